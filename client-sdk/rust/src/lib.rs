@@ -1,0 +1,1 @@
+//! Declare resources to a resmon daemon from Rust.

@@ -1,0 +1,1 @@
+//! The real binary against real SDKs, providers and servers.

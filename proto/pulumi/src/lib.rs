@@ -1,0 +1,1 @@
+//! The part of Pulumi's protocol that resmon speaks.

@@ -1,0 +1,1 @@
+//! The part of Terraform's plugin protocol that resmon speaks.

@@ -1,0 +1,1 @@
+//! Starts programs and plugins in each language.

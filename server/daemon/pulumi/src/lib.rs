@@ -1,0 +1,1 @@
+//! Serves Pulumi's resource monitor on top of the engine.

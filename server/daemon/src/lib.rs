@@ -1,0 +1,1 @@
+//! The gRPC services and the loop that drives the engine.

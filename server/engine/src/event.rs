@@ -1,0 +1,138 @@
+//! What a run reports. `resmon/v1/event.proto` describes each part.
+
+use std::sync::Arc;
+
+use resmon_model::{Properties, PropertyPath, Urn, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{PassKind, Source};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    PassBegan(PassKind),
+    Step(Step),
+    Diagnostic(Diagnostic),
+    Previewed(Counts),
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub id: u64,
+    pub urn: Urn,
+    pub action: Action,
+    pub status: StepStatus,
+    pub reason: String,
+    pub changes: Vec<PropertyChange>,
+    pub early: bool,
+    pub source: Option<Source>,
+    pub parent: Option<Urn>,
+    pub structural: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Same,
+    Create,
+    Update,
+    Replace,
+    Delete,
+    DeleteReplaced,
+    Forget,
+    Read,
+    Import,
+    Refresh,
+    Move,
+    Link,
+    Unlink,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepStatus {
+    Planned,
+    Started,
+    Done,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug)]
+pub struct PropertyChange {
+    pub path: PropertyPath,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    pub forces_replacement: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub urn: Option<Urn>,
+    pub source: Option<Source>,
+    pub hints: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), urn: None, source: None, hints: Vec::new() }
+    }
+
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub fn about(self, urn: &Urn) -> Self {
+        Self { urn: Some(urn.clone()), ..self }
+    }
+
+    pub fn at(self, source: Option<Source>) -> Self {
+        Self { source, ..self }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub same: u64,
+    pub create: u64,
+    pub update: u64,
+    pub replace: u64,
+    pub delete: u64,
+    pub forget: u64,
+    pub imported: u64,
+    pub refresh: u64,
+    pub moved: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub outcome: Outcome,
+    pub counts: Counts,
+    pub outputs: Arc<Properties>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Cancelled,
+    Declined,
+}

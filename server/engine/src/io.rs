@@ -1,0 +1,65 @@
+//! What goes into a run and what comes out.
+
+use std::time::Duration;
+
+use resmon_model::Change;
+use resmon_model::call::{Call, ProviderError, Reply};
+
+use crate::{Answer, Diagnostic, Event, Plan, ProgramMessage, RequestId, Summary};
+
+/// Counts from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PassId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TimerId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassKind {
+    /// Finds out what the program still declares. Existing resources answer from the state.
+    Survey,
+    Preview,
+    Apply,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    /// Ignored unless the pass's program has been started, and has neither ended nor been stopped.
+    Program(PassId, ProgramMessage),
+    /// Owed for every [`Effect::Call`].
+    Replied(CallId, Result<Reply, ProviderError>),
+    /// Owed for every [`Effect::Commit`].
+    Committed(Result<(), String>),
+    /// Owed for every [`Effect::Sleep`], unless the run finishes first.
+    Woke(TimerId),
+    /// Owed for an [`Effect::Confirm`].
+    Confirmed(bool),
+    /// Something to report from outside the engine. An error fails the run: nothing new starts.
+    Report(Diagnostic),
+    /// Start nothing new, record what is in flight, and finish. The text says why.
+    Cancel(String),
+}
+
+/// Carry these out in order. Any that must wait for a commit is given out only after it.
+#[derive(Debug)]
+pub enum Effect {
+    /// Execute the program. A run that has a program always asks for pass 1 at once.
+    StartProgram(PassId, PassKind),
+    Answer(PassId, RequestId, Result<Answer, crate::Unanswered>),
+    /// The pass is over, whether or not it had a program. A successful preview gives its plan if
+    /// the run asked for one.
+    StopPass(PassId, Option<Box<Plan>>),
+    Call(CallId, PassId, Call),
+    /// Write these durably, all or none. Only one commit is ever in flight.
+    Commit(Vec<Change>),
+    Sleep(TimerId, Duration),
+    /// Ask whether to apply what the preview showed.
+    Confirm,
+    /// Values in it keep their secret marks, and its text may quote a secret: mask both.
+    Event(Option<PassId>, Event),
+    /// The last effect. No call or commit is in flight.
+    Finished(Summary),
+}

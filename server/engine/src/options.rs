@@ -1,0 +1,113 @@
+//! What a run is asked to do.
+
+use std::time::Duration;
+
+use regex::Regex;
+use resmon_model::{Properties, Urn, UrnPattern};
+use serde::{Deserialize, Serialize};
+
+use crate::Plan;
+
+/// The fields are those of `resmon.v1.Open` and `RunOptions`, where they are described.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub goal: Goal,
+    pub mode: Mode,
+    /// By `namespace:key`. Each value is a string, or a secret one.
+    pub config: Properties,
+    pub scope: Scope,
+    /// Empty for the built-in ones.
+    pub conflict_patterns: Vec<Regex>,
+    pub until_stable: bool,
+    pub run_program: bool,
+    pub continue_on_error: bool,
+    pub expect_no_changes: bool,
+    /// 0 for the default.
+    pub parallel: usize,
+    pub stop_in_doubt: bool,
+    pub save_plan: bool,
+    pub plan: Option<Plan>,
+    pub policies: Vec<Policy>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Goal {
+    #[default]
+    Up,
+    Destroy,
+    Refresh,
+    Import(ImportGoal),
+    Adopt {
+        resource: UrnPattern,
+        id: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImportGoal {
+    pub urn: Urn,
+    pub id: String,
+    pub parent: Option<Urn>,
+    pub provider: Option<Urn>,
+    pub protect: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Apply,
+    Preview,
+    PreviewThenApply,
+    PreviewThenAsk,
+}
+
+/// The options that decide which steps are taken, which a saved plan therefore carries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub delete_before_create: Option<DeleteBeforeCreate>,
+    pub detect_renames: bool,
+    pub refresh: bool,
+    /// These three hold the text of [`UrnPattern`]s.
+    pub targets: Vec<String>,
+    pub excludes: Vec<String>,
+    pub replaces: Vec<String>,
+    pub target_dependents: bool,
+    pub exclude_dependents: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeleteBeforeCreate {
+    Always,
+    OnConflict,
+}
+
+/// The engine's share of a provider policy. Rates and deadlines need a clock, so they are layers
+/// around the call.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// A package or a type.
+    pub scope: String,
+    /// 0 for no limit.
+    pub concurrency: usize,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Retry {
+    pub retries: u32,
+    pub backoff: Duration,
+    /// Empty for every error.
+    pub on: Vec<Regex>,
+}
+
+impl RunOptions {
+    /// Whether the run executes a program.
+    pub fn has_program(&self) -> bool {
+        match self.goal {
+            Goal::Up => true,
+            Goal::Destroy | Goal::Refresh => self.run_program,
+            Goal::Import(_) | Goal::Adopt { .. } => false,
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! What the engine asks of a provider, and what it gets back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn};
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub provider: Arc<ProviderSpec>,
+    pub request: Request,
+    /// The program's hooks to run around the request. Empty unless it changes something.
+    pub hooks: Hooks,
+}
+
+/// Which provider to call. Two with the same package and settings may share a process.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProviderSpec {
+    /// The provider resource. [`Urn::package`] names the plugin.
+    pub urn: Urn,
+    pub id: Option<String>,
+    /// Its inputs. `version`, `pluginDownloadURL` and `__internal` choose the binary. Values from
+    /// stack config are strings, holding JSON text for anything but a string.
+    pub settings: Properties,
+}
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Validates a provider's own settings, which may hold unknowns. Gets [`Reply::Checked`].
+    CheckSettings(Check),
+    /// Asks whether resources can move from the prior inputs, as settings, to the new ones.
+    /// Gets [`Reply::Diffed`].
+    DiffSettings(Compare),
+    /// Gets [`Reply::Checked`].
+    Check(Check),
+    /// Gets [`Reply::Diffed`].
+    Diff(Compare),
+    /// Gets [`Reply::Made`].
+    Create(Create),
+    /// Gets [`Reply::Made`].
+    Update(Update),
+    /// Gets [`Reply::Deleted`].
+    Delete(Delete),
+    /// Gets [`Reply::Found`].
+    Read(Read),
+    /// Gets [`Reply::Found`].
+    Import(Import),
+    /// Gets [`Reply::Returned`].
+    Invoke(Invoke),
+}
+
+/// Validates inputs and fills in defaults. Changes nothing.
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub urn: Urn,
+    /// The object that these inputs would update; `None` if they would make a new one.
+    pub prior: Option<Arc<Object>>,
+    pub inputs: Properties,
+    /// Stays the same until an object comes to exist under the URN.
+    pub seed: [u8; 32],
+}
+
+/// Asks what giving an object these inputs would take. They may hold unknowns, in any pass, and
+/// the prior may be a previewed object with unknowns of its own and no id. Changes nothing.
+#[derive(Clone, Debug)]
+pub struct Compare {
+    pub urn: Urn,
+    pub prior: Arc<Object>,
+    pub inputs: Arc<Properties>,
+    pub ignore_changes: Vec<PropertyPath>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Create {
+    pub urn: Urn,
+    pub inputs: Arc<Properties>,
+    /// Only say what the object would be like. Otherwise the inputs hold no unknown.
+    pub preview: bool,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub urn: Urn,
+    pub prior: Arc<Object>,
+    pub inputs: Arc<Properties>,
+    pub ignore_changes: Vec<PropertyPath>,
+    /// As for [`Create::preview`].
+    pub preview: bool,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub urn: Urn,
+    pub prior: Arc<Object>,
+    pub timeout: Option<Duration>,
+}
+
+/// Looks at an object that is in the state.
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub urn: Urn,
+    pub prior: Arc<Object>,
+}
+
+/// Looks up an object by its id.
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub urn: Urn,
+    pub id: String,
+    /// What the program says of the object, which some providers need in order to find it.
+    pub hints: Properties,
+}
+
+/// Calls a function or reads a data source.
+#[derive(Clone, Debug)]
+pub struct Invoke {
+    pub token: String,
+    pub arguments: Properties,
+}
+
+impl Request {
+    /// What this request does to real objects, if anything.
+    pub fn operation(&self) -> Option<Operation> {
+        match self {
+            Self::Create(Create { preview: false, .. }) => Some(Operation::Create),
+            Self::Update(Update { preview: false, .. }) => Some(Operation::Update),
+            Self::Delete(_) => Some(Operation::Delete),
+            _ => None,
+        }
+    }
+
+    /// The resource that the request is about; a function has none.
+    pub fn urn(&self) -> Option<&Urn> {
+        match self {
+            Self::CheckSettings(Check { urn, .. })
+            | Self::Check(Check { urn, .. })
+            | Self::DiffSettings(Compare { urn, .. })
+            | Self::Diff(Compare { urn, .. })
+            | Self::Create(Create { urn, .. })
+            | Self::Update(Update { urn, .. })
+            | Self::Delete(Delete { urn, .. })
+            | Self::Read(Read { urn, .. })
+            | Self::Import(Import { urn, .. }) => Some(urn),
+            Self::Invoke(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Checked(Checked),
+    Diffed(Diff),
+    Made(Made),
+    Deleted,
+    /// `None` if the object does not exist. Its inputs are the provider's view of them, or else
+    /// the prior ones.
+    Found(Option<Object>),
+    Returned(Properties),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checked {
+    /// With defaults filled in and sensitive values marked secret.
+    pub inputs: Properties,
+    /// Inputs that the provider must be sent, but that are never stored or shown.
+    pub write_only: Vec<PropertyPath>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Diff {
+    /// `None` if the provider has no opinion: the engine then compares the inputs.
+    pub differs: Option<bool>,
+    pub changed: Vec<PropertyPath>,
+    /// The changes that cannot be made in place.
+    pub replace: Vec<PropertyPath>,
+    pub order: ReplaceOrder,
+}
+
+/// The order of a replacement, unless the resource asks for one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReplaceOrder {
+    #[default]
+    CreateFirst,
+    DeleteFirst,
+    /// The provider assumes that two cannot exist at once, which a generated name disproves.
+    DeleteFirstUnlessNamed,
+}
+
+/// The result of a create or update.
+#[derive(Clone, Debug, Default)]
+pub struct Made {
+    /// Required of a real create. Otherwise `None` means unchanged, or not known yet.
+    pub id: Option<String>,
+    pub outputs: Properties,
+    pub private: Vec<u8>,
+    /// In a preview: an output that is left out may yet appear, so it is unknown.
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    pub message: String,
+    pub aftermath: Aftermath,
+}
+
+/// What a failed call left behind.
+#[derive(Clone, Debug)]
+pub enum Aftermath {
+    /// The provider said no, or was never reached.
+    Nothing,
+    /// Nothing, and its status code said that a name is taken or a quota is full.
+    Conflict,
+    /// The provider died or ran out of time, so the change may or may not have been made.
+    InDoubt,
+    /// The object exists, as described, but is not finished. The next run updates it.
+    Unfinished(Box<Made>),
+    /// The object exists, as described, but is unusable. The next run replaces it.
+    Tainted(Box<Made>),
+    /// The update failed, and this is how the object stands now. It keeps its old inputs.
+    Observed(Box<Made>),
+}
+
+impl ProviderError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), aftermath: Aftermath::Nothing }
+    }
+
+    pub fn in_doubt(message: impl Into<String>) -> Self {
+        Self { message: message.into(), aftermath: Aftermath::InDoubt }
+    }
+}

@@ -1,0 +1,24 @@
+//! Values, names and state: what resmon talks about. Nothing here does I/O or knows a wire format.
+
+pub mod call;
+mod entry;
+mod invariants;
+mod number;
+mod path;
+mod redact;
+mod state;
+mod suggest;
+mod urn;
+mod value;
+
+pub use entry::{
+    EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
+};
+pub use invariants::Violation;
+pub use number::Number;
+pub use path::{PathError, PropertyPath, Segment};
+pub use redact::{MASK, Redactor};
+pub use state::{Change, Header, Intent, Operation, Pending, State};
+pub use suggest::nearest;
+pub use urn::{NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, StackName, Urn, UrnPattern, package_of};
+pub use value::{Properties, ResourceRef, Value, changed_paths};

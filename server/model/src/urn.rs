@@ -1,0 +1,298 @@
+use std::fmt;
+use std::sync::Arc;
+
+use wildmatch::WildMatchPattern;
+
+/// The type of a Pulumi program's root component, which is left out of its children's URNs.
+pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
+/// A provider is a resource too. Its type is this, followed by its package.
+pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
+const URN_PREFIX: &str = "urn:pulumi:";
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum NameError {
+    #[error(
+        "{0:?} is not a valid {1} name: use 1 to 100 letters, digits, `-`, `_` and `.`, not only dots"
+    )]
+    Stack(String, &'static str),
+    #[error("{0:?} is not a valid type: write it like `package:module:Name`, with no `$` or `::`")]
+    Type(String),
+    #[error("a resource of type `{0}` has an empty name")]
+    Empty(String),
+    #[error("{0:?} is not a URN: write `urn:pulumi:STACK::PROJECT::TYPE::NAME`")]
+    Urn(String),
+    #[error("{0:?} does not name a resource: write `TYPE::NAME` or a whole URN")]
+    Address(String),
+}
+
+/// A project and one of its stacks. Both names are safe to use as file names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StackName {
+    project: String,
+    stack: String,
+}
+
+impl StackName {
+    pub fn new(project: &str, stack: &str) -> Result<Self, NameError> {
+        for (name, what) in [(project, "project"), (stack, "stack")] {
+            let allowed = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            if !allowed || name.len() > 100 || name.chars().all(|c| c == '.') {
+                return Err(NameError::Stack(name.into(), what));
+            }
+        }
+        Ok(Self { project: project.into(), stack: stack.into() })
+    }
+
+    /// Reads `STACK`, `ORGANIZATION/STACK` or `ORGANIZATION/PROJECT/STACK`, as Pulumi writes them.
+    pub fn parse(text: &str, current_project: &str) -> Result<Self, NameError> {
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [stack] | [_, stack] => Self::new(current_project, stack),
+            [_, project, stack] => Self::new(project, stack),
+            _ => Err(NameError::Stack(text.into(), "stack")),
+        }
+    }
+
+    pub fn project(&self) -> &str {
+        &self.project
+    }
+
+    pub fn stack(&self) -> &str {
+        &self.stack
+    }
+
+    /// The URN of a resource of this stack.
+    pub fn urn(
+        &self,
+        parent: Option<&Urn>,
+        type_token: &str,
+        name: &str,
+    ) -> Result<Urn, NameError> {
+        Urn::new(&self.stack, &self.project, parent, type_token, name)
+    }
+
+    /// Reads a whole URN, or the part of one after the project: `TYPE::NAME`.
+    pub fn address(&self, text: &str) -> Result<Urn, NameError> {
+        if text.starts_with(URN_PREFIX) {
+            return Urn::parse(text);
+        }
+        Urn::parse(&format!("{URN_PREFIX}{}::{}::{text}", self.stack, self.project))
+            .map_err(|_| NameError::Address(text.into()))
+    }
+}
+
+impl fmt::Display for StackName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.project, self.stack)
+    }
+}
+
+/// A resource's logical name: `urn:pulumi:STACK::PROJECT::PARENT_TYPE$TYPE::NAME`. Cheap to clone.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Urn(Arc<str>);
+
+impl Urn {
+    pub fn new(
+        stack: &str,
+        project: &str,
+        parent: Option<&Urn>,
+        type_token: &str,
+        name: &str,
+    ) -> Result<Self, NameError> {
+        if type_token.is_empty()
+            || type_token.contains('$')
+            || type_token.contains("::")
+            || type_token.ends_with(':')
+        {
+            return Err(NameError::Type(type_token.into()));
+        }
+        if name.is_empty() {
+            return Err(NameError::Empty(type_token.into()));
+        }
+        let (ancestors, joint) = match parent.filter(|parent| !parent.is_root()) {
+            Some(parent) => (parent.qualified_type(), "$"),
+            None => ("", ""),
+        };
+        Self::parse(&format!(
+            "{URN_PREFIX}{stack}::{project}::{ancestors}{joint}{type_token}::{name}"
+        ))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, NameError> {
+        let parts = text.strip_prefix(URN_PREFIX).map(|rest| rest.splitn(4, "::"));
+        match parts.map(|parts| parts.filter(|part| !part.is_empty()).count()) {
+            Some(4) => Ok(Self(text.into())),
+            _ => Err(NameError::Urn(text.into())),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn stack(&self) -> &str {
+        self.part(0)
+    }
+
+    pub fn project(&self) -> &str {
+        self.part(1)
+    }
+
+    /// The types of the resource's ancestors and its own, joined by `$`.
+    pub fn qualified_type(&self) -> &str {
+        self.part(2)
+    }
+
+    pub fn name(&self) -> &str {
+        self.part(3)
+    }
+
+    pub fn type_token(&self) -> &str {
+        self.qualified_type().rsplit('$').next().unwrap_or_default()
+    }
+
+    /// `TYPE::NAME`: enough to name the resource within its stack.
+    pub fn address(&self) -> &str {
+        self.0[URN_PREFIX.len()..].splitn(3, "::").nth(2).unwrap_or_default()
+    }
+
+    /// The package that manages this resource or, for a provider, the one that it serves.
+    pub fn package(&self) -> &str {
+        package_of(self.type_token())
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.qualified_type() == ROOT_TYPE
+    }
+
+    pub fn is_provider(&self) -> bool {
+        self.type_token().starts_with(PROVIDER_TYPE_PREFIX)
+    }
+
+    /// Whether this is a provider that the engine made from the stack's config.
+    pub fn is_default_provider(&self) -> bool {
+        self.is_provider() && (self.name() == "default" || self.name().starts_with("default_"))
+    }
+
+    fn part(&self, index: usize) -> &str {
+        self.0[URN_PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+    }
+}
+
+/// The package of a resource type, a function or a provider type.
+pub fn package_of(token: &str) -> &str {
+    token
+        .strip_prefix(PROVIDER_TYPE_PREFIX)
+        .unwrap_or_else(|| token.split(':').next().unwrap_or(token))
+}
+
+impl fmt::Display for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.address())
+    }
+}
+
+/// Picks out resources by whole URN, `TYPE::NAME` or bare name, where `*` stands for any text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UrnPattern {
+    text: String,
+    // No URN holds a NUL, so this leaves `?` an ordinary character.
+    glob: WildMatchPattern<'*', '\0'>,
+}
+
+impl UrnPattern {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.into(), glob: WildMatchPattern::new(text) }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.text.contains('*')
+    }
+
+    pub fn matches(&self, urn: &Urn) -> bool {
+        let forms = [urn.as_str(), urn.address(), urn.name()];
+        if self.is_glob() {
+            forms.iter().any(|form| self.glob.matches(form))
+        } else {
+            forms.contains(&self.as_str())
+        }
+    }
+}
+
+impl fmt::Display for UrnPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stack() -> StackName {
+        StackName::new("shop", "dev").unwrap()
+    }
+
+    #[test]
+    fn a_urn_holds_its_ancestors_types_but_not_the_roots() {
+        let root = stack().urn(None, ROOT_TYPE, "shop-dev").unwrap();
+        let group = stack().urn(Some(&root), "my:index:Group", "g").unwrap();
+        let child = stack().urn(Some(&group), "aws:s3/bucket:Bucket", "a::b").unwrap();
+        assert_eq!(
+            child.as_str(),
+            "urn:pulumi:dev::shop::my:index:Group$aws:s3/bucket:Bucket::a::b"
+        );
+        assert_eq!(
+            (child.package(), child.type_token(), child.name()),
+            ("aws", "aws:s3/bucket:Bucket", "a::b")
+        );
+        assert_eq!(stack().address(child.address()), Ok(child));
+    }
+
+    #[test]
+    fn whatever_parses_is_made_of_its_parts() {
+        let pieces = ["a", "é", ":", "::", "::", "$"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut parsed = 0;
+        for _ in 0..20_000 {
+            let tail: String =
+                (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            if let Ok(urn) = Urn::parse(&format!("{URN_PREFIX}{tail}")) {
+                assert_eq!(
+                    [urn.stack(), urn.project(), urn.qualified_type(), urn.name()].join("::"),
+                    tail
+                );
+                parsed += 1;
+            }
+        }
+        assert!(parsed > 500);
+    }
+
+    #[test]
+    fn stack_names_cannot_leave_a_folder() {
+        for name in ["", "..", "a/b", "a b"] {
+            assert!(StackName::new("shop", name).is_err(), "{name}");
+        }
+        assert_eq!(StackName::parse("organization/shop/dev", "other"), Ok(stack()));
+    }
+
+    #[test]
+    fn patterns_match_urns_addresses_and_names() {
+        let urn = stack().address("a:b:C::web").unwrap();
+        for text in [urn.as_str(), "a:b:C::web", "web", "w*", "**::web"] {
+            assert!(UrnPattern::new(text).matches(&urn), "{text}");
+        }
+        for text in ["we", "we?", "*::db"] {
+            assert!(!UrnPattern::new(text).matches(&urn), "{text}");
+        }
+    }
+}

@@ -1,0 +1,297 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use crate::{MASK, Number, PropertyPath, Segment, Urn};
+
+pub type Properties = BTreeMap<String, Value>;
+
+/// A resource's input or output. Unknown, null and absent are three different things.
+///
+/// Pulumi's assets and archives are maps that keep their signature key: only the edges care.
+#[derive(Clone, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(Number),
+    String(String),
+    List(Vec<Value>),
+    Map(Properties),
+    /// Build it with [`Value::secret`], which never wraps twice.
+    Secret(Box<Value>),
+    /// Not known until something has been created or updated. Only dry passes hold one.
+    Unknown,
+    Resource(Box<ResourceRef>),
+}
+
+/// A value that stands for another resource. Property paths go through it to its outputs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResourceRef {
+    pub urn: Urn,
+    /// A string, unknown, or null for a component.
+    pub id: Value,
+    pub package_version: String,
+}
+
+impl Value {
+    pub fn secret(self) -> Self {
+        match self {
+            Self::Secret(_) => self,
+            plain => Self::Secret(Box::new(plain)),
+        }
+    }
+
+    pub fn secret_if(self, secret: bool) -> Self {
+        if secret { self.secret() } else { self }
+    }
+
+    /// The value under any secret mark at the top.
+    pub fn revealed(&self) -> &Self {
+        match self {
+            Self::Secret(inner) => inner.revealed(),
+            plain => plain,
+        }
+    }
+
+    /// A copy with no secret mark at any depth.
+    pub fn without_secrets(&self) -> Self {
+        match self.revealed() {
+            Self::List(items) => Self::List(items.iter().map(Self::without_secrets).collect()),
+            Self::Map(map) => Self::Map(
+                map.iter().map(|(key, item)| (key.clone(), item.without_secrets())).collect(),
+            ),
+            plain => plain.clone(),
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self.revealed() {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.revealed(), Self::Null)
+    }
+
+    /// Whether this value, or any inside it, passes `test`.
+    pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::List(items) => items.iter().any(|item| item.any(test)),
+                Self::Map(map) => map.values().any(|item| item.any(test)),
+                Self::Secret(inner) => inner.any(test),
+                Self::Resource(reference) => reference.id.any(test),
+                _ => false,
+            }
+    }
+
+    pub fn has_unknown(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Unknown))
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Secret(_)))
+    }
+
+    /// Equality that disregards secret marks. An unknown is the same as nothing, itself included.
+    pub fn same_as(&self, other: &Self) -> bool {
+        match (self.revealed(), other.revealed()) {
+            (Self::List(ours), Self::List(theirs)) => {
+                ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.same_as(b))
+            }
+            (Self::Map(ours), Self::Map(theirs)) => {
+                ours.len() == theirs.len()
+                    && ours.iter().zip(theirs).all(|(a, b)| a.0 == b.0 && a.1.same_as(b.1))
+            }
+            (Self::Resource(ours), Self::Resource(theirs)) => {
+                ours.urn == theirs.urn && ours.id.same_as(&theirs.id)
+            }
+            (Self::Unknown, _) => false,
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
+    /// What to call this sort of value in a message.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::String(_) => "a string",
+            Self::List(_) => "a list",
+            Self::Map(_) => "a map",
+            Self::Secret(inner) => inner.type_name(),
+            Self::Unknown => "unknown",
+            Self::Resource(_) => "a resource",
+        }
+    }
+
+    /// Compact JSON with sorted keys and secrets in the clear; `None` if any part is unknown.
+    pub fn to_json(&self) -> Option<String> {
+        let quote = |text: &str| serde_json::Value::from(text).to_string();
+        Some(match self {
+            Self::Null => "null".into(),
+            Self::Bool(flag) => flag.to_string(),
+            Self::Number(number) => number.to_string(),
+            Self::String(text) => quote(text),
+            Self::List(items) => {
+                let items: Option<Vec<_>> = items.iter().map(Self::to_json).collect();
+                format!("[{}]", items?.join(","))
+            }
+            Self::Map(map) => {
+                let pair = |(key, item): (&String, &Self)| {
+                    Some(format!("{}:{}", quote(key), item.to_json()?))
+                };
+                format!("{{{}}}", map.iter().map(pair).collect::<Option<Vec<_>>>()?.join(","))
+            }
+            Self::Secret(inner) => inner.to_json()?,
+            Self::Unknown => return None,
+            Self::Resource(reference) if reference.id.is_null() => quote(reference.urn.as_str()),
+            Self::Resource(reference) => reference.id.to_json()?,
+        })
+    }
+}
+
+/// The deepest paths at which `old` and `new` differ. A secret is compared whole, so that no path
+/// gives away its keys.
+pub fn changed_paths(old: &Properties, new: &Properties) -> Vec<PropertyPath> {
+    let mut found = Vec::new();
+    compare_maps(old, new, &PropertyPath::default(), &mut found);
+    found
+}
+
+fn compare_maps(
+    old: &Properties,
+    new: &Properties,
+    at: &PropertyPath,
+    found: &mut Vec<PropertyPath>,
+) {
+    for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+        compare(old.get(key), new.get(key), || at.join(Segment::Key(key.clone())), found);
+    }
+}
+
+fn compare(
+    old: Option<&Value>,
+    new: Option<&Value>,
+    at: impl FnOnce() -> PropertyPath,
+    found: &mut Vec<PropertyPath>,
+) {
+    match (old, new) {
+        (Some(old), Some(new)) if old.same_as(new) => {}
+        (Some(Value::Map(old)), Some(Value::Map(new))) => compare_maps(old, new, &at(), found),
+        (Some(Value::List(old)), Some(Value::List(new))) => compare_lists(old, new, &at(), found),
+        _ => found.push(at()),
+    }
+}
+
+fn compare_lists(old: &[Value], new: &[Value], at: &PropertyPath, found: &mut Vec<PropertyPath>) {
+    for index in 0..old.len().max(new.len()) {
+        compare(old.get(index), new.get(index), || at.join(Segment::Index(index)), found);
+    }
+}
+
+/// Masks secrets, so that logging a value cannot leak one.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Number(number) => write!(f, "{number}"),
+            Self::String(text) => text.fmt(f),
+            Self::List(items) => items.fmt(f),
+            Self::Map(map) => map.fmt(f),
+            Self::Secret(_) => f.write_str(MASK),
+            Self::Unknown => f.write_str("[unknown]"),
+            Self::Resource(reference) => reference.fmt(f),
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(text)
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::Bool(flag)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Number(integer.into())
+    }
+}
+
+impl From<serde_json::Value> for Value {
+    fn from(json: serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(flag) => Self::Bool(flag),
+            Json::Number(number) => {
+                Number::parse(&number.to_string()).map_or(Self::Null, Self::Number)
+            }
+            Json::String(text) => Self::String(text),
+            Json::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Json::Object(map) => {
+                Self::Map(map.into_iter().map(|(key, item)| (key, item.into())).collect())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn properties(json: serde_json::Value) -> Properties {
+        let Value::Map(map) = json.into() else { panic!("not a map") };
+        map
+    }
+
+    #[test]
+    fn changes_are_found_at_their_deepest_path() {
+        let old =
+            properties(json!({"same": 1, "tags": {"a": 1, "b": 2}, "ports": [1], "gone": null}));
+        let new = properties(json!({"same": 1, "tags": {"a": 1, "b": 3}, "ports": [1, 2]}));
+        let paths: Vec<_> = changed_paths(&old, &new).iter().map(ToString::to_string).collect();
+        assert_eq!(paths, ["gone", "ports[1]", "tags.b"]);
+    }
+
+    #[test]
+    fn a_secret_shows_neither_its_keys_nor_its_text() {
+        let secret = |json: serde_json::Value| {
+            Properties::from([("login".into(), Value::from(json).secret())])
+        };
+        let (old, new) = (secret(json!({"root": "a"})), secret(json!({"root": "b"})));
+        assert_eq!(changed_paths(&old, &new), [PropertyPath::key("login")]);
+        assert_eq!(format!("{new:?}"), r#"{"login": [secret]}"#);
+    }
+
+    #[test]
+    fn a_secret_mark_is_no_change_but_an_unknown_is() {
+        assert!(Value::from("a").secret().same_as(&"a".into()));
+        assert!(!Value::Unknown.same_as(&Value::Unknown));
+    }
+
+    #[test]
+    fn json_is_canonical_and_waits_for_unknowns() {
+        let value = Value::from(json!({"b": [1.5, "\""], "a": null}));
+        assert_eq!(value.to_json().unwrap(), r#"{"a":null,"b":[1.5,"\""]}"#);
+        assert_eq!(Value::List(vec![Value::Unknown]).to_json(), None);
+    }
+}

@@ -1,0 +1,1 @@
+//! Fetches and verifies provider binaries.

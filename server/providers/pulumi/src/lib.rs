@@ -1,0 +1,1 @@
+//! Hosts Pulumi provider plugins.

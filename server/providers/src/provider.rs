@@ -1,0 +1,80 @@
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use resmon_model::call::{
+    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
+    ProviderSpec, Read, Update,
+};
+use resmon_model::{Object, Properties, StackName, Urn};
+use tokio::sync::mpsc;
+
+pub type Result<T> = std::result::Result<T, ProviderError>;
+
+/// Starts the providers of one family: Terraform's, Pulumi's or the built-in one.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Finds and starts the provider that `spec` names, without configuring it.
+    async fn start(&self, spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>>;
+}
+
+/// The run that a provider is started for.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub stack: StackName,
+    /// The provider's whole environment. resmon's token, key and store address are not in it.
+    pub environment: BTreeMap<String, String>,
+    pub directory: PathBuf,
+    /// The stack's config by `namespace:key`, as strings, for providers that load user code.
+    pub config: Properties,
+    /// Where warnings and printed output go.
+    pub log: mpsc::Sender<LogLine>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogLine {
+    pub level: LogLevel,
+    pub urn: Option<Urn>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Info,
+    Warning,
+}
+
+/// One running provider. The requests are described in [`resmon_model::call`].
+///
+/// The two settings calls may come at any time. All others come after `configure`, which is called
+/// once, with no unknowns. Calls overlap, and none is ever retried below the engine.
+#[async_trait]
+pub trait Provider: Any + Send + Sync {
+    async fn check_settings(&self, request: Check) -> Result<Checked>;
+    async fn diff_settings(&self, request: Compare) -> Result<Diff>;
+    async fn configure(&self, settings: &Properties) -> Result<()>;
+
+    async fn check(&self, request: Check) -> Result<Checked>;
+    async fn diff(&self, request: Compare) -> Result<Diff>;
+    async fn create(&self, request: Create) -> Result<Made>;
+    async fn update(&self, request: Update) -> Result<Made>;
+    async fn delete(&self, request: Delete) -> Result<()>;
+    async fn read(&self, request: Read) -> Result<Option<Object>>;
+    async fn import(&self, request: Import) -> Result<Option<Object>>;
+    async fn invoke(&self, request: Invoke) -> Result<Properties>;
+
+    /// Asks the calls in flight to give up. The provider is not used again.
+    async fn cancel(&self);
+    /// Ends the provider's process, if it has one.
+    async fn shut_down(&self);
+    /// False once its process has died.
+    fn is_alive(&self) -> bool;
+
+    /// Hands an idle provider to a later run with the same settings, environment and directory.
+    /// False if it must not be kept warm: it loads user code, or its binary has changed.
+    fn reassign(&self, _context: &Context) -> bool {
+        false
+    }
+}

@@ -1,0 +1,1 @@
+//! Pulumi's deployment JSON and passphrase encryption.

@@ -1,0 +1,5 @@
+//! Durable, encrypted stack state.
+
+mod store;
+
+pub use store::{Lease, RunRecord, StackSummary, Store, StoreError};

@@ -1,0 +1,74 @@
+use async_trait::async_trait;
+use jiff::Timestamp;
+use resmon_model::{Change, StackName, State};
+
+/// Where stacks live. Reading needs no lock and sees whole commits; writing needs a [`Lease`].
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Makes an empty stack with a fresh salt.
+    async fn create(&self, stack: &StackName) -> Result<(), StoreError>;
+    /// The stacks of one project, or of all, sorted by name.
+    async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>, StoreError>;
+    /// The state as of the last commit. It is not checked: see [`State::violations`].
+    async fn read(&self, stack: &StackName) -> Result<State, StoreError>;
+    /// The stack's runs, newest first.
+    async fn history(&self, stack: &StackName, limit: usize) -> Result<Vec<RunRecord>, StoreError>;
+    /// Takes the stack's lock without waiting. `holder` is shown to whoever finds it taken.
+    async fn lock(&self, stack: &StackName, holder: &str) -> Result<Box<dyn Lease>, StoreError>;
+}
+
+/// The sole right to change one stack. Dropping it gives the right up too, but maybe not at once.
+#[async_trait]
+pub trait Lease: Send + Sync {
+    /// The state as of the last commit.
+    async fn load(&self) -> Result<State, StoreError>;
+    /// Applies all of the changes or none, in order, and returns once they are on disk.
+    async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError>;
+    /// Swaps the whole state for another, atomically.
+    async fn overwrite(&self, state: State) -> Result<(), StoreError>;
+    /// Adds a run to the history, or replaces the record with the same id.
+    async fn record_run(&self, record: RunRecord) -> Result<(), StoreError>;
+    /// False once another daemon may have taken over, after which no operation may start.
+    fn is_held(&self) -> bool;
+    /// Removes the stack and its history.
+    async fn remove(self: Box<Self>) -> Result<(), StoreError>;
+    async fn release(self: Box<Self>);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackSummary {
+    pub name: StackName,
+    pub entries: u64,
+    pub updated: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunRecord {
+    pub id: String,
+    pub started: Timestamp,
+    /// The daemon's account of the run, opaque to the store and free of secrets.
+    pub report: Vec<u8>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("stack {0} does not exist")]
+    NoStack(StackName),
+    #[error("stack {0} already exists")]
+    StackExists(StackName),
+    #[error("stack {stack} is in use by {holder}")]
+    Locked { stack: StackName, holder: String },
+    #[error("another daemon has taken over stack {0}")]
+    LeaseLost(StackName),
+    /// The key is missing, unreadable or not this store's. The text says which, and what to do.
+    #[error("{0}")]
+    Key(String),
+    #[error(
+        "the store has format {found}, but this resmon reads up to {supported}: upgrade resmon"
+    )]
+    TooNew { found: u32, supported: u32 },
+    #[error("the store is damaged, and was left as it is: {0}")]
+    Damaged(String),
+    #[error("the store cannot be used: {0}")]
+    Unavailable(String),
+}
