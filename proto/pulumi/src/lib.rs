@@ -1,1 +1,18 @@
-//! The part of Pulumi's protocol that resmon speaks.
+//! The part of Pulumi's protocol that resmon speaks, as a provider host and as a resource monitor.
+
+mod shallow;
+
+mod pulumirpc {
+    tonic::include_proto!("pulumirpc");
+}
+
+/// `google.rpc.Status`, in which a failed call carries its details.
+pub mod rpc {
+    tonic::include_proto!("google.rpc");
+}
+
+pub use pulumirpc::*;
+pub use shallow::{Kind, ListValue, Struct, Value};
+
+/// The largest message that Pulumi's SDKs and plugins send or accept.
+pub const MAX_MESSAGE_BYTES: usize = 400 << 20;
