@@ -1,0 +1,129 @@
+// Loaded before a Pulumi program or plugin on Node, to guard against faults of the SDK.
+"use strict";
+
+const fs = require("node:fs");
+const Module = require("node:module");
+const path = require("node:path");
+const util = require("node:util");
+
+const SDK = "@pulumi/pulumi";
+const INSIDE_A_COPY = /^(.*\/node_modules\/@pulumi\/pulumi)(\/(?!node_modules\/).*)$/;
+
+/** Reads a variable that is meant for this process, and not for its children. */
+function take(name) {
+  const value = process.env[name];
+  delete process.env[name];
+  return value;
+}
+
+/** Node 20 loops forever when it colours a stack that holds the SDK's source-mapped paths. */
+function inspectWithoutColours() {
+  util.inspect = new Proxy(util.inspect, {
+    apply(inspect, self, [value, options, ...rest]) {
+      return options !== null && typeof options === "object"
+        ? inspect(value, { ...options, colors: false })
+        : inspect(value, options, ...rest.slice(0, 1));
+    },
+  });
+}
+
+/**
+ * Each copy of the SDK has its own tables of resource types and features. With two, a reference to
+ * a resource silently becomes its id, and a secret can lose its mark.
+ */
+function useOneCopy(chosen) {
+  const resolve = Module._resolveFilename;
+  const others = new Set();
+  const found = (copy) => {
+    if (copy === chosen) return;
+    if (others.size === 0) setImmediate(warnOfCopies, chosen, others);
+    others.add(copy);
+  };
+  Module._resolveFilename = function (request, ...rest) {
+    if (request === SDK || request.startsWith(`${SDK}/`)) {
+      try {
+        found(path.dirname(resolve.call(this, `${SDK}/package.json`, ...rest)));
+      } catch {
+        // The caller has no copy of its own to be surprised by.
+      }
+      return resolve.call(this, chosen + request.slice(SDK.length), ...rest);
+    }
+    // An ES module gets its import without this hook, but what that file requires passes here.
+    const file = resolve.call(this, request, ...rest);
+    const [, copy, inside] = INSIDE_A_COPY.exec(file) ?? [];
+    if (copy === undefined || copy === chosen) return file;
+    found(copy);
+    return fs.existsSync(chosen + inside) ? chosen + inside : file;
+  };
+}
+
+function warnOfCopies(chosen, others) {
+  try {
+    // This folder lasts for the run, so the file keeps later passes quiet.
+    fs.writeFileSync(path.join(__dirname, "warned"), "", { flag: "wx" });
+  } catch (error) {
+    if (error.code === "EEXIST") return;
+  }
+  const describe = (copy) => {
+    const { version } = JSON.parse(fs.readFileSync(path.join(copy, "package.json"), "utf8"));
+    return `${version} (${path.relative(process.cwd(), copy)})`;
+  };
+  require(chosen).log.warn(
+    `several copies of ${SDK} are installed, which can lose outputs and secret marks. ` +
+      `Using ${describe(chosen)} in place of ${[...others].map(describe).join(" and ")}. ` +
+      `If a package needs a newer one, upgrade the project's, then run \`npm dedupe\`.`,
+  );
+}
+
+/** Offers the config where the SDK looks for it, but hides it from children, who could not start. */
+function readConfigFromStdin() {
+  let config = fs.readFileSync(0, "utf8");
+  process.env = new Proxy(process.env, {
+    get: (env, name) => (name === "PULUMI_CONFIG" ? config : env[name]),
+    set(env, name, value) {
+      if (name === "PULUMI_CONFIG") config = value;
+      else env[name] = value;
+      return true;
+    },
+  });
+}
+
+/** Makes `file` only if the program ends by having nothing left to do. */
+function reportCleanEnd(file, sdk) {
+  let cutShort = false;
+  const exit = process.exit;
+  process.exit = function (...args) {
+    cutShort = true;
+    return exit.apply(this, args);
+  };
+  process.once("beforeExit", () => {
+    withholdSignalIfStuck(sdk);
+    process.on("exit", () => {
+      if (!cutShort) fs.writeFileSync(file, "");
+    });
+  });
+}
+
+/** The SDK says that it has finished even if resources are stuck on promises that never settle. */
+function withholdSignalIfStuck(sdk) {
+  const settings = require(path.join(sdk, "runtime/settings"));
+  const signal = settings.signalAndWaitForShutdown;
+  if (signal === undefined) return;
+  const { getStore } = require(path.join(sdk, "runtime/state"));
+  settings.signalAndWaitForShutdown = async () => {
+    if (!getStore().leakCandidates?.size) await signal();
+  };
+}
+
+function main() {
+  // Keeps forks and workers from loading this file again.
+  process.execArgv = process.execArgv.filter((argument) => argument !== `--require=${__filename}`);
+  const sdk = take("RESMON_NODE_SDK");
+  const outcomeFile = take("RESMON_OUTCOME_FILE");
+  inspectWithoutColours();
+  if (sdk) useOneCopy(sdk);
+  if (take("RESMON_CONFIG_ON_STDIN")) readConfigFromStdin();
+  if (outcomeFile) reportCleanEnd(outcomeFile, sdk);
+}
+
+main();

@@ -1,0 +1,118 @@
+"""Runs a Pulumi program, since the `pulumi` package has no runner of its own.
+
+The outcome goes to the file that RESMON_OUTCOME_FILE names: empty if the program ran to its end,
+and otherwise the cause. An exit that skips this, such as `os._exit(0)`, leaves no file.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import json
+import logging
+import os
+import runpy
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+# Each request holds a thread until it is answered, and some wait for requests that come later.
+THREADS = 1024
+
+
+class ProgramError(Exception):
+    """A failure whose message says it all."""
+
+
+def import_sdk() -> Any:
+    try:
+        import pulumi
+    except ModuleNotFoundError as error:
+        if error.name != "pulumi":
+            raise
+        raise ProgramError(
+            f"{sys.executable} has no `pulumi` package: install the program's requirements, "
+            "or set `runtime.options.virtualenv` in Pulumi.yaml"
+        ) from None
+    return pulumi
+
+
+def configure(runtime: Any) -> None:
+    settings = {
+        "monitor": os.environ["PULUMI_MONITOR"],
+        "engine": os.environ["PULUMI_ENGINE"],
+        "organization": os.environ["PULUMI_ORGANIZATION"],
+        "project": os.environ["PULUMI_PROJECT"],
+        "stack": os.environ["PULUMI_STACK"],
+        "root_directory": os.environ["PULUMI_ROOT_DIRECTORY"],
+        "parallel": int(os.environ["PULUMI_PARALLEL"]),
+        "dry_run": os.environ["PULUMI_DRY_RUN"] == "true",
+    }
+    known = inspect.signature(runtime.Settings.__init__).parameters
+    runtime.configure(runtime.Settings(**{k: v for k, v in settings.items() if k in known}))
+    on_stdin = os.environ.pop("RESMON_CONFIG_ON_STDIN", None)
+    config = json.loads(sys.stdin.buffer.read() if on_stdin else os.environ["PULUMI_CONFIG"])
+    runtime.set_all_config(config, json.loads(os.environ["PULUMI_CONFIG_SECRET_KEYS"]))
+
+
+def execute(entry: str) -> None:
+    runpy.run_path(entry, run_name="__main__")
+
+
+def run(entry: str) -> None:
+    is_folder = os.path.isdir(entry)
+    if not os.path.isfile(os.path.join(entry, "__main__.py") if is_folder else entry):
+        raise ProgramError(f"{entry} has no __main__.py" if is_folder else f"{entry} is missing")
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    loop.set_default_executor(ThreadPoolExecutor(THREADS))
+    # asyncio would repeat the program's exception for every output that it reached.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    pulumi = import_sdk()
+    configure(pulumi.runtime)
+    sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
+    try:
+        loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(entry)))
+    except pulumi.RunError as error:
+        raise ProgramError(str(error)) from None
+
+
+def is_plumbing(file: str) -> bool:
+    packages = [sys.modules.get(name) for name in ("asyncio", "pulumi")]
+    folders = tuple(path + os.sep for found in packages for path in getattr(found, "__path__", []))
+    return file in (__file__, runpy.__file__, "<frozen runpy>") or file.startswith(folders)
+
+
+def describe(error: BaseException) -> str:
+    """The cause of a failure, with only those frames that the program's author can act on."""
+    if isinstance(error, ProgramError):
+        return str(error)
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link is not None:
+        link.stack[:] = [frame for frame in link.stack if not is_plumbing(frame.filename)]
+        link = link.__cause__ or link.__context__
+    early = isinstance(error, SystemExit) and not error.code
+    heading = "the program exited before its end" if early else "the program failed"
+    return f"{heading}:\n{''.join(report.format()).rstrip()}"
+
+
+def main() -> None:
+    outcome = Path(os.environ.pop("RESMON_OUTCOME_FILE"))
+    sys.argv = sys.argv[1:]
+    try:
+        run(sys.argv[0])
+    except BaseException as error:
+        outcome.write_text(describe(error), encoding="utf-8", errors="backslashreplace")
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+        # An ordinary exit would wait for the threads whose requests are still open.
+        os._exit(1)
+    outcome.touch()
+
+
+if __name__ == "__main__":
+    main()

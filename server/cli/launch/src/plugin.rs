@@ -1,0 +1,100 @@
+//! Providers that have no executable of their own.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::node::Node;
+use crate::program::Language;
+use crate::python::Python;
+use crate::tool::{Line, Scratch};
+use crate::{Environment, LaunchError, Program, Result, Runtime};
+
+/// Starts a provider, once the engine's address is added as the last argument. It owns temporary
+/// files, so keep it until the provider has printed its port.
+#[derive(Debug)]
+pub struct PluginCommand {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// The whole environment.
+    pub environment: Environment,
+    _scratch: Option<Scratch>,
+}
+
+impl PluginCommand {
+    fn new(line: Line, environment: Environment, scratch: Option<Scratch>) -> Self {
+        Self { program: line.program, arguments: line.arguments, environment, _scratch: scratch }
+    }
+}
+
+/// The provider, inside the SDK of the program in `directory`, that runs code which the program
+/// sent along with its resources. `None` if `package` is not one of those.
+pub fn dynamic_provider(
+    package: &str,
+    project: &str,
+    directory: &Path,
+    environment: &Environment,
+) -> Option<Result<PluginCommand>> {
+    match package {
+        "pulumi-python" => Some(dynamic_python(project, directory, environment.clone())),
+        "pulumi-nodejs" => Some(dynamic_node(project, directory, environment.clone())),
+        _ => None,
+    }
+}
+
+fn dynamic_python(
+    project: &str,
+    directory: &Path,
+    mut environment: Environment,
+) -> Result<PluginCommand> {
+    let line = Python::ambient(directory, &environment)?.line().args(["-m", "pulumi.dynamic"]);
+    environment.insert("PULUMI_PROJECT".into(), project.into());
+    Ok(PluginCommand::new(line, environment, None))
+}
+
+fn dynamic_node(
+    project: &str,
+    directory: &Path,
+    mut environment: Environment,
+) -> Result<PluginCommand> {
+    let node = Node::find(&Runtime::default(), directory, &environment)?;
+    let scratch = Scratch::new()?;
+    node.activate(&mut environment);
+    environment.insert("PULUMI_NODEJS_PROJECT".into(), project.into());
+    Ok(PluginCommand::new(node.line("dynamic-provider", &scratch)?, environment, Some(scratch)))
+}
+
+/// The provider whose source is in `folder`, beside a `PulumiPlugin.yaml`. Compiles it if need be.
+pub async fn source_plugin(folder: &Path, environment: &Environment) -> Result<PluginCommand> {
+    let runtime = read_runtime(&folder.join("PulumiPlugin.yaml"))?;
+    let mut source = Program::find(&runtime, folder, None, environment).await?;
+    source.prepare().await?;
+    let line = match source.language {
+        Language::Python(python) => python.line().arg(&source.root),
+        Language::Node(node) => node.line("run-plugin", &source.scratch)?.arg(&source.root),
+        // Maven and Gradle would take the engine's address for an argument of their own.
+        Language::Compiled(_) if runtime.name == "java" && runtime.option("binary").is_none() => {
+            return Err(LaunchError::Missing {
+                what: "the runtime option `binary`".into(),
+                place: folder.join("PulumiPlugin.yaml"),
+                remedy: "build the Java plugin into a jar, and name it there",
+            });
+        }
+        Language::Compiled(compiled) => compiled.run,
+    };
+    Ok(PluginCommand::new(line, source.environment, Some(source.scratch)))
+}
+
+fn read_runtime(file: &Path) -> Result<Runtime> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        runtime: Runtime,
+    }
+    let unreadable = |problem| LaunchError::Unreadable { file: file.into(), problem };
+    let text = fs::read_to_string(file).map_err(|error| unreadable(error.to_string()))?;
+    let manifest: Manifest = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| unreadable(error.to_string()))?;
+    Ok(manifest.runtime)
+}
