@@ -1,5 +1,9 @@
 //! The `resmon.v1` protocol. The `.proto` files beside this crate are its reference.
 
+use std::sync::LazyLock;
+
+pub mod codec;
+
 #[allow(
     clippy::large_enum_variant,
     clippy::doc_lazy_continuation,
@@ -11,3 +15,14 @@ pub mod v1 {
 
 /// The protocol's encoded `FileDescriptorSet`, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+type Codec<T, U> = codec::Codec<T, U, V1>;
+
+struct V1;
+
+impl codec::Protocol for V1 {
+    fn schema() -> &'static codec::Schema {
+        static SCHEMA: LazyLock<codec::Schema> = LazyLock::new(|| codec::Schema::new(DESCRIPTORS));
+        &SCHEMA
+    }
+}

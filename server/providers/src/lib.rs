@@ -1,5 +1,13 @@
 //! The Provider trait, provider processes and the layers around calls.
 
+mod instance;
+mod layers;
+mod pool;
+pub mod process;
 mod provider;
+mod session;
 
+pub use layers::Limit;
+pub use pool::Pool;
 pub use provider::{Context, Host, LogLevel, LogLine, Provider, Result};
+pub use session::{Permission, Session};

@@ -1,0 +1,111 @@
+//! One provider process: started once and configured once, however many calls wait for it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use resmon_model::Properties;
+use resmon_model::call::{ProviderError, ProviderSpec};
+use tokio::time::Instant;
+
+use crate::{Context, Host, Provider, Result};
+
+/// The settings that choose a binary.
+const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
+/// How long a failure to start or configure answers for later calls, so that a thousand resources
+/// do not start a thousand processes, and a retry still gets a fresh one.
+const FAILURE_STANDS: Duration = Duration::from_millis(900);
+
+#[derive(Clone)]
+struct Failure {
+    message: String,
+    at: Instant,
+}
+
+/// A caller that gives up leaves the work for the next one to carry on.
+type Stage = Shared<BoxFuture<'static, std::result::Result<Arc<dyn Provider>, Failure>>>;
+
+pub(crate) struct Instance {
+    started_for: Arc<ProviderSpec>,
+    started: Stage,
+    configured: OnceLock<(Arc<ProviderSpec>, Stage)>,
+}
+
+impl Instance {
+    pub fn new(host: Arc<dyn Host>, spec: Arc<ProviderSpec>, context: Arc<Context>) -> Self {
+        let started_for = spec.clone();
+        let start = async move { host.start(&spec, &context).await.map_err(failure) };
+        Self { started_for, started: start.boxed().shared(), configured: OnceLock::new() }
+    }
+
+    /// Whether this is the binary that `spec` asks for, given that it is of the same package.
+    pub fn runs_binary_of(&self, spec: &ProviderSpec) -> bool {
+        let ours = &self.started_for.settings;
+        BINARY_SETTINGS.iter().all(|key| ours.get(*key) == spec.settings.get(*key))
+    }
+
+    /// Settings are checked before they are used, and checking may fill in defaults.
+    pub fn was_started_for(&self, settings: &Properties) -> bool {
+        self.started_for.settings == *settings
+    }
+
+    pub fn is_configured_with(&self, settings: &Properties) -> bool {
+        self.configured.get().is_some_and(|(spec, _)| spec.settings == *settings)
+    }
+
+    /// Binds it to these settings, unless it has some already.
+    pub fn claim(&self, spec: &Arc<ProviderSpec>) -> bool {
+        if self.configured.get().is_some() || !self.runs_binary_of(spec) {
+            return false;
+        }
+        let (started, chosen) = (self.started.clone(), spec.clone());
+        let configure = async move {
+            let provider = started.await?;
+            provider.configure(&chosen.settings).await.map_err(failure)?;
+            Ok(provider)
+        };
+        self.configured.set((spec.clone(), configure.boxed().shared())).is_ok()
+    }
+
+    pub async fn started(&self) -> Result<Arc<dyn Provider>> {
+        self.started.clone().await.map_err(|failure| ProviderError::new(failure.message))
+    }
+
+    /// Configured too, if it has been claimed.
+    pub async fn ready(&self) -> Result<Arc<dyn Provider>> {
+        self.last_stage().clone().await.map_err(|failure| ProviderError::new(failure.message))
+    }
+
+    pub fn provider(&self) -> Option<&Arc<dyn Provider>> {
+        self.started.peek()?.as_ref().ok()
+    }
+
+    /// Whether later calls need a new process.
+    pub fn is_spent(&self) -> bool {
+        match self.last_stage().peek().or(self.started.peek()) {
+            Some(Ok(provider)) => !provider.is_alive(),
+            Some(Err(failure)) => failure.at.elapsed() > FAILURE_STANDS,
+            None => false,
+        }
+    }
+
+    /// Gives a sound, idle process to another run, if its provider agrees.
+    pub fn reassign(&self, context: &Context) -> bool {
+        matches!(self.last_stage().peek(), Some(Ok(it)) if it.is_alive() && it.reassign(context))
+    }
+
+    pub async fn shut_down(&self) {
+        if let Some(provider) = self.provider() {
+            provider.shut_down().await;
+        }
+    }
+
+    fn last_stage(&self) -> &Stage {
+        self.configured.get().map_or(&self.started, |(_, stage)| stage)
+    }
+}
+
+fn failure(error: ProviderError) -> Failure {
+    Failure { message: error.message, at: Instant::now() }
+}
