@@ -22,7 +22,15 @@ pub trait Store: Send + Sync {
 pub trait Lease: Send + Sync {
     /// The state as of the last commit.
     async fn load(&self) -> Result<State, StoreError>;
+    /// What the user should hear of the late results that `load` took in, which came from a holder
+    /// that had lost its lease.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
     /// Applies all of the changes or none, in order, and returns once they are on disk.
+    ///
+    /// After a takeover it fails with [`StoreError::LeaseLost`], but keeps any results among the
+    /// changes for the next holder. So go on committing until no operation is in flight.
     async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError>;
     /// Swaps the whole state for another, atomically.
     async fn overwrite(&self, state: State) -> Result<(), StoreError>;

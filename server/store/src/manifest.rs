@@ -1,0 +1,130 @@
+//! The one document that a store keeps in the clear: its format, and its data key, sealed by the
+//! user's key.
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use ring::digest::{SHA256, digest};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::cipher::{Cipher, Place, Secret, random};
+use crate::format::{FORMAT, check_format};
+use crate::key::read_key_file;
+use crate::{KeySource, StoreError};
+
+/// RFC 9106's choice for machines that cannot spare 2 GiB.
+const ARGON2ID: Derivation = Derivation::Argon2id { memory_kib: 64 * 1024, passes: 3, lanes: 4 };
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    derivation: Derivation,
+    salt: String,
+    data_key: String,
+    /// Tells a damaged manifest from a wrong key.
+    checksum: String,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Derivation {
+    KeyFile,
+    Argon2id { memory_kib: u32, passes: u32, lanes: u32 },
+}
+
+/// A manifest for a new store, and the secret that [`unlock`] will find in it.
+pub fn create(key: &KeySource) -> Result<(String, Secret), StoreError> {
+    let derivation = match key {
+        KeySource::Passphrase(_) => ARGON2ID,
+        KeySource::File(_) | KeySource::DefaultFile(_) => Derivation::KeyFile,
+    };
+    let (salt, data_key) = (random::<16>()?, Zeroizing::new(random::<32>()?));
+    let sealed = derivation.cipher(key, &salt)?.seal(Place::DataKey, &*data_key)?;
+    let mut manifest = Manifest {
+        format: FORMAT,
+        derivation,
+        salt: hex::encode(salt),
+        data_key: hex::encode(sealed),
+        checksum: String::new(),
+    };
+    manifest.checksum = manifest.expected_checksum();
+    Ok((to_json(&manifest) + "\n", Secret::new(&[], &*data_key)))
+}
+
+/// `place` says where the manifest was read, for messages.
+pub fn unlock(document: &[u8], key: &KeySource, place: &str) -> Result<Secret, StoreError> {
+    #[derive(Deserialize)]
+    struct AnyFormat {
+        format: u32,
+    }
+    let damaged = || StoreError::Damaged(format!("{place} is not as resmon wrote it"));
+    check_format(serde_json::from_slice::<AnyFormat>(document).map_err(|_| damaged())?.format)?;
+    let manifest = (serde_json::from_slice::<Manifest>(document).ok())
+        .filter(|manifest| manifest.checksum == manifest.expected_checksum())
+        .ok_or_else(damaged)?;
+    let salt = hex::decode(manifest.salt).map_err(|_| damaged())?;
+    let sealed = hex::decode(manifest.data_key).map_err(|_| damaged())?;
+    let data_key = manifest.derivation.cipher(key, &salt)?.open(Place::DataKey, &sealed);
+    let data_key: Zeroizing<[u8; 32]> = Zeroizing::new(data_key.ok_or_else(|| wrong_key(key))?);
+    Ok(Secret::new(&[], &*data_key))
+}
+
+fn wrong_key(key: &KeySource) -> StoreError {
+    StoreError::Key(match key {
+        KeySource::Passphrase(_) => {
+            "wrong passphrase: set RESMON_PASSPHRASE to the one that this store was made with"
+                .into()
+        }
+        KeySource::File(path) | KeySource::DefaultFile(path) => format!(
+            "wrong key: this store was not made with {}. Name its key file with --key-file",
+            path.display()
+        ),
+    })
+}
+
+impl Manifest {
+    fn expected_checksum(&self) -> String {
+        let fields = to_json(&(self.format, self.derivation, &self.salt, &self.data_key));
+        hex::encode(digest(&SHA256, fields.as_bytes()))
+    }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("strings and integers are valid JSON")
+}
+
+impl Derivation {
+    /// The cipher that guards the data key.
+    fn cipher(self, key: &KeySource, salt: &[u8]) -> Result<Cipher, StoreError> {
+        let refuse = |text: &str| Err(StoreError::Key(text.into()));
+        let material = match (self, key) {
+            (Self::KeyFile, KeySource::File(path) | KeySource::DefaultFile(path)) => {
+                read_key_file(path)?
+            }
+            (Self::KeyFile, KeySource::Passphrase(_)) => {
+                return refuse(
+                    "this store was made with a key file, not a passphrase: unset RESMON_PASSPHRASE",
+                );
+            }
+            (Self::Argon2id { memory_kib, passes, lanes }, KeySource::Passphrase(passphrase)) => {
+                if passphrase.expose_secret().is_empty() {
+                    return refuse("the passphrase is empty: set RESMON_PASSPHRASE, or unset it");
+                }
+                Params::new(memory_kib, passes, lanes, None)
+                    .and_then(|cost| stretch(passphrase.expose_secret(), salt, cost))
+                    .map_err(|error| StoreError::Key(format!("cannot derive a key: {error}")))?
+            }
+            (Self::Argon2id { .. }, _) => {
+                return refuse("this store was made with a passphrase: set RESMON_PASSPHRASE");
+            }
+        };
+        Ok(Secret::new(salt, &material).cipher(&[b"data key"]))
+    }
+}
+
+fn stretch(passphrase: &str, salt: &[u8], cost: Params) -> argon2::Result<Zeroizing<Vec<u8>>> {
+    let mut key = Zeroizing::new(vec![0; 32]);
+    let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, cost);
+    argon2.hash_password_into(passphrase.as_bytes(), salt, &mut key)?;
+    Ok(key)
+}
