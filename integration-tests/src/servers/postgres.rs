@@ -1,0 +1,102 @@
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+use crate::{Exit, Missing, Service, TestStack, free_port, run, temp_dir, tool};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+/// Where `scripts/test` installs it for root, whose own folders that user cannot read.
+const ROOTS_PREFIX: &str = "/var/cache/resmon-test/postgresql";
+
+/// A PostgreSQL server whose superuser `postgres` needs no password.
+pub struct Postgres {
+    pub port: u16,
+    psql: PathBuf,
+    _server: Service,
+    _folder: TempDir,
+}
+
+impl Postgres {
+    pub fn shared() -> Result<&'static Self, Missing> {
+        static SHARED: LazyLock<Result<Postgres, Missing>> = LazyLock::new(Postgres::start);
+        SHARED.as_ref().map_err(Missing::clone)
+    }
+
+    /// A server of one's own, which stops on drop.
+    pub fn start() -> Result<Self, Missing> {
+        let as_root = rustix::process::geteuid().is_root();
+        let (binaries, folder, port) = (binaries(as_root)?, temp_dir(), free_port());
+        if as_root {
+            chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let command = |name: &str| {
+            let mut command = Command::new(binaries.join(name));
+            command.env_clear().current_dir(folder.path()).args(["-D", "data"]);
+            if as_root {
+                command.uid(NOBODY).gid(NOBODY);
+            }
+            command
+        };
+        run(command("initdb").args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]))
+            .succeeded();
+        let listen = ["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"];
+        let mut server = Service::spawn(command("postgres").args(listen));
+        let psql = binaries.join("psql");
+        server.wait_until("accept a query", |_| {
+            query(&psql, port, "postgres", "select").status.success()
+        });
+        Ok(Self { port, psql, _server: server, _folder: folder })
+    }
+
+    /// Makes an empty database, and returns its URL.
+    pub fn create_database(&self, name: &str) -> String {
+        self.query(&format!(r#"create database "{}""#, name.replace('"', r#""""#)));
+        url(self.port, name)
+    }
+
+    /// The rows, one a line, with `|` between columns.
+    pub fn query(&self, sql: &str) -> String {
+        self.query_in("postgres", sql)
+    }
+
+    pub fn query_in(&self, database: &str, sql: &str) -> String {
+        query(&self.psql, self.port, database, sql).succeeded().stdout.trim_end().into()
+    }
+
+    /// Points the stack's default `tf-postgresql` provider here.
+    pub fn configure(&self, stack: TestStack) -> TestStack {
+        stack
+            .with_config("tf-postgresql:host", "127.0.0.1")
+            .with_config("tf-postgresql:port", self.port)
+            .with_config("tf-postgresql:username", "postgres")
+            .with_config("tf-postgresql:sslmode", "disable")
+    }
+}
+
+fn url(port: u16, database: &str) -> String {
+    format!("postgres://postgres@127.0.0.1:{port}/{database}?sslmode=disable")
+}
+
+fn query(psql: &Path, port: u16, database: &str, sql: &str) -> Exit {
+    run(Command::new(psql).env_clear().args(["-XAqt", "-d", &url(port, database), "-c", sql]))
+}
+
+/// The folder of the first installation that the server's user can reach.
+fn binaries(as_root: bool) -> Result<PathBuf, Missing> {
+    // Debian keeps the server off PATH.
+    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let prefixes = debian.map(|version| version.path()).chain([ROOTS_PREFIX.into()]);
+    let candidates = tool("initdb").into_iter().chain(prefixes.map(|p| p.join("bin/initdb")));
+    let public = |path: &Path| path.metadata().is_ok_and(|found| found.mode() & 0o001 != 0);
+    candidates
+        .filter_map(|initdb| initdb.canonicalize().ok())
+        .find(|initdb| !as_root || initdb.ancestors().all(public))
+        .and_then(|initdb| Some(initdb.parent()?.into()))
+        .ok_or_else(|| Missing("postgresql".into()))
+}
