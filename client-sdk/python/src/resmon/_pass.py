@@ -1,0 +1,178 @@
+"""One execution of a program."""
+
+import inspect
+import itertools
+import queue
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ClassVar
+
+from . import _source
+from ._errors import Error
+from .v1 import monitor_pb2 as monitor
+from .v1.value_pb2 import Expression, SourcePosition, Value
+
+Program = Callable[[], object]
+#: Takes an answer, which is None if what it reads has failed.
+Continuation = Callable[[Value | None], None]
+
+_current: ContextVar["Pass"] = ContextVar("resmon pass")
+
+
+class _Stopped(BaseException):
+    """Unwinds a program whose pass is over, past its `except Exception` clauses."""
+
+
+class Pass:
+    """Runs the program, and then its callbacks one at a time, all on one thread.
+
+    That is what makes `Idle` exact: when this thread waits, nothing of the program is running.
+    """
+
+    #: In a launched process, the pass of the threads that have none of their own.
+    only: ClassVar["Pass | None"] = None
+    running: ClassVar[set["Pass"]] = set()
+
+    def __init__(
+        self,
+        start: monitor.StartPass,
+        send: Callable[[monitor.RunRequest], None],
+        retract: Callable[[], None],
+    ) -> None:
+        """`retract` must keep the daemon from acting on a successful end that was premature."""
+        self.start = start
+        self.depends_on_pass = False
+        self.skipped: list[SourcePosition] = []
+        self.failure: BaseException | None = None
+        self._send = send
+        self._retract = retract
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, Continuation] = {}
+        self._answers: queue.SimpleQueue[monitor.Answer | None] = queue.SimpleQueue()
+        self._ending = threading.Lock()
+        self._ended = False
+        self._stopped = False
+
+    def execute(self, program: Program) -> bool:
+        """Returns whether the pass ended with a successful `End`."""
+        token = _current.set(self)
+        Pass.running.add(self)
+        try:
+            invoke(program)
+            self._run_callbacks()
+        except _Stopped:
+            pass
+        except BaseException as error:
+            self.fail(error)
+        finally:
+            Pass.running.discard(self)
+            _current.reset(token)
+        return self._end()
+
+    @contextmanager
+    def message(self) -> Iterator[monitor.ClientMessage]:
+        """Yields a message to fill in, and sends it unless that raises."""
+        request, message = self._blank()
+        yield message
+        with self._ending:
+            if self._ended and not self._stopped:
+                self._retract()
+                raise Error("the program has already ended: join its threads before it returns")
+            if self._stopped:
+                raise _Stopped
+            self._send(request)
+
+    def next_id(self) -> int:
+        return next(self._ids)
+
+    def wait_for(self, value: Expression, source: SourcePosition, then: Continuation) -> None:
+        request = self.next_id()
+        with self.message() as message:
+            message.await_value.id = request
+            message.await_value.value.CopyFrom(value)
+            message.await_value.source.CopyFrom(source)
+            self._waiting[request] = then
+
+    def answer(self, answer: monitor.Answer) -> None:
+        self._answers.put(answer)
+
+    def fail(self, error: BaseException) -> None:
+        self.failure = self.failure or error
+        self._answers.put(None)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._answers.put(None)
+
+    def _run_callbacks(self) -> None:
+        answered = 0
+        while self._waiting and not self._stopped and self.failure is None:
+            if self._answers.empty():
+                with self.message() as message:
+                    message.idle.answers = answered
+            if (answer := self._answers.get()) is not None:
+                answered += 1
+                self._waiting.pop(answer.id)(answer.value if answer.HasField("value") else None)
+
+    def _end(self) -> bool:
+        with self._ending:
+            self._ended = True
+            if self._stopped:
+                return False
+            if self._waiting and self.failure is None:
+                self.failure = Error("a thread added a callback as the program ended")
+            request, message = self._blank()
+            message.end.succeeded = self.failure is None
+            message.end.error = _describe(self.failure) if self.failure is not None else ""
+            message.end.skipped_callbacks.extend(self.skipped)
+            message.end.depends_on_pass = self.depends_on_pass
+            self._send(request)
+            return message.end.succeeded
+
+    def _blank(self) -> tuple[monitor.RunRequest, monitor.ClientMessage]:
+        request = monitor.RunRequest()
+        message = request.messages.add()
+        setattr(message, "pass", number(self.start))
+        return request, message
+
+
+def current() -> Pass:
+    if found := _current.get(Pass.only):
+        return found
+    error = Error(
+        "no resmon program is running here: declare resources in the function given to "
+        "`resmon.run` or `Stack.up`, and start its threads with `contextvars.copy_context().run`"
+    )
+    # A worker thread may swallow this, and its program would then look as if it dropped resources.
+    for running in Pass.running.copy():
+        running.fail(error)
+    raise error
+
+
+def number(message: monitor.StartPass | monitor.StopPass | monitor.Answer) -> int:
+    """Reads the field `pass`, which is a keyword."""
+    return int(getattr(message, "pass"))
+
+
+def invoke(function: Callable[..., Any], *arguments: object) -> Any:
+    """Calls the user's function to its end. One that only starts would declare nothing."""
+    result = function(*arguments)
+    if inspect.iscoroutine(result):
+        import asyncio  # Slow to load, and seldom needed.
+
+        return asyncio.run(result)
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError("a program or callback cannot be a generator")
+    return result
+
+
+def _describe(error: BaseException) -> str:
+    frames = traceback.walk_tb(error.__traceback__)
+    report = traceback.TracebackException.from_exception(error)
+    report.stack = traceback.StackSummary.extract(
+        (frame, line) for frame, line in frames if not _source.is_ours(frame)
+    )
+    return "".join(report.format()).rstrip().encode(errors="backslashreplace").decode()

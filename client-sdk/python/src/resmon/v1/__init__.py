@@ -1,0 +1,1 @@
+"""The messages of the resmon.v1 protocol. Generated."""

@@ -1,0 +1,344 @@
+from resmon.v1 import event_pb2 as _event_pb2
+from resmon.v1 import resource_pb2 as _resource_pb2
+from resmon.v1 import value_pb2 as _value_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class PendingReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PENDING_REASON_UNSPECIFIED: _ClassVar[PendingReason]
+    PENDING_REASON_MARKED: _ClassVar[PendingReason]
+    PENDING_REASON_QUEUED: _ClassVar[PendingReason]
+    PENDING_REASON_REPLACED: _ClassVar[PendingReason]
+    PENDING_REASON_VACANT: _ClassVar[PendingReason]
+    PENDING_REASON_CREATE_IN_DOUBT: _ClassVar[PendingReason]
+    PENDING_REASON_UPDATE_IN_DOUBT: _ClassVar[PendingReason]
+    PENDING_REASON_DELETE_IN_DOUBT: _ClassVar[PendingReason]
+PENDING_REASON_UNSPECIFIED: PendingReason
+PENDING_REASON_MARKED: PendingReason
+PENDING_REASON_QUEUED: PendingReason
+PENDING_REASON_REPLACED: PendingReason
+PENDING_REASON_VACANT: PendingReason
+PENDING_REASON_CREATE_IN_DOUBT: PendingReason
+PENDING_REASON_UPDATE_IN_DOUBT: PendingReason
+PENDING_REASON_DELETE_IN_DOUBT: PendingReason
+
+class CreateStackRequest(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+
+class CreateStackResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListStacksRequest(_message.Message):
+    __slots__ = ("project",)
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    def __init__(self, project: _Optional[str] = ...) -> None: ...
+
+class ListStacksResponse(_message.Message):
+    __slots__ = ("stacks",)
+    STACKS_FIELD_NUMBER: _ClassVar[int]
+    stacks: _containers.RepeatedCompositeFieldContainer[StackInfo]
+    def __init__(self, stacks: _Optional[_Iterable[_Union[StackInfo, _Mapping]]] = ...) -> None: ...
+
+class StackInfo(_message.Message):
+    __slots__ = ("name", "entries", "updated_ms")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_MS_FIELD_NUMBER: _ClassVar[int]
+    name: _value_pb2.StackName
+    entries: int
+    updated_ms: int
+    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ...) -> None: ...
+
+class RemoveStackRequest(_message.Message):
+    __slots__ = ("stack", "force")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    force: bool
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., force: bool = ...) -> None: ...
+
+class RemoveStackResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetOutputsRequest(_message.Message):
+    __slots__ = ("stack", "show_secrets")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    show_secrets: bool
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ...) -> None: ...
+
+class GetOutputsResponse(_message.Message):
+    __slots__ = ("outputs",)
+    class OutputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _value_pb2.Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ...) -> None: ...
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    outputs: _containers.MessageMap[str, _value_pb2.Value]
+    def __init__(self, outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
+
+class ListEntriesRequest(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+
+class ListEntriesResponse(_message.Message):
+    __slots__ = ("entries",)
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[EntryInfo]
+    def __init__(self, entries: _Optional[_Iterable[_Union[EntryInfo, _Mapping]]] = ...) -> None: ...
+
+class EntryInfo(_message.Message):
+    __slots__ = ("entry", "urn", "kind", "id", "parent", "provider", "dependencies", "links", "protected", "pending")
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    URN_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    PROTECTED_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    entry: int
+    urn: str
+    kind: _resource_pb2.ResourceKind
+    id: str
+    parent: int
+    provider: int
+    dependencies: _containers.RepeatedScalarFieldContainer[int]
+    links: _containers.RepeatedScalarFieldContainer[int]
+    protected: bool
+    pending: PendingReason
+    def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ...) -> None: ...
+
+class ExportStackRequest(_message.Message):
+    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
+    PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
+    ENCRYPTION_SALT_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    show_secrets: bool
+    passphrase: str
+    encryption_salt: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ...) -> None: ...
+
+class ExportStackResponse(_message.Message):
+    __slots__ = ("chunk",)
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+
+class ImportStackRequest(_message.Message):
+    __slots__ = ("stack", "create", "force", "passphrase", "chunk")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    CREATE_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    create: bool
+    force: bool
+    passphrase: str
+    chunk: bytes
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+
+class ImportStackResponse(_message.Message):
+    __slots__ = ("entries",)
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    entries: int
+    def __init__(self, entries: _Optional[int] = ...) -> None: ...
+
+class CheckStackRequest(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+
+class CheckStackResponse(_message.Message):
+    __slots__ = ("problems",)
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
+    problems: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, problems: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class PendDeleteRequest(_message.Message):
+    __slots__ = ("stack", "resource", "with_dependents")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    resource: str
+    with_dependents: bool
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ...) -> None: ...
+
+class PendDeleteResponse(_message.Message):
+    __slots__ = ("urns",)
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, urns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class UnpendRequest(_message.Message):
+    __slots__ = ("stack", "resource", "with_dependents")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    resource: str
+    with_dependents: bool
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ...) -> None: ...
+
+class UnpendResponse(_message.Message):
+    __slots__ = ("urns",)
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, urns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListPendingRequest(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+
+class ListPendingResponse(_message.Message):
+    __slots__ = ("entries",)
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[PendingEntry]
+    def __init__(self, entries: _Optional[_Iterable[_Union[PendingEntry, _Mapping]]] = ...) -> None: ...
+
+class PendingEntry(_message.Message):
+    __slots__ = ("urn", "id", "reason")
+    URN_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    urn: str
+    id: str
+    reason: PendingReason
+    def __init__(self, urn: _Optional[str] = ..., id: _Optional[str] = ..., reason: _Optional[_Union[PendingReason, str]] = ...) -> None: ...
+
+class EditStateRequest(_message.Message):
+    __slots__ = ("stack", "resource", "forget", "unprotect", "rename", "taint")
+    class Forget(_message.Message):
+        __slots__ = ("with_dependents", "force")
+        WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
+        FORCE_FIELD_NUMBER: _ClassVar[int]
+        with_dependents: bool
+        force: bool
+        def __init__(self, with_dependents: bool = ..., force: bool = ...) -> None: ...
+    class Unprotect(_message.Message):
+        __slots__ = ("all",)
+        ALL_FIELD_NUMBER: _ClassVar[int]
+        all: bool
+        def __init__(self, all: bool = ...) -> None: ...
+    class Rename(_message.Message):
+        __slots__ = ("name",)
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        def __init__(self, name: _Optional[str] = ...) -> None: ...
+    class Taint(_message.Message):
+        __slots__ = ("undo",)
+        UNDO_FIELD_NUMBER: _ClassVar[int]
+        undo: bool
+        def __init__(self, undo: bool = ...) -> None: ...
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
+    UNPROTECT_FIELD_NUMBER: _ClassVar[int]
+    RENAME_FIELD_NUMBER: _ClassVar[int]
+    TAINT_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    resource: str
+    forget: EditStateRequest.Forget
+    unprotect: EditStateRequest.Unprotect
+    rename: EditStateRequest.Rename
+    taint: EditStateRequest.Taint
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., forget: _Optional[_Union[EditStateRequest.Forget, _Mapping]] = ..., unprotect: _Optional[_Union[EditStateRequest.Unprotect, _Mapping]] = ..., rename: _Optional[_Union[EditStateRequest.Rename, _Mapping]] = ..., taint: _Optional[_Union[EditStateRequest.Taint, _Mapping]] = ...) -> None: ...
+
+class EditStateResponse(_message.Message):
+    __slots__ = ("urns",)
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, urns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListRunsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRunsResponse(_message.Message):
+    __slots__ = ("runs",)
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[RunInfo]
+    def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ...) -> None: ...
+
+class ListHistoryRequest(_message.Message):
+    __slots__ = ("stack", "limit")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    limit: int
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class ListHistoryResponse(_message.Message):
+    __slots__ = ("runs",)
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[RunInfo]
+    def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ...) -> None: ...
+
+class RunInfo(_message.Message):
+    __slots__ = ("id", "stack", "operation", "started_ms", "ended_ms", "summary")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    STARTED_MS_FIELD_NUMBER: _ClassVar[int]
+    ENDED_MS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    stack: _value_pb2.StackName
+    operation: str
+    started_ms: int
+    ended_ms: int
+    summary: _event_pb2.Summary
+    def __init__(self, id: _Optional[str] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., operation: _Optional[str] = ..., started_ms: _Optional[int] = ..., ended_ms: _Optional[int] = ..., summary: _Optional[_Union[_event_pb2.Summary, _Mapping]] = ...) -> None: ...
+
+class WatchRequest(_message.Message):
+    __slots__ = ("stack", "run_id")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    run_id: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class WatchResponse(_message.Message):
+    __slots__ = ("events",)
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[_event_pb2.Event]
+    def __init__(self, events: _Optional[_Iterable[_Union[_event_pb2.Event, _Mapping]]] = ...) -> None: ...
+
+class CancelRequest(_message.Message):
+    __slots__ = ("stack", "interrupt_providers")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPT_PROVIDERS_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    interrupt_providers: bool
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., interrupt_providers: bool = ...) -> None: ...
+
+class CancelResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
