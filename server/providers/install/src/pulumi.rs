@@ -1,0 +1,185 @@
+//! Pulumi's resource plugins, laid out as Pulumi lays them out, so that both tools share them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+use serde::Deserialize;
+
+use crate::unpack::{self, Staged};
+use crate::web::{Archive, Web, follow, host_url, parse_url};
+use crate::{At, Error, Installation, Plugin, Request, Version, plain_name, platform, version};
+
+const GITHUB_API: &str = "api.github.com";
+/// Where Pulumi keeps its own plugins besides GitHub, which limits anonymous requests.
+const FALLBACK_FOLDER: &str = "https://get.pulumi.com/releases/plugins";
+
+/// Fetches a plugin into Pulumi's `home`.
+pub async fn install(home: &Path, request: &Request) -> Result<Installation, Error> {
+    let name = request.source.as_str();
+    if !plain_name(name) {
+        return Err(Error::Request(format!("{name:?} is not the name of a Pulumi package")));
+    }
+    let origin = match &request.url {
+        Some(url) => Origin::parse(url, name)?,
+        None => Origin::parse(&format!("github://{GITHUB_API}/pulumi"), name)?,
+    };
+    let version = match &request.version {
+        Some(text) => version::exact(text).ok_or_else(|| {
+            Error::Request(format!("{text:?} is not a version: write it like `4.18.0`"))
+        })?,
+        None => origin.newest(name).await?,
+    };
+    let folder = home.join(format!("plugins/resource-{name}-v{version}"));
+    let plugin =
+        Plugin { package: name.into(), version: Some(version.clone()), path: folder.clone() };
+    if is_complete(&folder) {
+        return Ok(Installation { plugin, fresh: false });
+    }
+
+    let archive = match origin.download(name, &version, home).await {
+        Err(error) if request.url.is_none() => {
+            let fallback = Origin::Folder(FALLBACK_FOLDER.into());
+            fallback.download(name, &version, home).await.map_err(|_| error)
+        }
+        outcome => outcome,
+    }?;
+    request.checksum.iter().try_for_each(|checksum| archive.verify(checksum))?;
+    let staged = Staged::new(home, archive.file, unpack::tar_gz).await?;
+    prepare(staged.path(), name)?;
+    replace_unfinished(staged, &folder)?;
+    Ok(Installation { plugin, fresh: true })
+}
+
+/// The finished installs under Pulumi's `home`. Each path is a plugin's folder.
+pub fn installed(home: &Path) -> Vec<Plugin> {
+    let plugin = |entry: fs::DirEntry| {
+        let file_name = entry.file_name();
+        let rest = file_name.to_str()?.strip_prefix("resource-")?;
+        // Both a name and a version may hold `-v`.
+        let (name, version) = rest
+            .match_indices("-v")
+            .find_map(|(at, _)| Some((&rest[..at], version::exact(&rest[at + 1..])?)))?;
+        let plugin = Plugin { package: name.into(), version: Some(version), path: entry.path() };
+        is_complete(&plugin.path).then_some(plugin)
+    };
+    let entries = fs::read_dir(home.join("plugins")).into_iter().flatten().flatten();
+    let mut plugins: Vec<_> = entries.filter_map(plugin).collect();
+    plugins.sort();
+    plugins
+}
+
+/// Pulumi unpacks in place, and keeps this file beside the folder until it is done.
+fn partial_marker(folder: &Path) -> PathBuf {
+    folder.with_added_extension("partial")
+}
+
+fn is_complete(folder: &Path) -> bool {
+    folder.is_dir() && !partial_marker(folder).exists()
+}
+
+fn prepare(folder: &Path, name: &str) -> Result<(), Error> {
+    let binary = folder.join(format!("pulumi-resource-{name}"));
+    if binary.is_file() {
+        unpack::make_executable(&binary)
+    } else if folder.join("PulumiPlugin.yaml").is_file() {
+        Ok(())
+    } else {
+        Err(Error::Untrusted(format!(
+            "the archive holds neither pulumi-resource-{name} nor PulumiPlugin.yaml"
+        )))
+    }
+}
+
+fn replace_unfinished(staged: Staged, folder: &Path) -> Result<(), Error> {
+    let marker = partial_marker(folder);
+    if !marker.exists() {
+        return staged.publish(folder);
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder).at(folder)?;
+    }
+    staged.publish(folder)?;
+    fs::remove_file(&marker).at(&marker)
+}
+
+/// Where a plugin is published: what its `pluginDownloadURL` says.
+enum Origin {
+    /// A folder's URL, which may hold placeholders.
+    Folder(String),
+    /// The API's URL for a repository's releases.
+    GitHub(Url),
+}
+
+#[derive(Deserialize)]
+struct Release {
+    tag_name: String,
+    #[serde(default)]
+    assets: Vec<Asset>,
+}
+
+#[derive(Deserialize)]
+struct Asset {
+    name: String,
+    url: String,
+}
+
+impl Origin {
+    fn parse(text: &str, name: &str) -> Result<Self, Error> {
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        let github = |host, owner, repository: &str| {
+            let releases = format!("repos/{owner}/{repository}/releases/");
+            follow(&host_url(host)?, &releases).map(Self::GitHub)
+        };
+        match (scheme, &rest.trim_end_matches('/').split('/').collect::<Vec<_>>()[..]) {
+            ("http" | "https", _) => Ok(Self::Folder(text.trim_end_matches('/').into())),
+            ("github", &[host, owner]) => github(host, owner, &format!("pulumi-{name}")),
+            ("github", &[host, owner, repository]) => github(host, owner, repository),
+            ("gitlab", &[host, project]) => Ok(Self::Folder(format!(
+                "{}api/v4/projects/{project}/releases/v${{VERSION}}/downloads",
+                host_url(host)?
+            ))),
+            _ => Err(Error::Request(format!(
+                "cannot download from {text:?}: write `https://HOST/FOLDER`, \
+                 `github://API_HOST/OWNER[/REPOSITORY]` or `gitlab://HOST/PROJECT_ID`"
+            ))),
+        }
+    }
+
+    async fn newest(&self, name: &str) -> Result<Version, Error> {
+        let unnamed = || Error::Request(format!("cannot tell the newest {name}: give a version"));
+        let Self::GitHub(releases) = self else { return Err(unnamed()) };
+        let release: Release = github(releases)?.json(&follow(releases, "latest")?).await?;
+        version::exact(&release.tag_name).ok_or_else(unnamed)
+    }
+
+    async fn download(&self, name: &str, version: &Version, home: &Path) -> Result<Archive, Error> {
+        let (os, arch) = platform();
+        let file = format!("pulumi-resource-{name}-v{version}-{os}-{arch}.tar.gz");
+        match self {
+            Self::Folder(template) => {
+                let folder = (template.replace("${NAME}", name))
+                    .replace("${VERSION}", &version.to_string())
+                    .replace("${OS}", os)
+                    .replace("${ARCH}", arch);
+                let url = parse_url(&format!("{folder}/{file}"))?;
+                Web::new(&url)?.archive(&url, home).await
+            }
+            Self::GitHub(releases) => {
+                let (web, url) =
+                    (github(releases)?, follow(releases, &format!("tags/v{version}"))?);
+                let release: Release = web.json(&url).await?;
+                let asset = release.assets.iter().find(|asset| asset.name == file);
+                let asset = asset.ok_or_else(|| {
+                    Error::NotFound(format!("release v{version} of {name} has no file {file}"))
+                })?;
+                web.archive(&follow(&url, &asset.url)?, home).await
+            }
+        }
+    }
+}
+
+fn github(releases: &Url) -> Result<Web, Error> {
+    let token = std::env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty());
+    Ok(Web::new(releases)?.with_token(GITHUB_API, token))
+}

@@ -1,0 +1,108 @@
+//! Unpacks an archive out of sight, and moves the result into place in one step.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path};
+
+use flate2::read::GzDecoder;
+use tar::EntryType;
+use tempfile::TempDir;
+
+use crate::{At, Error, LARGEST_PLUGIN};
+
+/// An unpacked archive, which is removed unless it is published.
+pub(crate) struct Staged(TempDir);
+
+impl Staged {
+    /// Runs `unpack`, which is [`zip`] or [`tar_gz`], on a new folder inside `home`.
+    pub(crate) async fn new(
+        home: &Path,
+        archive: File,
+        unpack: fn(File, &Path) -> io::Result<()>,
+    ) -> Result<Self, Error> {
+        let folder = tempfile::Builder::new().prefix(".install-").tempdir_in(home).at(home)?;
+        let work = move || unpack(archive, folder.path()).map(|()| Self(folder));
+        let done = tokio::task::spawn_blocking(work).await.map_err(io::Error::other).flatten();
+        done.map_err(|error| Error::Untrusted(format!("the archive cannot be unpacked: {error}")))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// If another install of the same thing got there first, that one stays.
+    pub(crate) fn publish(self, destination: &Path) -> Result<(), Error> {
+        if let Some(parent) = destination.parent() {
+            fs::create_dir_all(parent).at(parent)?;
+        }
+        match fs::rename(self.path(), destination) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+            moved => moved.at(destination),
+        }
+    }
+}
+
+/// Archives that were made on Windows carry no modes.
+pub(crate) fn make_executable(file: &Path) -> Result<(), Error> {
+    fs::set_permissions(file, Permissions::from_mode(0o755)).at(file)
+}
+
+pub(crate) fn zip(archive: File, folder: &Path) -> io::Result<()> {
+    let mut archive = zip::ZipArchive::new(io::BufReader::new(archive))?;
+    let mut size = 0;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let name = entry.name()?.into_owned();
+        let path = folder.join(inside(Path::new(&name))?);
+        if entry.is_symlink() {
+            return Err(io::Error::other(format!("{name:?} is a link")));
+        }
+        if entry.is_dir() {
+            fs::create_dir_all(&path)?;
+            continue;
+        }
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        let mode = 0o644 | (entry.unix_mode().unwrap_or(0) & 0o111);
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path)?;
+        size += io::copy(&mut entry.by_ref().take(LARGEST_PLUGIN + 1 - size), &mut file)?;
+        within_limit(size)?;
+        file.sync_all()?;
+    }
+    Ok(())
+}
+
+pub(crate) fn tar_gz(archive: File, folder: &Path) -> io::Result<()> {
+    let mut archive = tar::Archive::new(GzDecoder::new(archive));
+    archive.set_mask(0o022);
+    let mut size = 0u64;
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let path = folder.join(inside(&entry.path()?)?);
+        if let Some(target) = entry.link_name()? {
+            inside(&target)?;
+        }
+        size = size.saturating_add(entry.size());
+        within_limit(size)?;
+        entry.unpack_in(folder)?;
+        if entry.header().entry_type() == EntryType::Regular {
+            File::open(path)?.sync_all()?;
+        }
+    }
+    // The gzip checksum comes last, after the archive's own end mark.
+    io::copy(&mut archive.into_inner().take(LARGEST_PLUGIN), &mut io::sink()).map(drop)
+}
+
+fn inside(path: &Path) -> io::Result<&Path> {
+    if path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Ok(path);
+    }
+    Err(io::Error::other(format!("{path:?} leads out of the plugin's folder")))
+}
+
+fn within_limit(size: u64) -> io::Result<()> {
+    if size > LARGEST_PLUGIN {
+        return Err(io::Error::other(format!("it holds over {} GiB", LARGEST_PLUGIN >> 30)));
+    }
+    Ok(())
+}
