@@ -1,1 +1,34 @@
-//! Hosts Terraform providers.
+//! Hosts Terraform providers, on plugin protocols 5 and 6.
+//!
+//! Terraform leaves much to the host. A call goes through these steps: `convert` gives a program's
+//! inputs the exact shape of the `schema`, `propose` merges them with the stored `record`, `codec`
+//! and `plugin` carry them to the provider, `compare` reads its plan, and `secrets` marks what
+//! comes back. `resource` puts the steps in order.
+
+mod catalog;
+mod codec;
+mod compare;
+mod convert;
+mod data;
+mod diagnostics;
+mod host;
+mod plugin;
+mod propose;
+mod provider;
+mod record;
+mod resource;
+mod schema;
+mod secrets;
+mod timeouts;
+
+pub use host::TerraformHost;
+
+/// Runs file work off the async threads.
+async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop this task as well.
+        Err(_) => std::future::pending().await,
+    }
+}

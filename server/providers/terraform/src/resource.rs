@@ -1,0 +1,206 @@
+//! The calls about one resource. Those here change nothing; those in [`change`] do.
+
+mod change;
+mod plan;
+
+use std::sync::Arc;
+
+use resmon_model::call::{Checked, Import, Made, ProviderError};
+use resmon_model::{Object, Properties, Urn, Value};
+use resmon_proto_terraform::{
+    Identity, ImportRequest, ReadRequest, Stored, UpgradeRequest, ValidateResourceRequest,
+};
+use resmon_providers::Result;
+
+use crate::codec::{encode, transcode};
+use crate::compare::keep_form;
+use crate::convert::convert;
+use crate::provider::{ABILITIES, TerraformProvider, checked_config, invalid};
+use crate::record::{Notes, Record, inputs_of, public_id};
+use crate::schema::{Schema, Type};
+use crate::secrets::{Secrets, mark_sensitive};
+
+/// Providers take an object with no id for one that does not exist.
+const PREVIEW_ID: &str = "resmon-preview";
+
+pub(crate) struct Resource<'a> {
+    pub provider: &'a TerraformProvider,
+    pub urn: &'a Urn,
+    /// The provider's name for the type.
+    pub name: &'a str,
+    pub schema: Arc<Schema>,
+}
+
+impl Resource<'_> {
+    pub async fn check(&self, mut inputs: Properties) -> Result<Checked> {
+        let config = checked_config(&inputs, self.shape(), &format!("inputs for {}", self.name))?;
+        let request = ValidateResourceRequest {
+            r#type: self.name.into(),
+            config: Some(encode(&config)),
+            abilities: ABILITIES,
+        };
+        let provider = self.provider;
+        let verdict = provider.reply(provider.plugin.validate_resource(request).await).await?;
+        provider.heed(Some(self.urn), &verdict.diagnostics).await?;
+        let write_only = mark_sensitive(&mut inputs, self.shape());
+        Ok(Checked { inputs, write_only })
+    }
+
+    pub async fn read(&self, prior: &Object) -> Result<Option<Object>> {
+        let Some(record) = self.refresh(self.restore(prior).await?).await? else { return Ok(None) };
+        let Made { id, outputs, private, .. } = self.publish(&record, &secrets_of(prior));
+        let id = id.or_else(|| prior.id.clone());
+        Ok(Some(Object { id, inputs: prior.inputs.clone(), outputs, private }))
+    }
+
+    pub async fn import(&self, Import { id, hints, .. }: &Import) -> Result<Option<Object>> {
+        let identity = self.identity_in(id)?;
+        let request = ImportRequest {
+            r#type: self.name.into(),
+            id: if identity.is_some() { String::new() } else { id.clone() },
+            abilities: ABILITIES,
+            identity,
+        };
+        let provider = self.provider;
+        let reply = provider.reply(provider.plugin.import(request).await).await?;
+        provider.heed(Some(self.urn), &reply.diagnostics).await?;
+        // An old provider may bring along objects of other types.
+        let found = reply.objects.into_iter().find(|object| object.r#type == self.name);
+        let Some(found) = found else { return Ok(None) };
+        let state = provider.decode(found.state.as_ref(), self.shape())?;
+        if state.is_null() {
+            return Ok(None);
+        }
+        let stub =
+            Record { state, private: found.private, identity: found.identity, legacy: false };
+        let Some(record) = self.refresh(stub).await? else { return Ok(None) };
+        let made = self.publish(&record, &Secrets::default().with_inputs(hints));
+        Ok(Some(Object {
+            id: made.id.or_else(|| Some(id.clone())),
+            inputs: inputs_of(&made.outputs, self.shape(), true),
+            outputs: made.outputs,
+            private: made.private,
+        }))
+    }
+
+    fn shape(&self) -> &Type {
+        &self.schema.shape
+    }
+
+    /// An id that is a JSON object is an identity, for a type that has them.
+    fn identity_in(&self, id: &str) -> Result<Option<Identity>> {
+        let json = serde_json::from_str::<serde_json::Value>(id).map(Value::from);
+        let (Some(schema), Ok(Value::Map(fields))) = (&self.schema.identity, json) else {
+            return Ok(None);
+        };
+        let identity = convert(&fields, &schema.shape)
+            .map_err(|problems| invalid(&format!("identity for {}", self.name), &problems))?;
+        Ok(Some(Identity { value: Some(encode(&identity)) }))
+    }
+
+    /// Asks the provider how an object stands now. `None` if it is gone.
+    async fn refresh(&self, known: Record) -> Result<Option<Record>> {
+        let request = ReadRequest {
+            r#type: self.name.into(),
+            state: Some(encode(&known.state)),
+            private: known.private,
+            abilities: ABILITIES,
+            identity: known.identity.clone(),
+        };
+        let provider = self.provider;
+        let reply = provider.reply(provider.plugin.read(request).await).await?;
+        provider.heed(Some(self.urn), &reply.diagnostics).await?;
+        let mut state = provider.decode(reply.state.as_ref(), self.shape())?;
+        if state.is_null() {
+            return Ok(None);
+        }
+        state.null_unknowns();
+        if known.legacy {
+            keep_form(&known.state, &mut state);
+        }
+        let identity = reply.identity.or(known.identity);
+        Ok(Some(Record { state, private: reply.private, identity, legacy: known.legacy }))
+    }
+
+    /// Turns what the provider said into what the engine keeps.
+    fn publish(&self, record: &Record, secrets: &Secrets) -> Made {
+        let mut record = record.clone();
+        record.state.null_write_only(self.shape());
+        let outputs = secrets.mark(record.state.to_properties(), self.shape());
+        let private = Notes::of(&record, &self.schema).to_bytes();
+        Made { id: public_id(&outputs), outputs, private, partial: false }
+    }
+
+    /// The inverse of [`Self::publish`]. The provider brings the object up to its present schema.
+    async fn restore(&self, object: &Object) -> Result<Record> {
+        let notes = self.notes(object)?;
+        self.refuse_newer(notes.schema_version, self.schema.version)?;
+        let mut outputs = object.outputs.clone();
+        let has_text_id = self.shape().attribute("id").is_some_and(|id| id.shape == Type::String);
+        if has_text_id && outputs.get("id").and_then(Value::as_str).is_none() {
+            outputs.insert("id".into(), object.id.as_deref().unwrap_or(PREVIEW_ID).into());
+        }
+        let request = UpgradeRequest {
+            r#type: self.name.into(),
+            version: notes.schema_version,
+            stored: Some(Stored { json: notes.stored_state(&outputs) }),
+        };
+        let provider = self.provider;
+        let reply = provider.reply(provider.plugin.upgrade_state(request).await).await?;
+        provider.heed(Some(self.urn), &reply.diagnostics).await?;
+        let state = provider.decode(reply.state.as_ref(), self.shape())?;
+        if state.is_null() {
+            return Err(provider.misbehaved("lost the object while upgrading its state"));
+        }
+        let identity = self.restore_identity(&notes).await?;
+        Ok(Record { state, private: notes.private, identity, legacy: notes.legacy })
+    }
+
+    /// An object that came without notes, from a state written by hand, is taken to be current.
+    fn notes(&self, object: &Object) -> Result<Notes> {
+        if object.private.is_empty() {
+            let state = convert(&object.outputs, self.shape()).unwrap_or_default();
+            return Ok(Notes::of(&Record { state, ..Record::default() }, &self.schema));
+        }
+        Notes::from_bytes(&object.private).ok_or_else(|| {
+            ProviderError::new("the provider's private data in this resource's state is damaged")
+        })
+    }
+
+    async fn restore_identity(&self, notes: &Notes) -> Result<Option<Identity>> {
+        let (Some(schema), Some(stored)) = (&self.schema.identity, notes.identity()) else {
+            return Ok(None);
+        };
+        self.refuse_newer(notes.identity_version, schema.version)?;
+        if notes.identity_version == schema.version {
+            return Ok(Some(Identity { value: Some(stored) }));
+        }
+        let request = UpgradeRequest {
+            r#type: self.name.into(),
+            version: notes.identity_version,
+            stored: Some(Stored { json: transcode(&stored).map_err(ProviderError::new)? }),
+        };
+        let provider = self.provider;
+        let reply = provider.reply(provider.plugin.upgrade_identity(request).await).await?;
+        provider.heed(Some(self.urn), &reply.diagnostics).await?;
+        Ok(reply.identity)
+    }
+
+    /// Not every provider checks this, and one that does not drops what it has never heard of.
+    fn refuse_newer(&self, stored: i64, understood: i64) -> Result<()> {
+        if stored <= understood {
+            return Ok(());
+        }
+        let package = self.provider.package();
+        Err(ProviderError::new(format!(
+            "this {} was last managed by a newer {package}: its schema version is {stored}, and \
+             this provider's is {understood}. Run `resmon plugin install {package}`, and check the \
+             provider's `version` setting",
+            self.name
+        )))
+    }
+}
+
+fn secrets_of(object: &Object) -> Secrets<'_> {
+    Secrets::default().with_inputs(&object.inputs).with_outputs(&object.outputs)
+}

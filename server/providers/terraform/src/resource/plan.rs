@@ -1,0 +1,122 @@
+//! Asking a provider what a change would take.
+
+use resmon_model::call::{Compare, Diff, ReplaceOrder};
+use resmon_model::{Object, Properties, PropertyPath};
+use resmon_proto_terraform::{Path, PlanRequest};
+use resmon_providers::Result;
+
+use super::Resource;
+use crate::codec::encode;
+use crate::compare::{carry_unknowns, changes, replacements};
+use crate::convert::convert;
+use crate::data::Data;
+use crate::propose::{ignore, propose};
+use crate::provider::{ABILITIES, invalid};
+use crate::record::Record;
+use crate::secrets::as_written;
+
+/// A change, ready to be applied. A create's prior state is null, as is a delete's config.
+pub(super) struct Plan {
+    pub prior: Record,
+    pub config: Data,
+    pub planned: Record,
+    /// What the provider lists as forcing a replacement.
+    listed: Vec<Path>,
+}
+
+/// The change to an object that exists, or that a preview has made up.
+pub(super) struct Revision {
+    pub plan: Plan,
+    pub changed: Vec<PropertyPath>,
+    pub replace: Vec<PropertyPath>,
+}
+
+impl Resource<'_> {
+    pub async fn diff(&self, request: &Compare) -> Result<Diff> {
+        let Compare { prior, inputs, ignore_changes, .. } = request;
+        let record = self.restore(prior).await?;
+        let config = self.config_keeping(inputs, &record.state, ignore_changes)?;
+        let Revision { changed, replace, .. } = self.revise(prior, record, inputs, config).await?;
+        let differs = Some(!changed.is_empty() || !replace.is_empty());
+        Ok(Diff { differs, changed, replace, order: ReplaceOrder::DeleteFirstUnlessNamed })
+    }
+
+    pub(super) fn config(&self, inputs: &Properties) -> Result<Data> {
+        convert(inputs, self.shape())
+            .map_err(|problems| invalid(&format!("inputs for {}", self.name), &problems))
+    }
+
+    /// The config, but with the object's present values at the `ignored` paths.
+    pub(super) fn config_keeping(
+        &self,
+        inputs: &Properties,
+        state: &Data,
+        ignored: &[PropertyPath],
+    ) -> Result<Data> {
+        let mut config = self.config(inputs)?;
+        ignored.iter().for_each(|path| ignore(self.shape(), state, &mut config, &path.0));
+        Ok(config)
+    }
+
+    pub(super) async fn plan(&self, prior: Record, config: Data) -> Result<Plan> {
+        let request = PlanRequest {
+            r#type: self.name.into(),
+            prior: Some(encode(&prior.state)),
+            proposal: Some(encode(&propose(self.shape(), &prior.state, &config))),
+            config: Some(encode(&config)),
+            private: prior.private.clone(),
+            abilities: ABILITIES,
+            identity: prior.identity.clone(),
+        };
+        let provider = self.provider;
+        let reply = provider.reply(provider.plugin.plan(request).await).await?;
+        provider.heed(Some(self.urn), &reply.diagnostics).await?;
+        let mut state = provider.decode(reply.planned.as_ref(), self.shape())?;
+        state.null_write_only(self.shape());
+        // Applying a null plan is how one deletes.
+        if state.is_null() != config.is_null() || state.is_unknown() {
+            return Err(provider.misbehaved("planned the opposite of what was asked"));
+        }
+        let identity = reply.identity.or_else(|| prior.identity.clone());
+        let planned = Record { state, private: reply.private, identity, legacy: prior.legacy };
+        Ok(Plan { prior, config, planned, listed: reply.replace })
+    }
+
+    pub(super) async fn revise(
+        &self,
+        object: &Object,
+        prior: Record,
+        inputs: &Properties,
+        config: Data,
+    ) -> Result<Revision> {
+        let mut plan = self.plan(prior, config).await?;
+        // The provider was shown nulls for a previewed object's unknowns. They are still unknown,
+        // and being so is no change.
+        let is_previewed = object.outputs.values().any(|output| output.has_unknown());
+        let previewed = is_previewed.then(|| convert(&object.outputs, self.shape()).ok()).flatten();
+        if let Some(previewed) = &previewed {
+            let proposal = propose(self.shape(), previewed, &plan.config);
+            carry_unknowns(&proposal, &mut plan.planned.state);
+        }
+        let (before, after) =
+            (previewed.as_ref().unwrap_or(&plan.prior.state), &plan.planned.state);
+        let present = |paths| {
+            let causes = causes(paths, &plan).into_iter();
+            let mut paths: Vec<_> =
+                causes.map(|it| as_written(&it, inputs, &object.outputs)).collect();
+            paths.dedup();
+            paths
+        };
+        let changed = present(changes(before, after));
+        let replace = present(replacements(self.shape(), before, after, &plan.listed));
+        Ok(Revision { plan, changed, replace })
+    }
+}
+
+/// Leaves out what will merely be computed afresh, such as a new `id`, unless that is all there is.
+fn causes(paths: Vec<PropertyPath>, plan: &Plan) -> Vec<PropertyPath> {
+    let (effects, causes): (Vec<_>, Vec<_>) = paths.into_iter().partition(|PropertyPath(steps)| {
+        plan.planned.state.at(steps).is_unknown() && plan.config.at(steps).is_null()
+    });
+    if causes.is_empty() { effects } else { causes }
+}

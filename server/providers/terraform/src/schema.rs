@@ -1,0 +1,288 @@
+//! The shapes of a provider's values.
+//!
+//! Terraform describes a value in three ways: by type, by nested attributes and by blocks. Here all
+//! three are a [`Type`], so that one walk serves them all, and [`Form`] keeps the difference.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use resmon_proto_terraform::{self as wire, Nesting, v5, v6};
+use serde_json::Value as Json;
+
+use crate::data::Data;
+use crate::plugin::Protocol;
+
+/// A resource type, a data source or a provider's settings.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    pub version: i64,
+    /// Always an object.
+    pub shape: Type,
+    pub description: String,
+    pub identity: Option<IdentitySchema>,
+}
+
+#[derive(Debug)]
+pub(crate) struct IdentitySchema {
+    pub version: i64,
+    pub shape: Type,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Type {
+    String,
+    Number,
+    Bool,
+    /// Anything: each value brings its own type.
+    #[default]
+    Dynamic,
+    List(Box<Type>),
+    Set(Box<Type>),
+    Map(Box<Type>),
+    Tuple(Vec<Type>),
+    Object(Attributes),
+}
+
+pub(crate) type Attributes = BTreeMap<String, Attribute>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Attribute {
+    pub shape: Type,
+    pub form: Form,
+    pub required: bool,
+    /// The provider fills it in if the program does not.
+    pub computed: bool,
+    /// Only the provider fills it in.
+    pub read_only: bool,
+    pub sensitive: bool,
+    /// It is sent to the provider, and kept in no plan or state.
+    pub write_only: bool,
+    pub deprecated: bool,
+    pub description: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Form {
+    /// One value, whose parts have no rules of their own.
+    #[default]
+    Plain,
+    /// Objects whose attributes have rules of their own.
+    Nested,
+    /// Like `Nested`, but a collection of them is empty rather than null.
+    Block { fewest: usize, most: Option<usize> },
+    /// One block, which is an object of nulls rather than null.
+    Group,
+}
+
+impl Attribute {
+    pub fn plain(shape: Type) -> Self {
+        Self { shape, ..Self::default() }
+    }
+
+    /// What stands for this attribute when it is left out.
+    pub fn absent(&self) -> Data {
+        match (self.form, &self.shape) {
+            (Form::Block { .. }, Type::List(_)) => Data::List(Vec::new()),
+            (Form::Block { .. }, Type::Set(_)) => Data::Set(Vec::new()),
+            (Form::Block { .. }, Type::Map(_)) => Data::Map(BTreeMap::new()),
+            (Form::Group, Type::Object(attributes)) => Data::object(attributes, |_, _| Data::Null),
+            _ => Data::Null,
+        }
+    }
+
+    /// Whether a program may set it. Most providers call `id` optional, and then refuse it.
+    pub fn is_input(&self, name: &str, top_level: bool) -> bool {
+        !(self.read_only || (top_level && name == "id" && self.computed))
+    }
+}
+
+impl Type {
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        match self {
+            Self::Object(attributes) => attributes.get(name),
+            _ => None,
+        }
+    }
+
+    /// The type of a list's, set's or map's elements.
+    pub fn element(&self) -> Option<&Self> {
+        match self {
+            Self::List(element) | Self::Set(element) | Self::Map(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The attributes of an object, or of the objects in a collection.
+    pub fn attributes(&self) -> Option<&Attributes> {
+        match self {
+            Self::Object(attributes) => Some(attributes),
+            other => other.element()?.attributes(),
+        }
+    }
+
+    /// Whether an attribute at any depth passes `test`.
+    pub fn any_attribute(&self, test: fn(&Attribute) -> bool) -> bool {
+        let mut attributes = self.attributes().into_iter().flat_map(BTreeMap::values);
+        attributes.any(|attribute| test(attribute) || attribute.shape.any_attribute(test))
+    }
+
+    /// Reads Terraform's notation: `"string"`, `["map","string"]`, `["object",{"a":"bool"}]`.
+    pub fn parse(text: &[u8]) -> Result<Self, String> {
+        let shape = serde_json::from_slice(text).ok().and_then(|json| Self::from_json(&json));
+        shape.ok_or_else(|| format!("{:?} is not a type", String::from_utf8_lossy(text)))
+    }
+
+    fn from_json(json: &Json) -> Option<Self> {
+        let [kind, inner, ..] = json.as_array().map_or(&[][..], Vec::as_slice) else {
+            return match json.as_str()? {
+                "string" => Some(Self::String),
+                "number" => Some(Self::Number),
+                "bool" => Some(Self::Bool),
+                "dynamic" => Some(Self::Dynamic),
+                _ => None,
+            };
+        };
+        let element = || Self::from_json(inner).map(Box::new);
+        let attribute = |(name, json): (&String, &Json)| {
+            Some((name.clone(), Attribute::plain(Self::from_json(json)?)))
+        };
+        Some(match kind.as_str()? {
+            "list" => Self::List(element()?),
+            "set" => Self::Set(element()?),
+            "map" => Self::Map(element()?),
+            "tuple" => {
+                Self::Tuple(inner.as_array()?.iter().map(Self::from_json).collect::<Option<_>>()?)
+            }
+            "object" => {
+                Self::Object(inner.as_object()?.iter().map(attribute).collect::<Option<_>>()?)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The inverse of [`Type::parse`].
+    pub fn to_json(&self) -> Json {
+        let pair = |kind: &str, inner| Json::Array(vec![kind.into(), inner]);
+        match self {
+            Self::String => "string".into(),
+            Self::Number => "number".into(),
+            Self::Bool => "bool".into(),
+            Self::Dynamic => "dynamic".into(),
+            Self::List(element) => pair("list", element.to_json()),
+            Self::Set(element) => pair("set", element.to_json()),
+            Self::Map(element) => pair("map", element.to_json()),
+            Self::Tuple(elements) => pair("tuple", elements.iter().map(Self::to_json).collect()),
+            Self::Object(attributes) => {
+                let each = attributes.iter().map(|(name, it)| (name.clone(), it.shape.to_json()));
+                pair("object", each.collect())
+            }
+        }
+    }
+}
+
+impl Schema {
+    pub fn decode(
+        encoded: &[u8],
+        protocol: Protocol,
+        identity: Option<&wire::IdentitySchema>,
+    ) -> Result<Self, String> {
+        let schema = wire::Schema::decode(encoded).map_err(|error| error.to_string())?;
+        let mut root = schema.block.unwrap_or_default();
+        Ok(Self {
+            version: schema.version,
+            description: std::mem::take(&mut root.description),
+            shape: block(root, protocol)?,
+            identity: identity.map(identity_schema).transpose()?,
+        })
+    }
+}
+
+fn identity_schema(schema: &wire::IdentitySchema) -> Result<IdentitySchema, String> {
+    let mut attributes = Attributes::new();
+    for part in &schema.attributes {
+        attributes.insert(part.name.clone(), Attribute::plain(Type::parse(&part.type_json)?));
+    }
+    Ok(IdentitySchema { version: schema.version, shape: Type::Object(attributes) })
+}
+
+fn block(block: wire::Block, protocol: Protocol) -> Result<Type, String> {
+    let mut attributes = Attributes::new();
+    for encoded in &block.attributes {
+        let decoded = match protocol {
+            Protocol::V5 => v5::Attribute::decode(&encoded[..]).map(as_v6),
+            Protocol::V6 => v6::Attribute::decode(&encoded[..]),
+        };
+        attributes.extend([attribute(decoded.map_err(|error| error.to_string())?)?]);
+    }
+    for inner in block.blocks {
+        attributes.extend([inner_block(inner, protocol)?]);
+    }
+    Ok(Type::Object(attributes))
+}
+
+fn inner_block(inner: wire::InnerBlock, protocol: Protocol) -> Result<(String, Attribute), String> {
+    let nesting = inner.nesting();
+    let count = |limit: i64| usize::try_from(limit).ok().filter(|limit| *limit > 0);
+    let form = match nesting {
+        Nesting::Group => Form::Group,
+        _ => Form::Block { fewest: count(inner.fewest).unwrap_or(0), most: count(inner.most) },
+    };
+    let mut content = inner.block.unwrap_or_default();
+    let attribute = Attribute {
+        form,
+        required: inner.fewest > 0,
+        deprecated: content.deprecated,
+        description: std::mem::take(&mut content.description),
+        shape: nest(block(content, protocol)?, nesting)?,
+        ..Attribute::default()
+    };
+    Ok((inner.name, attribute))
+}
+
+fn attribute(wire: v6::Attribute) -> Result<(String, Attribute), String> {
+    let (shape, form) = match wire.inner {
+        None => (Type::parse(&wire.type_json)?, Form::Plain),
+        Some(inner) => {
+            let nesting = inner.nesting();
+            let attributes = inner.attributes.into_iter().map(attribute);
+            (nest(Type::Object(attributes.collect::<Result<_, _>>()?), nesting)?, Form::Nested)
+        }
+    };
+    let attribute = Attribute {
+        shape,
+        form,
+        required: wire.required,
+        computed: wire.computed,
+        read_only: wire.computed && !wire.optional,
+        sensitive: wire.sensitive,
+        write_only: wire.write_only,
+        deprecated: wire.deprecated,
+        description: wire.description,
+    };
+    Ok((wire.name, attribute))
+}
+
+fn nest(object: Type, nesting: Nesting) -> Result<Type, String> {
+    match nesting {
+        Nesting::Single | Nesting::Group => Ok(object),
+        Nesting::List => Ok(Type::List(object.into())),
+        Nesting::Set => Ok(Type::Set(object.into())),
+        Nesting::Map => Ok(Type::Map(object.into())),
+        Nesting::Unspecified => Err("objects are nested in an unknown way".into()),
+    }
+}
+
+fn as_v6(old: v5::Attribute) -> v6::Attribute {
+    v6::Attribute {
+        name: old.name,
+        type_json: old.type_json,
+        description: old.description,
+        required: old.required,
+        optional: old.optional,
+        computed: old.computed,
+        sensitive: old.sensitive,
+        deprecated: old.deprecated,
+        write_only: old.write_only,
+        inner: None,
+    }
+}

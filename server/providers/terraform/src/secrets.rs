@@ -1,0 +1,202 @@
+//! Secret marks. A provider neither takes nor returns them, so they are put back on what it says.
+
+use std::collections::BTreeSet;
+
+use resmon_model::{Properties, PropertyPath, Segment, Value};
+
+use crate::schema::{Attribute, Attributes, Type};
+
+/// A secret this long is recognized when an output repeats it. A shorter one would be by chance.
+const SHORTEST_ECHO: usize = 4;
+/// And one this long also as a part of an output, such as a name in a URL.
+const SHORTEST_PART: usize = 8;
+
+/// Marks what the schema calls sensitive or write-only, and returns the paths of the latter.
+/// The properties may have any of the shapes that [`crate::convert`] accepts.
+pub(crate) fn mark_sensitive(properties: &mut Properties, shape: &Type) -> Vec<PropertyPath> {
+    let mut write_only = Vec::new();
+    if let Type::Object(attributes) = shape {
+        mark_fields(properties, attributes, &PropertyPath::default(), &mut write_only);
+    }
+    write_only
+}
+
+fn mark_fields(
+    fields: &mut Properties,
+    attributes: &Attributes,
+    at: &PropertyPath,
+    write_only: &mut Vec<PropertyPath>,
+) {
+    for (name, value) in fields.iter_mut().filter(|(_, value)| !value.is_null()) {
+        let Some(attribute) = attributes.get(name) else { continue };
+        let at = at.join(Segment::Key(name.clone()));
+        if attribute.write_only {
+            write_only.push(at);
+        } else {
+            mark_inside(value, &attribute.shape, &at, write_only);
+        }
+        if is_hidden(attribute) {
+            hide(value);
+        }
+    }
+}
+
+fn mark_inside(
+    value: &mut Value,
+    shape: &Type,
+    at: &PropertyPath,
+    write_only: &mut Vec<PropertyPath>,
+) {
+    match (&mut *value, shape) {
+        _ if !shape.any_attribute(is_hidden) => {}
+        (Value::Secret(inner), _) => {
+            mark_inside(inner, shape, at, write_only);
+            *value = value.without_secrets().secret();
+        }
+        (Value::Map(fields), Type::Object(attributes)) => {
+            mark_fields(fields, attributes, at, write_only);
+        }
+        (Value::Map(entries), Type::Map(element)) => {
+            for (key, entry) in entries {
+                mark_inside(entry, element, &at.join(Segment::Key(key.clone())), write_only);
+            }
+        }
+        (Value::Map(_), Type::List(element) | Type::Set(element)) => {
+            mark_inside(value, element, at, write_only);
+        }
+        (Value::List(items), Type::List(element) | Type::Set(element)) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                mark_inside(item, element, &at.join(Segment::Index(index)), write_only);
+            }
+        }
+        // JSON text cannot be marked in part.
+        (Value::String(_), _) => {
+            if shape.any_attribute(|attribute| attribute.write_only) {
+                write_only.push(at.clone());
+            }
+            hide(value);
+        }
+        _ => {}
+    }
+}
+
+fn is_hidden(attribute: &Attribute) -> bool {
+    attribute.sensitive || attribute.write_only
+}
+
+fn hide(value: &mut Value) {
+    if !value.is_null() {
+        *value = value.without_secrets().secret();
+    }
+}
+
+/// What an object's outputs must not give away.
+#[derive(Default)]
+pub(crate) struct Secrets<'a> {
+    /// Each output is secret where one of these is.
+    patterns: Vec<&'a Properties>,
+    texts: BTreeSet<&'a str>,
+}
+
+impl<'a> Secrets<'a> {
+    /// Adds inputs, whose secrets are also recognized where a provider has copied them.
+    pub fn with_inputs(mut self, inputs: &'a Properties) -> Self {
+        inputs.values().for_each(|value| self.learn(value, false));
+        self.with_outputs(inputs)
+    }
+
+    pub fn with_outputs(mut self, outputs: &'a Properties) -> Self {
+        self.patterns.push(outputs);
+        self
+    }
+
+    fn learn(&mut self, value: &'a Value, secret: bool) {
+        match value {
+            Value::Secret(inner) => self.learn(inner, true),
+            Value::List(items) => items.iter().for_each(|item| self.learn(item, secret)),
+            Value::Map(fields) => fields.values().for_each(|field| self.learn(field, secret)),
+            Value::String(text) if secret && text.len() >= SHORTEST_ECHO => {
+                self.texts.insert(text);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn mark(&self, mut outputs: Properties, shape: &Type) -> Properties {
+        mark_sensitive(&mut outputs, shape);
+        for (name, output) in &mut outputs {
+            let shape = shape.attribute(name).map_or(&Type::Dynamic, |it| &it.shape);
+            for pattern in self.patterns.iter().filter_map(|pattern| pattern.get(name)) {
+                mark_like(output, pattern, shape);
+            }
+            self.mark_echoes(output);
+        }
+        outputs
+    }
+
+    pub fn shows_in(&self, text: &str) -> bool {
+        let mut long = self.texts.iter().filter(|secret| secret.len() >= SHORTEST_PART);
+        self.texts.contains(text) || long.any(|secret| text.contains(secret))
+    }
+
+    fn mark_echoes(&self, output: &mut Value) {
+        match output {
+            Value::String(text) if self.shows_in(text) => hide(output),
+            Value::List(items) => items.iter_mut().for_each(|item| self.mark_echoes(item)),
+            Value::Map(fields) => fields.values_mut().for_each(|field| self.mark_echoes(field)),
+            _ => {}
+        }
+    }
+}
+
+/// Marks `output` where `pattern` is secret. Where the two cannot be lined up, it marks the whole.
+fn mark_like(output: &mut Value, pattern: &Value, shape: &Type) {
+    let element = shape.element().unwrap_or(&Type::Dynamic);
+    match (&mut *output, pattern) {
+        _ if !pattern.has_secret() => {}
+        (Value::Secret(_), _) => {}
+        (Value::Map(fields), Value::Map(patterns)) => {
+            for (key, field) in fields {
+                let shape = shape.attribute(key).map_or(element, |attribute| &attribute.shape);
+                patterns.get(key).into_iter().for_each(|pattern| mark_like(field, pattern, shape));
+            }
+        }
+        (Value::List(items), Value::Map(_)) => {
+            items.iter_mut().for_each(|item| mark_like(item, pattern, element));
+        }
+        // A set comes back in any order, so any pattern may be any element's.
+        (Value::List(items), Value::List(patterns))
+            if matches!(shape, Type::Set(_)) || items.len() != patterns.len() =>
+        {
+            for item in items {
+                patterns.iter().for_each(|pattern| mark_like(item, pattern, element));
+            }
+        }
+        (Value::List(items), Value::List(patterns)) => {
+            items.iter_mut().zip(patterns).for_each(|(item, it)| mark_like(item, it, element));
+        }
+        _ => hide(output),
+    }
+}
+
+/// A provider's path as the program would write it: it leaves out the index where `inputs` have one
+/// map for a list, and stops at a secret, whose keys are secret too.
+pub(crate) fn as_written(
+    path: &PropertyPath,
+    inputs: &Properties,
+    outputs: &Properties,
+) -> PropertyPath {
+    let is_secret =
+        |path: &PropertyPath, within| matches!(path.get(within), Some(Value::Secret(_)));
+    let (mut written, mut full) = (PropertyPath::default(), PropertyPath::default());
+    for step in &path.0 {
+        if is_secret(&written, inputs) || is_secret(&full, outputs) {
+            break;
+        }
+        full.0.push(step.clone());
+        if !matches!((step, written.get(inputs)), (Segment::Index(_), Some(Value::Map(_)))) {
+            written.0.push(step.clone());
+        }
+    }
+    written
+}
