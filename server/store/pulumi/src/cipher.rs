@@ -1,0 +1,138 @@
+//! Pulumi's passphrase encryption: PBKDF2-HMAC-SHA256 and AES-256-GCM.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+use aes_gcm::Aes256Gcm;
+use aes_gcm::aead::{Aead, KeyInit};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+const ROUNDS: u32 = 1_000_000;
+/// A salt string ends with this word, encrypted, by which a wrong passphrase is told.
+const WITNESS: &str = "pulumi";
+const CACHED_KEYS: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Passphrase(Zeroizing<String>);
+
+impl Passphrase {
+    /// Pulumi allows an empty one.
+    pub fn new(text: &str) -> Self {
+        Self(Zeroizing::new(text.into()))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl fmt::Debug for Passphrase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(resmon_model::MASK)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CipherError {
+    #[error("the secrets need a passphrase: set PULUMI_CONFIG_PASSPHRASE")]
+    NoPassphrase,
+    #[error("wrong passphrase: set PULUMI_CONFIG_PASSPHRASE to the one the secrets were made with")]
+    WrongPassphrase,
+    #[error("the encryption salt is damaged: it should look like `v1:SALT:v1:NONCE:DATA`")]
+    DamagedSalt,
+    #[error("a secret is damaged, or was encrypted under another salt or passphrase")]
+    DamagedSecret,
+    #[error("cannot encrypt: {0}")]
+    Encrypt(String),
+}
+
+/// The key of one stack.
+#[derive(Clone)]
+pub struct Cipher {
+    key: Aes256Gcm,
+    salt: String,
+}
+
+impl Cipher {
+    /// Derives the key for a salt string, such as a config file's `encryptionsalt`.
+    pub fn unlock(passphrase: &Passphrase, salt: &str) -> Result<Self, CipherError> {
+        let (bytes, witness) = (salt.strip_prefix("v1:").and_then(|rest| rest.split_once(':')))
+            .and_then(|(bytes, witness)| Some((BASE64.decode(bytes).ok()?, witness)))
+            .filter(|(_, witness)| split(witness).is_some())
+            .ok_or(CipherError::DamagedSalt)?;
+        let cipher = Self { key: derive(passphrase, &bytes), salt: salt.into() };
+        match cipher.decrypt(witness) {
+            Ok(word) if word == WITNESS => Ok(cipher),
+            _ if passphrase.is_empty() => Err(CipherError::NoPassphrase),
+            _ => Err(CipherError::WrongPassphrase),
+        }
+    }
+
+    /// Derives a key under a new salt.
+    pub fn generate(passphrase: &Passphrase) -> Result<Self, CipherError> {
+        let bytes: [u8; 8] = random()?;
+        let mut cipher = Self { key: derive(passphrase, &bytes), salt: String::new() };
+        cipher.salt = format!("v1:{}:{}", BASE64.encode(bytes), cipher.encrypt(WITNESS)?);
+        Ok(cipher)
+    }
+
+    pub fn salt(&self) -> &str {
+        &self.salt
+    }
+
+    pub fn encrypt(&self, plaintext: &str) -> Result<String, CipherError> {
+        let nonce: [u8; 12] = random()?;
+        let data = (self.key.encrypt(&nonce.into(), plaintext.as_bytes()))
+            .map_err(|_| CipherError::Encrypt("the secret is too long".into()))?;
+        Ok(format!("v1:{}:{}", BASE64.encode(nonce), BASE64.encode(data)))
+    }
+
+    pub fn decrypt(&self, ciphertext: &str) -> Result<String, CipherError> {
+        split(ciphertext)
+            .and_then(|(nonce, data)| self.key.decrypt(&nonce.into(), &data[..]).ok())
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or(CipherError::DamagedSecret)
+    }
+}
+
+impl fmt::Debug for Cipher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cipher").field("salt", &self.salt).finish_non_exhaustive()
+    }
+}
+
+fn split(ciphertext: &str) -> Option<([u8; 12], Vec<u8>)> {
+    let (nonce, data) = ciphertext.strip_prefix("v1:")?.split_once(':')?;
+    Some((BASE64.decode(nonce).ok()?.try_into().ok()?, BASE64.decode(data).ok()?))
+}
+
+/// One command often needs the same key for its config and for its state, so keys are kept.
+fn derive(passphrase: &Passphrase, salt: &[u8]) -> Aes256Gcm {
+    static KEYS: Mutex<BTreeMap<[u8; 32], Aes256Gcm>> = Mutex::new(BTreeMap::new());
+    let keys = || KEYS.lock().unwrap_or_else(PoisonError::into_inner);
+
+    let name = Sha256::new().chain_update(Sha256::digest(salt)).chain_update(&*passphrase.0);
+    let name: [u8; 32] = name.finalize().into();
+    if let Some(key) = keys().get(&name) {
+        return key.clone();
+    }
+    let mut bytes = Zeroizing::new([0; 32]);
+    pbkdf2::pbkdf2_hmac::<Sha256>(passphrase.0.as_bytes(), salt, ROUNDS, &mut *bytes);
+    let key = Aes256Gcm::new((&*bytes).into());
+    let mut keys = keys();
+    if keys.len() == CACHED_KEYS {
+        keys.pop_first();
+    }
+    keys.insert(name, key.clone());
+    key
+}
+
+fn random<const N: usize>() -> Result<[u8; N], CipherError> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| CipherError::Encrypt(error.to_string()))?;
+    Ok(bytes)
+}

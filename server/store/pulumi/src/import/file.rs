@@ -1,0 +1,111 @@
+//! Finds the deployment in an export or in a local backend's checkpoint.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use flate2::read::MultiGzDecoder;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::ImportError;
+use crate::document::{self as doc, Deployment};
+use crate::values::Raw;
+
+/// Those that resmon keeps, and two that change nothing about what exists.
+const KNOWN_FEATURES: [&str; 5] = [
+    doc::HOOKS_FEATURE,
+    doc::REPLACE_WITH_FEATURE,
+    doc::TAINT_FEATURE,
+    "byteString",
+    "refreshBeforeUpdate",
+];
+const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+
+#[derive(Deserialize)]
+struct File<D> {
+    version: Option<u64>,
+    features: Option<Vec<String>>,
+    deployment: Option<D>,
+    checkpoint: Option<Checkpoint<D>>,
+}
+
+#[derive(Deserialize)]
+struct Checkpoint<D> {
+    /// Absent until the stack's first update.
+    latest: Option<D>,
+}
+
+/// As much of a deployment as can be read whatever its version.
+#[derive(Default, Deserialize)]
+pub struct Outline {
+    pub resources: Option<Vec<IgnoredAny>>,
+    resmon: Option<Format>,
+}
+
+#[derive(Deserialize)]
+struct Format {
+    format: u64,
+}
+
+pub fn outline(bytes: &[u8]) -> Result<Outline, ImportError> {
+    parse(&text(bytes)?)?.into_deployment()
+}
+
+pub fn deployment(bytes: &[u8]) -> Result<Deployment<Raw>, ImportError> {
+    let text = text(bytes)?;
+    check_version(parse(&text)?)?;
+    parse(&text)?.into_deployment()
+}
+
+fn parse<D: DeserializeOwned>(text: &str) -> Result<File<D>, ImportError> {
+    serde_json::from_str(text).map_err(|error| ImportError::Unreadable(error.to_string()))
+}
+
+impl<D: Default> File<D> {
+    fn into_deployment(self) -> Result<D, ImportError> {
+        (self.deployment.or(self.checkpoint.map(|it| it.latest.unwrap_or_default())))
+            .ok_or_else(|| ImportError::Unreadable("it has no `deployment` or `checkpoint`".into()))
+    }
+}
+
+fn check_version(mut file: File<Outline>) -> Result<(), ImportError> {
+    let (version, features) = (file.version, file.features.take());
+    let outline = file.into_deployment()?;
+    match version {
+        Some(doc::BASE_VERSION | doc::FEATURES_VERSION) => {}
+        Some(other) => return Err(ImportError::Version(other)),
+        None => return Err(ImportError::Unreadable("it has no `version`".into())),
+    }
+    if let Some(feature) =
+        features.iter().flatten().find(|it| !KNOWN_FEATURES.contains(&it.as_str()))
+    {
+        return Err(ImportError::Feature(feature.clone()));
+    }
+    match outline.resmon {
+        Some(Format { format }) if format > doc::EXTRAS_FORMAT => Err(ImportError::NewerResmon),
+        _ => Ok(()),
+    }
+}
+
+/// Undoes what backends, editors and shells do to a file.
+fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ImportError> {
+    let unreadable = |why: &str| ImportError::Unreadable(why.into());
+    match bytes {
+        [0x1f, 0x8b, ..] => {
+            let mut text = String::new();
+            (MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_string(&mut text))
+                .map_err(|error| unreadable(&format!("it cannot be unzipped: {error}")))?;
+            Ok(text.into())
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Err(unreadable("it is compressed; run `zstd -d` on it")),
+        // Windows PowerShell's `>` writes UTF-16.
+        [0xff, 0xfe, rest @ ..] => {
+            let units = rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
+            let text: Result<String, _> = char::decode_utf16(units).collect();
+            text.map(Cow::from).map_err(|_| unreadable("it is not text"))
+        }
+        _ => str::from_utf8(bytes)
+            .map(|text| text.trim_start_matches('\u{feff}').into())
+            .map_err(|_| unreadable("it is not text")),
+    }
+}
