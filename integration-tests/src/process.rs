@@ -99,6 +99,15 @@ impl Service {
         self.signal(Signal::TERM);
     }
 
+    /// SIGSTOP, to the process alone.
+    pub fn freeze(&mut self) {
+        self.signal(Signal::STOP);
+    }
+
+    pub fn thaw(&mut self) {
+        self.signal(Signal::CONT);
+    }
+
     /// SIGKILL, to the process alone, as in a crash.
     pub fn kill(&mut self) -> Exit {
         self.signal(Signal::KILL);
@@ -134,7 +143,7 @@ impl Service {
         }
     }
 
-    fn signal(&mut self, signal: Signal) {
+    pub(crate) fn signal(&mut self, signal: Signal) {
         // Once it has been waited for, its id may be someone else's.
         if self.is_running() {
             kill_process(Pid::from_child(&self.child), signal).unwrap();

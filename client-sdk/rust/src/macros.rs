@@ -1,5 +1,5 @@
 /// Builds [`Inputs`](crate::Inputs), in the shape of a JSON object whose values may be outputs.
-/// A key is a bare word, a string or an expression in parentheses.
+/// A key is a bare word, a string or an expression in parentheses. A variable alone is its own key.
 ///
 /// ```
 /// # use resmon_sdk::{Output, inputs};
@@ -23,6 +23,9 @@ macro_rules! inputs {
         $crate::inputs!(
             @[$($done,)* ($crate::inputs!(@key $key), $crate::value!($value)),] $($($rest)*)?
         )
+    };
+    (@[$($done:expr,)*] $name:ident $(, $($rest:tt)*)?) => {
+        $crate::inputs!(@[$($done,)*] $name: $name $(, $($rest)*)?)
     };
     (@$($malformed:tt)*) => {
         ::std::compile_error!("write `key: value`, with commas in between")

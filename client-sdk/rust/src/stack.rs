@@ -205,7 +205,7 @@ impl Stack {
             match computed {
                 Ok(value) => {
                     // With the argument, readers of the result depend on the argument's sources.
-                    let inputs = inputs! { value: value, argument: argument };
+                    let inputs = inputs! { value, argument };
                     let root = Self::root(place.pass.clone());
                     root.register(
                         caller,

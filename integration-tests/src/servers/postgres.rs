@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::{Exit, Missing, Service, TestStack, free_port, run, temp_dir, tool};
@@ -18,7 +19,8 @@ const ROOTS_PREFIX: &str = "/var/cache/resmon-test/postgresql";
 pub struct Postgres {
     pub port: u16,
     psql: PathBuf,
-    _server: Service,
+    postgres: Command,
+    server: Service,
     _folder: TempDir,
 }
 
@@ -45,13 +47,21 @@ impl Postgres {
         };
         run(command("initdb").args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]))
             .succeeded();
-        let listen = ["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"];
-        let mut server = Service::spawn(command("postgres").args(listen));
-        let psql = binaries.join("psql");
-        server.wait_until("accept a query", |_| {
-            query(&psql, port, "postgres", "select").status.success()
-        });
-        Ok(Self { port, psql, _server: server, _folder: folder })
+        let (mut postgres, psql) = (command("postgres"), binaries.join("psql"));
+        postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"]);
+        let server = serve(&mut postgres, &psql, port);
+        Ok(Self { port, psql, postgres, server, _folder: folder })
+    }
+
+    /// Stops at once, with no checkpoint.
+    pub fn crash(&mut self) {
+        self.server.signal(Signal::QUIT);
+        self.server.wait();
+    }
+
+    /// After a crash, with the same port and data.
+    pub fn start_again(&mut self) {
+        self.server = serve(&mut self.postgres, &self.psql, self.port);
     }
 
     /// Makes an empty database, and returns its URL.
@@ -77,6 +87,19 @@ impl Postgres {
             .with_config("tf-postgresql:username", "postgres")
             .with_config("tf-postgresql:sslmode", "disable")
     }
+}
+
+impl Drop for Postgres {
+    /// SIGKILL would leave its shared memory behind.
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
+
+fn serve(postgres: &mut Command, psql: &Path, port: u16) -> Service {
+    let mut server = Service::spawn(postgres);
+    server.wait_until("answer", |_| query(psql, port, "postgres", "select").status.success());
+    server
 }
 
 fn url(port: u16, database: &str) -> String {
