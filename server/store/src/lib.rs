@@ -6,6 +6,7 @@ mod format;
 mod key;
 mod ledger;
 mod manifest;
+mod postgres;
 mod sqlite;
 mod store;
 
@@ -17,6 +18,9 @@ pub use store::{Lease, RunRecord, StackSummary, Store, StoreError};
 /// Opens the store at `location`, a folder or a `postgres://` URL, and makes it if there is none.
 pub async fn open(location: &str, key: KeySource) -> Result<Arc<dyn Store>, StoreError> {
     match location.split_once("://") {
+        Some(("postgres" | "postgresql", _)) => {
+            Ok(Arc::new(postgres::PostgresStore::open(location, key).await?))
+        }
         None if !location.is_empty() => {
             Ok(Arc::new(sqlite::SqliteStore::open(location.into(), key).await?))
         }
