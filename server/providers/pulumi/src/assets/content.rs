@@ -147,7 +147,8 @@ async fn download(url: &Url) -> io::Result<File> {
     let failed =
         |error: reqwest::Error| io::Error::other(crate::error::chain(&error.without_url()));
     // Fails only if one is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[allow(deprecated, reason = "ring is the one backend in this workspace")]
+    rustls::crypto::ring::default_provider().install_default().ok();
     let client = reqwest::Client::builder()
         .connect_timeout(DOWNLOAD_PATIENCE)
         .read_timeout(DOWNLOAD_PATIENCE)
