@@ -18,7 +18,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use group::Group;
+pub use group::Group;
 
 /// A longer line is passed on in pieces, so that a process cannot fill our memory with one.
 const LONGEST_LINE: u64 = 64 * 1024;

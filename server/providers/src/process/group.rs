@@ -14,7 +14,7 @@ use tokio::process::{Child, ChildStdin, Command};
 const WATCHDOG: &str = "trap '' HUP INT QUIT TERM; echo; read -r _; kill -s KILL 0";
 
 /// Dropping it closes the pipe, which kills every member.
-pub(super) struct Group {
+pub struct Group {
     id: Pid,
     /// Never waited for while we may signal the group, so that its id cannot be used again.
     watchdog: Child,
@@ -22,7 +22,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) async fn new() -> io::Result<Self> {
+    pub async fn new() -> io::Result<Self> {
         Self::start_watchdog().await.map_err(|error| {
             io::Error::new(error.kind(), format!("its watchdog, /bin/sh, did not start: {error}"))
         })
@@ -44,11 +44,12 @@ impl Group {
         Ok(Self { id, watchdog, lifeline })
     }
 
-    pub(super) fn id(&self) -> i32 {
+    /// What to give `Command::process_group`.
+    pub fn id(&self) -> i32 {
         self.id.as_raw_nonzero().get()
     }
 
-    pub(super) fn signal(&self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         // This fails only if no member is left.
         kill_process_group(self.id, signal).ok();
     }
