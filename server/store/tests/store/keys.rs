@@ -1,0 +1,72 @@
+//! Which key opens a store, and what is said of one that does not.
+
+use std::fs;
+
+use resmon_store::{KeySource, StoreError};
+
+use crate::samples::{Home, dev, everything, new_stack, refusal};
+
+async fn assert_refused(home: &Home, key: KeySource, saying: &str) {
+    match refusal(home.open_with(key).await) {
+        StoreError::Key(message) => assert!(message.contains(saying), "{message}"),
+        other => panic!("{other}"),
+    }
+}
+
+fn passphrase(text: &str) -> KeySource {
+    KeySource::Passphrase(text.into())
+}
+
+#[tokio::test]
+async fn only_its_passphrase_opens_a_store() {
+    let home = Home::new();
+    assert_refused(&home, passphrase(""), "empty").await;
+    let lease = new_stack(&*home.open_with(passphrase("right")).await.unwrap()).await;
+    lease.overwrite(everything()).await.unwrap();
+
+    assert_refused(&home, passphrase("wrong"), "wrong passphrase").await;
+    assert_refused(&home, KeySource::DefaultFile(home.key()), "set RESMON_PASSPHRASE").await;
+    assert!(!home.key().exists());
+    let store = home.open_with(passphrase("right")).await.unwrap();
+    assert_eq!(store.read(&dev()).await.unwrap(), everything());
+    assert!(!format!("{:?}", passphrase("right")).contains("right"));
+}
+
+#[tokio::test]
+async fn the_default_key_is_made_only_with_a_new_store() {
+    let home = Home::new();
+    home.open().await.unwrap();
+    let key = fs::read_to_string(home.key()).unwrap();
+    assert_refused(&home, passphrase("any"), "unset RESMON_PASSPHRASE").await;
+
+    fs::remove_file(home.key()).unwrap();
+    assert_refused(&home, KeySource::DefaultFile(home.key()), "does not exist").await;
+    assert!(!home.key().exists());
+
+    fs::write(home.key(), "0".repeat(64)).unwrap();
+    assert_refused(&home, KeySource::DefaultFile(home.key()), "wrong key").await;
+
+    fs::write(home.key(), key.replace('\n', "\r\n")).unwrap();
+    home.open_with(KeySource::File(home.key())).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_second_store_leaves_the_default_key_as_it_is() {
+    let (first, second) = (Home::new(), Home::new());
+    first.open().await.unwrap();
+    second.open_with(KeySource::DefaultFile(first.key())).await.unwrap();
+    first.open().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_named_key_file_must_exist_and_be_fit_for_a_key() {
+    let home = Home::new();
+    let key = KeySource::File(home.key());
+    assert_refused(&home, key.clone(), "does not exist").await;
+    for (length, saying) in [(31, "fewer than 32 bytes"), (100_000, "too large")] {
+        fs::write(home.key(), "k".repeat(length)).unwrap();
+        assert_refused(&home, key.clone(), saying).await;
+    }
+    fs::write(home.key(), "k".repeat(32)).unwrap();
+    home.open_with(key).await.unwrap();
+}

@@ -1,0 +1,150 @@
+//! What becomes of a result that arrives after its daemon has lost the lease.
+
+use std::sync::Arc;
+
+use resmon_integration_tests::{Missing, need};
+use resmon_model::{
+    Change, Entry, EntryId, Header, Intent, Kind, Object, Operation, State, Status,
+};
+use resmon_store::{Lease, Store, StoreError};
+
+use crate::postgres::Database;
+use crate::samples::{dev, entry, new_stack, put, urn};
+
+/// A stack with a provider (0) and a resource (1), whose holder has been fenced off.
+struct Takeover {
+    database: Database,
+    store: Arc<dyn Store>,
+    fenced: Box<dyn Lease>,
+}
+
+impl Takeover {
+    /// The first holder commits `before`, and the second `meanwhile`.
+    async fn new(before: Vec<Change>, meanwhile: Vec<Change>) -> Result<Self, Missing> {
+        let database = Database::new()?;
+        let store = database.open().await.unwrap();
+        let fenced = new_stack(&*store).await;
+        let provider = put(Entry { kind: Kind::Provider, ..entry(0, "") });
+        let base = vec![provider, put(thing(1, "base", "i-base")), next_entry(3)];
+        fenced.commit([base, before].concat()).await.unwrap();
+        database.expire_leases();
+        let second = store.lock(&dev(), "second").await.unwrap();
+        second.commit(meanwhile).await.unwrap();
+        second.release().await;
+        Ok(Self { database, store, fenced })
+    }
+
+    /// What the next holder finds after the first has tried to commit `late`.
+    async fn after(&self, late: Vec<Change>) -> (State, String) {
+        assert!(matches!(self.fenced.commit(late).await, Err(StoreError::LeaseLost(_))));
+        let third = self.store.lock(&dev(), "third").await.unwrap();
+        let (state, warnings) = (third.load().await.unwrap(), third.warnings().join("\n"));
+        third.release().await;
+        assert_eq!(state.violations(), []);
+
+        let fourth = self.store.lock(&dev(), "fourth").await.unwrap();
+        assert_eq!((fourth.load().await.unwrap(), fourth.warnings()), (state.clone(), vec![]));
+        fourth.release().await;
+        (state, warnings)
+    }
+}
+
+fn thing(id: u64, name: &str, object: &str) -> Entry {
+    let object = Object { id: Some(object.into()), ..Object::default() };
+    let mut entry = Entry::new(EntryId(id), urn(name), Kind::Managed, object);
+    entry.edges.provider = Some(EntryId(0));
+    entry
+}
+
+fn next_entry(next_entry: u64) -> Change {
+    Change::Header(Header { next_entry, ..Header::default() })
+}
+
+fn creating(id: u64, name: &str) -> Change {
+    let draft = Some(Arc::new(thing(id, name, "")));
+    Change::Intent(EntryId(id), Some(Intent { operation: Operation::Create, draft }))
+}
+
+fn done(id: u64) -> Change {
+    Change::Intent(EntryId(id), None)
+}
+
+fn object_id<'a>(state: &'a State, name: &str) -> Option<&'a str> {
+    state.current(&urn(name))?.object.id.as_deref()
+}
+
+#[tokio::test]
+async fn a_late_create_completes_its_intent_and_touches_nothing_newer() {
+    let meanwhile =
+        vec![put(thing(3, "newer", "i-newer")), Change::Entry(EntryId(1), None), next_entry(4)];
+    let takeover = need!(Takeover::new(vec![creating(2, "web")], meanwhile).await);
+    let mut web = thing(2, "web", "i-web");
+    web.edges.dependencies = vec![EntryId(1), EntryId(3)];
+    let late =
+        vec![put(web), done(2), put(thing(3, "mine", "")), creating(4, "next"), next_entry(5)];
+
+    let (state, warnings) = takeover.after(late).await;
+    assert_eq!(**state.current(&urn("web")).unwrap(), thing(2, "web", "i-web"));
+    assert_eq!(object_id(&state, "newer"), Some("i-newer"));
+    assert_eq!((state.entries().len(), state.intents().len()), (3, 0));
+    assert_eq!((state.header().next_entry, state.header().version), (4, 1));
+    assert_eq!(state.generation(&urn("web")), 1);
+    assert!(warnings.contains("\"i-web\"") && warnings.contains("in the state now"), "{warnings}");
+}
+
+#[tokio::test]
+async fn results_in_later_commits_are_kept_too() {
+    let before = vec![creating(2, "web"), creating(3, "db"), next_entry(4)];
+    let takeover = need!(Takeover::new(before, vec![]).await);
+    takeover.after(vec![put(thing(2, "web", "i-web")), done(2)]).await;
+    let (state, _) = takeover.after(vec![put(thing(3, "db", "i-db")), done(3)]).await;
+    assert_eq!([object_id(&state, "web"), object_id(&state, "db")], [Some("i-web"), Some("i-db")]);
+}
+
+#[tokio::test]
+async fn a_late_replacement_leaves_the_old_half_to_be_deleted() {
+    let takeover = need!(Takeover::new(vec![creating(2, "base")], vec![]).await);
+    let old = Entry { status: Status::Replaced, ..thing(1, "base", "i-base") };
+    let (state, _) =
+        takeover.after(vec![put(old.clone()), put(thing(2, "base", "i-new")), done(2)]).await;
+    assert_eq!(object_id(&state, "base"), Some("i-new"));
+    assert_eq!(**state.entry(EntryId(1)).unwrap(), old);
+}
+
+#[tokio::test]
+async fn a_twin_is_named_and_the_state_keeps_the_newer_object() {
+    let retried = vec![put(thing(2, "web", "i-retry")), done(2)];
+    let takeover = need!(Takeover::new(vec![creating(2, "web")], retried).await);
+    let before = takeover.store.read(&dev()).await.unwrap();
+    let (state, warnings) = takeover.after(vec![put(thing(2, "web", "i-twin")), done(2)]).await;
+    assert_eq!(state, before);
+    assert!(warnings.contains("\"i-twin\"") && warnings.contains("not in the state"), "{warnings}");
+    assert_eq!(takeover.database.query("SELECT note FROM resmon_late_results"), warnings);
+}
+
+#[tokio::test]
+async fn an_object_that_the_retry_found_needs_no_warning() {
+    let retried = vec![put(thing(2, "web", "i-web")), done(2)];
+    let takeover = need!(Takeover::new(vec![creating(2, "web")], retried.clone()).await);
+    let (state, warnings) = takeover.after(retried).await;
+    assert_eq!((object_id(&state, "web"), &*warnings), (Some("i-web"), ""));
+}
+
+#[tokio::test]
+async fn a_result_that_would_break_the_state_stays_in_doubt_and_is_named() {
+    let destroyed = vec![Change::Entry(EntryId(1), None), Change::Entry(EntryId(0), None)];
+    let takeover = need!(Takeover::new(vec![creating(2, "web")], destroyed).await);
+    let (state, warnings) = takeover.after(vec![put(thing(2, "web", "i-web")), done(2)]).await;
+    assert_eq!((state.entries().len(), state.intents().len()), (0, 1));
+    assert!(warnings.contains("\"i-web\""), "{warnings}");
+}
+
+#[tokio::test]
+async fn a_delete_that_lands_after_it_was_settled_asks_for_a_refresh() {
+    let deleting =
+        Change::Intent(EntryId(1), Some(Intent { operation: Operation::Delete, draft: None }));
+    let takeover = need!(Takeover::new(vec![deleting], vec![done(1)]).await);
+    let (state, warnings) = takeover.after(vec![Change::Entry(EntryId(1), None), done(1)]).await;
+    assert_eq!(object_id(&state, "base"), Some("i-base"));
+    assert!(warnings.contains("was deleted") && warnings.contains("resmon refresh"), "{warnings}");
+}

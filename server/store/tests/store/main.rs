@@ -1,0 +1,10 @@
+//! The stores, through their public interface: one suite for both, then what is particular to each.
+
+mod damage;
+mod keys;
+mod late;
+mod local;
+mod postgres;
+mod proxy;
+mod samples;
+mod suite;
