@@ -1,6 +1,8 @@
 //! One plugin, as a [`Provider`].
 
 mod configuration;
+#[cfg(test)]
+mod fake;
 mod resources;
 #[cfg(test)]
 mod tests;

@@ -183,8 +183,7 @@ impl Importer<'_> {
                 root_met = true;
                 let outputs = std::mem::take(&mut Arc::make_mut(&mut entry.object).outputs);
                 self.state.apply(Change::Outputs(Arc::new(outputs)));
-                let made_up = stated == Some(None);
-                if made_up && resources.iter().all(|other| other.parent != resource.urn) {
+                if stated == Some(None) && !is_needed(resource, resources) {
                     continue;
                 }
             }
@@ -227,6 +226,12 @@ impl Importer<'_> {
         self.header.next_entry += 1;
         EntryId(self.header.next_entry - 1)
     }
+}
+
+/// Whether someone has given children to a root that an export made up.
+fn is_needed(root: &Resource<Raw>, resources: &[Resource<Raw>]) -> bool {
+    resources.iter().any(|other| other.parent == root.urn)
+        && resources.iter().filter(|other| other.urn == root.urn).count() == 1
 }
 
 /// The object that Pulumi was updating or deleting. An update's record may lack the id.
