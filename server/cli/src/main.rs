@@ -1,1 +1,55 @@
-fn main() {}
+//! The `resmon` command. It is a client of the daemon like any other: it reads the project,
+//! launches the program, and shows what the daemon reports.
+
+mod args;
+mod commands;
+mod config;
+mod context;
+mod daemon;
+mod display;
+mod failure;
+mod files;
+mod picture;
+mod project;
+mod run;
+mod terminal;
+mod text;
+mod yaml;
+
+use std::process::ExitCode;
+use std::{env, io, panic, thread};
+
+use resmon_daemon::STACK_SIZE;
+
+use crate::args::Cli;
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal::Stream;
+
+fn main() -> ExitCode {
+    let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
+    terminal::choose_color(cli.globals.color);
+    let exit = execute(cli).unwrap_or_else(|failure| {
+        let exit = failure.exit;
+        Stream::Err.say(&display::words::diagnostic(&failure.into_diagnostic(), None));
+        exit
+    });
+    exit.into()
+}
+
+/// Runs the command on threads with room for deeply nested values.
+fn execute(cli: Cli) -> Result<Exit> {
+    let failed = |error: io::Error| Failure::failed(format!("cannot start threads: {error}"));
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.enable_all().thread_stack_size(STACK_SIZE).build().map_err(failed)?;
+    let command = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+        let result = runtime.block_on(commands::dispatch(cli));
+        runtime.shutdown_background();
+        result
+    });
+    command.map_err(failed)?.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// An environment variable. An empty one counts as unset.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,293 @@
+//! The flags of commands that manage stacks, state, config and providers.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::{RunArgs, View};
+use crate::picture::graph::Language;
+
+pub(super) const STACK_EXAMPLES: &str = "Examples:
+  resmon stack init prod
+  resmon stack output url
+  pulumi stack export --show-secrets | resmon stack import
+  resmon stack graph | dot -Tsvg > stack.svg";
+
+pub(super) const STATE_EXAMPLES: &str = "Examples:
+  resmon state pend-delete old-role      Delete it first on the next `up`
+  resmon state pending
+  resmon state adopt db db-4f2a9c1       Settle a create that is in doubt
+
+A RESOURCE is a URN, TYPE::NAME, or a name that only one resource has.";
+
+pub(super) const CONFIG_EXAMPLES: &str = "Examples:
+  resmon config set tf-aws:region eu-west-1
+  resmon config set --secret token < token.txt
+  resmon config set --path 'ports[0]' 443";
+
+pub(super) const PLUGIN_EXAMPLES: &str = "Examples:
+  resmon plugin install tf-aws 6.2.0                 A Terraform provider
+  resmon plugin install cyrilgdn/postgresql          One from another namespace
+  resmon plugin install resource random 4.18.0       A Pulumi plugin";
+
+#[derive(Debug, Args)]
+pub struct JsonFlag {
+    /// Print JSON
+    #[arg(short, long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CancelArgs {
+    /// The stack, in place of --stack
+    pub name: Option<String>,
+    /// Also ask providers to give up their calls, which may leave those in doubt
+    #[arg(long)]
+    pub interrupt: bool,
+    /// Scripts written for Pulumi pass this.
+    #[arg(short, long, hide = true)]
+    yes: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct WatchArgs {
+    /// A past run, from `stack history`
+    pub run: Option<String>,
+    #[command(flatten)]
+    pub view: View,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum StackCommand {
+    /// Make an empty stack, and select it
+    Init {
+        /// The stack, in place of --stack
+        name: Option<String>,
+        /// Leave the selection as it is
+        #[arg(long)]
+        no_select: bool,
+    },
+    /// Choose the stack that commands in this project use
+    Select {
+        /// The stack, in place of --stack
+        name: Option<String>,
+        /// Make it if it does not exist
+        #[arg(short, long)]
+        create: bool,
+    },
+    /// List the project's stacks
+    #[command(visible_alias = "list")]
+    Ls {
+        /// List every project's
+        #[arg(short, long)]
+        all: bool,
+        #[command(flatten)]
+        format: JsonFlag,
+    },
+    /// Print the stack's outputs, or one of them
+    Output {
+        /// The output to print
+        name: Option<String>,
+        /// Print secrets in the clear
+        #[arg(long)]
+        show_secrets: bool,
+        #[command(flatten)]
+        format: JsonFlag,
+    },
+    /// Write the state as Pulumi's deployment JSON
+    Export {
+        /// Write to a file, not to standard output
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// Write secrets in the clear, not under the config passphrase
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Replace the state with Pulumi's deployment JSON
+    Import {
+        /// Read from a file, not from standard input
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// Make the stack if it does not exist
+        #[arg(long)]
+        create: bool,
+        /// Even if the state has resources that the deployment lacks, which are then forgotten
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Remove a stack and its history. Its config file stays
+    #[command(visible_alias = "remove")]
+    Rm {
+        /// The stack, in place of --stack
+        name: Option<String>,
+        /// Even if it has resources, which are then forgotten, not deleted
+        #[arg(short, long)]
+        force: bool,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// List the stack's past runs, newest first
+    History {
+        /// How many to list
+        #[arg(long, value_name = "COUNT", default_value_t = 20)]
+        limit: u32,
+        #[command(flatten)]
+        format: JsonFlag,
+    },
+    /// Read and decrypt the whole state, and test that it is consistent
+    Check,
+    /// Draw the resources and their dependencies, with deferred links and pending deletes marked
+    Graph {
+        /// The language to draw in
+        #[arg(long, default_value = "dot")]
+        format: Language,
+    },
+    /// Write an HTML page about a past run, with its timeline and critical path
+    Report {
+        /// A run from `stack history`. Defaults to the last that finished and was no preview
+        run: Option<String>,
+        /// Write to a file, not to standard output
+        #[arg(long)]
+        file: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct StateArgs {
+    #[command(subcommand)]
+    pub command: StateCommand,
+    /// Do not ask
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Resource {
+    /// A URN, TYPE::NAME, or a name that only one resource has
+    pub resource: String,
+}
+
+#[derive(Debug, Args)]
+pub struct Family {
+    /// A URN, TYPE::NAME, or a name that only one resource has
+    pub resource: String,
+    /// Include what depends on it
+    #[arg(long, visible_alias = "target-dependents")]
+    pub with_dependents: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum StateCommand {
+    /// Mark a resource, so that the next `up` deletes it before any create
+    PendDelete(Family),
+    /// Remove that mark
+    Unpend(Family),
+    /// List what is marked, queued for deletion or in doubt
+    Pending(JsonFlag),
+    /// Settle a create that is in doubt, by naming the object that it made
+    Adopt {
+        /// A URN, TYPE::NAME, or a name that only one resource has
+        resource: String,
+        /// The provider's id for the object
+        id: String,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Forget a resource. Its object stays
+    Delete {
+        #[command(flatten)]
+        family: Family,
+        /// Even if it is protected
+        #[arg(long)]
+        force: bool,
+    },
+    /// Let a protected resource be deleted
+    Unprotect {
+        /// A URN, TYPE::NAME, or a name that only one resource has
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        resource: Option<String>,
+        /// Every resource in the stack
+        #[arg(long)]
+        all: bool,
+    },
+    /// Give a resource another name
+    Rename {
+        /// A URN, TYPE::NAME, or a name that only one resource has
+        resource: String,
+        /// Its new name
+        name: String,
+    },
+    /// Have the next `up` replace a resource
+    Taint(Resource),
+    /// Undo `taint`
+    Untaint(Resource),
+}
+
+#[derive(Debug, Args)]
+pub struct ConfigArgs {
+    #[command(subcommand)]
+    pub command: Option<ConfigCommand>,
+    /// List secrets in the clear
+    #[arg(long)]
+    pub show_secrets: bool,
+    /// Print JSON
+    #[arg(short, long, global = true)]
+    pub json: bool,
+    /// Use this file, not the stack's own
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct KeyArgs {
+    /// KEY or NAMESPACE:KEY
+    pub key: String,
+    /// Read the key as a path into a map or list, such as db.hosts[0]
+    #[arg(long)]
+    pub path: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ConfigCommand {
+    /// Set a value. The rest of the file stays as it is, comments too
+    Set {
+        #[command(flatten)]
+        key: KeyArgs,
+        /// Left out, it is read from standard input
+        #[arg(allow_negative_numbers = true)]
+        value: Option<String>,
+        /// Encrypt it. A value that replaces a secret is encrypted unasked
+        #[arg(long)]
+        secret: bool,
+        /// Do not encrypt it
+        #[arg(long, conflicts_with = "secret")]
+        plaintext: bool,
+    },
+    /// Print a value, decrypted if it is a secret
+    Get(KeyArgs),
+    /// Remove a value
+    #[command(visible_alias = "remove")]
+    Rm(KeyArgs),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum PluginCommand {
+    /// Download and verify a Terraform provider or a Pulumi plugin
+    #[command(override_usage = "resmon plugin install [OPTIONS] [resource] <NAME> [VERSION]")]
+    Install {
+        /// A name and, unless the newest will do, a version. tf-NAME and [HOST/]NAMESPACE/NAME are
+        /// Terraform providers; any other name is a Pulumi plugin
+        #[arg(required = true, num_args = 1..=3, value_name = "NAME")]
+        words: Vec<String>,
+        /// The Terraform registry's URL, or the Pulumi plugin's download URL
+        #[arg(long, value_name = "URL")]
+        server: Option<String>,
+        /// The SHA-256 that the archive must have
+        #[arg(long, value_name = "HEX")]
+        checksum: Option<String>,
+    },
+    /// List the providers installed on this machine
+    #[command(visible_alias = "list")]
+    Ls(JsonFlag),
+}

@@ -1,0 +1,123 @@
+//! The command line. Doc comments here are the help, and docs/cli.md is made from them.
+
+mod manage;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use resmon_daemon::{Settings, Storage};
+
+pub use manage::*;
+pub use run::*;
+
+const EXAMPLES: &str = "Examples:
+  resmon preview                    Show what would change
+  resmon up                         Preview, ask, and apply
+  resmon up --stack prod --yes      The same for another stack, without asking
+  resmon stack output --json        Print the stack's outputs
+  resmon destroy                    Delete everything in the stack
+
+Exit codes: 0 success, 1 failure, 2 bad usage or file, 3 stack busy, 4 daemon unreachable,
+5 declined, 130 cancelled.";
+
+/// An infrastructure-as-code engine: it runs your program, and makes the world match it
+#[derive(Debug, Parser)]
+#[command(name = "resmon", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Run as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
+    pub cwd: Option<PathBuf>,
+    /// STACK or organization/PROJECT/STACK. Defaults to the selected stack, or else `dev`
+    #[arg(short, long, global = true, env = "RESMON_STACK")]
+    pub stack: Option<String>,
+    /// Never ask a question or redraw the screen
+    #[arg(long, global = true)]
+    pub non_interactive: bool,
+    /// When to use colour. NO_COLOR turns `auto` off
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+    #[command(flatten)]
+    pub storage: Storage,
+    /// Whether the command line names a store, which a daemon that is running would not use.
+    #[arg(skip)]
+    pub names_store: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Make the stack match the program
+    #[command(after_help = run::UP_EXAMPLES)]
+    Up(UpArgs),
+    /// Show what `up` would do, and change nothing
+    #[command(after_help = run::PREVIEW_EXAMPLES)]
+    Preview(PreviewArgs),
+    /// Delete the stack's resources
+    #[command(after_help = "Examples:
+  resmon destroy
+  resmon destroy --target cache --target-dependents --yes")]
+    Destroy(SweepArgs),
+    /// Read the real objects, and make the state match them
+    #[command(after_help = "Examples:
+  resmon refresh --yes
+  resmon refresh --preview-only --expect-no-changes    Fail if anything has drifted")]
+    Refresh(SweepArgs),
+    /// Take an existing object into the stack
+    #[command(after_help = "Example:
+  resmon import tf-aws:index:aws_s3_bucket logs acme-logs")]
+    Import(ImportArgs),
+    /// Stop the stack's run. What is in flight finishes and is recorded
+    Cancel(CancelArgs),
+    /// Follow the stack's run from another terminal, or replay a past one
+    Watch(WatchArgs),
+    /// Make, choose, inspect and move stacks
+    #[command(subcommand, after_help = manage::STACK_EXAMPLES)]
+    Stack(StackCommand),
+    /// Mark resources for deletion, and repair the state
+    #[command(after_help = manage::STATE_EXAMPLES)]
+    State(StateArgs),
+    /// Show and change the stack's config
+    #[command(after_help = manage::CONFIG_EXAMPLES)]
+    Config(ConfigArgs),
+    /// Install and list providers
+    #[command(subcommand, after_help = manage::PLUGIN_EXAMPLES)]
+    Plugin(PluginCommand),
+    /// Run the daemon. Without one, each command hosts the same server itself
+    Serve(Box<Settings>),
+    /// Show the daemon's health and runs. Exits with 0 if it is serving, and 1 if not
+    Status(JsonFlag),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:
+  source <(resmon completions bash)")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    /// The whole definition. Any command can host the server, so all take its storage flags.
+    pub fn definition() -> clap::Command {
+        let global = |arg: clap::Arg| arg.global(true).help_heading("Global options");
+        Self::command().mut_arg("store", global).mut_arg("key_file", global)
+    }
+
+    pub fn read(words: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+        let matches = Self::definition().try_get_matches_from(words)?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.globals.names_store = matches.value_source("store") == Some(ValueSource::CommandLine);
+        Ok(cli)
+    }
+}

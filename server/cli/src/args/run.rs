@@ -1,0 +1,217 @@
+//! The flags of commands that start a run.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, ValueEnum};
+
+use crate::display::{Detail, Format};
+use crate::project::seconds;
+
+pub(super) const UP_EXAMPLES: &str = "Examples:
+  resmon up                              Preview, ask, and apply
+  resmon up --yes --skip-preview         Apply at once
+  resmon up --delete-before-create       Delete what the program dropped before creating anything
+  resmon up --plan plan.json --yes       Do exactly what `preview --save-plan` showed
+  resmon up -- python infra.py           Run a program that has no project file
+
+A PATTERN is a URN, TYPE::NAME or a name, in which * stands for any text.";
+
+pub(super) const PREVIEW_EXAMPLES: &str = "Examples:
+  resmon preview --diff
+  resmon preview --save-plan plan.json
+  resmon preview --format markdown > comment.md";
+
+#[derive(Debug, Args)]
+pub struct UpArgs {
+    #[command(flatten)]
+    pub consent: Consent,
+    /// Take only the steps of a plan from `preview --save-plan`
+    #[arg(long, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+    /// Apply again until nothing changes, at most five times
+    #[arg(long)]
+    pub until_stable: bool,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Debug, Args)]
+pub struct PreviewArgs {
+    /// Write the plan to a file, for `up --plan`
+    #[arg(long, value_name = "FILE")]
+    pub save_plan: Option<PathBuf>,
+    /// How to show the preview
+    #[arg(long, default_value = "text", conflicts_with = "json")]
+    pub format: Format,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Debug, Args)]
+pub struct SweepArgs {
+    #[command(flatten)]
+    pub consent: Consent,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: Scope,
+    /// The program for --run-program, in place of the project's
+    #[arg(last = true, requires = "run_program")]
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct ImportArgs {
+    /// The resource's type, such as tf-aws:index:aws_vpc
+    #[arg(value_name = "TYPE")]
+    pub type_token: String,
+    /// The name that the program will give it
+    pub name: String,
+    /// The provider's id for the object
+    pub id: String,
+    /// Its parent, as a URN or TYPE::NAME
+    #[arg(long, value_name = "RESOURCE")]
+    pub parent: Option<String>,
+    /// Its explicit provider, as a URN or TYPE::NAME
+    #[arg(long, value_name = "RESOURCE")]
+    pub provider: Option<String>,
+    /// Protect it, so that an `up` whose program lacks it cannot delete it
+    #[arg(long, action = ArgAction::Set, default_value_t = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub protect: bool,
+    /// Make the stack if it does not exist
+    #[arg(long)]
+    pub create: bool,
+    #[command(flatten)]
+    pub consent: Consent,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct Consent {
+    /// Do not ask after the preview
+    #[arg(short, long)]
+    pub yes: bool,
+    /// With --yes, apply without a preview
+    #[arg(short = 'f', long)]
+    pub skip_preview: bool,
+    /// Stop after the preview
+    #[arg(long, conflicts_with = "skip_preview")]
+    pub preview_only: bool,
+}
+
+/// For the commands that compare the stack with the program.
+#[derive(Debug, Args)]
+pub struct ProgramArgs {
+    /// Make the stack if it does not exist, even where Pulumi manages one of its name
+    #[arg(long)]
+    pub create: bool,
+    /// Delete what the program dropped before any create, or only when a create meets a conflict
+    #[arg(long, value_name = "WHEN", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "always")]
+    pub delete_before_create: Option<EarlyDeletes>,
+    /// Treat a new resource and a dropped one that show no difference as a move
+    #[arg(long)]
+    pub detect_renames: bool,
+    /// Replace these resources, changed or not
+    #[arg(long, value_name = "PATTERN")]
+    pub replace: Vec<String>,
+    /// Replace these resources and change no others
+    #[arg(long, value_name = "PATTERN")]
+    pub target_replace: Vec<String>,
+    /// The program to run, in place of the project's
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum EarlyDeletes {
+    Always,
+    OnConflict,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct RunArgs {
+    /// Set a config value for this run only
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    pub config: Vec<String>,
+    /// Read the stack's config from this file
+    #[arg(long, value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+    /// The most provider calls at once
+    #[arg(short, long, value_name = "COUNT")]
+    pub parallel: Option<u32>,
+    /// Wait this long if another run holds the stack: 90s, 10m
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    pub lock_timeout: Option<f64>,
+    #[command(flatten)]
+    pub view: View,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct View {
+    /// Show every new resource and value in full
+    #[arg(long)]
+    pub diff: bool,
+    /// Print each event as a line of JSON
+    #[arg(short, long)]
+    pub json: bool,
+}
+
+impl View {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { Format::Text }
+    }
+
+    pub fn detail(&self) -> Detail {
+        if self.diff { Detail::Full } else { Detail::Brief }
+    }
+}
+
+/// Which resources a run may change, and what it does when it meets trouble.
+#[derive(Debug, Args)]
+pub struct Scope {
+    /// Change only these resources
+    #[arg(short, long, value_name = "PATTERN")]
+    pub target: Vec<String>,
+    /// Also change what depends on a target
+    #[arg(long)]
+    pub target_dependents: bool,
+    /// Change all but these resources
+    #[arg(short = 'x', long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Also leave alone what depends on an excluded resource
+    #[arg(long)]
+    pub exclude_dependents: bool,
+    /// Read every object first
+    #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    pub refresh: Option<bool>,
+    /// Refresh and delete with the provider settings that the program gives now
+    #[arg(long)]
+    pub run_program: bool,
+    /// After a failure, go on with whatever does not depend on it
+    #[arg(long)]
+    pub continue_on_error: bool,
+    /// Fail if anything would change
+    #[arg(long)]
+    pub expect_no_changes: bool,
+    /// What to do about a create that an interrupted run left in doubt
+    #[arg(long, value_name = "WHAT", default_value = "retry")]
+    pub in_doubt: InDoubt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum InDoubt {
+    Retry,
+    Stop,
+}

@@ -1,0 +1,97 @@
+//! `resmon config`. It works on the file alone, with no daemon.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+
+use resmon_model::MASK;
+use serde_json::{Value, json};
+
+use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs};
+use crate::config::{Key, Secrecy, Secrets, Setting, StackConfig};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::{terminal, text};
+
+pub fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
+    let context = Context::new(globals, None)?;
+    let path = args.config_file.unwrap_or_else(|| context.project.config_file(&context.stack));
+    let key = |KeyArgs { key, path }| match path {
+        true => Key::path(&key, &context.project.name),
+        false => Key::whole(&key, &context.project.name),
+    };
+    let change = |edit: &dyn Fn(&mut StackConfig) -> Result<()>| {
+        let folder =
+            std::path::absolute(&path).ok().and_then(|path| Some(path.parent()?.to_owned()));
+        // Two changes at once would each miss the other. Where locks do not work, neither waits.
+        let _lock = folder.and_then(|folder| {
+            fs::create_dir_all(&folder).ok()?;
+            File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+        });
+        edit(&mut context.config(Some(&path))?)
+    };
+    match args.command {
+        None => list(&mut context.config(Some(&path))?, args.show_secrets, args.json),
+        Some(ConfigCommand::Get(wanted)) => {
+            let setting = context.config(Some(&path))?.get(&key(wanted)?)?;
+            match args.json {
+                true => terminal::print_json(&as_json(&setting)),
+                false => terminal::print_value(&setting.text()),
+            }
+        }
+        Some(ConfigCommand::Set { key: wanted, value, secret, plaintext }) => {
+            let secrecy = match (secret, plaintext) {
+                (true, _) => Secrecy::Secret,
+                (_, true) => Secrecy::Plain,
+                _ => Secrecy::AsBefore,
+            };
+            let (key, value) = (key(wanted)?, value.map_or_else(|| read_value(&context), Ok)?);
+            change(&|config| config.set(&key, &value, secrecy))
+        }
+        Some(ConfigCommand::Rm(wanted)) => {
+            let key = key(wanted)?;
+            change(&|config| config.remove(&key))
+        }
+    }
+}
+
+fn list(config: &mut StackConfig, show_secrets: bool, json: bool) -> Result<()> {
+    let settings =
+        config.settings(if show_secrets { Secrets::Decrypted } else { Secrets::Masked })?;
+    let hidden = |setting: &Setting| setting.is_secret() && !show_secrets;
+    if json {
+        let value =
+            |setting| if hidden(setting) { json!({"secret": true}) } else { as_json(setting) };
+        let all = settings.0.iter().map(|(key, setting)| (key, value(setting)));
+        return terminal::print_json(&all.collect::<BTreeMap<_, _>>());
+    }
+    let value = |setting: &Setting| if hidden(setting) { MASK.into() } else { setting.text() };
+    let rows: Vec<_> =
+        settings.0.iter().map(|(key, setting)| [key.clone(), value(setting)]).collect();
+    terminal::print(&text::table(["KEY", "VALUE"], &rows))
+}
+
+/// In the shape that Pulumi prints.
+fn as_json(setting: &Setting) -> Value {
+    let mut json = json!({"value": setting.text(), "secret": setting.is_secret()});
+    if setting.node.text().is_none() {
+        json["objectValue"] = serde_json::from_str(&setting.text()).unwrap_or_default();
+    }
+    json
+}
+
+fn read_value(context: &Context) -> Result<String> {
+    let missing = || Failure::invalid("no value was given, as an argument or on standard input");
+    if io::stdin().is_terminal() {
+        let typed = context.interactive.then(|| terminal::ask_secretly("Value (not shown):"));
+        return typed.flatten().ok_or_else(missing);
+    }
+    let unreadable = |error| Failure::invalid(format!("cannot read the value as text: {error}"));
+    let text = io::read_to_string(io::stdin()).map_err(unreadable)?;
+    // Nothing at all is what a command that failed earlier in a pipeline leaves.
+    if text.is_empty() {
+        return Err(missing());
+    }
+    let line = text.strip_suffix("\r\n").or(text.strip_suffix('\n'));
+    Ok(line.unwrap_or(&text).into())
+}

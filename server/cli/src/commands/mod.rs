@@ -1,0 +1,46 @@
+//! Hands each command to its code.
+
+mod config;
+mod monitor;
+mod picture;
+mod plugin;
+mod stack;
+mod state;
+mod transfer;
+
+use crate::args::{Cli, Command};
+use crate::failure::{Exit, Failure, Result};
+use crate::run::{Request, run};
+use crate::terminal;
+
+pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
+    let globals = &globals;
+    if let Some(folder) = &globals.cwd {
+        let refused =
+            |error| Failure::invalid(format!("cannot enter {}: {error}", folder.display()));
+        std::env::set_current_dir(folder).map_err(refused)?;
+    }
+    match command {
+        Command::Up(args) => return run(globals, Request::up(args)).await,
+        Command::Preview(args) => return run(globals, Request::preview(args)).await,
+        Command::Destroy(args) => return run(globals, Request::destroy(args)).await,
+        Command::Refresh(args) => return run(globals, Request::refresh(args)).await,
+        Command::Import(args) => return run(globals, Request::import(args)).await,
+        Command::State(args) => return state::run(globals, args).await,
+        Command::Watch(args) => return monitor::watch(globals, args).await,
+        Command::Cancel(args) => monitor::cancel(globals, args).await?,
+        Command::Status(format) => monitor::status(format.json).await?,
+        Command::Stack(command) => stack::run(globals, command).await?,
+        Command::Config(args) => config::run(globals, args)?,
+        Command::Plugin(command) => plugin::run(command).await?,
+        Command::Serve(settings) => {
+            resmon_daemon::serve(*settings).await.map_err(Failure::failed)?
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::definition(), "resmon", &mut script);
+            terminal::print_bytes(&script)?;
+        }
+    }
+    Ok(Exit::Success)
+}

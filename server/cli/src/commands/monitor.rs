@@ -1,0 +1,166 @@
+//! `resmon watch`, `cancel` and `status`: other commands' runs.
+
+use std::time::Duration;
+
+use resmon_proto::v1::{
+    CancelRequest, ListRunsRequest, Outcome, RunInfo, WatchRequest, WatchResponse, event,
+};
+use resmon_sdk::{Connection, Endpoint};
+use serde_json::{Value, json};
+use tokio::time::{interval, timeout};
+use tonic::Streaming;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+use crate::args::{CancelArgs, Globals, WatchArgs};
+use crate::context::Context;
+use crate::daemon::{Daemon, Signpost};
+use crate::display::words::{self, Tense};
+use crate::display::{self, Display, json};
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal;
+use crate::text::{self, Line};
+
+/// A probe must answer even if the daemon does not.
+const PROBE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Does `work` with whatever hosts the stack's run: another command, or the daemon.
+async fn with_host<T>(
+    globals: &Globals,
+    context: &Context,
+    work: impl AsyncFnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    match Signpost::follow(&context.stack).await {
+        Some(connection) => work(&connection).await,
+        None => Daemon::with(globals, async |daemon| work(&daemon.connection).await).await,
+    }
+}
+
+pub async fn cancel(globals: &Globals, args: CancelArgs) -> Result<()> {
+    let context = Context::new(globals, args.name.as_deref())?;
+    let request = CancelRequest { stack: context.wire_name(), interrupt_providers: args.interrupt };
+    with_host(globals, &context, async |host| Ok(host.stacks().cancel(request).await?)).await?;
+    terminal::note(format!("The run on {} is stopping.", context.stack));
+    Ok(())
+}
+
+pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
+    let context = Context::new(globals, None)?;
+    let request = WatchRequest { stack: context.wire_name(), run_id: args.run.unwrap_or_default() };
+    let (format, detail) = (args.view.format(), args.view.detail());
+    let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
+    let outcome = with_host(globals, &context, async |host| {
+        follow(host.stacks().watch(request).await?.into_inner(), &mut display).await
+    })
+    .await;
+    display.finish();
+    let unfinished = || Failure::failed("the run's events end without a summary: it was cut short");
+    Ok(crate::run::exit_for(outcome?.ok_or_else(unfinished)?))
+}
+
+async fn follow(
+    mut events: Streaming<WatchResponse>,
+    display: &mut Display,
+) -> Result<Option<Outcome>> {
+    let mut ticks = interval(display::TICK);
+    loop {
+        let response = tokio::select! {
+            response = events.message() => response?,
+            _ = ticks.tick() => {
+                display.tick();
+                continue;
+            }
+        };
+        let Some(response) = response else { return Ok(None) };
+        for event in response.events {
+            let outcome = match &event.kind {
+                Some(event::Kind::Summary(summary)) => Some(summary.outcome()),
+                _ => None,
+            };
+            display.event(event);
+            if outcome.is_some() {
+                return Ok(outcome);
+            }
+        }
+    }
+}
+
+pub async fn status(json: bool) -> Result<()> {
+    let silent = |_| Err(Failure::failed("the daemon did not answer in time"));
+    let probed = timeout(PROBE_PATIENCE, probe()).await.unwrap_or_else(silent);
+    // Container runtimes know two answers from a probe, 0 and 1.
+    let (address, runs) = probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
+    if json {
+        let runs: Vec<_> = runs.iter().map(record).collect();
+        return terminal::print_json(&json!({"address": address, "runs": runs}));
+    }
+    let count = text::counted(runs.len(), "run");
+    let mut lines = vec![Line::plain(format!("The daemon at {address} is serving, with {count}."))];
+    let row = |run: &RunInfo| {
+        let name = run.stack.clone().unwrap_or_default();
+        let time = text::duration(text::between(run.started_ms, text::now_ms()));
+        [format!("{}/{}", name.project, name.stack), run.operation.clone(), time, run.id.clone()]
+    };
+    if !runs.is_empty() {
+        let rows: Vec<_> = runs.iter().map(row).collect();
+        lines.extend(text::table(["STACK", "OPERATION", "FOR", "RUN"], &rows));
+    }
+    terminal::print(&lines)
+}
+
+async fn probe() -> Result<(String, Vec<RunInfo>)> {
+    let connection = Endpoint::from_env()?.connect().await?;
+    let failed = |status| Failure::failed(connection.explain(&status));
+    let health = HealthClient::new(connection.channel()).check(HealthCheckRequest::default()).await;
+    if health.map_err(failed)?.into_inner().status() != ServingStatus::Serving {
+        return Err(Failure::failed(format!(
+            "the daemon at {} is not serving",
+            connection.address()
+        )));
+    }
+    let runs = connection.stacks().list_runs(ListRunsRequest {}).await.map_err(failed)?;
+    Ok((connection.address().into(), runs.into_inner().runs))
+}
+
+pub fn print_history(runs: &[RunInfo], json: bool) -> Result<()> {
+    if json {
+        return terminal::print_json(&runs.iter().map(record).collect::<Vec<_>>());
+    }
+    let row = |run: &RunInfo| {
+        let (mut took, mut changes) = (String::new(), String::new());
+        if let Some(summary) = &run.summary {
+            let tense = if run.operation == "preview" { Tense::Planned } else { Tense::Done };
+            took = text::duration(text::between(run.started_ms, run.ended_ms));
+            words::counts(&summary.counts.unwrap_or_default(), tense).render(false, &mut changes);
+        }
+        let result = outcome(run).unwrap_or_else(|| "unfinished".into());
+        [
+            run.id.clone(),
+            text::timestamp(run.started_ms),
+            run.operation.clone(),
+            result,
+            took,
+            changes,
+        ]
+    };
+    let rows: Vec<_> = runs.iter().map(row).collect();
+    terminal::print(&text::table(
+        ["RUN", "STARTED", "OPERATION", "RESULT", "TOOK", "CHANGES"],
+        &rows,
+    ))
+}
+
+fn outcome(run: &RunInfo) -> Option<String> {
+    Some(json::word(run.summary.as_ref()?.outcome().as_str_name(), "OUTCOME_"))
+}
+
+fn record(run: &RunInfo) -> Value {
+    let name = run.stack.clone().unwrap_or_default();
+    json!({
+        "id": run.id, "project": name.project, "stack": name.stack, "operation": run.operation,
+        "started_ms": run.started_ms, "ended_ms": Some(run.ended_ms).filter(|time| *time > 0),
+        "outcome": outcome(run),
+        "counts": run.summary.as_ref().and_then(|summary| summary.counts.as_ref()).map(json::counts),
+    })
+}

@@ -1,0 +1,181 @@
+//! `resmon stack`.
+
+use std::collections::BTreeMap;
+
+use resmon_proto::v1::{
+    CheckStackRequest, CreateStackRequest, GetOutputsRequest, ListHistoryRequest,
+    ListStacksRequest, RemoveStackRequest, StackInfo,
+};
+use serde_json::json;
+
+use super::{monitor, picture, transfer};
+use crate::args::{Globals, StackCommand};
+use crate::context::{Context, DEFAULT_STACK};
+use crate::daemon::Daemon;
+use crate::display::value::Json;
+use crate::display::words;
+use crate::failure::{Failure, Result};
+use crate::project::guard::Pulumi;
+use crate::terminal::{self, Stream};
+use crate::text;
+
+pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
+    use StackCommand::*;
+
+    let name = match &command {
+        Init { name, .. } | Select { name, .. } | Rm { name, .. } => name.as_deref(),
+        _ => None,
+    };
+    let mut context = Context::new(globals, name)?;
+    Daemon::with(globals, async |daemon| {
+        let context = &mut context;
+        match command {
+            Init { no_select, .. } => init(context, daemon, !no_select).await,
+            Select { create, .. } => select(context, daemon, create).await,
+            Ls { all, format } => list(context, daemon, all, format.json).await,
+            Output { name, show_secrets, format } => {
+                output(context, daemon, name, show_secrets, format.json).await
+            }
+            Export { file, show_secrets } => {
+                transfer::export(context, daemon, file, show_secrets).await
+            }
+            Import { file, create, force } => {
+                transfer::import(context, daemon, file, create, force).await
+            }
+            Rm { force, yes, .. } => remove(context, daemon, force, yes).await,
+            History { limit, format } => {
+                let request = ListHistoryRequest { stack: context.wire_name(), limit };
+                let runs =
+                    daemon.connection.stacks().list_history(request).await?.into_inner().runs;
+                monitor::print_history(&runs, format.json)
+            }
+            Check => check(context, daemon).await,
+            Graph { format } => picture::graph(context, daemon, format).await,
+            Report { run, file } => picture::report(context, daemon, run, file).await,
+        }
+    })
+    .await
+}
+
+async fn init(context: &mut Context, daemon: &Daemon, select: bool) -> Result<()> {
+    let evidence = Pulumi::from_env().manages(&context.project, &context.stack);
+    // An empty stack that the guard refuses must not also be one that `init` refuses.
+    let stacks = context.stacks(daemon).await?;
+    if evidence.is_none() || context.find(&stacks).is_none_or(|info| info.entries > 0) {
+        let request = CreateStackRequest { stack: context.wire_name() };
+        daemon.connection.stacks().create_stack(request).await?;
+    }
+    terminal::note(format!("Made the stack {}.", context.stack));
+    if let Some(evidence) = evidence {
+        Stream::Err.say(&words::diagnostic(&evidence.warning(&context.stack), None));
+        context.workspace.started_afresh.insert(context.stack.stack().into());
+    }
+    if select && context.owns_stack() {
+        context.workspace.selected = Some(context.stack.stack().into());
+    }
+    context.workspace.save()
+}
+
+async fn select(context: &mut Context, daemon: &Daemon, create: bool) -> Result<()> {
+    if !context.owns_stack() {
+        let (stack, project) = (&context.stack, &context.project.name);
+        return Err(Failure::invalid(format!("{stack} is not a stack of `{project}`")));
+    }
+    let stacks = context.stacks(daemon).await?;
+    match context.find(&stacks) {
+        None if create => return init(context, daemon, true).await,
+        None if context.stack.stack() != DEFAULT_STACK => {
+            return Err(context.no_such_stack(&stacks));
+        }
+        _ => context.workspace.selected = Some(context.stack.stack().into()),
+    }
+    context.workspace.save()?;
+    terminal::note(format!("Selected the stack {}.", context.stack));
+    Ok(())
+}
+
+async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Result<()> {
+    let all = all || (context.project.file.is_none() && !context.workspace.is_known());
+    let project = if all { String::new() } else { context.stack.project().into() };
+    let response = daemon.connection.stacks().list_stacks(ListStacksRequest { project }).await?;
+    let stacks = response.into_inner().stacks;
+    let current = |info: &StackInfo| info.name == context.wire_name();
+    if json {
+        let record = |info: &StackInfo| {
+            let name = info.name.clone().unwrap_or_default();
+            json!({
+                "project": name.project, "name": name.stack, "current": current(info),
+                "resources": info.entries, "updated_ms": info.updated_ms,
+            })
+        };
+        return terminal::print_json(&stacks.iter().map(record).collect::<Vec<_>>());
+    }
+    let row = |info: &StackInfo| {
+        let name = info.name.clone().unwrap_or_default();
+        let stack = name.stack + if current(info) { "*" } else { "" };
+        [name.project, stack, text::number(info.entries), text::timestamp(info.updated_ms)]
+    };
+    let rows: Vec<_> = stacks.iter().map(row).collect();
+    terminal::print(&text::table(["PROJECT", "STACK", "RESOURCES", "UPDATED"], &rows))
+}
+
+async fn output(
+    context: &Context,
+    daemon: &Daemon,
+    name: Option<String>,
+    show_secrets: bool,
+    json: bool,
+) -> Result<()> {
+    let request = GetOutputsRequest { stack: context.wire_name(), show_secrets };
+    let outputs = daemon.connection.stacks().get_outputs(request).await?.into_inner().outputs;
+    let outputs: BTreeMap<_, _> =
+        outputs.iter().map(|(key, value)| (&**key, Json(value))).collect();
+    let Some(name) = name else {
+        if json {
+            return terminal::print_json(&outputs);
+        }
+        let rows: Vec<_> =
+            outputs.iter().map(|(key, value)| [key.to_string(), value.to_text()]).collect();
+        return terminal::print(&text::table(["OUTPUT", "VALUE"], &rows));
+    };
+    match outputs.get(name.as_str()) {
+        Some(value) if json => terminal::print_json(value),
+        Some(value) => terminal::print_value(&value.to_text()),
+        None => Err(Failure::failed(format!("{} has no output `{name}`", context.stack))
+            .suggest(&name, outputs.keys().copied())
+            .hint("`resmon stack output` lists them")),
+    }
+}
+
+async fn remove(context: &mut Context, daemon: &Daemon, force: bool, yes: bool) -> Result<()> {
+    context.check_folder_owns(&context.stacks(daemon).await?)?;
+    if !yes && !context.interactive {
+        return Err(Failure::invalid(
+            "this needs confirmation, and there is no terminal to ask on",
+        )
+        .hint("add --yes to go ahead"));
+    }
+    if !yes {
+        context.confirm(&format!("Remove {} and its history for good?", context.stack))?;
+    }
+    let request = RemoveStackRequest { stack: context.wire_name(), force };
+    daemon.connection.stacks().remove_stack(request).await?;
+    terminal::note(format!("Removed the stack {}.", context.stack));
+    if !context.owns_stack() || !context.workspace.is_known() {
+        return Ok(());
+    }
+    context.workspace.selected.take_if(|selected| selected == context.stack.stack());
+    context.workspace.started_afresh.remove(context.stack.stack());
+    context.workspace.save()
+}
+
+async fn check(context: &Context, daemon: &Daemon) -> Result<()> {
+    let request = CheckStackRequest { stack: context.wire_name() };
+    let problems = daemon.connection.stacks().check_stack(request).await?.into_inner().problems;
+    if !problems.is_empty() {
+        let (stack, count) = (&context.stack, text::counted(problems.len(), "problem"));
+        return Err(Failure::failed(format!("{stack} has {count}:\n{}", problems.join("\n"))));
+    }
+    terminal::note(format!("The state of {} is sound.", context.stack));
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! `resmon state`.
+
+use resmon_proto::v1::edit_state_request::{Edit, Forget, Rename, Taint, Unprotect};
+use resmon_proto::v1::{
+    EditStateRequest, ListPendingRequest, PendDeleteRequest, PendingEntry, UnpendRequest,
+};
+use serde_json::json;
+
+use crate::args::{Family, Globals, Resource, StateArgs, StateCommand};
+use crate::context::Context;
+use crate::daemon::Daemon;
+use crate::display::json::word;
+use crate::display::words;
+use crate::failure::{Exit, Result};
+use crate::run::Request;
+use crate::terminal::{self, Stream};
+use crate::text::{self, Line};
+
+pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Result<Exit> {
+    let (resource, edit) = match command {
+        StateCommand::Adopt { resource, id, run } => {
+            return crate::run::run(globals, Request::adopt(resource, id, run)).await;
+        }
+        StateCommand::PendDelete(family) => return pend_delete(globals, family).await,
+        StateCommand::Unpend(family) => return unpend(globals, family).await,
+        StateCommand::Pending(format) => return pending(globals, format.json).await,
+        StateCommand::Delete { family: Family { resource, with_dependents }, force } => {
+            (resource, Edit::Forget(Forget { with_dependents, force }))
+        }
+        StateCommand::Unprotect { resource, all } => {
+            (resource.unwrap_or_default(), Edit::Unprotect(Unprotect { all }))
+        }
+        StateCommand::Rename { resource, name } => (resource, Edit::Rename(Rename { name })),
+        StateCommand::Taint(Resource { resource }) => {
+            (resource, Edit::Taint(Taint { undo: false }))
+        }
+        StateCommand::Untaint(Resource { resource }) => {
+            (resource, Edit::Taint(Taint { undo: true }))
+        }
+    };
+    let context = Context::new(globals, None)?;
+    let (question, result) = wording(&resource, &edit);
+    if !yes {
+        context.confirm(&format!("In {}: {question}?", context.stack))?;
+    }
+    let request = EditStateRequest { stack: context.wire_name(), resource, edit: Some(edit) };
+    let response = Daemon::with(globals, async |daemon| {
+        Ok(daemon.connection.stacks().edit_state(request).await?)
+    });
+    report(result, &response.await?.into_inner().urns)
+}
+
+/// What to ask before an edit, and what to say after it.
+fn wording(resource: &str, edit: &Edit) -> (String, &'static str) {
+    match edit {
+        Edit::Forget(Forget { with_dependents, .. }) => {
+            let others = if *with_dependents { " and what depends on it" } else { "" };
+            (format!("forget {resource}{others}"), "Forgotten, but not deleted:")
+        }
+        Edit::Unprotect(Unprotect { all }) => {
+            let which = if *all { "every resource" } else { resource };
+            (format!("unprotect {which}"), "No longer protected:")
+        }
+        Edit::Rename(Rename { name }) => (format!("rename {resource} to {name}"), "Renamed:"),
+        Edit::Taint(Taint { undo: false }) => {
+            (format!("taint {resource}"), "The next `up` replaces:")
+        }
+        Edit::Taint(Taint { undo: true }) => (format!("untaint {resource}"), "No longer tainted:"),
+    }
+}
+
+async fn pend_delete(
+    globals: &Globals,
+    Family { resource, with_dependents }: Family,
+) -> Result<Exit> {
+    let stack = Context::new(globals, None)?.wire_name();
+    let request = PendDeleteRequest { stack, resource, with_dependents };
+    let response = Daemon::with(globals, async |daemon| {
+        Ok(daemon.connection.stacks().pend_delete(request).await?)
+    });
+    report("The next `up` deletes, before any create:", &response.await?.into_inner().urns)
+}
+
+async fn unpend(globals: &Globals, Family { resource, with_dependents }: Family) -> Result<Exit> {
+    let stack = Context::new(globals, None)?.wire_name();
+    let request = UnpendRequest { stack, resource, with_dependents };
+    let response = Daemon::with(globals, async |daemon| {
+        Ok(daemon.connection.stacks().unpend(request).await?)
+    });
+    report("No longer marked for deletion:", &response.await?.into_inner().urns)
+}
+
+fn report(title: &str, urns: &[String]) -> Result<Exit> {
+    let title = Line::plain(if urns.is_empty() { "There was nothing to change." } else { title });
+    let urns = urns.iter().map(|urn| Line::indented(2).then(urn));
+    Stream::Out.say(&[title].into_iter().chain(urns).collect::<Vec<_>>());
+    Ok(Exit::Success)
+}
+
+async fn pending(globals: &Globals, json: bool) -> Result<Exit> {
+    let request = ListPendingRequest { stack: Context::new(globals, None)?.wire_name() };
+    let response = Daemon::with(globals, async |daemon| {
+        Ok(daemon.connection.stacks().list_pending(request).await?)
+    });
+    let entries = response.await?.into_inner().entries;
+    if json {
+        let record = |entry: &PendingEntry| {
+            let reason = word(entry.reason().as_str_name(), "PENDING_REASON_");
+            json!({"urn": entry.urn, "id": entry.id, "reason": reason})
+        };
+        terminal::print_json(&entries.iter().map(record).collect::<Vec<_>>())?;
+    } else if entries.is_empty() {
+        terminal::note("Nothing is pending.");
+    } else {
+        let row = |entry: &PendingEntry| {
+            [words::pending(entry.reason()).into(), entry.id.clone(), entry.urn.clone()]
+        };
+        let rows: Vec<_> = entries.iter().map(row).collect();
+        terminal::print(&text::table(["PENDING", "ID", "RESOURCE"], &rows))?;
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,298 @@
+//! A stack's config file, over its project's defaults.
+
+mod change;
+mod declared;
+pub mod passphrase;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use resmon_model::{MASK, Redactor};
+use resmon_proto::v1::ConfigValue;
+use resmon_pulumi_state::{Cipher, Passphrase};
+
+pub use change::{Key, Secrecy};
+pub use declared::Declaration;
+
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+use crate::yaml::{Data, Document, Field, Node};
+
+const SALT: &str = "encryptionsalt";
+const KEYS: [&str; 5] = ["config", SALT, "secretsprovider", "encryptedkey", "environment"];
+
+pub struct StackConfig<'a> {
+    project: &'a Project,
+    file: Document,
+    /// Whether a missing passphrase may be asked for.
+    interactive: bool,
+    /// Made on first use, since deriving its key is slow by design.
+    cipher: Option<Cipher>,
+}
+
+/// A value with no ciphertext left in it.
+#[derive(Clone)]
+pub struct Setting {
+    pub node: Node,
+    /// What stands in place of each secure part.
+    secrets: Vec<String>,
+}
+
+/// By `namespace:key`.
+#[derive(Default)]
+pub struct Settings(pub BTreeMap<String, Setting>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Secrets {
+    Masked,
+    Decrypted,
+}
+
+/// `key` as `namespace:key`. A bare key belongs to the project.
+pub fn full_key(key: &str, project: &str) -> Result<String> {
+    match key.split(':').collect::<Vec<_>>()[..] {
+        [name] if !name.is_empty() => Ok(format!("{project}:{name}")),
+        [namespace, name] | [namespace, "config", name]
+            if !namespace.is_empty() && !name.is_empty() =>
+        {
+            Ok(format!("{namespace}:{name}"))
+        }
+        _ => Err(Failure::invalid(format!(
+            "`{key}` is not a config key: write KEY or NAMESPACE:KEY"
+        ))),
+    }
+}
+
+impl<'a> StackConfig<'a> {
+    /// A file that does not exist reads as an empty one.
+    pub fn open(project: &'a Project, path: &Path, interactive: bool) -> Result<Self> {
+        let file = match Document::read(path)? {
+            Some(file) => file,
+            None => Document::parse(path, "")?,
+        };
+        // Pulumi passes over keys that it does not know, so its files may have some.
+        let odd = |field: &Field| resmon_model::nearest(field.name, KEYS).is_none();
+        let mut known = KEYS.to_vec();
+        if project.is_pulumi() {
+            known.extend(file.top().entries()?.into_iter().filter(odd).map(|field| field.name));
+        }
+        file.top().allow(&known)?;
+        Ok(Self { project, file, interactive, cipher: None })
+    }
+
+    pub fn salt(&self) -> Result<Option<&str>> {
+        self.file.top().read(SALT, Field::text)
+    }
+
+    /// Every value of the stack, with the project's defaults for the rest.
+    pub fn settings(&mut self, secrets: Secrets) -> Result<Settings> {
+        self.select(secrets, |_| true)
+    }
+
+    /// The value at one key, decrypted.
+    pub fn get(&mut self, key: &Key) -> Result<Setting> {
+        let found = self.select(Secrets::Decrypted, |name| name == key.name)?.0.remove(&key.name);
+        let inner = |setting: Setting| {
+            Some(Setting { node: key.within(&setting.node)?.clone(), secrets: setting.secrets })
+        };
+        found.and_then(inner).ok_or_else(|| self.missing(key))
+    }
+
+    fn select(&mut self, secrets: Secrets, wanted: impl Fn(&str) -> bool) -> Result<Settings> {
+        self.check_supported()?;
+        let has_secure = |(key, field): (&String, &Field)| wanted(key) && is_secure(field.node);
+        if secrets == Secrets::Decrypted && self.fields()?.iter().any(has_secure) {
+            self.unlock()?;
+        }
+        let cipher = self.cipher.as_ref().filter(|_| secrets == Secrets::Decrypted);
+        let mut settings = BTreeMap::new();
+        for declared in self.project.config.iter().filter(|declared| wanted(&declared.key)) {
+            let default = declared.default.clone().map(|node| Setting::new(node, declared.secret));
+            settings.extend(default.map(|default| (declared.key.clone(), default)));
+        }
+        for (key, field) in self.fields()?.into_iter().filter(|(key, _)| wanted(key)) {
+            let mut setting = Setting::new(field.node.clone(), false);
+            open_secure(&mut setting.node, cipher, &mut setting.secrets)
+                .map_err(|cause| field.error(format!("cannot decrypt `{key}`: {cause}")))?;
+            settings.insert(key, setting);
+        }
+        Ok(Settings(settings))
+    }
+
+    fn fields(&self) -> Result<BTreeMap<String, Field<'_>>> {
+        let mut fields = BTreeMap::new();
+        for field in self.file.top().read("config", Field::entries)?.unwrap_or_default() {
+            let key = full_key(field.name, &self.project.name);
+            let key = key.map_err(|failure| field.error(failure.message))?;
+            if let Some(other) = fields.insert(key, field) {
+                return Err(
+                    field.error(format!("`{}` and `{}` are one key", other.name, field.name))
+                );
+            }
+        }
+        Ok(fields)
+    }
+
+    fn missing(&self, key: &Key) -> Failure {
+        let fields = self.fields().unwrap_or_default();
+        let others = fields.keys().map(String::as_str).filter(|name| *name != key.name);
+        Failure::failed(format!("`{}` is not set in {}", key.written, self.file.path.display()))
+            .suggest(&key.name, others)
+    }
+
+    /// Going on without these would give the program other settings than Pulumi gives it.
+    fn check_supported(&self) -> Result<()> {
+        let top = self.file.top();
+        if let Some(provider) = top.get("secretsprovider")?
+            && !["", "default", "passphrase"].contains(&provider.text()?)
+        {
+            let name = provider.text()?.split(':').next().unwrap_or_default();
+            return Err(provider
+                .error(format!("resmon lacks the secrets provider `{name}`: it has `passphrase`"))
+                .hint("to switch: pulumi stack change-secrets-provider passphrase"));
+        }
+        let is_empty =
+            |field: &Field| ["[]", "{}", "\"\""].contains(&field.node.to_json().as_str());
+        match top.get("environment")?.filter(|field| !is_empty(field)) {
+            Some(environment) => Err(environment
+                .error("resmon cannot open Pulumi ESC environments")
+                .hint("set its values with `resmon config set`, and remove `environment`")),
+            None => Ok(()),
+        }
+    }
+
+    fn unlock(&mut self) -> Result<&Cipher> {
+        let path = &self.file.path;
+        let cipher = match (self.cipher.take(), self.salt()?) {
+            (Some(cipher), _) => cipher,
+            (None, Some(salt)) => {
+                let passphrase = passphrase::existing(path, self.interactive)?;
+                Cipher::unlock(&Passphrase::new(&passphrase), salt).map_err(|cause| {
+                    Failure::invalid(format!("cannot unlock {}: {cause}", path.display()))
+                        .hint(passphrase::HOW_TO_GIVE)
+                })?
+            }
+            (None, None) if is_secure(&self.file.root) => {
+                let problem = format!("it has secure values but no `{SALT}`, as with Pulumi Cloud");
+                return Err(Failure::unreadable(path, problem)
+                    .hint("to switch: pulumi stack change-secrets-provider passphrase"));
+            }
+            (None, None) => {
+                let passphrase = passphrase::new(path, self.interactive)?;
+                Cipher::generate(&Passphrase::new(&passphrase)).map_err(Failure::failed)?
+            }
+        };
+        Ok(self.cipher.insert(cipher))
+    }
+
+    /// Holds `settings` against what the project declares.
+    pub fn validate(&self, settings: &Settings) -> Result<()> {
+        for Declaration { key, secret, kind, .. } in &self.project.config {
+            let problem = match (settings.0.get(key), kind) {
+                (None, _) => "is required by the project, and has no value".into(),
+                (Some(setting), _) if *secret && !setting.is_secret() => "must be encrypted".into(),
+                (Some(setting), Some(kind)) if !kind.admits(&setting.node) => {
+                    format!("must be {}", kind.description())
+                }
+                _ => continue,
+            };
+            let flag = if *secret { "--secret" } else { "VALUE" };
+            return Err(Failure::invalid(format!(
+                "{}: `{key}` {problem}",
+                self.file.path.display()
+            ))
+            .hint(format!("resmon config set {key} {flag}")));
+        }
+        Ok(())
+    }
+}
+
+fn ciphertext(node: &Node) -> Option<&str> {
+    match &node.data {
+        Data::Map(entries) if entries.len() == 1 => node.get("secure")?.text(),
+        _ => None,
+    }
+}
+
+fn is_secure(node: &Node) -> bool {
+    match &node.data {
+        Data::Scalar(..) => false,
+        Data::List(items) => items.iter().any(is_secure),
+        Data::Map(entries) => {
+            ciphertext(node).is_some() || entries.iter().any(|entry| is_secure(&entry.value))
+        }
+    }
+}
+
+/// Replaces each secure part with its text, or with the mask if there is no cipher.
+fn open_secure(
+    node: &mut Node,
+    cipher: Option<&Cipher>,
+    found: &mut Vec<String>,
+) -> Result<(), String> {
+    if let Some(sealed) = ciphertext(node) {
+        let text = match cipher {
+            Some(cipher) => cipher.decrypt(sealed.trim()).map_err(|cause| cause.to_string())?,
+            None => MASK.into(),
+        };
+        found.push(text.clone());
+        *node = Node::string(text);
+    }
+    match &mut node.data {
+        Data::Scalar(..) => Ok(()),
+        Data::List(items) => items.iter_mut().try_for_each(|item| open_secure(item, cipher, found)),
+        Data::Map(entries) => {
+            entries.iter_mut().try_for_each(|entry| open_secure(&mut entry.value, cipher, found))
+        }
+    }
+}
+
+impl Setting {
+    fn new(node: Node, secret: bool) -> Self {
+        let mut setting = Self { node, secrets: Vec::new() };
+        setting.secrets.extend(secret.then(|| setting.text()));
+        setting
+    }
+
+    /// What a program gets: a scalar's text, or else JSON.
+    pub fn text(&self) -> String {
+        self.node.text().map_or_else(|| self.node.to_json(), String::from)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        !self.secrets.is_empty()
+    }
+}
+
+impl Settings {
+    /// Sets a value for one run. It is secret if the one that it stands in for is.
+    pub fn overlay(
+        &mut self,
+        project: &str,
+        declared: &[Declaration],
+        key: &str,
+        value: &str,
+    ) -> Result<()> {
+        let key = full_key(key, project)?;
+        let secret = self.0.get(&key).is_some_and(Setting::is_secret)
+            || declared.iter().any(|declared| declared.key == key && declared.secret);
+        self.0.insert(key, Setting::new(Node::string(value), secret));
+        Ok(())
+    }
+
+    pub fn to_wire(&self) -> BTreeMap<String, ConfigValue> {
+        let value =
+            |setting: &Setting| ConfigValue { text: setting.text(), secret: setting.is_secret() };
+        self.0.iter().map(|(key, setting)| (key.clone(), value(setting))).collect()
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        for secret in self.0.values().flat_map(|setting| &setting.secrets) {
+            redactor.learn_text(secret);
+        }
+        redactor
+    }
+}

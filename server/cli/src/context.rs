@@ -1,0 +1,108 @@
+//! The project and stack that a command is about.
+
+use std::path::Path;
+
+use resmon_model::StackName;
+use resmon_proto::v1::{self, ListStacksRequest, StackInfo};
+
+use crate::args::Globals;
+use crate::config::StackConfig;
+use crate::daemon::Daemon;
+use crate::failure::{Exit, Failure, Result};
+use crate::project::{Project, Workspace};
+use crate::terminal;
+
+pub const DEFAULT_STACK: &str = "dev";
+
+pub struct Context {
+    pub project: Project,
+    pub workspace: Workspace,
+    pub stack: StackName,
+    pub interactive: bool,
+    /// Whether the user gave the project's name along with the stack's.
+    qualified: bool,
+}
+
+impl Context {
+    /// `name` is a stack given as an argument, which wins over `--stack`.
+    pub fn new(globals: &Globals, name: Option<&str>) -> Result<Self> {
+        let here = std::env::current_dir();
+        let project =
+            Project::find(&here.map_err(|error| Failure::unreadable(Path::new("."), error))?)?;
+        let workspace = Workspace::open(&resmon_daemon::home(), &project)?;
+        let name = name.or(globals.stack.as_deref()).or(workspace.selected.as_deref());
+        let name = name.unwrap_or(DEFAULT_STACK);
+        Ok(Self {
+            stack: StackName::parse(name, &project.name)?,
+            qualified: name.matches('/').count() == 2,
+            interactive: !globals.non_interactive && terminal::can_ask(),
+            project,
+            workspace,
+        })
+    }
+
+    pub fn wire_name(&self) -> Option<v1::StackName> {
+        Some(v1::StackName {
+            project: self.stack.project().into(),
+            stack: self.stack.stack().into(),
+        })
+    }
+
+    pub fn owns_stack(&self) -> bool {
+        self.stack.project() == self.project.name
+    }
+
+    /// `file` is one that the user named in place of the stack's own.
+    pub fn config(&self, file: Option<&Path>) -> Result<StackConfig<'_>> {
+        if let Some(project_file) = self.project.file.as_ref().filter(|_| !self.owns_stack()) {
+            let (stack, name) = (&self.stack, &self.project.name);
+            let place = project_file.display();
+            return Err(Failure::invalid(format!("{stack} is not a stack of `{name}` ({place})"))
+                .hint("run this in that project's folder, or name the folder with -C"));
+        }
+        let own = self.project.config_file(&self.stack);
+        StackConfig::open(&self.project, file.unwrap_or(&own), self.interactive)
+    }
+
+    pub async fn stacks(&self, daemon: &Daemon) -> Result<Vec<StackInfo>> {
+        let request = ListStacksRequest { project: self.stack.project().into() };
+        Ok(daemon.connection.stacks().list_stacks(request).await?.into_inner().stacks)
+    }
+
+    /// The stack, if it exists.
+    pub fn find<'a>(&self, stacks: &'a [StackInfo]) -> Option<&'a StackInfo> {
+        stacks.iter().find(|info| info.name == self.wire_name())
+    }
+
+    pub fn no_such_stack(&self, stacks: &[StackInfo]) -> Failure {
+        let name = self.stack.stack();
+        let others = stacks.iter().flat_map(|info| &info.name).map(|name| name.stack.as_str());
+        Failure::failed(format!("the stack {} does not exist", self.stack))
+            .suggest(name, others)
+            .hint(format!("to make it: resmon stack init {name}"))
+    }
+
+    /// With no project file, the project's name is only the folder's, and two folders can share
+    /// one. This refuses a stack that has resources unless it is known to be this folder's.
+    pub fn check_folder_owns(&self, stacks: &[StackInfo]) -> Result<()> {
+        let populated = self.find(stacks).is_some_and(|info| info.entries > 0);
+        if !populated || self.project.file.is_some() || self.qualified || self.workspace.is_known()
+        {
+            return Ok(());
+        }
+        let (stack, folder) = (&self.stack, self.project.root.display());
+        Err(Failure::invalid(format!(
+            "{stack} has resources, but was not made from {folder}, which has no project file"
+        ))
+        .hint(format!("if it is this folder's: resmon stack select {}", stack.stack()))
+        .hint("if not, write a resmon.yaml here with another `name`"))
+    }
+
+    /// Asks on a terminal, and does nothing elsewhere.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if self.interactive && !terminal::confirm(question) {
+            return Err(Failure::new(Exit::Declined, "declined: nothing was changed"));
+        }
+        Ok(())
+    }
+}

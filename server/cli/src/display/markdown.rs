@@ -1,0 +1,83 @@
+//! A preview as a comment for a pull request. Names, values and messages appear only inside code
+//! blocks, where they cannot act as markup.
+
+use resmon_proto::v1::event::Kind;
+use resmon_proto::v1::{Counts, Event, Outcome, Severity};
+
+use super::plan::Plan;
+use super::{Detail, words};
+use crate::text::{self, Line};
+
+/// GitHub refuses a comment of more than 65,536 characters.
+const ROOM_FOR_STEPS: usize = 45_000;
+const ROOM_FOR_PROBLEMS: usize = 10_000;
+
+#[derive(Default)]
+pub struct Comment {
+    plan: Plan,
+    problems: Vec<Line>,
+    counts: Option<Counts>,
+    succeeded: bool,
+}
+
+impl Comment {
+    pub fn event(&mut self, event: &Event) {
+        match &event.kind {
+            Some(Kind::Step(step)) => self.plan.add(step.clone()),
+            Some(Kind::Diagnostic(found)) if found.severity() != Severity::Info => {
+                self.problems.extend(words::diagnostic(found, None));
+            }
+            Some(Kind::Previewed(counts)) => self.counts = Some(*counts),
+            Some(Kind::Summary(summary)) => {
+                self.succeeded = summary.outcome() == Outcome::Succeeded
+            }
+            _ => {}
+        }
+    }
+
+    pub fn render(&self, stack: &str, detail: Detail) -> String {
+        let verdict = if self.succeeded { "" } else { " failed" };
+        let mut parts = vec![format!("### Preview of `{stack}`{verdict}\n")];
+        if let Some(counts) = &self.counts {
+            let conclusion = self.plan.conclusion(counts);
+            let (totals, losses) = conclusion.split_at(1);
+            parts.push(format!("**{}**\n", text::render(totals, false).trim_end()));
+            parts.extend(losses.get(1..).map(|losses| block("diff", losses, ROOM_FOR_PROBLEMS)));
+        }
+        if !self.problems.is_empty() {
+            parts.push(block("text", &self.problems, ROOM_FOR_PROBLEMS));
+        }
+        if self.plan.len() > 0 {
+            let steps = block("diff", &self.plan.steps(detail), ROOM_FOR_STEPS);
+            let title = text::counted(self.plan.len(), "step");
+            parts.push(format!("<details><summary>{title}</summary>\n\n{steps}\n</details>\n"));
+        }
+        parts.join("\n")
+    }
+}
+
+fn block(language: &str, lines: &[Line], room: usize) -> String {
+    let mut body = String::new();
+    for (shown, line) in text::render(lines, false).lines().enumerate() {
+        if body.len() + line.len() > room {
+            body += &format!("… {} left out\n", text::counted(lines.len() - shown, "line"));
+            break;
+        }
+        body += &if language == "diff" { with_sign_first(line) } else { line.into() };
+        body.push('\n');
+    }
+    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest_run + 1));
+    format!("{fence}{language}\n{body}{fence}\n")
+}
+
+/// A diff is coloured by the first character of each line.
+fn with_sign_first(line: &str) -> String {
+    let text = line.trim_start();
+    let indent = &line[..line.len() - text.len()];
+    match text.split_once(' ') {
+        Some((sign @ ("+" | "-"), rest)) => format!("{sign}{indent} {rest}"),
+        Some(("~" | "±", rest)) => format!("!{indent} {rest}"),
+        _ => line.into(),
+    }
+}

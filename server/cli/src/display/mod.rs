@@ -1,0 +1,152 @@
+//! Shows a run: as text for people, as JSON lines, or as Markdown.
+
+mod diff;
+pub mod json;
+mod markdown;
+mod narrator;
+mod plan;
+mod progress;
+mod screen;
+#[cfg(test)]
+mod tests;
+pub mod value;
+pub mod words;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use resmon_model::{Redactor, StackName};
+use resmon_proto::v1::Event;
+
+use self::markdown::Comment;
+use self::narrator::Narrator;
+use self::screen::Screen;
+use crate::terminal::{self, Stream};
+use crate::text::{Line, YELLOW, now_ms};
+
+/// How often [`Display::tick`] should be called.
+pub const TICK: Duration = Duration::from_millis(100);
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// One JSON object for each event
+    Json,
+    /// For a comment on a pull request
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// Shortens what is new or removed whole. A change is never shortened.
+    #[default]
+    Brief,
+    Full,
+}
+
+pub struct Display {
+    format: Format,
+    detail: Detail,
+    stack: String,
+    narrator: Narrator,
+    comment: Comment,
+    json: String,
+    screen: Screen,
+    /// Whether to redraw a panel, rather than write a heartbeat.
+    live: bool,
+    paused: bool,
+    last_line: Instant,
+}
+
+impl Display {
+    pub fn new(stack: &StackName, format: Format, detail: Detail, interactive: bool) -> Self {
+        Self {
+            format,
+            detail,
+            stack: stack.to_string(),
+            narrator: Narrator::new(stack.to_string(), detail),
+            comment: Comment::default(),
+            json: String::new(),
+            screen: Screen::default(),
+            live: format == Format::Text && interactive && Stream::Out.is_capable(),
+            paused: false,
+            last_line: Instant::now(),
+        }
+    }
+
+    /// Lets errors quote the program in `folder`.
+    pub fn quote_from(&mut self, folder: &Path, redactor: Redactor) {
+        self.narrator.sources = folder.canonicalize().ok();
+        self.narrator.redactor = redactor;
+    }
+
+    pub fn event(&mut self, event: Event) {
+        self.paused = false;
+        match self.format {
+            Format::Json => return self.json += &json::event(&event),
+            Format::Markdown => self.comment.event(&event),
+            Format::Text => {}
+        }
+        self.narrator.event(event);
+    }
+
+    pub fn program_output(&mut self, pass: u32, stream: Stream, text: &str) {
+        let text = crate::text::without_colors(text);
+        let text = self.narrator.redactor.redact(&text);
+        match self.format {
+            Format::Json => self.json += &json::program_output(pass, now_ms(), stream, &text),
+            Format::Markdown => self.narrator.program_output(Stream::Err, &text),
+            Format::Text => self.narrator.program_output(stream, &text),
+        }
+    }
+
+    /// Says something of the command's own, at once.
+    pub fn notice(&mut self, text: &str) {
+        self.narrator.say(Stream::Err, [Line::new(YELLOW.bold(), text)]);
+        self.tick();
+    }
+
+    /// Writes what has gathered since the last call, and shows that the run is alive.
+    pub fn tick(&mut self) {
+        let silent = self.narrator.lines.is_empty() && self.last_line.elapsed() >= HEARTBEAT;
+        if silent && !self.live && !self.paused && self.format == Format::Text {
+            let heartbeat = self.narrator.progress.heartbeat(now_ms());
+            self.narrator.say(Stream::Out, [heartbeat]);
+        }
+        let mut panel = Vec::new();
+        if self.live && !self.paused && self.narrator.progress.started_ms > 0 {
+            let (columns, rows) = terminal::size();
+            panel = self.narrator.progress.panel(now_ms(), columns, rows);
+        }
+        self.draw(&panel);
+    }
+
+    /// Clears the panel and stays silent until the next event, so that a question can be asked.
+    pub fn pause(&mut self) {
+        self.paused = true;
+        self.tick();
+    }
+
+    pub fn finish(mut self) {
+        self.narrator.release();
+        self.draw(&[]);
+        if self.format == Format::Markdown {
+            let _ = Stream::Out.write(self.comment.render(&self.stack, self.detail).as_bytes());
+        }
+    }
+
+    fn draw(&mut self, panel: &[Line]) {
+        let mut lines = std::mem::take(&mut self.narrator.lines);
+        if self.format != Format::Text {
+            lines.retain(|(stream, _)| *stream == Stream::Err);
+        }
+        if !lines.is_empty() || self.paused {
+            self.last_line = Instant::now();
+        }
+        self.screen.draw(&lines, panel);
+        let _ = Stream::Out.write(std::mem::take(&mut self.json).as_bytes());
+    }
+}

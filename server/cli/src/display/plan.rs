@@ -1,0 +1,138 @@
+//! The preview: every step in an order that the apply could take, and what it destroys last.
+
+use std::collections::{BTreeMap, HashSet};
+
+use resmon_proto::v1::{Action, Counts, Step, StepStatus};
+
+use super::words::{self, DETAILS, Tense};
+use super::{Detail, diff};
+use crate::text::{BOLD, DIM, GREEN, Line, RED, counted, number};
+
+/// With more creates than this, a brief preview leaves out their properties.
+const CREATES_IN_DETAIL: usize = 30;
+/// A brief preview names this many creates, and counts the rest. No other step is ever left out.
+const CREATES_NAMED: usize = 200;
+/// The closing list fits a screen. The steps above it are complete.
+const LOSSES_NAMED: usize = 20;
+
+#[derive(Default)]
+pub struct Plan {
+    steps: Vec<Step>,
+}
+
+impl Plan {
+    pub fn add(&mut self, step: Step) {
+        if words::is_notable(&step) {
+            self.steps.push(step);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    pub fn steps(&self, detail: Detail) -> Vec<Line> {
+        let is_create = |step: &Step| step.action() == Action::Create;
+        let creates = self.steps.iter().filter(|step| is_create(step)).count();
+        let fold = detail == Detail::Brief && creates > CREATES_IN_DETAIL;
+        let (mut lines, mut named, mut unnamed) = (Vec::new(), 0, Vec::new());
+        for step in &self.steps {
+            if !(fold && is_create(step)) {
+                lines.extend(describe(step, detail));
+            } else if named < CREATES_NAMED {
+                named += 1;
+                lines.push(headline(step));
+            } else {
+                unnamed.push(step);
+            }
+        }
+        if !unnamed.is_empty() {
+            let more = format!("+ create   {} more", number(unnamed.len() as u64));
+            lines.push(Line::indented(2).with(GREEN.bold(), more));
+            lines.extend(by_type(&unnamed));
+        }
+        if fold {
+            lines.push(Line::new(DIM, "  (--diff shows every new resource, with its properties)"));
+        }
+        lines
+    }
+
+    /// The counts, and then each object that will cease to exist.
+    pub fn conclusion(&self, counts: &Counts) -> Vec<Line> {
+        let mut lines = vec![Line::new(BOLD, "Plan: ").join(words::counts(counts, Tense::Planned))];
+        let losses = self.losses();
+        if losses.is_empty() {
+            return lines;
+        }
+        let title = format!("This destroys {}:", counted(losses.len(), "object"));
+        lines.extend([Line::default(), Line::new(RED.bold(), title)]);
+        for (step, fate) in losses.iter().take(LOSSES_NAMED) {
+            let line = Line::new(RED.bold(), "  - ").join(words::subject(step));
+            lines.push(line.with(RED, format!("  {fate}")));
+        }
+        if let Some(rest) = losses.get(LOSSES_NAMED..).filter(|rest| !rest.is_empty()) {
+            let more = format!("  - and {} more, listed above", number(rest.len() as u64));
+            lines.push(Line::new(RED.bold(), more));
+            lines.extend(by_type(&rest.iter().map(|(step, _)| *step).collect::<Vec<_>>()));
+        }
+        lines
+    }
+
+    /// The steps that delete an object, in their order, each with when it happens.
+    fn losses(&self) -> Vec<(&Step, &'static str)> {
+        let real = || self.steps.iter().filter(|step| !step.structural);
+        let replacements = real().filter(|step| step.action() == Action::Replace);
+        let mut to_come: HashSet<_> = replacements.map(|step| step.urn.as_str()).collect();
+        let replaced = to_come.clone();
+        let mut losses = Vec::new();
+        for step in real().filter(|step| step.status() == StepStatus::Planned) {
+            let urn = step.urn.as_str();
+            let fate = match step.action() {
+                Action::Delete if step.early => "deleted early, ahead of creates",
+                Action::Delete => "deleted",
+                Action::DeleteReplaced if to_come.contains(urn) => "deleted, then created again",
+                Action::DeleteReplaced if replaced.contains(urn) => "replaced, then deleted",
+                Action::DeleteReplaced => "left over from a replacement",
+                Action::Replace => {
+                    to_come.remove(urn);
+                    continue;
+                }
+                _ => continue,
+            };
+            losses.push((step, fate));
+        }
+        losses
+    }
+}
+
+fn headline(step: &Step) -> Line {
+    let verb = words::verb(step.action());
+    let mut line = words::headline(verb.sign, verb.style, verb.planned, step);
+    if step.early {
+        line = line.with(RED.bold(), "  (early)");
+    }
+    match step.status() {
+        StepStatus::Failed => line.with(RED.bold(), "  (failed)"),
+        StepStatus::Skipped => line.with(DIM, "  (skipped)"),
+        _ => line,
+    }
+}
+
+fn describe(step: &Step, detail: Detail) -> Vec<Line> {
+    let mut lines = vec![headline(step)];
+    lines.extend(words::reason(step));
+    let goes = matches!(step.action(), Action::Delete | Action::DeleteReplaced | Action::Forget);
+    if !goes || detail == Detail::Full {
+        lines.extend(diff::changes(&step.changes, DETAILS, detail));
+    }
+    lines
+}
+
+fn by_type(steps: &[&Step]) -> Vec<Line> {
+    let mut counts = BTreeMap::<String, u64>::new();
+    for step in steps {
+        *counts.entry(words::name_and_type(&step.urn).1).or_default() += 1;
+    }
+    let line = |(name, count)| Line::indented(DETAILS).then(format!("{} × {name}", number(count)));
+    counts.into_iter().map(line).collect()
+}

@@ -1,0 +1,104 @@
+//! What a run is doing right now.
+
+use std::collections::BTreeMap;
+
+use resmon_proto::v1::{PassKind, Step};
+
+use super::words;
+use crate::text::{BOLD, CYAN, DIM, Line, between, duration, number};
+
+const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
+const BAR_WIDTH: usize = 20;
+const RUNNING_SHOWN: usize = 8;
+const RUNNING_IN_HEARTBEAT: usize = 3;
+
+#[derive(Default)]
+pub struct Progress {
+    pub pass: PassKind,
+    pub started_ms: i64,
+    /// How many notable steps the preview showed, if there was one.
+    pub expected: Option<usize>,
+    /// Notable steps that have ended.
+    pub finished: usize,
+    /// Every step that this pass has reported.
+    pub seen: u64,
+    /// By step id, with when each started.
+    pub running: BTreeMap<u64, (Step, i64)>,
+}
+
+impl Progress {
+    /// The lines that a terminal redraws, no more than `rows` of them.
+    pub fn panel(&self, now_ms: i64, columns: usize, rows: usize) -> Vec<Line> {
+        let frame = SPINNER[(now_ms / 100).rem_euclid(SPINNER.len() as i64) as usize];
+        let head = Line::new(CYAN, frame).with(BOLD, format!(" {} ", self.activity()));
+        let mut lines = vec![head.join(self.bar()).then(self.figures(now_ms))];
+        let room = RUNNING_SHOWN.min(rows.saturating_sub(3));
+        for (step, since) in self.longest(room) {
+            let verb = words::verb(step.action());
+            let time = Line::new(DIM, format!("{:>7}", duration(between(*since, now_ms))));
+            lines.push(time.join(words::headline(verb.sign, verb.style, verb.running, step)));
+        }
+        if self.running.len() > room {
+            let more = number((self.running.len() - room) as u64);
+            lines.push(Line::indented(9).with(DIM, format!("… and {more} more")));
+        }
+        lines.into_iter().map(|line| line.fit(columns.saturating_sub(1))).collect()
+    }
+
+    /// One line for a log that has been silent for a while.
+    pub fn heartbeat(&self, now_ms: i64) -> Line {
+        let mut text = format!("  … {} {}", self.activity().to_lowercase(), self.figures(now_ms));
+        for (step, since) in self.longest(RUNNING_IN_HEARTBEAT) {
+            let (doing, name) =
+                (words::verb(step.action()).running, words::name_and_type(&step.urn).0);
+            text += &format!("; {doing} {name} for {}", duration(between(*since, now_ms)));
+        }
+        Line::new(DIM, text)
+    }
+
+    fn activity(&self) -> &'static str {
+        match self.pass {
+            PassKind::Unspecified => "Working",
+            PassKind::Survey => "Surveying",
+            PassKind::Preview => "Previewing",
+            PassKind::Apply => "Applying",
+        }
+    }
+
+    fn total(&self) -> Option<usize> {
+        let expected = self.expected.filter(|total| *total > 0 && self.pass == PassKind::Apply)?;
+        Some(expected.max(self.finished + self.running.len()))
+    }
+
+    fn bar(&self) -> Line {
+        let Some(total) = self.total() else { return Line::default() };
+        let full = BAR_WIDTH * self.finished / total;
+        Line::new(CYAN, "━".repeat(full)).with(DIM, "─".repeat(BAR_WIDTH - full)).then(" ")
+    }
+
+    fn figures(&self, now_ms: i64) -> String {
+        let [finished, running] = [self.finished, self.running.len()].map(|n| number(n as u64));
+        let mut parts = vec![duration(between(self.started_ms, now_ms))];
+        match self.total() {
+            Some(total) => parts.push(format!("{finished}/{}", number(total as u64))),
+            None if self.finished > 0 => parts.push(format!("{finished} done")),
+            None if self.seen > 0 => parts.push(format!("{} seen", number(self.seen))),
+            None => {}
+        }
+        let waiting = self.total().map_or(0, |total| total - self.finished - self.running.len());
+        match (self.running.len(), number(waiting as u64)) {
+            (0, _) if waiting == 0 => {}
+            (0, waiting) => parts.push(format!("{waiting} wait for the program")),
+            (_, _) if waiting == 0 => parts.push(format!("{running} running")),
+            (_, waiting) => parts.push(format!("{waiting} wait for these {running}")),
+        }
+        parts.join(" · ")
+    }
+
+    fn longest(&self, count: usize) -> Vec<&(Step, i64)> {
+        let mut running: Vec<_> = self.running.values().collect();
+        running.sort_by_key(|(_, since)| *since);
+        running.truncate(count);
+        running
+    }
+}

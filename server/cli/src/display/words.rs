@@ -1,0 +1,161 @@
+//! How steps, counts and diagnostics are put into words.
+
+use anstyle::Style;
+use resmon_model::Urn;
+use resmon_proto::v1::{Action, Counts, Diagnostic, PendingReason, Severity, SourcePosition, Step};
+
+use crate::text::{BOLD, CYAN, DIM, GREEN, Line, MAGENTA, RED, YELLOW, number, prose};
+
+/// The column at which a step's details start.
+pub const DETAILS: usize = 6;
+
+pub struct Verb {
+    pub sign: &'static str,
+    pub style: Style,
+    pub planned: &'static str,
+    pub running: &'static str,
+    pub done: &'static str,
+}
+
+pub fn verb(action: Action) -> Verb {
+    let (sign, style, planned, running, done) = match action {
+        Action::Unspecified => ("?", YELLOW, "change", "changing", "changed"),
+        Action::Same => ("=", DIM, "keep", "keeping", "kept"),
+        Action::Create => ("+", GREEN, "create", "creating", "created"),
+        Action::Update => ("~", YELLOW, "update", "updating", "updated"),
+        Action::Replace => ("±", MAGENTA, "replace", "replacing", "replaced"),
+        Action::Delete => ("-", RED, "delete", "deleting", "deleted"),
+        Action::DeleteReplaced => ("-", RED, "delete old", "deleting old", "deleted old"),
+        Action::Forget => ("/", CYAN, "forget", "forgetting", "forgot"),
+        Action::Read => ("<", CYAN, "read", "reading", "read"),
+        Action::Import => ("<", CYAN, "import", "importing", "imported"),
+        Action::Refresh => ("~", CYAN, "refresh", "refreshing", "refreshed"),
+        Action::Move => (">", CYAN, "move", "moving", "moved"),
+        Action::Link => ("~", YELLOW, "link", "linking", "linked"),
+        Action::Unlink => ("~", YELLOW, "unlink", "unlinking", "unlinked"),
+    };
+    Verb { sign, style, planned, running, done }
+}
+
+/// Whether a step is worth a line. Components and providers come and go with their resources.
+pub fn is_notable(step: &Step) -> bool {
+    match step.action() {
+        Action::Same | Action::Read => false,
+        Action::Create | Action::Delete | Action::DeleteReplaced | Action::Forget => {
+            !step.structural
+        }
+        _ => !Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root()),
+    }
+}
+
+/// The name and type in a URN.
+pub fn name_and_type(urn: &str) -> (String, String) {
+    match Urn::parse(urn) {
+        Ok(urn) => (urn.name().into(), urn.type_token().into()),
+        Err(_) => (urn.into(), String::new()),
+    }
+}
+
+/// `web  aws:s3:Bucket in site`.
+pub fn subject(step: &Step) -> Line {
+    let (name, type_token) = name_and_type(&step.urn);
+    let line = Line::new(BOLD, name).with(DIM, format!("  {type_token}"));
+    match Urn::parse(&step.parent) {
+        Ok(parent) if !parent.is_root() => line.with(DIM, format!(" in {}", parent.name())),
+        _ => line,
+    }
+}
+
+/// `  + create  web  aws:s3:Bucket`.
+pub fn headline(sign: &str, style: Style, word: &str, step: &Step) -> Line {
+    Line::indented(2).with(style.bold(), format!("{sign} {word:<8} ")).join(subject(step))
+}
+
+pub fn reason(step: &Step) -> impl Iterator<Item = Line> {
+    prose(&step.reason).into_iter().map(|line| Line::indented(DETAILS).with(DIM, line))
+}
+
+pub fn position(source: &SourcePosition) -> String {
+    match (source.line, source.column) {
+        (0, _) => source.file.clone(),
+        (line, 0) => format!("{}:{line}", source.file),
+        (line, column) => format!("{}:{line}:{column}", source.file),
+    }
+}
+
+fn tally(counts: &Counts) -> [(u64, Style, &'static str, &'static str); 11] {
+    [
+        (counts.create, GREEN, "to create", "created"),
+        (counts.update, YELLOW, "to update", "updated"),
+        (counts.replace, MAGENTA, "to replace", "replaced"),
+        (counts.delete, RED, "to delete", "deleted"),
+        (counts.forget, CYAN, "to forget", "forgotten"),
+        (counts.imported, CYAN, "to import", "imported"),
+        (counts.r#move, CYAN, "to move", "moved"),
+        (counts.refresh, CYAN, "to refresh", "refreshed"),
+        (counts.failed, RED, "failed", "failed"),
+        (counts.skipped, YELLOW, "skipped", "skipped"),
+        (counts.same, DIM, "unchanged", "unchanged"),
+    ]
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tense {
+    Planned,
+    Done,
+}
+
+/// `2 to create, 1 to delete, 7 unchanged`.
+pub fn counts(counts: &Counts, tense: Tense) -> Line {
+    let changes = *counts != Counts { same: counts.same, ..Counts::default() };
+    let mut line = if changes { Line::default() } else { Line::plain("no changes") };
+    for (count, style, planned, done) in tally(counts).into_iter().filter(|part| part.0 > 0) {
+        let comma = if line.width() > 0 { ", " } else { "" };
+        let what = if tense == Tense::Planned { planned } else { done };
+        line = line.then(comma).with(style, format!("{} {what}", number(count)));
+    }
+    line
+}
+
+/// `code` is the text of the line that the diagnostic points at.
+pub fn diagnostic(diagnostic: &Diagnostic, code: Option<&str>) -> Vec<Line> {
+    let (label, style) = match diagnostic.severity() {
+        Severity::Error => ("error: ", RED),
+        Severity::Warning => ("warning: ", YELLOW),
+        Severity::Info | Severity::Unspecified => ("info: ", CYAN),
+    };
+    let mut lines = hanging(Line::new(style.bold(), label), 2, &diagnostic.message);
+    let field = |name: &str| Line::new(CYAN, format!("{name:>10}: "));
+    if !diagnostic.urn.is_empty() {
+        lines.push(field("resource").then(&diagnostic.urn));
+    }
+    if let Some(source) = diagnostic.source.as_ref().filter(|source| !source.file.is_empty()) {
+        lines.push(field("at").then(position(source)));
+        let quote = |code| Line::new(CYAN, format!("{:>9} | ", source.line)).then(code).fit(160);
+        lines.extend(code.map(quote));
+    }
+    for hint in &diagnostic.hints {
+        lines.extend(hanging(field("hint"), 12, hint));
+    }
+    lines
+}
+
+/// `text` after `head`, with its further lines indented.
+fn hanging(head: Line, indent: usize, text: &str) -> Vec<Line> {
+    let mut lines = prose(text).into_iter();
+    let first = head.then(lines.next().unwrap_or_default());
+    std::iter::once(first).chain(lines.map(|line| Line::indented(indent).then(line))).collect()
+}
+
+pub fn pending(reason: PendingReason) -> &'static str {
+    match reason {
+        PendingReason::Unspecified => "",
+        PendingReason::Marked => "marked for deletion",
+        PendingReason::Queued => "queued for deletion",
+        PendingReason::Replaced => "replaced, to be deleted",
+        PendingReason::Vacant => "gone, to be created again",
+        PendingReason::CreateInDoubt => "create in doubt",
+        PendingReason::UpdateInDoubt => "update in doubt",
+        PendingReason::DeleteInDoubt => "delete in doubt",
+    }
+}

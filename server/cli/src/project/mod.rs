@@ -1,0 +1,112 @@
+//! Projects: what to run, and under which name.
+
+pub mod guard;
+mod native;
+mod pulumi;
+#[cfg(test)]
+mod tests;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+
+use resmon_launch::Runtime;
+use resmon_model::StackName;
+use resmon_proto::v1::ProviderPolicy;
+
+pub use native::seconds;
+pub use workspace::Workspace;
+
+use crate::config::Declaration;
+use crate::failure::Result;
+use crate::yaml::{Document, Field};
+
+#[derive(Debug, Default)]
+pub struct Project {
+    pub name: String,
+    pub root: PathBuf,
+    /// `None` for a folder with no project file, which is named after the folder.
+    pub file: Option<PathBuf>,
+    pub program: Option<Program>,
+    pub config: Vec<Declaration>,
+    /// Where the stacks' config files are, relative to the root.
+    pub config_folder: PathBuf,
+    pub policies: Vec<ProviderPolicy>,
+    pub conflict_patterns: Vec<String>,
+    pub always_refresh: bool,
+    pub plugins: Vec<LocalPlugin>,
+    /// Where Pulumi keeps this project's state.
+    pub backend_url: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Program {
+    /// A program that uses one of resmon's SDKs, and its arguments.
+    Command(Vec<String>),
+    Pulumi {
+        runtime: Runtime,
+        main: Option<String>,
+    },
+}
+
+/// A Pulumi provider that the project brings along.
+#[derive(Debug, PartialEq, serde::Serialize)]
+pub struct LocalPlugin {
+    name: String,
+    path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+}
+
+impl Project {
+    /// The project of `folder` or of the nearest folder above it that has one.
+    pub fn find(folder: &Path) -> Result<Self> {
+        for root in folder.ancestors() {
+            if let Some(project) = Self::load(root)? {
+                return Ok(project);
+            }
+        }
+        Ok(Self { name: name_after(folder), root: folder.into(), ..Self::default() })
+    }
+
+    fn load(root: &Path) -> Result<Option<Self>> {
+        let read = |stem| find_yaml(root, stem).map(|path| Document::read(&path)).transpose();
+        let ours = read("resmon")?.flatten();
+        let has_command = ours.as_ref().is_some_and(|file| file.root.get("command").is_some());
+        let theirs = if has_command { None } else { read("Pulumi")?.flatten() };
+        let base = theirs.map(|file| pulumi::read(root, &file)).transpose()?;
+        match ours {
+            Some(file) => native::read(root, &file, base).map(Some),
+            None => Ok(base),
+        }
+    }
+
+    pub fn is_pulumi(&self) -> bool {
+        matches!(self.program, Some(Program::Pulumi { .. }))
+    }
+
+    /// The stack's config file, which need not exist.
+    pub fn config_file(&self, stack: &StackName) -> PathBuf {
+        let folder = self.root.join(&self.config_folder);
+        let tools = if self.is_pulumi() { ["Pulumi", "resmon"] } else { ["resmon", "Pulumi"] };
+        let stems = tools.map(|tool| format!("{tool}.{}", stack.stack()));
+        let existing = stems.iter().find_map(|stem| find_yaml(&folder, stem));
+        existing.unwrap_or_else(|| folder.join(format!("{}.yaml", stems[0])))
+    }
+}
+
+fn find_yaml(folder: &Path, stem: &str) -> Option<PathBuf> {
+    let paths = ["yaml", "yml"].map(|ending| folder.join(format!("{stem}.{ending}")));
+    paths.into_iter().find(|path| path.symlink_metadata().is_ok())
+}
+
+fn read_name(field: Field) -> Result<String> {
+    let name = field.text()?;
+    StackName::new(name, "dev").map_err(|error| field.error(error))?;
+    Ok(name.into())
+}
+
+fn name_after(folder: &Path) -> String {
+    let name = folder.file_name().map_or("root".into(), |name| name.to_string_lossy());
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
+    name.chars().map(allowed).take(100).collect()
+}

@@ -1,0 +1,103 @@
+//! `resmon.yaml`.
+
+use std::path::Path;
+
+use resmon_proto::v1::ProviderPolicy;
+
+use super::{Program, Project, read_name};
+use crate::config::Declaration;
+use crate::failure::Result;
+use crate::yaml::{Document, Field};
+
+const KEYS: [&str; 6] =
+    ["name", "description", "command", "config", "providers", "conflict_patterns"];
+
+/// `pulumi` is the project of a `Pulumi.yaml` in the same folder, which this file then adds to.
+pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Project> {
+    let top = file.top();
+    top.allow(&KEYS)?;
+    let mut project = match pulumi {
+        Some(project) => project,
+        None => Project {
+            name: read_name(top.require("name")?)?,
+            root: root.into(),
+            file: Some(file.path.clone()),
+            program: top.read("command", command)?,
+            ..Project::default()
+        },
+    };
+    if let Some(name) = top.get("name")?.filter(|name| name.node.text() != Some(&project.name)) {
+        return Err(name.must_be(&format!("`{}`, as in the Pulumi.yaml beside it", project.name)));
+    }
+    if let Some(config) = top.get("config")? {
+        project.config.extend(Declaration::read_all(config, &project.name)?);
+    }
+    if let Some(providers) = top.get("providers")? {
+        project.policies = providers.entries()?.into_iter().map(policy).collect::<Result<_>>()?;
+    }
+    project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
+    Ok(project)
+}
+
+fn command(field: Field) -> Result<Program> {
+    let words = match field.node.text() {
+        Some(script) if script.trim().is_empty() => Vec::new(),
+        Some(script) => ["/bin/sh", "-c", script].map(String::from).into(),
+        None => field.texts()?,
+    };
+    if words.first().is_none_or(String::is_empty) {
+        return Err(field.must_be("a shell command, or a list of a program and its arguments"));
+    }
+    Ok(Program::Command(words))
+}
+
+fn policy(field: Field) -> Result<ProviderPolicy> {
+    field.allow(&["concurrency", "rate", "deadline", "retry"])?;
+    let mut policy = ProviderPolicy {
+        scope: field.name.into(),
+        concurrency: field.read("concurrency", count)?.unwrap_or_default(),
+        calls_per_second: field.read("rate", rate)?.unwrap_or_default(),
+        deadline_seconds: field.read("deadline", time)?.unwrap_or_default(),
+        ..ProviderPolicy::default()
+    };
+    match field.get("retry")? {
+        Some(retry) if retry.node.text().is_some() => policy.retries = count(retry)?,
+        Some(retry) => {
+            retry.allow(&["times", "backoff", "on"])?;
+            policy.retries = count(retry.require("times")?)?;
+            policy.backoff_seconds = retry.read("backoff", time)?.unwrap_or_default();
+            policy.retry_on = retry.read("on", patterns)?.unwrap_or_default();
+        }
+        None => {}
+    }
+    Ok(policy)
+}
+
+fn count(field: Field) -> Result<u32> {
+    field.text()?.parse().map_err(|_| field.must_be("a whole number"))
+}
+
+fn rate(field: Field) -> Result<f64> {
+    let rate = field.text()?.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate >= 0.0);
+    rate.ok_or_else(|| field.must_be("a number of calls a second, such as 5 or 0.5"))
+}
+
+fn time(field: Field) -> Result<f64> {
+    seconds(field.text()?).map_err(|problem| field.error(problem))
+}
+
+fn patterns(field: Field) -> Result<Vec<String>> {
+    let checked = |item: Field| match regex::Regex::new(item.text()?) {
+        Ok(pattern) => Ok(pattern.as_str().to_owned()),
+        Err(problem) => Err(item.error(problem)),
+    };
+    field.items()?.into_iter().map(checked).collect()
+}
+
+/// Reads `90`, `1.5s`, `500ms`, `10m` or `1h30m`.
+pub fn seconds(text: &str) -> Result<f64, String> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok().map(|time| time.as_secs_f64());
+    let seconds = text.parse().ok().or_else(with_unit).filter(|time| (0.0..1e9).contains(time));
+    seconds
+        .ok_or_else(|| format!("`{text}` is not a length of time: write it like 90s, 10m or 1h30m"))
+}

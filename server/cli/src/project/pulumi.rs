@@ -1,0 +1,82 @@
+//! `Pulumi.yaml`. Keys that mean nothing here, such as `template`, are passed over as Pulumi does.
+
+use std::path::Path;
+
+use resmon_launch::Runtime;
+
+use super::{LocalPlugin, Program, Project, read_name};
+use crate::config::Declaration;
+use crate::failure::Result;
+use crate::yaml::{Document, Field};
+
+pub fn read(root: &Path, file: &Document) -> Result<Project> {
+    let top = file.top();
+    let name = read_name(top.require("name")?)?;
+    let program =
+        Program::Pulumi { runtime: runtime(top.require("runtime")?)?, main: text(top, "main")? };
+    let (mut config, mut config_folder) = (Vec::new(), text(top, "stackConfigDir")?);
+    match top.get("config")? {
+        // Before `stackConfigDir` existed, `config` named that folder.
+        Some(field) if let Some(folder) = field.node.text() => {
+            config_folder.get_or_insert(folder.into());
+        }
+        Some(field) => config = Declaration::read_all(field, &name)?,
+        None => {}
+    }
+    Ok(Project {
+        name,
+        root: root.into(),
+        file: Some(file.path.clone()),
+        program: Some(program),
+        config,
+        config_folder: config_folder.unwrap_or_default().into(),
+        always_refresh: top.read("options", always_refresh)?.unwrap_or_default(),
+        plugins: plugins(root, top)?,
+        backend_url: top.read("backend", |backend| text(backend, "url"))?.flatten(),
+        ..Project::default()
+    })
+}
+
+fn text(map: Field, key: &str) -> Result<Option<String>> {
+    Ok(map.read(key, Field::text)?.map(String::from))
+}
+
+fn runtime(field: Field) -> Result<Runtime> {
+    if let Some(name) = field.node.text() {
+        return Ok(Runtime { name: name.into(), ..Runtime::default() });
+    }
+    let options = field.read("options", Field::entries)?.unwrap_or_default();
+    let as_text = |option: &Field| {
+        (option.name.into(), option.node.text().map_or_else(|| option.node.to_json(), String::from))
+    };
+    let options = options.iter().filter(|option| !option.node.is_null()).map(as_text).collect();
+    Ok(Runtime { name: field.require("name")?.text()?.into(), options })
+}
+
+fn always_refresh(options: Field) -> Result<bool> {
+    match options.get("refresh")? {
+        Some(refresh) if refresh.text()? == "always" => Ok(true),
+        Some(refresh) => Err(refresh.must_be("`always`, or left out")),
+        None => Ok(false),
+    }
+}
+
+fn plugins(root: &Path, top: Field) -> Result<Vec<LocalPlugin>> {
+    let mut plugins = Vec::new();
+    let providers = top.read("plugins", |plugins| plugins.read("providers", Field::items))?;
+    for provider in providers.flatten().unwrap_or_default() {
+        plugins.push(LocalPlugin {
+            name: provider.require("name")?.text()?.into(),
+            path: root.join(provider.require("path")?.text()?),
+            version: text(provider, "version")?,
+        });
+    }
+    for package in top.read("packages", Field::entries)?.unwrap_or_default() {
+        let source = package.node.get("source").unwrap_or(package.node).text().unwrap_or_default();
+        if ["./", "../", "/"].iter().any(|start| source.starts_with(start)) {
+            let (name, path) = (package.name.into(), root.join(source));
+            plugins.push(LocalPlugin { name, path, version: None });
+        }
+    }
+    Ok(plugins)
+}

@@ -1,0 +1,188 @@
+//! What to start for each pass, and what providers start with.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::{env, path};
+
+use resmon_launch::{Environment, Execution};
+use resmon_proto::v1::{PassKind, ProgramKind, StartPass, Workspace};
+use tokio::process::Command;
+
+use crate::failure::{Failure, Result};
+use crate::project::{Program, Project};
+
+/// What a program has no need to know.
+const PRIVATE: [&str; 5] = [
+    "RESMON_PASSPHRASE",
+    "RESMON_KEY_FILE",
+    "RESMON_STORE",
+    "RESMON_CONFIG_PASSPHRASE",
+    "RESMON_CONFIG_PASSPHRASE_FILE",
+];
+/// Only a program that connects to the daemon by itself needs these.
+const CREDENTIALS: [&str; 2] = ["RESMON_TOKEN", "RESMON_TOKEN_FILE"];
+
+pub struct Launcher {
+    kind: Kind,
+    /// Where providers run.
+    directory: PathBuf,
+    environment: Environment,
+}
+
+enum Kind {
+    /// The run executes no program.
+    Nothing,
+    Command {
+        words: Vec<String>,
+        directory: PathBuf,
+    },
+    Pulumi(Box<resmon_launch::Program>),
+}
+
+impl Launcher {
+    /// `command` stands in for the project's program. With `needed` false, a missing one is fine.
+    pub async fn new(project: &Project, command: &[String], needed: bool) -> Result<Self> {
+        let mut launcher =
+            Self { kind: Kind::Nothing, directory: project.root.clone(), environment: inherited() };
+        match &project.program {
+            _ if !command.is_empty() => {
+                launcher.kind = Kind::Command { words: command.into(), directory: ".".into() };
+            }
+            Some(Program::Command(words)) => {
+                launcher.kind =
+                    Kind::Command { words: words.clone(), directory: project.root.clone() };
+            }
+            Some(Program::Pulumi { runtime, main }) => {
+                let (root, main) = (&project.root, main.as_deref());
+                match resmon_launch::Program::find(runtime, root, main, &launcher.environment).await
+                {
+                    Ok(program) => launcher.adopt(program),
+                    Err(error) if needed => return Err(Failure::invalid(error)),
+                    Err(_) => launcher.directory = folder_of(&root.join(main.unwrap_or(".")), root),
+                }
+            }
+            None if needed => return Err(nothing_to_run(project)),
+            None => {}
+        }
+        if !project.plugins.is_empty() {
+            let plugins = serde_json::to_string(&project.plugins).map_err(Failure::invalid)?;
+            launcher.environment.insert("RESMON_PULUMI_PLUGINS".into(), plugins);
+        }
+        Ok(launcher)
+    }
+
+    fn adopt(&mut self, program: resmon_launch::Program) {
+        self.directory = program.directory().into();
+        self.environment.extend(program.provider_environment());
+        self.kind = Kind::Pulumi(Box::new(program));
+    }
+
+    /// Compiles the program, if it is of a kind that needs it.
+    pub async fn prepare(&mut self) -> Result<()> {
+        match &mut self.kind {
+            Kind::Pulumi(program) => program.prepare().await.map_err(Failure::failed),
+            Kind::Nothing | Kind::Command { .. } => Ok(()),
+        }
+    }
+
+    pub fn program_kind(&self) -> ProgramKind {
+        match self.kind {
+            Kind::Nothing | Kind::Command { .. } => ProgramKind::Launched,
+            Kind::Pulumi(_) => ProgramKind::Pulumi,
+        }
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        let directory = self.directory.display().to_string();
+        let mut environment = self.environment.clone();
+        environment.insert("PWD".into(), directory.clone());
+        Workspace { directory, environment }
+    }
+
+    /// The command for a pass and, for a Pulumi program, what judges its exit.
+    pub fn command(
+        &self,
+        pass: &StartPass,
+        daemon: &str,
+        parallel: u32,
+    ) -> Result<(Command, Option<Execution>), String> {
+        match &self.kind {
+            Kind::Nothing => Err("the project has no program".into()),
+            Kind::Command { words, directory } => {
+                Ok((joining(words, directory, daemon, pass), None))
+            }
+            Kind::Pulumi(program) => {
+                let made = program.execution(&pulumi_pass(pass, parallel));
+                let (command, execution) = made.map_err(|error| error.to_string())?;
+                Ok((command, Some(execution)))
+            }
+        }
+    }
+}
+
+fn inherited() -> Environment {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    let shared = |name: &str| !is_ours_alone(name) && !CREDENTIALS.contains(&name);
+    env::vars_os().filter_map(text).filter(|(name, _)| shared(name)).collect()
+}
+
+/// Besides secrets, what `cargo run` told this process about itself: a program that is started
+/// through cargo would take it for a change, and be rebuilt on every run.
+fn is_ours_alone(name: &str) -> bool {
+    let from_cargo = name.starts_with("CARGO_PKG_")
+        || name.starts_with("CARGO_MANIFEST_")
+        || (name == "OUT_DIR" && env::var_os("CARGO_PKG_NAME").is_some());
+    from_cargo || PRIVATE.contains(&name)
+}
+
+fn folder_of(main: &Path, root: &Path) -> PathBuf {
+    main.ancestors().find(|folder| folder.is_dir()).unwrap_or(root).components().collect()
+}
+
+fn nothing_to_run(project: &Project) -> Failure {
+    let problem = match &project.file {
+        Some(file) => format!("{} has no `command`", file.display()),
+        None => format!("no resmon.yaml or Pulumi.yaml is in or above {}", project.root.display()),
+    };
+    Failure::invalid(problem)
+        .hint("a resmon.yaml gives the project's `name`, and the `command` that runs its program")
+        .hint("or name the program here: resmon up -- COMMAND")
+}
+
+/// The command for a program that joins the run with a ticket.
+fn joining(words: &[String], directory: &Path, daemon: &str, pass: &StartPass) -> Command {
+    // The program may run in another folder, so no path that it is given can be relative.
+    let absolute = |path: &str| path::absolute(path).unwrap_or_else(|_| path.into());
+    let address = match daemon.strip_prefix("unix:") {
+        Some(socket) => format!("unix:{}", absolute(socket).display()),
+        None => daemon.into(),
+    };
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(directory).stdin(Stdio::null());
+    command.env("RESMON_ADDR", address).env("RESMON_TICKET", &pass.ticket);
+    command.envs(path::absolute(directory).map(|directory| ("PWD", directory)));
+    for name in ["RESMON_TOKEN_FILE", "RESMON_TLS_CA"] {
+        command.envs(crate::variable(name).map(|file| (name, absolute(&file))));
+    }
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_ours_alone)) {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn pulumi_pass(pass: &StartPass, parallel: u32) -> resmon_launch::Pass {
+    let stack = pass.stack.clone().unwrap_or_default();
+    let config = pass.config.iter().map(|(key, value)| {
+        (key.clone(), resmon_launch::ConfigValue { text: value.text.clone(), secret: value.secret })
+    });
+    resmon_launch::Pass {
+        address: pass.pulumi_address.clone(),
+        project: stack.project,
+        stack: stack.stack,
+        dry_run: pass.kind() != PassKind::Apply,
+        parallel,
+        config: config.collect(),
+    }
+}

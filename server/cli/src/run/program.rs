@@ -1,0 +1,110 @@
+//! One execution of the program, in a process group that cannot outlive this process.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use resmon_launch::Execution;
+use resmon_providers::process::Group;
+use rustix::process::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use crate::terminal::Stream;
+
+/// A longer line is passed on in pieces, so that a program cannot fill our memory with one.
+const LONGEST_LINE: u64 = 1 << 20;
+/// How long output may trail an exit. Only a process that left the group makes us wait it out.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub enum Report {
+    Line(Stream, String),
+    /// The last report of a pass.
+    Exit(Result<(), String>),
+}
+
+/// Dropping it kills the program and its children, which leaves them no time to complain.
+pub struct Running {
+    _stop: oneshot::Sender<()>,
+}
+
+#[derive(Clone)]
+struct Reporter {
+    pass: u32,
+    reports: mpsc::Sender<(u32, Report)>,
+}
+
+pub fn start(
+    pass: u32,
+    launch: Result<(Command, Option<Execution>), String>,
+    reports: mpsc::Sender<(u32, Report)>,
+) -> Running {
+    let (stop, stopped) = oneshot::channel();
+    let reporter = Reporter { pass, reports };
+    tokio::spawn(async move {
+        let verdict = async {
+            let (command, execution) = launch?;
+            let status = supervise(command, stopped, &reporter).await?;
+            execution.map_or_else(|| verdict(status), |execution| execution.verdict(status))
+        };
+        reporter.send(Report::Exit(verdict.await)).await;
+    });
+    Running { _stop: stop }
+}
+
+async fn supervise(
+    command: Command,
+    stopped: oneshot::Receiver<()>,
+    reporter: &Reporter,
+) -> Result<ExitStatus, String> {
+    let name = command.as_std().get_program().to_string_lossy().into_owned();
+    let failed = |error| format!("cannot run `{name}`: {error}");
+    let (group, mut child) = spawn(command).await.map_err(failed)?;
+    let stdout = reporter.clone().relay(Stream::Out, child.stdout.take());
+    let stderr = reporter.clone().relay(Stream::Err, child.stderr.take());
+    let mut relay = tokio::spawn(futures::future::join(stdout, stderr));
+    tokio::select! {
+        _ = child.wait() => {}
+        _ = stopped => {}
+    }
+    group.signal(Signal::KILL);
+    // A program may have left its group.
+    let _ = child.start_kill();
+    let status = child.wait().await.map_err(failed);
+    let _ = timeout(LINGER, &mut relay).await;
+    relay.abort();
+    status
+}
+
+async fn spawn(mut command: Command) -> std::io::Result<(Group, Child)> {
+    let group = Group::new().await?;
+    command.process_group(group.id()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok((group, command.spawn()?))
+}
+
+fn verdict(status: ExitStatus) -> Result<(), String> {
+    match (status.code(), status.signal()) {
+        (Some(0), _) => Ok(()),
+        (Some(code), _) => Err(format!("exit code {code}")),
+        (None, signal) => Err(format!("signal {}", signal.unwrap_or_default())),
+    }
+}
+
+impl Reporter {
+    async fn send(&self, report: Report) {
+        // No one listens once the run is over.
+        let _ = self.reports.send((self.pass, report)).await;
+    }
+
+    async fn relay(self, stream: Stream, pipe: Option<impl AsyncRead + Unpin>) {
+        let Some(mut reader) = pipe.map(BufReader::new) else { return };
+        let mut line = Vec::new();
+        while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
+            let text = String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r']).to_owned();
+            self.send(Report::Line(stream, text)).await;
+            line.clear();
+        }
+    }
+}

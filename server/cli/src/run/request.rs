@@ -1,0 +1,129 @@
+//! From a command's flags to the run that it asks for.
+
+use std::path::PathBuf;
+
+use resmon_proto::v1::open::Operation;
+use resmon_proto::v1::{Adopt, DeleteBeforeCreate, Destroy, Import, Mode, Refresh, RunOptions, Up};
+
+use crate::args::{
+    Consent, EarlyDeletes, ImportArgs, InDoubt, PreviewArgs, ProgramArgs, RunArgs, Scope,
+    SweepArgs, UpArgs,
+};
+use crate::display::Format;
+
+pub struct Request {
+    pub operation: Operation,
+    pub mode: Mode,
+    /// All but what comes from files.
+    pub options: RunOptions,
+    /// `None` leaves it to the project.
+    pub refresh: Option<bool>,
+    pub create: bool,
+    pub command: Vec<String>,
+    pub plan: Option<PathBuf>,
+    pub save_plan: Option<PathBuf>,
+    pub format: Format,
+    pub args: RunArgs,
+}
+
+impl Request {
+    pub fn up(args: UpArgs) -> Self {
+        let request = Self::new(Operation::Up(Up {}), mode(&args.consent), args.run);
+        let mut request = request.within(args.scope).running(args.program);
+        request.options.until_stable = args.until_stable;
+        Self { plan: args.plan, ..request }
+    }
+
+    pub fn preview(args: PreviewArgs) -> Self {
+        let request = Self::new(Operation::Up(Up {}), Mode::Preview, args.run);
+        let mut request = request.within(args.scope).running(args.program);
+        request.options.save_plan = args.save_plan.is_some();
+        let format = if args.format == Format::Text { request.format } else { args.format };
+        Self { save_plan: args.save_plan, format, ..request }
+    }
+
+    pub fn destroy(args: SweepArgs) -> Self {
+        Self::sweep(Operation::Destroy(Destroy {}), args)
+    }
+
+    pub fn refresh(args: SweepArgs) -> Self {
+        Self { refresh: Some(false), ..Self::sweep(Operation::Refresh(Refresh {}), args) }
+    }
+
+    pub fn import(args: ImportArgs) -> Self {
+        let import = Import {
+            r#type: args.type_token,
+            name: args.name,
+            id: args.id,
+            parent: args.parent.unwrap_or_default(),
+            provider: args.provider.unwrap_or_default(),
+            protect: args.protect,
+        };
+        let request = Self::new(Operation::Import(import), mode(&args.consent), args.run);
+        Self { create: args.create, ..request }
+    }
+
+    pub fn adopt(resource: String, id: String, args: RunArgs) -> Self {
+        Self::new(Operation::Adopt(Adopt { resource, id }), Mode::Apply, args)
+    }
+
+    pub fn executes_program(&self) -> bool {
+        matches!(self.operation, Operation::Up(_)) || self.options.run_program
+    }
+
+    fn new(operation: Operation, mode: Mode, args: RunArgs) -> Self {
+        Self {
+            operation,
+            mode,
+            options: RunOptions { parallel: args.parallel.unwrap_or(0), ..RunOptions::default() },
+            refresh: Some(false),
+            create: false,
+            command: Vec::new(),
+            plan: None,
+            save_plan: None,
+            format: args.view.format(),
+            args,
+        }
+    }
+
+    fn sweep(operation: Operation, args: SweepArgs) -> Self {
+        let request = Self::new(operation, mode(&args.consent), args.run).within(args.scope);
+        Self { command: args.command, ..request }
+    }
+
+    fn within(self, scope: Scope) -> Self {
+        let options = RunOptions {
+            targets: scope.target,
+            target_dependents: scope.target_dependents,
+            excludes: scope.exclude,
+            exclude_dependents: scope.exclude_dependents,
+            run_program: scope.run_program,
+            continue_on_error: scope.continue_on_error,
+            expect_no_changes: scope.expect_no_changes,
+            stop_in_doubt: scope.in_doubt == InDoubt::Stop,
+            ..self.options
+        };
+        Self { options, refresh: scope.refresh, ..self }
+    }
+
+    fn running(mut self, program: ProgramArgs) -> Self {
+        self.options.set_delete_before_create(match program.delete_before_create {
+            None => DeleteBeforeCreate::Unspecified,
+            Some(EarlyDeletes::Always) => DeleteBeforeCreate::Always,
+            Some(EarlyDeletes::OnConflict) => DeleteBeforeCreate::OnConflict,
+        });
+        self.options.detect_renames = program.detect_renames;
+        self.options.replaces = [&program.replace[..], &program.target_replace].concat();
+        self.options.targets.extend(program.target_replace);
+        Self { create: program.create, command: program.command, ..self }
+    }
+}
+
+fn mode(consent: &Consent) -> Mode {
+    match consent {
+        Consent { preview_only: true, .. } => Mode::Preview,
+        Consent { yes: true, skip_preview: true, .. } => Mode::Apply,
+        Consent { yes: true, .. } => Mode::PreviewThenApply,
+        _ => Mode::PreviewThenAsk,
+    }
+}

@@ -1,0 +1,249 @@
+//! The launcher's end of a run's stream.
+
+use std::collections::{HashMap, VecDeque};
+
+use resmon_model::StackName;
+use resmon_proto::v1::client_message::Kind as Say;
+use resmon_proto::v1::server_message::Kind as Heard;
+use resmon_proto::v1::{
+    Cancellation, ClientMessage, Confirmation, Event, Open, Outcome, PassKind, ProgramExit,
+    RunRequest, RunResponse, StartPass, event,
+};
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use super::launcher::Launcher;
+use super::program::{self, Report, Running};
+use super::signals::Signals;
+use crate::daemon::{Daemon, Signpost};
+use crate::display::{self, Display};
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal::{self, Stream};
+
+/// How many of a survey's last lines are kept, in case it fails.
+const SURVEY_LINES: usize = 200;
+
+pub struct Ending {
+    pub outcome: Outcome,
+    /// Empty unless one was asked for.
+    pub plan: Vec<u8>,
+}
+
+pub struct Session<'a> {
+    pub daemon: &'a Daemon,
+    pub launcher: &'a Launcher,
+    pub stack: &'a StackName,
+    pub display: &'a mut Display,
+    pub signals: &'a mut Signals,
+}
+
+struct Pass {
+    /// `None` once the daemon has stopped the pass.
+    process: Option<Running>,
+    /// A survey prints what the next pass will print again, so its output is held back.
+    held: Option<VecDeque<(Stream, String)>>,
+}
+
+struct Conversation<'a> {
+    session: Session<'a>,
+    requests: mpsc::UnboundedSender<RunRequest>,
+    reporter: mpsc::Sender<(u32, Report)>,
+    parallel: u32,
+    /// The passes whose programs have not ended yet.
+    passes: HashMap<u32, Pass>,
+    /// Shown last, after whatever the programs still have to say.
+    summary: Option<Event>,
+    /// The output of surveys that ended badly, which matters only if the run does too.
+    survey_output: Vec<(u32, Stream, String)>,
+    plan: Vec<u8>,
+    opened: bool,
+    interruptions: u32,
+    signpost: Option<Signpost>,
+}
+
+impl Session<'_> {
+    pub async fn run(self, open: Open) -> Result<Ending> {
+        let (requests, outbox) = mpsc::unbounded_channel();
+        let (reporter, mut reports) = mpsc::channel(256);
+        let mut conversation = Conversation {
+            session: self,
+            requests,
+            reporter,
+            parallel: open.options.as_ref().map_or(0, |options| options.parallel),
+            passes: HashMap::new(),
+            summary: None,
+            survey_output: Vec::new(),
+            plan: Vec::new(),
+            opened: false,
+            interruptions: 0,
+            signpost: None,
+        };
+        conversation.say(0, Say::Open(Box::new(open)));
+        let result = conversation.converse(outbox, &mut reports).await;
+        conversation.end_programs(&mut reports).await;
+        conversation.conclude(result)
+    }
+}
+
+impl Conversation<'_> {
+    async fn converse(
+        &mut self,
+        outbox: mpsc::UnboundedReceiver<RunRequest>,
+        reports: &mut mpsc::Receiver<(u32, Report)>,
+    ) -> Result<()> {
+        let mut monitor = self.session.daemon.connection.monitor();
+        let mut responses = tokio::select! {
+            call = monitor.run(UnboundedReceiverStream::new(outbox)) => call?.into_inner(),
+            () = self.session.signals.next() => return Err(cancelled_early()),
+        };
+        let mut ticks = interval(display::TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                response = responses.message() => match response? {
+                    Some(response) => self.hear(response),
+                    None => return Ok(()),
+                },
+                Some((pass, report)) = reports.recv() => self.report(pass, report),
+                () = self.session.signals.next() => self.interrupt()?,
+                _ = ticks.tick() => self.session.display.tick(),
+            }
+        }
+    }
+
+    fn say(&self, pass: u32, kind: Say) {
+        say(&self.requests, pass, kind);
+    }
+
+    fn hear(&mut self, response: RunResponse) {
+        for message in response.messages.into_iter().filter_map(|message| message.kind) {
+            match message {
+                Heard::Opened(_) => {
+                    self.opened = true;
+                    self.signpost = self.session.daemon.advertise(self.session.stack);
+                }
+                Heard::StartPass(pass) => self.start(&pass),
+                Heard::StopPass(stop) => {
+                    self.passes.entry(stop.pass).and_modify(|pass| pass.process = None);
+                    if !stop.plan.is_empty() {
+                        self.plan = stop.plan;
+                    }
+                }
+                Heard::ConfirmationRequest(_) => self.ask(),
+                Heard::Event(event @ Event { kind: Some(event::Kind::Summary(_)), .. }) => {
+                    self.summary = Some(event);
+                }
+                Heard::Event(event) => self.session.display.event(event),
+                Heard::Answer(_) => {}
+            }
+        }
+    }
+
+    fn start(&mut self, pass: &StartPass) {
+        let address = self.session.daemon.connection.address();
+        let launch = self.session.launcher.command(pass, address, self.parallel);
+        let process = Some(program::start(pass.pass, launch, self.reporter.clone()));
+        let held = (pass.kind() == PassKind::Survey).then(VecDeque::new);
+        self.passes.insert(pass.pass, Pass { process, held });
+    }
+
+    fn report(&mut self, number: u32, report: Report) {
+        match report {
+            Report::Line(stream, text) => {
+                let Some(held) = self.passes.get_mut(&number).and_then(|pass| pass.held.as_mut())
+                else {
+                    return self.session.display.program_output(number, stream, &text);
+                };
+                held.push_back((stream, text));
+                held.drain(..held.len().saturating_sub(SURVEY_LINES));
+            }
+            Report::Exit(verdict) => {
+                let held = self.passes.remove(&number).and_then(|pass| pass.held);
+                let held = held.filter(|_| verdict.is_err()).into_iter().flatten();
+                self.survey_output.extend(held.map(|(stream, text)| (number, stream, text)));
+                let (succeeded, error) = (verdict.is_ok(), verdict.err().unwrap_or_default());
+                self.say(number, Say::ProgramExit(ProgramExit { succeeded, error }));
+            }
+        }
+    }
+
+    fn ask(&mut self) {
+        self.session.display.pause();
+        let question = format!("Apply this to {}?", self.session.stack);
+        let requests = self.requests.clone();
+        // A plain thread, since a read of the terminal cannot be cancelled and must not hold up exit.
+        std::thread::spawn(move || {
+            terminal::note("");
+            let proceed = terminal::confirm(&question);
+            say(&requests, 0, Say::Confirmation(Confirmation { proceed }));
+        });
+    }
+
+    fn interrupt(&mut self) -> Result<()> {
+        if !self.opened {
+            return Err(cancelled_early());
+        }
+        self.interruptions += 1;
+        let notice = match self.interruptions {
+            1 => {
+                "Stopping once the operations in flight have finished. Interrupt again to cancel them."
+            }
+            2 => "Asking providers to give up. Interrupt again to stop waiting for them.",
+            _ => {
+                self.session.display.pause();
+                terminal::note("Stopped. The next run settles the operations that are in doubt.");
+                // Shutting down would wait for the providers. Their process groups end with ours.
+                std::process::exit(Exit::Cancelled as i32);
+            }
+        };
+        self.say(
+            0,
+            Say::Cancellation(Cancellation { interrupt_providers: self.interruptions > 1 }),
+        );
+        self.session.display.notice(notice);
+        Ok(())
+    }
+
+    /// Kills the programs that are left, and takes what they had already written.
+    async fn end_programs(&mut self, reports: &mut mpsc::Receiver<(u32, Report)>) {
+        self.passes.values_mut().for_each(|pass| pass.process = None);
+        while !self.passes.is_empty()
+            && let Some((pass, report)) = reports.recv().await
+        {
+            self.report(pass, report);
+        }
+    }
+
+    fn conclude(self, result: Result<()>) -> Result<Ending> {
+        let Some(event @ Event { kind: Some(event::Kind::Summary(summary)), .. }) = &self.summary
+        else {
+            let silent = || Failure::new(Exit::Unreachable, "the daemon ended the run unfinished");
+            let failure = result.err().unwrap_or_else(silent);
+            return Err(match failure.exit {
+                Exit::Busy => {
+                    failure.hint("`resmon watch` follows that run; --lock-timeout waits for it")
+                }
+                Exit::Unreachable if self.opened => failure
+                    .hint("finished steps are recorded: run the command again to do the rest"),
+                _ => failure,
+            });
+        };
+        if summary.outcome() == Outcome::Failed {
+            for (pass, stream, text) in &self.survey_output {
+                self.session.display.program_output(*pass, *stream, text);
+            }
+        }
+        self.session.display.event(event.clone());
+        Ok(Ending { outcome: summary.outcome(), plan: self.plan })
+    }
+}
+
+fn say(requests: &mpsc::UnboundedSender<RunRequest>, pass: u32, kind: Say) {
+    // If the call has ended, its response stream says why.
+    let _ = requests.send(RunRequest { messages: vec![ClientMessage { pass, kind: Some(kind) }] });
+}
+
+pub fn cancelled_early() -> Failure {
+    Failure::new(Exit::Cancelled, "cancelled before the run began")
+}
