@@ -1,0 +1,70 @@
+//! The token that guards every service but health.
+
+use std::path::Path;
+
+use prometheus_client::metrics::counter::Counter;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tonic::service::Interceptor;
+use tonic::{Request, Status};
+
+use crate::Error;
+use crate::settings::variable;
+
+const SHORT_TOKEN: usize = 16;
+
+/// Digests are compared, so that the time taken shows not even the token's length.
+#[derive(Clone, Copy)]
+pub struct Token([u8; 32]);
+
+impl Token {
+    /// From the file if one is named, and otherwise from `RESMON_TOKEN`.
+    pub fn read(file: Option<&Path>) -> Result<Option<Self>, Error> {
+        let read = |path: &Path| {
+            std::fs::read_to_string(path)
+                .map_err(|why| Error(format!("cannot read the token in {}: {why}", path.display())))
+        };
+        let Some(text) = file.map(read).transpose()?.or_else(|| variable("RESMON_TOKEN")) else {
+            return Ok(None);
+        };
+        let text = text.trim();
+        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let how = "make one with `openssl rand -hex 32`";
+            return Err(Error(format!("the token must be one word of printable ASCII: {how}")));
+        }
+        if text.len() < SHORT_TOKEN {
+            tracing::warn!("the token has fewer than {SHORT_TOKEN} characters, so can be guessed");
+        }
+        Ok(Some(Self(Sha256::digest(text).into())))
+    }
+
+    fn accepts(&self, header: &str) -> bool {
+        header.split_once(' ').is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && Sha256::digest(token.trim()).as_slice().ct_eq(&self.0).into()
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Guard {
+    pub token: Option<Token>,
+    pub refusals: Counter,
+}
+
+impl Interceptor for Guard {
+    fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
+        let Some(token) = &self.token else { return Ok(request) };
+        let problem = match request.metadata().get("authorization") {
+            Some(header) if header.to_str().is_ok_and(|it| token.accepts(it)) => {
+                return Ok(request);
+            }
+            Some(_) => "the token is not this daemon's: check RESMON_TOKEN",
+            None => {
+                "this daemon needs a token: set RESMON_TOKEN, or send `authorization: Bearer TOKEN`"
+            }
+        };
+        self.refusals.inc();
+        Err(Status::unauthenticated(problem))
+    }
+}

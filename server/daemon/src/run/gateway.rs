@@ -1,0 +1,54 @@
+//! The one way from a run to its providers.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use resmon_model::StackName;
+use resmon_model::call::{ProviderSpec, Reply, Request};
+use resmon_providers::{Provider, Result, Session};
+
+use crate::daemon::Daemon;
+use crate::pulumi_package::{PulumiPackage, STACK_OUTPUTS};
+use crate::{crash, metrics};
+
+pub struct Gateway {
+    pub daemon: Arc<Daemon>,
+    pub stack: StackName,
+    pub session: Session,
+}
+
+impl Gateway {
+    pub async fn call(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
+        let (label, mutates) = (metrics::call_label(&request), request.operation().is_some());
+        if mutates {
+            crash::point("before-call");
+        }
+        let began = Instant::now();
+        let reply = self.route(spec, request).await;
+        if mutates {
+            crash::point("after-call");
+        }
+        self.daemon.metrics.call_ended(label, reply.is_ok(), began.elapsed());
+        reply
+    }
+
+    pub async fn provider(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
+        self.daemon.access.check_provider(spec)?;
+        self.session.provider(spec).await
+    }
+
+    async fn route(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
+        match request {
+            Request::Invoke(invoke) if invoke.token == STACK_OUTPUTS => {
+                let (store, stack) = (self.daemon.store.clone(), self.stack.clone());
+                return PulumiPackage { store, stack }.invoke(invoke).await.map(Reply::Returned);
+            }
+            // That function's provider is `resmon`, whose settings touch nothing.
+            Request::CheckSettings(_) | Request::DiffSettings(_)
+                if spec.urn.package() == "resmon" => {}
+            _ => self.daemon.access.check_provider(&spec)?,
+        }
+        self.daemon.access.check_request(&request)?;
+        self.session.call(spec, request).await
+    }
+}
