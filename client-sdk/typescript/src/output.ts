@@ -33,17 +33,19 @@ export interface Symbolic<T> {
   optional(): Symbolic<T | null>;
 }
 
-type Parts<T> = 0 extends 1 & T
-  ? { readonly [key: string]: Output }
-  : [T] extends [readonly (infer Item)[]]
-    ? { readonly [index: number]: Output<Item> }
-    : [T] extends [object]
-      ? { readonly [K in keyof T as Exclude<K, keyof Symbolic<T> | "then">]-?: Output<T[K]> }
-      : unknown;
+interface UntypedParts {
+  readonly [key: string]: Symbolic<Untyped> & UntypedParts;
+}
+
+type Parts<T> = [T] extends [readonly (infer Item)[]]
+  ? { readonly [index: number]: Output<Item> }
+  : [T] extends [object]
+    ? { readonly [K in keyof T as Exclude<K, keyof Symbolic<T> | "then">]-?: Output<T[K]> }
+    : unknown;
 
 /** A value that may not exist yet. `output.key` and `output[0]` select a part of it. */
 export type Output<T = Untyped> = Symbolic<T> &
-  (0 extends 1 & T ? Parts<Untyped> : Parts<NonNullable<T>>);
+  (0 extends 1 & T ? UntypedParts : Parts<NonNullable<T>>);
 
 /** A value, or an output that will be one. */
 export type Input<T> = T | Symbolic<T>;

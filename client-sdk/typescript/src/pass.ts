@@ -28,7 +28,7 @@ export class Pass {
   #lastId = 0n;
   #answers = 0n;
   #tasks = 0;
-  #check: NodeJS.Immediate | undefined;
+  #settling = false;
 
   /** `retract` must keep the daemon from acting on a successful end that was premature. */
   constructor(
@@ -110,12 +110,13 @@ export class Pass {
       .finally(() => {
         this.#tasks--;
         // Not at once: Node reports unhandled rejections only when the microtasks are done.
-        this.#check ??= setImmediate(() => this.#settle());
+        if (!this.#settling) setImmediate(() => this.#settle());
+        this.#settling = true;
       });
   }
 
   #settle(): void {
-    this.#check = undefined;
+    this.#settling = false;
     if (this.state !== "running" || this.#tasks > 0) return;
     if (this.#waiting.size > 0) this.#idle();
     else this.#end("succeeded");

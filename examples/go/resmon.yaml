@@ -1,0 +1,2 @@
+name: example-go
+command: [go, run, .]

@@ -1,0 +1,2 @@
+name: example-python
+command: [python3, main.py]

@@ -1,0 +1,2 @@
+name: example-typescript
+command: [node, --import, tsx, main.ts]
