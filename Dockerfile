@@ -1,0 +1,35 @@
+# The runtime image needs /bin/sh, and a C library no older than the builder's.
+ARG BUILDER_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM ${BUILDER_IMAGE} AS build
+WORKDIR /src
+COPY . .
+RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --release --locked --package resmon
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=build /src/target/release/resmon /usr/local/bin/resmon
+RUN mkdir -p /var/lib/resmon \
+    && chown 65532:65532 /var/lib/resmon \
+    && chmod 700 /var/lib/resmon \
+    && echo 'resmon:x:65532:65532::/var/lib/resmon:/bin/false' >>/etc/passwd \
+    && echo 'resmon:x:65532:' >>/etc/group
+
+# Numeric, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+WORKDIR /var/lib/resmon
+VOLUME /var/lib/resmon
+
+# Loopback suits a sidecar. To serve other hosts, set RESMON_LISTEN and a certificate, and point
+# RESMON_ADDR, which the health check uses, at the https:// address.
+ENV RESMON_HOME=/var/lib/resmon \
+    RESMON_STORE=/var/lib/resmon/state \
+    RESMON_LISTEN=127.0.0.1:7420 \
+    RESMON_ADDR=http://127.0.0.1:7420 \
+    RESMON_LOG_FORMAT=json
+EXPOSE 7420
+
+HEALTHCHECK --interval=10s --timeout=15s --start-period=30s CMD ["resmon", "status"]
+ENTRYPOINT ["resmon"]
+CMD ["serve"]
