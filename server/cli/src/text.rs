@@ -55,6 +55,11 @@ impl Line {
         self.0.iter().flat_map(|(_, text)| text.chars()).filter_map(char::width).sum()
     }
 
+    pub fn pad(self, columns: usize) -> Self {
+        let missing = columns.saturating_sub(self.width());
+        self.join(Self::indented(missing))
+    }
+
     /// Cuts the line so that it cannot wrap in `columns`.
     pub fn fit(self, columns: usize) -> Self {
         if self.width() <= columns {

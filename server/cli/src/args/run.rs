@@ -31,6 +31,9 @@ pub struct UpArgs {
     /// Apply again until nothing changes, at most five times
     #[arg(long)]
     pub until_stable: bool,
+    /// Show the secrets in the stack's outputs at the end. Diffs never show one
+    #[arg(long)]
+    pub show_secrets: bool,
     #[command(flatten)]
     pub program: ProgramArgs,
     #[command(flatten)]

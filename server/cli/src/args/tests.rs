@@ -58,16 +58,16 @@ fn the_manual_matches_the_definition() {
     let mut definition = Cli::definition().disable_help_subcommand(true);
     definition.build();
     let mut manual = "# Commands\n\nThis page is generated from the definitions behind `--help`. \
-                      After changing them, run\n`UPDATE_DOCS=1 cargo test -p resmon manual`. \
+                      After changing them, run\n`RESMON_UPDATE_DOCS=1 cargo test -p resmon manual`.\n\
                       [Projects](projects.md) covers files, variables and JSON output.\n"
         .to_owned();
     describe(&mut definition, 0, &mut manual);
-    if env::var_os("UPDATE_DOCS").is_some() {
+    if env::var_os("RESMON_UPDATE_DOCS").is_some() {
         fs::write(&path, &manual).unwrap();
     }
     assert!(
         fs::read_to_string(path).unwrap() == manual,
-        "run with UPDATE_DOCS=1 to renew docs/cli.md"
+        "run with RESMON_UPDATE_DOCS=1 to renew docs/cli.md"
     );
 }
 

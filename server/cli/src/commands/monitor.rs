@@ -51,7 +51,9 @@ pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
     let (format, detail) = (args.view.format(), args.view.detail());
     let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
     let outcome = with_host(globals, &context, async |host| {
-        follow(host.stacks().watch(request).await?.into_inner(), &mut display).await
+        let events = host.stacks().watch(request).await?.into_inner();
+        terminal::note(format!("Watching {}. Leaving does not stop the run.", context.stack));
+        follow(events, &mut display).await
     })
     .await;
     display.finish();

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::mem::take;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use prost::Message;
+use regex::{Captures, Regex};
 use resmon_model::Redactor;
 use resmon_proto::v1::event::Kind;
 use resmon_proto::v1::{
@@ -100,6 +102,7 @@ impl Narrator {
         self.applied |= pass == PassKind::Apply;
         (self.progress.pass, self.progress.seen) = (pass, 0);
         self.paragraph(Stream::Out, vec![Line::new(BOLD, title)]);
+        self.gap(Stream::Out);
     }
 
     fn step(&mut self, step: Step, time_ms: i64) {
@@ -129,15 +132,11 @@ impl Narrator {
         let verb = words::verb(step.action());
         let line = match status {
             StepStatus::Skipped if self.skipped > SKIPS_NAMED => return,
-            StepStatus::Skipped => words::headline("·", DIM, "skipped", step),
-            StepStatus::Failed if step.action() == Action::Unspecified => {
-                words::headline("✗", RED, "failed", step)
-            }
-            StepStatus::Failed => {
-                words::headline("✗", RED, &format!("failed to {}", verb.planned), step)
-            }
-            _ => words::headline(verb.sign, verb.style, verb.done, step),
+            StepStatus::Skipped => words::lead("·", DIM, "skipped"),
+            StepStatus::Failed => words::lead("✗", RED, "failed"),
+            _ => words::lead(verb.sign, verb.style, verb.done),
         };
+        let line = line.join(words::subject(step, self.progress.name_width));
         let took = started.as_ref().map(|(_, since)| duration(between(*since, time_ms)));
         self.say(
             Stream::Out,
@@ -199,14 +198,13 @@ impl Narrator {
         source.file = path.strip_prefix(folder).ok()?.display().to_string();
         let mut lines = BufReader::new(std::fs::File::open(path).ok()?).lines();
         let code = lines.nth((source.line as usize).checked_sub(1)?)?.ok()?;
-        // A literal that the program marks as secret is in its source too.
-        let discreet = !code.to_lowercase().contains("secret");
-        discreet.then(|| self.redactor.redact(code.trim()).into_owned())
+        Some(without_literals(&self.redactor.redact(code.trim()), &diagnostic.urn))
     }
 
     fn previewed(&mut self, counts: &Counts) {
         let plan = take(&mut self.plan);
         self.progress.expected = Some(plan.len());
+        self.progress.name_width = plan.name_width;
         self.progress.pass = PassKind::Unspecified;
         self.paragraph(Stream::Out, plan.steps(self.detail));
         self.paragraph(Stream::Out, plan.conclusion(counts));
@@ -226,7 +224,7 @@ impl Narrator {
         self.release();
         if self.skipped > SKIPS_NAMED {
             let more = counted(self.skipped - SKIPS_NAMED, "more step");
-            self.say(Stream::Out, [Line::new(DIM, format!("  · skipped  {more}"))]);
+            self.say(Stream::Out, [words::lead("·", DIM, "skipped").then(more)]);
         }
         let outcome = summary.outcome();
         let previewed_only = !self.applied && self.progress.expected.is_some();
@@ -251,4 +249,17 @@ impl Narrator {
         };
         self.paragraph(Stream::Out, vec![line.join(result)]);
     }
+}
+
+/// Any string in a program may be a password, so a quoted line keeps only those in the URN.
+fn without_literals(code: &str, urn: &str) -> String {
+    static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(\\.|[^"\\])*"?|'(\\.|[^'\\])*'?|`[^`]*`?"#).expect("the pattern is valid")
+    });
+    let shown = |found: &Captures| {
+        let (quote, rest) = found[0].split_at(1);
+        let known = urn.contains(rest.trim_end_matches(quote));
+        if known { found[0].to_owned() } else { format!("{quote}…{quote}") }
+    };
+    LITERAL.replace_all(code, shown).into_owned()
 }

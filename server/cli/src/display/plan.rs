@@ -14,15 +14,22 @@ const CREATES_IN_DETAIL: usize = 30;
 const CREATES_NAMED: usize = 200;
 /// The closing list fits a screen. The steps above it are complete.
 const LOSSES_NAMED: usize = 20;
+/// A longer name sticks out, rather than push every other line to the right.
+const WIDEST_ALIGNED: usize = 28;
 
 #[derive(Default)]
 pub struct Plan {
     steps: Vec<Step>,
+    pub name_width: usize,
 }
 
 impl Plan {
     pub fn add(&mut self, step: Step) {
         if words::is_notable(&step) {
+            let width = Line::plain(words::name_and_type(&step.urn).0).width();
+            if width <= WIDEST_ALIGNED {
+                self.name_width = self.name_width.max(width);
+            }
             self.steps.push(step);
         }
     }
@@ -38,17 +45,18 @@ impl Plan {
         let (mut lines, mut named, mut unnamed) = (Vec::new(), 0, Vec::new());
         for step in &self.steps {
             if !(fold && is_create(step)) {
-                lines.extend(describe(step, detail));
+                lines.push(headline(step, self.name_width));
+                lines.extend(details(step, detail));
             } else if named < CREATES_NAMED {
                 named += 1;
-                lines.push(headline(step));
+                lines.push(headline(step, self.name_width));
             } else {
                 unnamed.push(step);
             }
         }
         if !unnamed.is_empty() {
-            let more = format!("+ create   {} more", number(unnamed.len() as u64));
-            lines.push(Line::indented(2).with(GREEN.bold(), more));
+            let more = format!("{} more", number(unnamed.len() as u64));
+            lines.push(words::lead("+", GREEN, "create").with(BOLD, more));
             lines.extend(by_type(&unnamed));
         }
         if fold {
@@ -67,8 +75,8 @@ impl Plan {
         let title = format!("This destroys {}:", counted(losses.len(), "object"));
         lines.extend([Line::default(), Line::new(RED.bold(), title)]);
         for (step, fate) in losses.iter().take(LOSSES_NAMED) {
-            let line = Line::new(RED.bold(), "  - ").join(words::subject(step));
-            lines.push(line.with(RED, format!("  {fate}")));
+            let line = Line::new(RED.bold(), "  - ").join(words::subject(step, self.name_width));
+            lines.push(line.with(RED, format!("  ({fate})")));
         }
         if let Some(rest) = losses.get(LOSSES_NAMED..).filter(|rest| !rest.is_empty()) {
             let more = format!("  - and {} more, listed above", number(rest.len() as u64));
@@ -105,9 +113,10 @@ impl Plan {
     }
 }
 
-fn headline(step: &Step) -> Line {
+fn headline(step: &Step, name_width: usize) -> Line {
     let verb = words::verb(step.action());
-    let mut line = words::headline(verb.sign, verb.style, verb.planned, step);
+    let mut line =
+        words::lead(verb.sign, verb.style, verb.planned).join(words::subject(step, name_width));
     if step.early {
         line = line.with(RED.bold(), "  (early)");
     }
@@ -118,9 +127,8 @@ fn headline(step: &Step) -> Line {
     }
 }
 
-fn describe(step: &Step, detail: Detail) -> Vec<Line> {
-    let mut lines = vec![headline(step)];
-    lines.extend(words::reason(step));
+fn details(step: &Step, detail: Detail) -> Vec<Line> {
+    let mut lines: Vec<_> = words::reason(step).collect();
     let goes = matches!(step.action(), Action::Delete | Action::DeleteReplaced | Action::Forget);
     if !goes || detail == Detail::Full {
         lines.extend(diff::changes(&step.changes, DETAILS, detail));

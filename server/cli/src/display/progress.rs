@@ -18,6 +18,8 @@ pub struct Progress {
     pub started_ms: i64,
     /// How many notable steps the preview showed, if there was one.
     pub expected: Option<usize>,
+    /// The width that lines up the names of those steps.
+    pub name_width: usize,
     /// Notable steps that have ended.
     pub finished: usize,
     /// Every step that this pass has reported.
@@ -36,7 +38,8 @@ impl Progress {
         for (step, since) in self.longest(room) {
             let verb = words::verb(step.action());
             let time = Line::new(DIM, format!("{:>7}", duration(between(*since, now_ms))));
-            lines.push(time.join(words::headline(verb.sign, verb.style, verb.running, step)));
+            let lead = words::lead(verb.sign, verb.style, verb.running);
+            lines.push(time.join(lead).join(words::subject(step, self.name_width)));
         }
         if self.running.len() > room {
             let more = number((self.running.len() - room) as u64);

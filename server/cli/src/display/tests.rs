@@ -211,7 +211,7 @@ fn an_error_gives_its_cause_resource_source_and_hints() {
         .unwrap();
     let mut narrator = narrator();
     narrator.sources = folder.path().canonicalize().ok();
-    narrator.redactor.learn_text("hunter2");
+
     assert_snapshot!(tell(&mut narrator, failing_apply()));
 }
 

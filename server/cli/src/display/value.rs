@@ -6,10 +6,11 @@ use resmon_proto::v1::value::Kind;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-/// A value on one line, with secrets masked.
+/// A value on one line. A secret shows only if the daemon was asked not to withhold it.
 pub fn inline(value: &Value) -> String {
     match &value.kind {
-        None | Some(Kind::Secret(_)) => MASK.into(),
+        None => MASK.into(),
+        Some(Kind::Secret(inner)) => inline(inner),
         Some(Kind::Unknown(_)) => "(known after apply)".into(),
         Some(Kind::NullValue(_)) => "null".into(),
         Some(Kind::BoolValue(flag)) => flag.to_string(),
@@ -36,7 +37,7 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// A value as plain JSON. A secret shows only if the daemon was asked not to withhold it.
+/// A value as plain JSON, with secrets as in [`inline`].
 pub struct Json<'a>(pub &'a Value);
 
 impl Serialize for Json<'_> {

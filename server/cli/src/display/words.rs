@@ -56,19 +56,19 @@ pub fn name_and_type(urn: &str) -> (String, String) {
     }
 }
 
-/// `web  aws:s3:Bucket in site`.
-pub fn subject(step: &Step) -> Line {
+/// `web  aws:s3:Bucket in site`, with the name padded to `name_width`.
+pub fn subject(step: &Step, name_width: usize) -> Line {
     let (name, type_token) = name_and_type(&step.urn);
-    let line = Line::new(BOLD, name).with(DIM, format!("  {type_token}"));
+    let line = Line::new(BOLD, name).pad(name_width).with(DIM, format!("  {type_token}"));
     match Urn::parse(&step.parent) {
         Ok(parent) if !parent.is_root() => line.with(DIM, format!(" in {}", parent.name())),
         _ => line,
     }
 }
 
-/// `  + create  web  aws:s3:Bucket`.
-pub fn headline(sign: &str, style: Style, word: &str, step: &Step) -> Line {
-    Line::indented(2).with(style.bold(), format!("{sign} {word:<8} ")).join(subject(step))
+/// `  + create      `, for a subject to follow.
+pub fn lead(sign: &str, style: Style, word: &str) -> Line {
+    Line::indented(2).with(style.bold(), format!("{sign} {word}")).pad(15).then(" ")
 }
 
 pub fn reason(step: &Step) -> impl Iterator<Item = Line> {

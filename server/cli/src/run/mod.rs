@@ -62,7 +62,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         let (stack, signals) = (&context.stack, &mut Signals::listen()?);
         let session =
             Session { daemon, launcher: &launcher, stack, display: &mut display, signals };
-        let ending = session.run(open).await;
+        let ending = session.run(open, request.show_secrets).await;
         display.finish();
         ending
     })

@@ -9,7 +9,7 @@ use resmon_providers::process::Group;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use crate::terminal::Stream;
@@ -27,13 +27,15 @@ pub enum Report {
 
 /// Dropping it kills the program and its children, which leaves them no time to complain.
 pub struct Running {
-    _stop: oneshot::Sender<()>,
+    _stop: watch::Sender<()>,
 }
 
 #[derive(Clone)]
 struct Reporter {
     pass: u32,
     reports: mpsc::Sender<(u32, Report)>,
+    /// Closed once the pass has been stopped.
+    stop: watch::Receiver<()>,
 }
 
 pub fn start(
@@ -41,12 +43,12 @@ pub fn start(
     launch: Result<(Command, Option<Execution>), String>,
     reports: mpsc::Sender<(u32, Report)>,
 ) -> Running {
-    let (stop, stopped) = oneshot::channel();
-    let reporter = Reporter { pass, reports };
+    let (stop, stopped) = watch::channel(());
+    let reporter = Reporter { pass, reports, stop: stopped };
     tokio::spawn(async move {
         let verdict = async {
             let (command, execution) = launch?;
-            let status = supervise(command, stopped, &reporter).await?;
+            let status = supervise(command, &reporter).await?;
             execution.map_or_else(|| verdict(status), |execution| execution.verdict(status))
         };
         reporter.send(Report::Exit(verdict.await)).await;
@@ -54,20 +56,17 @@ pub fn start(
     Running { _stop: stop }
 }
 
-async fn supervise(
-    command: Command,
-    stopped: oneshot::Receiver<()>,
-    reporter: &Reporter,
-) -> Result<ExitStatus, String> {
+async fn supervise(command: Command, reporter: &Reporter) -> Result<ExitStatus, String> {
     let name = command.as_std().get_program().to_string_lossy().into_owned();
     let failed = |error| format!("cannot run `{name}`: {error}");
     let (group, mut child) = spawn(command).await.map_err(failed)?;
     let stdout = reporter.clone().relay(Stream::Out, child.stdout.take());
     let stderr = reporter.clone().relay(Stream::Err, child.stderr.take());
     let mut relay = tokio::spawn(futures::future::join(stdout, stderr));
+    let mut stop = reporter.stop.clone();
     tokio::select! {
         _ = child.wait() => {}
-        _ = stopped => {}
+        _ = stop.changed() => {}
     }
     group.signal(Signal::KILL);
     // A program may have left its group.
@@ -102,6 +101,10 @@ impl Reporter {
         let Some(mut reader) = pipe.map(BufReader::new) else { return };
         let mut line = Vec::new();
         while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
+            // A program that has lost its daemon complains about that, which hides the real cause.
+            if stream == Stream::Err && self.stop.has_changed().is_err() {
+                return;
+            }
             let text = String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r']).to_owned();
             self.send(Report::Line(stream, text)).await;
             line.clear();

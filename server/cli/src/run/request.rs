@@ -19,6 +19,7 @@ pub struct Request {
     /// `None` leaves it to the project.
     pub refresh: Option<bool>,
     pub create: bool,
+    pub show_secrets: bool,
     pub command: Vec<String>,
     pub plan: Option<PathBuf>,
     pub save_plan: Option<PathBuf>,
@@ -31,7 +32,7 @@ impl Request {
         let request = Self::new(Operation::Up(Up {}), mode(&args.consent), args.run);
         let mut request = request.within(args.scope).running(args.program);
         request.options.until_stable = args.until_stable;
-        Self { plan: args.plan, ..request }
+        Self { plan: args.plan, show_secrets: args.show_secrets, ..request }
     }
 
     pub fn preview(args: PreviewArgs) -> Self {
@@ -78,6 +79,7 @@ impl Request {
             options: RunOptions { parallel: args.parallel.unwrap_or(0), ..RunOptions::default() },
             refresh: Some(false),
             create: false,
+            show_secrets: false,
             command: Vec::new(),
             plan: None,
             save_plan: None,

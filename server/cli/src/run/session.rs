@@ -6,8 +6,8 @@ use resmon_model::StackName;
 use resmon_proto::v1::client_message::Kind as Say;
 use resmon_proto::v1::server_message::Kind as Heard;
 use resmon_proto::v1::{
-    Cancellation, ClientMessage, Confirmation, Event, Open, Outcome, PassKind, ProgramExit,
-    RunRequest, RunResponse, StartPass, event,
+    Cancellation, ClientMessage, Confirmation, Event, GetOutputsRequest, Open, Outcome, PassKind,
+    ProgramExit, RunRequest, RunResponse, StartPass, event,
 };
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
@@ -63,7 +63,8 @@ struct Conversation<'a> {
 }
 
 impl Session<'_> {
-    pub async fn run(self, open: Open) -> Result<Ending> {
+    pub async fn run(self, open: Open, show_secrets: bool) -> Result<Ending> {
+        let reveal = GetOutputsRequest { stack: open.stack.clone(), show_secrets };
         let (requests, outbox) = mpsc::unbounded_channel();
         let (reporter, mut reports) = mpsc::channel(256);
         let mut conversation = Conversation {
@@ -82,6 +83,9 @@ impl Session<'_> {
         conversation.say(0, Say::Open(Box::new(open)));
         let result = conversation.converse(outbox, &mut reports).await;
         conversation.end_programs(&mut reports).await;
+        if show_secrets {
+            conversation.reveal_outputs(reveal).await;
+        }
         conversation.conclude(result)
     }
 }
@@ -212,6 +216,15 @@ impl Conversation<'_> {
             && let Some((pass, report)) = reports.recv().await
         {
             self.report(pass, report);
+        }
+    }
+
+    /// No event holds a secret, so they take a call of their own. If it fails, they stay masked.
+    async fn reveal_outputs(&mut self, request: GetOutputsRequest) {
+        if let Some(Event { kind: Some(event::Kind::Summary(summary)), .. }) = &mut self.summary
+            && let Ok(response) = self.session.daemon.connection.stacks().get_outputs(request).await
+        {
+            summary.outputs = response.into_inner().outputs;
         }
     }
 

@@ -11,6 +11,7 @@ pub fn rewrite(text: &str, old: &Node, new: &Node) -> Option<String> {
         let comments = text.trim_end();
         return Some(format!("{comments}{}\n", block(new, 0)).trim_start_matches('\n').into());
     }
+    let text = &if text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") };
     let mut editor = Editor { text, splices: Vec::new() };
     editor.change(old, new, None);
     editor.splices.sort_by_key(|(range, _)| range.start);
@@ -83,7 +84,8 @@ impl Editor<'_> {
         let dash = |item: &Node| self.text.get(..item.place.start)?.rfind('-');
         if news.len() + 1 == olds.len() {
             let gone = olds.iter().zip(news).position(|(old, new)| old != new);
-            let gone = &olds[gone.unwrap_or(news.len())];
+            let index = gone.unwrap_or(news.len());
+            let gone = (olds[index + 1..] == news[index..]).then_some(&olds[index])?;
             let start = dash(gone).filter(|start| self.starts_line(*start))?;
             self.remove_lines(start, gone.place.end);
             return Some(());
@@ -99,12 +101,12 @@ impl Editor<'_> {
     }
 
     fn append(&mut self, collection: &Node, lines: String) {
-        let end = self.line_end(collection.place.end);
-        self.splices.push((end..end, lines));
+        let end = self.next_line(collection.place.end);
+        self.splices.push((end..end, format!("{}\n", lines.trim_start_matches('\n'))));
     }
 
     fn remove_lines(&mut self, start: usize, end: usize) {
-        let range = start - self.column(start)..self.text.len().min(self.line_end(end) + 1);
+        let range = start - self.column(start)..self.next_line(end);
         self.splices.push((range, String::new()));
     }
 
@@ -120,9 +122,9 @@ impl Editor<'_> {
         self.before_on_line(offset).trim().is_empty()
     }
 
-    fn line_end(&self, offset: usize) -> usize {
+    fn next_line(&self, offset: usize) -> usize {
         let rest = self.text.get(offset..).and_then(|rest| rest.find('\n'));
-        rest.map_or(self.text.len(), |length| offset + length)
+        rest.map_or(self.text.len(), |length| offset + length + 1)
     }
 }
 

@@ -33,7 +33,14 @@ impl Document {
     pub fn parse(path: &Path, raw: &str) -> Result<Self> {
         let text =
             raw.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n");
-        let root = parse::parse(&text).map_err(|(line, problem)| located(path, line, problem))?;
+        let root = parse::parse(&text).map_err(|(line, problem)| {
+            let failure = located(path, line, problem);
+            // Text copied from a web page has these, and they look just like spaces.
+            match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(index) => failure.hint(format!("line {} has a no-break space", index + 1)),
+                None => failure,
+            }
+        })?;
         let (marked, crlf) = (raw.starts_with(BYTE_ORDER_MARK), raw.contains("\r\n"));
         Ok(Self { path: path.into(), root, text, marked, crlf })
     }

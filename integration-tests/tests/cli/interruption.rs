@@ -1,0 +1,76 @@
+use resmon_integration_tests::{Service, run, wait_until};
+use rustix::process::{Pid, test_kill_process};
+use serde_json::json;
+
+use crate::{Shop, exits_with};
+
+/// A run of two commands, the first of which is in flight until the file `go` exists.
+fn stalled(shop: &Shop) -> Service {
+    let first = "echo x >> started; until [ -e go ]; do sleep 0.05; done";
+    shop.configure(json!({"commands": [first, "touch second"]}));
+    let mut up = Service::spawn(&mut shop.command("up --yes"));
+    up.wait_until("the first command has started", |_| shop.has("started"));
+    up
+}
+
+#[test]
+fn a_signal_records_what_is_in_flight_and_starts_nothing_new() {
+    let shop = Shop::new();
+    let mut up = stalled(&shop);
+    up.terminate();
+    up.wait_until("it is stopping", |up| up.stderr().contains("Stopping"));
+    exits_with(3, shop.resmon("up --yes"));
+    shop.0.write("go", "");
+    exits_with(130, up.wait());
+    assert!(!shop.has("second"));
+    shop.resmon("up --yes").succeeded();
+    assert_eq!((shop.read("started").as_str(), shop.has("second")), ("x\n", true));
+}
+
+#[test]
+fn a_second_signal_interrupts_the_provider() {
+    let shop = Shop::new();
+    let mut up = stalled(&shop);
+    up.interrupt();
+    up.wait_until("it is stopping", |up| up.stderr().contains("Stopping"));
+    // One that comes at once is taken for an echo of the first.
+    wait_until("the second signal has been taken", || {
+        let taken = up.stderr().contains("give up");
+        if !taken {
+            up.interrupt();
+            std::thread::sleep(std::time::Duration::from_millis(300));
+        }
+        taken
+    });
+    exits_with(130, up.wait());
+}
+
+#[test]
+fn another_terminal_can_watch_and_cancel_a_run_that_has_no_daemon() {
+    let shop = Shop::new();
+    let mut up = stalled(&shop);
+    let mut watch = Service::spawn(&mut shop.command("watch"));
+    watch.wait_until("it is watching", |watch| watch.stderr().contains("Watching"));
+    shop.resmon("cancel").succeeded();
+    shop.0.write("go", "");
+    exits_with(130, up.wait());
+    exits_with(130, watch.wait()).printed("Cancelled");
+    assert!(!shop.has("second"));
+}
+
+#[test]
+fn a_program_and_its_children_end_with_a_killed_command() {
+    let shop = Shop::running(json!("sleep 600 & echo $$ $! > pids; wait"));
+    let mut up = Service::spawn(&mut shop.command("up --yes"));
+    up.wait_until("the program has started", |_| shop.read("pids").ends_with('\n'));
+    up.kill();
+    for pid in shop.read("pids").split_whitespace() {
+        // With no init to reap it, as in some containers, a dead process stays as a zombie.
+        let state = || std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        let id = Pid::from_raw(pid.parse().unwrap()).unwrap();
+        wait_until("the program has ended", || {
+            test_kill_process(id).is_err() || state().contains(") Z")
+        });
+    }
+    run(shop.command("up --yes --").arg(crate::PROGRAM)).succeeded();
+}

@@ -1,0 +1,97 @@
+use resmon_integration_tests::{run, run_with_input};
+use serde_json::json;
+
+use crate::{Shop, exits_with};
+
+#[test]
+fn only_dev_is_made_unasked_and_a_selection_lasts() {
+    let shop = Shop::new();
+    shop.resmon("stack init prod").succeeded();
+    shop.resmon("up --yes --stack prdo").failed_with("did you mean `prod`?");
+    shop.resmon("config set --path values.a 1").succeeded();
+    shop.resmon("up --yes").succeeded().printed("shop/prod");
+    assert!(shop.has("resmon.prod.yaml"));
+    run(shop.command("up --yes").env("RESMON_STACK", "dev")).succeeded().printed("shop/dev");
+    assert_eq!(shop.resmon("stack output a -s organization/shop/prod").stdout, "1\n");
+    shop.resmon("destroy --yes -s organization/blog/prod").failed_with("not a stack of `shop`");
+
+    exits_with(2, shop.resmon("stack rm"));
+    exits_with(1, shop.resmon("stack rm --yes"));
+    shop.resmon("stack rm --yes --force").succeeded();
+    let stacks = shop.resmon("stack ls --json").json();
+    assert_eq!(
+        [&stacks[0]["name"], &stacks[0]["current"], &stacks[1]],
+        [&json!("dev"), &json!(true), &json!(null)]
+    );
+}
+
+#[test]
+fn a_stack_that_pulumi_manages_is_imported_and_not_started_empty() {
+    let original = Shop::new();
+    original.up(json!({"a": 1}));
+    let deployment = original.resmon("stack export").succeeded().stdout;
+    let beside_pulumi = || {
+        let shop = Shop::new();
+        shop.configure(json!({"values": {"a": 1}}));
+        shop.0.write(".pulumi/stacks/shop/dev.json", &deployment);
+        shop
+    };
+
+    let shop = beside_pulumi();
+    for line in ["up --yes", "preview", "destroy --yes"] {
+        shop.resmon(line).failed_with("Pulumi already manages shop/dev").printed("stack import");
+    }
+    shop.0.write("half.json", &deployment[..deployment.len() / 2]);
+    shop.resmon("stack import --file half.json").failed_with("half.json");
+    run_with_input(&mut shop.command("stack import"), &deployment).succeeded();
+    shop.resmon("up --yes --expect-no-changes").succeeded();
+
+    let afresh = beside_pulumi();
+    afresh.resmon("stack init dev").succeeded().printed("warning: Pulumi already manages");
+    afresh.resmon("up --yes").succeeded().printed("1 created");
+    beside_pulumi().resmon("up --yes --create").succeeded();
+}
+
+#[test]
+fn state_commands_mark_rename_and_forget() {
+    let shop = Shop::new();
+    shop.up(json!({"a": 1, "b": 2}));
+    shop.resmon("state pend-delete a").succeeded().printed("resmon:local:Value::a");
+    assert_eq!(shop.resmon("state pending --json").json()[0]["reason"], "marked");
+    shop.resmon("stack graph --format mermaid").succeeded().printed("marked for deletion");
+    shop.resmon("state unpend a --yes").succeeded();
+    assert_eq!(shop.resmon("state pending --json").json(), json!([]));
+
+    shop.resmon("state taint a").succeeded();
+    shop.resmon("preview").succeeded().printed("1 to replace");
+    shop.resmon("state untaint a").succeeded();
+    shop.resmon("state rename a c --yes").succeeded();
+    shop.resmon("state delete b --yes").succeeded();
+    shop.resmon("state delete b --yes").failed_with("b");
+    shop.up(json!({"c": 1})).printed("no changes");
+    shop.resmon("stack check").succeeded();
+}
+
+#[test]
+fn an_imported_object_is_protected_until_it_is_let_go() {
+    let shop = Shop::new();
+    let file = shop.0.write("notes.txt", "mine");
+    run(shop.command("import --yes resmon:local:File notes").arg(file)).succeeded();
+    shop.resmon("up --yes").failed_with("protected");
+    assert!(shop.has("notes.txt"));
+    shop.resmon("state unprotect --all --yes").succeeded();
+    shop.resmon("up --yes").succeeded();
+    assert!(!shop.has("notes.txt"));
+}
+
+#[test]
+fn a_past_run_can_be_listed_replayed_and_reported() {
+    let shop = Shop::new();
+    shop.up(json!({"a": 1}));
+    let history = shop.resmon("stack history --json").json();
+    assert_eq!([&history[0]["operation"], &history[0]["outcome"]], ["up", "succeeded"]);
+    shop.resmon(&format!("watch {}", history[0]["id"].as_str().unwrap()))
+        .succeeded()
+        .printed("1 created");
+    shop.resmon("stack report").succeeded().printed("Critical path");
+}
