@@ -48,12 +48,7 @@ impl Recorder {
 
     pub fn note(&mut self, event: &v1::Event) {
         let budget = match &event.kind {
-            Some(Kind::Step(step))
-                if step.status() == v1::StepStatus::Started
-                    || step.action() == v1::Action::Same =>
-            {
-                return;
-            }
+            Some(Kind::Step(step)) if step.action() == v1::Action::Same => return,
             Some(Kind::Step(_)) => BUDGET_BYTES,
             Some(Kind::Diagnostic(it)) if it.severity() == v1::Severity::Info => BUDGET_BYTES,
             _ => 2 * BUDGET_BYTES,

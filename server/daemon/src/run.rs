@@ -8,6 +8,7 @@ mod launched;
 mod programs;
 mod pulumi;
 mod secrets;
+mod watchers;
 
 use std::sync::{Arc, Weak};
 

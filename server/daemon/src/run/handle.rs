@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
+use super::watchers::Watchers;
 use crate::history::now_ms;
 use crate::outbox::Outbox;
 use crate::random;
@@ -19,7 +20,6 @@ use crate::wire::program::Said;
 
 pub type Client = Outbox<v1::ServerMessage>;
 pub type Inbox = mpsc::UnboundedReceiver<Signal>;
-type Watchers = Option<Vec<Outbox<v1::Event>>>;
 
 impl Client {
     pub fn tell(&self, kind: Kind) {
@@ -56,7 +56,6 @@ pub struct RunHandle {
     pub stopping: CancellationToken,
     started_ms: OnceLock<i64>,
     signals: mpsc::UnboundedSender<Signal>,
-    /// `None` once the run is over.
     watchers: Mutex<Watchers>,
 }
 
@@ -71,7 +70,7 @@ impl RunHandle {
             stopping: CancellationToken::new(),
             started_ms: OnceLock::new(),
             signals,
-            watchers: Mutex::new(Some(Vec::new())),
+            watchers: Mutex::default(),
         };
         (Arc::new(handle), inbox)
     }
@@ -121,14 +120,11 @@ impl RunHandle {
 
     /// False if the run is over.
     pub fn watch(&self, watcher: Outbox<v1::Event>) -> bool {
-        self.watchers().as_mut().map(|watchers| watchers.push(watcher)).is_some()
+        self.watchers().add(watcher)
     }
 
     pub(super) fn broadcast(&self, event: v1::Event) {
-        if let Some(watchers) = &mut *self.watchers() {
-            watchers.retain(|watcher| !watcher.gone().is_cancelled());
-            watchers.iter().for_each(|watcher| watcher.send(event.clone()));
-        }
+        self.watchers().show(&event);
         self.opener.tell(Kind::Event(event));
     }
 
@@ -136,7 +132,7 @@ impl RunHandle {
         struct Closer<'a>(&'a RunHandle);
         impl Drop for Closer<'_> {
             fn drop(&mut self) {
-                self.0.watchers().take().into_iter().flatten().for_each(|it| it.close(Ok(())));
+                self.0.watchers().close();
             }
         }
         Closer(self)
