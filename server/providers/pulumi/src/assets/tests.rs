@@ -1,5 +1,4 @@
-//! That the hashes are Pulumi's, for awkward names too, is tested against its CLI in
-//! integration-tests/pulumi-interop.
+//! integration-tests/pulumi-interop compares more of these hashes with those of Pulumi's CLI.
 
 use std::path::Path;
 
@@ -61,6 +60,36 @@ async fn a_folder_hashes_as_the_map_of_its_files() {
 
     write(&root.path().join("site/sub/b.txt"), "edited");
     assert_ne!(before, hash(root.path(), folder).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_folder_of_awkward_names_has_the_hash_that_pulumi_gave_it() {
+    let root = tempdir().unwrap();
+    let long = |letter: &str, count, rest: &str| letter.repeat(count) + rest;
+    let names = [
+        "a.txt",
+        "a/b.txt",
+        "a-b.txt",
+        "é/naïve.txt",
+        &long("n", 100, ""),
+        &long("n", 101, ""),
+        &(long("d", 60, "/") + &"f".repeat(100)),
+        &long("d", 155, "/f"),
+        &long("d", 156, "/f"),
+        &(long("p", 99, "/") + &"f".repeat(101)),
+        &(long("q", 87, "/") + &"f".repeat(101)),
+        &format!("é{}", "r".repeat(88)),
+        &format!("é{}", "r".repeat(89)),
+    ];
+    for (size, name) in names.into_iter().enumerate() {
+        write(&root.path().join(name), "x".repeat(128 * size));
+    }
+    std::os::unix::fs::symlink("a-b.txt", root.path().join("to-file")).unwrap();
+    std::os::unix::fs::symlink("a", root.path().join("to-folder")).unwrap();
+    assert_eq!(
+        hash(root.path(), json!({SIGNATURE: ARCHIVE, "path": "."})).await.unwrap(),
+        "5339fb57e0ea8a00b11ebb9c0d3264f1084df60d503f4ba105fe50ac7c3aaabc"
+    );
 }
 
 #[tokio::test]
