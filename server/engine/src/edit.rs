@@ -1,7 +1,15 @@
 //! Changes to a state that need no provider: the `state` commands.
 
-use resmon_model::{Change, State, Urn};
+use std::collections::BTreeSet;
 
+use resmon_model::{
+    Change, Entry, EntryId, Kind, Pending, State, Status, Urn, UrnPattern, nearest,
+};
+
+use crate::journal::Journal;
+use crate::text::{list, state_command};
+
+/// Each is described with its call in `resmon/v1/stacks.proto`.
 #[derive(Clone, Debug)]
 pub enum Edit {
     PendDelete { with_dependents: bool },
@@ -27,6 +35,172 @@ pub enum Refusal {
 }
 
 /// `resource` is a URN, an address, or a name that only one resource has.
-pub fn apply(_state: State, _resource: &str, _edit: &Edit) -> Result<Edited, Refusal> {
-    Err(Refusal::Unsafe("the engine is being written".into()))
+pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusal> {
+    let mut journal = Journal::new(state);
+    let journal = &mut journal;
+    let urns = match edit {
+        Edit::Unprotect { all: true } => unprotect(journal, |_| true),
+        Edit::Unprotect { all: false } => {
+            let urn = find(journal, resource)?;
+            unprotect(journal, |entry| entry.urn == urn)
+        }
+        Edit::PendDelete { with_dependents } => {
+            pend_delete(journal, &find(journal, resource)?, *with_dependents)?
+        }
+        Edit::Unpend { with_dependents } => {
+            unpend(journal, &find(journal, resource)?, *with_dependents)?
+        }
+        Edit::Forget { with_dependents, force } => {
+            forget(journal, &find(journal, resource)?, *with_dependents, *force)?
+        }
+        Edit::Rename { name } => rename(journal, &find(journal, resource)?, name)?,
+        Edit::Taint { undo } => taint(journal, &find(journal, resource)?, !undo)?,
+    };
+    Ok(Edited { changes: journal.take_changes(), urns })
+}
+
+fn find(journal: &Journal, resource: &str) -> Result<Urn, Refusal> {
+    let known = || journal.entries().chain(journal.drafts()).map(|entry| &entry.urn);
+    let pattern = UrnPattern::new(resource);
+    let found: BTreeSet<&Urn> = known().filter(|urn| pattern.matches(urn)).collect();
+    match found.first() {
+        Some(&urn) if found.len() == 1 => Ok(urn.clone()),
+        Some(_) => Err(Refusal::NotFound(format!(
+            "`{resource}` could be any of {}: give one URN",
+            list(found)
+        ))),
+        None => {
+            let name = resource.rsplit("::").next().unwrap_or(resource);
+            let near = nearest(name, known().map(Urn::name))
+                .and_then(|name| known().find(|urn| urn.name() == name));
+            let hint = near.map(|urn| format!("; did you mean {urn}?")).unwrap_or_default();
+            Err(Refusal::NotFound(format!("the stack has no resource `{resource}`{hint}")))
+        }
+    }
+}
+
+fn entries_of(journal: &Journal, urn: &Urn) -> Vec<EntryId> {
+    journal.entries().filter(|entry| entry.urn == *urn).map(|entry| entry.id).collect()
+}
+
+/// `roots` and their dependents, unless those were not asked for or one of them all is protected.
+fn doomed(
+    journal: &Journal,
+    urn: &Urn,
+    roots: &[EntryId],
+    with_dependents: bool,
+    force: bool,
+) -> Result<Vec<EntryId>, Refusal> {
+    let all = journal.with_dependents(roots.iter().copied(), |_| true);
+    let protected = all
+        .iter()
+        .filter(|id| !force && journal.entry(**id).is_some_and(|entry| entry.options.protect));
+    let protected: Vec<&Urn> = journal.urns(protected).collect();
+    if let Some(first) = protected.first() {
+        let command = state_command("unprotect", first, "");
+        return Err(Refusal::Unsafe(format!(
+            "this would take the protected {}: run {command} first",
+            list(&protected)
+        )));
+    }
+    if all.len() > roots.len() && !with_dependents {
+        let dependents = list(journal.urns(&all[roots.len()..]));
+        return Err(Refusal::Unsafe(format!(
+            "{urn} is used by {dependents}: add --with-dependents to include them"
+        )));
+    }
+    Ok(all)
+}
+
+fn pend_delete(
+    journal: &mut Journal,
+    urn: &Urn,
+    with_dependents: bool,
+) -> Result<Vec<Urn>, Refusal> {
+    let roots =
+        journal.current(urn).map_or_else(|| entries_of(journal, urn), |entry| vec![entry.id]);
+    if roots.is_empty() {
+        let command = state_command("adopt", urn, "ID");
+        return Err(Refusal::Unsafe(format!(
+            "the create of {urn} is in doubt: settle it with {command} first"
+        )));
+    }
+    let marked = |id: &EntryId| journal.pending().get(id) == Some(&Pending::Marked);
+    let dependents_marked =
+        journal.with_dependents(roots.iter().copied(), |_| true)[roots.len()..].iter().all(marked);
+    let all = doomed(journal, urn, &roots, with_dependents || dependents_marked, false)?;
+    all.iter().for_each(|id| journal.set_pending(*id, Some(Pending::Marked)));
+    Ok(journal.urns(&all).cloned().collect())
+}
+
+fn unpend(journal: &mut Journal, urn: &Urn, with_dependents: bool) -> Result<Vec<Urn>, Refusal> {
+    let marked = |id: &EntryId| journal.pending().get(id) == Some(&Pending::Marked);
+    let mut spared = entries_of(journal, urn);
+    if !spared.iter().any(marked) {
+        return Err(Refusal::Unsafe(format!(
+            "{urn} has no marker: `resmon state pending` lists them"
+        )));
+    }
+    if with_dependents {
+        spared = journal.with_dependents(spared, |_| true);
+    }
+    let unmarked: Vec<EntryId> =
+        journal.with_dependencies(spared).into_iter().filter(marked).collect();
+    unmarked.iter().for_each(|id| journal.set_pending(*id, None));
+    Ok(journal.urns(&unmarked).cloned().collect())
+}
+
+fn forget(
+    journal: &mut Journal,
+    urn: &Urn,
+    with_dependents: bool,
+    force: bool,
+) -> Result<Vec<Urn>, Refusal> {
+    let doubted: Vec<EntryId> =
+        journal.drafts().filter(|draft| draft.urn == *urn).map(|draft| draft.id).collect();
+    if !doubted.is_empty() {
+        // The doubt goes first and alone, so that dismissing it cannot cost the live entry.
+        doubted.into_iter().for_each(|id| journal.set_intent(id, None));
+        return Ok(vec![urn.clone()]);
+    }
+    let all = doomed(journal, urn, &entries_of(journal, urn), with_dependents, force)?;
+    let urns = journal.urns(&all).cloned().collect();
+    all.into_iter().rev().for_each(|id| journal.remove(id));
+    Ok(urns)
+}
+
+fn unprotect(journal: &mut Journal, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn> {
+    let ids: Vec<EntryId> =
+        journal.entries().filter(|it| it.options.protect && chosen(it)).map(|it| it.id).collect();
+    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.options.protect = false));
+    journal.urns(&ids).cloned().collect()
+}
+
+fn rename(journal: &mut Journal, urn: &Urn, name: &str) -> Result<Vec<Urn>, Refusal> {
+    let stem = urn.as_str().strip_suffix(urn.name()).unwrap_or_default();
+    let renamed = Urn::parse(&format!("{stem}{name}"))
+        .map_err(|_| Refusal::Unsafe("the new name is empty".into()))?;
+    if journal.drafts().any(|draft| draft.urn == *urn || draft.urn == renamed) {
+        return Err(Refusal::Unsafe(
+            "a create under one of these names is in doubt: see `resmon state pending`".into(),
+        ));
+    }
+    if !entries_of(journal, &renamed).is_empty() {
+        return Err(Refusal::Unsafe(format!("{renamed} already exists: choose another name")));
+    }
+    entries_of(journal, urn)
+        .into_iter()
+        .for_each(|id| journal.edit(id, |entry| entry.urn = renamed.clone()));
+    Ok(vec![renamed])
+}
+
+fn taint(journal: &mut Journal, urn: &Urn, tainted: bool) -> Result<Vec<Urn>, Refusal> {
+    let live = journal
+        .current(urn)
+        .filter(|entry| entry.kind == Kind::Managed && entry.status == Status::Live);
+    let id = live
+        .ok_or_else(|| Refusal::Unsafe(format!("{urn} has no object of its own to replace")))?
+        .id;
+    journal.edit(id, |entry| entry.tainted = tainted);
+    Ok(vec![urn.clone()])
 }

@@ -136,3 +136,24 @@ pub enum Outcome {
     Cancelled,
     Declined,
 }
+
+impl Counts {
+    pub(crate) fn add(&mut self, step: &Step) {
+        let count = match (step.status, step.action) {
+            (StepStatus::Failed, _) => &mut self.failed,
+            (StepStatus::Skipped, _) => &mut self.skipped,
+            (StepStatus::Started, _) | (_, Action::DeleteReplaced | Action::Read) => return,
+            _ if step.structural => return,
+            (_, Action::Same) => &mut self.same,
+            (_, Action::Create) => &mut self.create,
+            (_, Action::Update | Action::Link | Action::Unlink) => &mut self.update,
+            (_, Action::Replace) => &mut self.replace,
+            (_, Action::Delete) => &mut self.delete,
+            (_, Action::Forget) => &mut self.forget,
+            (_, Action::Import) => &mut self.imported,
+            (_, Action::Refresh) => &mut self.refresh,
+            (_, Action::Move) => &mut self.moved,
+        };
+        *count += 1;
+    }
+}

@@ -8,10 +8,15 @@ pub mod edit;
 mod event;
 mod expr;
 mod io;
+mod journal;
 mod options;
+mod outbox;
+mod pass;
 mod plan;
 mod program;
 mod run;
+mod seed;
+mod text;
 
 pub use event::{
     Action, Counts, Diagnostic, Event, Outcome, PropertyChange, Severity, Step, StepStatus, Summary,

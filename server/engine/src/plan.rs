@@ -1,16 +1,177 @@
 //! What a preview showed, which the apply may not exceed.
 
-#[derive(Clone, Debug, Default)]
-pub struct Plan;
+use std::collections::BTreeMap;
+
+use resmon_model::{Entry, Properties, PropertyPath, Segment, State, Urn, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Scope, seed};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    format: u32,
+    /// Stands for one version of one stack.
+    state: String,
+    pub(crate) scope: Scope,
+    /// The entries to be deleted or replaced, with their URNs for whoever reads the file.
+    destroys: BTreeMap<u64, String>,
+    /// By URN.
+    steps: BTreeMap<String, Planned>,
+    /// The second steps of resources in cycles.
+    links: BTreeMap<String, Planned>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Planned {
+    action: Action,
+    /// By path: a digest under the stack's salt, or `None` for a value that was unknown.
+    inputs: BTreeMap<String, Option<String>>,
+}
 
 impl Plan {
     /// The plan file's content: versioned JSON with no plain secret.
     pub fn to_bytes(&self) -> Vec<u8> {
-        Vec::new()
+        serde_json::to_vec_pretty(self).unwrap_or_default()
     }
 
     /// The error says what is wrong with the file, for the user.
-    pub fn from_bytes(_bytes: &[u8]) -> Result<Self, String> {
-        Err("the engine is being written".into())
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let damaged = |error| {
+            format!(
+                "this is not a resmon plan ({error}): make one with `resmon preview --save-plan`"
+            )
+        };
+        match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format {
+            FORMAT => serde_json::from_slice(bytes).map_err(damaged),
+            other => Err(format!(
+                "the plan has format {other}, but this resmon reads {FORMAT}: upgrade resmon"
+            )),
+        }
+    }
+
+    pub(crate) fn new(state: &State, scope: &Scope) -> Self {
+        let (destroys, steps, links) = Default::default();
+        Self {
+            format: FORMAT,
+            state: fingerprint(state),
+            scope: scope.clone(),
+            destroys,
+            steps,
+            links,
+        }
+    }
+
+    pub(crate) fn was_made_for(&self, state: &State) -> bool {
+        self.state == fingerprint(state)
+    }
+
+    pub(crate) fn add_destroy(&mut self, entry: &Entry) {
+        self.destroys.insert(entry.id.0, entry.urn.to_string());
+    }
+
+    pub(crate) fn destroys(&self, entry: &Entry) -> bool {
+        self.destroys.contains_key(&entry.id.0)
+    }
+
+    pub(crate) fn add_step(
+        &mut self,
+        state: &State,
+        urn: &Urn,
+        action: Action,
+        inputs: &Properties,
+    ) {
+        let mut digests = BTreeMap::new();
+        walk(inputs, &mut |path, value| {
+            let container = matches!(value, Value::Map(map) if !map.is_empty())
+                || matches!(value, Value::List(items) if !items.is_empty());
+            if !container {
+                digests.insert(path.to_string(), digest(state, path, value));
+            }
+            container
+        });
+        let steps = if action == Action::Link { &mut self.links } else { &mut self.steps };
+        steps.insert(urn.to_string(), Planned { action, inputs: digests });
+    }
+
+    /// The URNs that the program declared.
+    pub(crate) fn urns(&self) -> impl Iterator<Item = &str> {
+        self.steps.keys().map(String::as_str)
+    }
+
+    /// The error says how a step goes beyond the plan. A step may always do less.
+    pub(crate) fn check_step(
+        &self,
+        state: &State,
+        urn: &Urn,
+        action: Action,
+        inputs: &Properties,
+    ) -> Result<(), String> {
+        let steps = if action == Action::Link { &self.links } else { &self.steps };
+        let planned = steps.get(urn.as_str()).ok_or("the plan has no such step")?;
+        let weight = |action| match action {
+            Action::Same => 0,
+            Action::Update | Action::Link => 1,
+            _ => 2,
+        };
+        if weight(action) > weight(planned.action) {
+            return Err(format!("the plan says {:?}, but it now takes {action:?}", planned.action)
+                .to_lowercase());
+        }
+        let mut unmet: BTreeMap<_, _> = planned.inputs.iter().collect();
+        let mut strayed = None;
+        walk(inputs, &mut |path, value| {
+            let container = matches!(value.revealed(), Value::Map(_) | Value::List(_));
+            match unmet.remove(&path.to_string()) {
+                Some(expected) if expected.is_none() || *expected == digest(state, path, value) => {
+                }
+                None if container => return true,
+                _ => strayed = strayed.take().or(Some(path.to_string())),
+            }
+            false
+        });
+        let missing = || {
+            unmet.into_iter().find(|(_, expected)| expected.is_some()).map(|(path, _)| path.clone())
+        };
+        strayed
+            .or_else(missing)
+            .map_or(Ok(()), |path| Err(format!("`{path}` is not what the plan says")))
+    }
+}
+
+fn fingerprint(state: &State) -> String {
+    hex::encode(seed::digest(state, &["plan", &state.header().version.to_string()]))
+}
+
+fn digest(state: &State, path: &PropertyPath, value: &Value) -> Option<String> {
+    Some(hex::encode(&seed::digest(state, &["input", &path.to_string(), &value.to_json()?])[..16]))
+}
+
+/// Visits each value, and what is inside it if the visitor says so.
+fn walk(properties: &Properties, visit: &mut impl FnMut(&PropertyPath, &Value) -> bool) {
+    let mut stack: Vec<_> =
+        properties.iter().map(|(key, value)| (PropertyPath::key(key), value)).collect();
+    while let Some((path, value)) = stack.pop() {
+        match visit(&path, value).then(|| value.revealed()) {
+            Some(Value::Map(map)) => stack
+                .extend(map.iter().map(|(key, item)| (path.join(Segment::Key(key.clone())), item))),
+            Some(Value::List(items)) => {
+                stack.extend(
+                    items
+                        .iter()
+                        .enumerate()
+                        .map(|(index, item)| (path.join(Segment::Index(index)), item)),
+                );
+            }
+            _ => {}
+        }
     }
 }

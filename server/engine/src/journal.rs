@@ -1,0 +1,207 @@
+//! A state, with the changes to it that have yet to be committed.
+
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use resmon_model::{
+    Change, EdgeKind, Entry, EntryId, Header, Intent, Link, Operation, Pending, State, Status, Urn,
+};
+
+/// Each method leaves the state valid, so a commit may fall between any two.
+pub(crate) struct Journal {
+    state: State,
+    /// Ahead of the state's own until the changes are taken.
+    pub header: Header,
+    changes: Vec<Change>,
+}
+
+impl Deref for Journal {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl Journal {
+    pub fn new(state: State) -> Self {
+        Self { header: state.header().clone(), state, changes: Vec::new() }
+    }
+
+    pub fn into_state(self) -> State {
+        self.state
+    }
+
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        if !self.changes.is_empty() || self.header != *self.state.header() {
+            self.header.version += 1;
+            self.record(Change::Header(self.header.clone()));
+        }
+        std::mem::take(&mut self.changes)
+    }
+
+    /// The version that the changes being made now will have.
+    pub fn next_version(&self) -> u64 {
+        self.header.version + 1
+    }
+
+    pub fn record(&mut self, change: Change) {
+        self.state.apply(change.clone());
+        self.changes.push(change);
+    }
+
+    pub fn allocate(&mut self) -> EntryId {
+        self.header.next_entry += 1;
+        EntryId(self.header.next_entry - 1)
+    }
+
+    /// Writes nothing if the entry is already so. Edges and links to entries that have gone since
+    /// it was drawn up are left out.
+    pub fn put(&mut self, mut entry: Entry) {
+        let exists = |id: &EntryId| *id == entry.id || self.entry(*id).is_some();
+        if !entry.edges.targets().all(|target| exists(&target)) {
+            entry.edges.retarget(|_, target| Some(target).filter(exists));
+        }
+        for stale in entry.links.iter_mut().filter(|link| !link.sources.iter().all(exists)) {
+            disown(stale);
+        }
+        if self.entry(entry.id).is_none_or(|old| **old != entry) {
+            self.record(Change::Entry(entry.id, Some(Arc::new(entry))));
+        }
+    }
+
+    pub fn edit(&mut self, id: EntryId, edit: impl FnOnce(&mut Entry)) {
+        if let Some(mut entry) = self.entry(id).map(|entry| Entry::clone(entry)) {
+            edit(&mut entry);
+            self.put(entry);
+        }
+    }
+
+    /// Adds an object that has come to exist. Whatever held its URN becomes an old half.
+    pub fn put_new(&mut self, entry: Entry) {
+        if let Some(old) = self.current(&entry.urn).map(|old| old.id).filter(|old| *old != entry.id)
+        {
+            self.edit(old, |old| old.status = Status::Replaced);
+        }
+        self.advance_seed(&entry.urn);
+        self.set_intent(entry.id, None);
+        self.put(entry);
+    }
+
+    pub fn advance_seed(&mut self, urn: &Urn) {
+        self.record(Change::Generation(urn.clone(), self.generation(urn).wrapping_add(1)));
+    }
+
+    pub fn set_intent(&mut self, id: EntryId, intent: Option<Intent>) {
+        if self.intents().get(&id) != intent.as_ref() {
+            self.record(Change::Intent(id, intent));
+        }
+    }
+
+    pub fn set_pending(&mut self, id: EntryId, pending: Option<Pending>) {
+        if self.pending().get(&id) != pending.as_ref() {
+            self.record(Change::Pending(id, pending));
+        }
+    }
+
+    /// Notes that an entry's object is gone, but keeps its place for a successor.
+    pub fn vacate(&mut self, id: EntryId) {
+        if self.entry(id).is_some_and(|entry| entry.status == Status::Replaced) {
+            return self.remove(id);
+        }
+        self.close_accounts(id);
+        self.edit(id, |entry| {
+            entry.status = Status::Vacant;
+            entry.links.clear();
+        });
+    }
+
+    /// Drops an entry with every edge and link to it. Its children go to its parent.
+    pub fn remove(&mut self, id: EntryId) {
+        let Some(parent) = self.entry(id).map(|entry| entry.edges.parent) else { return };
+        for other in self
+            .dependents(id)
+            .chain(self.holders(id))
+            .filter(|other| *other != id)
+            .collect::<Vec<_>>()
+        {
+            self.edit(other, |other| {
+                other.edges.retarget(|kind, target| match kind {
+                    _ if target != id => Some(target),
+                    EdgeKind::Parent => parent,
+                    _ => None,
+                });
+                other.links.iter_mut().filter(|link| link.sources.contains(&id)).for_each(disown);
+            });
+        }
+        self.close_accounts(id);
+        self.record(Change::Entry(id, None));
+    }
+
+    fn close_accounts(&mut self, id: EntryId) {
+        self.set_pending(id, None);
+        // A create in doubt is about some other object, which may still be out there.
+        if self.intents().get(&id).is_some_and(|intent| intent.operation != Operation::Create) {
+            self.set_intent(id, None);
+        }
+    }
+
+    /// `roots`, and whatever depends on them through entries that `follow` accepts.
+    pub fn with_dependents(
+        &self,
+        roots: impl IntoIterator<Item = EntryId>,
+        follow: impl Fn(&Entry) -> bool,
+    ) -> Vec<EntryId> {
+        let accepted = |id: &EntryId| self.entry(*id).is_some_and(|entry| follow(entry));
+        closure(roots, |id| self.dependents(id).filter(accepted).collect())
+    }
+
+    /// `roots`, their children, and so on.
+    pub fn with_descendants(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
+        closure(roots, |id| self.children(id).collect())
+    }
+
+    /// `roots`, and whatever they depend on.
+    pub fn with_dependencies(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
+        closure(roots, |id| self.entry(id).iter().flat_map(|entry| entry.edges.targets()).collect())
+    }
+
+    pub fn children(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
+        self.dependents(id).filter(move |child| {
+            self.entry(*child).is_some_and(|child| child.edges.parent == Some(id))
+        })
+    }
+
+    pub fn urns<'a>(
+        &'a self,
+        ids: impl IntoIterator<Item = &'a EntryId>,
+    ) -> impl Iterator<Item = &'a Urn> {
+        ids.into_iter().filter_map(|id| Some(&self.entry(*id)?.urn))
+    }
+
+    /// The entries that creates in doubt would have made.
+    pub fn drafts(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.intents().values().filter_map(|intent| intent.draft.as_ref())
+    }
+}
+
+/// The link keeps its value, but no later step starts from it.
+fn disown(link: &mut Link) {
+    link.reads.clear();
+    link.sources.clear();
+}
+
+fn closure(
+    roots: impl IntoIterator<Item = EntryId>,
+    next: impl Fn(EntryId) -> Vec<EntryId>,
+) -> Vec<EntryId> {
+    let mut seen = HashSet::new();
+    let mut found: Vec<EntryId> = roots.into_iter().filter(|id| seen.insert(*id)).collect();
+    let mut visited = 0;
+    while let Some(&id) = found.get(visited) {
+        found.extend(next(id).into_iter().filter(|id| seen.insert(*id)));
+        visited += 1;
+    }
+    found
+}

@@ -1,0 +1,105 @@
+//! Before a link's source is deleted, the link goes back to its initial value.
+
+use std::sync::Arc;
+
+use resmon_model::{Entry, EntryId};
+
+use crate::pass::node::Phase;
+use crate::pass::report::{Fallible, Owner};
+use crate::pass::steps::{Assessment, Revision, describe};
+use crate::pass::{Pass, Signal, Task};
+use crate::text::code_list;
+use crate::{Action, Diagnostic, Step};
+
+impl Pass {
+    pub(in crate::pass) fn unlink_then_delete(&mut self, source: EntryId) -> Fallible {
+        let holders = self.journal.holders(source).filter(|holder| *holder != source);
+        let holder = holders
+            .filter_map(|holder| self.journal.entry(holder))
+            .find(|holder| holder.owns_object())
+            .cloned();
+        let blocked = holder.as_ref().map_or(source, |holder| holder.id);
+        if self.busy.contains(&blocked) {
+            let resume = move |pass: &mut Self| {
+                let result = pass.unlink_then_delete(source);
+                pass.settle(&Owner::Removal(source), result);
+            };
+            self.wait(Signal::Entry(blocked), Task::Resume(Box::new(resume)));
+            return Ok(());
+        }
+        match holder {
+            Some(holder) => self.unlink(holder, source),
+            None => self.delete_object(source),
+        }
+    }
+
+    /// One update undoes all of the holder's links to what is going.
+    fn unlink(&mut self, old: Arc<Entry>, source: EntryId) -> Fallible {
+        let (mut new, mut inputs) = (Entry::clone(&old), old.object.inputs.clone());
+        for link in new
+            .links
+            .iter_mut()
+            .filter(|link| link.sources.iter().any(|id| *id != old.id && self.deletes.dooms(*id)))
+        {
+            link.path.set(&mut inputs, Some(link.initial.clone()));
+            (link.value, link.sources) = (link.initial.clone(), Vec::new());
+        }
+        let (holder, subject) = (old.id, self.subject_of(&old)?);
+        let provider = subject.provider.clone();
+        self.busy.insert(holder);
+        self.assess(Owner::Removal(source), subject, inputs, move |pass, assessment| {
+            let Assessment { inputs, verdict } = match assessment {
+                Ok(assessment) => assessment,
+                Err(trouble) => return pass.unlinked(holder, source, Err(trouble)),
+            };
+            let name = pass
+                .journal
+                .urns(&[source])
+                .map(|urn| urn.name().to_owned())
+                .next()
+                .unwrap_or_default();
+            if !verdict.replace.is_empty() {
+                let message = format!(
+                    "setting {} back, so that {name} can be deleted, would replace it",
+                    code_list(&verdict.replace)
+                );
+                return pass.unlinked(
+                    holder,
+                    source,
+                    Err(Diagnostic::error(message).about(&old.urn).into()),
+                );
+            } else if !verdict.differs {
+                Arc::make_mut(&mut new.object).inputs = inputs.stored();
+                pass.journal.put(new);
+                return pass.unlinked(holder, source, Ok(()));
+            }
+            let changes = describe(&old.object, &inputs.stored(), &verdict);
+            let step = Step {
+                changes,
+                ..pass.step_on(&old, Action::Unlink, format!("{name} is about to be deleted"))
+            };
+            pass.update(
+                Owner::Removal(source),
+                &provider,
+                Revision { old, new, inputs },
+                step,
+                move |pass, result| pass.unlinked(holder, source, result.map(drop)),
+            );
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn unlinked(&mut self, holder: EntryId, source: EntryId, result: Fallible) -> Fallible {
+        self.release(holder);
+        // A holder that has had its first step no longer has the inputs that it was given.
+        if let (Some(&id), Some(entry)) =
+            (self.nodes.claims.get(&holder), self.journal.entry(holder))
+            && let Phase::Done(outputs) = &mut self.nodes[id].phase
+        {
+            outputs.object = entry.object.clone();
+            self.nodes[id].given = None;
+        }
+        result.and_then(|()| self.unlink_then_delete(source))
+    }
+}

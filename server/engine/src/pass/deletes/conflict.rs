@@ -1,0 +1,211 @@
+//! A create that fails because something on its way out is in the way.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use resmon_model::call::{Aftermath, ProviderError};
+use resmon_model::{EntryId, Urn};
+
+use super::leavers::cannot_tell;
+use super::removal::{Cause, Timing};
+use crate::pass::node::NodeId;
+use crate::pass::report::{Fallible, Owner};
+use crate::pass::{Pass, Signal, Task};
+use crate::{Diagnostic, Step, StepStatus};
+
+static CONFLICT: LazyLock<[Regex; 1]> = LazyLock::new(|| {
+    [Regex::new(r"(?i)already[ _]?exist|conflict|duplicate|quota|limit[ _]?exceeded")
+        .expect("it is valid")]
+});
+/// Names and quotas are often released a moment after the delete returns. The first of these is
+/// waited before deleting more, and the rest before giving up.
+const BACKOFFS: [Duration; 4] = [
+    Duration::from_millis(250),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+    Duration::from_secs(4),
+];
+
+pub(in crate::pass) struct Conflict {
+    /// The create's step, which stays open between attempts.
+    step: Option<Step>,
+    message: String,
+    /// How many deletes had finished when the last attempt began.
+    deletes_before: u64,
+    /// The waits since the last of them.
+    backoffs: usize,
+}
+
+impl Pass {
+    pub(in crate::pass) fn is_conflict(&self, urn: &Urn, error: &ProviderError) -> bool {
+        let given = &self.setup.options.conflict_patterns;
+        let matches = |text: &str| {
+            if given.is_empty() { &CONFLICT[..] } else { given }.iter().any(|it| it.is_match(text))
+        };
+        // A resource called "quota" must not turn each of its errors into a conflict.
+        let short_type = urn.type_token().rsplit(':').next().unwrap_or_default();
+        let misleading = [urn.as_str(), urn.type_token(), short_type, urn.name()]
+            .into_iter()
+            .filter(|name| matches(name));
+        let text = misleading.fold(error.message.clone(), |text, name| text.replace(name, ""));
+        matches!(error.aftermath, Aftermath::Conflict) || matches(&text)
+    }
+
+    pub(in crate::pass) fn meet_conflict(
+        &mut self,
+        id: NodeId,
+        step: Step,
+        error: ProviderError,
+    ) -> Fallible {
+        if self.setup.options.scope.delete_before_create.is_none() {
+            self.close_step(step, StepStatus::Failed);
+            let hints = [
+                "if something that this run deletes or replaces is in the way, add --delete-before-create (or --delete-before-create=on-conflict)",
+                "if the resource was only renamed, give it an alias or add --detect-renames; if the object was made elsewhere, import it",
+            ];
+            return Err(hints
+                .into_iter()
+                .fold(Diagnostic::error(error.message), Diagnostic::hint)
+                .into());
+        }
+        let fresh = || {
+            Box::new(Conflict {
+                step: None,
+                message: String::new(),
+                deletes_before: self.deletes.count,
+                backoffs: 0,
+            })
+        };
+        let mut conflict = self.nodes[id].progress.conflict.take().unwrap_or_else(fresh);
+        if conflict.message.is_empty() {
+            self.inform(Some(&step.urn), format!("its create met a conflict: {error}"));
+        }
+        (conflict.step, conflict.message) =
+            (Some(Step { status: StepStatus::Started, ..step }), error.message);
+        self.nodes[id].progress.conflict = Some(conflict);
+        self.let_go(id);
+        self.resolve_when_quiet(id);
+        Ok(())
+    }
+
+    fn resolve_when_quiet(&mut self, id: NodeId) {
+        let resolve = move |pass: &mut Self| {
+            let result = pass.resolve_conflict(id);
+            pass.settle(&Owner::Node(id), result);
+        };
+        self.wait(Signal::Quiet, Task::Resume(Box::new(resolve)));
+    }
+
+    /// Deletes as little as might help, nearest suspects first, and has the create tried again.
+    fn resolve_conflict(&mut self, id: NodeId) -> Fallible {
+        let Some(conflict) =
+            self.nodes[id].progress.conflict.as_ref().filter(|_| self.halt.is_none())
+        else {
+            return Ok(());
+        };
+        let (message, backoffs, freed) = (
+            conflict.message.clone(),
+            conflict.backoffs,
+            conflict.deletes_before < self.deletes.count,
+        );
+        if let Some(old) = self.live_entry(id) {
+            let cause = Cause::new(Timing::Early, "its replacement met a conflict");
+            return self.clear_for_conflict(
+                id,
+                vec![(old.id, Cause { replacement: Some(Vec::new()), ..cause })],
+            );
+        }
+        if freed {
+            self.restart(id);
+            return Ok(());
+        }
+        if !self.calls.are_idle()
+            || self.deletes.removals.keys().any(|entry| self.deletes.dooms(*entry))
+        {
+            self.resolve_when_quiet(id);
+            return Ok(());
+        }
+        let suspects =
+            if backoffs == 0 && self.deletes.count > 0 { Vec::new() } else { self.suspects(id)? };
+        if !suspects.is_empty() {
+            let reason = format!(
+                "it is leaving, and the create of {} met a conflict",
+                self.nodes[id].label()
+            );
+            return self.clear_for_conflict(
+                id,
+                suspects.into_iter().map(|it| (it, Cause::new(Timing::Early, &reason))).collect(),
+            );
+        }
+        let Some(backoff) = BACKOFFS.get(backoffs).filter(|_| self.deletes.count > 0) else {
+            let hint = "nothing that this run may delete is in the way; if the object was made elsewhere, import it";
+            return Err(Diagnostic::error(message).hint(hint).into());
+        };
+        self.nodes[id].progress.conflict.iter_mut().for_each(|conflict| conflict.backoffs += 1);
+        self.sleep(*backoff, Task::Node(id));
+        Ok(())
+    }
+
+    /// Leavers of the node's type before the rest, and of each, those that nothing uses first.
+    fn suspects(&self, id: NodeId) -> Result<Vec<EntryId>, Diagnostic> {
+        let type_token = self.nodes[id].urn().type_token();
+        let objects = || {
+            self.journal
+                .entries()
+                .filter(|entry| entry.owns_object() && !entry.options.retain_on_delete)
+        };
+        for same_type in [true, false] {
+            let tier =
+                || objects().filter(|entry| (entry.urn.type_token() == type_token) == same_type);
+            let leavers: Vec<EntryId> =
+                tier().filter(|entry| self.may_go_early(entry)).map(|entry| entry.id).collect();
+            let unused = self
+                .sort_out(
+                    &self
+                        .journal
+                        .with_dependents(leavers.iter().copied(), |entry| self.may_go_early(entry)),
+                )
+                .free;
+            let unused: Vec<EntryId> = unused
+                .iter()
+                .map(|entry| entry.id)
+                .filter(|entry| leavers.binary_search(entry).is_ok())
+                .collect();
+            if !leavers.is_empty() {
+                return Ok(if unused.is_empty() { leavers } else { unused });
+            }
+            if let (Err(callbacks), Some(unsure)) =
+                (self.knows_leavers(), tier().find(|entry| !self.is_declared(entry)))
+            {
+                return Err(cannot_tell(unsure, callbacks));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The step of a create that is tried again.
+    pub(in crate::pass) fn reopen_step(&mut self, id: NodeId) -> Option<Step> {
+        let conflict = self.nodes[id].progress.conflict.as_mut()?;
+        if std::mem::replace(&mut conflict.deletes_before, self.deletes.count) < self.deletes.count
+        {
+            conflict.backoffs = 0;
+        }
+        conflict.step.take()
+    }
+
+    /// The creates that were still waiting for another try have failed.
+    pub(in crate::pass) fn close_open_steps(&mut self) {
+        let conflicted: Vec<NodeId> = self
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.progress.conflict.is_some())
+            .map(|(id, _)| id)
+            .collect();
+        for id in conflicted {
+            self.reopen_step(id)
+                .into_iter()
+                .for_each(|step| self.close_step(step, StepStatus::Failed));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Deleting.
+//!
+//! [`leavers`], [`gone`], [`conflict`] and [`clearing`] decide what goes and when, and hand whole
+//! batches to [`removal`], which orders them by the state's edges. A batch never holds an entry
+//! that has to wait for a survivor, so deletes cannot deadlock with the steps that wait for them.
+
+mod clearing;
+mod conflict;
+mod gone;
+mod leavers;
+mod read_back;
+mod removal;
+mod twins;
+
+use std::collections::{HashMap, HashSet};
+
+pub(super) use conflict::Conflict;
+use removal::{Removal, Stage};
+use resmon_model::{Entry, EntryId, Urn};
+
+use super::node::{NodeId, Role};
+use super::{Pass, Signal};
+use crate::{PassKind, PropertyChange};
+
+#[derive(Default)]
+pub(super) struct Deletes {
+    /// A removal is dropped from here when it succeeds.
+    removals: HashMap<EntryId, Removal>,
+    /// The entries whose objects this pass has deleted.
+    deleted: HashSet<EntryId>,
+    /// How many objects that makes, counting one that was deleted twice.
+    count: u64,
+    /// Entries that this pass emptied so that they can be made again.
+    vacancies: HashMap<EntryId, Vacancy>,
+    successors: HashSet<Urn>,
+    /// How many removals and markers must be done before any create.
+    gate: usize,
+    /// Entries that look dropped, but are not trusted to be before the program has ended.
+    sheltered: HashSet<EntryId>,
+    /// Entries by their objects' ids, once a delete has needed to know. May list stale ones.
+    by_object_id: Option<HashMap<String, Vec<EntryId>>>,
+    /// By type, the entries created since the last delete of that type.
+    unexposed: HashMap<String, HashSet<EntryId>>,
+}
+
+struct Vacancy {
+    reason: String,
+    changes: Option<Vec<PropertyChange>>,
+}
+
+impl Deletes {
+    /// Whether the entry's removal is waiting or under way.
+    pub fn dooms(&self, id: EntryId) -> bool {
+        self.removals.get(&id).is_some_and(|removal| !matches!(removal.stage, Stage::Kept { .. }))
+    }
+
+    fn has_failed(&self, id: EntryId) -> bool {
+        self.removals.get(&id).is_some_and(|removal| removal.stage == Stage::Kept { failed: true })
+    }
+
+    pub fn gate_is_closed(&self) -> bool {
+        self.gate > 0
+    }
+
+    /// Whether an object under this URN was deleted in order to be created again.
+    pub fn awaits_successor(&self, urn: &Urn) -> bool {
+        self.successors.contains(urn)
+    }
+
+    pub fn why_vacant(&self, id: EntryId) -> Option<&str> {
+        self.vacancies.get(&id).map(|vacancy| vacancy.reason.as_str())
+    }
+
+    /// The changes that called for the replacement of a vacant entry.
+    pub fn take_changes(&mut self, id: EntryId) -> Option<Vec<PropertyChange>> {
+        self.vacancies.get_mut(&id)?.changes.take()
+    }
+
+    /// Keeps the index of ids up to date with an entry that is about to be recorded.
+    pub fn note_object(&mut self, entry: &Entry) {
+        self.successors.remove(&entry.urn);
+        if let (Some(index), Some(id)) = (&mut self.by_object_id, &entry.object.id) {
+            index.entry(id.clone()).or_default().push(entry.id);
+        }
+    }
+}
+
+impl Pass {
+    fn is_marker(&self, id: NodeId) -> bool {
+        self.nodes[id].role == Role::Gone { marker: true } && self.kind != PassKind::Survey
+    }
+
+    pub(super) fn close_gate_for(&mut self, id: NodeId) {
+        self.deletes.gate += usize::from(self.is_marker(id));
+    }
+
+    /// Call this once, when a node is done or has failed.
+    pub(super) fn open_gate_for(&mut self, id: NodeId) {
+        if self.is_marker(id) {
+            self.open_gate();
+        }
+    }
+
+    fn open_gate(&mut self) {
+        self.deletes.gate -= 1;
+        if self.deletes.gate == 0 {
+            self.wake(&Signal::Gate);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Ids can differ for one object (two files, one path), so a delete may take a newer resource with
+//! it. The duty to look is committed with the delete's intent, and so outlasts a crash.
+
+use std::sync::Arc;
+
+use resmon_model::call::{Read, Request};
+use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn};
+
+use crate::pass::Pass;
+use crate::pass::report::{Fallible, Owner};
+use crate::pass::steps::Subject;
+use crate::{Diagnostic, Goal};
+
+impl Pass {
+    /// Call this with each intent.
+    pub(in crate::pass) fn note_operation(
+        &mut self,
+        entry: EntryId,
+        urn: &Urn,
+        operation: Operation,
+    ) {
+        match operation {
+            Operation::Create => {
+                _ = self.deletes.unexposed.entry(urn.type_token().into()).or_default().insert(entry)
+            }
+            Operation::Delete => _ = self.journal.header.read_back.insert(urn.type_token().into()),
+            Operation::Update => {}
+        }
+    }
+
+    /// Whether the entry was made while a leaver of its type was about, and one has been deleted since.
+    pub(in crate::pass) fn is_exposed(&self, entry: &Entry) -> bool {
+        let (header, type_token) = (&self.journal.header, entry.urn.type_token());
+        (entry.kind, entry.status) == (Kind::Managed, Status::Live)
+            && entry.born > header.settled_at
+            && header.read_back.contains(type_token)
+            && !self.deletes.unexposed.get(type_token).is_some_and(|safe| safe.contains(&entry.id))
+    }
+
+    pub(in crate::pass) fn begin_reading_back(&mut self) {
+        for entry in self
+            .journal
+            .entries()
+            .filter(|entry| self.is_exposed(entry))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            let owner = Owner::Pass(entry.urn.clone());
+            let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
+            match self.provider_for(&entry) {
+                Ok(provider) => self
+                    .ask(owner, &provider, read, move |pass, found| pass.read_back(entry, found)),
+                Err(trouble) => self.settle(&owner, Err(trouble)),
+            }
+        }
+    }
+
+    fn read_back(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
+        let Some(found) = found.map(|found| Arc::new(self.as_read(&entry, found))) else {
+            self.journal.vacate(entry.id);
+            self.call_for_repair(&entry, "took this resource with it");
+            return Ok(());
+        };
+        if (&found.inputs, &found.outputs) == (&entry.object.inputs, &entry.object.outputs) {
+            return Ok(());
+        }
+        let subject =
+            Subject::new(&entry.urn, self.provider_for(&entry)?, found.clone(), &entry.options);
+        self.compare(
+            Owner::Pass(entry.urn.clone()),
+            subject,
+            Arc::new(entry.object.inputs.clone()),
+            move |pass, verdict| {
+                if verdict?.differs {
+                    pass.journal.edit(entry.id, |entry| entry.object = found);
+                    pass.call_for_repair(&entry, "changed this resource");
+                }
+                Ok(())
+            },
+        );
+        Ok(())
+    }
+
+    /// The state now tells the truth, so another pass will mend it like any other difference.
+    fn call_for_repair(&mut self, entry: &Entry, damage: &str) {
+        self.repeat = self.has_program();
+        let when =
+            if self.repeat { "it is being repaired" } else { "the next `resmon up` repairs it" };
+        let message = format!("deleting another {} {damage}; {when}", entry.urn.type_token());
+        self.diagnose(
+            Diagnostic::warning(message)
+                .about(&entry.urn)
+                .hint("an alias, or --delete-before-create, avoids the gap"),
+        );
+        self.knowledge.repairs.insert(entry.urn.clone());
+        self.changed.insert(entry.urn.to_string());
+    }
+
+    pub(in crate::pass) fn end_reading_back(&mut self) {
+        if self.failed {
+            return;
+        }
+        self.journal.header.read_back.clear();
+        if self.setup.options.goal == Goal::Destroy
+            && self.journal.entries().all(|entry| entry.kind == Kind::Provider)
+        {
+            self.set_outputs(Properties::new());
+        }
+        let all_wanted = self
+            .journal
+            .entries()
+            .all(|entry| self.nodes.claims.contains_key(&entry.id) || !entry.owns_object());
+        if all_wanted
+            && self.journal.entries().any(|entry| entry.born > self.journal.header.settled_at)
+        {
+            self.journal.header.settled_at = self.journal.next_version();
+        }
+    }
+}

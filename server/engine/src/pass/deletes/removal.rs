@@ -1,0 +1,367 @@
+//! The removal of one entry, which starts the moment its dependents are out of the way.
+
+use std::sync::Arc;
+
+use resmon_model::call::{Aftermath, Delete, ProviderSpec, Read, Request};
+use resmon_model::{Entry, EntryId, Intent, Kind, Object, Status};
+
+use super::Vacancy;
+use crate::pass::calls::Operation;
+use crate::pass::report::{Fallible, Owner, Trouble};
+use crate::pass::{Pass, Signal, Task};
+use crate::text::state_command;
+use crate::{Action, Diagnostic, PropertyChange, Step, StepStatus};
+
+pub(super) struct Removal {
+    cause: Cause,
+    pub stage: Stage,
+    /// Dependents that it has yet to look at.
+    blockers: Vec<EntryId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Waiting,
+    /// Needs no call of its own, and blocks nothing, but stays on record until that entry is gone.
+    Riding(EntryId),
+    Running,
+    Kept {
+        failed: bool,
+    },
+}
+
+#[derive(Clone)]
+pub(super) struct Cause {
+    pub reason: String,
+    pub timing: Timing,
+    /// It is deleted to be made again, because of these changes if they are known.
+    pub replacement: Option<Vec<PropertyChange>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Timing {
+    /// After the last pass.
+    Last,
+    /// Ahead of whatever waits for it.
+    Early,
+    /// Ahead of every create.
+    First,
+}
+
+impl Cause {
+    pub fn new(timing: Timing, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), timing, replacement: None }
+    }
+}
+
+impl Pass {
+    pub(super) fn schedule(&mut self, id: EntryId, cause: Cause) {
+        if !self.deletes.dooms(id) && !self.deletes.has_failed(id) {
+            self.deletes.gate += usize::from(cause.timing == Timing::First);
+            self.deletes
+                .removals
+                .insert(id, Removal { cause, stage: Stage::Waiting, blockers: Vec::new() });
+            self.tasks.push_back(Task::Removal(id));
+        }
+    }
+
+    /// The program has declared an entry that a survey took for dropped. It may not be too late.
+    pub(in crate::pass) fn rescue(&mut self, id: EntryId) {
+        let marked = self.journal.pending().get(&id) == Some(&resmon_model::Pending::Marked);
+        let removal = self
+            .deletes
+            .removals
+            .get(&id)
+            .filter(|removal| removal.cause.replacement.is_none() && !marked);
+        if removal.is_some_and(|removal| removal.stage == Stage::Waiting) {
+            self.keep(id, false);
+        }
+    }
+
+    pub(in crate::pass) fn advance_removal(&mut self, id: EntryId) {
+        let (Some(entry), Some(removal)) =
+            (self.journal.entry(id).cloned(), self.deletes.removals.get(&id))
+        else {
+            return;
+        };
+        match removal.stage {
+            _ if self.halt.is_some() && !matches!(removal.stage, Stage::Riding(_)) => {}
+            Stage::Running | Stage::Kept { .. } => {}
+            Stage::Riding(carrier) if self.deletes.dooms(carrier) => {
+                self.wait(Signal::Entry(carrier), Task::Removal(id))
+            }
+            Stage::Riding(carrier) if self.deletes.removals.contains_key(&carrier) => {
+                self.keep(id, self.deletes.has_failed(carrier))
+            }
+            Stage::Riding(carrier)
+                if entry.owns_object() && self.deletes.deleted.contains(&carrier) =>
+            {
+                self.went_along(&entry)
+            }
+            Stage::Riding(_) => {
+                self.set_stage(id, Stage::Waiting);
+                self.tasks.push_back(Task::Removal(id));
+            }
+            Stage::Waiting => {
+                if self.dependents_are_gone(id) {
+                    let begun = self.begin_removal(entry);
+                    self.settle(&Owner::Removal(id), begun);
+                }
+            }
+        }
+    }
+
+    fn set_stage(&mut self, id: EntryId, stage: Stage) {
+        self.deletes.removals.entry(id).and_modify(|removal| removal.stage = stage);
+    }
+
+    /// If not, the removal has been set to wait, or given up.
+    fn dependents_are_gone(&mut self, id: EntryId) -> bool {
+        let stage_of =
+            |pass: &Self, id| pass.deletes.removals.get(&id).map(|removal| removal.stage);
+        let blocks = |pass: &Self, id| !matches!(stage_of(pass, id), None | Some(Stage::Riding(_)));
+        let Some(mut blockers) =
+            self.deletes.removals.get_mut(&id).map(|it| std::mem::take(&mut it.blockers))
+        else {
+            return false;
+        };
+        while blockers.pop_if(|blocker| !blocks(self, *blocker)).is_some() {}
+        if blockers.is_empty() {
+            blockers
+                .extend(self.journal.dependents(id).filter(|dependent| blocks(self, *dependent)));
+        }
+        let Some(&blocker) = blockers.last() else { return true };
+        self.deletes.removals.entry(id).and_modify(|removal| removal.blockers = blockers);
+        match stage_of(self, blocker) {
+            Some(Stage::Kept { failed }) => self.keep(id, failed),
+            _ => self.wait(Signal::Entry(blocker), Task::Removal(id)),
+        }
+        false
+    }
+
+    fn begin_removal(&mut self, entry: Arc<Entry>) -> Fallible {
+        let id = entry.id;
+        let deletes_object = |entry: &Entry| entry.owns_object() && !entry.options.retain_on_delete;
+        let carrier = match deletes_object(&entry) {
+            true => entry.edges.deleted_with.filter(|it| {
+                self.deletes.dooms(*it)
+                    && self.journal.entry(*it).is_some_and(|it| deletes_object(it))
+            }),
+            // A provider has to outlast its resources' entries, in case their carrier stays.
+            false => self.journal.dependents(id).find_map(|dependent| {
+                match self.deletes.removals.get(&dependent)?.stage {
+                    Stage::Riding(_) if !entry.owns_object() => Some(dependent),
+                    _ => None,
+                }
+            }),
+        };
+        if let Some(carrier) = carrier {
+            self.set_stage(id, Stage::Riding(carrier));
+            self.wake(&Signal::Entry(id));
+            self.wait(Signal::Entry(carrier), Task::Removal(id));
+            return Ok(());
+        }
+        self.set_stage(id, Stage::Running);
+        match entry.kind {
+            _ if deletes_object(&entry) => return self.spare_if_wanted(entry),
+            // Its delete was shown as half of a replacement, and the other half never came.
+            _ if entry.status == Status::Vacant && self.deletes.vacancies.contains_key(&id) => {
+                self.report_removal(&entry, None)
+            }
+            _ if entry.status == Status::Vacant && self.deletes.deleted.contains(&id) => {}
+            Kind::Managed if entry.status == Status::Vacant => {
+                self.forget(&entry, "its object is already gone")
+            }
+            Kind::Managed => self.forget(&entry, "it is retained"),
+            Kind::External => self.forget(&entry, "it was only read"),
+            Kind::Component | Kind::Provider => self.report_removal(&entry, None),
+        }
+        self.removed(&entry);
+        Ok(())
+    }
+
+    fn went_along(&mut self, entry: &Entry) {
+        self.report_removal(entry, Some("it went with another resource's delete"));
+        self.deletes.deleted.insert(entry.id);
+        self.removed(entry);
+    }
+
+    pub(super) fn forget(&mut self, entry: &Entry, reason: &str) {
+        let step =
+            Step { action: Action::Forget, reason: reason.into(), ..self.removal_step(entry) };
+        self.close_step(step, StepStatus::Done);
+    }
+
+    fn report_removal(&mut self, entry: &Entry, reason: Option<&str>) {
+        let step = self.removal_step(entry);
+        self.close_step(
+            Step { reason: reason.map_or(step.reason.clone(), String::from), ..step },
+            StepStatus::Done,
+        );
+    }
+
+    fn removal_step(&mut self, entry: &Entry) -> Step {
+        let cause = self.deletes.removals.get(&entry.id).map(|removal| &removal.cause);
+        let (reason, early) = cause
+            .map(|cause| (cause.reason.clone(), cause.timing != Timing::Last))
+            .unwrap_or_default();
+        let renewed_here = self
+            .journal
+            .current(&entry.urn)
+            .is_some_and(|new| new.id.0 >= self.knowledge.first_new_entry);
+        let half =
+            if entry.status == Status::Replaced { renewed_here } else { self.has_successor(entry) };
+        Step {
+            early,
+            ..self.step_on(
+                entry,
+                if half { Action::DeleteReplaced } else { Action::Delete },
+                reason,
+            )
+        }
+    }
+
+    /// Whether the resource is expected to be created again.
+    fn has_successor(&self, entry: &Entry) -> bool {
+        let cause = self.deletes.removals.get(&entry.id).map(|removal| &removal.cause);
+        let early =
+            cause.filter(|cause| cause.timing != Timing::Last && entry.status != Status::Replaced);
+        early.is_some_and(|cause| cause.replacement.is_some() || self.is_declared(entry))
+    }
+
+    /// The last step of a removal: nothing links to the object any more, and no one else wants it.
+    pub(in crate::pass) fn delete_object(&mut self, id: EntryId) -> Fallible {
+        let Some(entry) = self.journal.entry(id).cloned() else { return Ok(()) };
+        let provider = self.provider_for(&entry)?;
+        let delete = Delete {
+            urn: entry.urn.clone(),
+            prior: entry.object.clone(),
+            timeout: entry.options.timeouts.delete,
+        };
+        let step = self.removal_step(&entry);
+        let intent = Intent { operation: resmon_model::Operation::Delete, draft: None };
+        let operation = Operation::new(id, intent, entry.options.hooks.clone(), step.clone());
+        self.busy.insert(id);
+        self.operate(
+            Owner::Removal(id),
+            &provider.clone(),
+            Request::Delete(delete),
+            operation,
+            move |pass, result| {
+                pass.deletes.unexposed.remove(entry.urn.type_token());
+                match result {
+                    Err(Trouble::Provider(error))
+                        if !matches!(error.aftermath, Aftermath::InDoubt) =>
+                    {
+                        pass.look_after_failed_delete(
+                            entry,
+                            &provider,
+                            step,
+                            Trouble::Provider(error),
+                        );
+                        Ok(())
+                    }
+                    result => pass.deleted(&entry, step, result),
+                }
+            },
+        );
+        Ok(())
+    }
+
+    /// Many providers fail to delete what is not there, which is no reason to fail the run.
+    fn look_after_failed_delete(
+        &mut self,
+        entry: Arc<Entry>,
+        provider: &Arc<ProviderSpec>,
+        step: Step,
+        trouble: Trouble,
+    ) {
+        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
+        self.try_ask(
+            Owner::Removal(entry.id),
+            provider,
+            read,
+            move |pass, found: Fallible<Option<Object>>| {
+                let gone = matches!(found, Ok(None));
+                if let Some(error) = trouble.as_provider_error().filter(|_| gone) {
+                    pass.diagnose(
+                        Diagnostic::warning(format!("its delete failed, but it is gone: {error}"))
+                            .about(&entry.urn),
+                    );
+                }
+                pass.deleted(&entry, step, if gone { Ok(()) } else { Err(trouble) })
+            },
+        );
+    }
+
+    fn deleted(&mut self, entry: &Entry, step: Step, result: Fallible) -> Fallible {
+        self.close_operation(step, &result);
+        result?;
+        self.deletes.deleted.insert(entry.id);
+        self.deletes.count += 1;
+        let cause = self.deletes.removals.get(&entry.id).map(|removal| &removal.cause);
+        let marked = self.journal.pending().get(&entry.id) == Some(&resmon_model::Pending::Marked);
+        if cause.is_some_and(|it| it.timing != Timing::Last && it.replacement.is_none())
+            && entry.status == Status::Live
+            && !marked
+        {
+            self.knowledge.deleted_early.insert(entry.urn.clone());
+            if let Some(&node) = self.nodes.claims.get(&entry.id) {
+                self.confess_early_delete(node);
+            }
+        }
+        self.removed(entry);
+        Ok(())
+    }
+
+    /// Takes an entry out of the state, or leaves it vacant if its place is still needed.
+    pub(super) fn removed(&mut self, entry: &Entry) {
+        let id = entry.id;
+        let successor = self.has_successor(entry);
+        let Some(Removal { cause, .. }) = self.deletes.removals.remove(&id) else { return };
+        if successor {
+            self.deletes.vacancies.insert(
+                id,
+                Vacancy {
+                    reason: cause.reason,
+                    changes: cause.replacement.filter(|it| !it.is_empty()),
+                },
+            );
+            self.deletes.successors.insert(entry.urn.clone());
+        }
+        if successor || self.journal.dependents(id).any(|dependent| !self.deletes.dooms(dependent))
+        {
+            self.journal.vacate(id);
+        } else {
+            self.journal.remove(id);
+        }
+        if cause.timing == Timing::First {
+            self.open_gate();
+        }
+        self.release(id);
+    }
+
+    fn keep(&mut self, id: EntryId, failed: bool) {
+        let gated =
+            self.deletes.dooms(id) && self.deletes.removals[&id].cause.timing == Timing::First;
+        self.set_stage(id, Stage::Kept { failed });
+        if gated {
+            self.open_gate();
+        }
+        self.release(id);
+    }
+
+    pub(in crate::pass) fn fail_removal(&mut self, id: EntryId, diagnostic: Option<Diagnostic>) {
+        if let (Some(mut diagnostic), Some(entry)) = (diagnostic, self.journal.entry(id)) {
+            if self.journal.dependents(id).any(|dependent| {
+                !self.deletes.deleted.contains(&dependent) && !self.deletes.dooms(dependent)
+            }) {
+                let command = state_command("pend-delete", &entry.urn, "--with-dependents");
+                diagnostic = diagnostic.hint(format!("it is still in use; to delete its users first and make them again, run {command}"));
+            }
+            diagnostic.urn = diagnostic.urn.or(Some(entry.urn.clone()));
+            self.fail(diagnostic);
+        }
+        self.keep(id, true);
+    }
+}

@@ -1,0 +1,257 @@
+//! A pass: one execution of the program against one state.
+//!
+//! Each registration is a [`node::Node`] and each delete a removal. Either goes as far as it can, then
+//! waits for a [`Signal`] or a provider's reply. Waking goes through one queue of [`Task`]s, so the
+//! work for an event is in proportion to its edges and no chain, however long, deepens the stack.
+//! A dry pass runs the same code on a copy of the state, and its calls change nothing.
+
+mod binding;
+mod calls;
+mod cycles;
+mod deletes;
+mod evaluate;
+mod intake;
+mod knowledge;
+mod needs;
+mod node;
+mod place;
+mod providers;
+mod recovery;
+mod refresh;
+mod renames;
+mod report;
+mod stages;
+mod steps;
+mod targets;
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+pub(crate) use knowledge::{Knowledge, Setup};
+use node::{NodeId, Nodes};
+use resmon_model::{EntryId, Properties, State, Urn};
+
+use crate::journal::Journal;
+use crate::outbox::Outbox;
+use crate::{Effect, PassId, PassKind, Plan};
+
+/// Keeps one huge stack from starving the other runs of a daemon: a few milliseconds of work.
+const TASKS_PER_POLL: usize = 1024;
+
+pub(crate) struct Pass {
+    id: PassId,
+    kind: PassKind,
+    setup: Arc<Setup>,
+    knowledge: Knowledge,
+    journal: Journal,
+    /// In a dry pass, the real state.
+    untouched: Option<State>,
+    stage: stages::Stage,
+    program: intake::Program,
+
+    nodes: Nodes,
+    cycles: cycles::Cycles,
+    deletes: deletes::Deletes,
+    providers: providers::Providers,
+    selection: targets::Selection,
+    /// The creates that earlier runs left in doubt.
+    doubts: HashMap<Urn, EntryId>,
+    /// In a survey, the new resources and dropped entries that show no difference.
+    lookalikes: Vec<(Urn, EntryId)>,
+
+    tasks: VecDeque<Task>,
+    /// The last call to `work` found nothing more to do.
+    exhausted: bool,
+    waiting: HashMap<Signal, Vec<Task>>,
+    calls: calls::Calls,
+    /// Entries that a step, an unlink or a delete is working on.
+    busy: HashSet<EntryId>,
+    effects: Vec<Effect>,
+    /// Counts the ids given to calls, timers and steps.
+    serial: u64,
+
+    /// What a preview has shown.
+    plan: Option<Plan>,
+    /// The resources and stack outputs that the pass has changed.
+    changed: BTreeSet<String>,
+    touched_state: bool,
+    repeat: bool,
+    failed: bool,
+    halt: Option<Halt>,
+}
+
+/// Why nothing new starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Halt {
+    /// A replacement whose old half is already gone may still be created.
+    Failed,
+    Cancelled,
+}
+
+enum Task {
+    Node(NodeId),
+    Relink(NodeId),
+    Removal(EntryId),
+    Resume(Box<dyn FnOnce(&mut Pass) + Send + Sync>),
+}
+
+/// Something to wait for. A task that is woken looks again, and may wait again.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Signal {
+    /// The resource has been registered, or has got further.
+    Node(Urn),
+    /// The entry is no longer busy, or its removal has got further.
+    Entry(EntryId),
+    /// The cycle has settled or failed.
+    Cycle(usize),
+    /// The deletes that go before any create are done.
+    Gate,
+    /// The program is idle or has ended, or a survey has told what it declares.
+    Program,
+    /// The program is idle or has ended, and nothing else can move.
+    Quiet,
+}
+
+/// What a pass leaves to its run.
+pub(crate) struct Ended {
+    /// The real state, also after a dry pass.
+    pub state: State,
+    pub outputs: Arc<Properties>,
+    pub knowledge: Knowledge,
+    pub plan: Option<Plan>,
+    pub changed: BTreeSet<String>,
+    pub touched_state: bool,
+    /// Another pass of the same kind is called for.
+    pub repeat: bool,
+    pub failed: bool,
+}
+
+impl Pass {
+    pub fn new(
+        id: PassId,
+        kind: PassKind,
+        setup: Arc<Setup>,
+        state: State,
+        knowledge: Knowledge,
+    ) -> Self {
+        let journal = Journal::new(state);
+        Self {
+            id,
+            kind,
+            untouched: (kind != PassKind::Apply).then(|| State::clone(&journal)),
+            stage: stages::Stage::New,
+            program: intake::Program::default(),
+            nodes: Nodes::default(),
+            cycles: cycles::Cycles::default(),
+            deletes: deletes::Deletes::default(),
+            providers: providers::Providers::default(),
+            selection: targets::Selection::new(&setup.options.scope, &journal),
+            doubts: journal.drafts().map(|draft| (draft.urn.clone(), draft.id)).collect(),
+            lookalikes: Vec::new(),
+            tasks: VecDeque::new(),
+            exhausted: false,
+            waiting: HashMap::new(),
+            calls: calls::Calls::new(&setup.options),
+            busy: HashSet::new(),
+            effects: Vec::new(),
+            serial: u64::from(id.0) << 32,
+            plan: (kind == PassKind::Preview).then(|| Plan::new(&journal, &setup.options.scope)),
+            changed: BTreeSet::new(),
+            touched_state: false,
+            repeat: false,
+            failed: false,
+            halt: None,
+            setup,
+            knowledge,
+            journal,
+        }
+    }
+
+    pub fn id(&self) -> PassId {
+        self.id
+    }
+
+    pub fn kind(&self) -> PassKind {
+        self.kind
+    }
+
+    /// Does a bounded amount of work, and puts what comes of it into the outbox.
+    pub fn work(&mut self, outbox: &mut Outbox) {
+        self.exhausted = false;
+        for _ in 0..TASKS_PER_POLL {
+            match self.tasks.pop_front() {
+                Some(Task::Node(id)) => self.advance_node(id),
+                Some(Task::Relink(id)) => self.advance_relink(id),
+                Some(Task::Removal(id)) => self.advance_removal(id),
+                Some(Task::Resume(resume)) => resume(self),
+                None if self.advance_stage() => {}
+                None => {
+                    self.exhausted = true;
+                    break;
+                }
+            }
+        }
+        self.dispatch_calls();
+        let changes = self.journal.take_changes();
+        self.touched_state |= !changes.is_empty();
+        if !self.is_dry() {
+            outbox.record(changes);
+        }
+        self.effects.drain(..).for_each(|effect| outbox.push(effect));
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.exhausted || !self.tasks.is_empty()
+    }
+
+    pub fn end(self) -> Ended {
+        let outputs = self.journal.outputs().clone();
+        let Self { knowledge, plan, changed, touched_state, repeat, .. } = self;
+        let state = self.untouched.unwrap_or_else(|| self.journal.into_state());
+        Ended {
+            state,
+            outputs,
+            knowledge,
+            plan,
+            changed,
+            touched_state,
+            repeat,
+            failed: self.failed || self.halt.is_some(),
+        }
+    }
+
+    pub fn halt(&mut self, halt: Halt) {
+        if self.halt < Some(halt) {
+            self.halt = Some(halt);
+            self.withdraw_queued_calls();
+            self.exhausted = false;
+        }
+    }
+
+    fn is_dry(&self) -> bool {
+        self.kind != PassKind::Apply
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn wait(&mut self, signal: Signal, task: Task) {
+        self.waiting.entry(signal).or_default().push(task);
+    }
+
+    /// Returns whether anything was waiting.
+    fn wake(&mut self, signal: &Signal) -> bool {
+        self.waiting.remove(signal).map(|tasks| self.tasks.extend(tasks)).is_some()
+    }
+
+    fn later(&mut self, resume: impl FnOnce(&mut Self) + Send + Sync + 'static) {
+        self.tasks.push_back(Task::Resume(Box::new(resume)));
+    }
+
+    fn release(&mut self, entry: EntryId) {
+        self.busy.remove(&entry);
+        self.wake(&Signal::Entry(entry));
+    }
+}

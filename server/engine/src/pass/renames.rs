@@ -1,0 +1,92 @@
+//! `--detect-renames`: a new resource and a dropped one that show no difference are a move.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use resmon_model::{Entry, EntryId, Kind, Pending, Properties, Status, Urn, Value};
+
+use super::Pass;
+use super::evaluate::Ahead;
+use super::node::NodeId;
+use super::report::Owner;
+use super::steps::Subject;
+
+impl Pass {
+    /// At the end of a survey, asks the providers about each pair that might be one resource.
+    pub(super) fn look_for_renames(&mut self) {
+        let (true, Some(census), Some(stored)) =
+            (self.setup.options.scope.detect_renames, &self.knowledge.census, &self.untouched)
+        else {
+            return;
+        };
+        let mut dropped: HashMap<&str, Vec<Arc<Entry>>> = HashMap::new();
+        for entry in stored.entries().filter(|it| {
+            (it.kind, it.status) == (Kind::Managed, Status::Live) && !census.declares(it)
+        }) {
+            if stored.pending().get(&entry.id) != Some(&Pending::Marked)
+                && self.selection.covers(entry)
+            {
+                dropped.entry(entry.urn.type_token()).or_default().push(entry.clone());
+            }
+        }
+        let is_new =
+            |entry: Option<EntryId>| entry.is_some_and(|entry| stored.entry(entry).is_none());
+        let new = self.nodes.iter().filter(|(_, node)| {
+            node.is(Kind::Managed) && is_new(node.entry) && stored.current(node.urn()).is_none()
+        });
+        let mut pairs = Vec::new();
+        for (id, node) in new {
+            for old in dropped.get(node.urn().type_token()).into_iter().flatten() {
+                pairs.extend(
+                    self.inputs_as_successor(id, old).map(|inputs| (id, old.clone(), inputs)),
+                );
+            }
+        }
+        for (id, old, inputs) in pairs {
+            let (urn, Ok(provider)) = (self.nodes[id].urn().clone(), self.provider_of(id)) else {
+                continue;
+            };
+            let subject = Subject::new(&urn, provider, old.object.clone(), &old.options);
+            self.assess(Owner::Pass(urn.clone()), subject, inputs, move |pass, assessment| {
+                pass.lookalikes.extend(
+                    assessment.is_ok_and(|it| !it.verdict.differs).then_some((urn, old.id)),
+                );
+                Ok(())
+            });
+        }
+    }
+
+    /// The inputs that the node would have if it were `old`, unless they plainly rule that out.
+    fn inputs_as_successor(&self, id: NodeId, old: &Entry) -> Option<Properties> {
+        let node = &self.nodes[id];
+        let provider = node.placement.provider.as_ref().and_then(|urn| self.nodes.find(urn)?.entry);
+        let renamed = (!old.names.is_empty())
+            .then(|| self.evaluator(id, Ahead::Initial, &old.names).inputs().ok())
+            .flatten();
+        let inputs = renamed.as_ref().or(node.given.as_ref())?;
+        let differs = |(key, new): (&String, &Value)| match (
+            new.revealed(),
+            old.object.inputs.get(key).map(Value::revealed),
+        ) {
+            (Value::String(new), Some(Value::String(old))) => new != old,
+            (new, _) => new.has_unknown(),
+        };
+        (self.same_reach(provider, old.edges.provider) && !inputs.iter().any(differs))
+            .then(|| inputs.clone())
+    }
+
+    /// Takes the pairs that match nothing else. Their stored outputs may reveal more, so the survey repeats.
+    pub(super) fn accept_renames(&mut self) {
+        let (mut by_urn, mut by_entry) =
+            (HashMap::<&Urn, usize>::new(), HashMap::<EntryId, usize>::new());
+        for (urn, entry) in &self.lookalikes {
+            *by_urn.entry(urn).or_default() += 1;
+            *by_entry.entry(*entry).or_default() += 1;
+        }
+        let unique =
+            self.lookalikes.iter().filter(|(urn, entry)| by_urn[urn] == 1 && by_entry[entry] == 1);
+        let before = self.knowledge.renames.len();
+        self.knowledge.renames.extend(unique.cloned());
+        self.repeat = self.knowledge.renames.len() > before;
+    }
+}
