@@ -1,6 +1,6 @@
 //! A provider's schemas: fetched once per binary, kept on disk, and unpacked one type at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -120,6 +120,10 @@ impl Catalog {
         self.encoded(kind).keys()
     }
 
+    pub fn has(&self, kind: Kind, name: &str) -> bool {
+        self.encoded(kind).contains_key(name)
+    }
+
     pub fn schema(&self, kind: Kind, name: &str) -> Result<Arc<Schema>, String> {
         let mut unpacked = self.unpacked.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (kind, name.to_owned());
@@ -133,7 +137,7 @@ impl Catalog {
         Ok(unpacked.entry(key).or_insert(Arc::new(schema)).clone())
     }
 
-    fn encoded(&self, kind: Kind) -> &std::collections::BTreeMap<String, Vec<u8>> {
+    fn encoded(&self, kind: Kind) -> &BTreeMap<String, Vec<u8>> {
         match kind {
             Kind::Resource => &self.contents.schemas.resources,
             Kind::DataSource => &self.contents.schemas.data_sources,
@@ -143,7 +147,7 @@ impl Catalog {
     fn no_such(&self, kind: Kind, name: &str) -> String {
         let provider = self.package.trim_start_matches(resmon_install::terraform::PACKAGE_PREFIX);
         let near = |name: &str| nearest(name, self.names(kind).map(String::as_str));
-        let advice = if self.encoded(kind.other()).contains_key(name) {
+        let advice = if self.has(kind.other(), name) {
             format!(". That is a {}", kind.other().noun())
         } else if let Some(full) =
             near(&format!("{provider}_{name}")).filter(|_| near(name).is_none())

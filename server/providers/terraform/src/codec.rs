@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use resmon_model::Number;
+use resmon_model::{Number, Value};
 use resmon_proto_terraform::Encoded;
 use rmpv::Value as Pack;
 use serde_json::Value as Json;
@@ -64,22 +64,23 @@ fn parse(encoded: Option<&Encoded>) -> Result<Pack, String> {
             rmpv::decode::read_value(&mut &msgpack[..]).map_err(|error| error.to_string())
         }
         Some(Encoded { json, .. }) if !json.is_empty() => {
-            serde_json::from_slice(json).map(from_json).map_err(|error| error.to_string())
+            let value = str::from_utf8(json).ok().and_then(crate::json::parse);
+            value.map(from_json).ok_or("its JSON is malformed".into())
         }
         _ => Ok(Pack::Nil),
     }
 }
 
-fn from_json(json: Json) -> Pack {
+fn from_json(json: Value) -> Pack {
     match json {
-        Json::Null => Pack::Nil,
-        Json::Bool(flag) => flag.into(),
-        Json::Number(number) => number.to_string().into(),
-        Json::String(text) => text.into(),
-        Json::Array(items) => items.into_iter().map(from_json).collect(),
-        Json::Object(fields) => {
+        Value::Bool(flag) => flag.into(),
+        Value::Number(number) => number.to_string().into(),
+        Value::String(text) => text.into(),
+        Value::List(items) => items.into_iter().map(from_json).collect(),
+        Value::Map(fields) => {
             Pack::Map(fields.into_iter().map(|(key, it)| (key.into(), from_json(it))).collect())
         }
+        _ => Pack::Nil,
     }
 }
 

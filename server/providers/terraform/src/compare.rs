@@ -97,8 +97,7 @@ fn is_write_only(shape: &Type, path: &[Segment]) -> bool {
 
 /// Keeps the prior's form where a read has only swapped null and empty.
 pub(crate) fn keep_form(prior: &Data, read: &mut Data) {
-    let blank = |data: &Data| data.is_null() || data.is_empty();
-    if blank(prior) && blank(read) {
+    if prior.is_blank() && read.is_blank() {
         *read = prior.clone();
     } else if matches!(read, Data::Set(_)) {
         let same_but_for_form = |old: &Data, new: &Data| {

@@ -9,6 +9,7 @@ use resmon_model::{Number, Properties, PropertyPath, Segment, Value, nearest};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::data::Data;
+use crate::dynamic;
 use crate::schema::{Attribute, Attributes, Form, Type};
 
 /// Converts properties to an object of type `shape`, or says all that is wrong with them.
@@ -68,10 +69,7 @@ impl Walk {
                 self.fitting(&it.urn.as_str().into(), shape)?
             }
             (Value::Resource(it), _) => self.fitting(it.id.revealed(), shape)?,
-            (_, Type::Dynamic) => {
-                let shape = infer(value);
-                Data::Typed(shape.to_json().to_string(), self.value(value, &shape).into())
-            }
+            (_, Type::Dynamic) => dynamic::fill(self.untyped(value)),
             (Value::String(text), Type::String) => Data::String(text.nfc().collect()),
             (Value::Number(number), Type::String) => Data::String(number.to_string()),
             (Value::Bool(flag), Type::String) => Data::String(flag.to_string()),
@@ -80,8 +78,7 @@ impl Walk {
             (Value::Bool(flag), Type::Bool) => Data::Bool(*flag),
             (Value::String(text), Type::Bool) => Data::Bool(text.parse().ok()?),
             (Value::String(text), _) if text.trim_start().starts_with(['[', '{']) => {
-                let json: serde_json::Value = serde_json::from_str(text).ok()?;
-                self.fitting(&json.into(), shape)?
+                self.fitting(&crate::json::parse(text)?, shape)?
             }
             (Value::List(items), Type::List(element)) => {
                 Data::List(self.items(items, std::iter::repeat(&**element)))
@@ -101,6 +98,18 @@ impl Walk {
             }
             _ => return None,
         })
+    }
+
+    fn untyped(&mut self, value: &Value) -> Data {
+        match value.revealed() {
+            Value::Bool(flag) => Data::Bool(*flag),
+            Value::Number(number) => Data::Number(number.clone()),
+            Value::List(items) => Data::List(items.iter().map(|it| self.untyped(it)).collect()),
+            Value::Map(fields) => Data::Map(
+                fields.iter().map(|(key, it)| (key.nfc().collect(), self.untyped(it))).collect(),
+            ),
+            other => self.value(other, &Type::String),
+        }
     }
 
     fn items<'a>(&mut self, items: &[Value], shapes: impl Iterator<Item = &'a Type>) -> Vec<Data> {
@@ -187,21 +196,6 @@ impl Walk {
             _ => return self.rules(data, &attribute.shape),
         };
         self.complain(&problem);
-    }
-}
-
-/// The type that Terraform's language would give `value`.
-fn infer(value: &Value) -> Type {
-    match value {
-        Value::Null | Value::Unknown => Type::Dynamic,
-        Value::Bool(_) => Type::Bool,
-        Value::Number(_) => Type::Number,
-        Value::String(_) | Value::Resource(_) => Type::String,
-        Value::Secret(inner) => infer(inner),
-        Value::List(items) => Type::Tuple(items.iter().map(infer).collect()),
-        Value::Map(fields) => Type::Object(
-            fields.iter().map(|(key, it)| (key.clone(), Attribute::plain(infer(it)))).collect(),
-        ),
     }
 }
 

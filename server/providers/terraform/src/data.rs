@@ -55,9 +55,10 @@ impl Data {
         self.is_unknown() || self.parts().any(Self::has_unknown)
     }
 
-    /// Whether this is an empty string or collection.
-    pub fn is_empty(&self) -> bool {
+    /// Whether this is null, or an empty string or collection.
+    pub fn is_blank(&self) -> bool {
         match self.bare() {
+            Self::Null => true,
             Self::String(text) => text.is_empty(),
             Self::List(_) | Self::Set(_) | Self::Map(_) => self.parts().next().is_none(),
             _ => false,

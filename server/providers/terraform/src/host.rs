@@ -30,22 +30,21 @@ impl TerraformHost {
         Self { home: std::path::absolute(&home).unwrap_or(home) }
     }
 
-    pub(crate) async fn launch(
+    /// With no `context`, the search path is this process's own.
+    pub(crate) fn search(
         &self,
         package: &str,
         version: Option<&str>,
-        context: &Context,
-    ) -> Result<TerraformProvider> {
+        context: Option<&Context>,
+    ) -> std::result::Result<Search, String> {
         let wanted = version.map(Wanted::parse).transpose();
-        let wanted = wanted.map_err(|error| ProviderError::new(format!("{package}: {error}")))?;
-        let search = Search {
-            home: self.home.clone(),
-            folders: search_path(context),
-            package: package.into(),
-            wanted,
-        };
-        let cache = self.home.join("cache/schemas");
-        TerraformProvider::start(search, &cache, context).await.map_err(ProviderError::new)
+        let wanted = wanted.map_err(|error| format!("{package}: {error}"))?;
+        let (home, folders) = (self.home.clone(), search_path(context));
+        Ok(Search { home, folders, package: package.into(), wanted })
+    }
+
+    pub(crate) fn cache_folder(&self) -> PathBuf {
+        self.home.join("cache/schemas")
     }
 }
 
@@ -63,13 +62,17 @@ impl Host for TerraformHost {
                 )));
             }
         };
-        Ok(Arc::new(self.launch(package, version.as_deref(), context).await?))
+        let search = self.search(package, version.as_deref(), Some(context));
+        let (search, cache) = (search.map_err(ProviderError::new)?, self.cache_folder());
+        let provider = TerraformProvider::start(search, &cache, context).await;
+        Ok(Arc::new(provider.map_err(ProviderError::new)?))
     }
 }
 
-fn search_path(context: &Context) -> Vec<PathBuf> {
-    let (list, base) = match context.environment.get(SEARCH_PATH) {
-        Some(list) => (OsString::from(list), context.directory.as_path()),
+fn search_path(context: Option<&Context>) -> Vec<PathBuf> {
+    let given = context.and_then(|run| Some((run.environment.get(SEARCH_PATH)?, &run.directory)));
+    let (list, base) = match given {
+        Some((list, directory)) => (OsString::from(list), directory.as_path()),
         None => (std::env::var_os(SEARCH_PATH).unwrap_or_default(), Path::new("")),
     };
     let folders = std::env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());

@@ -11,17 +11,23 @@ mod compare;
 mod convert;
 mod data;
 mod diagnostics;
+mod dynamic;
 mod host;
+mod json;
 mod plugin;
 mod propose;
 mod provider;
 mod record;
+mod reference;
 mod resource;
 mod schema;
 mod secrets;
+#[cfg(test)]
+mod tests;
 mod timeouts;
 
 pub use host::TerraformHost;
+pub use reference::Language;
 
 /// Runs file work off the async threads.
 async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use prost::Message;
 use resmon_model::{Properties, PropertyPath, Segment, Value};
 use resmon_proto_terraform::{Encoded, Identity};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ pub(crate) struct Notes {
     pub schema_version: i64,
     #[serde(with = "base64_text", skip_serializing_if = "Vec::is_empty")]
     pub private: Vec<u8>,
-    /// In MessagePack.
+    /// An [`Encoded`] message.
     #[serde(with = "base64_text", skip_serializing_if = "Vec::is_empty")]
     identity: Vec<u8>,
     pub identity_version: i64,
@@ -46,7 +47,7 @@ impl Notes {
         Self {
             schema_version: schema.version,
             private: record.private.clone(),
-            identity: identity.map(|value| value.msgpack.clone()).unwrap_or_default(),
+            identity: identity.map(Message::encode_to_vec).unwrap_or_default(),
             identity_version: schema.identity.as_ref().map_or(0, |identity| identity.version),
             legacy: record.legacy,
             types,
@@ -62,8 +63,7 @@ impl Notes {
     }
 
     pub fn identity(&self) -> Option<Encoded> {
-        let msgpack = self.identity.clone();
-        (!msgpack.is_empty()).then_some(Encoded { msgpack, json: Vec::new() })
+        Encoded::decode(&self.identity[..]).ok().filter(|_| !self.identity.is_empty())
     }
 
     /// The outputs as Terraform would have stored them, with nulls for unknowns. This needs no

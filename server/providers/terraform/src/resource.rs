@@ -89,8 +89,9 @@ impl Resource<'_> {
 
     /// An id that is a JSON object is an identity, for a type that has them.
     fn identity_in(&self, id: &str) -> Result<Option<Identity>> {
-        let json = serde_json::from_str::<serde_json::Value>(id).map(Value::from);
-        let (Some(schema), Ok(Value::Map(fields))) = (&self.schema.identity, json) else {
+        let (Some(schema), Some(Value::Map(fields))) =
+            (&self.schema.identity, crate::json::parse(id))
+        else {
             return Ok(None);
         };
         let identity = convert(&fields, &schema.shape)

@@ -10,6 +10,7 @@ use crate::codec::encode;
 use crate::compare::{carry_unknowns, changes, replacements};
 use crate::convert::convert;
 use crate::data::Data;
+use crate::dynamic::vaguer;
 use crate::propose::{ignore, propose};
 use crate::provider::{ABILITIES, invalid};
 use crate::record::Record;
@@ -58,7 +59,25 @@ impl Resource<'_> {
         Ok(config)
     }
 
+    /// A refusal may be due to a wrong guess at the type of an unknown, so vaguer configs follow.
     pub(super) async fn plan(&self, prior: Record, config: Data) -> Result<Plan> {
+        let retries = vaguer(&config);
+        if retries.is_empty() {
+            return self.ask_plan(prior, config).await;
+        }
+        let refusal = match self.ask_plan(prior.clone(), config).await {
+            Err(refusal) => refusal,
+            plan => return plan,
+        };
+        for config in retries {
+            if let Ok(plan) = self.ask_plan(prior.clone(), config).await {
+                return Ok(plan);
+            }
+        }
+        Err(refusal)
+    }
+
+    async fn ask_plan(&self, prior: Record, config: Data) -> Result<Plan> {
         let request = PlanRequest {
             r#type: self.name.into(),
             prior: Some(encode(&prior.state)),
@@ -113,10 +132,13 @@ impl Resource<'_> {
     }
 }
 
-/// Leaves out what will merely be computed afresh, such as a new `id`, unless that is all there is.
+/// Leaves out the side effects of a change, unless they are all there is: what will be computed
+/// afresh, such as a new `id`, and a null that becomes empty.
 fn causes(paths: Vec<PropertyPath>, plan: &Plan) -> Vec<PropertyPath> {
     let (effects, causes): (Vec<_>, Vec<_>) = paths.into_iter().partition(|PropertyPath(steps)| {
-        plan.planned.state.at(steps).is_unknown() && plan.config.at(steps).is_null()
+        let (before, after) = (plan.prior.state.at(steps), plan.planned.state.at(steps));
+        plan.config.at(steps).is_null()
+            && (after.is_unknown() || (before.is_blank() && after.is_blank()))
     });
     if causes.is_empty() { effects } else { causes }
 }

@@ -1,0 +1,11 @@
+//! The Terraform provider host, driven directly, against real providers and servers.
+
+mod declarations;
+mod fake;
+mod faults;
+mod hosting;
+mod kubernetes;
+mod offline;
+mod postgresql;
+mod reference;
+mod rig;
