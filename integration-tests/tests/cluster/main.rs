@@ -1,0 +1,4 @@
+//! Many resmon processes on one store.
+
+mod one_home;
+mod takeover;
