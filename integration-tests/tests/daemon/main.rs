@@ -1,0 +1,13 @@
+//! The daemon's own promises: its protocol, its guards, and what it keeps when things die.
+
+mod crashes;
+mod grpcurl;
+mod interruption;
+mod launched;
+mod limits;
+mod protocol;
+mod secrets;
+mod sidecar;
+mod soak;
+mod stacks;
+mod support;
