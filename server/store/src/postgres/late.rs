@@ -8,9 +8,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use resmon_model::{
-    Change, Entry, EntryId, Header, Intent, Kind, Operation, StackName, State, Status,
-};
+use resmon_model::{Change, Entry, EntryId, Header, Intent, Operation, StackName, State, Status};
 
 use crate::format::stored_struct;
 
@@ -191,9 +189,11 @@ fn stray(made: &Entry) -> String {
 
 /// An update or delete that is still in doubt needs no word: the run will read the object.
 fn drift(state: &State, result: &LateResult) -> Option<String> {
-    let entry = state.entry(result.id).filter(|entry| entry.kind == Kind::Managed)?;
-    let verb = if result.operation == Operation::Delete { "deleted" } else { "updated" };
-    let differs = result.entry.as_ref().is_none_or(|late| late.object != entry.object);
+    let entry = state.entry(result.id).filter(|entry| entry.owns_object())?;
+    let (verb, differs) = match (result.operation, &result.entry) {
+        (Operation::Update, Some(late)) => ("updated", late.object != entry.object),
+        (_, late) => ("deleted", late.as_ref().is_none_or(|late| !late.owns_object())),
+    };
     (differs && !state.intents().contains_key(&result.id)).then(|| {
         format!(
             "{} was {verb} by a daemon that had lost its lease, so the state may be out of date: \

@@ -143,8 +143,14 @@ async fn a_result_that_would_break_the_state_stays_in_doubt_and_is_named() {
 async fn a_delete_that_lands_after_it_was_settled_asks_for_a_refresh() {
     let deleting =
         Change::Intent(EntryId(1), Some(Intent { operation: Operation::Delete, draft: None }));
-    let takeover = need!(Takeover::new(vec![deleting], vec![done(1)]).await);
-    let (state, warnings) = takeover.after(vec![Change::Entry(EntryId(1), None), done(1)]).await;
-    assert_eq!(object_id(&state, "base"), Some("i-base"));
-    assert!(warnings.contains("was deleted") && warnings.contains("resmon refresh"), "{warnings}");
+    let vacated = put(Entry { status: Status::Vacant, ..thing(1, "base", "i-base") });
+    for result in [Change::Entry(EntryId(1), None), vacated] {
+        let takeover = need!(Takeover::new(vec![deleting.clone()], vec![done(1)]).await);
+        let (state, warnings) = takeover.after(vec![result, done(1)]).await;
+        assert!(state.entry(EntryId(1)).unwrap().owns_object());
+        assert!(
+            warnings.contains("was deleted") && warnings.contains("resmon refresh"),
+            "{warnings}"
+        );
+    }
 }
