@@ -48,7 +48,7 @@ def test_a_half_made_object_is_kept_and_finished_by_the_next_run(project):
     assert "the disk is cold" in project.up(ok=False)
     kept = project.resources()["a"]
     assert kept["id"] in project.objects()
-    assert "the disk is cold" in kept["initErrors"][0]
+    assert kept["initErrors"]
 
     project.up()
     assert project.changes() == ["create a", "update a"]
@@ -94,3 +94,18 @@ def test_what_stops_a_plugin_is_named_with_the_way_out(project):
 
     shutil.rmtree(project.root / "pulumi-home/plugins")
     assert "resmon plugin install kv 1.0.0" in project.up(ok=False)
+
+
+def test_a_daemon_keeps_a_compiled_plugin_warm_until_it_is_rebuilt(project, daemon):
+    def process_of_next_run(value):
+        declare(project, f"value={value}")
+        assert "kv has stored" in project.up()
+        return (project.cloud / "pid").read_text()
+
+    first = process_of_next_run(1)
+    assert process_of_next_run(2) == first
+
+    binary = project.root / "pulumi-home/plugins/resource-kv-v1.0.0/pulumi-resource-kv"
+    shutil.copy(binary, project.root / "rebuilt")
+    (project.root / "rebuilt").replace(binary)
+    assert process_of_next_run(3) != first

@@ -55,7 +55,7 @@ def test_a_stack_moves_to_resmon_is_changed_there_and_moves_back(project):
     assert "resmon stack import" in project.up(ok=False)
     resmon("stack", "import", "--file", file)
     resmon("preview", "--expect-no-changes")
-    project.up("--expect-no-changes")
+    project.up("--refresh", "--expect-no-changes")
     assert project.changes() == []
 
     set_config(resmon, size="2", release="v2", cache="true")

@@ -147,6 +147,7 @@ func (p *kv) store(ctx context.Context, op, urn, id string, values resource.Prop
 	outputs := write(values)
 	if err := errors.Join(
 		os.WriteFile(p.file(id), must(json.Marshal(outputs)), 0o600),
+		os.WriteFile(filepath.Join(p.dir, "pid"), fmt.Append(nil, os.Getpid()), 0o600),
 		p.record(op, urn),
 		p.host.Log(ctx, diag.Warning, resource.URN(urn), "kv has stored "+id),
 	); err != nil {
