@@ -39,7 +39,7 @@ impl StackCipher {
 
     pub fn summary(&self, sealed_head: &[u8]) -> Result<StackSummary, StoreError> {
         let Head { entries, updated, .. } = self.open(Place::Head, sealed_head)?;
-        Ok(StackSummary { name: self.stack.clone(), entries, updated })
+        Ok(StackSummary { name: self.stack.clone(), entries, updated, problem: None })
     }
 }
 

@@ -48,6 +48,15 @@ pub struct StackSummary {
     pub name: StackName,
     pub entries: u64,
     pub updated: Timestamp,
+    /// Why the stack cannot be read, in which case `entries` and `updated` mean nothing. It is
+    /// listed all the same, so that it does not stand in the way of the others.
+    pub problem: Option<String>,
+}
+
+impl StackSummary {
+    pub(crate) fn unreadable(name: StackName, error: &StoreError) -> Self {
+        Self { name, entries: 0, updated: Timestamp::UNIX_EPOCH, problem: Some(error.to_string()) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

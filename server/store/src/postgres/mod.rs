@@ -75,7 +75,8 @@ impl PostgresStore {
     fn summary(&self, row: &Row) -> Result<StackSummary, StoreError> {
         let name = StackName::new(column(row, "project")?, column(row, "name")?)
             .map_err(|error| StoreError::Damaged(error.to_string()))?;
-        self.cipher(&name, row)?.summary(column(row, "head")?)
+        let summary = self.cipher(&name, row).and_then(|it| it.summary(column(row, "head")?));
+        Ok(summary.unwrap_or_else(|error| StackSummary::unreadable(name, &error)))
     }
 }
 

@@ -42,10 +42,12 @@ impl Store for SqliteStore {
     async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>, StoreError> {
         let (folder, project) = (self.0.clone(), project.map(String::from));
         blocking(move || {
-            let summary = |stack: &StackName| folder.database(stack)?.summary();
-            (folder.stacks(project.as_deref())?.iter().map(summary))
-                .filter(|summary| !matches!(summary, Err(StoreError::NoStack(_))))
-                .collect()
+            let summary = |stack| match folder.database(&stack).and_then(|it| it.summary()) {
+                Ok(summary) => Some(summary),
+                Err(StoreError::NoStack(_)) => None,
+                Err(error) => Some(StackSummary::unreadable(stack, &error)),
+            };
+            Ok(folder.stacks(project.as_deref())?.into_iter().filter_map(summary).collect())
         })
         .await
     }

@@ -126,10 +126,12 @@ async fn a_newer_format_is_named_and_left_alone() {
 }
 
 #[tokio::test]
-async fn a_damaged_stack_can_be_removed_and_made_again() {
+async fn a_damaged_stack_is_listed_as_such_and_can_be_removed() {
     let (home, _) = closed_and_crashed().await;
     let home = with_file(&home, DATABASE, |_| Some(b"garbage".into()));
     let store = home.open().await.unwrap();
+    let listed = store.list(None).await.unwrap();
+    assert!(listed[0].problem.as_ref().unwrap().contains("damaged"));
     store.lock(&dev(), "").await.unwrap().remove().await.unwrap();
     assert_eq!(start_run(&home).await.unwrap().entries().len(), 0);
 }
