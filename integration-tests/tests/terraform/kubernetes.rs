@@ -31,6 +31,13 @@ async fn an_identity_travels_with_its_object_and_finds_it_again() {
     let map = maps.update(&map, inputs("blue")).await.unwrap();
     assert_eq!(config_map(cluster, "paint").unwrap()["data"]["color"], "blue");
 
+    let generated = props! {"metadata": {"generate_name": "paint-"}};
+    let generated = maps.create(generated).await.unwrap();
+    let imported = maps.import(generated.id.as_ref().unwrap()).await.unwrap().unwrap();
+    // Its state has both `name` and `generate_name`, which exclude each other.
+    maps.check(imported.inputs.clone()).await.unwrap();
+    maps.assert_settled(&imported).await;
+
     let identity =
         json!({"api_version": "v1", "kind": "ConfigMap", "namespace": "default", "name": "paint"});
     for id in ["default/paint", &identity.to_string()] {

@@ -80,19 +80,10 @@ pub(crate) fn replacements(
     };
     let paths: BTreeSet<_> = listed.iter().map(up_to_a_set).collect();
     let forces = |PropertyPath(steps): &PropertyPath| {
-        before.at(steps) != after.at(steps) || is_write_only(shape, steps)
+        before.at(steps) != after.at(steps)
+            || shape.attribute_at(steps).is_some_and(|it| it.write_only)
     };
     paths.into_iter().filter(forces).collect()
-}
-
-fn is_write_only(shape: &Type, path: &[Segment]) -> bool {
-    match (path.split_first(), shape.element()) {
-        (Some((_, rest)), Some(element)) => is_write_only(element, rest),
-        (Some((Segment::Key(name), rest)), None) => {
-            shape.attribute(name).is_some_and(|it| it.write_only || is_write_only(&it.shape, rest))
-        }
-        _ => false,
-    }
 }
 
 /// Keeps the prior's form where a read has only swapped null and empty.

@@ -39,6 +39,9 @@ fn propose_field(attribute: &Attribute, prior: &Data, config: &Data) -> Data {
         if removed { Data::Null } else { prior.clone() }
     } else if attribute.form == Form::Plain {
         config.clone()
+    } else if prior.is_unknown() && *config == attribute.absent() {
+        // The older SDK computes blocks too, though a schema cannot say so.
+        Data::Unknown
     } else {
         propose(&attribute.shape, prior, config)
     }

@@ -6,15 +6,18 @@ mod plan;
 use std::sync::Arc;
 
 use resmon_model::call::{Checked, Import, Made, ProviderError};
-use resmon_model::{Object, Properties, Urn, Value};
+use resmon_model::{Object, Properties, PropertyPath, Urn, Value};
+use resmon_proto_terraform::diagnostic::Severity;
 use resmon_proto_terraform::{
-    Identity, ImportRequest, ReadRequest, Stored, UpgradeRequest, ValidateResourceRequest,
+    Diagnostic, Identity, ImportRequest, ReadRequest, Stored, UpgradeRequest,
+    ValidateResourceRequest,
 };
 use resmon_providers::Result;
 
 use crate::codec::{encode, transcode};
-use crate::compare::keep_form;
+use crate::compare::{keep_form, path_from_wire};
 use crate::convert::convert;
+use crate::data::Data;
 use crate::provider::{ABILITIES, TerraformProvider, checked_config, invalid};
 use crate::record::{Notes, Record, inputs_of, public_id};
 use crate::schema::{Schema, Type};
@@ -34,14 +37,7 @@ pub(crate) struct Resource<'a> {
 impl Resource<'_> {
     pub async fn check(&self, mut inputs: Properties) -> Result<Checked> {
         let config = checked_config(&inputs, self.shape(), &format!("inputs for {}", self.name))?;
-        let request = ValidateResourceRequest {
-            r#type: self.name.into(),
-            config: Some(encode(&config)),
-            abilities: ABILITIES,
-        };
-        let provider = self.provider;
-        let verdict = provider.reply(provider.plugin.validate_resource(request).await).await?;
-        provider.heed(Some(self.urn), &verdict.diagnostics).await?;
+        self.provider.heed(Some(self.urn), &self.validate(&config).await?).await?;
         let write_only = mark_sensitive(&mut inputs, self.shape());
         Ok(Checked { inputs, write_only })
     }
@@ -77,7 +73,7 @@ impl Resource<'_> {
         let made = self.publish(&record, &Secrets::default().with_inputs(hints));
         Ok(Some(Object {
             id: made.id.or_else(|| Some(id.clone())),
-            inputs: inputs_of(&made.outputs, self.shape(), true),
+            inputs: self.prune(inputs_of(&made.outputs, self.shape(), true)).await?,
             outputs: made.outputs,
             private: made.private,
         }))
@@ -85,6 +81,37 @@ impl Resource<'_> {
 
     fn shape(&self) -> &Type {
         &self.schema.shape
+    }
+
+    async fn validate(&self, config: &Data) -> Result<Vec<Diagnostic>> {
+        let request = ValidateResourceRequest {
+            r#type: self.name.into(),
+            config: Some(encode(config)),
+            abilities: ABILITIES,
+        };
+        let provider = self.provider;
+        Ok(provider.reply(provider.plugin.validate_resource(request).await).await?.diagnostics)
+    }
+
+    /// A state holds more than a config may: zeros for what is unset, and both of two attributes
+    /// that exclude each other. This takes out those that the provider objects to and would fill in
+    /// again. The last goes first, which keeps `name` rather than `name_prefix`.
+    async fn prune(&self, mut inputs: Properties) -> Result<Properties> {
+        loop {
+            let diagnostics = self.validate(&self.config(&inputs)?).await?;
+            let errors = diagnostics.iter().filter(|it| it.severity() == Severity::Error);
+            let is_spare = |path: &PropertyPath| {
+                let Some(value) = path.get(&inputs) else { return false };
+                let unset = [Value::from(0), Value::from(false)].contains(value.revealed());
+                let attribute = self.shape().attribute_at(&path.0);
+                attribute.is_some_and(|it| it.computed || (unset && !it.required))
+            };
+            let paths = errors.filter_map(|error| error.path.as_ref().map(path_from_wire));
+            match paths.filter(is_spare).max() {
+                Some(path) if path.set(&mut inputs, None) => {}
+                _ => return Ok(inputs),
+            }
+        }
     }
 
     /// An id that is a JSON object is an identity, for a type that has them.

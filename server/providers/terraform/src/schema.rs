@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
+use resmon_model::Segment;
 use resmon_proto_terraform::{self as wire, Nesting, v5, v6};
 use serde_json::Value as Json;
 
@@ -100,6 +101,18 @@ impl Type {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         match self {
             Self::Object(attributes) => attributes.get(name),
+            _ => None,
+        }
+    }
+
+    /// The attribute that `path` ends at.
+    pub fn attribute_at(&self, path: &[Segment]) -> Option<&Attribute> {
+        match (path, self.element()) {
+            ([_, rest @ ..], Some(element)) => element.attribute_at(rest),
+            ([Segment::Key(name)], None) => self.attribute(name),
+            ([Segment::Key(name), rest @ ..], None) => {
+                self.attribute(name)?.shape.attribute_at(rest)
+            }
             _ => None,
         }
     }

@@ -60,12 +60,13 @@ fn members<'a>(
 ) -> String {
     let member = |(name, attribute): (&String, &Attribute)| {
         let path = format!("{owner}_{}", pascal_case(name));
-        let mut kind = kind(&attribute.shape, &path, side, declared);
-        let single =
-            attribute.shape.element().filter(|_| side == Side::Args && is_single(attribute));
-        if let Some(element) = single {
-            kind = format!("{} | {kind}", self::kind(element, &path, side, declared));
-        }
+        let kind = match attribute.shape.element() {
+            Some(element) if side == Side::Args && is_single(attribute) => {
+                let one = kind(element, &path, side, declared);
+                format!("{one} | resmon.Input<ReadonlyArray<{one}>>")
+            }
+            _ => kind(&attribute.shape, &path, side, declared),
+        };
         let (mark, or_unset) = match side {
             Side::Args if !attribute.required => ("?", " | undefined"),
             _ => ("", ""),
