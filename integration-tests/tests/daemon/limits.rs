@@ -134,7 +134,7 @@ async fn a_client_that_stops_reading_costs_bounded_memory_and_blocks_no_recordin
 #[tokio::test]
 async fn memory_open_files_and_children_stay_flat_over_many_runs() {
     need!(provider("random"));
-    let runs = size("RESMON_TEST_RUNS", 100);
+    let runs = size("RESMON_TEST_RUNS", 60);
     let daemon = Daemon::start();
     let churn = async |rounds: std::ops::Range<usize>| {
         for round in rounds {

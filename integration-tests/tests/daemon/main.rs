@@ -6,6 +6,7 @@ mod interruption;
 mod launched;
 mod limits;
 mod protocol;
+mod providers;
 mod secrets;
 mod sidecar;
 mod soak;

@@ -160,6 +160,7 @@ impl Stacks for StacksService {
             name: Some(names::stack_to_wire(&stack.name)),
             entries: stack.entries,
             updated_ms: stack.updated.as_millisecond(),
+            problem: stack.problem.clone().unwrap_or_default(),
         });
         Ok(Response::new(v1::ListStacksResponse { stacks: stacks.collect() }))
     }

@@ -94,13 +94,13 @@ impl RunHandle {
 
     pub fn cancel(&self, why: &str) {
         // The engine hears first, so that it knows why the calls that were waiting fail.
-        self.send(Signal::Input(Input::Cancel(why.into())));
+        self.send(Signal::Input(Input::Cancel(format!("the run is stopping, because {why}"))));
         self.stopping.cancel();
         tracing::info!(id = self.id, stack = %self.stack, why, "run cancelled");
     }
 
     pub fn cancel_on_request(&self, interrupt_providers: bool) {
-        self.cancel("a client asked for it");
+        self.cancel("it was cancelled");
         if interrupt_providers {
             self.send(Signal::Interrupt);
         }
