@@ -1,4 +1,4 @@
-use resmon_integration_tests::{Service, run, wait_until};
+use resmon_integration_tests::{Daemon, Service, run, wait_until};
 use rustix::process::{Pid, test_kill_process};
 use serde_json::json;
 
@@ -73,4 +73,13 @@ fn a_program_and_its_children_end_with_a_killed_command() {
         });
     }
     run(shop.command("up --yes --").arg(crate::PROGRAM)).succeeded();
+}
+
+#[test]
+fn losing_the_daemon_is_reported_and_not_waited_out() {
+    let shop = Shop::new();
+    let mut daemon = Daemon::start_in(&shop.0, |_| {});
+    let mut up = stalled(&shop);
+    daemon.kill();
+    exits_with(4, up.wait()).printed("run the command again");
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod interruption;
+mod providers;
 mod runs;
 mod stacks;
 

@@ -95,3 +95,13 @@ fn a_past_run_can_be_listed_replayed_and_reported() {
         .printed("1 created");
     shop.resmon("stack report").succeeded().printed("Critical path");
 }
+
+#[test]
+fn a_damaged_stack_never_looks_empty() {
+    let shop = Shop::new();
+    shop.up(json!({"a": 1}));
+    std::fs::write(shop.0.path().join("state/stacks/shop/dev/state.db"), "junk").unwrap();
+    shop.resmon("stack ls").succeeded().printed("unreadable").printed("warning:");
+    assert_eq!(shop.resmon("stack ls --json").json()[0]["resources"], json!(null));
+    exits_with(1, shop.resmon("up --yes"));
+}

@@ -74,6 +74,11 @@ impl Context {
         stacks.iter().find(|info| info.name == self.wire_name())
     }
 
+    /// Whether the stack is missing or known to be empty. One that cannot be read is neither.
+    pub fn is_blank(&self, stacks: &[StackInfo]) -> bool {
+        self.find(stacks).is_none_or(|info| info.entries == 0 && info.problem.is_empty())
+    }
+
     pub fn no_such_stack(&self, stacks: &[StackInfo]) -> Failure {
         let name = self.stack.stack();
         let others = stacks.iter().flat_map(|info| &info.name).map(|name| name.stack.as_str());
@@ -85,9 +90,8 @@ impl Context {
     /// With no project file, the project's name is only the folder's, and two folders can share
     /// one. This refuses a stack that has resources unless it is known to be this folder's.
     pub fn check_folder_owns(&self, stacks: &[StackInfo]) -> Result<()> {
-        let populated = self.find(stacks).is_some_and(|info| info.entries > 0);
-        if !populated || self.project.file.is_some() || self.qualified || self.workspace.is_known()
-        {
+        let vouched = self.project.file.is_some() || self.qualified || self.workspace.is_known();
+        if vouched || self.is_blank(stacks) {
             return Ok(());
         }
         let (stack, folder) = (&self.stack, self.project.root.display());

@@ -1,11 +1,15 @@
 //! How a command ends when it does not succeed.
 
+use std::error::Error;
 use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
 
 use resmon_proto::v1::{Diagnostic, Severity};
 use tonic::{Code, Status};
+
+use crate::display::words;
+use crate::terminal::Stream;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -70,18 +74,24 @@ impl Failure {
         }
     }
 
-    pub fn into_diagnostic(self) -> Diagnostic {
+    pub fn show(self, severity: Severity) {
         let Self { message, hints, .. } = self;
-        Diagnostic { severity: Severity::Error.into(), message, hints, ..Diagnostic::default() }
+        let diagnostic =
+            Diagnostic { severity: severity.into(), message, hints, ..Diagnostic::default() };
+        Stream::Err.say(&words::diagnostic(&diagnostic, None));
     }
 }
 
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         // Only a status that the transport made up has a source. The daemon's own have none.
-        if std::error::Error::source(&status).is_some() {
-            let message = format!("lost the connection to the daemon: {}", status.message());
-            return Self::new(Exit::Unreachable, message);
+        if let Some(cause) = std::iter::successors(status.source(), |&cause| cause.source()).last()
+        {
+            return Self::new(
+                Exit::Unreachable,
+                format!("lost the connection to the daemon: {cause}"),
+            )
+            .hint("`resmon status` tests the connection");
         }
         let message = match status.message() {
             "" => status.code().description(),
@@ -89,7 +99,11 @@ impl From<Status> for Failure {
         };
         let exit = match status.code() {
             Code::Aborted => Exit::Busy,
-            Code::Unavailable | Code::Unauthenticated => Exit::Unreachable,
+            Code::Unavailable => Exit::Unreachable,
+            Code::Unauthenticated => {
+                return Self::new(Exit::Unreachable, message)
+                    .hint("set RESMON_TOKEN or RESMON_TOKEN_FILE to the daemon's token");
+            }
             Code::InvalidArgument => Exit::Invalid,
             _ => Exit::Failed,
         };

@@ -20,17 +20,17 @@ use std::process::ExitCode;
 use std::{env, io, panic, thread};
 
 use resmon_daemon::STACK_SIZE;
+use resmon_proto::v1::Severity;
 
 use crate::args::Cli;
 use crate::failure::{Exit, Failure, Result};
-use crate::terminal::Stream;
 
 fn main() -> ExitCode {
     let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
     terminal::choose_color(cli.globals.color);
     let exit = execute(cli).unwrap_or_else(|failure| {
         let exit = failure.exit;
-        Stream::Err.say(&display::words::diagnostic(&failure.into_diagnostic(), None));
+        failure.show(Severity::Error);
         exit
     });
     exit.into()

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::{RunArgs, View};
 use crate::picture::graph::Language;
@@ -290,4 +290,33 @@ pub enum PluginCommand {
     /// List the providers installed on this machine
     #[command(visible_alias = "list")]
     Ls(JsonFlag),
+}
+
+#[derive(Debug, Args)]
+pub struct SchemaArgs {
+    /// A type such as random_pet, or a provider such as tf-random for its settings and types
+    #[arg(value_name = "TYPE")]
+    pub subject: String,
+    /// The provider's version. Defaults to the newest installed
+    #[arg(long)]
+    pub version: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct GenArgs {
+    /// The language to write
+    pub language: Target,
+    /// An installed provider, such as tf-aws
+    pub provider: String,
+    /// The types to cover. Defaults to all
+    pub types: Vec<String>,
+    /// The provider's version. Defaults to the newest installed
+    #[arg(long)]
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Target {
+    Python,
+    Typescript,
 }

@@ -94,6 +94,14 @@ pub enum Command {
     /// Install and list providers
     #[command(subcommand, after_help = manage::PLUGIN_EXAMPLES)]
     Plugin(PluginCommand),
+    /// Describe a Terraform provider, or one of its types
+    #[command(after_help = "Example:
+  resmon schema random_pet")]
+    Schema(SchemaArgs),
+    /// Print typed classes for a Terraform provider's resources
+    #[command(after_help = "Example:
+  resmon gen python tf-aws aws_vpc aws_subnet > aws.py")]
+    Gen(GenArgs),
     /// Run the daemon. Without one, each command hosts the same server itself
     Serve(Box<Settings>),
     /// Show the daemon's health and runs. Exits with 0 if it is serving, and 1 if not

@@ -4,6 +4,7 @@ mod config;
 mod monitor;
 mod picture;
 mod plugin;
+mod schema;
 mod stack;
 mod state;
 mod transfer;
@@ -33,6 +34,8 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
         Command::Stack(command) => stack::run(globals, command).await?,
         Command::Config(args) => config::run(globals, args)?,
         Command::Plugin(command) => plugin::run(command).await?,
+        Command::Schema(args) => schema::describe(args).await?,
+        Command::Gen(args) => schema::generate(args).await?,
         Command::Serve(settings) => {
             resmon_daemon::serve(*settings).await.map_err(Failure::failed)?
         }

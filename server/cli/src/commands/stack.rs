@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use resmon_proto::v1::{
     CheckStackRequest, CreateStackRequest, GetOutputsRequest, ListHistoryRequest,
-    ListStacksRequest, RemoveStackRequest, StackInfo,
+    ListStacksRequest, RemoveStackRequest, Severity, StackInfo,
 };
 use serde_json::json;
 
@@ -13,11 +13,10 @@ use crate::args::{Globals, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
 use crate::display::value::Json;
-use crate::display::words;
+
 use crate::failure::{Failure, Result};
 use crate::project::guard::Pulumi;
-use crate::terminal::{self, Stream};
-use crate::text;
+use crate::{terminal, text};
 
 pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     use StackCommand::*;
@@ -61,13 +60,13 @@ async fn init(context: &mut Context, daemon: &Daemon, select: bool) -> Result<()
     let evidence = Pulumi::from_env().manages(&context.project, &context.stack);
     // An empty stack that the guard refuses must not also be one that `init` refuses.
     let stacks = context.stacks(daemon).await?;
-    if evidence.is_none() || context.find(&stacks).is_none_or(|info| info.entries > 0) {
+    if evidence.is_none() || context.find(&stacks).is_none() || !context.is_blank(&stacks) {
         let request = CreateStackRequest { stack: context.wire_name() };
         daemon.connection.stacks().create_stack(request).await?;
     }
     terminal::note(format!("Made the stack {}.", context.stack));
     if let Some(evidence) = evidence {
-        Stream::Err.say(&words::diagnostic(&evidence.warning(&context.stack), None));
+        evidence.describe(&context.stack).show(Severity::Warning);
         context.workspace.started_afresh.insert(context.stack.stack().into());
     }
     if select && context.owns_stack() {
@@ -102,10 +101,13 @@ async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Resu
     let current = |info: &StackInfo| info.name == context.wire_name();
     if json {
         let record = |info: &StackInfo| {
+            let readable = info.problem.is_empty();
             let name = info.name.clone().unwrap_or_default();
             json!({
                 "project": name.project, "name": name.stack, "current": current(info),
-                "resources": info.entries, "updated_ms": info.updated_ms,
+                "resources": readable.then_some(info.entries),
+                "updated_ms": readable.then_some(info.updated_ms),
+                "problem": (!readable).then_some(&info.problem),
             })
         };
         return terminal::print_json(&stacks.iter().map(record).collect::<Vec<_>>());
@@ -113,10 +115,17 @@ async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Resu
     let row = |info: &StackInfo| {
         let name = info.name.clone().unwrap_or_default();
         let stack = name.stack + if current(info) { "*" } else { "" };
+        if !info.problem.is_empty() {
+            return [name.project, stack, "unreadable".into(), String::new()];
+        }
         [name.project, stack, text::number(info.entries), text::timestamp(info.updated_ms)]
     };
     let rows: Vec<_> = stacks.iter().map(row).collect();
-    terminal::print(&text::table(["PROJECT", "STACK", "RESOURCES", "UPDATED"], &rows))
+    terminal::print(&text::table(["PROJECT", "STACK", "RESOURCES", "UPDATED"], &rows))?;
+    for info in stacks.iter().filter(|info| !info.problem.is_empty()) {
+        Failure::failed(&info.problem).show(Severity::Warning);
+    }
+    Ok(())
 }
 
 async fn output(

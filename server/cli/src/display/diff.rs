@@ -16,6 +16,7 @@ use crate::text::{DIM, GREEN, Line, MAGENTA, PLAIN, RED, YELLOW, counted};
 const SHORT: usize = 56;
 /// In a brief diff, what is added or removed whole is cut to this many lines, of this width.
 const BRIEF: (usize, usize) = (12, 200);
+const OUTPUTS_SHOWN: usize = 40;
 const CONTEXT_LINES: usize = 2;
 /// After this a diff is still right, though perhaps not the shortest.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -42,8 +43,16 @@ pub fn changes(changes: &[PropertyChange], indent: usize, detail: Detail) -> Vec
 
 pub fn outputs(outputs: &BTreeMap<String, Value>, detail: Detail) -> Vec<Line> {
     let mut diff = Diff { lines: Vec::new(), detail };
-    for (name, value) in outputs {
+    let shown = if detail == Detail::Full { outputs.len() } else { OUTPUTS_SHOWN };
+    for (name, value) in outputs.iter().take(shown) {
         diff.whole(0, KEPT, &key(name), value);
+    }
+    if outputs.len() > shown {
+        let note = format!(
+            "… {} (`resmon stack output` lists all)",
+            counted(outputs.len() - shown, "more output")
+        );
+        diff.lines.push(start(0, KEPT).with(DIM, note));
     }
     diff.lines
 }

@@ -83,6 +83,10 @@ impl Display {
         self.narrator.redactor = redactor;
     }
 
+    pub fn expect_apply(&mut self) {
+        self.narrator.will_apply = true;
+    }
+
     pub fn event(&mut self, event: Event) {
         self.paused = false;
         match self.format {
@@ -122,6 +126,11 @@ impl Display {
             panel = self.narrator.progress.panel(now_ms(), columns, rows);
         }
         self.draw(&panel);
+    }
+
+    /// Whether a preview has ended with no step to show.
+    pub fn showed_no_steps(&self) -> bool {
+        self.narrator.progress.expected == Some(0) && self.format == Format::Text
     }
 
     /// Clears the panel and stays silent until the next event, so that a question can be asked.

@@ -33,6 +33,8 @@ pub struct Narrator {
     pub redactor: Redactor,
     /// The program's folder. Only files in it are quoted.
     pub sources: Option<PathBuf>,
+    /// Whether the run is more than a preview. With nothing to do, such a run has no apply pass.
+    pub will_apply: bool,
     stack: String,
     detail: Detail,
     plan: Plan,
@@ -228,13 +230,15 @@ impl Narrator {
         }
         let outcome = summary.outcome();
         let previewed_only = !self.applied && self.progress.expected.is_some();
-        if outcome == Outcome::Succeeded && !summary.outputs.is_empty() && self.applied {
+        if outcome == Outcome::Succeeded && previewed_only && !self.will_apply {
+            return;
+        }
+        if outcome == Outcome::Succeeded && !summary.outputs.is_empty() {
             let mut lines = vec![Line::new(BOLD, "Outputs:")];
             lines.extend(diff::outputs(&summary.outputs, self.detail));
             self.paragraph(Stream::Out, lines);
         }
         let (style, word) = match outcome {
-            Outcome::Succeeded if previewed_only => return,
             Outcome::Succeeded => (GREEN, "Done in"),
             Outcome::Declined => (YELLOW, "Declined after"),
             Outcome::Cancelled => (YELLOW, "Cancelled after"),

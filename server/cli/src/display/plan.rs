@@ -76,7 +76,7 @@ impl Plan {
         lines.extend([Line::default(), Line::new(RED.bold(), title)]);
         for (step, fate) in losses.iter().take(LOSSES_NAMED) {
             let line = Line::new(RED.bold(), "  - ").join(words::subject(step, self.name_width));
-            lines.push(line.with(RED, format!("  ({fate})")));
+            lines.push(if fate.is_empty() { line } else { line.with(RED, format!("  ({fate})")) });
         }
         if let Some(rest) = losses.get(LOSSES_NAMED..).filter(|rest| !rest.is_empty()) {
             let more = format!("  - and {} more, listed above", number(rest.len() as u64));
@@ -86,7 +86,7 @@ impl Plan {
         lines
     }
 
-    /// The steps that delete an object, in their order, each with when it happens.
+    /// The steps that delete an object, in their order, each with anything to know about when.
     fn losses(&self) -> Vec<(&Step, &'static str)> {
         let real = || self.steps.iter().filter(|step| !step.structural);
         let replacements = real().filter(|step| step.action() == Action::Replace);
@@ -97,7 +97,7 @@ impl Plan {
             let urn = step.urn.as_str();
             let fate = match step.action() {
                 Action::Delete if step.early => "deleted early, ahead of creates",
-                Action::Delete => "deleted",
+                Action::Delete => "",
                 Action::DeleteReplaced if to_come.contains(urn) => "deleted, then created again",
                 Action::DeleteReplaced if replaced.contains(urn) => "replaced, then deleted",
                 Action::DeleteReplaced => "left over from a replacement",

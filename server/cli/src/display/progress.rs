@@ -8,7 +8,7 @@ use super::words;
 use crate::text::{BOLD, CYAN, DIM, Line, between, duration, number};
 
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
-const BAR_WIDTH: usize = 20;
+const BAR_WIDTH: usize = 14;
 const RUNNING_SHOWN: usize = 8;
 const RUNNING_IN_HEARTBEAT: usize = 3;
 
@@ -91,9 +91,9 @@ impl Progress {
         let waiting = self.total().map_or(0, |total| total - self.finished - self.running.len());
         match (self.running.len(), number(waiting as u64)) {
             (0, _) if waiting == 0 => {}
-            (0, waiting) => parts.push(format!("{waiting} wait for the program")),
+            (0, waiting) => parts.push(format!("{waiting} waiting")),
             (_, _) if waiting == 0 => parts.push(format!("{running} running")),
-            (_, waiting) => parts.push(format!("{waiting} wait for these {running}")),
+            (_, waiting) => parts.push(format!("{waiting} waiting on {running} running")),
         }
         parts.join(" · ")
     }

@@ -44,7 +44,7 @@ pub fn is_notable(step: &Step) -> bool {
         Action::Create | Action::Delete | Action::DeleteReplaced | Action::Forget => {
             !step.structural
         }
-        _ => !Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root()),
+        _ => !step.changes.is_empty() || !Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root()),
     }
 }
 
@@ -124,7 +124,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, code: Option<&str>) -> Vec<Line> {
         Severity::Warning => ("warning: ", YELLOW),
         Severity::Info | Severity::Unspecified => ("info: ", CYAN),
     };
-    let mut lines = hanging(Line::new(style.bold(), label), 2, &diagnostic.message);
+    let mut lines = hanging(Line::new(style.bold(), label), &diagnostic.message);
     let field = |name: &str| Line::new(CYAN, format!("{name:>10}: "));
     if !diagnostic.urn.is_empty() {
         lines.push(field("resource").then(&diagnostic.urn));
@@ -135,13 +135,14 @@ pub fn diagnostic(diagnostic: &Diagnostic, code: Option<&str>) -> Vec<Line> {
         lines.extend(code.map(quote));
     }
     for hint in &diagnostic.hints {
-        lines.extend(hanging(field("hint"), 12, hint));
+        lines.extend(hanging(field("hint"), hint));
     }
     lines
 }
 
 /// `text` after `head`, with its further lines indented.
-fn hanging(head: Line, indent: usize, text: &str) -> Vec<Line> {
+fn hanging(head: Line, text: &str) -> Vec<Line> {
+    let indent = head.width();
     let mut lines = prose(text).into_iter();
     let first = head.then(lines.next().unwrap_or_default());
     std::iter::once(first).chain(lines.map(|line| Line::indented(indent).then(line))).collect()

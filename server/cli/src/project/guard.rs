@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use resmon_model::StackName;
-use resmon_proto::v1::{Diagnostic, Severity};
 use serde_json::Value;
 
 use super::Project;
@@ -96,7 +95,7 @@ fn checkpoint(stacks: &Path, stack: &StackName) -> Option<Evidence> {
 }
 
 impl Evidence {
-    fn describe(&self, stack: &StackName) -> Failure {
+    pub fn describe(&self, stack: &StackName) -> Failure {
         let name = stack.stack();
         Failure::failed(format!(
             "Pulumi already manages {stack}, and resmon's stack of that name is empty: {}",
@@ -113,9 +112,5 @@ impl Evidence {
             "to build a second copy of everything instead: resmon stack init {}, or add --create",
             stack.stack()
         ))
-    }
-
-    pub fn warning(&self, stack: &StackName) -> Diagnostic {
-        Diagnostic { severity: Severity::Warning.into(), ..self.describe(stack).into_diagnostic() }
     }
 }

@@ -41,6 +41,9 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
     let (format, detail) = (request.format, request.args.view.detail());
     let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
     display.quote_from(&context.project.root, settings.redactor());
+    if request.mode != Mode::Preview {
+        display.expect_apply();
+    }
 
     let ending = Daemon::with(globals, async |daemon| {
         admit(&mut context, daemon, &request).await?;
@@ -126,7 +129,7 @@ async fn admit(context: &mut Context, daemon: &Daemon, request: &Request) -> Res
     context.check_folder_owns(&stacks)?;
     let (found, name) = (context.find(&stacks), context.stack.stack().to_owned());
     let mut remember = context.project.file.is_none() && context.owns_stack();
-    if found.is_none_or(|info| info.entries == 0)
+    if context.is_blank(&stacks)
         && !context.workspace.started_afresh.contains(&name)
         && let Some(evidence) = Pulumi::from_env().manages(&context.project, &context.stack)
     {

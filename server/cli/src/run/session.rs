@@ -174,7 +174,13 @@ impl Conversation<'_> {
 
     fn ask(&mut self) {
         self.session.display.pause();
-        let question = format!("Apply this to {}?", self.session.stack);
+        let stack = self.session.stack;
+        let question = match self.session.display.showed_no_steps() {
+            true => {
+                format!("No object would change, only the outputs or state of {stack}. Go ahead?")
+            }
+            false => format!("Apply this to {stack}?"),
+        };
         let requests = self.requests.clone();
         // A plain thread, since a read of the terminal cannot be cancelled and must not hold up exit.
         std::thread::spawn(move || {
