@@ -88,13 +88,18 @@ function readConfigFromStdin() {
   });
 }
 
-/** Makes `file` only if the program ends by having nothing left to do. */
-function reportCleanEnd(file, sdk) {
+/** Leaves `file` empty only if the program ends by having nothing left to do. */
+function reportOutcome(file, sdk) {
   let cutShort = false;
   const exit = process.exit;
-  process.exit = function (...args) {
+  process.exit = function exitEarly(code = process.exitCode) {
     cutShort = true;
-    return exit.apply(this, args);
+    if (Number(code)) return exit.call(process, code);
+    const call = { name: "the program exited before its end" };
+    Error.captureStackTrace(call, exitEarly);
+    fs.writeFileSync(file, call.stack.replace(/:?\s*\n\s*(.*)[^]*/, ", $1"));
+    // With 0, the SDK would add pages on the promises that are left.
+    return exit.call(process, 1);
   };
   process.once("beforeExit", () => {
     withholdSignalIfStuck(sdk);
@@ -106,12 +111,14 @@ function reportCleanEnd(file, sdk) {
 
 /** The SDK says that it has finished even if resources are stuck on promises that never settle. */
 function withholdSignalIfStuck(sdk) {
-  const settings = require(path.join(sdk, "runtime/settings"));
-  const signal = settings.signalAndWaitForShutdown;
+  const { ResourceMonitorClient } = require(path.join(sdk, "proto/resource_grpc_pb"));
+  const client = ResourceMonitorClient.prototype;
+  const signal = client.signalAndWaitForShutdown;
   if (signal === undefined) return;
   const { getStore } = require(path.join(sdk, "runtime/state"));
-  settings.signalAndWaitForShutdown = async () => {
-    if (!getStore().leakCandidates?.size) await signal();
+  client.signalAndWaitForShutdown = function (...args) {
+    const whenDone = args.at(-1);
+    return getStore().leakCandidates?.size ? whenDone(null) : signal.apply(this, args);
   };
 }
 
@@ -123,7 +130,7 @@ function main() {
   inspectWithoutColours();
   if (sdk) useOneCopy(sdk);
   if (take("RESMON_CONFIG_ON_STDIN")) readConfigFromStdin();
-  if (outcomeFile) reportCleanEnd(outcomeFile, sdk);
+  if (outcomeFile) reportOutcome(outcomeFile, sdk);
 }
 
 main();
