@@ -22,6 +22,8 @@ pub struct Run {
     stage: Stage,
     /// A survey that the current pass is waiting for.
     beside: Option<Box<Pass>>,
+    /// A survey whose program is kept alive, because its hooks run around a destroy's deletes.
+    lingering: Option<PassId>,
     knowledge: Knowledge,
     script: Script,
     outbox: Outbox,
@@ -61,6 +63,7 @@ impl Run {
             setup: Arc::new(Setup::new(stack, options)),
             stage: Stage::Finishing(Outcome::Failed, Counts::default()),
             beside: None,
+            lingering: None,
             script: Script::Recording(Vec::new()),
             outbox: Outbox::default(),
             passes: 0,
@@ -121,6 +124,9 @@ impl Run {
         if let Stage::Finishing(outcome, counts) = self.stage
             && self.outbox.is_flushed()
         {
+            self.lingering
+                .into_iter()
+                .for_each(|survey| self.outbox.push(Effect::StopPass(survey, None)));
             self.outbox.push(Effect::Finished(Summary {
                 outcome,
                 counts,
@@ -227,10 +233,18 @@ impl Run {
         if plan.is_some() {
             self.outbox.push(Effect::Event(Some(id), Event::Previewed(ended.knowledge.counts)));
         }
-        self.outbox.push(Effect::StopPass(
-            id,
-            plan.as_ref().filter(|_| options.save_plan).cloned().map(Box::new),
-        ));
+        if kind == PassKind::Survey
+            && options.goal == Goal::Destroy
+            && !ended.failed
+            && !ended.repeat
+        {
+            self.lingering = Some(id);
+        } else {
+            self.outbox.push(Effect::StopPass(
+                id,
+                plan.as_ref().filter(|_| options.save_plan).cloned().map(Box::new),
+            ));
+        }
         self.knowledge.shown = self.knowledge.shown.take().or(plan.map(Arc::new));
         if kind != PassKind::Survey {
             self.outputs = ended.outputs.clone();

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
@@ -16,8 +16,11 @@ const SHORTEST: usize = 4;
 #[derive(Default)]
 pub struct Redactor {
     secrets: HashSet<String>,
-    /// Built on first use after a new secret: most runs never redact anything.
-    matcher: Option<AhoCorasick>,
+    /// Learnt since the last redaction.
+    fresh: Vec<String>,
+    /// Each with its secrets, and over twice the size of the next, so that a secret is compiled
+    /// a logarithmic number of times.
+    matchers: Vec<(Vec<String>, Option<AhoCorasick>)>,
 }
 
 impl Redactor {
@@ -45,7 +48,7 @@ impl Redactor {
     pub fn learn_text(&mut self, secret: &str) {
         if secret.len() >= SHORTEST && !self.secrets.contains(secret) {
             self.secrets.insert(secret.into());
-            self.matcher = None;
+            self.fresh.push(secret.into());
         }
     }
 
@@ -53,13 +56,14 @@ impl Redactor {
         if self.secrets.is_empty() || text.is_empty() {
             return text.into();
         }
-        if self.matcher.is_none() {
-            self.matcher =
-                AhoCorasick::new(self.secrets.iter().flat_map(|secret| spellings(secret))).ok();
+        self.compile_fresh();
+        let mut spans = Vec::new();
+        for (_, matcher) in &self.matchers {
+            let Some(matcher) = matcher else { return MASK.into() };
+            spans.extend(
+                matcher.find_overlapping_iter(text).map(|found| (found.start(), found.end())),
+            );
         }
-        let Some(matcher) = &self.matcher else { return MASK.into() };
-        let mut spans: Vec<_> =
-            matcher.find_overlapping_iter(text).map(|found| (found.start(), found.end())).collect();
         if spans.is_empty() {
             return text.into();
         }
@@ -72,6 +76,22 @@ impl Redactor {
             done = done.max(end);
         }
         (masked + &text[done..]).into()
+    }
+
+    fn compile_fresh(&mut self) {
+        let mut secrets = std::mem::take(&mut self.fresh);
+        if secrets.is_empty() {
+            return;
+        }
+        while let Some((smaller, _)) =
+            self.matchers.pop_if(|(last, _)| last.len() <= 2 * secrets.len())
+        {
+            secrets.extend(smaller);
+        }
+        let patterns = secrets.iter().flat_map(|secret| spellings(secret));
+        let matcher =
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns).ok();
+        self.matchers.push((secrets, matcher));
     }
 }
 
@@ -140,6 +160,7 @@ mod tests {
     fn overlapping_secrets_leave_nothing_showing() {
         let mut redactor = Redactor::default();
         redactor.learn_text("abcdef");
+        assert_eq!(redactor.redact("<abcdefghi>"), "<[secret]ghi>");
         redactor.learn_text("defghi");
         assert_eq!(redactor.redact("<abcdefghi>"), "<[secret]>");
     }

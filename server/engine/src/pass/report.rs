@@ -1,11 +1,14 @@
 //! Steps, diagnostics, and who is to blame for a failure.
 
 use resmon_model::call::{Aftermath, ProviderError};
-use resmon_model::{Entry, EntryId, Kind, Urn};
+use resmon_model::{Entry, EntryId, Kind, ROOT_TYPE, Urn};
 
 use super::node::{NodeId, Phase};
 use super::{Halt, Pass, Signal};
-use crate::{Action, Diagnostic, Effect, Event, PassKind, Severity, Step, StepStatus, Unanswered};
+use crate::{
+    Action, Diagnostic, Effect, Event, PassKind, PropertyChange, Severity, Step, StepStatus,
+    Unanswered,
+};
 
 pub(super) type Fallible<T = ()> = Result<T, Trouble>;
 
@@ -160,6 +163,17 @@ impl Pass {
         let parent = self.journal.urns(&entry.edges.parent).next().cloned();
         let structural = matches!(entry.kind, Kind::Component | Kind::Provider);
         Step { parent, structural, ..self.new_step(entry.urn.clone(), action, reason) }
+    }
+
+    /// The stack's outputs are shown as those of its root, whether or not it has one.
+    pub(super) fn report_outputs(&mut self, changes: Vec<PropertyChange>) {
+        let stack = &self.setup.stack;
+        if let Ok(root) =
+            stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()))
+        {
+            let step = self.new_step(root, Action::Update, "its outputs change".into());
+            self.close_step(Step { changes, structural: true, ..step }, StepStatus::Done);
+        }
     }
 
     fn new_step(&mut self, urn: Urn, action: Action, reason: String) -> Step {

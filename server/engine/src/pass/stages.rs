@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use resmon_model::{Change, Kind, Properties, State, Value};
+use resmon_model::{Change, Kind, Object, Properties, State, Value};
 
 use super::intake::Activity;
 use super::knowledge::{Census, Declared};
 use super::node::{Fate, Phase, Role};
+use super::steps::{Verdict, describe};
 use super::{Halt, Pass, Signal, Task};
 use crate::{Diagnostic, End, Goal, PassKind};
 
@@ -60,6 +61,9 @@ impl Pass {
         }
         if !self.calls.are_idle() || self.stage == Stage::Over {
             return false;
+        }
+        if self.halt.is_none() && self.overtake_riders() {
+            return true;
         }
         let result = match self.stage {
             _ if self.halt.is_some() => Ok(Stage::Over),
@@ -192,7 +196,13 @@ impl Pass {
         let changed: Vec<&String> =
             keys.into_iter().filter(|key| old.get(*key) != outputs.get(*key)).collect();
         if !changed.is_empty() {
+            let before = Object { inputs: Properties::clone(old), ..Object::default() };
             self.changed.extend(changed.into_iter().map(|key| format!("the output `{key}`")));
+            self.report_outputs(describe(
+                &before,
+                &outputs,
+                &Verdict::between(&before.inputs, &outputs),
+            ));
             self.journal.record(Change::Outputs(Arc::new(outputs)));
         }
     }

@@ -79,7 +79,8 @@ impl Pass {
         for token in tokens {
             let Some(slot) = self.cycles.slots.get_mut(&token) else { continue };
             slot.used = true;
-            if holds && slot.fill.is_none() && slot.holders.last() != Some(&id) {
+            // It is a link even if the fill came first, which next time it may not.
+            if holds && slot.holders.last() != Some(&id) {
                 slot.holders.push(id);
                 let filled = slot.filled.clone();
                 self.member(id).cut.insert(filled);

@@ -20,17 +20,21 @@ impl Pass {
             .cloned();
         let blocked = holder.as_ref().map_or(source, |holder| holder.id);
         if self.busy.contains(&blocked) {
-            let resume = move |pass: &mut Self| {
-                let result = pass.unlink_then_delete(source);
-                pass.settle(&Owner::Removal(source), result);
-            };
-            self.wait(Signal::Entry(blocked), Task::Resume(Box::new(resume)));
+            self.unlink_after(blocked, source);
             return Ok(());
         }
         match holder {
             Some(holder) => self.unlink(holder, source),
             None => self.delete_object(source),
         }
+    }
+
+    fn unlink_after(&mut self, blocker: EntryId, source: EntryId) {
+        let resume = move |pass: &mut Self| {
+            let result = pass.unlink_then_delete(source);
+            pass.settle(&Owner::Removal(source), result);
+        };
+        self.wait(Signal::Entry(blocker), Task::Resume(Box::new(resume)));
     }
 
     /// One update undoes all of the holder's links to what is going.
@@ -58,16 +62,22 @@ impl Pass {
                 .map(|urn| urn.name().to_owned())
                 .next()
                 .unwrap_or_default();
-            if !verdict.replace.is_empty() {
+            let goes_first = pass.deletes.dooms(holder)
+                && !pass.journal.with_dependencies([source]).contains(&holder);
+            if !verdict.replace.is_empty() && goes_first {
+                pass.release(holder);
+                pass.unlink_after(holder, source);
+                return Ok(());
+            } else if !verdict.replace.is_empty() {
                 let message = format!(
-                    "setting {} back, so that {name} can be deleted, would replace it",
+                    "{} still refers to {name}: setting it back would replace this",
                     code_list(&verdict.replace)
                 );
-                return pass.unlinked(
-                    holder,
-                    source,
-                    Err(Diagnostic::error(message).about(&old.urn).into()),
-                );
+                pass.diagnose(Diagnostic::warning(message).about(&old.urn));
+                pass.journal.edit(holder, |entry| {
+                    entry.links.retain(|link| !link.sources.contains(&source))
+                });
+                return pass.unlinked(holder, source, Ok(()));
             } else if !verdict.differs {
                 Arc::make_mut(&mut new.object).inputs = inputs.stored();
                 pass.journal.put(new);

@@ -61,7 +61,7 @@ impl Pass {
         !self.nodes.find(&old.urn).is_some_and(|node| matches!(node.phase, Phase::Failed))
     }
 
-    fn is_marked(&self, entry: &Entry) -> bool {
+    pub(in crate::pass) fn is_marked(&self, entry: &Entry) -> bool {
         self.journal.pending().get(&entry.id) == Some(&Pending::Marked)
     }
 
@@ -76,10 +76,12 @@ impl Pass {
                 .dependents(entry.id)
                 .chain(self.journal.holders(entry.id).filter(|_| !unlinks));
             let staying = users.filter(|user| !chosen.contains(user) && !self.deletes.dooms(*user));
-            staying
-                .filter_map(|user| self.journal.entry(user))
-                .find(|user| user.status != Status::Vacant)
-                .cloned()
+            // A survey deletes nothing itself, but what is marked will be gone in the pass after it.
+            let is_gone = |user: &Entry| {
+                user.status == Status::Vacant
+                    || self.kind == PassKind::Survey && self.is_marked(user)
+            };
+            staying.filter_map(|user| self.journal.entry(user)).find(|user| !is_gone(user)).cloned()
         };
         let used: Vec<_> =
             entries().filter_map(|entry| Some((entry.clone(), user_of(entry)?))).collect();

@@ -28,7 +28,9 @@ pub(super) struct Deletes {
     removals: HashMap<EntryId, Removal>,
     /// The entries whose objects this pass has deleted.
     deleted: HashSet<EntryId>,
-    /// How many objects that makes, counting one that was deleted twice.
+    /// Removals that no longer wait for riders.
+    overtaking: HashSet<EntryId>,
+    /// How many deletes have succeeded.
     count: u64,
     /// Entries that this pass emptied so that they can be made again.
     vacancies: HashMap<EntryId, Vacancy>,

@@ -22,7 +22,7 @@ pub(super) struct Removal {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
     Waiting,
-    /// Needs no call of its own, and blocks nothing, but stays on record until that entry is gone.
+    /// Needs no call of its own, and stays on record until that entry is gone.
     Riding(EntryId),
     Running,
     Kept {
@@ -48,6 +48,10 @@ pub(super) enum Timing {
     First,
 }
 
+fn deletes_object(entry: &Entry) -> bool {
+    entry.owns_object() && !entry.options.retain_on_delete
+}
+
 impl Cause {
     pub fn new(timing: Timing, reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), timing, replacement: None }
@@ -67,7 +71,7 @@ impl Pass {
 
     /// The program has declared an entry that a survey took for dropped. It may not be too late.
     pub(in crate::pass) fn rescue(&mut self, id: EntryId) {
-        let marked = self.journal.pending().get(&id) == Some(&resmon_model::Pending::Marked);
+        let marked = self.journal.entry(id).is_some_and(|entry| self.is_marked(entry));
         let removal = self
             .deletes
             .removals
@@ -119,7 +123,12 @@ impl Pass {
     fn dependents_are_gone(&mut self, id: EntryId) -> bool {
         let stage_of =
             |pass: &Self, id| pass.deletes.removals.get(&id).map(|removal| removal.stage);
-        let blocks = |pass: &Self, id| !matches!(stage_of(pass, id), None | Some(Stage::Riding(_)));
+        let patient = self.journal.entry(id).is_some_and(|entry| entry.owns_object())
+            && !self.deletes.overtaking.contains(&id);
+        let blocks = |pass: &Self, dependent| match stage_of(pass, dependent) {
+            Some(Stage::Riding(carrier)) => patient && carrier != id,
+            stage => stage.is_some(),
+        };
         let Some(mut blockers) =
             self.deletes.removals.get_mut(&id).map(|it| std::mem::take(&mut it.blockers))
         else {
@@ -139,26 +148,36 @@ impl Pass {
         false
     }
 
+    /// What a rider uses waits for its carrier, unless the carrier is waiting for that in turn.
+    /// Call this when nothing moves. Returns whether it let anything go ahead.
+    pub(in crate::pass) fn overtake_riders(&mut self) -> bool {
+        let is_riding = |id: &EntryId| {
+            self.deletes.removals.get(id).is_some_and(|it| matches!(it.stage, Stage::Riding(_)))
+        };
+        let waiting =
+            self.deletes.removals.iter().filter(|(id, it)| {
+                it.stage == Stage::Waiting && !self.deletes.overtaking.contains(id)
+            });
+        let mut stuck: Vec<(EntryId, EntryId)> = waiting
+            .filter_map(|(id, it)| Some((*id, *it.blockers.last().filter(|it| is_riding(it))?)))
+            .collect();
+        stuck.sort_unstable();
+        for (id, rider) in &stuck {
+            self.deletes.overtaking.insert(*id);
+            self.wake(&Signal::Entry(*rider));
+        }
+        !stuck.is_empty()
+    }
+
     fn begin_removal(&mut self, entry: Arc<Entry>) -> Fallible {
         let id = entry.id;
-        let deletes_object = |entry: &Entry| entry.owns_object() && !entry.options.retain_on_delete;
-        let carrier = match deletes_object(&entry) {
-            true => entry.edges.deleted_with.filter(|it| {
-                self.deletes.dooms(*it)
-                    && self.journal.entry(*it).is_some_and(|it| deletes_object(it))
-            }),
-            // A provider has to outlast its resources' entries, in case their carrier stays.
-            false => self.journal.dependents(id).find_map(|dependent| {
-                match self.deletes.removals.get(&dependent)?.stage {
-                    Stage::Riding(_) if !entry.owns_object() => Some(dependent),
-                    _ => None,
-                }
-            }),
+        // A provider has to outlast its resources' entries, in case their carrier stays.
+        let is_riding = |id: &EntryId| {
+            self.deletes.removals.get(id).is_some_and(|it| matches!(it.stage, Stage::Riding(_)))
         };
-        if let Some(carrier) = carrier {
-            self.set_stage(id, Stage::Riding(carrier));
-            self.wake(&Signal::Entry(id));
-            self.wait(Signal::Entry(carrier), Task::Removal(id));
+        let rider = self.journal.dependents(id).find(is_riding);
+        if let Some(rider) = rider.filter(|_| !entry.owns_object()) {
+            self.ride(id, rider);
             return Ok(());
         }
         self.set_stage(id, Stage::Running);
@@ -178,6 +197,12 @@ impl Pass {
         }
         self.removed(&entry);
         Ok(())
+    }
+
+    fn ride(&mut self, id: EntryId, carrier: EntryId) {
+        self.set_stage(id, Stage::Riding(carrier));
+        self.wake(&Signal::Entry(id));
+        self.wait(Signal::Entry(carrier), Task::Removal(id));
     }
 
     fn went_along(&mut self, entry: &Entry) {
@@ -232,6 +257,14 @@ impl Pass {
     /// The last step of a removal: nothing links to the object any more, and no one else wants it.
     pub(in crate::pass) fn delete_object(&mut self, id: EntryId) -> Fallible {
         let Some(entry) = self.journal.entry(id).cloned() else { return Ok(()) };
+        let takes_it = |carrier: &EntryId| {
+            self.deletes.dooms(*carrier)
+                && self.journal.entry(*carrier).is_some_and(|it| deletes_object(it))
+        };
+        if let Some(carrier) = entry.edges.deleted_with.filter(takes_it) {
+            self.ride(id, carrier);
+            return Ok(());
+        }
         let provider = self.provider_for(&entry)?;
         let delete = Delete {
             urn: entry.urn.clone(),
@@ -300,7 +333,7 @@ impl Pass {
         self.deletes.deleted.insert(entry.id);
         self.deletes.count += 1;
         let cause = self.deletes.removals.get(&entry.id).map(|removal| &removal.cause);
-        let marked = self.journal.pending().get(&entry.id) == Some(&resmon_model::Pending::Marked);
+        let marked = self.is_marked(entry);
         if cause.is_some_and(|it| it.timing != Timing::Last && it.replacement.is_none())
             && entry.status == Status::Live
             && !marked

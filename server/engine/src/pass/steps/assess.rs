@@ -222,7 +222,23 @@ pub(in crate::pass) fn describe(
             (before.map(|it| it.secret_if(secret)), after.map(|it| it.secret_if(secret)));
         shown.then(|| PropertyChange { path: path.clone(), before, after, forces_replacement })
     };
-    verdict.changed.iter().filter_map(change).collect()
+    // An item put into a list moves all after it, so a list that changes its length is shown whole.
+    let whole_list = |path: &PropertyPath| {
+        let lengths = |at: &PropertyPath| {
+            [&prior.inputs, inputs].map(|it| {
+                if let Some(Value::List(items)) = at.get(it) { Some(items.len()) } else { None }
+            })
+        };
+        let mut lists = (1..path.0.len())
+            .filter(|end| matches!(path.0[*end], Segment::Index(_)))
+            .map(|end| PropertyPath(path.0[..end].to_vec()));
+        lists
+            .find(|at| matches!(lengths(at), [Some(old), Some(new)] if old != new))
+            .unwrap_or_else(|| path.clone())
+    };
+    let mut paths: Vec<PropertyPath> = verdict.changed.iter().map(whole_list).collect();
+    paths.dedup();
+    paths.iter().filter_map(change).collect()
 }
 
 impl Verdict {

@@ -1,0 +1,293 @@
+//! Deleting before creating, and never destroying what is still wanted.
+
+use resmon_engine::edit::{Edit, Refusal};
+use resmon_engine::{Action, DeleteBeforeCreate, Mode, Plan, ProgramMessage, RunOptions};
+use resmon_model::{Pending, UrnPattern, Value};
+
+use crate::cloud::{FILE, GRANT};
+use crate::program::{Program, Thing, thing};
+use crate::world::{Fault, NOTHING, World, both_ways};
+
+fn first(options: &mut RunOptions) {
+    options.scope.delete_before_create = Some(DeleteBeforeCreate::Always);
+}
+
+fn on_conflict(options: &mut RunOptions) {
+    options.scope.delete_before_create = Some(DeleteBeforeCreate::OnConflict);
+}
+
+fn of_type(type_token: &'static str, name: &str) -> Thing {
+    Thing { type_token, ..thing(name).named("shared") }
+}
+
+#[test]
+fn a_conflict_names_the_ways_out_and_each_of_them_works() {
+    both_ways(|world| {
+        world.up(&[thing("old").named("web")]).ok();
+        let new = || thing("new").named("web");
+        assert_eq!(
+            world.up(&[new()]).fails(&[
+                "already exists",
+                "--delete-before-create",
+                "--detect-renames"
+            ]),
+            ["refused-create new"]
+        );
+        assert_eq!(world.clone().up_with(&[new()], first).ok(), ["delete old", "create new"]);
+        assert_eq!(
+            world.clone().up_with(&[new()], on_conflict).ok(),
+            ["refused-create new", "delete old", "create new"]
+        );
+        assert_eq!(
+            world.clone().up_with(&[new()], |it| it.scope.detect_renames = true).ok(),
+            NOTHING
+        );
+        assert_eq!(
+            world.clone().up(&[new().after_delete_of("ol*")]).ok(),
+            ["delete old", "create new"]
+        );
+        world.edit("old", Edit::PendDelete { with_dependents: false }).unwrap();
+        assert_eq!(world.up(&[new()]).ok(), ["delete old", "create new"]);
+    });
+}
+
+#[test]
+fn the_resource_option_applies_once_the_resource_is_dropped() {
+    both_ways(|world| {
+        world
+            .up(&[thing("old").with(|it| it.options.delete_before_create = true), thing("stale")])
+            .ok();
+        assert_eq!(world.up(&[thing("new")]).ok(), ["delete old", "create new", "delete stale"]);
+    });
+}
+
+#[test]
+fn a_marker_in_the_stream_holds_back_every_create() {
+    let world = &mut World::new(1);
+    world.up(&[thing("old").named("web")]).ok();
+    let preamble =
+        vec![ProgramMessage::DeleteMarker { target: UrnPattern::new("old"), source: None }];
+    let program = Program { things: vec![thing("new").named("web")], preamble, awaits_each: false };
+    assert_eq!(world.run(&program, RunOptions::default(), None).ok(), ["delete old", "create new"]);
+    assert_eq!(world.run(&program, RunOptions::default(), None).ok(), NOTHING);
+}
+
+#[test]
+fn a_durable_marker_fires_once_and_only_with_its_dependents() {
+    both_ways(|world| {
+        let things = [thing("net"), thing("vm").needs("net")];
+        world.up(&things).ok();
+        assert!(
+            matches!(world.edit("net", Edit::PendDelete { with_dependents: false }), Err(Refusal::Unsafe(why)) if why.contains("::vm"))
+        );
+        world.edit("net", Edit::PendDelete { with_dependents: true }).unwrap();
+        let mut spared = world.clone();
+        spared.edit("vm", Edit::Unpend { with_dependents: false }).unwrap();
+        assert_eq!(spared.up(&things).ok(), NOTHING);
+        assert_eq!(world.up(&things).ok(), ["delete vm", "delete net", "create net", "create vm"]);
+        assert_eq!(world.up(&things).ok(), NOTHING);
+    });
+}
+
+#[test]
+fn a_failed_delete_stays_queued_until_it_is_done_or_declared_again() {
+    let world = &mut World::new(1);
+    world.up(&[thing("a")]).ok();
+    world.refuse = Some("delete a".into());
+    world.up(&[]).fails(&["planted"]);
+    assert_eq!(world.state.pending().values().collect::<Vec<_>>(), [&Pending::Queued]);
+    assert_eq!(world.clone().up(&[]).ok(), ["delete a"]);
+    assert_eq!((world.up(&[thing("a")]).ok(), world.state.pending().len()), (vec![], 0));
+}
+
+#[test]
+fn a_program_that_fails_deletes_nothing_however_far_it_got() {
+    let world = &mut World::new(1);
+    world.up(&[thing("a").delete_first(), thing("dropped")]).ok();
+    let program = Program {
+        things: vec![thing("a").delete_first().fixed(1), thing("b"), thing("c")],
+        ..Program::default()
+    };
+    for step in 0..4 {
+        let ops = world
+            .clone()
+            .run(&program, RunOptions::default(), Some((step, Fault::ProgramFails)))
+            .fails(&["planted program"]);
+        assert!(!ops.iter().any(|op| op.starts_with("delete")), "{ops:?}");
+    }
+}
+
+#[test]
+fn a_leaver_in_use_waits_for_its_user_unless_there_is_a_conflict() {
+    both_ways(|world| {
+        world.up(&[thing("old").named("net"), thing("vm").within("old")]).ok();
+        let calm = [thing("new"), thing("vm").within("new")];
+        assert_eq!(
+            world.clone().up_with(&calm, first).ok(),
+            ["create new", "create vm", "delete vm", "delete old"]
+        );
+
+        let unsure = [thing("new").named("net"), thing("vm").within("new")];
+        let words = ["cannot be told", "pend-delete", "--with-dependents"];
+        assert_eq!(world.clone().up_with(&unsure, first).fails(&words), ["refused-create new"]);
+
+        let sure = [thing("new").named("net"), thing("vm").within("new").fixed(1)];
+        assert_eq!(
+            world.up_with(&sure, first).ok(),
+            ["refused-create new", "delete vm", "delete old", "create new", "create vm"]
+        );
+    });
+}
+
+#[test]
+fn a_conflict_deletes_the_nearest_suspect_first() {
+    both_ways(|world| {
+        world.up(&[thing("a").named("a"), thing("stale"), of_type(GRANT, "grant")]).ok();
+        let ops = world.clone().up_with(&[thing("a").named("a").fixed(1)], on_conflict).ok();
+        assert_eq!(ops[..3], ["refused-create a", "delete a", "create a"]);
+        world.cloud.quota = Some(3);
+        let ops = world.up_with(&[thing("a").named("a"), thing("new")], on_conflict).ok();
+        assert_eq!(ops, ["refused-create new", "delete stale", "create new", "delete grant"]);
+    });
+}
+
+#[test]
+fn a_resources_own_name_does_not_make_its_failure_a_conflict() {
+    let world = &mut World::new(1);
+    world.up(&[thing("old")]).ok();
+    let ops = world.up_with(
+        &[thing("quota").named("quota").input("within", Value::from("quota/0"))],
+        on_conflict,
+    );
+    assert_eq!(ops.fails(&["does not exist"]), ["refused-create quota"]);
+}
+
+#[test]
+fn a_callback_that_the_survey_could_not_run_is_a_refusal_or_a_confession() {
+    let (before, after) = ([thing("data")], [thing("host"), thing("data").inside("host")]);
+    let world = &mut World::new(1);
+    world.up(&before).ok();
+    assert_eq!(world.clone().up_with(&after, first).fails(&["callback", "pend-delete"]), NOTHING);
+    world.awaits_each = true;
+    assert_eq!(
+        world.up_with(&after, first).fails(&["it was deleted early"]),
+        ["delete data", "create host", "create data"]
+    );
+}
+
+#[test]
+fn a_component_that_registers_none_of_its_children_shelters_them() {
+    let world = &mut World { awaits_each: true, ..World::new(1) };
+    let member = |name| thing(name).with(|it| it.group = Some("g".into()));
+    world.up(&[member("data")]).ok();
+    assert_eq!(
+        world.up_with(&[thing("host"), member("data").inside("host")], first).ok(),
+        ["create host"]
+    );
+}
+
+#[test]
+fn waiting_for_what_is_declared_protected_or_used_deletes_nothing() {
+    both_ways(|world| {
+        world.up(&[thing("old"), thing("user").needs("old"), thing("db").protected()]).ok();
+        let waiting = |target| thing("new").after_delete_of(target);
+        assert_eq!(
+            world.up(&[thing("old"), waiting("old")]).fails(&["still declares it"]),
+            NOTHING
+        );
+        assert_eq!(world.up(&[waiting("db")]).fails(&["it is protected"]), NOTHING);
+        assert_eq!(
+            world
+                .up(&[waiting("old"), thing("user").needs("new")])
+                .fails(&["::user still uses it"]),
+            NOTHING
+        );
+    });
+}
+
+#[test]
+fn a_leaver_whose_object_is_a_live_entrys_is_only_forgotten() {
+    both_ways(|world| {
+        world.up(&[of_type(GRANT, "old")]).ok();
+        assert_eq!(world.up(&[of_type(GRANT, "new").value(1)]).ok(), ["create new"]);
+        assert_eq!(world.state.entries().filter(|entry| entry.owns_object()).count(), 1);
+    });
+}
+
+#[test]
+fn what_a_delete_took_with_it_is_repaired_even_across_a_crash() {
+    let world = &mut World::new(1);
+    world.up(&[of_type(FILE, "old")]).ok();
+    let program = Program { things: vec![of_type(FILE, "new").value(1)], ..Program::default() };
+    let report = world.clone().run(&program, RunOptions::default(), None);
+    let length = report.length;
+    assert!(report.text().contains("took this resource with it"));
+    assert_eq!(report.ok(), ["create new", "delete old", "create new"]);
+    for step in 0..length {
+        let world = &mut world.clone();
+        world.run(&program, RunOptions::default(), Some((step, Fault::Crash)));
+        world.run(&program, RunOptions::default(), None).ok();
+        assert_eq!(world.cloud.objects["shared"]["value"], Value::from(1));
+    }
+}
+
+#[test]
+fn renames_are_found_along_a_chain_but_never_guessed() {
+    both_ways(|world| {
+        world.up(&[thing("a"), thing("b").within("a").value(1)]).ok();
+        let report = world.up_with(&[thing("net"), thing("vm").within("net").value(1)], |it| {
+            it.scope.detect_renames = true
+        });
+        assert_eq!(report.steps.iter().filter(|step| step.action == Action::Move).count(), 2);
+        assert_eq!(report.ok(), NOTHING);
+        world.up(&[thing("x"), thing("y")]).ok();
+        assert_eq!(world.up_with(&[thing("z")], |it| it.scope.detect_renames = true).ok().len(), 3);
+    });
+}
+
+#[test]
+fn the_preview_shows_early_deletes_in_their_real_order() {
+    let world = &mut World::new(1);
+    world.up(&[thing("net"), thing("vm").needs("net")]).ok();
+    let report = world.up_with(&[thing("db")], |it| (first(it), it.mode = Mode::Preview).0);
+    let shown: Vec<_> = report
+        .steps
+        .iter()
+        .filter(|step| !step.structural)
+        .map(|it| (it.action, it.urn.name(), it.early))
+        .collect();
+    assert_eq!(
+        shown,
+        [
+            (Action::Delete, "vm", true),
+            (Action::Delete, "net", true),
+            (Action::Create, "db", false)
+        ]
+    );
+}
+
+#[test]
+fn a_saved_plan_binds_steps_inputs_and_state_and_holds_no_secret() {
+    let world = &mut World::new(1);
+    world.up(&[thing("a"), thing("b")]).ok();
+    let a = |value| thing("a").value(value).input("password", Value::from("hunter2").secret());
+    let saved = world
+        .up_with(&[a(1), thing("b")], |it| (it.mode, it.save_plan) = (Mode::Preview, true))
+        .plan
+        .unwrap()
+        .to_bytes();
+    assert!(!String::from_utf8_lossy(&saved).contains("hunter2"));
+    assert!(Plan::from_bytes(&saved[..saved.len() / 2]).is_err());
+    let bound = |options: &mut RunOptions| options.plan = Some(Plan::from_bytes(&saved).unwrap());
+    assert_eq!(
+        world.up_with(&[a(2), thing("b")], bound).fails(&["`value` is not what the plan says"]),
+        NOTHING
+    );
+    assert_eq!(world.up_with(&[a(1)], bound).fails(&["no longer declares", "::b"]), NOTHING);
+    assert_eq!(
+        world.up_with(&[a(1), thing("b"), thing("c")], bound).fails(&["no such step"]),
+        NOTHING
+    );
+    assert_eq!(world.up_with(&[a(1), thing("b")], bound).ok(), ["update a"]);
+    assert_eq!(world.up_with(&[a(1), thing("b")], bound).fails(&["the state has moved"]), NOTHING);
+}

@@ -1,0 +1,12 @@
+//! The engine against a strict fake cloud, with every order and fault decided by a seed.
+
+mod cloud;
+mod cycles;
+mod deleting;
+mod execution;
+mod history;
+mod lifecycle;
+mod program;
+mod random;
+mod recovery;
+mod world;
