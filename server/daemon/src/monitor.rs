@@ -70,7 +70,6 @@ async fn open(
     client: Client,
 ) -> Result<()> {
     let opening = Opening::read(wire)?;
-    let _slot = daemon.admit_run()?;
     let (run, inbox) = RunHandle::new(&opening, client.clone());
     let reading = tokio::spawn(requests.forward(run.clone(), Origin::Opener, client));
     let watching = tokio::spawn(cancel_when_left(daemon.clone(), run.clone()));

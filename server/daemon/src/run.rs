@@ -43,6 +43,7 @@ pub async fn execute(
     run: Arc<RunHandle>,
     inbox: Inbox,
 ) -> Result<(), Status> {
+    let slot = daemon.admit_run()?;
     let workspace = daemon.access.workspace(std::mem::take(&mut opening.workspace))?;
     let lease = Arc::new(lock(&daemon, &opening, &run).await?);
     let _watchers = run.close_watchers_on_drop();
@@ -52,6 +53,7 @@ pub async fn execute(
     if let Some(lease) = Arc::into_inner(lease) {
         lease.release().await;
     }
+    drop(slot);
     let (summary, status) = result?;
     run.broadcast(summary);
     status
