@@ -43,18 +43,23 @@ pub fn changes(changes: &[PropertyChange], indent: usize, detail: Detail) -> Vec
 
 pub fn outputs(outputs: &BTreeMap<String, Value>, detail: Detail) -> Vec<Line> {
     let mut diff = Diff { lines: Vec::new(), detail };
-    let shown = if detail == Detail::Full { outputs.len() } else { OUTPUTS_SHOWN };
+    let (shown, note) = room_for_outputs(outputs.len(), detail);
     for (name, value) in outputs.iter().take(shown) {
         diff.whole(0, KEPT, &key(name), value);
     }
-    if outputs.len() > shown {
-        let note = format!(
-            "… {} (`resmon stack output` lists all)",
-            counted(outputs.len() - shown, "more output")
-        );
-        diff.lines.push(start(0, KEPT).with(DIM, note));
-    }
-    diff.lines
+    diff.lines.into_iter().chain(note).collect()
+}
+
+pub fn changed_outputs(changed: &[PropertyChange], detail: Detail) -> Vec<Line> {
+    let (shown, note) = room_for_outputs(changed.len(), detail);
+    changes(&changed[..shown], 2, detail).into_iter().chain(note).collect()
+}
+
+/// How many of `count` outputs to show, and a line about the rest.
+fn room_for_outputs(count: usize, detail: Detail) -> (usize, Option<Line>) {
+    let shown = if detail == Detail::Full { count } else { count.min(OUTPUTS_SHOWN) };
+    let note = format!("  … {} (--diff shows all)", counted(count - shown, "more output"));
+    (shown, (shown < count).then(|| Line::new(DIM, note)))
 }
 
 struct Diff {

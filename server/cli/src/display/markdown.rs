@@ -47,8 +47,9 @@ impl Comment {
         if !self.problems.is_empty() {
             parts.push(block("text", &self.problems, ROOM_FOR_PROBLEMS));
         }
-        if self.plan.len() > 0 {
-            let steps = block("diff", &self.plan.steps(detail), ROOM_FOR_STEPS);
+        let steps = self.plan.steps(detail);
+        if !steps.is_empty() {
+            let steps = block("diff", &steps, ROOM_FOR_STEPS);
             let title = text::counted(self.plan.len(), "step");
             parts.push(format!("<details><summary>{title}</summary>\n\n{steps}\n</details>\n"));
         }

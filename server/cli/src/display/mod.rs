@@ -107,9 +107,11 @@ impl Display {
         }
     }
 
-    /// Says something of the command's own, at once.
-    pub fn notice(&mut self, text: &str) {
-        self.narrator.say(Stream::Err, [Line::new(YELLOW.bold(), text)]);
+    /// Says how the run is stopping, at once.
+    pub fn stopping(&mut self, text: &str) {
+        // A question that is waiting has left the cursor in the middle of its line.
+        let line = if self.paused { Line::default() } else { Line::new(YELLOW.bold(), text) };
+        self.narrator.say(Stream::Err, [line]);
         self.tick();
     }
 

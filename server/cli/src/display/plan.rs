@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use resmon_proto::v1::{Action, Counts, Step, StepStatus};
+use resmon_proto::v1::{Action, Counts, PropertyChange, Step, StepStatus};
 
 use super::words::{self, DETAILS, Tense};
 use super::{Detail, diff};
@@ -20,6 +20,7 @@ const WIDEST_ALIGNED: usize = 28;
 #[derive(Default)]
 pub struct Plan {
     steps: Vec<Step>,
+    outputs: Vec<PropertyChange>,
     pub name_width: usize,
 }
 
@@ -31,6 +32,8 @@ impl Plan {
                 self.name_width = self.name_width.max(width);
             }
             self.steps.push(step);
+        } else if words::is_root(&step) {
+            self.outputs.extend(step.changes);
         }
     }
 
@@ -62,12 +65,19 @@ impl Plan {
         if fold {
             lines.push(Line::new(DIM, "  (--diff shows every new resource, with its properties)"));
         }
+        if !self.outputs.is_empty() {
+            lines.extend((!lines.is_empty()).then(Line::default));
+            lines.push(Line::new(BOLD, "Changes to outputs:"));
+            lines.extend(diff::changed_outputs(&self.outputs, detail));
+        }
         lines
     }
 
     /// The counts, and then each object that will cease to exist.
     pub fn conclusion(&self, counts: &Counts) -> Vec<Line> {
-        let mut lines = vec![Line::new(BOLD, "Plan: ").join(words::counts(counts, Tense::Planned))];
+        let totals = Line::new(BOLD, "Plan: ").join(words::counts(counts, Tense::Planned));
+        let only_outputs = self.steps.is_empty() && !self.outputs.is_empty();
+        let mut lines = vec![totals.then(if only_outputs { " (but for outputs)" } else { "" })];
         let losses = self.losses();
         if losses.is_empty() {
             return lines;

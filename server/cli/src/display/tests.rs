@@ -132,6 +132,11 @@ fn every_kind_of_step() -> Vec<Event> {
         step(Action::Move, "store", "was `bucket`", &[]),
         step(Action::DeleteReplaced, "net", "", &[]),
         step(Action::Forget, "logs", "retained on delete", &[]),
+        Step {
+            urn: "urn:pulumi:dev::shop::pulumi:pulumi:Stack::shop-dev".into(),
+            structural: true,
+            ..step(Action::Update, "", "", &[change("url", json!("a"), json!("?"))])
+        },
     ];
     let counts = Counts {
         same: 1,

@@ -44,8 +44,13 @@ pub fn is_notable(step: &Step) -> bool {
         Action::Create | Action::Delete | Action::DeleteReplaced | Action::Forget => {
             !step.structural
         }
-        _ => !step.changes.is_empty() || !Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root()),
+        _ => !is_root(step),
     }
+}
+
+/// Whether a step is about the stack itself, whose properties are its outputs.
+pub fn is_root(step: &Step) -> bool {
+    step.structural && Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root())
 }
 
 /// The name and type in a URN.

@@ -196,9 +196,7 @@ impl Conversation<'_> {
         }
         self.interruptions += 1;
         let notice = match self.interruptions {
-            1 => {
-                "Stopping once the operations in flight have finished. Interrupt again to cancel them."
-            }
+            1 => "Stopping when the running operations end. Interrupt again to cancel them.",
             2 => "Asking providers to give up. Interrupt again to stop waiting for them.",
             _ => {
                 self.session.display.pause();
@@ -211,7 +209,7 @@ impl Conversation<'_> {
             0,
             Say::Cancellation(Cancellation { interrupt_providers: self.interruptions > 1 }),
         );
-        self.session.display.notice(notice);
+        self.session.display.stopping(notice);
         Ok(())
     }
 
