@@ -187,7 +187,7 @@ var workingDirectory = sync.OnceValue(func() string {
 // caller finds the user's line: the nearest outside this package, and outside fmt.
 func caller() *pb.SourcePosition {
 	var counters [16]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
+	frames := runtime.CallersFrames(counters[:runtime.Callers(1, counters[:])])
 	self, more := frames.Next()
 	ours := strings.TrimSuffix(self.Function, "caller")
 	for more {

@@ -3,10 +3,11 @@
 import json
 import shutil
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from harness import SOURCES, installed
+from harness import SOURCES, installed, need_providers
 from install import PROGRAMS, REPOSITORY, shell, snippets
 
 SNIPPETS = snippets()
@@ -104,11 +105,28 @@ def test_an_example_goes_up_settles_and_comes_down(project, example):
     web, api = (json.loads(Path(outputs[name]).read_text()) for name in ("web", "api"))
     assert web == {"backend": outputs["api"], "port": 8080}
     assert api["allow"] == outputs["web"] and len(api["key"]) == 32
-    assert outputs["version"] == project.state()["web"]["outputs"]["sha256"][:8]
+    assert outputs["version"] == sha256(Path(outputs["web"]).read_bytes()).hexdigest()[:8]
 
     project.resmon("preview", "--expect-no-changes")
     project.resmon("destroy", "--yes")
     assert not (project.folder / "out").exists()
+
+
+def test_the_terraform_example_passes_the_type_checker_and_runs(project):
+    need_providers("tls")
+    shutil.copytree(installed() / "clone/examples/terraform", project.folder, dirs_exist_ok=True)
+    use_python(project)
+    project.write("tf_tls.py", project.resmon("gen", "python", "tls").stdout)
+    project.write("typo.py", project.read("main.py").replace(".cert_pem", ".cret_pem"))
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable"]
+    python = installed() / "from-git/bin/python"
+    complaints = project.execute(*mypy, python, "main.py", "typo.py", ok=False).stdout
+    assert 'has no attribute "cret_pem"' in complaints and "Found 1 error" in complaints
+
+    assert "PRIVATE KEY" not in project.resmon("up", "--yes").text
+    names = project.execute("openssl", "x509", "-in", "out/certificate.pem", "-noout", "-text")
+    assert "DNS:localhost" in names.stdout
+    assert (project.folder / "out/key.pem").stat().st_mode & 0o077 == 0
 
 
 def python_wrappers(project):

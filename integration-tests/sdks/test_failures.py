@@ -81,6 +81,14 @@ def test_a_program_run_by_hand_says_how_to_run_it(project, language):
     assert "resmon up" in project.execute(*conformance(language), "keep", ok=False).text
 
 
+def test_a_daemon_that_dies_is_an_error_and_not_a_hang(project, language):
+    project.serve()
+    text = project.open(
+        language, "loses-daemon", env={"DAEMON": str(project.daemon.pid)}, ok=False
+    ).text
+    assert "daemon at unix:" in text
+
+
 def test_awaiting_a_callback_works_unless_a_preview_skips_it(project):
     assert "do not await a callback" in project.up("typescript", "awaits-callback", ok=False).text
     project.up("typescript", "awaits-callback", "--skip-preview")

@@ -16,7 +16,10 @@ def test_a_program_previews_applies_refreshes_and_destroys(project, language):
 
     events = project.open(language, "cycle", "planned").stdout.splitlines()
     created = "created urn:pulumi:dev::conformance::resmon:local:File::"
-    assert events[:2] == [f"{created}a", f"{created}b"]
+    assert [event for event in events if event.startswith(created)] == [
+        f"{created}a",
+        f"{created}b",
+    ]
 
     project.write("b.txt", "edited")
     assert "refresh=1" in project.open(language, "cycle", "refresh").stdout
@@ -45,6 +48,7 @@ def serve_tcp(project, scheme, *flags):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     project.write("token", f"{TOKEN}\n")
+    project.env["RESMON_PASSPHRASE"] = "correct horse"
     storage = ["--store", project.home / "state", "--allow-provider", "resmon"]
     listener = ["--listen", f"127.0.0.1:{port}", "--token-file", "token"]
     project.serve(*listener, *storage, *flags, port=port)

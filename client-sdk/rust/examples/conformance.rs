@@ -169,6 +169,11 @@ fn deadlock(stack: &Stack) {
     stack.resource(VALUE, "v", inputs! { n: own });
 }
 
+fn loses_daemon(stack: &Stack) {
+    let killer = stack.resource(COMMAND, "killer", inputs! { create: r#"kill -KILL "$DAEMON""# });
+    let _ = stack.apply(killer.get("stdout"), boom);
+}
+
 fn program(stack: &Stack) -> Result {
     match env::args().nth(1).unwrap_or_default().as_str() {
         "values" => values(stack)?,
@@ -193,6 +198,7 @@ fn program(stack: &Stack) -> Result {
         "failed-source" => failed_source(stack),
         "missing-path" => missing_path(stack),
         "deadlock" => deadlock(stack),
+        "loses-daemon" => loses_daemon(stack),
         "plain-secret" => drop(stack.config::<String>("password")?),
         other => return Err(format!("there is no scenario `{other}`").into()),
     }

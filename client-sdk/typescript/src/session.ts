@@ -58,7 +58,8 @@ export class Session {
           this.#dispatch(message);
           yield message.kind;
         }
-        this.#connection.socket?.unref();
+        // See `#onStall`. Any other listener, such as a test runner's, would take it for the end.
+        if (process.listenerCount("beforeExit") === 1) this.#connection.socket?.unref();
       }
     } catch (error) {
       throw this.#connection.explain(error);

@@ -6,7 +6,6 @@ Tests find the line that an error must name by its `line:` comment.
 
 import sys
 import threading
-import time
 
 import resmon
 from resmon import Resource
@@ -189,6 +188,10 @@ def deadlock():
     Resource(VALUE, "v", {"n": own})
 
 
+def loses_daemon():
+    Resource(COMMAND, "killer", {"create": 'kill -KILL "$DAEMON"'}).stdout.apply(str)
+
+
 def plain_secret():
     resmon.config.require("password")
 
@@ -204,7 +207,7 @@ def stray_error():
 
 
 def late():
-    threading.Thread(target=lambda: (time.sleep(0.5), keep())).start()
+    threading.Thread(target=lambda: (threading.main_thread().join(), keep())).start()
 
 
 def report(event):

@@ -169,6 +169,10 @@ const scenarios: Record<string, resmon.Program> = {
     new Resource(VALUE, "v", { n: own });
   },
 
+  "loses-daemon"() {
+    new Resource(COMMAND, "killer", { create: 'kill -KILL "$DAEMON"' }).out.stdout.apply(String);
+  },
+
   "plain-secret": () => resmon.config.require("password"),
 
   stringifies() {

@@ -72,7 +72,8 @@ type StacksClient interface {
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
 	// A stack's past runs, newest first.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
-	// The events of a run: of one in progress from now until it ends, of a past one as recorded.
+	// The events of a run. For one in progress: the start of its pass and of the steps under way,
+	// then all until it ends. For a past one: those recorded, with no values or unchanged steps.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Stops a stack's run: nothing new starts, and what is in flight is recorded.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
@@ -305,7 +306,8 @@ type StacksServer interface {
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
 	// A stack's past runs, newest first.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
-	// The events of a run: of one in progress from now until it ends, of a past one as recorded.
+	// The events of a run. For one in progress: the start of its pass and of the steps under way,
+	// then all until it ends. For a past one: those recorded, with no values or unchanged steps.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Stops a stack's run: nothing new starts, and what is in flight is recorded.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)

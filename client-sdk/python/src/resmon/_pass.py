@@ -53,7 +53,7 @@ class Pass:
         self._waiting: dict[int, Continuation] = {}
         self._answers: queue.SimpleQueue[monitor.Answer | None] = queue.SimpleQueue()
         self._ending = threading.Lock()
-        self._ended = False
+        self._succeeded = False
         self._stopped = False
 
     def execute(self, program: Program) -> bool:
@@ -78,7 +78,7 @@ class Pass:
         request, message = self._blank()
         yield message
         with self._ending:
-            if self._ended and not self._stopped:
+            if self._succeeded:
                 self._retract()
                 raise Error("the program has already ended: join its threads before it returns")
             if self._stopped:
@@ -119,7 +119,6 @@ class Pass:
 
     def _end(self) -> bool:
         with self._ending:
-            self._ended = True
             if self._stopped:
                 return False
             if self._waiting and self.failure is None:
@@ -130,7 +129,8 @@ class Pass:
             message.end.skipped_callbacks.extend(self.skipped)
             message.end.depends_on_pass = self.depends_on_pass
             self._send(request)
-            return message.end.succeeded
+            self._succeeded, self._stopped = message.end.succeeded, True
+            return self._succeeded
 
     def _blank(self) -> tuple[monitor.RunRequest, monitor.ClientMessage]:
         request = monitor.RunRequest()

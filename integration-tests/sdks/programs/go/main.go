@@ -173,6 +173,11 @@ func deadlock(ctx *resmon.Context) {
 	ctx.Resource(value, "v", resmon.Map{"n": own})
 }
 
+func losesDaemon(ctx *resmon.Context) {
+	killer := ctx.Resource(command, "killer", resmon.Map{"create": `kill -KILL "$DAEMON"`})
+	resmon.Apply(ctx, killer.Get("stdout"), boom)
+}
+
 func stringifies(ctx *resmon.Context) {
 	text := fmt.Sprintf("id: %x", ctx.Resource(value, "v", nil).ID()) // line: stringifies
 	ctx.Resource(value, "reader", resmon.Map{"text": strings.ToUpper(text)})
@@ -193,6 +198,7 @@ var scenarios = map[string]func(*resmon.Context){
 	"failed-source": failedSource,
 	"missing-path":  missingPath,
 	"deadlock":      deadlock,
+	"loses-daemon":  losesDaemon,
 	"stringifies":   stringifies,
 
 	"dry-run":         func(ctx *resmon.Context) { ctx.Resource(value, "mode", resmon.Map{"dry": ctx.IsDryRun()}) },

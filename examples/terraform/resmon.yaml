@@ -1,0 +1,2 @@
+name: example-terraform
+command: [python3, main.py]
