@@ -117,8 +117,9 @@ fn pend_delete(
     urn: &Urn,
     with_dependents: bool,
 ) -> Result<Vec<Urn>, Refusal> {
-    let roots =
-        journal.current(urn).map_or_else(|| entries_of(journal, urn), |entry| vec![entry.id]);
+    // What still uses an old half of the resource counts among its dependents.
+    let live = journal.current(urn).filter(|_| !with_dependents);
+    let roots = live.map_or_else(|| entries_of(journal, urn), |entry| vec![entry.id]);
     if roots.is_empty() {
         let command = state_command("adopt", urn, "ID");
         return Err(Refusal::Unsafe(format!(

@@ -51,7 +51,7 @@ impl Knowledge {
 }
 
 /// What a survey saw the program declare.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Census {
     pub urns: HashSet<Urn>,
     /// The entries that it claimed, also by alias.
@@ -64,7 +64,7 @@ pub(crate) struct Census {
     pub settings: HashMap<EntryId, Properties>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Declared {
     /// As far as stored and previewed outputs tell.
     pub inputs: Properties,

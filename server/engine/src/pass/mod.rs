@@ -14,6 +14,7 @@ mod intake;
 mod knowledge;
 mod needs;
 mod node;
+mod outputs;
 mod place;
 mod providers;
 mod recovery;
@@ -204,7 +205,15 @@ impl Pass {
         !self.exhausted || !self.tasks.is_empty()
     }
 
-    pub fn end(self) -> Ended {
+    pub fn end(mut self) -> Ended {
+        // What an apply made in a callback was hidden from the survey, but is not dropped.
+        if let Some(census) =
+            self.knowledge.census.as_mut().filter(|_| self.repeat && self.kind == PassKind::Apply)
+        {
+            Arc::make_mut(census)
+                .urns
+                .extend(self.nodes.iter().map(|(_, node)| node.urn().clone()));
+        }
         let outputs = self.journal.outputs().clone();
         let Self { knowledge, plan, changed, touched_state, repeat, .. } = self;
         let state = self.untouched.unwrap_or_else(|| self.journal.into_state());

@@ -1,14 +1,12 @@
 //! The stages of a pass, and what happens when no task is left to run.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use resmon_model::{Change, Kind, Object, Properties, State, Value};
+use resmon_model::{Kind, State, Value};
 
 use super::intake::Activity;
 use super::knowledge::{Census, Declared};
-use super::node::{Fate, Phase, Role};
-use super::steps::{Verdict, describe};
+use super::node::{Fate, Phase};
 use super::{Halt, Pass, Signal, Task};
 use crate::{Diagnostic, End, Goal, PassKind};
 
@@ -166,7 +164,7 @@ impl Pass {
             Goal::Refresh | Goal::Import(_) | Goal::Adopt { .. } => return Ok(Stage::Over),
         }
         if self.has_program() && !self.program.casualties {
-            self.set_outputs(self.exports());
+            self.record_exports();
         }
         self.repeat |= self.setup.options.until_stable && !self.changed.is_empty();
         self.repeat &= self.has_program() && !self.is_dry() && !self.failed;
@@ -174,37 +172,6 @@ impl Pass {
             return Ok(Stage::Over);
         }
         self.sweep().map(|()| Stage::Sweeping)
-    }
-
-    fn exports(&self) -> Properties {
-        let exported = self.nodes.iter().filter(|(_, node)| node.role == Role::Export);
-        let outputs = exported
-            .filter_map(|(_, node)| node.outputs())
-            .flat_map(|outputs| &outputs.object.outputs);
-        // In an apply, an unknown comes from a resource that the targets left out.
-        let storable = |(key, value): (&String, &Value)| match value.has_unknown() && !self.is_dry()
-        {
-            true => Some((key.clone(), self.journal.outputs().get(key)?.clone())),
-            false => Some((key.clone(), value.clone())),
-        };
-        outputs.filter_map(storable).collect()
-    }
-
-    pub(super) fn set_outputs(&mut self, outputs: Properties) {
-        let old = self.journal.outputs();
-        let keys: BTreeSet<&String> = old.keys().chain(outputs.keys()).collect();
-        let changed: Vec<&String> =
-            keys.into_iter().filter(|key| old.get(*key) != outputs.get(*key)).collect();
-        if !changed.is_empty() {
-            let before = Object { inputs: Properties::clone(old), ..Object::default() };
-            self.changed.extend(changed.into_iter().map(|key| format!("the output `{key}`")));
-            self.report_outputs(describe(
-                &before,
-                &outputs,
-                &Verdict::between(&before.inputs, &outputs),
-            ));
-            self.journal.record(Change::Outputs(Arc::new(outputs)));
-        }
     }
 
     fn take_census(&self) -> Census {

@@ -176,6 +176,15 @@ fn a_callback_that_the_survey_could_not_run_is_a_refusal_or_a_confession() {
 }
 
 #[test]
+fn a_repeated_pass_keeps_what_the_first_made_in_a_callback() {
+    let world = &mut World { awaits_each: true, ..World::new(1) };
+    let report = world.up_with(&[thing("host"), thing("data").inside("host")], |it| {
+        (first(it), it.until_stable = true).0
+    });
+    assert_eq!(report.ok(), ["create host", "create data"]);
+}
+
+#[test]
 fn a_component_that_registers_none_of_its_children_shelters_them() {
     let world = &mut World { awaits_each: true, ..World::new(1) };
     let member = |name| thing(name).with(|it| it.group = Some("g".into()));

@@ -169,6 +169,31 @@ fn a_failure_never_makes_a_callbacks_resource_look_dropped() {
 }
 
 #[test]
+fn an_output_that_a_dry_run_cannot_see_is_no_change_unless_something_changes() {
+    let world = &mut World::new(1);
+    let mut run = |exported: Value, value, options| {
+        let export = ProgramMessage::Export {
+            outputs: Inputs::from([("url".into(), exported.into())]),
+            source: None,
+        };
+        world.run(
+            &Program {
+                things: vec![thing("a").value(value)],
+                preamble: vec![export],
+                awaits_each: true,
+            },
+            options,
+            None,
+        )
+    };
+    let preview =
+        || RunOptions { mode: Mode::Preview, expect_no_changes: true, ..RunOptions::default() };
+    run(Value::Null, 1, RunOptions::default()).ok();
+    run(Value::Unknown, 1, preview()).ok();
+    run(Value::Unknown, 2, preview()).fails(&["the output `url`"]);
+}
+
+#[test]
 fn secrets_survive_every_expression() {
     let secret = || Expr::Secret(Box::new(Value::from("hunter2").into()));
     let json = Expr::Json(Box::new(Expr::List(vec![Expr::Concat(vec![

@@ -77,6 +77,10 @@ fn run_checked(
     fault: Option<(usize, Fault)>,
 ) -> Report {
     let wanted = must_survive(world, program, &options);
+    let may_confess = program
+        .things
+        .iter()
+        .any(|thing| is_hidden(world, program, thing) && entry_of(world, thing).is_some());
     let description = std::env::var("SIMULATION_SEEDS").map(|_| describe(program, &options, fault));
     description.iter().for_each(|description| println!("{description}"));
     let report = world.run(program, options, fault);
@@ -88,6 +92,7 @@ fn run_checked(
             report.ops
         );
     }
+    assert!(may_confess || !report.text().contains("it was deleted early"));
     let known = |name: &str| {
         let entries = world.state.entries().filter(|entry| entry.owns_object());
         let drafts = world.state.intents().values().filter_map(|intent| intent.draft.as_ref());
@@ -147,6 +152,22 @@ fn describe(program: &Program, options: &RunOptions, fault: Option<(usize, Fault
     text
 }
 
+fn entry_of(world: &World, thing: &Thing) -> Option<Arc<Entry>> {
+    [thing.urn()].iter().chain(&thing.aliases).find_map(|urn| world.state.current(urn)).cloned()
+}
+
+fn is_standing(world: &World, entry: &Entry) -> bool {
+    let exists = entry.object.id.as_ref().is_some_and(|id| world.cloud.by_id(id).is_some());
+    exists && entry.status == Status::Live && entry.urn.type_token() == THING
+}
+
+/// A Pulumi program's survey cannot see behind a resource that does not exist yet.
+fn is_hidden(world: &World, program: &Program, thing: &Thing) -> bool {
+    let gate =
+        thing.inside.as_ref().and_then(|gate| program.find(gate)).filter(|_| program.awaits_each);
+    gate.is_some_and(|gate| !entry_of(world, gate).is_some_and(|entry| is_standing(world, &entry)))
+}
+
 /// The objects, by logical name, that the run has no right to delete.
 fn must_survive(
     world: &World,
@@ -154,20 +175,10 @@ fn must_survive(
     options: &RunOptions,
 ) -> BTreeMap<String, String> {
     let state = &world.state;
-    let entry_of = |thing: &Thing| {
-        [thing.urn()].iter().chain(&thing.aliases).find_map(|urn| state.current(urn)).cloned()
-    };
-    let standing = |entry: &Arc<Entry>| {
-        let exists = entry.object.id.as_ref().is_some_and(|id| world.cloud.by_id(id).is_some());
-        exists && entry.status == Status::Live && entry.urn.type_token() == THING
-    };
+    let (entry_of, standing) =
+        (|thing: &Thing| entry_of(world, thing), |entry: &Arc<Entry>| is_standing(world, entry));
     let unchanged = |thing: &Thing, entry: &Entry| {
         let inputs = &entry.object.inputs;
-        // A Pulumi program's survey cannot see behind a resource that does not exist yet.
-        let hidden = program.awaits_each
-            && thing.inside.as_ref().is_some_and(|gate| {
-                !program.find(gate).and_then(entry_of).is_some_and(|it| standing(&it))
-            });
         let forced = entry.tainted
             || state.pending().get(&entry.id) == Some(&Pending::Marked)
             || options.scope.replaces.contains(&thing.name);
@@ -175,7 +186,7 @@ fn must_survive(
             .physical
             .as_ref()
             .map_or(!entry.names.is_empty(), |name| name == text(inputs, "name"));
-        !hidden
+        !is_hidden(world, program, thing)
             && !forced
             && named
             && inputs["fixed"] == Value::from(thing.fixed)

@@ -98,7 +98,11 @@ impl Pass {
 
     /// Schedules what a survey has shown can go before any create.
     pub(in crate::pass) fn delete_early(&mut self) -> Result<(), Diagnostic> {
-        let Some(census) = self.knowledge.census.clone().filter(|_| self.kind != PassKind::Survey)
+        let Some(census) = self
+            .knowledge
+            .census
+            .clone()
+            .filter(|_| self.kind != PassKind::Survey && self.knowledge.applies == 0)
         else {
             return Ok(());
         };

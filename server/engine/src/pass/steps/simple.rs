@@ -25,9 +25,9 @@ impl Pass {
     }
 
     pub(super) fn record_component(&mut self, work: Box<Work>) -> Fallible {
-        let (id, inputs) = (work.node, self.storable(work.inputs.clone()));
-        let old = self.live_entry(id);
+        let (id, old) = (work.node, self.live_entry(work.node));
         let prior = old.as_ref().map(|old| old.object.clone()).unwrap_or_default();
+        let inputs = self.without_idle_unknowns(work.inputs.clone(), &prior.inputs);
         let verdict = Verdict::between(&prior.inputs, &inputs);
         let changes = describe(&prior, &inputs, &verdict);
         let object = Object { inputs, outputs: prior.outputs.clone(), ..Object::default() };
@@ -47,12 +47,6 @@ impl Pass {
         Ok(())
     }
 
-    /// A component may pass on values from resources that the run leaves out.
-    fn storable(&self, mut properties: Properties) -> Properties {
-        properties.retain(|_, value| self.is_dry() || !value.has_unknown());
-        properties
-    }
-
     /// For a node whose outputs are its inputs.
     pub(super) fn pass_through(&mut self, id: NodeId) -> Fallible {
         let Some(values) = self.plain_inputs(id)? else { return Ok(()) };
@@ -61,10 +55,10 @@ impl Pass {
                 .nodes
                 .find(component)
                 .filter(|node| node.is(Kind::Component) && !node.progress.left_alone);
-            if let Some(entry) = component.and_then(|node| node.entry) {
-                let outputs = self.storable(values.clone());
+            if let Some(entry) = component.and_then(|node| self.journal.entry(node.entry?)) {
+                let outputs = self.without_idle_unknowns(values.clone(), &entry.object.outputs);
                 self.journal
-                    .edit(entry, |entry| Arc::make_mut(&mut entry.object).outputs = outputs);
+                    .edit(entry.id, |entry| Arc::make_mut(&mut entry.object).outputs = outputs);
             }
         }
         self.finish(id, Outputs::of(values));
