@@ -80,10 +80,11 @@ async fn assert_nothing_lost(stack: &TestStack, told: &Report) {
     for change in told.changes() {
         let (action, name) = change.split_once(' ').unwrap();
         let is_recorded = recorded.iter().any(|it| it == name);
-        assert!(
-            is_recorded == (action != "delete") || action == "delete_replaced",
-            "{change}: {told:?}"
-        );
+        match action {
+            "create" | "update" | "replace" => assert!(is_recorded, "{change}: {told:?}"),
+            "delete" => assert!(!is_recorded, "{change}: {told:?}"),
+            _ => {}
+        }
     }
     for name in objects(stack).into_keys() {
         let in_doubt = pending.iter().any(|it| it.urn.ends_with(&format!("::{name}")));
