@@ -33,6 +33,12 @@ def test_a_stack_reference_keeps_secrets_secret(world):
     assert world.outputs("--stack", "dev") == {"host": "db", "key": "[secret]"}
 
 
+def test_an_exported_resource_is_no_change_in_a_preview(world):
+    world.python("a = Thing('a'); pulumi.export('whole', a); pulumi.export('absent', a.value)")
+    world.apply()
+    world.run("preview", "--expect-no-changes")
+
+
 def test_an_edited_asset_is_a_change(world):
     world.python("""
         Thing("page", value=pulumi.FileAsset("site/index.html"))

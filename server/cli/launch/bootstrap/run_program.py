@@ -83,7 +83,7 @@ def run(entry: str) -> None:
 def is_plumbing(file: str) -> bool:
     packages = [sys.modules.get(name) for name in ("asyncio", "pulumi")]
     folders = tuple(path + os.sep for found in packages for path in getattr(found, "__path__", []))
-    return file in (__file__, runpy.__file__, "<frozen runpy>") or file.startswith(folders)
+    return file in (__file__, runpy.__file__) or file.startswith(("<frozen ", *folders))
 
 
 def describe(error: BaseException) -> str:

@@ -60,16 +60,21 @@ impl Pass {
     async fn get_resource(&self, arguments: &Properties) -> Result<Properties> {
         let urn = Urn::parse(arguments.get("urn").and_then(Value::as_str).unwrap_or_default())?;
         let look_up = |request| ProgramMessage::LookUp { request, urn: urn.clone() };
-        let Answer::Resource { object, provider, .. } = self.ask(look_up).await? else {
-            return Err(Refusal::fatal(format!("the engine did not answer with {urn}")));
+        let (object, provider) = match self.ask(look_up).await {
+            Ok(Answer::Resource { object, provider, .. }) => (object, provider),
+            Ok(_) | Err(Refusal::Unanswered) => {
+                return Err(Refusal::Thrown(format!("this stack has no resource {urn}")));
+            }
+            Err(refusal) => return Err(refusal),
         };
+        let given = self.state().component_outputs.get(&urn).cloned();
         let provider = provider
             .map(|spec| format!("{}::{}", spec.urn, spec.id.as_deref().unwrap_or(wire::UNKNOWN)));
         Ok(Properties::from([
             ("urn".into(), urn.as_str().into()),
             ("id".into(), object.id.clone().unwrap_or_default().into()),
             ("provider".into(), provider.unwrap_or_default().into()),
-            ("state".into(), Value::Map(object.outputs.clone())),
+            ("state".into(), Value::Map(given.unwrap_or_else(|| object.outputs.clone()))),
         ]))
     }
 

@@ -15,8 +15,9 @@ static COLOURS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|<\{%[a-z0-9 ]*%\}>").expect("the pattern is valid")
 });
 
+/// A program's text without colours, and with the SDKs' advice on missing config made true.
 pub fn plain(text: &str) -> String {
-    COLOURS.replace_all(text, "").trim_end().into()
+    COLOURS.replace_all(text, "").trim_end().replace("`pulumi config set ", "`resmon config set ")
 }
 
 pub struct Engine(pub Arc<Pass>);

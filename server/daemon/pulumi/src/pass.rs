@@ -5,7 +5,7 @@ use std::future::pending;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use resmon_engine::{Answer, Diagnostic, End, PassKind, ProgramMessage, RequestId, Unanswered};
-use resmon_model::{Urn, UrnPattern};
+use resmon_model::{Properties, Urn, UrnPattern};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tonic::{Response, Status};
@@ -32,6 +32,8 @@ pub struct Pass {
 pub struct State {
     pub progress: Progress,
     pub root: Option<Urn>,
+    /// What each component gave, which the engine may not have taken in yet when it is looked up.
+    pub component_outputs: HashMap<Urn, Properties>,
     /// A package's reference is its index.
     pub packages: Vec<Package>,
     pub transforms: Transforms,
@@ -148,7 +150,7 @@ impl Pass {
         self.state().progress.note_traffic();
         let outcome = self.stopped.run_until_cancelled(work).await;
         self.state().progress.note_traffic();
-        match outcome {
+        match outcome.filter(|_| !self.stopped.is_cancelled()) {
             Some(Ok(reply)) => return Ok(Response::new(reply)),
             Some(Err(Refusal::Thrown(cause))) => return Err(Status::unknown(cause)),
             Some(Err(Refusal::Fatal(diagnostic))) => self.state().fail(*diagnostic),

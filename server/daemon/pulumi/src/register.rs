@@ -13,7 +13,7 @@ use resmon_provider_pulumi::wire::{self, Accepts};
 use crate::options::{self, optional_urn, provider_urn, urns};
 use crate::packages::Package;
 use crate::pass::{Pass, Refusal, Result};
-use crate::values::{id_value, literals};
+use crate::values::{drop_resource_marks, id_value, literals};
 
 /// A registration on its way through the program's transforms.
 pub struct Declared {
@@ -158,8 +158,9 @@ impl Pass {
     ) -> Result<()> {
         let urn = Urn::parse(&request.urn).map_err(Refusal::fatal)?;
         let received = self.receive(request.outputs.as_ref()).await;
-        let outputs = received.map_err(|refusal| refusal.about(&urn, None))?;
+        let mut outputs = received.map_err(|refusal| refusal.about(&urn, None))?;
         if urn.is_root() {
+            outputs.values_mut().for_each(drop_resource_marks);
             let mut state = self.state();
             state.progress.exported = true;
             state.send(ProgramMessage::Export { outputs: literals(outputs), source: None });
@@ -167,6 +168,7 @@ impl Pass {
         }
         let close =
             ProgramMessage::CloseComponent { urn: urn.clone(), outputs: literals(outputs.clone()) };
+        self.state().component_outputs.entry(urn.clone()).or_insert_with(|| outputs.clone());
         self.state().send(close);
         self.after_component(&urn, &outputs).await.map_err(|refusal| refusal.about(&urn, None))
     }

@@ -57,6 +57,19 @@ pub fn id_value(id: &str) -> Value {
     if id == wire::UNKNOWN { Value::Unknown } else { id.into() }
 }
 
+/// SDKs mark an exported resource, but only in a dry run, where it would look like a change.
+pub fn drop_resource_marks(value: &mut Value) {
+    match value {
+        Value::Map(map) => {
+            map.remove("@isPulumiResource");
+            map.values_mut().for_each(drop_resource_marks);
+        }
+        Value::List(items) => items.iter_mut().for_each(drop_resource_marks),
+        Value::Secret(inner) => drop_resource_marks(inner),
+        _ => {}
+    }
+}
+
 pub fn has_unknown(properties: &Properties) -> bool {
     properties.values().any(Value::has_unknown)
 }
