@@ -74,6 +74,13 @@ def test_values_come_back_as_they_went(stack):
     assert stack().outputs(show_secrets=True)["sum"] == 3
 
 
+def test_a_value_too_deep_to_read_is_explained(stack):
+    deep = json.loads('{"a":' * 40 + "1" + "}" * 40)
+    with pytest.raises(resmon.DaemonError, match="nested"):
+        stack().up(lambda: resmon.output(deep).apply(len))
+    stack().up(lambda: resmon.to_json(deep).apply(len))
+
+
 def test_an_async_program_is_awaited_and_a_generator_refused(stack):
     async def program():
         await asyncio.sleep(0)

@@ -35,6 +35,8 @@ export function endpointFromEnv(): Endpoint {
 // A run can be silent for as long as a database takes to start, which middleboxes take for dead.
 const KEEPALIVE_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 20_000;
+// In messages, of which each level of a value takes two. The daemon enforces the real limit.
+const MAX_DEPTH = 2_000;
 
 /** @internal */
 export class Connection {
@@ -52,7 +54,10 @@ export class Connection {
     this.#address = endpoint.address;
     this.#sessions = new Http2SessionManager(url, undefined, { createConnection });
     const settings = { baseUrl: url.origin, sessionManager: this.#sessions, interceptors };
-    this.transport = createGrpcTransport(settings);
+    this.transport = createGrpcTransport({
+      ...settings,
+      binaryOptions: { recursionLimit: MAX_DEPTH },
+    });
   }
 
   close(): void {

@@ -41,7 +41,8 @@ test("types follow paths and callbacks", () => {
 
 test("values come back as they went", async () => {
   const precise = new resmon.Decimal("0.1234567890123456789012");
-  const values = [10n ** 23n, -(10n ** 40n) - 1n, precise, 0.1, 7, "x".repeat(5_000_000)];
+  const deep = JSON.parse(`${"[".repeat(120)}${"]".repeat(120)}`);
+  const values = [deep, 10n ** 23n, -(10n ** 40n) - 1n, precise, 0.1, 7, "x".repeat(5_000_000)];
   const { outputs } = await stack("values").up(() =>
     resmon.exportOutputs({
       same: resmon.output(values).apply((seen) => assert.deepEqual(seen, values)),
