@@ -144,7 +144,7 @@ impl Pass {
                 Err(missing) => Some(Signal::Node(missing)),
                 Ok(target) => match (&self.nodes[target].phase, self.unsettled_cycle(target, id)) {
                     (Phase::Failed, _) | (_, Some((_, true))) => {
-                        self.skip_node(id, &self.nodes[target].urn().clone());
+                        self.skip_node(id, format!("it needs {}", self.nodes[target].label()));
                         return false;
                     }
                     (Phase::Done(_), cycle) => cycle.map(|(cycle, _)| Signal::Cycle(cycle)),

@@ -1,5 +1,6 @@
 //! `--detect-renames`: a new resource and a dropped one that show no difference are a move.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -63,7 +64,17 @@ impl Pass {
         let renamed = (!old.names.is_empty())
             .then(|| self.evaluator(id, Ahead::Initial, &old.names).inputs().ok())
             .flatten();
-        let inputs = renamed.as_ref().or(node.given.as_ref())?;
+        let mut inputs = Cow::Borrowed(renamed.as_ref().or(node.given.as_ref())?);
+        // A new resource's links are initial or unknown, where the old one's have settled.
+        for link in old.links.iter().filter(|_| node.member.is_some()) {
+            if link
+                .path
+                .get(&inputs)
+                .is_some_and(|given| given.has_unknown() || given.same_as(&link.initial))
+            {
+                link.path.set(inputs.to_mut(), Some(link.value.clone()));
+            }
+        }
         let differs = |(key, new): (&String, &Value)| match (
             new.revealed(),
             old.object.inputs.get(key).map(Value::revealed),
@@ -72,7 +83,7 @@ impl Pass {
             (new, _) => new.has_unknown(),
         };
         (self.same_reach(provider, old.edges.provider) && !inputs.iter().any(differs))
-            .then(|| inputs.clone())
+            .then(|| inputs.into_owned())
     }
 
     /// Takes the pairs that match nothing else. Their stored outputs may reveal more, so the survey repeats.

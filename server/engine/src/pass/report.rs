@@ -97,18 +97,17 @@ impl Pass {
             self.answer(request, Err(unanswered));
         }
         self.program.casualties = true;
-        self.open_gate_for(id);
+        self.jam_gate_for(id);
         self.fail_cycle_of(id);
         self.wake(&Signal::Node(self.nodes[id].urn().clone()));
     }
 
     /// Gives up on a node because something that it needs has failed.
-    pub(super) fn skip_node(&mut self, id: NodeId, because: &Urn) {
+    pub(super) fn skip_node(&mut self, id: NodeId, reason: String) {
         if self.nodes[id].is(Kind::Managed) && self.halt != Some(Halt::Cancelled) {
             let action = if self.nodes[id].entry.is_some() { Action::Same } else { Action::Create };
-            let name =
-                self.nodes.find(because).map_or_else(|| because.name().into(), |node| node.label());
-            let step = self.step_for(id, action, format!("it needs {name}"));
+
+            let step = self.step_for(id, action, reason);
             self.close_step(step, StepStatus::Skipped);
         }
         self.fail_node(id, None);

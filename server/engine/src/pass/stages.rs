@@ -99,6 +99,7 @@ impl Pass {
         }
         if self.stage == Stage::Over {
             self.close_open_steps();
+            self.warn_of_vacancies();
             self.warn_of_doubts();
         }
         true

@@ -152,6 +152,51 @@ fn a_conflict_deletes_the_nearest_suspect_first() {
 }
 
 #[test]
+fn a_clash_on_a_new_name_spares_the_old_half() {
+    both_ways(|world| {
+        let program = |name| [thing("db").named(name), thing("other").named("db2")];
+        world.up(&program("db1")).ok();
+        assert_eq!(
+            world.up_with(&program("db2"), on_conflict).fails(&["db2 already exists"]),
+            ["refused-create db"]
+        );
+    });
+}
+
+#[test]
+fn a_run_that_ends_between_the_halves_of_a_replacement_says_so() {
+    let world = &mut World::new(1);
+    world.up(&[thing("db").delete_first()]).ok();
+    world.refuse = Some("create db".into());
+    let report = world.up(&[thing("db").delete_first().fixed(1)]);
+    assert_eq!(report.summary.as_ref().unwrap().counts.delete, 1);
+    report.fails(&["its old object was deleted, and the new one has not been created"]);
+}
+
+#[test]
+fn no_create_follows_a_markers_failed_delete() {
+    both_ways(|world| {
+        world.up(&[thing("old"), thing("kept")]).ok();
+        world.edit("old", Edit::PendDelete { with_dependents: false }).unwrap();
+        world.refuse = Some("delete old".into());
+        let mut ops = world
+            .up_with(&[thing("new"), thing("kept").value(1)], |it| it.continue_on_error = true)
+            .fails(&["planted"]);
+        ops.sort();
+        assert_eq!(ops, ["refused-delete old", "update kept"]);
+    });
+}
+
+#[test]
+fn a_renamed_cycle_is_a_move() {
+    both_ways(|world| {
+        world.up(&[thing("ping").links("pong"), thing("pong").needs("ping")]).ok();
+        let renamed = [thing("a").links("b"), thing("b").needs("a")];
+        assert_eq!(world.up_with(&renamed, |it| it.scope.detect_renames = true).ok(), NOTHING);
+    });
+}
+
+#[test]
 fn a_resources_own_name_does_not_make_its_failure_a_conflict() {
     let world = &mut World::new(1);
     world.up(&[thing("old")]).ok();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regex::Regex;
 use resmon_model::call::{Aftermath, ProviderError};
-use resmon_model::{EntryId, Urn};
+use resmon_model::{Entry, EntryId, Properties, Urn, Value};
 
 use super::leavers::cannot_tell;
 use super::removal::{Cause, Timing};
@@ -31,6 +31,7 @@ pub(in crate::pass) struct Conflict {
     /// The create's step, which stays open between attempts.
     step: Option<Step>,
     message: String,
+    inputs: Properties,
     /// How many deletes had finished when the last attempt began.
     deletes_before: u64,
     /// The waits since the last of them.
@@ -55,6 +56,7 @@ impl Pass {
     pub(in crate::pass) fn meet_conflict(
         &mut self,
         id: NodeId,
+        draft: &Entry,
         step: Step,
         error: ProviderError,
     ) -> Fallible {
@@ -62,7 +64,14 @@ impl Pass {
             self.close_step(step, StepStatus::Failed);
             let hints = [
                 "if something that this run deletes or replaces is in the way, add --delete-before-create (or --delete-before-create=on-conflict)",
-                "if the resource was only renamed, give it an alias or add --detect-renames; if the object was made elsewhere, import it",
+                match self.setup.options.scope.detect_renames {
+                    true => {
+                        "if the resource was only renamed, give it an alias; if the object was made elsewhere, import it"
+                    }
+                    false => {
+                        "if the resource was only renamed, give it an alias or add --detect-renames; if the object was made elsewhere, import it"
+                    }
+                },
             ];
             return Err(hints
                 .into_iter()
@@ -73,6 +82,7 @@ impl Pass {
             Box::new(Conflict {
                 step: None,
                 message: String::new(),
+                inputs: draft.object.inputs.clone(),
                 deletes_before: self.deletes.count,
                 backoffs: 0,
             })
@@ -109,7 +119,10 @@ impl Pass {
             conflict.backoffs,
             conflict.deletes_before < self.deletes.count,
         );
-        if let Some(old) = self.live_entry(id) {
+        if let Some(old) = self
+            .live_entry(id)
+            .filter(|old| !is_about_a_new_name(&message, &old.object.inputs, &conflict.inputs))
+        {
             let cause = Cause::new(Timing::Early, "its replacement met a conflict");
             return self.clear_for_conflict(
                 id,
@@ -208,4 +221,25 @@ impl Pass {
                 .for_each(|step| self.close_step(step, StepStatus::Failed));
         }
     }
+}
+
+/// Whether the error says that a name is taken which only the new half has. Deleting the old half
+/// could not help then, and would leave nothing in its place.
+fn is_about_a_new_name(message: &str, old: &Properties, new: &Properties) -> bool {
+    let message = message.to_lowercase();
+    let is_edge =
+        |next: Option<char>| !next.is_some_and(|c| c.is_alphanumeric() || "-_".contains(c));
+    let quotes = |text: &str| {
+        let whole = |(at, _): (usize, &str)| {
+            is_edge(message[..at].chars().next_back())
+                && is_edge(message[at + text.len()..].chars().next())
+        };
+        !text.is_empty() && message.match_indices(text).any(whole)
+    };
+    let quotes_any = |inputs: &Properties| {
+        inputs.values().any(|input| {
+            input.any(&mut |it| matches!(it, Value::String(text) if quotes(&text.to_lowercase())))
+        })
+    };
+    message.contains("exist") && quotes_any(new) && !quotes_any(old)
 }

@@ -12,15 +12,15 @@ mod read_back;
 mod removal;
 mod twins;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub(super) use conflict::Conflict;
 use removal::{Removal, Stage};
-use resmon_model::{Entry, EntryId, Urn};
+use resmon_model::{Entry, EntryId, Status, Urn};
 
 use super::node::{NodeId, Role};
 use super::{Pass, Signal};
-use crate::{PassKind, PropertyChange};
+use crate::{Diagnostic, PassKind, PropertyChange};
 
 #[derive(Default)]
 pub(super) struct Deletes {
@@ -37,6 +37,8 @@ pub(super) struct Deletes {
     successors: HashSet<Urn>,
     /// How many removals and markers must be done before any create.
     gate: usize,
+    /// The name of one of those that has failed.
+    jam: Option<String>,
     /// Entries that look dropped, but are not trusted to be before the program has ended.
     sheltered: HashSet<EntryId>,
     /// Entries by their objects' ids, once a delete has needed to know. May list stale ones.
@@ -62,6 +64,12 @@ impl Deletes {
 
     pub fn gate_is_closed(&self) -> bool {
         self.gate > 0
+    }
+
+    /// What should have been deleted before `urn` is created, and was not. A resource that has lost
+    /// its old object is better off created all the same.
+    pub fn still_in_the_way(&self, urn: &Urn) -> Option<&str> {
+        self.jam.as_deref().filter(|_| !self.awaits_successor(urn))
     }
 
     /// Whether an object under this URN was deleted in order to be created again.
@@ -96,10 +104,37 @@ impl Pass {
         self.deletes.gate += usize::from(self.is_marker(id));
     }
 
-    /// Call this once, when a node is done or has failed.
+    /// Call this once, when a node has failed.
+    pub(super) fn jam_gate_for(&mut self, id: NodeId) {
+        if self.is_marker(id) {
+            self.deletes.jam = Some(self.nodes[id].label().trim_matches(['<', '>']).into());
+        }
+        self.open_gate_for(id);
+    }
+
+    /// Call this once, when a node is done.
     pub(super) fn open_gate_for(&mut self, id: NodeId) {
         if self.is_marker(id) {
             self.open_gate();
+        }
+    }
+
+    /// A pass that ends between the halves of a replacement has deleted something, and says so.
+    pub(super) fn warn_of_vacancies(&mut self) {
+        let emptied = self
+            .deletes
+            .vacancies
+            .keys()
+            .filter(|id| self.deletes.deleted.contains(id) && !self.is_dry() && !self.repeat);
+        let vacant = emptied
+            .filter_map(|id| self.journal.entry(*id))
+            .filter(|entry| entry.status == Status::Vacant);
+        for urn in vacant.map(|entry| entry.urn.clone()).collect::<BTreeSet<_>>() {
+            let warning = Diagnostic::warning(
+                "its old object was deleted, and the new one has not been created",
+            );
+            self.diagnose(warning.about(&urn).hint("the next successful `resmon up` creates it"));
+            self.knowledge.counts.delete += 1;
         }
     }
 

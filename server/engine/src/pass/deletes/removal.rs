@@ -379,6 +379,9 @@ impl Pass {
             self.deletes.dooms(id) && self.deletes.removals[&id].cause.timing == Timing::First;
         self.set_stage(id, Stage::Kept { failed });
         if gated {
+            if failed {
+                self.deletes.jam = self.journal.entry(id).map(|entry| entry.urn.name().into());
+            }
             self.open_gate();
         }
         self.release(id);

@@ -129,6 +129,10 @@ impl Pass {
                 ReplaceOrder::DeleteFirstUnlessNamed => work.names.is_empty(),
             },
         );
+        if let Some(blocker) = self.deletes.still_in_the_way(self.nodes[id].urn()) {
+            self.skip_node(id, format!("it comes after the delete of {blocker}"));
+            return Ok(());
+        }
         match self.live_entry(id) {
             _ if self.deletes.gate_is_closed() => self.park(id, Signal::Gate),
             Some(old) if delete_first => {
@@ -231,7 +235,7 @@ impl Pass {
                 return self.retry_failed(id, &draft, step, error);
             }
             _ if self.is_conflict(&draft.urn, &error) => {
-                return self.meet_conflict(id, step, error);
+                return self.meet_conflict(id, &draft, step, error);
             }
             _ => {}
         }
