@@ -60,7 +60,8 @@ fn build() -> PathBuf {
             cargo.env_remove(name);
         }
     }
-    cargo.args(["build", "--package=resmon", "--package=quickstart"]);
+    // With examples, dependencies get the features that `cargo test --workspace` built them with.
+    cargo.args(["build", "--workspace", "--bins", "--examples"]);
     cargo.arg("--message-format=json-render-diagnostics").current_dir(repository());
     let built = cargo.output().expect("cannot start cargo");
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));

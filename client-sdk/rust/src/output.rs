@@ -19,7 +19,6 @@ pub type Inputs = BTreeMap<String, Output>;
 /// let url = format!("https://{}", resmon_sdk::Output::from("host"));
 /// ```
 #[derive(Clone)]
-#[must_use]
 pub struct Output(Result<Kind, String>);
 
 impl Output {

@@ -126,3 +126,20 @@ async fn two_names_that_need_each_other_are_a_located_error() {
     assert_eq!(report.messages(Severity::Error).len(), 1, "{report:?}");
     assert_eq!(cloud.calls(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_stack_that_reads_its_own_outputs_settles_in_one_run_until_stable() {
+    let program = |stack: &Stack| {
+        let last_time = stack.outputs_of("dev").get("back").optional();
+        let back = stack.apply(last_time, |_, known: Option<String>| Ok(known.unwrap_or_default()));
+        object(stack, "front", inputs! { NEEDS: back });
+        object(stack, "back", inputs! { NEEDS: address(stack, "front") });
+        stack.export("back", address(stack, "back"));
+        Ok(())
+    };
+    let (cloud, stack) = Cloud::with_stack("own-outputs");
+    let repeating = stack.with_options(|options| options.until_stable = true);
+    repeating.up(program).await.changed_in_order(["create front", "create back", "update front"]);
+    assert_eq!(cloud.field("front", "needs"), cloud.field("back", "address"));
+    stack.up(program).await.unchanged();
+}

@@ -1,5 +1,5 @@
 use resmon_integration_tests::{Daemon, TestStack};
-use resmon_sdk::proto::{DeleteBeforeCreate, PendDeleteRequest, PendingReason};
+use resmon_sdk::proto::{DeleteBeforeCreate, PassKind, PendDeleteRequest, PendingReason};
 use resmon_sdk::{Options, Program, Result, Stack, inputs};
 
 use crate::cloud::{Cloud, object};
@@ -59,7 +59,7 @@ async fn a_failure_that_is_no_conflict_deletes_nothing() {
 fn behind_a_callback(source: &'static str, length: u32) -> impl Program {
     move |stack: &Stack| {
         let drawn = stack.resource(RANDOM, source, inputs! { length }).get("result");
-        let _ = stack.apply(drawn, |stack, _: String| Ok(object(stack, "data", inputs! {}).id()));
+        stack.apply(drawn, |stack, _: String| Ok(object(stack, "data", inputs! {}).id()));
         Ok(())
     }
 }
@@ -98,6 +98,55 @@ async fn a_marker_survives_a_crash_of_the_daemon_and_fires_once() {
     daemon.restart();
     let [pending] = stack.pending().await.try_into().unwrap();
     assert_eq!(pending.reason(), PendingReason::Marked);
-    stack.up(value("a")).await.changed_in_order(["delete a", "create a"]);
+    stack.up(value("a")).await.changed_in_order(["delete_replaced a", "replace a"]);
     stack.up(value("a")).await.unchanged();
+}
+
+#[tokio::test]
+async fn a_survey_runs_beside_an_apply_that_waits_for_a_deletion() {
+    let (cloud, stack) = Cloud::with_stack("beside");
+    let kept = behind_a_callback("source", 8);
+    let before = move |stack: &Stack| name_servers(Options::new())(stack).and(kept(stack));
+    stack.up(before).await.succeeded();
+
+    let after = |stack: &Stack| {
+        let waiting = stack.with(Options::new().after_delete_of("ns*"));
+        let cname = object(&waiting, "cname", inputs! { RECORD: "www CNAME" });
+        // The apply cannot end before the deletes, so it cannot itself show what is dropped.
+        stack.export(
+            "address",
+            stack.apply(cname.get("environment.NAME"), |_, name: String| Ok(name)),
+        );
+        behind_a_callback("source", 8)(stack)
+    };
+    let report = stack.up(after).await;
+    report.changed(["delete ns1", "delete ns2", "delete ns3", "create cname"]);
+    assert_eq!(report.passes, [PassKind::Apply, PassKind::Survey]);
+    assert_eq!(cloud.names(), ["cname", "data"]);
+}
+
+#[tokio::test]
+async fn a_saved_plan_allows_only_the_deletes_that_it_showed() {
+    let (cloud, stack) = Cloud::with_stack("saved-plan");
+    let keeping = |names: &'static [&str]| {
+        move |stack: &Stack| {
+            for name in names {
+                object(stack, name, inputs! {});
+            }
+            Ok(())
+        }
+    };
+    stack.up(keeping(&["a", "b"])).await.succeeded();
+    let saving = stack.with_options(|options| options.save_plan = true);
+    let plan = saving.preview(keeping(&["a"])).await.changed(["delete b"]).plan.clone();
+    let bound = stack.with_options(|options| options.plan = plan);
+    bound.up(keeping(&["b"])).await.failed_with("plan");
+    assert_eq!(cloud.names(), ["a", "b"]);
+
+    let plan = saving.preview(keeping(&["a"])).await.succeeded().plan.clone();
+    stack
+        .with_options(|options| options.plan = plan)
+        .up(keeping(&["a"]))
+        .await
+        .changed(["delete b"]);
 }

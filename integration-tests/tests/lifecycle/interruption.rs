@@ -81,13 +81,12 @@ async fn a_program_that_fails_or_panics_deletes_nothing() {
         |_| Err("planted".into()),
         |_| panic!("planted"),
         |stack| {
-            let _ = stack
+            stack
                 .apply(address(stack, "first"), |_, _: String| Result::<()>::Err("planted".into()));
             Ok(())
         },
         |stack| {
-            let _ = stack
-                .apply(address(stack, "first"), |_, _: String| -> Result { panic!("planted") });
+            stack.apply(address(stack, "first"), |_, _: String| -> Result { panic!("planted") });
             Ok(())
         },
         |stack| {

@@ -125,7 +125,7 @@ async fn a_component_stays_open_for_the_children_that_its_callbacks_declare() {
         let group = stack.component("test:index:Group", "group", |group| {
             let declare =
                 |group: &Stack, _: String| Ok(group.resource(VALUE, "late", inputs! {}).id());
-            let _ = group.apply(random(group, false), declare);
+            group.apply(random(group, false), declare);
             Ok(inputs! { nested: { port: 80 } })
         });
         let after = stack.with(Options::new().depends_on(&group));

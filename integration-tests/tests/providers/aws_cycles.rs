@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use resmon_integration_tests::{Report, need, provider};
+use resmon_integration_tests::{Moto, Report, need, provider};
 use resmon_sdk::{Options, Output, Program, Stack, inputs, value};
 
 use crate::aws::{describe, role, set_up, vpc};
@@ -89,12 +89,31 @@ async fn two_functions_hold_each_others_generated_name() {
     assert_eq!([peer_of(&ping), peer_of(&pong)], [None, None]);
 }
 
+/// AWS frees an interface when its instance ends. moto does not, and refuses to detach an
+/// instance's only interface, so this swaps it for spares.
+fn free_interface(moto: &Moto, interface: &str, instance: &str, subnet: &str) {
+    let call = |query: String| moto.get("ec2", &format!("/?Version=2016-11-15&{query}")).unwrap();
+    let id_in = |answer: String, prefix| {
+        answer.split(['<', '>']).find(|text| text.starts_with(prefix)).unwrap().to_owned()
+    };
+    let attach_spare = |index: u8| {
+        let spare = id_in(call(format!("Action=CreateNetworkInterface&SubnetId={subnet}")), "eni-");
+        let place = format!("InstanceId={instance}&DeviceIndex={index}");
+        call(format!("Action=AttachNetworkInterface&NetworkInterfaceId={spare}&{place}"));
+    };
+    attach_spare(1);
+    let attachment = id_in(describe(moto, "NetworkInterface", interface).unwrap(), "eni-attach-");
+    call(format!("Action=DetachNetworkInterface&AttachmentId={attachment}"));
+    attach_spare(0);
+}
+
 #[tokio::test]
 async fn an_interface_is_tagged_with_the_name_of_the_instance_that_uses_it() {
     let (moto, stack) = need!(set_up("aws-interface"));
     let program = |stack: &Stack| {
         let inputs = inputs! { vpc_id: vpc(stack), cidr_block: "10.8.0.0/24" };
         let subnet_id = stack.resource("aws_subnet", "subnet", inputs).id();
+        stack.export("subnet", &subnet_id);
         let tags = inputs! { Instance: stack.reference("aws_instance", "vm").get("tags.Name") };
         let nic = stack.resource("aws_network_interface", "nic", inputs! { subnet_id, tags });
         let inputs = inputs! {
@@ -114,6 +133,7 @@ async fn an_interface_is_tagged_with_the_name_of_the_instance_that_uses_it() {
     assert!(describe(moto, "Instance", &vm).unwrap().contains(&nic));
     stack.assert_settled(program).await;
 
+    free_interface(moto, &nic, &vm, &created.output::<String>("subnet"));
     let destroyed = stack.destroy().await;
     destroyed.changed_in_order(["delete vm", "delete nic", "delete subnet", "delete vpc"]);
     assert_eq!(describe(moto, "NetworkInterface", &nic), None);
@@ -150,17 +170,17 @@ async fn a_key_pair_is_replaced_whenever_its_instance_is_and_only_then() {
         assert!(describe(moto, "KeyPair", &key).is_some());
         key
     };
-    let created = stack.up(keyed_instance("a", "boot")).await;
+    let created = stack.up(keyed_instance("a", "echo one")).await;
     let first = key_in_use(created.changed_in_order(["create secret", "create key", "create vm"]));
-    stack.up(keyed_instance("a", "boot")).await.unchanged();
-    let updated = stack.up(keyed_instance("b", "boot")).await;
+    stack.up(keyed_instance("a", "echo one")).await.unchanged();
+    let updated = stack.up(keyed_instance("b", "echo one")).await;
     assert_eq!(key_in_use(updated.changed(["update vm"])), first);
 
-    let replaced = stack.up(keyed_instance("b", "reboot")).await;
+    let replaced = stack.up(keyed_instance("b", "echo two")).await;
     replaced.changed(["replace key", "replace vm", "delete_replaced key", "delete_replaced vm"]);
     let second = key_in_use(&replaced);
     assert_eq!(describe(moto, "KeyPair", &first), None);
-    stack.assert_settled(keyed_instance("b", "reboot")).await;
+    stack.assert_settled(keyed_instance("b", "echo two")).await;
 
     stack.destroy().await.changed_in_order(["delete vm", "delete key", "delete secret"]);
     assert_eq!(describe(moto, "KeyPair", &second), None);

@@ -1,7 +1,7 @@
 use std::fs;
 
 use resmon_integration_tests::{Daemon, need, provider};
-use resmon_sdk::{Stack, inputs};
+use resmon_sdk::{Stack, inputs, text};
 use tokio::task::JoinSet;
 
 const STACKS: usize = 20;
@@ -21,7 +21,8 @@ async fn twenty_stacks_run_at_once() {
         let dir = folder.display().to_string();
         let program = move |stack: &Stack| {
             let pet = stack.resource("random_pet", "pet", inputs! { prefix: stack.project() });
-            let environment = inputs! { PET: pet.id(), STACK: stack.project(), STACKS };
+            let environment =
+                inputs! { PET: pet.id(), STACK: stack.project(), STACKS: text!(STACKS) };
             let inputs = inputs! { create: BARRIER, dir: &dir, environment };
             stack.resource("resmon:local:Command", "barrier", inputs);
             stack.export("pet", pet.id());

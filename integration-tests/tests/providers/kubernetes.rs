@@ -191,3 +191,19 @@ async fn two_config_maps_hold_each_others_uid() {
     stack.destroy().await.changed_in_order(["unlink ping", "delete pong", "delete ping"]);
     assert_eq!(names.map(|name| stored(cluster, &name)), [None, None]);
 }
+
+#[tokio::test]
+async fn a_link_that_cannot_be_updated_in_place_is_refused_before_any_create() {
+    let program = |stack: &Stack| {
+        let uid = |name| stack.reference(CONFIG_MAP, name).get("metadata[0].uid");
+        let data = inputs! { peer: uid("thawed").deferred("none") };
+        let inputs = inputs! { metadata: [{ name: "frozen" }], immutable: true, data };
+        stack.resource(CONFIG_MAP, "frozen", inputs);
+        let inputs = inputs! { metadata: [{ name: "thawed" }], data: { peer: uid("frozen") } };
+        stack.resource(CONFIG_MAP, "thawed", inputs);
+        Ok(())
+    };
+    let (cluster, stack) = need!(set_up("kube-immutable"));
+    stack.up(program).await.failed_with("would replace").failed_with("data");
+    assert_eq!([stored(cluster, "frozen"), stored(cluster, "thawed")], [None, None]);
+}
