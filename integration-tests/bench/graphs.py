@@ -1,0 +1,84 @@
+"""The graphs that every tool is given."""
+
+import json
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+FIELDS, FIELD_BYTES = 10, 46
+LAYERS = 10
+LANE_STEPS, SLOW_SECONDS, QUICK_SECONDS = 4, 3.0, 0.1
+
+
+@dataclass
+class Node:
+    name: str
+    fields: dict[str, str]
+    needs: list[str]
+    later: list[str] = field(default_factory=list)
+    """Links that close a cycle."""
+
+
+Graph = list[Node]
+
+
+def build(shape: str, size: int, time_scale: float = 1) -> Graph:
+    """Each node has 1 KB of random text, and comes after those that it needs."""
+    text = random.Random(0)
+    graph = [
+        Node(
+            f"r{index}",
+            {f"field{key}": text.randbytes(FIELD_BYTES).hex() for key in range(FIELDS)},
+            [f"r{need}" for need in sorted(_needs(shape, index, size))],
+        )
+        for index in range(size)
+    ]
+    for index, node in enumerate(graph):
+        if shape == "cycles" and index % 2 == 0 and index + 1 < size:
+            node.later.append(f"r{index + 1}")
+        if shape == "uneven":
+            # Each lane is slow at a different step, which costs most where work goes in waves.
+            lane, step = divmod(index, LANE_STEPS)
+            seconds = SLOW_SECONDS if step == lane % LANE_STEPS else QUICK_SECONDS
+            node.fields["delay"] = f"{seconds * time_scale:f}s"
+    return graph
+
+
+def _needs(shape: str, index: int, size: int) -> set[int]:
+    match shape:
+        case "wide":
+            return set()
+        case "layered":
+            width = max(size // LAYERS, 1)
+            layer, place = divmod(index, width)
+            return {(layer - 1) * width + (place + step) % width for step in (0, 1) if layer}
+        case "chain":
+            return {index - 1} if index else set()
+        case "cycles":
+            return {index - 1} if index % 2 else set()
+        case "uneven":
+            return {index - 1} if index % LANE_STEPS else set()
+    raise ValueError(f"there is no shape `{shape}`")
+
+
+def write(graph: Graph, path: Path) -> None:
+    with path.open("w") as file:
+        file.writelines(json.dumps(vars(node)) + "\n" for node in graph)
+
+
+def depth(graph: Graph) -> int:
+    """How many operations must follow one another. Closing a cycle is one more."""
+    return int(_longest_path(graph, lambda _: 1)) + any(node.later for node in graph)
+
+
+def critical_path(graph: Graph) -> float:
+    """The seconds that the provider sleeps along the slowest path."""
+    return _longest_path(graph, lambda node: float(node.fields.get("delay", "0s")[:-1]))
+
+
+def _longest_path(graph: Graph, cost: Callable[[Node], float]) -> float:
+    ends: dict[str, float] = {}
+    for node in graph:
+        ends[node.name] = cost(node) + max((ends[need] for need in node.needs), default=0)
+    return max(ends.values())

@@ -1,0 +1,148 @@
+"""What is measured, and the targets that it is held to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+RUST, PYTHON, ADAPTER = "resmon, Rust SDK", "resmon, Python SDK", "resmon, Pulumi SDK"
+PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
+PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
+NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
+
+ORDER = (PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE, DESTROY)
+LIFECYCLE = (PREVIEW, CREATE, NO_OP, DESTROY)
+APPLIES = (CREATE, NO_OP, DESTROY)
+SHAPES = ("wide", "layered", "chain")
+GIB = 1 << 30
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    provider: str
+    size: int
+    shape: str
+    tool: str
+
+    @property
+    def is_peer(self) -> bool:
+        return self.tool in (PULUMI, UNSAFE, TOFU)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`case`'s figure for an operation, over that of `base`, must be beyond `bound`."""
+
+    case: Case
+    operation: str
+    metric: Literal["wall", "engine_cpu", "memory", "written"]
+    base: Case | Literal["critical path", "1 GiB"]
+    bound: float | None
+    """None where a figure is only for comparison."""
+    at_least: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    targets: list[Target]
+    extra: tuple[tuple[Case, str], ...] = ()
+    """Measured too, with no target."""
+
+    def work(self) -> Iterator[tuple[Case, str]]:
+        for target in self.targets:
+            yield target.case, target.operation
+            if isinstance(target.base, Case):
+                yield target.base, target.operation
+        yield from self.extra
+
+
+def _faster(ours: Case, peer: str, operation: str, times: float | None) -> Target:
+    return Target(replace(ours, tool=peer), operation, "wall", ours, times, at_least=True)
+
+
+def _pulumi() -> Iterator[Target]:
+    for shape in SHAPES:
+        ours = Case("plugin", 300, shape, ADAPTER)
+        for operation, times in ((PREVIEW, None), (CREATE, 8), (NO_OP, None), (DESTROY, 15)):
+            faster = _faster(ours, PULUMI, operation, times)
+            yield faster
+            if times:
+                yield replace(faster, metric="engine_cpu", bound=50)
+
+
+def _scale() -> Iterator[Target]:
+    for shape in (*SHAPES, "cycles"):
+        small, large = (Case("value", size, shape, RUST) for size in (10_000, 100_000))
+        for operation in LIFECYCLE:
+            yield Target(large, operation, "wall", small, 12)
+            yield Target(large, operation, "memory", "1 GiB", 1)
+
+
+ROWS = {
+    "pulumi": Row("The same Pulumi program and plugin", list(_pulumi())),
+    "checkpoints-off": Row(
+        "The same, with Pulumi's checkpoints off",
+        [
+            _faster(Case("plugin", size, shape, ADAPTER), UNSAFE, operation, 1)
+            for size in (1_000, 3_000)
+            for shape in SHAPES
+            for operation in LIFECYCLE
+        ],
+    ),
+    "values": Row(
+        "`Value` against `terraform_data`",
+        [
+            _faster(Case("value", 10_000, shape, sdk), TOFU, operation, times)
+            for shape in SHAPES
+            for sdk, times in ((RUST, 50), (PYTHON, 15))
+            for operation in APPLIES
+        ],
+    ),
+    "random": Row(
+        "The real random provider",
+        [
+            _faster(Case("random", 1_000, shape, RUST), TOFU, operation, 3)
+            for shape in SHAPES
+            for operation in LIFECYCLE
+        ],
+    ),
+    "aws": Row(
+        "The real aws provider, on a warm daemon",
+        [_faster(Case("aws", 20, "wide", RUST), TOFU, NO_OP_PREVIEW, 5)],
+    ),
+    "latency": Row(
+        "Uneven latencies",
+        [
+            Target(Case("plugin", 40, "uneven", tool), operation, "wall", "critical path", bound)
+            for tool, bound in ((RUST, 1.05), (ADAPTER, 1.05), (PULUMI, None))
+            for operation in (CREATE, DESTROY)
+        ],
+    ),
+    "scale": Row("Ten times the resources", list(_scale())),
+    "update": Row(
+        "One update in a large stack",
+        [
+            Target(
+                Case("value", 100_000, "wide", RUST),
+                UPDATE,
+                "written",
+                Case("value", 100, "wide", RUST),
+                2,
+            )
+        ],
+    ),
+    "plot": Row(
+        "The smaller sizes of the plot",
+        [],
+        tuple(
+            (Case(provider, size, "wide", tool), operation)
+            for provider, tools, sizes in (
+                ("value", (RUST, PYTHON, TOFU), (100, 1_000)),
+                ("plugin", (ADAPTER, PULUMI, UNSAFE), (100,)),
+            )
+            for tool in tools
+            for size in sizes
+            for operation in (CREATE, DESTROY)
+        ),
+    ),
+}
