@@ -203,7 +203,12 @@ impl Rig {
 
     pub async fn import(&self, id: &str) -> Result<Option<Object>> {
         self.provider
-            .import(Import { urn: self.urn.clone(), id: id.into(), hints: props! {} })
+            .import(Import {
+                urn: self.urn.clone(),
+                id: id.into(),
+                hints: props! {},
+                takeover: true,
+            })
             .await
     }
 

@@ -123,7 +123,7 @@ impl Provider for PulumiPackage {
         }))
     }
 
-    async fn import(&self, Import { urn, id, hints }: Import) -> Result<Option<Object>> {
+    async fn import(&self, Import { urn, id, hints, .. }: Import) -> Result<Option<Object>> {
         match urn.type_token() {
             STACK_REFERENCE => self.reference(id, hints).await.map(Some),
             STASH => {

@@ -118,9 +118,15 @@ async fn check_empty(lease: &dyn Lease) -> Result<()> {
     if left.is_empty() {
         return Ok(());
     }
+    let way_out = match left.iter().all(|entry| state.entry(entry.id).is_none()) {
+        true => {
+            "Their creates are in doubt: settle them with `resmon state adopt` or `state delete`"
+        }
+        false => "Delete them with `resmon destroy`",
+    };
     Err(Status::failed_precondition(format!(
-        "the stack still has resources: {}. Delete them with `resmon destroy`, or pass --force \
-         to forget them and leave their objects",
+        "the stack still has resources: {}. {way_out}, or pass --force to forget them and leave \
+         their objects",
         entries::some_of(&left)
     )))
 }

@@ -130,6 +130,14 @@ fn pend_delete(
     let dependents_marked =
         journal.with_dependents(roots.iter().copied(), |_| true)[roots.len()..].iter().all(marked);
     let all = doomed(journal, urn, &roots, with_dependents || dependents_marked, false)?;
+    let retained = all.iter().filter(|id| {
+        journal.entry(**id).is_some_and(|it| it.owns_object() && it.options.retain_on_delete)
+    });
+    if let Some(retained) = journal.urns(retained).next() {
+        return Err(Refusal::Unsafe(format!(
+            "{retained} is retained, so it would only be forgotten: run `resmon up` without that option first"
+        )));
+    }
     all.iter().for_each(|id| journal.set_pending(*id, Some(Pending::Marked)));
     Ok(journal.urns(&all).cloned().collect())
 }

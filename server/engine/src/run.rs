@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Pending, Properties, StackName, State};
+use resmon_model::{Pending, Properties, StackName, State, UrnPattern};
 
 use crate::outbox::Outbox;
 use crate::pass::{Ended, Halt, Knowledge, Pass, Setup};
@@ -155,9 +155,14 @@ impl Run {
     /// Whether something may have to be deleted before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
         let RunOptions { goal, scope, run_program, .. } = &self.setup.options;
+        let names_nothing = |text| {
+            let pattern = UrnPattern::new(text);
+            !pattern.is_glob() && !state.entries().any(|entry| pattern.matches(&entry.urn))
+        };
         let deletes_early = || {
             scope.delete_before_create.is_some()
                 || scope.detect_renames
+                || scope.excludes.iter().any(|text| names_nothing(text))
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)
         };
@@ -229,7 +234,7 @@ impl Run {
                 .push(Effect::Event(Some(id), Event::Diagnostic(Diagnostic::error(message))));
             ended.failed = true;
         }
-        let plan = ended.plan.take().filter(|_| !ended.failed && !self.cancelled);
+        let plan = ended.plan.take().filter(|_| !ended.failed && !self.cancelled && !ended.repeat);
         if plan.is_some() {
             self.outbox.push(Effect::Event(Some(id), Event::Previewed(ended.knowledge.counts)));
         }
@@ -276,6 +281,10 @@ impl Run {
             matches!(self.script, Script::Whole(_)) || !self.setup.options.has_program();
         self.knowledge.census = ended.knowledge.census.clone();
         match self.setup.options.mode {
+            _ if ended.repeat => {
+                self.knowledge.restless = ended.knowledge.restless;
+                self.begin(PassKind::Preview, ended.state);
+            }
             Mode::Preview => self.finish(Outcome::Succeeded, &ended),
             _ if same_again && !ended.touched_state => self.finish(Outcome::Succeeded, &ended),
             Mode::PreviewThenAsk if ended.touched_state => {

@@ -111,6 +111,8 @@ pub struct Import {
     pub id: String,
     /// What the program says of the object, which some providers need in order to find it.
     pub hints: Properties,
+    /// The object is to be managed from now on, not only read.
+    pub takeover: bool,
 }
 
 /// Calls a function or reads a data source.

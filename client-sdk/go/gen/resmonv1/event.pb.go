@@ -31,7 +31,7 @@ const (
 	// A dry pass that finds out what the program still declares. Existing resources answer with
 	// their stored outputs. It reports no steps.
 	PassKind_PASS_KIND_SURVEY PassKind = 1
-	// A dry pass that shows what an apply would do.
+	// A dry pass that shows what an apply would do. It may start over, which voids the steps so far.
 	PassKind_PASS_KIND_PREVIEW PassKind = 2
 	PassKind_PASS_KIND_APPLY   PassKind = 3
 )

@@ -94,6 +94,10 @@ impl Narrator {
 
     fn begin(&mut self, pass: PassKind) {
         let title = match pass {
+            // A preview that starts over has thought better of its steps.
+            PassKind::Preview if self.progress.pass == pass && self.progress.seen > 0 => {
+                return (self.plan, self.progress.seen) = Default::default();
+            }
             PassKind::Preview => format!("Previewing {}", self.stack),
             PassKind::Apply if self.applied => format!("Applying {} again", self.stack),
             PassKind::Apply => format!("Applying {}", self.stack),

@@ -94,7 +94,7 @@ impl Pass {
             return Ok(rpc::ExistsResourceResponse { exists: false, unknown: true });
         }
         let run = self.run()?;
-        let import = Import { urn, id: request.id, hints };
+        let import = Import { urn, id: request.id, hints, takeover: false };
         let found = self.outside(async { run.provider(spec).await?.import(import).await }).await?;
         Ok(rpc::ExistsResourceResponse { exists: found.is_some(), unknown: false })
     }

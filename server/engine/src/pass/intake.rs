@@ -20,6 +20,8 @@ pub(super) struct Program {
     pub examined: bool,
     /// A node has failed or been skipped.
     pub casualties: bool,
+    /// A new resource has been left out of the run.
+    pub left_out: bool,
     pub skipped_callbacks: Vec<Source>,
     /// Nodes that came before the pass was ready for them.
     pub early: Vec<NodeId>,

@@ -35,6 +35,8 @@ pub(crate) struct Knowledge {
     pub deleted_early: HashSet<Urn>,
     /// Found damaged by a delete, and to be mended whatever the plan says.
     pub repairs: HashSet<Urn>,
+    /// Holders whose links a preview found to change after the program had seen their outputs.
+    pub restless: HashSet<Urn>,
     /// How many apply passes came before this one.
     pub applies: u32,
     pub counts: Counts,
@@ -56,6 +58,8 @@ pub(crate) struct Census {
     pub urns: HashSet<Urn>,
     /// The entries that it claimed, also by alias.
     pub entries: HashMap<EntryId, Declared>,
+    /// The objects that it imports or reads, by type and id.
+    pub objects: HashSet<(String, String)>,
     /// With any of these, something that is missing may still be declared.
     pub skipped_callbacks: Vec<Source>,
     /// The program asked for nothing, so nothing can have been hidden from the survey.

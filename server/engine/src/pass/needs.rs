@@ -277,7 +277,7 @@ impl Pass {
             let places = list(awaits.filter_map(|(_, node)| node.registration.source.as_ref()));
             let at = if places.is_empty() { places } else { format!(" (at {places})") };
             error = error.hint(format!(
-                "the program is itself waiting{at}: declare that first, outside the wait"
+                "the program is itself waiting{at}: declare that outside the callback; a cycle cannot pass through one"
             ));
         }
         let known = self.nodes.iter().filter_map(|(_, node)| Some(node.public_urn()?.address()));

@@ -1,6 +1,6 @@
 //! The one record that a pass keeps for each thing that the program declares.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::cycles::Member;
 use super::needs::Need;
 use super::place::Placement;
 use super::steps::Progress;
-use crate::{Registration, RequestId};
+use crate::{Expr, Registration, RegistrationKind, RequestId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct NodeId(usize);
@@ -154,6 +154,8 @@ pub(super) struct Nodes {
     pub claims: HashMap<EntryId, NodeId>,
     /// Who has taken each old URN by alias.
     pub aliased: HashMap<Urn, NodeId>,
+    /// The objects that the program imports or reads, by type and id.
+    pub objects: HashSet<(String, String)>,
     /// Holds every node that has not started, and maybe some that have.
     unstarted: Vec<NodeId>,
 }
@@ -170,6 +172,11 @@ impl Nodes {
         if let (Some(parent), Role::Stored(_)) = (&registration.parent, &role) {
             self.children.entry(parent.clone()).or_default().push(id);
         }
+        let wanted = match &registration.kind {
+            RegistrationKind::External(Expr::Literal(id)) => id.as_str(),
+            _ => registration.options.import_id.as_deref(),
+        };
+        self.objects.extend(wanted.map(|id| (registration.urn.type_token().into(), id.into())));
         self.unstarted.push(id);
         self.all.push(Node {
             registration,

@@ -63,7 +63,7 @@ impl Pass {
         if self.nodes[id].is_stored() {
             self.claim(id)?;
         }
-        self.substitute_tokens(id);
+        self.substitute_tokens(id)?;
         self.list_needs(id);
         self.nodes[id].phase = Phase::Waiting;
         self.wake(&Signal::Node(registration.urn.clone()));

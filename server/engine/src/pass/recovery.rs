@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Import, ProviderError, Request};
-use resmon_model::{Entry, Object, Status, Urn, UrnPattern};
+use resmon_model::{Entry, Intent, Object, Properties, Status, Urn, UrnPattern};
 
 use super::Pass;
 use super::node::{NodeId, Role};
 use super::report::{Fallible, Owner};
-use super::steps::{sealed, takeover_hints, with_marks_of};
+use super::steps::{sealed, with_marks_of};
 use crate::text::{code_list, state_command};
 use crate::{
     Action, Diagnostic, ImportGoal, Inputs, PassKind, Registration, RegistrationKind,
@@ -41,6 +41,31 @@ impl Pass {
                     "its create is in doubt, and may have made its object",
                 ));
             }
+        }
+    }
+
+    /// A create under another name is no retry, and settles nothing about the first.
+    pub(super) fn keep_other_doubt(&mut self, id: NodeId, inputs: &Properties) {
+        let urn = self.nodes[id].urn().clone();
+        let intent =
+            self.doubts.get(&urn).and_then(|doubted| self.journal.intents().get(doubted)).cloned();
+        let Some((intent, draft)) = intent.and_then(|intent| Some((intent.clone(), intent.draft?)))
+        else {
+            return;
+        };
+        if draft
+            .object
+            .inputs
+            .get("name")
+            .zip(inputs.get("name"))
+            .is_some_and(|(first, second)| !first.same_as(second))
+        {
+            // Its id may be that of a vacant entry, which this create is about to fill.
+            let own_id = self.journal.allocate();
+            self.journal.set_intent(draft.id, None);
+            let draft = Some(Arc::new(Entry { id: own_id, ..Entry::clone(&draft) }));
+            self.journal.set_intent(own_id, Some(Intent { draft, ..intent }));
+            self.doubts.remove(&urn);
         }
     }
 
@@ -79,11 +104,7 @@ impl Pass {
             return Err(refusal.into());
         };
         let (draft, provider) = (draft.clone(), self.provider_of(id)?);
-        let import = Request::Import(Import {
-            urn: draft.urn.clone(),
-            id: name,
-            hints: takeover_hints(&draft.urn, &draft.object.inputs),
-        });
+        let import = takeover(&draft, name);
         self.try_ask(
             Owner::Node(id),
             &provider,
@@ -93,6 +114,11 @@ impl Pass {
                     pass.close_step(step, StepStatus::Failed);
                     return Err(refusal.into());
                 };
+                pass.doubts
+                    .get(&draft.urn)
+                    .copied()
+                    .into_iter()
+                    .for_each(|doubted| pass.journal.set_intent(doubted, None));
                 let entry = pass.adopted(&draft, found);
                 pass.install(id, entry);
                 pass.close_step(
@@ -110,10 +136,8 @@ impl Pass {
 
     /// The entry for the object that a create in doubt turns out to have made.
     fn adopted(&mut self, draft: &Entry, found: Object) -> Entry {
-        self.doubts
-            .remove(&draft.urn)
-            .into_iter()
-            .for_each(|doubted| self.journal.set_intent(doubted, None));
+        self.doubts.remove(&draft.urn);
+        self.journal.set_intent(draft.id, None);
         let inputs = if found.inputs.is_empty() {
             draft.object.inputs.clone()
         } else {
@@ -131,8 +155,9 @@ impl Pass {
 
     /// `resmon state adopt`.
     pub(super) fn adopt(&mut self, resource: &UrnPattern, id: String) -> Result<(), Diagnostic> {
-        let drafts: Vec<Arc<Entry>> =
+        let mut drafts: Vec<Arc<Entry>> =
             self.journal.drafts().filter(|draft| resource.matches(&draft.urn)).cloned().collect();
+        drafts.dedup_by(|later, earlier| later.urn == earlier.urn);
         let [draft] = <[_; 1]>::try_from(drafts).map_err(|drafts| match drafts.is_empty() {
             true => Diagnostic::error(format!("no create of `{resource}` is in doubt"))
                 .hint("`resmon state pending` lists those that are; `resmon import` takes in any other object"),
@@ -145,11 +170,7 @@ impl Pass {
                 .about(&draft.urn)
         };
         let provider = self.spec(draft.edges.provider).map_err(|_| lost())?;
-        let import = Request::Import(Import {
-            urn: draft.urn.clone(),
-            id: id.clone(),
-            hints: takeover_hints(&draft.urn, &draft.object.inputs),
-        });
+        let import = takeover(&draft, id.clone());
         self.ask(
             Owner::Pass(draft.urn.clone()),
             &provider,
@@ -161,7 +182,16 @@ impl Pass {
                 let entry = pass
                     .adopted(&draft, Object { id: found.id.clone().or(Some(id.clone())), ..found });
                 let step = pass.step_on(&entry, Action::Import, format!("its id is {id}"));
-                pass.journal.put_new(entry);
+                // If the program has had a newer object since, this one is only there to be deleted.
+                if pass
+                    .journal
+                    .current(&entry.urn)
+                    .is_some_and(|current| current.owns_object() && current.born > entry.born)
+                {
+                    pass.journal.put(Entry { status: Status::Replaced, ..entry });
+                } else {
+                    pass.journal.put_new(entry);
+                }
                 pass.close_step(step, StepStatus::Done);
                 Ok(())
             },
@@ -240,6 +270,15 @@ impl Pass {
         );
         Ok(())
     }
+}
+
+fn takeover(draft: &Entry, id: String) -> Request {
+    Request::Import(Import {
+        urn: draft.urn.clone(),
+        id,
+        hints: draft.object.inputs.clone(),
+        takeover: true,
+    })
 }
 
 fn doubt(severity: Severity, draft: &Entry, what: &str) -> Diagnostic {

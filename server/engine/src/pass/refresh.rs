@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Read, Request};
+use resmon_model::call::{ProviderError, Read, Request};
 use resmon_model::{Entry, Kind, Object, Operation, Status};
 
 use super::Pass;
@@ -29,20 +29,24 @@ impl Pass {
             let provider = self.provider_for(&entry).map_err(|_| {
                 Diagnostic::error("its provider is not in the state").about(&entry.urn)
             })?;
-            self.try_ask(owner, &provider, read, move |pass, found| {
-                match found.map_err(Trouble::into_diagnostic) {
-                    Ok(found) => {
-                        pass.record_reading(&entry, found);
-                        Ok(())
-                    }
-                    Err(Some(error)) if !pass.setup.options.run_program => Err(error
-                        .hint("if the stored provider settings have expired, add --run-program")
-                        .into()),
-                    Err(error) => Err(error.map_or(Trouble::Withdrawn, Trouble::from)),
-                }
+            let precaution = !everything && !self.journal.intents().contains_key(&entry.id);
+            self.try_ask(owner, &provider, read, move |pass, found| match found {
+                Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
+                Err(Trouble::Provider(error)) => Err(pass.cannot_read(&entry, error).into()),
+                found => found.map(|found| pass.record_reading(&entry, found)),
             });
         }
         Ok(())
+    }
+
+    fn cannot_read(&self, entry: &Entry, error: ProviderError) -> Diagnostic {
+        let why =
+            if self.is_suspect(entry) { ", to see what an interrupted run did to it" } else { "" };
+        let error = Diagnostic::error(format!("it could not be read{why}: {error}"));
+        match self.setup.options.run_program {
+            true => error,
+            false => error.hint("if the stored provider settings have expired, add --run-program"),
+        }
     }
 
     fn is_suspect(&self, entry: &Entry) -> bool {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Kind, Pending, Properties, Status, Urn, Value};
+use resmon_model::{Entry, EntryId, Kind, Properties, Status, Urn, Value};
 
 use super::Pass;
 use super::evaluate::Ahead;
@@ -20,11 +20,13 @@ impl Pass {
         else {
             return;
         };
+        let awaited = self.awaited_deletes();
         let mut dropped: HashMap<&str, Vec<Arc<Entry>>> = HashMap::new();
         for entry in stored.entries().filter(|it| {
             (it.kind, it.status) == (Kind::Managed, Status::Live) && !census.declares(it)
         }) {
-            if stored.pending().get(&entry.id) != Some(&Pending::Marked)
+            if !self.is_marked(entry)
+                && !awaited.contains(&entry.id)
                 && self.selection.covers(entry)
             {
                 dropped.entry(entry.urn.type_token()).or_default().push(entry.clone());

@@ -119,7 +119,7 @@ impl Pass {
     }
 
     fn begin_declaring(&mut self) -> Result<Stage, Diagnostic> {
-        if self.kind != PassKind::Survey && !self.failed {
+        if self.kind != PassKind::Survey && !self.failed && !self.deletes.unread {
             self.journal.header.read_back.clear();
         }
         if self.has_program() {
@@ -154,6 +154,7 @@ impl Pass {
                 .hint("look for a cycle through a resource reference"));
         }
         if self.kind == PassKind::Survey {
+            self.check_excludes_matched()?;
             self.knowledge.census = Some(Arc::new(self.take_census()));
             self.look_for_renames();
             return Ok(Stage::Matching);
@@ -167,8 +168,9 @@ impl Pass {
         if self.has_program() && !self.program.casualties {
             self.record_exports();
         }
-        self.repeat |= self.setup.options.until_stable && !self.changed.is_empty();
-        self.repeat &= self.has_program() && !self.is_dry() && !self.failed;
+        self.repeat |=
+            self.setup.options.until_stable && !self.changed.is_empty() && !self.is_dry();
+        self.repeat &= self.has_program() && !self.failed;
         if self.repeat {
             return Ok(Stage::Over);
         }
@@ -177,8 +179,12 @@ impl Pass {
 
     fn take_census(&self) -> Census {
         let skipped_callbacks = self.program.skipped_callbacks.clone();
-        let mut census =
-            Census { skipped_callbacks, whole: !self.program.asks(), ..Census::default() };
+        let mut census = Census {
+            skipped_callbacks,
+            objects: self.nodes.objects.clone(),
+            whole: !self.program.asks(),
+            ..Census::default()
+        };
         for (id, node) in self.nodes.iter().filter(|(_, node)| node.is_stored()) {
             census.urns.insert(node.urn().clone());
             let stored = self

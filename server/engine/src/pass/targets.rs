@@ -155,17 +155,20 @@ impl Pass {
 
     pub(super) fn check_patterns_matched(&self) -> Result<(), Diagnostic> {
         let Selection { targets, excludes, replaces } = &self.selection;
-        for chosen in [targets, excludes, replaces] {
-            let declared = |pattern: &&UrnPattern| {
-                self.nodes.iter().any(|(_, node)| pattern.matches(node.urn()))
-            };
-            if let Some(pattern) = chosen.unmatched.iter().find(|pattern| !declared(pattern)) {
-                let error =
-                    Diagnostic::error(format!("{} `{pattern}` names no resource", chosen.flag));
-                return Err(
-                    error.hint("give a URN, `TYPE::NAME` or a name; `*` stands for any text")
-                );
-            }
+        [targets, excludes, replaces].into_iter().try_for_each(|chosen| self.check_matched(chosen))
+    }
+
+    /// A mistyped exclusion would expose what it was meant to shield, so a survey looks first.
+    pub(super) fn check_excludes_matched(&self) -> Result<(), Diagnostic> {
+        self.check_matched(&self.selection.excludes)
+    }
+
+    fn check_matched(&self, chosen: &Chosen) -> Result<(), Diagnostic> {
+        let declared =
+            |pattern: &&UrnPattern| self.nodes.iter().any(|(_, node)| pattern.matches(node.urn()));
+        if let Some(pattern) = chosen.unmatched.iter().find(|pattern| !declared(pattern)) {
+            let error = Diagnostic::error(format!("{} `{pattern}` names no resource", chosen.flag));
+            return Err(error.hint("give a URN, `TYPE::NAME` or a name; `*` stands for any text"));
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ pub struct Cloud {
     /// By name.
     pub objects: BTreeMap<String, Properties>,
     pub quota: Option<usize>,
+    pub unreadable: bool,
     /// What has been done, or refused, to each logical name.
     pub log: Vec<String>,
     serial: u32,
@@ -138,6 +139,7 @@ impl Cloud {
                 self.delete(&name)?;
                 Reply::Deleted
             }
+            Request::Read(_) if self.unreadable => return Err("access denied".into()),
             Request::Read(read) => Reply::Found(self.find(type_token, &read.prior).map(|found| {
                 let id = read.prior.id.clone();
                 let outputs = found

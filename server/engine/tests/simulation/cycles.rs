@@ -67,6 +67,53 @@ fn a_resource_outside_the_cycle_gets_final_outputs() {
 }
 
 #[test]
+fn the_preview_shows_what_a_fill_does_to_resources_outside_the_cycle() {
+    let world = &mut World { awaits_each: true, ..World::new(1) };
+    let program =
+        |fixed| [&pair(fixed)[..], &[reading("outside", "fixed", "ping", "links[0]")]].concat();
+    world.up_with(&program(1), |it| it.mode = Mode::PreviewThenApply).ok();
+    let ops = world.up_with(&program(2), |it| it.mode = Mode::PreviewThenApply).ok();
+    assert_eq!(ops[..3], ["create pong", "update ping", "create outside"]);
+}
+
+#[test]
+fn a_protected_holder_keeps_its_link_and_its_source() {
+    let world = &mut World::new(1);
+    world.up(&[thing("ping").links("pong").protected(), thing("pong").needs("ping")]).ok();
+    assert_eq!(world.destroy().fails(&["protected"]), NOTHING);
+}
+
+#[test]
+fn ignoring_changes_does_not_drop_a_link() {
+    both_ways(|world| {
+        let things = pair(1)
+            .map(|thing| thing.with(|it| it.options.ignore_changes.push("links".parse().unwrap())));
+        assert_eq!(world.up(&things).ok(), ["create ping", "create pong", "update ping"]);
+        assert_eq!(world.destroy().ok(), ["update ping", "delete pong", "delete ping"]);
+    });
+}
+
+#[test]
+fn turning_a_live_input_into_a_link_does_not_reset_it() {
+    both_ways(|world| {
+        world
+            .up(&[thing("ping").links("pong"), thing("pong")].map(|it| {
+                it.with(|it| {
+                    let plain = Expr::List(
+                        std::mem::take(&mut it.links)
+                            .iter()
+                            .map(|name| read(thing(name).urn(), "id"))
+                            .collect(),
+                    );
+                    it.extra.insert("links".into(), plain);
+                })
+            }))
+            .ok();
+        assert_eq!(world.up(&pair(0)).ok(), ["update pong"]);
+    });
+}
+
+#[test]
 fn a_deferred_link_outside_a_cycle_is_an_ordinary_reference() {
     assert_eq!(
         World::new(1).up(&[thing("a").links("b"), thing("b")]).ok(),

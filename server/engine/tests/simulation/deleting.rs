@@ -197,6 +197,66 @@ fn a_renamed_cycle_is_a_move() {
 }
 
 #[test]
+fn an_object_that_the_program_imports_is_not_deleted_early() {
+    both_ways(|world| {
+        world.up(&[thing("old").named("db")]).ok();
+        let id = crate::cloud::text(&world.cloud.objects["db"], "id").to_owned();
+        let new = thing("new").named("db").with(|it| it.options.import_id = Some(id));
+        assert_eq!(world.clone().up_with(std::slice::from_ref(&new), first).ok(), NOTHING);
+        assert_eq!(world.up(&[new.after_delete_of("old")]).ok(), NOTHING);
+    });
+}
+
+#[test]
+fn a_survey_sees_behind_a_resource_whose_object_is_gone() {
+    both_ways(|world| {
+        let program =
+            |fixed| [thing("host").fixed(fixed).delete_first(), thing("data").inside("host")];
+        world.up(&program(1)).ok();
+        world.refuse = Some("create host".into());
+        world.up(&program(2)).fails(&["planted"]);
+        assert_eq!(world.up_with(&program(2), first).ok(), ["create host"]);
+    });
+}
+
+#[test]
+fn an_exclusion_that_is_mistyped_or_hides_a_callback_deletes_nothing() {
+    both_ways(|world| {
+        world.up(&[thing("db").delete_first()]).ok();
+        let mistyped = world.up_with(&[thing("db").delete_first().fixed(1)], |it| {
+            it.scope.excludes.push("bd".into())
+        });
+        assert_eq!(mistyped.fails(&["--exclude `bd` names no resource"]), NOTHING);
+        let hidden = [thing("host"), thing("db").inside("host")];
+        assert_eq!(
+            world.up_with(&hidden, |it| it.scope.excludes.push("host".into())).ok(),
+            NOTHING
+        );
+    });
+}
+
+#[test]
+fn a_conflict_names_what_it_may_not_delete() {
+    let world = &mut World::new(1);
+    let kept = |fixed| {
+        thing("kept").named("k").fixed(fixed).with(|it| it.options.retain_on_delete = Some(true))
+    };
+    world.up(&[thing("db").named("db").protected(), kept(1)]).ok();
+    assert_eq!(
+        world
+            .up_with(&[thing("new").named("db"), kept(1)], on_conflict)
+            .fails(&["::db is protected"]),
+        ["refused-create new"]
+    );
+    world.up_with(&[kept(2)], on_conflict).fails(&["::kept is retained"]);
+    assert!(world.state.current(&kept(1).urn()).unwrap().owns_object());
+    assert!(matches!(
+        world.edit("kept", Edit::PendDelete { with_dependents: false }),
+        Err(Refusal::Unsafe(_))
+    ));
+}
+
+#[test]
 fn a_resources_own_name_does_not_make_its_failure_a_conflict() {
     let world = &mut World::new(1);
     world.up(&[thing("old")]).ok();

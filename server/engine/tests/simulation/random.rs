@@ -38,6 +38,7 @@ fn every_history_converges_and_nothing_wanted_is_deleted() {
                 run_checked(&mut world, &history.program, RunOptions::default(), None);
             }
             settle_doubts(&mut world);
+            tear_down(&mut world.clone());
             if let Some(thing) = history
                 .random
                 .choice(&history.program.things)
@@ -65,6 +66,7 @@ fn any_fault_at_any_step_is_recovered_from() {
             let mut world = world.clone();
             run_checked(&mut world, &history.program, options.clone(), Some(fault));
             settle_doubts(&mut world);
+            tear_down(&mut world.clone());
             converge(&mut world, &history.program);
         }
     });
@@ -165,7 +167,7 @@ fn is_standing(world: &World, entry: &Entry) -> bool {
 fn is_hidden(world: &World, program: &Program, thing: &Thing) -> bool {
     let gate =
         thing.inside.as_ref().and_then(|gate| program.find(gate)).filter(|_| program.awaits_each);
-    gate.is_some_and(|gate| !entry_of(world, gate).is_some_and(|entry| is_standing(world, &entry)))
+    gate.is_some_and(|gate| entry_of(world, gate).is_none())
 }
 
 /// The objects, by logical name, that the run has no right to delete.
@@ -300,13 +302,15 @@ fn converge(world: &mut World, program: &Program) {
         version,
         "a run that changed nothing wrote to the state"
     );
-    run_checked(
-        world,
-        &program,
-        RunOptions { goal: Goal::Destroy, mode: Mode::PreviewThenApply, ..RunOptions::default() },
-        None,
-    )
-    .ok();
+    tear_down(world);
+}
+
+/// Works from any state, however its last run ended.
+fn tear_down(world: &mut World) {
+    world.edit("", Edit::Unprotect { all: true }).unwrap();
+    let options =
+        RunOptions { goal: Goal::Destroy, mode: Mode::PreviewThenApply, ..RunOptions::default() };
+    run_checked(world, &Program::default(), options, None).ok();
     assert_eq!((world.cloud.objects.len(), world.state.entries().len()), (0, 0));
 }
 

@@ -37,6 +37,30 @@ fn a_create_in_doubt_is_retried_under_its_name_and_then_adopted_by_a_person() {
 }
 
 #[test]
+fn a_create_under_another_name_leaves_the_first_in_doubt() {
+    let world = &mut World::new(1);
+    up_with_fault(world, &[thing("a").named("x")], 0, Fault::ReplyLost);
+    assert!(world.up(&[thing("a").named("y")]).text().contains("named `x`"));
+    let id = text(&world.cloud.objects["x"], "id").to_owned();
+    world.up_with(&[], |it| it.goal = Goal::Adopt { resource: UrnPattern::new("a"), id }).ok();
+    assert_eq!(world.up(&[thing("a").named("y")]).ok(), ["delete a"]);
+    assert_eq!(world.cloud.objects.keys().collect::<Vec<_>>(), ["y"]);
+}
+
+#[test]
+fn a_provider_that_cannot_read_back_stops_nothing() {
+    let world = &mut World::new(1);
+    world.up(&[thing("a")]).ok();
+    world.cloud.unreadable = true;
+    for expected in [&["create a", "delete a"][..], &[]] {
+        let report = world.up(&[thing("a").fixed(1)]);
+        assert!(report.text().contains("could not be checked"));
+        assert_eq!(report.ok(), expected);
+    }
+    assert_eq!(world.destroy().ok(), ["delete a"]);
+}
+
+#[test]
 fn an_object_under_a_generated_name_is_adopted_unasked() {
     let world = &mut World::new(1);
     up_with_fault(world, &[thing("a")], 0, Fault::ReplyLost);

@@ -51,7 +51,7 @@ impl Pass {
                 Link { path, value, initial, sources: self.entries_behind(&reads), reads };
             if !link.reads.iter().all(|urn| self.has_outputs(urn)) {
                 let (value, sources) = self
-                    .starting_point(id, &link, leaf, kept)
+                    .starting_point(id, &link, leaf, inputs, kept)
                     .unwrap_or((link.initial.clone(), Vec::new()));
                 (link.value, link.sources) = (value.secret_if(secret), sources);
                 link.path.set(inputs, Some(link.value.clone()));
@@ -79,6 +79,7 @@ impl Pass {
         id: NodeId,
         link: &Link,
         leaf: &Expr,
+        inputs: &Properties,
         kept: &Names,
     ) -> Option<(Value, Vec<EntryId>)> {
         let stands = |sources: &[EntryId]| {
@@ -106,6 +107,31 @@ impl Pass {
             .or_else(from_state)
             .or_else(|| reuse(&|old| old.reads == link.reads && old.initial == link.initial))
             .or_else(|| reuse(&|old| old.path == link.path))
+            .or_else(|| {
+                self.unlinked_input(id, &link.path, inputs).filter(|(_, feeds)| stands(feeds))
+            })
+    }
+
+    /// What a live object has where the program now puts a link, and what fed that.
+    fn unlinked_input(
+        &self,
+        id: NodeId,
+        path: &PropertyPath,
+        inputs: &Properties,
+    ) -> Option<(Value, Vec<EntryId>)> {
+        let live =
+            self.live_entry(id).filter(|live| live.links.iter().all(|link| link.path != *path))?;
+        // In a list that has grown or shrunk, the same index may be another item.
+        let length =
+            |end: usize, inputs| match PropertyPath(path.0[..end].to_vec()).get(inputs)?.revealed()
+            {
+                Value::List(items) => Some(items.len()),
+                _ => None,
+            };
+        let aligned =
+            (1..path.0.len()).all(|end| length(end, inputs) == length(end, &live.object.inputs));
+        let feeds = live.edges.properties.get(path.first_key()?).cloned().unwrap_or_default();
+        Some((path.get(&live.object.inputs).filter(|_| aligned)?, feeds))
     }
 
     /// Takes the node's step again if its inputs are no longer those of the last.

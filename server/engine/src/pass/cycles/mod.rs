@@ -18,6 +18,7 @@ use resmon_model::Urn;
 
 use super::node::{NodeId, Phase};
 use super::{Pass, Signal, Task};
+use crate::PassKind;
 
 #[derive(Default)]
 pub(super) struct Cycles {
@@ -43,6 +44,8 @@ pub(super) struct Member {
     /// The nodes that depend on it, and that it is to be replaced with.
     followers: Vec<Urn>,
     relinking: bool,
+    /// A preview has told the program that all of its links are unknown.
+    blurred: bool,
     /// How many steps it has taken since its first.
     relinks: u32,
 }
@@ -76,8 +79,17 @@ impl Pass {
     pub(super) fn member_finished(&mut self, id: NodeId, before: Phase) {
         if let (Phase::Done(before), Some(after)) = (before, self.nodes[id].outputs()) {
             // The program has built on outputs that were not final, so it has to run again.
-            self.repeat |=
+            let stale =
                 self.nodes[id].progress.answered && before.object.outputs != after.object.outputs;
+            self.repeat |= match self.kind {
+                PassKind::Apply => stale,
+                PassKind::Preview => {
+                    stale
+                        && !self.member(id).blurred
+                        && self.knowledge.restless.insert(self.nodes[id].urn().clone())
+                }
+                PassKind::Survey => false,
+            };
         }
         if self.nodes[id].member.is_some() {
             self.end_turn(id, true);

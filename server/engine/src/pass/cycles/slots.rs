@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Kind, Properties, PropertyPath, Urn, Value};
+use resmon_model::{Kind, Object, Properties, PropertyPath, Urn, Value};
 
 use crate::pass::node::{NodeId, Outputs, Phase, Role};
 use crate::pass::report::{Fallible, Trouble};
 use crate::pass::{Pass, Signal};
-use crate::{Diagnostic, Expr, Inputs, Reference, Registration, RegistrationKind, seed};
+use crate::{Diagnostic, Expr, Inputs, PassKind, Reference, Registration, RegistrationKind, seed};
 
 const TOKEN_PREFIX: &str = "resmon-slot-";
 const TOKEN_DIGITS: usize = 32;
@@ -56,11 +56,43 @@ impl Pass {
         Ok(())
     }
 
+    /// A holder's outputs for the program. A preview hides the links that a fill is going to change,
+    /// so that it shows what the apply's next pass will make of them.
+    pub(in crate::pass) fn without_placeholders(
+        &mut self,
+        id: NodeId,
+        object: &Arc<Object>,
+    ) -> Arc<Object> {
+        let mut object = object.clone();
+        let holder = self
+            .live_entry(id)
+            .filter(|holder| self.kind == PassKind::Preview && !holder.links.is_empty());
+        let Some(holder) = holder else { return object };
+        let restless = self.knowledge.restless.contains(&holder.urn);
+        let changing: Vec<_> =
+            holder.links.iter().filter(|link| restless || link.value == link.initial).collect();
+        for link in changing.iter().filter(|link| link.path.get(&holder.object.outputs).is_some()) {
+            link.path.set(&mut Arc::make_mut(&mut object).outputs, Some(Value::Unknown));
+        }
+        self.member(id).blurred = changing.len() == holder.links.len();
+        object
+    }
+
     /// Turns the tokens in a node's inputs into links.
-    pub(in crate::pass) fn substitute_tokens(&mut self, id: NodeId) {
+    pub(in crate::pass) fn substitute_tokens(&mut self, id: NodeId) -> Fallible {
         let node = &self.nodes[id];
         if self.cycles.slots.is_empty() || node.is(Kind::Component) {
-            return;
+            return Ok(());
+        }
+        let mut has_token_key = |value: &Value| matches!(value, Value::Map(map) if map.keys().any(|key| key.contains(TOKEN_PREFIX)));
+        let mut inputs = node.registration.inputs.iter();
+        if let Some((key, _)) = inputs
+            .find(|(_, expr)| matches!(expr, Expr::Literal(value) if value.any(&mut has_token_key)))
+        {
+            return Err(Diagnostic::error(format!(
+                "`{key}` has a slot's token in a key, but a token can stand only in a value"
+            ))
+            .into());
         }
         let mut tokens = Vec::new();
         let mut rewrite = |(key, expr): (&String, &Expr)| match expr {
@@ -71,7 +103,7 @@ impl Pass {
         };
         let inputs: Inputs = node.registration.inputs.iter().map(&mut rewrite).collect();
         if tokens.is_empty() {
-            return;
+            return Ok(());
         }
         // Nothing waits for an export, so it can simply wait for the fill.
         let holds = node.is_stored();
@@ -86,6 +118,7 @@ impl Pass {
                 self.member(id).cut.insert(filled);
             }
         }
+        Ok(())
     }
 
     fn linked(&self, value: &Value, tokens: &mut Vec<String>) -> Expr {
@@ -229,11 +262,11 @@ impl Pass {
             let error = error.about(node.urn()).at(node.registration.source.clone());
             // In a dry pass the rest may sit in a callback that is waiting for a real value.
             match self.kind {
-                crate::PassKind::Apply => self.abort(error),
-                crate::PassKind::Preview => {
+                PassKind::Apply => self.abort(error),
+                PassKind::Preview => {
                     self.diagnose(Diagnostic { severity: crate::Severity::Warning, ..error })
                 }
-                crate::PassKind::Survey => {}
+                PassKind::Survey => {}
             }
         }
     }

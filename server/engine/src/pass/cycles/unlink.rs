@@ -48,7 +48,7 @@ impl Pass {
             link.path.set(&mut inputs, Some(link.initial.clone()));
             (link.value, link.sources) = (link.initial.clone(), Vec::new());
         }
-        let (holder, subject) = (old.id, self.subject_of(&old)?);
+        let (holder, subject) = (old.id, self.subject_of(&old)?.heeding(old.links.iter()));
         let provider = subject.provider.clone();
         self.busy.insert(holder);
         self.assess(Owner::Removal(source), subject, inputs, move |pass, assessment| {

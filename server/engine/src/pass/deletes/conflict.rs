@@ -1,6 +1,6 @@
 //! A create that fails because something on its way out is in the way.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::Regex;
@@ -12,6 +12,7 @@ use super::removal::{Cause, Timing};
 use crate::pass::node::NodeId;
 use crate::pass::report::{Fallible, Owner};
 use crate::pass::{Pass, Signal, Task};
+use crate::text::list;
 use crate::{Diagnostic, Step, StepStatus};
 
 static CONFLICT: LazyLock<[Regex; 1]> = LazyLock::new(|| {
@@ -119,10 +120,11 @@ impl Pass {
             conflict.backoffs,
             conflict.deletes_before < self.deletes.count,
         );
-        if let Some(old) = self
-            .live_entry(id)
-            .filter(|old| !is_about_a_new_name(&message, &old.object.inputs, &conflict.inputs))
-        {
+        let may_help = |old: &Arc<Entry>| {
+            !old.options.retain_on_delete
+                && !is_about_a_new_name(&message, &old.object.inputs, &conflict.inputs)
+        };
+        if let Some(old) = self.live_entry(id).filter(may_help) {
             let cause = Cause::new(Timing::Early, "its replacement met a conflict");
             return self.clear_for_conflict(
                 id,
@@ -152,8 +154,7 @@ impl Pass {
             );
         }
         let Some(backoff) = BACKOFFS.get(backoffs).filter(|_| self.deletes.count > 0) else {
-            let hint = "nothing that this run may delete is in the way; if the object was made elsewhere, import it";
-            return Err(Diagnostic::error(message).hint(hint).into());
+            return Err(Diagnostic::error(message).hint(self.why_not_deleted(id)).into());
         };
         self.nodes[id].progress.conflict.iter_mut().for_each(|conflict| conflict.backoffs += 1);
         self.sleep(*backoff, Task::Node(id));
@@ -195,6 +196,32 @@ impl Pass {
             }
         }
         Ok(Vec::new())
+    }
+
+    /// Names what might be in the way, but is not this run's to delete.
+    fn why_not_deleted(&self, id: NodeId) -> String {
+        let leaving = |entry: &&Arc<Entry>| {
+            entry.owns_object()
+                && (!self.is_declared(entry) || self.nodes[id].entry == Some(entry.id))
+        };
+        let excuse = |entry: &Arc<Entry>| match &entry.options {
+            options if options.protect => {
+                Some(format!("{} is protected (see `resmon state unprotect`)", entry.urn))
+            }
+            options if options.retain_on_delete => Some(format!("{} is retained", entry.urn)),
+            _ if !self.selection.covers(entry) => {
+                Some(format!("{} is left out of this run", entry.urn))
+            }
+            _ if self.deletes.sheltered.contains(&entry.id) => Some(format!(
+                "{} may still be declared (see `resmon state pend-delete`)",
+                entry.urn
+            )),
+            _ => None,
+        };
+        match list(self.journal.entries().filter(leaving).filter_map(excuse)) {
+            none if none.is_empty() => "nothing that this run may delete is in the way; if the object was made elsewhere, import it".into(),
+            spared => format!("what may be in the way was not deleted: {spared}"),
+        }
     }
 
     /// The step of a create that is tried again.

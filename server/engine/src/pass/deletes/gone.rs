@@ -1,5 +1,6 @@
 //! Deleting from the program: a marker in the stream, `after_delete_of` and `resmon:index:Gone`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Properties, Status, UrnPattern, Value};
@@ -119,6 +120,16 @@ impl Pass {
             }
             _ => Ok(free),
         }
+    }
+
+    /// At the end of a survey, the entries that the program waits to see deleted.
+    pub(in crate::pass) fn awaited_deletes(&self) -> HashSet<EntryId> {
+        let waits = self.nodes.iter().filter(|(_, node)| matches!(node.role, Role::Gone { .. }));
+        waits
+            .filter_map(|(_, node)| self.targets_of(node.given.as_ref()?).ok())
+            .flatten()
+            .map(|target| target.id)
+            .collect()
     }
 
     /// At the end of a survey, finds the waits that cannot be met, before anything is deleted.

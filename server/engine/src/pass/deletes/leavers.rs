@@ -24,7 +24,16 @@ impl Pass {
     fn has_whole_graph(&self) -> bool {
         let program = &self.program;
         let ended = program.activity == Activity::Succeeded && program.examined;
-        ended && program.skipped_callbacks.is_empty() && !(program.casualties && program.asks())
+        ended
+            && program.skipped_callbacks.is_empty()
+            && !(program.casualties && program.asks())
+            && !self.hides_callbacks()
+    }
+
+    /// A new resource that is excluded answers with unknowns, so callbacks on it never run. Whoever
+    /// gives targets has named what is to go.
+    fn hides_callbacks(&self) -> bool {
+        self.program.left_out && self.program.asks() && !self.selection.has_targets()
     }
 
     /// Whether it is known what the program has dropped. If a survey could not tell, the error
@@ -52,8 +61,18 @@ impl Pass {
         let superseded = entry.status == Status::Replaced && self.successor_is_sound(entry);
         (superseded || entry.status != Status::Replaced && dropped)
             && !entry.options.protect
+            && !self.is_taken_over(entry)
             && self.selection.covers(entry)
             && !self.deletes.has_failed(entry.id)
+    }
+
+    /// Whether the program imports or reads the entry's object under another name.
+    pub(super) fn is_taken_over(&self, entry: &Entry) -> bool {
+        let object =
+            (entry.urn.type_token().to_owned(), entry.object.id.clone().unwrap_or_default());
+        let surveyed =
+            self.knowledge.census.as_ref().is_some_and(|census| census.objects.contains(&object));
+        (surveyed || self.nodes.objects.contains(&object)) && !self.is_declared(entry)
     }
 
     /// An old half stays while it may be the only one that works.
@@ -70,11 +89,16 @@ impl Pass {
         let entries = || candidates.iter().filter_map(|id| self.journal.entry(*id));
         let user_of = |entry: &Entry| {
             // Where someone asked for this very delete, a link to it is undone rather than in the way.
-            let unlinks = self.is_marked(entry) || self.setup.options.goal == Goal::Destroy;
+            let is_protected =
+                |holder| self.journal.entry(holder).is_some_and(|it| it.options.protect);
+            let unlinks = |holder| {
+                self.is_marked(entry)
+                    || self.setup.options.goal == Goal::Destroy && !is_protected(holder)
+            };
             let users = self
                 .journal
                 .dependents(entry.id)
-                .chain(self.journal.holders(entry.id).filter(|_| !unlinks));
+                .chain(self.journal.holders(entry.id).filter(|holder| !unlinks(*holder)));
             let staying = users.filter(|user| !chosen.contains(user) && !self.deletes.dooms(*user));
             // A survey deletes nothing itself, but what is marked will be gone in the pass after it.
             let is_gone = |user: &Entry| {
@@ -257,7 +281,7 @@ impl Pass {
 
     fn sweepable(&mut self) -> Vec<EntryId> {
         // Only an apply has to be sure. A preview shows the most that the apply may do.
-        let sure = self.has_whole_graph() || self.is_dry();
+        let sure = self.has_whole_graph() || self.is_dry() && !self.hides_callbacks();
         let declared = |entry: &Entry| {
             if self.is_dry() {
                 self.is_declared(entry)

@@ -43,6 +43,8 @@ pub(super) struct Deletes {
     sheltered: HashSet<EntryId>,
     /// Entries by their objects' ids, once a delete has needed to know. May list stale ones.
     by_object_id: Option<HashMap<String, Vec<EntryId>>>,
+    /// Something that had to be read back could not be, so the duty stands.
+    pub unread: bool,
     /// By type, the entries created since the last delete of that type.
     unexposed: HashMap<String, HashSet<EntryId>>,
 }

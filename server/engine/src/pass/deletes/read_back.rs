@@ -7,7 +7,7 @@ use resmon_model::call::{Read, Request};
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn};
 
 use crate::pass::Pass;
-use crate::pass::report::{Fallible, Owner};
+use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::Subject;
 use crate::{Diagnostic, Goal};
 
@@ -48,11 +48,32 @@ impl Pass {
             let owner = Owner::Pass(entry.urn.clone());
             let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
             match self.provider_for(&entry) {
-                Ok(provider) => self
-                    .ask(owner, &provider, read, move |pass, found| pass.read_back(entry, found)),
+                Ok(provider) => {
+                    self.try_ask(owner, &provider, read, move |pass, found| match found {
+                        Ok(found) => pass.read_back(entry, found),
+                        Err(trouble) => pass.cannot_read_back(&entry, trouble),
+                    })
+                }
                 Err(trouble) => self.settle(&owner, Err(trouble)),
             }
         }
+    }
+
+    /// This is a precaution, so it must not stop the work of someone who may write but not read.
+    pub(in crate::pass) fn cannot_read_back(
+        &mut self,
+        entry: &Entry,
+        trouble: Trouble,
+    ) -> Fallible {
+        self.deletes.unread = true;
+        let Trouble::Provider(error) = trouble else { return Err(trouble) };
+        let message = format!(
+            "whether it survived the delete of another of its type could not be checked: {error}"
+        );
+        self.diagnose(
+            Diagnostic::warning(message).about(&entry.urn).hint("the next run checks again"),
+        );
+        Ok(())
     }
 
     fn read_back(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
@@ -100,12 +121,15 @@ impl Pass {
         if self.failed {
             return;
         }
-        self.journal.header.read_back.clear();
         if self.setup.options.goal == Goal::Destroy
             && self.journal.entries().all(|entry| entry.kind == Kind::Provider)
         {
             self.set_outputs(Properties::new());
         }
+        if self.deletes.unread {
+            return;
+        }
+        self.journal.header.read_back.clear();
         let all_wanted = self
             .journal
             .entries()

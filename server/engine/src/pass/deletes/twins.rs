@@ -15,7 +15,12 @@ impl Pass {
     /// Goes on with the removal of `leaver`, unless its object is a live entry's too.
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
         let twins = self.twins_of(&leaver);
-        if twins.is_empty() {
+        // An early delete comes before the import that would have given it a twin.
+        if twins.is_empty() && self.goes_early(leaver.id) && self.is_taken_over(&leaver) {
+            self.forget(&leaver, "the program takes its object over");
+            self.removed(&leaver);
+            return Ok(());
+        } else if twins.is_empty() {
             return self.unlink_then_delete(leaver.id);
         }
         self.read_for(leaver.id, &leaver.clone(), move |pass, found| match found {

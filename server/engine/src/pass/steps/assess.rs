@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use resmon_model::call::{Check, Checked, Compare, Diff, ProviderSpec, ReplaceOrder, Request};
 use resmon_model::{
-    Entry, Object, Options, Properties, PropertyPath, Segment, Urn, Value, changed_paths,
+    Entry, Link, Object, Options, Properties, PropertyPath, Segment, Urn, Value, changed_paths,
 };
 
 use super::with_marks_of;
@@ -33,12 +33,22 @@ impl Subject {
             (options.ignore_changes.clone(), options.replace_on_changes.clone());
         Self { urn: urn.clone(), provider, prior, ignore_changes, replace_on_changes }
     }
+
+    /// Setting a link for the first time is part of creating its holder, and setting it back part
+    /// of a delete. Neither is a change to ignore.
+    pub fn heeding<'a>(mut self, links: impl Iterator<Item = &'a Link> + Clone) -> Self {
+        self.ignore_changes
+            .retain(|ignored| !links.clone().any(|link| link.path.overlaps(ignored)));
+        self
+    }
 }
 
 /// Inputs that a provider has checked.
 pub(in crate::pass) struct Inputs {
     pub sent: Arc<Properties>,
     write_only: Vec<PropertyPath>,
+    /// The paths that were kept as they are stored.
+    pub ignored: Vec<PropertyPath>,
 }
 
 impl Inputs {
@@ -95,6 +105,7 @@ impl Pass {
             match checked {
                 Err(trouble) => then(pass, Err(trouble)),
                 Ok(inputs) => {
+                    let inputs = Inputs { ignored: subject.ignore_changes.clone(), ..inputs };
                     let sent = inputs.sent.clone();
                     pass.compare(owner, subject, sent, |pass, verdict| {
                         then(pass, verdict.map(|verdict| Assessment { inputs, verdict }))
@@ -125,6 +136,7 @@ impl Pass {
             let marked = |Checked { inputs, write_only }| Inputs {
                 sent: Arc::new(with_marks_of(inputs, &[&secrets])),
                 write_only,
+                ignored: Vec::new(),
             };
             then(pass, checked.map(marked))
         });

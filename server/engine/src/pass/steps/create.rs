@@ -151,6 +151,7 @@ impl Pass {
         creation: Creation,
     ) {
         let id = work.node;
+        self.keep_other_doubt(id, &inputs.sent);
         let entry_id = self.next_entry_id(id);
         let draft = Arc::new(self.entry_for(
             work,

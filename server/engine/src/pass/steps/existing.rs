@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, Kind, Object, Pending, PropertyPath, Status};
+use resmon_model::{Entry, Kind, Object, PropertyPath, Status};
 
 use super::create::{Creation, provider_outputs};
 use super::{Assessment, Subject, Verdict, Work, describe, sealed};
@@ -16,18 +16,18 @@ use crate::text::code_list;
 use crate::{Action, Diagnostic};
 
 impl Pass {
-    /// In a survey it answers from the state. If it is about to be deleted and made again, its
-    /// inputs had better be valid.
-    pub(super) fn survey_existing(&mut self, work: Box<Work>, live: Arc<Entry>) -> Fallible {
+    /// In a survey it answers from the state, even if its object is gone, so that callbacks on it
+    /// run. If it is to be made again, its inputs had better be valid.
+    pub(super) fn survey_existing(&mut self, work: Box<Work>, stored: &Entry) -> Fallible {
         let id = work.node;
-        if self.journal.pending().get(&live.id) != Some(&Pending::Marked) {
+        if stored.status == Status::Live && !self.is_marked(stored) {
             self.finish_stored(id, false);
             return Ok(());
         }
         let provider = self.provider_of(id)?;
         self.check(
             Owner::Node(id),
-            live.urn.clone(),
+            stored.urn.clone(),
             &provider,
             None,
             work.inputs,
@@ -141,7 +141,8 @@ impl Pass {
         provider: Arc<ProviderSpec>,
         forced: Option<String>,
     ) {
-        let subject = Subject::new(&old.urn, provider.clone(), old.object.clone(), &work.options);
+        let subject = Subject::new(&old.urn, provider.clone(), old.object.clone(), &work.options)
+            .heeding(old.links.iter().filter(|link| link.value == link.initial));
         self.assess(
             Owner::Node(work.node),
             subject,

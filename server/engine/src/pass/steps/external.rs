@@ -1,7 +1,7 @@
 //! Objects that already exist: external resources, which are read, and imports, which are taken over.
 
 use resmon_model::call::{Import, Request};
-use resmon_model::{Entry, Kind, Object, Properties, Status, Value};
+use resmon_model::{Entry, Kind, Object, Status, Value};
 
 use super::{Work, sealed, with_marks_of};
 use crate::pass::Pass;
@@ -9,18 +9,6 @@ use crate::pass::evaluate::Ahead;
 use crate::pass::node::Outputs;
 use crate::pass::report::{Fallible, Owner};
 use crate::{Action, Diagnostic, Goal, RegistrationKind};
-
-/// Given any inputs, a bridged provider skips its importer. A dynamic one needs its own code.
-pub(in crate::pass) fn takeover_hints(urn: &resmon_model::Urn, inputs: &Properties) -> Properties {
-    if urn.package() == "resmon" || urn.package().starts_with("tf-") {
-        return inputs.clone();
-    }
-    inputs
-        .get_key_value("__provider")
-        .map(|(key, code)| (key.clone(), code.clone()))
-        .into_iter()
-        .collect()
-}
 
 impl Pass {
     pub(super) fn read_external(&mut self, work: Box<Work>) -> Fallible {
@@ -92,12 +80,8 @@ impl Pass {
         then: impl FnOnce(&mut Self, Box<Work>, Object) + Send + Sync + 'static,
     ) -> Fallible {
         let (id, provider) = (work.node, self.provider_of(work.node)?);
-        let hints = if self.nodes[id].is(Kind::External) {
-            work.inputs.clone()
-        } else {
-            takeover_hints(self.nodes[id].urn(), &work.inputs)
-        };
-        let import = Import { urn: self.nodes[id].urn().clone(), id: wanted.clone(), hints };
+        let (urn, takeover) = (self.nodes[id].urn().clone(), !self.nodes[id].is(Kind::External));
+        let import = Import { urn, id: wanted.clone(), hints: work.inputs.clone(), takeover };
         self.ask(
             Owner::Node(id),
             &provider,
@@ -107,7 +91,11 @@ impl Pass {
                     Diagnostic::error(format!("its provider finds no object with id `{wanted}`"))
                 };
                 let mut object = found.ok_or_else(missing)?;
-                object.id = object.id.filter(|id| !id.is_empty()).or(Some(wanted));
+                let found_id = object.id.filter(|id| !id.is_empty()).unwrap_or(wanted);
+                pass.nodes
+                    .objects
+                    .insert((pass.nodes[id].urn().type_token().into(), found_id.clone()));
+                object.id = Some(found_id);
                 then(pass, work, object);
                 Ok(())
             },

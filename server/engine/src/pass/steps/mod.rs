@@ -14,7 +14,6 @@ mod update;
 use std::sync::Arc;
 
 pub(super) use assess::{Assessment, Subject, Verdict, describe, loosely_overlap};
-pub(super) use external::takeover_hints;
 use resmon_model::{
     Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, PropertyPath, Status, Value,
 };
@@ -118,12 +117,16 @@ impl Pass {
             self.busy.insert(entry);
             self.nodes[id].progress.holds = Some(entry);
         }
+        let stored = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
+        let stored = stored.filter(|stored| {
+            (self.kind, kind, stored.kind) == (PassKind::Survey, Kind::Managed, Kind::Managed)
+        });
+        if let Some(stored) = stored.cloned() {
+            return self.survey_existing(work, &stored);
+        }
         match (kind, self.live_entry(id)) {
             (Kind::Component, _) => self.record_component(work),
             (Kind::External, _) => self.read_external(work),
-            (Kind::Managed, Some(live)) if self.kind == PassKind::Survey => {
-                self.survey_existing(work, live)
-            }
             (Kind::Managed, live) if self.wants_import(&work, live.as_deref()) => self.import(work),
             (_, Some(live)) => self.reconsider(work, live),
             (_, None) => self.create_new(work),
@@ -334,7 +337,8 @@ impl Pass {
             self.nodes[id].fate = fate.unwrap_or(Fate::Same);
         }
         if let Some(request) = self.nodes[id].request.take() {
-            let Outputs { object, partial } = outputs.clone();
+            let (object, partial) =
+                (self.without_placeholders(id, &outputs.object), outputs.partial);
             let answer = match (self.provider_of(id).ok(), &self.nodes[id].role) {
                 (_, Role::Await) => {
                     Answer::Value(object.outputs.get("value").cloned().unwrap_or(Value::Null))

@@ -20,6 +20,7 @@ impl Pass {
             self.finish_stored(id, false);
         } else {
             self.nodes[id].fate = Fate::LeftOut;
+            self.program.left_out = true;
             self.finish(id, Outputs::unknown());
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Aftermath, Made, ProviderError, ProviderSpec, Request, Update};
-use resmon_model::{Entry, Intent, Object};
+use resmon_model::{Entry, Intent, Link, Object};
 
 use super::assess::Inputs;
 use super::{Work, sealed};
@@ -31,10 +31,16 @@ impl Pass {
         step: Step,
     ) {
         let id = work.node;
-        // If the update is left in doubt, the object may use the old dependencies or the new.
+        // If the update is left in doubt, the object may use the old dependencies and links or the new.
         self.journal.edit(old.id, |entry| {
             entry.edges.dependencies.extend(&work.edges.dependencies);
             entry.edges.retarget(|_, target| Some(target));
+            for link in work.links.iter().filter(|link| !link.sources.is_empty()) {
+                match entry.links.iter_mut().find(|old| old.path == link.path) {
+                    Some(old) => old.sources.extend(&link.sources),
+                    None => entry.links.push(Link { value: link.initial.clone(), ..link.clone() }),
+                }
+            }
         });
         let new = self.revised(work, &old, Object::default());
         self.update(
@@ -63,7 +69,7 @@ impl Pass {
             urn: old.urn.clone(),
             prior: old.object.clone(),
             inputs: inputs.sent.clone(),
-            ignore_changes: new.options.ignore_changes.clone(),
+            ignore_changes: inputs.ignored.clone(),
             preview: self.is_dry(),
             timeout: new.options.timeouts.update,
         });

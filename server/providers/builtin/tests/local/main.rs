@@ -150,7 +150,7 @@ impl Project {
     }
 
     async fn import(&self, id: &str, hints: Properties) -> Result<Option<Arc<Object>>> {
-        let request = Import { urn: self.urn.clone(), id: id.into(), hints };
+        let request = Import { urn: self.urn.clone(), id: id.into(), hints, takeover: true };
         Ok(self.provider.import(request).await?.map(Arc::new))
     }
 }

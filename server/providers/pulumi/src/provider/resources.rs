@@ -202,7 +202,9 @@ impl Resources<'_> {
     }
 
     pub async fn import(&self, request: Import) -> Result<Option<Object>> {
-        let Import { urn, id, hints } = request;
+        let Import { urn, id, mut hints, takeover } = request;
+        // Given any inputs, a bridged provider skips its importer. A dynamic one needs its own code.
+        hints.retain(|key, _| !takeover || key == "__provider");
         match self.look(&urn, id, self.whole(&hints), Some(Struct::default())).await {
             Err(failure) if failure.is_unimplemented() => Err(ProviderError::new(format!(
                 "the provider of {} cannot look up an object by its id",

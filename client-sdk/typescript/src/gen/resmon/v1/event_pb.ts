@@ -372,7 +372,7 @@ export enum PassKind {
   SURVEY = 1,
 
   /**
-   * A dry pass that shows what an apply would do.
+   * A dry pass that shows what an apply would do. It may start over, which voids the steps so far.
    *
    * @generated from enum value: PASS_KIND_PREVIEW = 2;
    */
