@@ -1,0 +1,41 @@
+//! A type in Terraform's notation, a newline, and a provider's value as MessagePack or JSON.
+//! A value that fits its type can be sent back, and is read again unchanged.
+#![no_main]
+// The codec is private to its crate, so its files are compiled here, and not all their code is used.
+#![allow(dead_code)]
+
+#[path = "../../server/providers/terraform/src/codec.rs"]
+mod codec;
+#[path = "../../server/providers/terraform/src/data.rs"]
+mod data;
+#[path = "../../server/providers/terraform/src/json.rs"]
+mod json;
+#[path = "../../server/providers/terraform/src/schema.rs"]
+mod schema;
+
+mod plugin {
+    #[derive(Clone, Copy)]
+    pub enum Protocol {
+        V5,
+        V6,
+    }
+}
+
+use resmon_proto_terraform::Encoded;
+
+use crate::schema::Type;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let Some(newline) = bytes.iter().position(|&byte| byte == b'\n') else { return };
+    let Ok(shape) = Type::parse(&bytes[..newline]) else { return };
+    assert_eq!(Type::parse(shape.to_json().to_string().as_bytes()).unwrap(), shape);
+    let value = || bytes[newline + 1..].to_vec();
+    for (msgpack, json) in [(value(), Vec::new()), (Vec::new(), value())] {
+        let encoded = Encoded { msgpack, json };
+        _ = codec::transcode(&encoded);
+        if let Ok(data) = codec::decode(Some(&encoded), &shape) {
+            let written = codec::encode(&data);
+            assert_eq!(codec::encode(&codec::decode(Some(&written), &shape).unwrap()), written);
+        }
+    }
+});
