@@ -1,6 +1,7 @@
 //! The daemon's own promises: its protocol, its guards, and what it keeps when things die.
 
 mod crashes;
+mod full_disk;
 mod grpcurl;
 mod interruption;
 mod launched;
