@@ -6,7 +6,8 @@
 //!
 //! # async fn test() {
 //! let daemon = Daemon::start();
-//! let report = daemon.stack("shop").up(|stack| {
+//! let shop = daemon.stack("shop");
+//! let report = shop.up(|stack| {
 //!     stack.resource("resmon:local:Value", "a", inputs! { n: 1 });
 //!     Ok(())
 //! });
