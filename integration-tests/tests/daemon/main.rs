@@ -13,3 +13,4 @@ mod sidecar;
 mod soak;
 mod stacks;
 mod support;
+mod traces;

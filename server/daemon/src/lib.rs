@@ -10,6 +10,7 @@ mod history;
 mod hosts;
 mod listener;
 mod locking;
+mod logging;
 mod metrics;
 mod monitor;
 mod outbox;
@@ -19,6 +20,7 @@ mod run;
 mod server;
 mod settings;
 mod stacks;
+mod traces;
 mod wire;
 
 pub use server::{Embedded, serve};

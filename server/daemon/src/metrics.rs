@@ -50,12 +50,7 @@ impl Metrics {
     }
 
     pub fn run_ended(&self, operation: &'static str, outcome: Outcome) {
-        let outcome = match outcome {
-            Outcome::Succeeded => "succeeded",
-            Outcome::Failed => "failed",
-            Outcome::Cancelled => "cancelled",
-            Outcome::Declined => "declined",
-        };
+        let outcome = outcome_label(outcome);
         self.runs.get_or_create(&[("operation", operation), ("outcome", outcome)]).inc();
     }
 
@@ -77,6 +72,15 @@ impl Metrics {
             *page.status_mut() = StatusCode::NOT_FOUND;
         }
         page
+    }
+}
+
+pub fn outcome_label(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Succeeded => "succeeded",
+        Outcome::Failed => "failed",
+        Outcome::Cancelled => "cancelled",
+        Outcome::Declined => "declined",
     }
 }
 

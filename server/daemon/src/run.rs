@@ -29,6 +29,7 @@ use crate::access::Workspace;
 use crate::crash;
 use crate::daemon::Daemon;
 use crate::locking::{self, Claim};
+use crate::traces::Trace;
 use crate::wire::open::Opening;
 
 /// How many lines providers may log before they wait for the run to take them.
@@ -89,6 +90,7 @@ async fn hold(
     let state = locking::load_valid(&***lease, &run.stack).await?;
     let mut audience = Audience::new(run.clone(), &opening.options.config, &state);
     lease.record_run(audience.record()).await.map_err(locking::status)?;
+    let trace = Trace::of_run(run);
     let _listed = Listed::new(daemon, run);
     tracing::info!(operation = run.operation, "run began");
     audience.announce();
@@ -100,7 +102,7 @@ async fn hold(
     let Workspace { directory, environment } = workspace;
     let config = opening.options.config.clone();
     let context = Context { stack: run.stack.clone(), environment, directory, config, log };
-    let gateway = gateway(daemon, &opening, &context, lease, run);
+    let gateway = gateway(daemon, &opening, &context, lease, run, trace.clone());
     let programs = Programs::new(gateway.clone(), run.clone(), &opening, context.directory);
     let engine = Run::new(opening.stack, state, opening.options);
     let driver = Driver::new(engine, gateway.clone(), lease.clone(), programs, &mut audience);
@@ -115,6 +117,7 @@ async fn hold(
         audience.publish(None, &Event::Diagnostic(warning));
     }
     daemon.metrics.run_ended(run.operation, summary.outcome);
+    trace.end_run(summary.outcome);
     tracing::info!(operation = run.operation, outcome = ?summary.outcome, "run ended");
     Ok((event, status))
 }
@@ -125,11 +128,12 @@ fn gateway(
     context: &Context,
     lease: &SharedLease,
     run: &Arc<RunHandle>,
+    trace: Trace,
 ) -> Arc<Gateway> {
     let permission = while_held(Arc::downgrade(lease), run.clone());
     let (pool, limits) = (daemon.pool.clone(), opening.limits.clone());
     let session = Session::new(pool, context.clone(), limits, permission, run.stopping.clone());
-    Arc::new(Gateway { daemon: daemon.clone(), stack: run.stack.clone(), session })
+    Arc::new(Gateway { daemon: daemon.clone(), stack: run.stack.clone(), session, trace })
 }
 
 fn while_held(lease: Weak<Box<dyn Lease>>, run: Arc<RunHandle>) -> Permission {

@@ -1,7 +1,7 @@
 //! Starting and stopping a daemon.
 
 use std::convert::Infallible;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +21,6 @@ use tonic::transport::server::Connected;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use tracing_subscriber::EnvFilter;
 use wildmatch::WildMatch;
 
 use crate::access::Access;
@@ -29,9 +28,10 @@ use crate::auth::{Guard, Token};
 use crate::daemon::Daemon;
 use crate::listener::{self, Address, LONGEST_SOCKET_PATH, SocketFile};
 use crate::monitor::MonitorService;
-use crate::settings::{Limits, LogFormat, variable};
+use crate::settings::Limits;
 use crate::stacks::StacksService;
-use crate::{Error, Settings, Storage, default_socket};
+use crate::traces::Exporter;
+use crate::{Error, Settings, Storage, default_socket, logging};
 
 const WARM_PROVIDERS: usize = 16;
 const IDLE_SWEEP: Duration = Duration::from_secs(30);
@@ -45,7 +45,9 @@ const SMALL_REQUEST_BYTES: usize = 512;
 
 /// Serves until SIGTERM or SIGINT, and then until what is in flight has been recorded.
 pub async fn serve(settings: Settings) -> Result<(), Error> {
-    start_logging(settings.log_format);
+    let collector = settings.otlp_endpoint.as_deref().filter(|url| !url.is_empty());
+    let traces = collector.map(Exporter::new).transpose()?;
+    logging::start(settings.log_format, traces.as_ref());
     let mut signals =
         Signals::new().map_err(|why| Error(format!("cannot catch signals: {why}")))?;
     let address = match &settings.listen {
@@ -79,6 +81,9 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
         daemon.interrupting.cancel();
     }));
     _ = tokio::time::timeout(LAST_WORDS, serving.stop().await).await;
+    if let Some(traces) = traces {
+        traces.flush().await;
+    }
     tracing::info!("stopped");
     Ok(())
 }
@@ -282,23 +287,6 @@ async fn end_idle_providers(daemon: Arc<Daemon>) {
         tokio::time::sleep(IDLE_SWEEP).await;
         daemon.pool.end_idle().await;
     }
-}
-
-fn start_logging(format: LogFormat) {
-    // Libraries log what goes over the wire at their lower levels, so only ours can be turned up.
-    let level = variable("RESMON_LOG").and_then(|level| level.parse().ok());
-    let filter = EnvFilter::new(format!("warn,resmon={}", level.unwrap_or(tracing::Level::INFO)));
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(io::stderr().is_terminal())
-        .log_internal_errors(false)
-        .with_writer(io::stderr);
-    // A program that embeds the daemon may have a subscriber of its own.
-    _ = match format {
-        LogFormat::Text => logs.try_init(),
-        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).try_init(),
-    };
 }
 
 struct Signals {

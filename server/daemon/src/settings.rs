@@ -42,6 +42,10 @@ pub struct Settings {
     #[arg(long, env = "RESMON_METRICS_LISTEN", value_name = "HOST:PORT")]
     pub(crate) metrics_listen: Option<String>,
 
+    /// Send OpenTelemetry traces to this OTLP/gRPC collector
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true, value_name = "URL")]
+    pub(crate) otlp_endpoint: Option<String>,
+
     /// The format of the log on stderr. RESMON_LOG sets its level
     #[arg(long, env = "RESMON_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub(crate) log_format: LogFormat,

@@ -189,11 +189,13 @@ impl<'a> Driver<'a> {
 
     fn commit(&mut self, changes: Vec<Change>) {
         let (lease, daemon) = (self.lease.clone(), self.gateway.daemon.clone());
+        let trace = self.gateway.trace.commit();
         self.tasks.spawn(async move {
             crash::point("before-commit");
             let began = Instant::now();
             let result = lease.commit(changes).await;
             daemon.metrics.commit_ended(began.elapsed());
+            trace.end(result.is_ok());
             crash::point("after-commit");
             Input::Committed(result.map_err(|error| error.to_string()))
         });

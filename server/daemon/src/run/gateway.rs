@@ -9,12 +9,14 @@ use resmon_providers::{Provider, Result, Session};
 
 use crate::daemon::Daemon;
 use crate::pulumi_package::{PulumiPackage, STACK_OUTPUTS};
+use crate::traces::Trace;
 use crate::{crash, metrics};
 
 pub struct Gateway {
     pub daemon: Arc<Daemon>,
     pub stack: StackName,
     pub session: Session,
+    pub trace: Trace,
 }
 
 impl Gateway {
@@ -23,12 +25,13 @@ impl Gateway {
         if mutates {
             crash::point("before-call");
         }
-        let began = Instant::now();
+        let (began, trace) = (Instant::now(), self.trace.call(&request));
         let reply = self.route(spec, request).await;
         if mutates {
             crash::point("after-call");
         }
         self.daemon.metrics.call_ended(label, reply.is_ok(), began.elapsed());
+        trace.end(reply.is_ok());
         reply
     }
 
