@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(rows.ROWS)} (default: all)")
-    add("--runs", type=positive, default=3, metavar="N", help="runs of each case (default: 3)")
+    add("--runs", type=int, default=3, metavar="N", help="runs of each case (default: 3)")
     add("--peer-runs", type=int, metavar="N", help="the same for the peers (default: --runs)")
     add(
         "--shape",
@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=[*rows.SHAPES, "cycles", "uneven"],
         help="only graphs of this shape; can be repeated",
     )
+    add("--size", type=positive, action="append", metavar="N", help="the same for sizes")
     add("--limit", type=float, default=600, metavar="SECONDS", help="for a command (default: 600)")
     add("--shrink", type=positive, default=1, metavar="N", help="divide sizes and delays by N")
     add(
@@ -68,7 +69,8 @@ def collect(arguments: argparse.Namespace) -> Results:
     work: dict[rows.Case, set[str]] = defaultdict(set)
     for name in arguments.rows or rows.ROWS:
         for case, operation in rows.ROWS[name].work():
-            if not arguments.shape or case.shape in arguments.shape:
+            shapes, sizes = arguments.shape or [case.shape], arguments.size or [case.size]
+            if case.shape in shapes and case.size in sizes:
                 work[case].add(operation)
     peer_runs = arguments.runs if arguments.peer_runs is None else arguments.peer_runs
     # The tools take turns, so that a slow spell of the machine falls on all of them.

@@ -41,10 +41,9 @@ def targets(results: Results, names: Iterable[str] = rows.ROWS) -> str:
             cells = {_column(it.operation): _verdict(results, it) for it in group}
             lines.append([title, comparison, *(cells.get(it, "") for it in rows.LIFECYCLE)])
             title = ""
-        if left := {
-            it.case.shape: 0 for key in groups if key not in measured for it in groups[key]
-        }:
-            lines.append([title, f"Not measured: {', '.join(left)}", *[""] * len(rows.LIFECYCLE)])
+        cases = [groups[comparison][0].case for comparison in groups if comparison not in measured]
+        if left := ", ".join(dict.fromkeys(f"{case.size:,} {case.shape}" for case in cases)):
+            lines.append([title, f"Not measured: {left}", *[""] * len(rows.LIFECYCLE)])
     return _table(["Work", "Ratio", "Preview", "Create", "No-op or update", "Destroy"], lines)
 
 

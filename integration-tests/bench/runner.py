@@ -84,7 +84,7 @@ def describe_setting(shrink: int) -> dict[str, str]:
     setting = {
         "Machine": f"{CORES} cores of {model[1] if model else platform.machine()}, "
         f"{memory:.0f} GiB, Linux {platform.release().split('-')[0]}, "
-        + _ask("stat", "--file-system", "--format=%T", tempfile.gettempdir()),
+        + _ask("df", "--output=fstype", tempfile.gettempdir()).split()[-1],
         "resmon": f"{_ask(tools.RESMON, '--version').split()[-1]}, binary {build}",
         "Pulumi": _ask(tools.find("pulumi"), "version").lstrip("v"),
         "OpenTofu": _ask(tools.find("tofu"), "version").split()[1].lstrip("v"),
