@@ -1,8 +1,10 @@
-"""The examples, the snippets in docs/sdks.md and the Pulumi wrappers, on the installed SDKs."""
+"""The examples, the snippets in docs/ and the Pulumi wrappers, on the installed SDKs."""
 
 import json
+import re
 import shutil
 import sys
+import textwrap
 from hashlib import sha256
 from pathlib import Path
 
@@ -43,7 +45,15 @@ def assert_files_hold_each_others_path(project):
     assert project.read("b.txt") == str(project.folder / "a.txt")
 
 
+def python_snippet(page):
+    [snippet] = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.S)
+    return snippet
+
+
 def test_every_snippet_has_a_test():
+    code = re.compile(r"^```(python|ts|go|rust)$", re.M)
+    pages = {page.name for page in REPOSITORY.glob("docs/*.md") if code.search(page.read_text())}
+    assert pages == {"cycles.md", "pulumi.md", "sdks.md"}
     assert set(SNIPPETS) == {
         ("Python", "sh"),
         ("Python", "python"),
@@ -75,6 +85,18 @@ def test_the_first_program_works_as_printed(project, snippet, use, command):
 
 def test_the_rust_snippet_is_the_conformance_scenario():
     assert SNIPPETS["Rust", "rust"] in SOURCES["rust"].read_text()
+
+
+def test_the_cycle_snippet_is_part_of_the_first_program():
+    assert textwrap.indent(python_snippet("cycles.md"), "    ") in SNIPPETS["Python", "python"]
+
+
+def test_the_snippet_with_a_terraform_type_in_a_pulumi_program_works_as_printed(project):
+    need_providers("random")
+    use_pulumi(project, "python")
+    project.write("__main__.py", "import pulumi\n" + python_snippet("pulumi.md"))
+    project.resmon("up", "--yes")
+    assert len(project.read("word.txt")) == 12
 
 
 def test_the_snippet_that_opens_a_run_works_as_printed(project):
