@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	pb "resmon.invalid/sdk/gen/resmonv1"
@@ -17,6 +19,8 @@ import (
 
 // Far beyond the daemon's limit. It is here to stop a value that contains itself.
 const maxDepth = 1000
+
+var jsonMarshaler, textMarshaler = reflect.TypeFor[json.Marshaler](), reflect.TypeFor[encoding.TextMarshaler]()
 
 // symbolic is an [Output], a [Resource], or a type that embeds one.
 type symbolic interface{ output() Output }
@@ -61,8 +65,19 @@ func (e *encoder) encode(v reflect.Value, depth int) *pb.Expression {
 		return output.expression
 	case json.Number:
 		return &pb.Expression{Kind: &pb.Expression_DecimalValue{DecimalValue: value.String()}}
-	case json.Marshaler, encoding.TextMarshaler, []byte, float32, uint, uint64:
+	case json.Marshaler, encoding.TextMarshaler:
 		return e.throughJSON(value, depth)
+	case url.URL:
+		return e.encode(reflect.ValueOf(value.String()), depth)
+	case time.Duration:
+		return e.fail(errors.New("a time.Duration cannot be sent: give its String, or a number in the provider's unit"))
+	case Withheld:
+		return e.fail(fmt.Errorf("%s stands for a value that the daemon withheld, and cannot be sent", value))
+	}
+	if t := reflect.PointerTo(v.Type()); t.Implements(jsonMarshaler) || t.Implements(textMarshaler) {
+		pointer := reflect.New(v.Type()) // Such as to a big.Int, whose fields are all private.
+		pointer.Elem().Set(v)
+		return e.throughJSON(pointer.Interface(), depth)
 	}
 	return e.byKind(v, depth)
 }
@@ -79,6 +94,8 @@ func (e *encoder) byKind(v reflect.Value, depth int) *pb.Expression {
 		return e.throughJSON(v.Interface(), depth)
 	case kind == reflect.Pointer:
 		return e.encode(v.Elem(), depth+1)
+	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+		return e.fail(errors.New("bytes cannot be sent: convert them to a string, as they are or in base64"))
 	case kind == reflect.Slice, kind == reflect.Array:
 		list := &pb.ExpressionList{}
 		for i := range v.Len() {
@@ -99,12 +116,12 @@ func (e *encoder) byKind(v reflect.Value, depth int) *pb.Expression {
 
 // structure follows the json tags: a name, "-", omitempty and omitzero.
 func (e *encoder) structure(v reflect.Value, depth int) *pb.Expression {
-	if pointer := reflect.New(v.Type()); pointer.Type().Implements(reflect.TypeFor[json.Marshaler]()) {
-		pointer.Elem().Set(v) // Such as a big.Int, whose fields are all private.
-		return e.throughJSON(pointer.Interface(), depth)
+	fields := reflect.VisibleFields(v.Type())
+	if len(fields) > 0 && !slices.ContainsFunc(fields, reflect.StructField.IsExported) {
+		return e.fail(fmt.Errorf("a value of type %s cannot be sent: it has no exported field", v.Type()))
 	}
 	entries := map[string]*pb.Expression{}
-	for _, field := range reflect.VisibleFields(v.Type()) {
+	for _, field := range fields {
 		name, flags := jsonTag(field)
 		value, err := v.FieldByIndexErr(field.Index)
 		if err != nil || !field.IsExported() || name == "-" || flattened(field) || !promoted(v.Type(), field) {
@@ -113,7 +130,13 @@ func (e *encoder) structure(v reflect.Value, depth int) *pb.Expression {
 		if slices.Contains(flags, "omitzero") && value.IsZero() || slices.Contains(flags, "omitempty") && isEmpty(value) {
 			continue
 		}
-		entries[cmp.Or(name, field.Name)] = e.encode(value, depth+1)
+		if slices.Contains(flags, "string") {
+			return e.fail(fmt.Errorf("the json flag `string` on %s.%s is not supported", v.Type(), field.Name))
+		}
+		if name = cmp.Or(name, field.Name); entries[name] != nil {
+			return e.fail(fmt.Errorf("%s has two fields called %q", v.Type(), name))
+		}
+		entries[name] = e.encode(value, depth+1)
 	}
 	return &pb.Expression{Kind: &pb.Expression_Map{Map: &pb.ExpressionMap{Entries: entries}}}
 }

@@ -2,12 +2,15 @@ package resmon
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -35,7 +38,9 @@ func TestValuesAreEncodedAsJSONWouldHaveThem(t *testing.T) {
 		"big.Int":    {[]any{huge, *huge}, []json.Number{"100000000000000000000001", "100000000000000000000001"}},
 		"float32":    {float32(0.1), json.Number("0.1")},
 		"text":       {netip.MustParseAddr("127.0.0.1"), "127.0.0.1"},
-		"bytes":      {[]byte("hi"), "aGk="},
+		"big.Rat":    {*big.NewRat(1, 3), "1/3"},
+		"URL":        {&url.URL{Scheme: "https", Host: "a.invalid"}, "https://a.invalid"},
+		"raw":        {json.RawMessage(`{"a":"b"}`), Map{"a": "b"}},
 		"selection":  {Secret(Map{"a": []any{id}}).Get("a", 0), Secret(id)},
 		"embedding":  {Component{Resource{address: "a:b:C::c"}}.ID(), id},
 		"no sharing": {[]any{id.Get("x", "y"), id.Get("x", "z")}, []any{id.Get("x").Get("y"), id.Get("x").Get("z")}},
@@ -49,6 +54,13 @@ func TestValuesAreEncodedAsJSONWouldHaveThem(t *testing.T) {
 
 func TestAMistakeIsAnErrorAndNotGarbage(t *testing.T) {
 	id := Resource{address: "a:b:C::c"}.ID()
+	type quoted struct {
+		Port int `json:"port,string"`
+	}
+	type twice struct {
+		Base
+		Place string `json:"region"`
+	}
 	loop := Map{}
 	loop["self"] = loop
 	for want, value := range map[string]any{
@@ -56,6 +68,12 @@ func TestAMistakeIsAnErrorAndNotGarbage(t *testing.T) {
 		"contains itself":  loop,
 		"NaN":              math.NaN(),
 		"UTF-8":            "\xff",
+		"bytes":            []byte("hi"),
+		"time.Duration":    time.Second,
+		"withheld":         WithheldSecret,
+		"no exported":      errors.New("boom"),
+		"flag `string`":    quoted{},
+		"two fields":       twice{},
 		"chan int":         make(chan int),
 		"output has not":   Output{}.Get("a"),
 		"resource has not": Resource{}.ID(),
@@ -68,6 +86,15 @@ func TestAMistakeIsAnErrorAndNotGarbage(t *testing.T) {
 	}
 	if _, err := json.Marshal(Map{"id": id}); err == nil {
 		t.Error("an output was marshalled")
+	}
+}
+
+func TestAnEmptyListOfTargetsIsNotEverything(t *testing.T) {
+	for want, options := range map[string]*RunOptions{"Targets": {Targets: []string{}}, "Plan": {Plan: []byte{}}} {
+		stack := Stack{Endpoint: Endpoint{Address: "unix:" + t.TempDir() + "/none"}, Options: options}
+		if _, err := stack.Destroy(t.Context(), nil); err == nil || !strings.Contains(err.Error(), want+" is empty") {
+			t.Errorf("got %v, want an error about %s", err, want)
+		}
 	}
 }
 

@@ -31,9 +31,7 @@ type Endpoint struct {
 	TLSCA string
 }
 
-// EndpointFromEnv reads RESMON_ADDR or RESMON_HOME, RESMON_TOKEN or RESMON_TOKEN_FILE, and
-// RESMON_TLS_CA.
-func EndpointFromEnv() (Endpoint, error) {
+func endpointFromEnv() (Endpoint, error) {
 	e := Endpoint{Address: os.Getenv("RESMON_ADDR"), Token: os.Getenv("RESMON_TOKEN"), TLSCA: os.Getenv("RESMON_TLS_CA")}
 	if e.Address == "" {
 		home := os.Getenv("RESMON_HOME")

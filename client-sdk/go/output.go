@@ -11,11 +11,15 @@ import (
 )
 
 // A Map holds inputs or outputs. Its values are what encoding/json takes, with an [Output] or a
-// [Resource] anywhere in them. A *big.Int or json.Number keeps every digit.
+// [Resource] anywhere in them. A *big.Int or json.Number keeps every digit, and a nil slice or map
+// is null. A []byte or time.Duration is refused, since it has more than one meaning.
 type Map = map[string]any
 
 // An Output is a value that may not exist yet. The daemon evaluates it.
 type Output struct {
+	// Comparing outputs would say nothing about their values.
+	_ [0]func()
+
 	expression *pb.Expression
 	// A mistake in building the output, which is reported where the output is used.
 	err error
@@ -42,8 +46,10 @@ func (o Output) Format(state fmt.State, _ rune) {
 	fmt.Fprint(state, o.String())
 }
 
-// MarshalJSON always fails. Use [ToJSON].
-func (o Output) MarshalJSON() ([]byte, error) {
+// MarshalText fails the program, as String does. Encoders of JSON, YAML and the like call it, and
+// their errors are often ignored. Use [ToJSON].
+func (o Output) MarshalText() ([]byte, error) {
+	_ = o.String()
 	return nil, errNotAString
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -14,7 +12,7 @@ import (
 	pb "resmon.invalid/sdk/gen/resmonv1"
 )
 
-// A Program declares a stack's resources. It must wait for any goroutines that declare some.
+// A Program declares a stack's resources. It must wait for the goroutines that it starts.
 type Program func(ctx *Context) error
 
 // A Context is one execution of a program. It is done once the daemon has no more use for that.
@@ -67,7 +65,11 @@ func (c *Context) execute(program Program) {
 		err = failure
 		return
 	}
-	err = c.runCallbacks()
+	if failure := c.runCallbacks(); failure != nil {
+		err = failure
+		return
+	}
+	err = checkGoroutines()
 }
 
 func (c *Context) runCallbacks() error {
@@ -170,33 +172,4 @@ func (c *Context) result() error {
 		return errStopped
 	}
 	return c.failure
-}
-
-func at(source *pb.SourcePosition, err error) error {
-	if source.GetFile() == "" {
-		return err
-	}
-	return fmt.Errorf("%s:%d: %w", source.File, source.Line, err)
-}
-
-var workingDirectory = sync.OnceValue(func() string {
-	directory, _ := os.Getwd()
-	return directory + "/"
-})
-
-// caller finds the user's line: the nearest outside this package, and outside fmt.
-func caller() *pb.SourcePosition {
-	var counters [16]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(1, counters[:])])
-	self, more := frames.Next()
-	ours := strings.TrimSuffix(self.Function, "caller")
-	for more {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		if !strings.HasPrefix(frame.Function, ours) && !strings.HasPrefix(frame.Function, "fmt.") {
-			file := strings.ToValidUTF8(strings.TrimPrefix(frame.File, workingDirectory()), "\uFFFD")
-			return &pb.SourcePosition{File: file, Line: uint32(frame.Line)}
-		}
-	}
-	return nil
 }

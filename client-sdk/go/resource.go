@@ -33,8 +33,8 @@ func (r Resource) ID() Output { return r.Get("id") }
 // Format fails the program, as [Output.String] does.
 func (r Resource) Format(state fmt.State, verb rune) { r.output().Format(state, verb) }
 
-// MarshalJSON always fails. Use [ToJSON].
-func (r Resource) MarshalJSON() ([]byte, error) { return nil, errNotAString }
+// MarshalText fails the program, as [Output.MarshalText] does.
+func (r Resource) MarshalText() ([]byte, error) { return r.output().MarshalText() }
 
 var errUnassigned = errors.New("this resource has not been assigned: to name a later one, use Context.Ref")
 
@@ -117,7 +117,7 @@ func registration(kind pb.ResourceKind, typ, name string) *pb.Registration {
 func (c *Context) register(r *pb.Registration, inputs Map, options []Option) Resource {
 	var err error
 	r.Inputs, err = encodeMap(inputs)
-	if err = errors.Join(err, configure(r, options)); err != nil {
+	if err = errors.Join(err, OutputOf(r.Name).err, configure(r, options)); err != nil {
 		c.failAt(r.Source, fmt.Errorf("%q: %w", r.Name, err))
 	} else {
 		c.send(r.Source, &pb.ClientMessage{Kind: &pb.ClientMessage_Register{Register: r}})

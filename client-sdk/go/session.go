@@ -34,7 +34,7 @@ func join(program Program) error {
 	if ticket == "" {
 		return errors.New("nothing launched this program: start it with `resmon up`, or open a run with resmon.Stack")
 	}
-	endpoint, err := EndpointFromEnv()
+	endpoint, err := endpointFromEnv()
 	if err != nil {
 		return err
 	}

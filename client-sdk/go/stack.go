@@ -40,7 +40,7 @@ type Stack struct {
 	Create bool
 	// LockTimeout is how long to wait if the stack is busy.
 	LockTimeout time.Duration
-	// Endpoint defaults to [EndpointFromEnv].
+	// Endpoint defaults to what RESMON_ADDR, RESMON_TOKEN and the like say.
 	Endpoint Endpoint
 	Options  *RunOptions
 	OnEvent  func(*Event)
@@ -124,7 +124,7 @@ func (s Stack) Outputs(ctx context.Context, showSecrets bool) (Map, error) {
 
 func (s Stack) run(ctx context.Context, open *pb.Open, program Program) (*Result, error) {
 	endpoint, err := s.endpoint()
-	if err = errors.Join(ctx.Err(), err); err != nil {
+	if err = errors.Join(ctx.Err(), err, checkOptions(s.Options)); err != nil {
 		return nil, err
 	}
 	if program == nil {
@@ -132,7 +132,7 @@ func (s Stack) run(ctx context.Context, open *pb.Open, program Program) (*Result
 		program = func(*Context) error { return errors.New("this run needs the stack's program, and was given none") }
 	}
 	s.describe(open, endpoint)
-	r := &run{stack: s}
+	r := &run{stack: s, result: Result{Plan: []byte{}}} // Not nil, which checkOptions takes for unset.
 	r.session = newSession(endpoint, program, func(error) { r.cancel() })
 
 	// An open run is cancelled in band, so that the stack is unlocked by the time the caller hears.
@@ -149,9 +149,20 @@ func (s Stack) run(ctx context.Context, open *pb.Open, program Program) (*Result
 	return &r.result, r.verdict(ctx)
 }
 
+// checkOptions refuses what is set but empty: on the wire, that is the same as left out.
+func checkOptions(options *RunOptions) error {
+	if targets := options.GetTargets(); targets != nil && len(targets) == 0 {
+		return errors.New("the option Targets is empty: to act on every resource, leave it nil")
+	}
+	if plan := options.GetPlan(); plan != nil && len(plan) == 0 {
+		return errors.New("the option Plan is empty: it comes from a preview with SavePlan")
+	}
+	return nil
+}
+
 func (s Stack) endpoint() (Endpoint, error) {
 	if s.Endpoint == (Endpoint{}) {
-		return EndpointFromEnv()
+		return endpointFromEnv()
 	}
 	return s.Endpoint, nil
 }

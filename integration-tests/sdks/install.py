@@ -82,6 +82,10 @@ def typescript(root, clone):
     (project / "snippet.ts").write_text(snippets()["TypeScript", "ts"])
     for name in "conformance.ts", "units.ts":
         shutil.copy(PROGRAMS / name, project)
+    compile_typescript(project, clone)
+
+
+def compile_typescript(project, clone):
     modules = clone / "client-sdk/typescript/node_modules"
     flags = "--strict --skipLibCheck --module node16 --target es2022 --sourceMap --types node"
     shell(f'"$M/.bin/tsc" {flags} --typeRoots "$M/@types" *.ts', project, M=modules)

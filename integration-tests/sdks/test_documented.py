@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCES, installed, need_providers
-from install import PROGRAMS, REPOSITORY, shell, snippets
+from install import PROGRAMS, REPOSITORY, compile_typescript, shell, snippets
 
 SNIPPETS = snippets()
 
@@ -149,6 +149,22 @@ def test_the_terraform_example_passes_the_type_checker_and_runs(project):
     names = project.execute("openssl", "x509", "-in", "out/certificate.pem", "-noout", "-text")
     assert "DNS:localhost" in names.stdout
     assert (project.folder / "out/key.pem").stat().st_mode & 0o077 == 0
+
+
+def test_generated_typescript_passes_the_type_checker_and_runs(project):
+    need_providers("local", "random")
+    use_node(project)
+    for provider in "local", "random":
+        project.write(f"{provider}.ts", project.resmon("gen", "typescript", provider).stdout)
+    shutil.copy(PROGRAMS / "generated.ts", project.folder)
+    compile_typescript(project.folder, installed() / "clone")
+
+    project.write("given.txt", "seven")
+    project.resmon("up", "--yes", "--", "node", "generated.js")
+    assert re.fullmatch(r"[A-Za-z0-9]{12}", project.read("word.txt"))
+    outputs = project.outputs("--show-secrets")
+    assert (outputs["size"], outputs["given"], len(outputs["password"])) == (12, "seven", 20)
+    assert outputs["password"] not in project.outputs().values()
 
 
 def python_wrappers(project):

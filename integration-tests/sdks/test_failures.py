@@ -10,9 +10,13 @@ FAILURES = [
     ("rust", "panics", "boom"),
     ("go", "panics", "boom"),
     ("go", "goexit", "exited early"),
-    ("python", "stray-error", "Error"),
+    ("python", "stray-error", "boom"),
     ("typescript", "stray-error", "boom"),
     ("typescript", "never-settles", "can never settle"),
+    *((language, "forgets", line_of(language, "forgets")) for language in LANGUAGES[:3]),
+    ("python", "swallows", "must be finite"),
+    ("typescript", "swallows", "must be finite"),
+    ("go", "swallows", line_of("go", "swallows")),
 ]
 
 

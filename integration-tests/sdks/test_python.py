@@ -1,13 +1,19 @@
 """What is particular to the Python SDK."""
 
 import asyncio
+import contextvars
+import copy
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 import resmon
+from google.protobuf.message import DecodeError
+from harness import installed
 from resmon.v1.event_pb2 import STEP_STATUS_STARTED
+from resmon.v1.value_pb2 import Expression
 
 VALUE = "resmon:local:Value"
 OUTPUT = resmon.ref(VALUE, "v").key
@@ -31,9 +37,13 @@ def stack(project, monkeypatch):
         lambda: json.dumps(OUTPUT),
         lambda: resmon.output(f"{OUTPUT!r}"),
         lambda: resmon.output(str([OUTPUT])),
+        lambda: resmon.format("{}", None),
         lambda: bool(OUTPUT),
         lambda: OUTPUT == "a",
         lambda: "a" in OUTPUT,
+        lambda: {"a": 1}.get(OUTPUT),
+        lambda: pickle.dumps(OUTPUT),  # As `yaml.dump` does.
+        lambda: resmon.ref(VALUE, f"{OUTPUT!r}"),
         lambda: list(OUTPUT),
         lambda: resmon.ref(VALUE, OUTPUT),
         lambda: resmon.output({1: 2}),
@@ -45,6 +55,10 @@ def stack(project, monkeypatch):
 def test_a_mistake_is_an_error_and_not_garbage(mistake):
     with pytest.raises(TypeError):
         mistake()
+
+
+def test_inputs_that_hold_outputs_can_be_copied():
+    assert copy.deepcopy({"a": [OUTPUT]})["a"][0] is copy.copy(OUTPUT) is OUTPUT
 
 
 def test_showing_a_secret_output_does_not_show_its_value():
@@ -74,11 +88,96 @@ def test_values_come_back_as_they_went(stack):
     assert stack().outputs(show_secrets=True)["sum"] == 3
 
 
-def test_a_value_too_deep_to_read_is_explained(stack):
-    deep = json.loads('{"a":' * 40 + "1" + "}" * 40)
-    with pytest.raises(resmon.DaemonError, match="nested"):
-        stack().up(lambda: resmon.output(deep).apply(len))
-    stack().up(lambda: resmon.to_json(deep).apply(len))
+def test_a_value_may_be_as_deep_as_the_daemon_allows(stack):
+    deep = json.loads('{"a":' * 120 + "1" + "}" * 120)
+
+    def program():
+        value = resmon.Resource(VALUE, "v", {"deep": deep}, replacement_trigger=deep).deep
+        resmon.export("plain", value.apply(lambda seen: seen))
+        resmon.export("hidden", resmon.secret(value).apply(lambda seen: seen))
+
+    assert stack().up(program).outputs["plain"] == deep
+    assert stack().outputs(show_secrets=True)["hidden"] == deep
+    with pytest.raises(DecodeError):  # The rest of the process keeps protobuf's limit.
+        Expression.FromString(resmon.output(deep)._expression.SerializeToString())
+
+
+async def declare(name, failure=None):
+    await asyncio.sleep(0 if failure else 60)
+    if failure:
+        raise failure
+    resmon.Resource(VALUE, name)
+
+
+async def forgets_an_await():
+    declare("v")
+
+
+async def forgets_a_task():
+    asyncio.create_task(declare("v"))  # noqa: RUF006
+
+
+async def loses_a_tasks_error():
+    await asyncio.wait([asyncio.create_task(declare("v", RuntimeError("boom")))])
+
+
+def swallows_a_bad_name():
+    with ThreadPoolExecutor() as pool:
+        pool.submit(contextvars.copy_context().run, resmon.Resource, VALUE, 7)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_work_that_a_program_lost_track_of_fails_the_run(stack):
+    stack().up(lambda: resmon.Resource(VALUE, "v"))
+    for program, message in [
+        (forgets_an_await, "`declare` at .* was never awaited"),
+        (forgets_an_await, "never awaited"),  # Python would warn only once.
+        (forgets_a_task, "a task still at .*test_python.py"),
+        (loses_a_tasks_error, "boom"),
+        (swallows_a_bad_name, "must be strings"),
+        (lambda: map(resmon.Resource, [VALUE], ["v"]), "iterator"),
+    ]:
+        with pytest.raises(resmon.RunError, match=message):
+            stack().up(program, skip_preview=True)
+    assert stack().preview(lambda: None).counts.delete == 1
+
+
+def test_idle_workers_and_cancelled_tasks_are_not_lost_work(stack):
+    async def program():
+        pool.submit(contextvars.copy_context().run, resmon.Resource, VALUE, "v").result()
+        asyncio.create_task(declare("never")).cancel()
+
+    with ThreadPoolExecutor() as pool:
+        assert stack().up(program).counts.create == 1
+
+
+def test_a_child_process_cannot_declare(project):
+    script = f"""
+import multiprocessing, resmon
+def declare(name):
+    resmon.Resource({VALUE!r}, name)
+resmon.run(lambda: multiprocessing.get_context("fork").Pool(1).map(declare, ["v"]))
+"""
+    python = installed() / "from-wheel/bin/python"
+    text = project.resmon("up", "--yes", "--", python, "-c", script, ok=False).text
+    assert "a child process cannot declare" in text
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_slip_in_a_runs_options_destroys_nothing(stack):
+    async def decline(counts):
+        return False
+
+    stack().up(lambda: resmon.Resource(VALUE, "v"))
+    for slip in {"targets": []}, {"plan": b""}, {"confirm": decline}, {"confirm": lambda _: "no"}:
+        with pytest.raises((TypeError, ValueError), match=next(iter(slip))):
+            stack().destroy(**slip)
+    assert stack().destroy().counts.delete == 1
+
+
+def test_config_that_is_none_is_not_set(stack):
+    result = stack(config={"a": None}).up(lambda: resmon.export("a", resmon.config.get("a", 1)))
+    assert result.outputs == {"a": 1}
 
 
 def test_an_async_program_is_awaited_and_a_generator_refused(stack):

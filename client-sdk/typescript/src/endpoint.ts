@@ -22,7 +22,7 @@ export class DaemonError extends Error {
   override name = "DaemonError";
 }
 
-/** Reads `RESMON_ADDR` or `RESMON_HOME`, `RESMON_TOKEN[_FILE]` and `RESMON_TLS_CA`. */
+/** @internal */
 export function endpointFromEnv(): Endpoint {
   const { RESMON_ADDR, RESMON_HOME, RESMON_TOKEN, RESMON_TOKEN_FILE, RESMON_TLS_CA } = process.env;
   const address =

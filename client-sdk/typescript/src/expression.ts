@@ -11,6 +11,8 @@ export const INSPECTED = "[resmon.Output ";
 export const NOT_A_STRING =
   "an output is not a string, since its value may not exist yet: use text`…`, `toJson` or `apply`";
 
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
 export function make(kind: MessageInitShape<typeof ExpressionSchema>["kind"]): Expression {
   return create(ExpressionSchema, { kind });
 }
@@ -37,8 +39,8 @@ export function encode(value: unknown): Expression {
 }
 
 /** Leaves out what is undefined, as JSON does. */
-export function encodeMap(values: object): Record<string, Expression> {
-  if (EXPRESSION in values || !isPlain(values)) {
+export function encodeMap(values: unknown): Record<string, Expression> {
+  if (typeof values !== "object" || values === null || EXPRESSION in values || !isPlain(values)) {
     throw new TypeError("expected a plain object, though its values may be outputs");
   }
   const defined = Object.entries(values).filter(([, value]) => value !== undefined);
@@ -82,13 +84,18 @@ function encodeObject(value: object): Expression {
   throw unsendable(value.constructor.name);
 }
 
-function isPlain(value: object): boolean {
+export function isPlain(value: object): boolean {
   const prototype = Object.getPrototypeOf(value) as object | null;
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-function plain(text: string): string {
+/** Text that is safe to send. The encoder would turn anything into some string. */
+export function plain(text: unknown): string {
+  if (typeof text !== "string") throw new TypeError("expected a string, which cannot be an output");
   if (text.includes(INSPECTED)) throw new TypeError(NOT_A_STRING);
+  if (LONE_SURROGATE.test(text)) {
+    throw new TypeError("a string is not valid Unicode: encode it, with base64 for instance");
+  }
   return text;
 }
 

@@ -1,7 +1,7 @@
 /** Declare infrastructure in TypeScript, for the resmon daemon to build. */
 
 export * as config from "./config.js";
-export { DaemonError, endpointFromEnv, type Endpoint } from "./endpoint.js";
+export { DaemonError, type Endpoint } from "./endpoint.js";
 export {
   Action,
   PassKind,
@@ -41,11 +41,11 @@ export {
   Component,
   data,
   external,
-  Handle,
   outputsOf,
   Provider,
   ref,
   Resource,
+  type Handle,
 } from "./resource.js";
 export { RunError, Stack, type Result, type RunSettings, type StackSettings } from "./stack.js";
 export { Decimal, Withheld } from "./values.js";

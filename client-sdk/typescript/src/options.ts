@@ -1,5 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 
+import { checkFields } from "./checks.js";
 import { encode } from "./expression.js";
 import {
   DeleteBeforeCreate,
@@ -86,18 +87,25 @@ export interface RunOptions {
 
 /** @internal */
 export function addressOf(target: Target): string {
-  const address: unknown = typeof target === "string" ? target : target.address;
+  const address: unknown = typeof target === "string" ? target : target?.address;
   if (typeof address !== "string") throw new TypeError("expected a resource or its address");
   return address;
 }
 
+const CONVERTED = {
+  parent: "any",
+  dependsOn: "any",
+  providers: "any",
+  aliases: "any",
+  replaceWith: "any",
+  afterDeleteOf: "any",
+  deletedWith: "any",
+} as const;
+
 /** @internal */
-export function resourceOptions(
-  options: Omit<Options, "parent">,
-): MessageInitShape<typeof ResourceOptionsSchema> {
-  check(options, ResourceOptionsSchema);
-  check(options.timeouts ?? {}, TimeoutsSchema);
-  const { deletedWith, replacementTrigger } = options;
+export function resourceOptions(given: Options): MessageInitShape<typeof ResourceOptionsSchema> {
+  const options = checkFields(given, ResourceOptionsSchema, CONVERTED);
+  const { deletedWith, replacementTrigger, timeouts } = options;
   return {
     ...options,
     dependsOn: options.dependsOn?.map(addressOf),
@@ -105,8 +113,9 @@ export function resourceOptions(
     aliases: options.aliases?.map(addressOf),
     replaceWith: options.replaceWith?.map(addressOf),
     afterDeleteOf: options.afterDeleteOf?.map(addressOf),
-    deletedWith: deletedWith && addressOf(deletedWith),
+    deletedWith: deletedWith === undefined ? undefined : addressOf(deletedWith),
     replacementTrigger: replacementTrigger === undefined ? undefined : encode(replacementTrigger),
+    timeouts: timeouts === undefined ? undefined : checkFields(timeouts, TimeoutsSchema),
   };
 }
 
@@ -117,30 +126,19 @@ const DELETE_ORDERS = new Map<unknown, DeleteBeforeCreate>([
 ]);
 
 /** @internal */
-export function runOptions(options: RunOptions): MessageInitShape<typeof RunOptionsSchema> {
-  check(options, RunOptionsSchema);
-  for (const policy of options.policies ?? []) check(policy, ProviderPolicySchema);
+export function runOptions(given: RunOptions): MessageInitShape<typeof RunOptionsSchema> {
+  const options = checkFields(given, RunOptionsSchema);
   const deleteBeforeCreate = DELETE_ORDERS.get(options.deleteBeforeCreate ?? false);
   if (deleteBeforeCreate === undefined) {
     throw new TypeError('`deleteBeforeCreate` must be true, false or "on-conflict"');
   }
-  return { ...options, deleteBeforeCreate };
-}
-
-interface Schema {
-  fields: { localName: string; fieldKind: string }[];
-}
-
-/** JavaScript has no compiler to catch a misspelt `protect` or `targets`. */
-function check(options: object, { fields }: Schema): void {
-  for (const [name, value] of Object.entries(options)) {
-    const field = fields.find(({ localName }) => localName === name);
-    if (!field) {
-      const known = fields.map(({ localName }) => localName).join(", ");
-      throw new TypeError(`there is no option \`${name}\`; there are: ${known}`);
-    }
-    if (field.fieldKind === "list" && value !== undefined && !Array.isArray(value)) {
-      throw new TypeError(`the option \`${name}\` takes a list`);
-    }
+  // On the wire, empty is the same as left out.
+  if (options.targets?.length === 0) {
+    throw new RangeError("`targets` is empty: to act on every resource, leave it out");
   }
+  if (options.plan?.length === 0) {
+    throw new RangeError("`plan` is empty: it comes from a preview with `savePlan`");
+  }
+  const policies = options.policies?.map((policy) => checkFields(policy, ProviderPolicySchema));
+  return { ...options, deleteBeforeCreate, policies };
 }

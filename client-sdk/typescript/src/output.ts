@@ -7,6 +7,7 @@ import {
   make,
   makeOptional,
   NOT_A_STRING,
+  plain,
   select,
 } from "./expression.js";
 import { ResourceKind } from "./gen/resmon/v1/resource_pb.js";
@@ -64,7 +65,7 @@ export type Resolved<T> = 0 extends 1 & T
 type Scalar = Input<string | number | bigint | boolean | Decimal>;
 
 const CALLBACK_TYPE = "resmon:index:Callback";
-const NOT_KNOWN = "an output's value may not exist yet: spread or loop over it in `apply`";
+const NOT_KNOWN = "an output's value may not exist yet: search, spread or loop over it in `apply`";
 
 /** Makes one output of a value with outputs anywhere in it, such as several to `apply` on. */
 export function output<const T>(value: T): Output<Resolved<T>> {
@@ -93,7 +94,7 @@ export function toJson(value: unknown): Output<string> {
 
 /** A unique name for the resource whose inputs hold it, stable while its object lives. */
 export function generatedName(prefix = ""): Output<string> {
-  return wrap(make({ case: "generatedName", value: { prefix } }));
+  return wrap(make({ case: "generatedName", value: { prefix: plain(prefix) } }));
 }
 
 /** A link that a cycle may cut: its holder is created with `initial`, and updated later. */
@@ -180,6 +181,7 @@ const traps: ProxyHandler<Wrapped> = {
     }
     return target.get(/^(0|[1-9]\d{0,8})$/.test(key) ? Number(key) : key);
   },
+  has: (target, key) => (typeof key === "symbol" ? key in target : refuse(NOT_KNOWN)()),
   ownKeys: refuse(NOT_KNOWN),
   set: refuse("an output cannot be changed"),
 };

@@ -5,8 +5,9 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 
 import type { Answer, ClientMessageSchema, StartPass } from "./gen/resmon/v1/monitor_pb.js";
 import type { Expression, SourcePosition, Value } from "./gen/resmon/v1/value_pb.js";
+import { trackPromises, Unsettled } from "./strays.js";
 
-/** Declares a stack's resources. It must await whatever it starts that declares any. */
+/** Declares a stack's resources. It must await whatever it starts. */
 export type Program = () => unknown;
 
 export type Outgoing = MessageInitShape<typeof ClientMessageSchema>;
@@ -16,10 +17,12 @@ type Continuation = (answer: Value | undefined) => Promise<void>;
 
 const context = new AsyncLocalStorage<Pass>();
 const running = new Set<Pass>();
+let stopTracking: (() => void) | undefined;
 
 /** One execution of a program. It is idle when the program and every callback have settled. */
 export class Pass {
   readonly skipped: SourcePosition[] = [];
+  readonly unsettled = new Unsettled();
   dependsOnPass = false;
   state: "running" | "succeeded" | "failed" | "stopped" = "running";
   failure: unknown;
@@ -57,6 +60,15 @@ export class Pass {
     });
   }
 
+  /**
+   * Sends what `build` returns. If that throws, the pass fails even if the program goes on: the
+   * resource that it was about would otherwise look dropped.
+   */
+  static declare(build: () => Kind): void {
+    const pass = Pass.current();
+    strictly(() => pass.send(build()));
+  }
+
   send(kind: Kind): void {
     if (this.state === "succeeded") {
       this.retract();
@@ -92,6 +104,7 @@ export class Pass {
   }
 
   fail(error: unknown): void {
+    if (this.state === "succeeded") this.retract();
     if (this.state !== "running") return;
     this.failure = error;
     this.#end("failed", describe(error));
@@ -118,7 +131,10 @@ export class Pass {
   #settle(): void {
     this.#settling = false;
     if (this.state !== "running" || this.#tasks > 0) return;
-    if (this.#waiting.size > 0) this.#idle();
+    if (this.#waiting.size > 0) return this.#idle();
+    const place = this.unsettled.forgotten();
+    if (place)
+      this.fail(new Error(`the program returned with a promise still at ${place}: await it`));
     else this.#end("succeeded");
   }
 
@@ -131,7 +147,18 @@ export class Pass {
     const succeeded = state === "succeeded";
     this.send({ case: "end", value: { succeeded, error, skippedCallbacks, dependsOnPass } });
     this.state = state;
+    this.unsettled.traces.clear();
     unwatch(this);
+  }
+}
+
+/** Fails the current pass, if there is one, with whatever `step` throws. */
+export function strictly<T>(step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    blame(error);
+    throw error;
   }
 }
 
@@ -139,17 +166,26 @@ export class Pass {
 function describe(error: unknown): string {
   const isNoise = (line: string) =>
     /^\s+at /.test(line) && (line.includes(__dirname) || /[ (]node:|<anonymous>\)$/.test(line));
-  const lines = inspect(error).split("\n");
-  return lines.filter((line) => !isNoise(line)).join("\n");
+  try {
+    const lines = inspect(error).split("\n");
+    return lines.filter((line) => !isNoise(line)).join("\n");
+  } catch {
+    return "the program threw something that cannot be shown";
+  }
 }
 
 function watch(pass: Pass): void {
   if (running.add(pass).size > 1) return;
+  stopTracking = trackPromises(() => {
+    const current = context.getStore();
+    return current?.state === "running" ? current.unsettled : undefined;
+  });
   process.on("unhandledRejection", onRejection).on("uncaughtExceptionMonitor", blame);
 }
 
 function unwatch(pass: Pass): void {
   if (!running.delete(pass) || running.size > 0) return;
+  stopTracking?.();
   process.off("unhandledRejection", onRejection).off("uncaughtExceptionMonitor", blame);
 }
 

@@ -1,9 +1,12 @@
-import { encode, encodeMap, EXPRESSION, NOT_A_STRING } from "./expression.js";
+import { inspect } from "node:util";
+
+import { checkKinds } from "./checks.js";
+import { encode, encodeMap, EXPRESSION, INSPECTED, NOT_A_STRING, plain } from "./expression.js";
 import { ResourceKind } from "./gen/resmon/v1/resource_pb.js";
 import type { Expression } from "./gen/resmon/v1/value_pb.js";
 import { addressOf, resourceOptions, type Options } from "./options.js";
 import { outputsAt, type Input, type Output, type Symbolic, type Untyped } from "./output.js";
-import { Pass } from "./pass.js";
+import { Pass, strictly } from "./pass.js";
 import { callerOf, type Callee } from "./source.js";
 
 /** Names a resource, whose outputs have the type `T`. */
@@ -12,11 +15,7 @@ export class Handle<T = Untyped> {
   readonly address: string;
 
   constructor(type: string, name: string, parent?: Handle<unknown>) {
-    if (typeof type !== "string" || typeof name !== "string") {
-      throw new TypeError("a resource's type and name must be strings, and cannot be outputs");
-    }
-    const ancestors = parent ? `${addressOf(parent).split("::", 1).join()}$` : "";
-    this.address = `${ancestors}${type}::${name}`;
+    this.address = strictly(() => addressFor(type, name, parent));
   }
 
   /** All of its outputs: `bucket.out.arn`. */
@@ -40,7 +39,27 @@ export class Handle<T = Untyped> {
   toJSON(): never {
     throw new TypeError(NOT_A_STRING);
   }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return `${INSPECTED}${this.address}]`;
+  }
 }
+
+// `bucket.arn`, for `bucket.out.arn`, would be undefined, and an undefined input is left out.
+Object.setPrototypeOf(
+  Handle.prototype,
+  new Proxy(
+    {},
+    {
+      get(base, key, handle): unknown {
+        if (typeof key === "symbol" || key === "then" || key in base)
+          return Reflect.get(base, key, handle);
+        throw new TypeError(`a resource has no property \`${key}\`: an output is \`.out.${key}\``);
+      },
+    },
+  ),
+);
 
 /**
  * An object that a provider creates, updates and deletes. Declaring it never waits. Extend it, with
@@ -74,8 +93,10 @@ export class Component<T = Untyped> extends Resource<T> {
 
   /** Says that all of its children are declared, and gives its outputs. */
   close(outputs: object = {}): void {
-    const value = { component: this.address, outputs: encodeMap(outputs) };
-    Pass.current().send({ case: "closeComponent", value });
+    Pass.declare(() => ({
+      case: "closeComponent",
+      value: { component: this.address, outputs: encodeMap(outputs) },
+    }));
   }
 }
 
@@ -83,9 +104,10 @@ export class Component<T = Untyped> extends Resource<T> {
 export function ref<T = Untyped>(
   type: string,
   name: string,
-  { parent }: Pick<Options, "parent"> = {},
+  options: Pick<Options, "parent"> = {},
 ): Handle<T> {
-  return new Handle(type, name, parent);
+  checkKinds(options, { parent: "any" });
+  return new Handle(type, name, options.parent);
 }
 
 /** Someone else's object, which is read on every run and never changed. */
@@ -97,7 +119,7 @@ export function external<T = Untyped>(
   options: Options = {},
 ): Handle<T> {
   const handle = new Handle<T>(type, name, options.parent);
-  register(external, { kind: ResourceKind.EXTERNAL, type, name, id: encode(id) }, inputs, options);
+  register(external, { kind: ResourceKind.EXTERNAL, type, name, id }, inputs, options);
   return handle;
 }
 
@@ -120,20 +142,29 @@ export function outputsOf<T = Untyped>(stack: Input<string>): Output<T> {
   return new Handle(type, name).out.get("outputs") as Output<T>;
 }
 
+function addressFor(type: string, name: string, parent: Handle<unknown> | undefined): string {
+  if (typeof type !== "string" || typeof name !== "string") {
+    throw new TypeError("a resource's type and name must be strings, and cannot be outputs");
+  }
+  const ancestors = parent ? `${addressOf(parent).split("::", 1).join()}$` : "";
+  return plain(`${ancestors}${type}::${name}`);
+}
+
 function register(
   callee: Callee,
-  identity: { kind: ResourceKind; type: string; name: string; id?: Expression },
+  { id, ...identity }: { kind: ResourceKind; type: string; name: string; id?: Input<string> },
   inputs: object,
-  { parent, ...options }: Options,
+  options: Options,
 ): void {
-  Pass.current().send({
+  Pass.declare(() => ({
     case: "register",
     value: {
       ...identity,
-      parent: parent && addressOf(parent),
-      inputs: encodeMap(inputs),
+      id: identity.kind === ResourceKind.EXTERNAL ? encode(id) : undefined,
       options: resourceOptions(options),
+      parent: options.parent ? addressOf(options.parent) : undefined,
+      inputs: encodeMap(inputs),
       source: callerOf(callee),
     },
-  });
+  }));
 }

@@ -1,7 +1,9 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { createClient } from "@connectrpc/connect";
 
+import { checkKinds } from "./checks.js";
 import { Connection, DaemonError, endpointFromEnv, type Endpoint } from "./endpoint.js";
+import { encodeMap, isPlain } from "./expression.js";
 import {
   CountsSchema,
   Outcome,
@@ -18,17 +20,17 @@ import { Session } from "./session.js";
 import { decodeMap } from "./values.js";
 
 export interface StackSettings {
-  /** By `key` or `namespace:key`. Anything but a string is sent as JSON. */
+  /** By `key` or `namespace:key`. Null is left out, and anything else but a string is JSON. */
   config?: Record<string, unknown>;
   secretConfig?: Record<string, unknown>;
   /** Make the stack if it does not exist. Only `dev` is made unasked. */
   create?: boolean;
   /** How long to wait if the stack is busy. */
   lockTimeoutSeconds?: number;
-  /** Defaults to `endpointFromEnv()`. */
+  /** Defaults to what `RESMON_ADDR`, `RESMON_TOKEN` and the like say. */
   endpoint?: Endpoint;
-  /** If it throws, the run is cancelled. */
-  onEvent?: (event: Event) => void;
+  /** If it throws or rejects, the run is cancelled. */
+  onEvent?: (event: Event) => unknown;
 }
 
 export interface RunSettings extends RunOptions {
@@ -48,7 +50,7 @@ export interface Result {
   outputs: Record<string, unknown>;
   diagnostics: Diagnostic[];
   /** From a preview with `savePlan`, for the option `plan`. */
-  plan?: Uint8Array;
+  plan: Uint8Array;
 }
 
 /** A run failed, or was cancelled or declined. What its program threw is the `cause`. */
@@ -63,6 +65,15 @@ export class RunError extends Error {
     super([`run ${result.outcome}`, ...errors.map(describe)].join("\n"), cause ? { cause } : {});
   }
 }
+
+const STACK_SETTINGS = {
+  config: "object",
+  secretConfig: "object",
+  create: "boolean",
+  lockTimeoutSeconds: "number",
+  endpoint: "object",
+  onEvent: "function",
+} as const satisfies Record<keyof StackSettings, string>;
 
 type Open = MessageInitShape<typeof OpenSchema>;
 type Unattended = Omit<RunSettings, "skipPreview" | "confirm">;
@@ -79,6 +90,11 @@ export class Stack {
     readonly name = "dev",
     settings: StackSettings = {},
   ) {
+    if (typeof project !== "string" || typeof name !== "string") {
+      throw new TypeError("a stack's project and name must be strings");
+    }
+    checkKinds(settings, STACK_SETTINGS);
+    checkKinds(settings.endpoint ?? {}, { address: "string", token: "string", tlsCa: "string" });
     this.#settings = { ...settings, endpoint: settings.endpoint ?? endpointFromEnv() };
   }
 
@@ -93,13 +109,13 @@ export class Stack {
   }
 
   /** Deletes everything. The program is needed only with `runProgram`. */
-  destroy({ program, ...settings }: RunSettings & { program?: Program } = {}): Promise<Result> {
-    return this.#run("destroy", program ?? noProgram, settings);
+  destroy(settings: RunSettings & { program?: Program } = {}): Promise<Result> {
+    return this.#run("destroy", undefined, settings);
   }
 
   /** Makes the state match the real objects. */
-  refresh({ program, ...settings }: Unattended & { program?: Program } = {}): Promise<Result> {
-    return this.#run("refresh", program ?? noProgram, settings, Mode.APPLY);
+  refresh(settings: Unattended & { program?: Program } = {}): Promise<Result> {
+    return this.#run("refresh", undefined, settings, Mode.APPLY);
   }
 
   /** The stack's outputs, as its last successful run left them. */
@@ -118,10 +134,16 @@ export class Stack {
 
   async #run(
     operation: "up" | "destroy" | "refresh",
-    program: Program,
-    { skipPreview, confirm, signal, ...options }: RunSettings,
-    mode = modeFor(skipPreview, confirm),
+    given: Program | undefined,
+    settings: RunSettings & { program?: Program },
+    fixedMode?: Mode,
   ): Promise<Result> {
+    // Destructuring would take `destroy("web")` or `destroy(program)` for no options at all.
+    if (typeof settings !== "object" || !isPlain(settings)) {
+      throw new TypeError("options must be a plain object");
+    }
+    const { program = given ?? noProgram, skipPreview, confirm, signal, ...options } = settings;
+    const mode = modeFor(skipPreview, confirm, fixedMode);
     signal?.throwIfAborted();
     const { endpoint, onEvent } = this.#settings;
     const open = {
@@ -137,9 +159,11 @@ export class Stack {
 
   #open() {
     const { config, secretConfig, create, lockTimeoutSeconds, endpoint } = this.#settings;
+    // JSON would quietly make null of NaN, and {} of a Map.
+    for (const values of [config, secretConfig]) encodeMap(values ?? {});
     const entries = (values: Record<string, unknown> = {}, secret = false) =>
       Object.entries(values)
-        .filter(([, value]) => value !== undefined)
+        .filter(([, value]) => value !== undefined && value !== null)
         .map(([key, value]) => {
           const text = typeof value === "string" ? value : JSON.stringify(value);
           return [key.includes(":") ? key : `${this.project}:${key}`, { text, secret }] as const;
@@ -176,6 +200,7 @@ class Run {
     counts: create(CountsSchema),
     outputs: {},
     diagnostics: [],
+    plan: new Uint8Array(),
   };
 
   constructor(
@@ -211,7 +236,7 @@ class Run {
       this.#session.send({ kind: { case: "confirmation", value: { proceed } } });
     } else if (message.case === "event") {
       this.#record(message.value);
-      this.hooks.onEvent?.(message.value);
+      await this.hooks.onEvent?.(message.value);
     }
   }
 
@@ -230,7 +255,13 @@ class Run {
   }
 }
 
-function modeFor(skipPreview: boolean | undefined, confirm: RunSettings["confirm"]): Mode {
+function modeFor(skipPreview?: boolean, confirm?: RunSettings["confirm"], fixed?: Mode): Mode {
+  checkKinds({ skipPreview, confirm }, { skipPreview: "boolean", confirm: "function" });
+  if (fixed !== undefined) {
+    if (skipPreview || confirm)
+      throw new TypeError("only `up` and `destroy` take `skipPreview` or `confirm`");
+    return fixed;
+  }
   if (skipPreview && confirm)
     throw new TypeError("`confirm` needs a preview: leave out `skipPreview`");
   if (confirm) return Mode.PREVIEW_THEN_ASK;

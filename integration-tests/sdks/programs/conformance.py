@@ -4,8 +4,11 @@
 Tests find the line that an error must name by its `line:` comment.
 """
 
+import contextlib
+import contextvars
 import sys
 import threading
+import time
 
 import resmon
 from resmon import Resource
@@ -201,13 +204,26 @@ def stringifies():
 
 
 def stray_error():
-    thread = threading.Thread(target=lambda: resmon.config.require("boom"))
+    thread = threading.Thread(target=throws)
     thread.start()
     thread.join()
 
 
+def forgets():
+    def slowly():
+        time.sleep(60)  # line: forgets
+        keep()
+
+    threading.Thread(target=contextvars.copy_context().run, args=[slowly], daemon=True).start()
+
+
+def swallows():
+    with contextlib.suppress(ValueError):
+        Resource(FILE, "keep", {"path": "keep.txt", "content": float("nan")})
+
+
 def late():
-    threading.Thread(target=lambda: (threading.main_thread().join(), keep())).start()
+    threading.Timer(0.5, keep).start()
 
 
 def report(event):

@@ -1,5 +1,7 @@
 // The conformance scenarios: see conformance.py.
 
+import { setTimeout as sleep } from "node:timers/promises";
+
 import * as resmon from "resmon";
 import { Resource, text } from "resmon";
 
@@ -21,7 +23,7 @@ function logged(name: string, options?: resmon.Options) {
   new Resource(COMMAND, name, inputs, options);
 }
 
-function keep() {
+function keep(_?: unknown) {
   new Resource(FILE, "keep", { path: "keep.txt", content: "precious" });
 }
 
@@ -125,7 +127,7 @@ const scenarios: Record<string, resmon.Program> = {
     const numbers = new Resource<resmon.Resolved<typeof inputs>>(VALUE, "numbers", inputs);
     const loud = word.out.stdout.apply((quiet) => quiet.toUpperCase());
     const inner = loud.apply(async (name) => {
-      await new Promise((resolve) => setTimeout(resolve, 50));
+      await sleep(50);
       return new Resource(VALUE, `inner-${name}`, { n: 7 }).out.n;
     });
     new Resource(VALUE, "shout", { text: loud });
@@ -183,6 +185,19 @@ const scenarios: Record<string, resmon.Program> = {
     // A handler of the host's must not turn the rejection into a success.
     process.on("unhandledRejection", () => {});
     void Promise.reject(new Error("boom"));
+  },
+
+  forgets() {
+    const pause = () => sleep(60_000, undefined, { ref: false });
+    ["keep"].forEach(async () => keep(await pause())); // line: forgets
+  },
+
+  swallows() {
+    try {
+      new Resource(FILE, "keep", { path: "keep.txt", content: NaN });
+    } catch {
+      // Carries on without it.
+    }
   },
 
   late: () => void setTimeout(keep, 500),

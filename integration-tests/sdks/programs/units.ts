@@ -1,6 +1,7 @@
 // What is particular to the TypeScript SDK. It needs a daemon under RESMON_HOME.
 
 import assert from "node:assert/strict";
+import { stat } from "node:fs/promises";
 import { test } from "node:test";
 import { format, inspect } from "node:util";
 
@@ -24,6 +25,15 @@ test("a mistake is an error and not garbage", () => {
     () => resmon.output(Promise.resolve(1)),
     () => resmon.output(new Map()),
     () => resmon.output(NaN),
+    () => resmon.output(new Date()),
+    () => resmon.output("half of 😀".slice(0, -1)),
+    () => resmon.output(format("%o", handle)),
+    () => "a" in output,
+    () => (handle as { key?: string }).key,
+    () => resmon.ref(VALUE, "v", handle as object),
+    () => resmon.generatedName({} as string),
+    () => new resmon.Stack("p", {} as string),
+    () => new resmon.Stack("p", "dev", { secretconfig: {} } as object),
   ];
   for (const mistake of mistakes) assert.throws(mistake, Error, String(mistake));
   assert.doesNotMatch(inspect(resmon.secret("hunter2"), { showProxy: true }), /hunter2/);
@@ -42,7 +52,17 @@ test("types follow paths and callbacks", () => {
 test("values come back as they went", async () => {
   const precise = new resmon.Decimal("0.1234567890123456789012");
   const deep = JSON.parse(`${"[".repeat(120)}${"]".repeat(120)}`);
-  const values = [deep, 10n ** 23n, -(10n ** 40n) - 1n, precise, 0.1, 7, "x".repeat(5_000_000)];
+  const odd = JSON.parse('{"__proto__": {"a": 1}, "": 2, "constructor": "😀"}');
+  const values = [
+    odd,
+    deep,
+    10n ** 23n,
+    -(10n ** 40n) - 1n,
+    precise,
+    0.1,
+    7,
+    "x".repeat(5_000_000),
+  ];
   const { outputs } = await stack("values").up(() =>
     resmon.exportOutputs({
       same: resmon.output(values).apply((seen) => assert.deepEqual(seen, values)),
@@ -57,6 +77,39 @@ test("a misspelt option is refused", async () => {
   const program = () => new resmon.Resource(VALUE, "v", {}, { protetc: true } as resmon.Options);
   await assert.rejects(stack("options").up(program), /no option `protetc`/);
   await assert.rejects(stack("options").destroy({ target: ["v"] } as object), /no option `target`/);
+});
+
+test("a slip in an option destroys nothing", async () => {
+  const slips = stack("slips");
+  const declare = (options?: object) => () => new resmon.Resource(VALUE, "v", {}, options);
+  await slips.up(declare());
+  const output = resmon.output(false);
+  for (const options of [{ protect: "false" }, { protect: output }, { ignoreChanges: [{}] }]) {
+    await assert.rejects(slips.up(declare(options)), /takes a value of type/);
+  }
+  await assert.rejects(slips.up(declare({ timeouts: 60 })), /plain object/);
+  await assert.rejects(slips.destroy({ targets: [] }), /`targets` is empty/);
+  await assert.rejects(slips.destroy(declare() as object), /plain object/);
+  await assert.rejects(slips.refresh({ confirm: () => false } as object), /`confirm`/);
+  const { plan } = await slips.preview(declare());
+  await assert.rejects(
+    slips.up(() => {}, { plan }),
+    /`plan` is empty/,
+  );
+  await assert.rejects(stack("slips", { config: { n: NaN } }).destroy(), /finite/);
+  assert.equal((await slips.destroy()).counts.delete, 1n);
+});
+
+test("a forgotten `then` fails the run, and a timer that lost a race does not", async () => {
+  const never = () => new Promise(() => {});
+  for (const method of ["then", "catch", "finally"]) {
+    const forgets = () => void never()[method as "then"](() => new resmon.Resource(VALUE, "v"));
+    await assert.rejects(stack("promises").up(forgets), /a promise still at .*units/);
+  }
+  await stack("promises").up(async () => {
+    await Promise.race([never(), stat(".")]);
+    await Promise.all([1, 2].map(async (n) => await n));
+  });
 });
 
 test("runs in one process keep apart", async () => {

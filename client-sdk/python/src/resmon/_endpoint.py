@@ -30,27 +30,26 @@ class Endpoint:
     #: A PEM file of the authorities to trust, in place of the system's.
     tls_ca: str | os.PathLike[str] | None = None
 
-    @classmethod
-    def from_env(cls) -> "Endpoint":
-        """Reads `RESMON_ADDR` or `RESMON_HOME`, `RESMON_TOKEN[_FILE]` and `RESMON_TLS_CA`."""
-        address = os.environ.get("RESMON_ADDR")
-        if not address:
-            home = Path(os.environ.get("RESMON_HOME") or Path.home() / ".resmon")
-            address = f"unix:{home / 'resmon.sock'}"
-        if address.startswith("unix:"):
-            return cls(address)
-        token = os.environ.get("RESMON_TOKEN")
-        if not token and (file := os.environ.get("RESMON_TOKEN_FILE")):
-            token = _read(file, "RESMON_TOKEN_FILE").decode(errors="replace")
-        return cls(address, token or None, os.environ.get("RESMON_TLS_CA") or None)
 
-    @property
-    def is_unix(self) -> bool:
-        return self.address.startswith("unix:")
+def from_env() -> Endpoint:
+    address = os.environ.get("RESMON_ADDR")
+    if not address:
+        home = Path(os.environ.get("RESMON_HOME") or Path.home() / ".resmon")
+        address = f"unix:{home / 'resmon.sock'}"
+    if address.startswith("unix:"):
+        return Endpoint(address)
+    token = os.environ.get("RESMON_TOKEN")
+    if not token and (file := os.environ.get("RESMON_TOKEN_FILE")):
+        token = _read(file, "RESMON_TOKEN_FILE").decode(errors="replace")
+    return Endpoint(address, token or None, os.environ.get("RESMON_TLS_CA") or None)
+
+
+def is_unix(endpoint: Endpoint) -> bool:
+    return endpoint.address.startswith("unix:")
 
 
 def connect(endpoint: Endpoint) -> grpc.Channel:
-    if endpoint.is_unix and (path := endpoint.address.removeprefix("unix:")):
+    if is_unix(endpoint) and (path := endpoint.address.removeprefix("unix:")):
         return grpc.insecure_channel(f"unix:{quote(path.removeprefix('//'))}", _UNIX_OPTIONS)
     url = urlsplit(endpoint.address)
     if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/"):
@@ -72,7 +71,7 @@ def connect(endpoint: Endpoint) -> grpc.Channel:
 
 
 def metadata(endpoint: Endpoint) -> tuple[tuple[str, str], ...]:
-    if not endpoint.token or endpoint.is_unix:
+    if not endpoint.token or is_unix(endpoint):
         return ()
     token = endpoint.token.strip()
     if not (token.isascii() and token.isprintable()):

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import closing
 
-from ._endpoint import Endpoint
+from ._endpoint import from_env
 from ._errors import DaemonError
 from ._pass import Pass, Program
 from ._stream import Stream
@@ -27,7 +27,7 @@ def run(program: Program) -> None:
         )
     try:
         join = monitor.ClientMessage(join=monitor.Join(ticket=ticket))
-        with closing(Stream(Endpoint.from_env(), join)) as stream:
+        with closing(Stream(from_env(), join)) as stream:
             succeeded = _take_part(stream, program)
     except DaemonError as error:
         sys.exit(f"error: {error}")
@@ -40,7 +40,6 @@ def _take_part(stream: Stream, program: Program) -> bool:
     if start is None:
         return False
     Pass.only = running = Pass(start, stream.send, _fail_at_exit)
-    _watch_threads(running)
     closed: Future[None] = Future()
     threading.Thread(target=_listen, args=(stream, running, closed), daemon=True).start()
     succeeded = running.execute(program)
@@ -60,18 +59,6 @@ def _listen(stream: Stream, running: Pass, closed: Future[None]) -> None:
         closed.set_exception(error)
     finally:
         running.stop()
-
-
-def _watch_threads(running: Pass) -> None:
-    """A thread that dies may have had resources left to declare."""
-    report = threading.excepthook
-
-    def hook(death: threading.ExceptHookArgs) -> None:
-        running.fail(death.exc_value or death.exc_type())
-        _fail_at_exit()
-        report(death)
-
-    threading.excepthook = hook
 
 
 def _fail_at_exit() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -106,18 +107,27 @@ def run_options(options: RunOptions) -> monitor.RunOptions:
     order = fields.pop("delete_before_create", False)
     if order not in _DELETE_ORDERS:
         raise ValueError('`delete_before_create` must be True, False or "on-conflict"')
+    # On the wire, empty is the same as left out.
+    if not fields.get("targets", True):
+        raise ValueError("`targets` is empty: to act on every resource, leave it out")
+    if not fields.get("plan", True):
+        raise ValueError("`plan` is empty: it comes from a preview with `save_plan`")
     fields["policies"] = [checked(policy, Policy) for policy in fields.get("policies", ())]
     return monitor.RunOptions(delete_before_create=_DELETE_ORDERS[order], **fields)
 
 
 def checked(options: Mapping[str, object], declared: type) -> dict[str, Any]:
     """The options that are set. Refuses a misspelt one, and a single item in place of a list."""
-    for name, value in options.items():
-        annotation = declared.__annotations__.get(name)
-        if annotation is None:
-            known = ", ".join(declared.__annotations__)
-            raise TypeError(f"there is no option `{name}`; there are: {known}")
-        is_list = isinstance(value, Sequence | None) and not isinstance(value, str)
-        if "Sequence[" in str(annotation) and not is_list:
+    takes_list = _takes_list(declared)
+    if misspelt := options.keys() - takes_list.keys():
+        raise TypeError(f"there is no option `{min(misspelt)}`; there are: {', '.join(takes_list)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if takes_list[name] and (isinstance(value, str) or not isinstance(value, Sequence)):
             raise TypeError(f"the option `{name}` takes a list")
-    return {name: value for name, value in options.items() if value is not None}
+    return given
+
+
+@functools.cache
+def _takes_list(declared: type) -> dict[str, bool]:
+    return {name: "Sequence[" in str(kind) for name, kind in declared.__annotations__.items()}

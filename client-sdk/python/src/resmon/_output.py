@@ -40,7 +40,8 @@ class Symbolic:
         raise NotImplementedError
 
     def __getitem__(self, key: str | int) -> Output[Any]:
-        selected = expression(self)
+        selected = Expression()
+        self._write(selected)
         _select(selected, key)
         return Output(selected)
 
@@ -56,6 +57,16 @@ class Symbolic:
 
     def __format__(self, spec: str) -> NoReturn:
         raise TypeError(_NOT_A_STRING)
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        """`yaml.dump` would write out what this returns."""
+        raise TypeError(_NOT_A_STRING)
+
+    def __copy__(self: T) -> T:
+        return self
+
+    def __deepcopy__(self: T, memo: object) -> T:
+        return self
 
     def __iter__(self) -> NoReturn:
         raise TypeError(_NOT_KNOWN)
@@ -107,7 +118,9 @@ class Output(Symbolic, Generic[T_co]):
     def __eq__(self, other: object) -> NoReturn:
         raise TypeError(_NOT_KNOWN)
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> NoReturn:
+        """Or `sizes.get(output, default)` would always give the default."""
+        raise TypeError(_NOT_KNOWN)
 
 
 #: A value, or an output that will be one.
@@ -147,6 +160,8 @@ def format(template: str, /, *args: object, **kwargs: object) -> Output[str]:
         if not field or field[0] in ".[":
             field, position = f"{position}{field}", position + 1
         value, _ = formatter.get_field(field, args, kwargs)
+        if value is None:  # As for an output that turns out to be null.
+            raise TypeError(f"the field `{{{field}}}` is None, which cannot go into a string")
         if not isinstance(value, Symbolic):
             value = formatter.format_field(formatter.convert_field(value, conversion), spec or "")
         elif spec or conversion:
@@ -165,7 +180,7 @@ def to_json(value: object) -> Output[str]:
 def generated_name(prefix: str = "") -> Output[str]:
     """A unique name for the resource whose inputs hold it, stable while its object lives."""
     result = Expression()
-    result.generated_name.prefix = prefix
+    result.generated_name.prefix = plain(prefix)
     return Output(result)
 
 
@@ -195,9 +210,9 @@ def apply(callback: Callable[..., object], /, *values: object) -> Output[Any]:
             running.skipped.append(source)
             result = Expression(unknown={})
         else:
-            result = expression(_pass.invoke(callback, *_values.decode(answer)))
+            result = expression(running.watch.invoke(callback, *_values.decode(answer)))
         if answer is not None and _values.contains(answer, "secret"):
-            result = Expression(secret=result)
+            result = secret(Output(result))._expression
         _publish(running, name, result, awaited, source)
 
     running.wait_for(awaited, source, resume)
@@ -217,15 +232,15 @@ def _publish(
 
 def _select(whole: Expression, key: str | int) -> None:
     """Narrows an expression, in place, to one of its parts."""
-    if isinstance(key, bool) or not isinstance(key, str | int):
+    if isinstance(key, bool) or not isinstance(key, (str, int)):
         raise TypeError("a key must be a string or an index: for others, use `resmon.apply`")
     if isinstance(key, int) and key < 0:
         raise IndexError("an output cannot be indexed from its end: use `output.apply`")
     match whole.WhichOneof("kind"), key:
         case "reference", str():
-            whole.reference.path.add(key=key)
+            whole.reference.path.add().key = key
         case "reference", int():
-            whole.reference.path.add(index=key)
+            whole.reference.path.add().index = key
         case "secret", _:
             _select(whole.secret, key)
         case "map", str() if key in whole.map.entries:
@@ -244,12 +259,14 @@ def expression(value: object) -> Expression:
 
 def write(value: object, into: Expression) -> None:
     match value:
-        case enum.Enum() if not isinstance(value, _values.Withheld):
-            write(value.value, into)
         case str():
-            into.string_value = _plain(value)
+            into.string_value = plain(value)
         case Symbolic():
             value._write(into)
+        case dict():  # The commonest come first. `Mapping()`, below, is slow to test for.
+            _write_mapping(value, into)
+        case enum.Enum() if not isinstance(value, _values.Withheld):
+            write(value.value, into)
         case None:
             into.null_value.SetInParent()
         case bool():
@@ -263,8 +280,7 @@ def write(value: object, into: Expression) -> None:
         case float() | Decimal():
             raise ValueError(f"{value} cannot be sent: a number must be finite")
         case Mapping():
-            into.map.SetInParent()
-            write_map(value, into.map.entries)
+            _write_mapping(value, into)
         case Sequence() if not isinstance(value, bytes | bytearray | memoryview):
             into.list.SetInParent()
             for item in value:
@@ -282,10 +298,17 @@ def write_map(values: Mapping[str, object], into: MessageMap[str, Expression]) -
     for key, value in values.items():
         if not isinstance(key, str):
             raise TypeError(f"a key must be a string, not `{type(key).__name__}`")
-        write(value, into[_plain(key)])
+        write(value, into[plain(key)])
 
 
-def _plain(text: str) -> str:
+def _write_mapping(values: Mapping[str, object], into: Expression) -> None:
+    if values:
+        write_map(values, into.map.entries)
+    else:
+        into.map.SetInParent()
+
+
+def plain(text: str) -> str:
     if _REPR_PREFIX in text:
         raise TypeError(_NOT_A_STRING)
     return text

@@ -1,17 +1,18 @@
 """One execution of a program."""
 
-import inspect
 import itertools
+import os
 import queue
 import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from . import _source
 from ._errors import Error
+from ._strays import Watch
 from .v1 import monitor_pb2 as monitor
 from .v1.value_pb2 import Expression, SourcePosition, Value
 
@@ -47,6 +48,9 @@ class Pass:
         self.depends_on_pass = False
         self.skipped: list[SourcePosition] = []
         self.failure: BaseException | None = None
+        self.watch = Watch(self.fail)
+        self._number = number(start)
+        self._process = os.getpid()
         self._send = send
         self._retract = retract
         self._ids = itertools.count(1)
@@ -61,8 +65,10 @@ class Pass:
         token = _current.set(self)
         Pass.running.add(self)
         try:
-            invoke(program)
-            self._run_callbacks()
+            with self.watch.on_this_thread():
+                self.watch.invoke(program)
+                self._run_callbacks()
+                self.watch.check_threads()
         except _Stopped:
             pass
         except BaseException as error:
@@ -74,9 +80,19 @@ class Pass:
 
     @contextmanager
     def message(self) -> Iterator[monitor.ClientMessage]:
-        """Yields a message to fill in, and sends it unless that raises."""
+        """Yields a message to fill in, and sends it.
+
+        If filling it in raises, the pass fails even if the program goes on: the resource that it
+        was about would otherwise look dropped.
+        """
+        if os.getpid() != self._process:
+            raise Error("a child process cannot declare resources: use threads")
         request, message = self._blank()
-        yield message
+        try:
+            yield message
+        except Exception as error:
+            self.fail(error)
+            raise
         with self._ending:
             if self._succeeded:
                 self._retract()
@@ -100,7 +116,11 @@ class Pass:
         self._answers.put(answer)
 
     def fail(self, error: BaseException) -> None:
-        self.failure = self.failure or error
+        # No lock: the garbage collector may call this at any point, also with the lock held.
+        if self.failure is None and not isinstance(error, _Stopped):
+            self.failure = error
+        if self._succeeded:
+            self._retract()
         self._answers.put(None)
 
     def stop(self) -> None:
@@ -124,18 +144,21 @@ class Pass:
             if self._waiting and self.failure is None:
                 self.failure = Error("a thread added a callback as the program ended")
             request, message = self._blank()
-            message.end.succeeded = self.failure is None
-            message.end.error = _describe(self.failure) if self.failure is not None else ""
+            failure = self.failure
+            message.end.succeeded = failure is None
+            message.end.error = "" if failure is None else _describe(failure)
             message.end.skipped_callbacks.extend(self.skipped)
             message.end.depends_on_pass = self.depends_on_pass
             self._send(request)
-            self._succeeded, self._stopped = message.end.succeeded, True
+            self._succeeded, self._stopped = failure is None, True
+            if self._succeeded and self.failure is not None:
+                self._retract()
             return self._succeeded
 
     def _blank(self) -> tuple[monitor.RunRequest, monitor.ClientMessage]:
         request = monitor.RunRequest()
         message = request.messages.add()
-        setattr(message, "pass", number(self.start))
+        setattr(message, "pass", self._number)
         return request, message
 
 
@@ -155,18 +178,6 @@ def current() -> Pass:
 def number(message: monitor.StartPass | monitor.StopPass | monitor.Answer) -> int:
     """Reads the field `pass`, which is a keyword."""
     return int(getattr(message, "pass"))
-
-
-def invoke(function: Callable[..., Any], *arguments: object) -> Any:
-    """Calls the user's function to its end. One that only starts would declare nothing."""
-    result = function(*arguments)
-    if inspect.iscoroutine(result):
-        import asyncio  # Slow to load, and seldom needed.
-
-        return asyncio.run(result)
-    if inspect.isgenerator(result) or inspect.isasyncgen(result):
-        raise TypeError("a program or callback cannot be a generator")
-    return result
 
 
 def _describe(error: BaseException) -> str:

@@ -1,7 +1,7 @@
 """What a program can say and ask, besides declaring resources."""
 
 from . import _pass, _source
-from ._output import write
+from ._output import write_map
 from ._resources import Handle, address_of
 from .v1.event_pb2 import PASS_KIND_APPLY, SEVERITY_INFO, SEVERITY_WARNING, Severity
 
@@ -9,7 +9,7 @@ from .v1.event_pb2 import PASS_KIND_APPLY, SEVERITY_INFO, SEVERITY_WARNING, Seve
 def export(name: str, value: object) -> None:
     """Adds to the stack's outputs."""
     with _pass.current().message() as message:
-        write(value, message.export.outputs[name])
+        write_map({name: value}, message.export.outputs)
         message.export.source.CopyFrom(_source.caller())
 
 

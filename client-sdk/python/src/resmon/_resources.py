@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _pass, _source
 from ._options import Options, checked
-from ._output import Input, Output, Symbolic, expression, write, write_map
+from ._output import Input, Output, Symbolic, plain, write, write_map
 from .v1 import resource_pb2 as wire
 from .v1.value_pb2 import Expression
 
@@ -27,10 +27,10 @@ class Handle(Symbolic):
     def __init__(self, type: str, name: str, parent: Handle | None = None) -> None:
         if not isinstance(type, str) or not isinstance(name, str):
             raise TypeError("a resource's type and name must be strings, and cannot be outputs")
-        if not isinstance(parent, Handle | None):
+        if parent is not None and not isinstance(parent, Handle):
             raise TypeError("a parent must be a resource, or a `resmon.ref` to one")
         ancestors = parent._address.partition("::")[0] + "$" if parent else ""
-        self._address: str = f"{ancestors}{type}::{name}"
+        self._address: str = f"{ancestors}{type}::{plain(name)}"
 
     def _write(self, into: Expression) -> None:
         into.reference.resource = self._address
@@ -52,7 +52,6 @@ class TypedResource(Handle):
     def __init__(
         self, type: str, name: str, inputs: Inputs | None = None, **options: Unpack[Options]
     ) -> None:
-        super().__init__(type, name, options.get("parent"))
         _register(self, self._kind, type, name, inputs, options)
 
 
@@ -95,14 +94,14 @@ def external(
     type: str, name: str, id: Input[str], inputs: Inputs | None = None, **options: Unpack[Options]
 ) -> Ref:
     """Someone else's object, which is read on every run and never changed."""
-    handle = Ref(type, name, options.get("parent"))
+    handle = Ref.__new__(Ref)
     _register(handle, wire.RESOURCE_KIND_EXTERNAL, type, name, inputs, options, id)
     return handle
 
 
 def data(type: str, name: str, inputs: Inputs | None = None, **options: Unpack[Options]) -> Ref:
     """Calls a data source or provider function. Its result is its outputs, and is not stored."""
-    handle = Ref(type, name, options.get("parent"))
+    handle = Ref.__new__(Ref)
     _register(handle, wire.RESOURCE_KIND_FUNCTION, type, name, inputs, options)
     return handle
 
@@ -131,9 +130,11 @@ def _register(
     options: Options,
     id: Input[str] | None = None,
 ) -> None:
-    if not isinstance(inputs, Mapping | None):
-        raise TypeError("a resource's inputs must be a dict, though its values may be outputs")
+    """Also initializes the handle, so that a bad name fails the pass as a bad input does."""
     with _pass.current().message() as message:
+        Handle.__init__(handle, type, name, options.get("parent"))
+        if inputs is not None and not isinstance(inputs, Mapping):
+            raise TypeError("a resource's inputs must be a dict, though its values may be outputs")
         registration = message.register
         registration.kind, registration.type, registration.name = kind, type, name
         registration.source.CopyFrom(_source.caller(handle))
@@ -151,6 +152,7 @@ def _write_options(options: Options, into: wire.Registration) -> None:
         fields[name] = [address_of(resource) for resource in fields[name]]
     if "deleted_with" in fields:
         fields["deleted_with"] = address_of(fields["deleted_with"])
-    if "replacement_trigger" in fields:
-        fields["replacement_trigger"] = expression(fields["replacement_trigger"])
+    trigger = fields.pop("replacement_trigger", None)
     into.options.CopyFrom(wire.ResourceOptions(**fields))
+    if trigger is not None:
+        write(trigger, into.options.replacement_trigger)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from ._endpoint import Endpoint, connect, explain, metadata
+from ._endpoint import Endpoint, connect, explain, from_env, is_unix, metadata
 from ._errors import DaemonError, Error
 from ._options import RunOptions, run_options
 from ._pass import Pass, Program, number
 from ._stream import Stream
 from ._values import decode_map
+from ._wire import parse
 from .v1 import event_pb2 as events
 from .v1 import monitor_pb2 as monitor
-from .v1.stacks_pb2 import GetOutputsRequest, GetOutputsResponse
 from .v1.value_pb2 import StackName
 
 if TYPE_CHECKING:
@@ -62,14 +62,14 @@ class Stack:
     project: str
     name: str = "dev"
     _: KW_ONLY
-    #: By `key` or `namespace:key`. Anything but a string is sent as JSON.
+    #: By `key` or `namespace:key`. None is left out, and anything else but a string is JSON.
     config: Mapping[str, object] = field(default_factory=dict)
     secret_config: Mapping[str, object] = field(default_factory=dict, repr=False)
     #: Make the stack if it does not exist. Only `dev` is made unasked.
     create: bool = False
     #: How many seconds to wait if the stack is busy.
     lock_timeout: float = 0
-    endpoint: Endpoint = field(default_factory=Endpoint.from_env)
+    endpoint: Endpoint = field(default_factory=from_env)
     on_event: Callable[[events.Event], object] | None = None
 
     def up(
@@ -105,18 +105,18 @@ class Stack:
 
     def outputs(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The stack's outputs, as its last successful run left them."""
+        from .v1.stacks_pb2 import GetOutputsRequest, GetOutputsResponse  # Seldom needed.
+
         stack = StackName(project=self.project, stack=self.name)
         with connect(self.endpoint) as channel:
-            call = channel.unary_unary(
-                "/resmon.v1.Stacks/GetOutputs",
-                GetOutputsRequest.SerializeToString,
-                GetOutputsResponse.FromString,
-            )
+            call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+            call = channel.unary_unary("/resmon.v1.Stacks/GetOutputs")
             request = GetOutputsRequest(stack=stack, show_secrets=show_secrets)
             try:
-                return decode_map(call(request, metadata=metadata(self.endpoint)).outputs.items())
+                response = call(request.SerializeToString(), metadata=metadata(self.endpoint))
             except grpc.RpcError as error:
                 raise explain(self.endpoint, error) from None
+        return decode_map(parse(GetOutputsResponse, response).outputs.items())
 
     def _run(
         self,
@@ -132,10 +132,12 @@ class Stack:
         request.options.CopyFrom(run_options(options))
         for values, is_secret in (self.config, False), (self.secret_config, True):
             for key, value in values.items():
+                if value is None:
+                    continue
                 entry = request.config[key if ":" in key else f"{self.project}:{key}"]
-                entry.text = value if isinstance(value, str) else json.dumps(value)
+                entry.text = value if isinstance(value, str) else json.dumps(value, allow_nan=False)
                 entry.secret = is_secret
-        if self.endpoint.is_unix:  # A daemon on TCP has no use for this machine's credentials.
+        if is_unix(self.endpoint):  # A daemon on TCP has no use for this machine's credentials.
             request.workspace.directory = os.getcwd()
             for name, text in os.environ.items():
                 with suppress(UnicodeError):
@@ -191,7 +193,9 @@ class _Run:
                 if stopped := self.passes.get(number(message.stop_pass)):
                     stopped.stop()
             case "confirmation_request":
-                proceed = self.confirm is not None and bool(self.confirm(self.result.counts))
+                proceed = self.confirm is not None and self.confirm(self.result.counts)
+                if not isinstance(proceed, bool):  # A coroutine is true, and so is "no".
+                    raise TypeError("`confirm` must return True or False, and cannot be async")
                 self.stream.tell(monitor.ClientMessage(confirmation={"proceed": proceed}))
             case "event":
                 self._record(message.event)
@@ -215,9 +219,9 @@ class _Run:
 
 
 def _mode(skip_preview: bool, confirm: object) -> monitor.Mode:
-    if skip_preview and confirm:
+    if skip_preview and confirm is not None:
         raise ValueError("`confirm` needs a preview: leave out `skip_preview`")
-    if confirm:
+    if confirm is not None:
         return monitor.MODE_PREVIEW_THEN_ASK
     return monitor.MODE_APPLY if skip_preview else monitor.MODE_PREVIEW_THEN_APPLY
 

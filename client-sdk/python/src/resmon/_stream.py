@@ -4,17 +4,12 @@ import queue
 from collections.abc import Iterator
 
 import grpc
-from google.protobuf.message import DecodeError
 
 from ._endpoint import Endpoint, connect, explain, metadata
-from ._errors import DaemonError
+from ._wire import parse
 from .v1 import monitor_pb2 as monitor
 
 _BATCH_BYTES = 1 << 20
-_TOO_DEEP = (
-    "cannot read a message from the daemon. Python's protobuf reads no value that is nested "
-    "more than about 30 deep: pass such a value through `resmon.to_json`"
-)
 
 
 class Stream:
@@ -48,11 +43,9 @@ class Stream:
         # Not a generator, so that reading can go on after a KeyboardInterrupt.
         while (message := next(self._inbox, None)) is None:
             try:
-                self._inbox = iter(monitor.RunResponse.FromString(next(self._responses)).messages)
+                self._inbox = iter(parse(monitor.RunResponse, next(self._responses)).messages)
             except grpc.RpcError as error:
                 raise explain(self._endpoint, error) from None
-            except DecodeError as error:
-                raise DaemonError(_TOO_DEEP) from error
         return message
 
     def _batches(self) -> Iterator[bytes]:

@@ -3,12 +3,15 @@ package main
 
 import (
 	"context"
+	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	resmon "resmon.invalid/sdk"
@@ -147,9 +150,13 @@ func skipped(ctx *resmon.Context) {
 }
 
 func many(ctx *resmon.Context) {
+	var group sync.WaitGroup
 	for index := range 10_000 {
-		ctx.Resource(value, fmt.Sprint("v", index), resmon.Map{"index": index})
+		group.Go(func() { ctx.Resource(value, fmt.Sprint("v", index), resmon.Map{"index": index}) })
 	}
+	group.Wait()
+	// A library's goroutine may outlive the program.
+	sql.OpenDB(nil)
 }
 
 func keep(ctx *resmon.Context) {
@@ -183,6 +190,19 @@ func stringifies(ctx *resmon.Context) {
 	ctx.Resource(value, "reader", resmon.Map{"text": strings.ToUpper(text)})
 }
 
+func forgets(ctx *resmon.Context) {
+	var group sync.WaitGroup
+	group.Go(func() {
+		time.Sleep(time.Minute) // line: forgets
+		keep(ctx)
+	})
+}
+
+func swallows(ctx *resmon.Context) {
+	policy, _ := json.Marshal(resmon.Map{"peer": ctx.Ref(value, "v").ID()}) // line: swallows
+	ctx.Resource(file, "keep", resmon.Map{"path": "keep.txt", "content": string(policy)})
+}
+
 var scenarios = map[string]func(*resmon.Context){
 	"cycle":         cycle,
 	"components":    components,
@@ -200,6 +220,8 @@ var scenarios = map[string]func(*resmon.Context){
 	"deadlock":      deadlock,
 	"loses-daemon":  losesDaemon,
 	"stringifies":   stringifies,
+	"forgets":       forgets,
+	"swallows":      swallows,
 
 	"dry-run":         func(ctx *resmon.Context) { ctx.Resource(value, "mode", resmon.Map{"dry": ctx.IsDryRun()}) },
 	"callback-throws": func(ctx *resmon.Context) { resmon.Apply(ctx, ctx.Resource(value, "v", nil).ID(), boom) },
