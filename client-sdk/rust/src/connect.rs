@@ -166,6 +166,9 @@ impl Endpoint {
             Some(io::ErrorKind::PermissionDenied) if self.is_unix() => {
                 "a daemon's socket is for its owner alone"
             }
+            _ if cause.contains("CaUsedAsEndEntity") => {
+                "its certificate is an authority's: make it with `-addext basicConstraints=CA:FALSE`"
+            }
             _ if cause.to_lowercase().contains("cert") => {
                 "set RESMON_TLS_CA to the authority that signed its certificate, and use a host name that the certificate lists"
             }

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use resmon_daemon::Embedded;
+use resmon_daemon::{Embedded, STORE_HEADER, Storage};
 use resmon_model::StackName;
+use resmon_proto::v1::ListRunsRequest;
 use resmon_sdk::{ConnectError, Connection, Endpoint};
 
 use crate::args::Globals;
@@ -50,7 +51,10 @@ impl Daemon {
         }
         if !globals.names_store {
             match Endpoint::from_env()?.connect().await {
-                Ok(connection) => return Ok(Self { connection, embedded: None }),
+                Ok(connection) if named || has_our_store(&connection, &globals.storage).await? => {
+                    return Ok(Self { connection, embedded: None });
+                }
+                Ok(_) => {}
                 // A socket that is missing, or stale, has no daemon. Other trouble may hide one.
                 Err(ConnectError::NotListening(_)) if !named => {}
                 Err(_) if !named && !resmon_daemon::default_socket().exists() => {}
@@ -74,6 +78,16 @@ impl Daemon {
         files::write(&path, address.as_bytes(), Readers::Owner).ok()?;
         Some(Signpost { path, address: address.into() })
     }
+}
+
+/// A daemon that was merely found must not stand in for the store that `RESMON_STORE` names.
+async fn has_our_store(daemon: &Connection, storage: &Storage) -> Result<bool> {
+    if storage.store.is_none() {
+        return Ok(true);
+    }
+    let response = daemon.stacks().list_runs(ListRunsRequest {}).await?;
+    let theirs = response.metadata().get_bin(STORE_HEADER).and_then(|it| it.to_bytes().ok());
+    Ok(theirs.is_some_and(|theirs| theirs == storage.identity()))
 }
 
 /// A file that names the address of the command that hosts a stack's run.

@@ -104,6 +104,9 @@ impl From<Status> for Failure {
                 return Self::new(Exit::Unreachable, message)
                     .hint("set RESMON_TOKEN or RESMON_TOKEN_FILE to the daemon's token");
             }
+            Code::DataLoss => {
+                return Self::failed(message).hint("restore a backup: see docs/state.md");
+            }
             Code::InvalidArgument => Exit::Invalid,
             _ => Exit::Failed,
         };

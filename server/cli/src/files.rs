@@ -32,7 +32,7 @@ fn decode(bytes: Vec<u8>) -> Option<String> {
     char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }
 
-/// Who may read a file that did not exist before. One that did keeps its permissions.
+/// Who may read a file. One that exists keeps its permissions, where those are narrower.
 #[derive(Clone, Copy)]
 pub enum Readers {
     Owner = 0o600,
@@ -57,7 +57,8 @@ fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
     let permissions = fs::Permissions::from_mode(readers as u32);
     let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
+        let mode = existing.permissions().mode() & (readers as u32 | 0o111);
+        draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
     }
     draft.write_all(content)?;
     draft.as_file().sync_all()?;

@@ -47,6 +47,8 @@ const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 pub struct Access {
     /// Clients come over TCP, so they are not the owner of the daemon's files.
     pub remote: bool,
+    /// The identity of the store, where clients may know it: it can hold a password.
+    pub store: Option<String>,
     /// Empty for the default.
     pub allowed: Vec<WildMatch>,
 }

@@ -24,7 +24,7 @@ mod traces;
 mod wire;
 
 pub use server::{Embedded, serve};
-pub use settings::{Settings, Storage, default_socket, home};
+pub use settings::{STORE_HEADER, Settings, Storage, default_socket, home};
 
 /// The stack that each of the runtime's threads needs, since code recurses on a value's depth.
 pub const STACK_SIZE: usize = 32 << 20;

@@ -60,12 +60,13 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
         Address::Tcp(_) => Token::read(settings.token_file.as_deref())?,
     };
     check_exposure(&settings, &address, token.is_some())?;
+    let (store, remote) = (settings.storage.open().await?, matches!(address, Address::Tcp(_)));
     let access = Access {
-        remote: matches!(address, Address::Tcp(_)),
+        remote,
+        store: (!remote).then(|| settings.storage.identity()),
         allowed: settings.allow_provider.iter().map(|it| WildMatch::new(it.trim())).collect(),
     };
-    let daemon =
-        Daemon::new(settings.storage.open().await?, access, settings.limits, WARM_PROVIDERS);
+    let daemon = Daemon::new(store, access, settings.limits, WARM_PROVIDERS);
     let _metrics = match &settings.metrics_listen {
         Some(text) => Some(serve_metrics(daemon.clone(), listener::resolve(text).await?)?),
         None => None,

@@ -1,8 +1,8 @@
 //! The flags of `resmon serve`.
 
-use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{env, fs};
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum, value_parser};
@@ -98,6 +98,9 @@ fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=u32::MAX.into())
 }
 
+/// In which a daemon on a socket answers `ListRuns` with the identity of its store.
+pub const STORE_HEADER: &str = "resmon-store-bin";
+
 // Where state is kept. A doc comment here would become the help of any command that has these flags.
 #[derive(Args, Clone, Default)]
 pub struct Storage {
@@ -122,8 +125,17 @@ impl Storage {
             (None, Some(passphrase)) => KeySource::Passphrase(passphrase.into()),
             (None, None) => KeySource::DefaultFile(home().join("key")),
         };
-        let default = || home().join("state").to_string_lossy().into_owned();
-        Ok(resmon_store::open(&self.store.clone().unwrap_or_else(default), key).await?)
+        Ok(resmon_store::open(&self.location(), key).await?)
+    }
+
+    /// The same for two processes that use one store.
+    pub fn identity(&self) -> String {
+        let location = self.location();
+        fs::canonicalize(&location).map_or(location, |folder| folder.to_string_lossy().into_owned())
+    }
+
+    fn location(&self) -> String {
+        self.store.clone().unwrap_or_else(|| home().join("state").to_string_lossy().into_owned())
     }
 }
 

@@ -14,6 +14,7 @@ use resmon_model::{StackName, State};
 use resmon_proto::v1::stacks_server::Stacks;
 use resmon_proto::v1::{self, edit_state_request};
 use resmon_store::Lease;
+use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::daemon::Daemon;
@@ -271,7 +272,12 @@ impl Stacks for StacksService {
     async fn list_runs(&self, _: Request<v1::ListRunsRequest>) -> Reply<v1::ListRunsResponse> {
         let mut runs: Vec<_> = self.0.runs.iter().map(|run| run.info()).collect();
         runs.sort_by_key(|run| run.started_ms);
-        Ok(Response::new(v1::ListRunsResponse { runs }))
+        let mut response = Response::new(v1::ListRunsResponse { runs });
+        if let Some(store) = &self.0.access.store {
+            let store = MetadataValue::from_bytes(store.as_bytes());
+            response.metadata_mut().insert_bin(crate::STORE_HEADER, store);
+        }
+        Ok(response)
     }
 
     async fn list_history(

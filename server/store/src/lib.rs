@@ -21,7 +21,10 @@ pub async fn open(location: &str, key: KeySource) -> Result<Arc<dyn Store>, Stor
         Some(("postgres" | "postgresql", _)) => {
             Ok(Arc::new(postgres::PostgresStore::open(location, key).await?))
         }
-        None if !location.is_empty() => {
+        None if location.starts_with('~') => Err(StoreError::Unavailable(
+            "its location starts with a `~` that no shell has expanded: write the path out".into(),
+        )),
+        None if !location.is_empty() && !is_keyword_list(location) => {
             Ok(Arc::new(sqlite::SqliteStore::open(location.into(), key).await?))
         }
         // The location is not quoted, since it may hold a password.
@@ -29,6 +32,11 @@ pub async fn open(location: &str, key: KeySource) -> Result<Arc<dyn Store>, Stor
             "its location must be a folder, or a URL that starts with postgres://".into(),
         )),
     }
+}
+
+/// libpq's other way to name a database, `host=db user=me`, which must not become a folder's name.
+fn is_keyword_list(location: &str) -> bool {
+    location.split_once('=').is_some_and(|(keyword, _)| !keyword.contains('/'))
 }
 
 /// Keeps disk and processor work off the async threads.

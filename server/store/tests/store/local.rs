@@ -105,7 +105,7 @@ async fn a_killed_holder_frees_the_stack_at_once_though_its_child_lives_on() {
 
 #[tokio::test]
 async fn a_location_of_another_kind_is_refused_without_being_quoted() {
-    for location in ["", "mysql://me:hunter2@127.0.0.1/db"] {
+    for location in ["", "mysql://me:hunter2@127.0.0.1/db", "host=db password=hunter2"] {
         let home = Home::new();
         let error = refusal(resmon_store::open(location, KeySource::DefaultFile(home.key())).await);
         assert!(
