@@ -100,6 +100,16 @@ async fn settings_are_checked_and_never_replace_anything() {
     assert_eq!((names(&diff.changed), diff.replace), (vec!["host".into()], vec![]));
 }
 
+#[tokio::test]
+async fn a_credential_is_secret_though_the_schema_does_not_say_so() {
+    let nowhere = props! {"host": format!("http://127.0.0.1:{}", free_port())};
+    let maps = need!(Site::with("kubernetes")).rig("kubernetes_config_map_v1", nowhere).await;
+    let settings =
+        props! {"token": "a-token-of-real-length", "config_context": "a-plain-name-as-long"};
+    let checked = maps.check_settings(settings).await.unwrap().inputs;
+    assert!(checked["token"].has_secret() && !checked["config_context"].has_secret());
+}
+
 /// A `time` provider that says who it is, and logs its calls to the run.
 async fn watched_sleeps(binary: &std::path::Path) -> Rig {
     let mut site = Site::new();

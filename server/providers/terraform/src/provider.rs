@@ -1,15 +1,15 @@
 //! One running Terraform provider, as the engine sees it.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
     Update,
 };
-use resmon_model::{Object, Properties, Urn, changed_paths};
+use resmon_model::{Object, Properties, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
     ConfigureRequest, DataSourceRequest, Diagnostic, Encoded, HostAbilities,
     ValidateSettingsRequest,
@@ -26,7 +26,7 @@ use crate::host::Search;
 use crate::plugin::Plugin;
 use crate::resource::Resource;
 use crate::schema::{Schema, Type};
-use crate::secrets::{Secrets, mark_sensitive};
+use crate::secrets::{Secrets, mark_credentials, mark_sensitive};
 
 pub(crate) const ABILITIES: Option<HostAbilities> = Some(HostAbilities { write_only: true });
 /// Providers put this in their user agent, and some refuse old ones. It is the first with
@@ -40,6 +40,8 @@ pub(crate) struct TerraformProvider {
     pub catalog: Catalog,
     pub log: Arc<Log>,
     settings: Schema,
+    /// Settings that this process has found no fault in. The aws provider takes seconds to say so.
+    accepted: OnceLock<Properties>,
     search: Search,
     binary: Binary,
     cancelled: AtomicBool,
@@ -59,7 +61,16 @@ impl TerraformProvider {
         let plugin = Plugin::start(&binary.path, environment, &context.directory, print).await?;
         let catalog = Catalog::load(&search.package, &plugin, &binary, cache_folder).await?;
         let settings = catalog.settings()?;
-        Ok(Self { plugin, catalog, log, settings, search, binary, cancelled: false.into() })
+        Ok(Self {
+            plugin,
+            catalog,
+            log,
+            settings,
+            accepted: OnceLock::new(),
+            search,
+            binary,
+            cancelled: false.into(),
+        })
     }
 
     pub fn package(&self) -> &str {
@@ -141,11 +152,18 @@ pub(crate) fn invalid(what: &str, problems: &[String]) -> ProviderError {
 #[async_trait]
 impl Provider for TerraformProvider {
     async fn check_settings(&self, request: Check) -> Result<Checked> {
-        let config = Some(encode(&self.settings_config(&request.inputs)?));
-        let call = self.plugin.validate_settings(ValidateSettingsRequest { config });
-        self.heed(Some(&request.urn), &self.reply(call.await).await?.diagnostics).await?;
         let mut inputs = request.inputs;
+        if self.accepted.get() != Some(&inputs) {
+            let config = Some(encode(&self.settings_config(&inputs)?));
+            let call = self.plugin.validate_settings(ValidateSettingsRequest { config });
+            let diagnostics = self.reply(call.await).await?.diagnostics;
+            self.heed(Some(&request.urn), &diagnostics).await?;
+            if diagnostics.is_empty() && !inputs.values().any(Value::has_unknown) {
+                self.accepted.get_or_init(|| inputs.clone());
+            }
+        }
         mark_sensitive(&mut inputs, &self.settings.shape);
+        inputs.iter_mut().for_each(|(name, value)| mark_credentials(name, value));
         Ok(Checked { inputs, write_only: Vec::new() })
     }
 

@@ -11,6 +11,23 @@ const SHORTEST_ECHO: usize = 4;
 /// And one this long also as a part of an output, such as a name in a URL.
 const SHORTEST_PART: usize = 8;
 
+/// Anything shorter is a stand-in such as `test`, and masking that would garble messages.
+const SHORTEST_CREDENTIAL: usize = 12;
+
+/// Marks the settings that are named like credentials. Terraform never shows or stores a provider's
+/// settings, so many schemas do not call them sensitive.
+pub(crate) fn mark_credentials(name: &str, value: &mut Value) {
+    let endings = ["credentials", "key", "password", "secret", "token"];
+    match value {
+        Value::String(text) if text.len() >= SHORTEST_CREDENTIAL => {
+            *value = std::mem::take(value).secret_if(endings.iter().any(|it| name.ends_with(it)));
+        }
+        Value::List(items) => items.iter_mut().for_each(|item| mark_credentials(name, item)),
+        Value::Map(map) => map.iter_mut().for_each(|(name, item)| mark_credentials(name, item)),
+        _ => {}
+    }
+}
+
 /// Marks what the schema calls sensitive or write-only, and returns the paths of the latter.
 /// The properties may have any of the shapes that [`crate::convert`] accepts.
 pub(crate) fn mark_sensitive(properties: &mut Properties, shape: &Type) -> Vec<PropertyPath> {
@@ -57,7 +74,7 @@ fn mark_inside(
             mark_fields(fields, attributes, at, write_only);
         }
         (Value::Map(entries), Type::Map(element)) => {
-            for (key, entry) in entries {
+            for (key, entry) in entries.iter_mut() {
                 mark_inside(entry, element, &at.join(Segment::Key(key.clone())), write_only);
             }
         }
@@ -124,7 +141,7 @@ impl<'a> Secrets<'a> {
 
     pub fn mark(&self, mut outputs: Properties, shape: &Type) -> Properties {
         mark_sensitive(&mut outputs, shape);
-        for (name, output) in &mut outputs {
+        for (name, output) in outputs.iter_mut() {
             let shape = shape.attribute(name).map_or(&Type::Dynamic, |it| &it.shape);
             for pattern in self.patterns.iter().filter_map(|pattern| pattern.get(name)) {
                 mark_like(output, pattern, shape);
@@ -156,7 +173,7 @@ fn mark_like(output: &mut Value, pattern: &Value, shape: &Type) {
         _ if !pattern.has_secret() => {}
         (Value::Secret(_), _) => {}
         (Value::Map(fields), Value::Map(patterns)) => {
-            for (key, field) in fields {
+            for (key, field) in fields.iter_mut() {
                 let shape = shape.attribute(key).map_or(element, |attribute| &attribute.shape);
                 patterns.get(key).into_iter().for_each(|pattern| mark_like(field, pattern, shape));
             }

@@ -120,7 +120,7 @@ impl Resource<'_> {
         let (before, after) =
             (previewed.as_ref().unwrap_or(&plan.prior.state), &plan.planned.state);
         let present = |paths| {
-            let causes = causes(paths, &plan).into_iter();
+            let causes = causes(paths, &plan, &object.inputs).into_iter();
             let mut paths: Vec<_> =
                 causes.map(|it| as_written(&it, inputs, &object.outputs)).collect();
             paths.dedup();
@@ -133,12 +133,16 @@ impl Resource<'_> {
 }
 
 /// Leaves out the side effects of a change, unless they are all there is: what will be computed
-/// afresh, such as a new `id`, and a null that becomes empty.
-fn causes(paths: Vec<PropertyPath>, plan: &Plan) -> Vec<PropertyPath> {
-    let (effects, causes): (Vec<_>, Vec<_>) = paths.into_iter().partition(|PropertyPath(steps)| {
+/// afresh, such as a new `id`, a null that becomes empty, and what the program has never set.
+fn causes(paths: Vec<PropertyPath>, plan: &Plan, old: &Properties) -> Vec<PropertyPath> {
+    let (effects, causes): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| {
+        let steps = &path.0;
+        let unset = |key| !old.contains_key(key) && plan.config.field(key).is_null();
         let (before, after) = (plan.prior.state.at(steps), plan.planned.state.at(steps));
         plan.config.at(steps).is_null()
-            && (after.is_unknown() || (before.is_blank() && after.is_blank()))
+            && (after.is_unknown()
+                || (before.is_blank() && after.is_blank())
+                || (steps.len() > 1 && !after.is_null() && path.first_key().is_some_and(unset)))
     });
     if causes.is_empty() { effects } else { causes }
 }
