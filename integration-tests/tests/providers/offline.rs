@@ -137,3 +137,19 @@ async fn an_existing_object_is_imported_or_only_read() {
     stack.up(program).await.unchanged();
     assert!(!stack.destroy().await.succeeded().changes().contains(&"delete theirs".into()));
 }
+
+#[tokio::test]
+async fn passwords_are_not_taken_for_one_object_though_they_share_an_id() {
+    need!(provider("random"));
+    let stack = Daemon::shared().stack("passwords");
+    let passwords = |names: &'static [&str]| {
+        move |stack: &Stack| {
+            names
+                .iter()
+                .for_each(|it| _ = stack.resource("random_password", it, inputs! { length: 9 }));
+            Ok(())
+        }
+    };
+    stack.up(passwords(&["kept", "dropped"])).await.succeeded();
+    stack.up(passwords(&["kept"])).await.changed(["delete dropped"]);
+}

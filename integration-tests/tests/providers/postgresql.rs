@@ -1,6 +1,7 @@
 use resmon_integration_tests::{Daemon, Missing, Postgres, TestStack, need, provider};
-use resmon_sdk::proto::PendDeleteRequest;
-use resmon_sdk::{Options, Program, Stack, inputs};
+use resmon_sdk::proto::{ConfigValue, PendDeleteRequest};
+use resmon_sdk::{Inputs, Options, Output, Program, Stack, inputs};
+use serde_json::json;
 
 use crate::{deleting_first, deleting_on_conflict};
 
@@ -198,4 +199,61 @@ async fn a_renamed_grant_keeps_its_privilege_with_no_flag() {
     };
     stack.up(no_grant).await.changed(["delete new"]);
     assert_eq!(may_read(), "f");
+}
+
+#[tokio::test]
+async fn a_grant_and_a_schema_that_an_early_delete_took_along_are_put_back() {
+    let (server, stack) = need!(set_up("survivors"));
+    let program = |version: u8| {
+        move |stack: &Stack| {
+            let named = |kind: &str, name: &str| {
+                let (kind, logical) = (format!("postgresql_{kind}"), format!("{kind}{version}"));
+                stack.resource(&kind, &logical, inputs! { name }).get("name")
+            };
+            let (role, database) = (named("role", "clerk"), named("database", "ledger"));
+            let on_postgres = inputs! {
+                role, database: "postgres", object_type: "database", privileges: ["CREATE"],
+            };
+            stack.resource("postgresql_grant", "grant", on_postgres);
+            stack.resource("postgresql_schema", "schema", inputs! { name: "books", database });
+            Ok(())
+        }
+    };
+    stack.up(program(1)).await.succeeded();
+    deleting_first(&stack).up(program(2)).await.succeeded().ordered("delete role1", "update grant");
+    assert_eq!(server.query("select has_database_privilege('clerk', 'postgres', 'CREATE')"), "t");
+    let schemas = "select count(*) from pg_namespace where nspname = 'books'";
+    assert_eq!(server.query_in("ledger", schemas), "1");
+    stack.assert_settled(program(2)).await;
+}
+
+#[tokio::test]
+async fn a_schema_keeps_its_tables_when_it_moves_to_a_provider_with_the_same_settings() {
+    let (server, stack) = need!(set_up("spelling"));
+    server.create_database("archive");
+    let schema = || inputs! { name: "letters", database: "archive", drop_cascade: true };
+    let by_default = move |stack: &Stack| {
+        stack.resource("postgresql_schema", "old", schema());
+        Ok(())
+    };
+    stack.up(by_default).await.succeeded();
+    server.query_in("archive", "create table letters.sent (id int)");
+
+    let setting = |(key, value): (&String, &ConfigValue)| {
+        let key = key.strip_prefix("tf-postgresql:")?.to_owned();
+        let typed = serde_json::from_str(&value.text).unwrap_or_else(|_| json!(value.text));
+        Some((key, Output::from(typed)))
+    };
+    let settings: Inputs = stack.open.config.iter().filter_map(setting).collect();
+    let explicit = move |stack: &Stack| {
+        let provider = stack.provider("tf-postgresql", "explicit", settings.clone());
+        stack.with(Options::new().provider(provider)).resource(
+            "postgresql_schema",
+            "new",
+            schema(),
+        );
+        Ok(())
+    };
+    stack.up(explicit).await.changed_in_order(["create new", "forget old"]);
+    assert_eq!(server.query_in("archive", "select count(*) from letters.sent"), "0");
 }

@@ -10,6 +10,7 @@ mod gone;
 mod leavers;
 mod read_back;
 mod removal;
+mod survivors;
 mod twins;
 
 use std::collections::{BTreeSet, HashMap, HashSet};

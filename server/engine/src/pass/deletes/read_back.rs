@@ -79,7 +79,7 @@ impl Pass {
     fn read_back(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
         let Some(found) = found.map(|found| Arc::new(self.as_read(&entry, found))) else {
             self.journal.vacate(entry.id);
-            self.call_for_repair(&entry, "took this resource with it");
+            self.call_for_repair(&entry, "took this resource with it, and whatever it held");
             return Ok(());
         };
         if (&found.inputs, &found.outputs) == (&entry.object.inputs, &entry.object.outputs) {
@@ -90,7 +90,7 @@ impl Pass {
         self.compare(
             Owner::Pass(entry.urn.clone()),
             subject,
-            Arc::new(entry.object.inputs.clone()),
+            entry.object.inputs.clone(),
             move |pass, verdict| {
                 if verdict?.differs {
                     pass.journal.edit(entry.id, |entry| entry.object = found);

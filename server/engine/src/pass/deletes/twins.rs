@@ -11,6 +11,9 @@ use crate::pass::Pass;
 use crate::pass::report::{Fallible, Owner};
 use crate::pass::steps::Subject;
 
+/// The id of every `random_password`, and of other objects that have none.
+const NO_ID: &str = "none";
+
 impl Pass {
     /// Goes on with the removal of `leaver`, unless its object is a live entry's too.
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
@@ -84,18 +87,27 @@ impl Pass {
         let Some(twin) = twins.pop() else { return self.unlink_then_delete(leaver.id) };
         self.read_for(leaver.id, &twin.clone(), move |pass, found| {
             let Some(found) = found else { return pass.compare_with_twins(leaver, object, twins) };
-            if twin.kind == Kind::External || changed_paths(&object.outputs, &found.outputs).is_empty() {
+            if twin.kind == Kind::External
+                || changed_paths(&object.outputs, &found.outputs).is_empty()
+            {
                 pass.spare(&leaver, &twin);
                 return Ok(());
             }
-            let subject = Subject::new(&leaver.urn, pass.provider_for(&leaver)?, object.clone(), &Default::default());
-            pass.compare(Owner::Removal(leaver.id), subject, Arc::new(found.inputs), move |pass, verdict| {
+            if leaver.object.id.as_deref() == Some(NO_ID) {
+                return pass.compare_with_twins(leaver, object, twins);
+            }
+            let subject = Subject::new(
+                &leaver.urn,
+                pass.provider_for(&leaver)?,
+                object.clone(),
+                &Default::default(),
+            );
+            pass.compare(Owner::Removal(leaver.id), subject, found.inputs, move |pass, verdict| {
                 let verdict = verdict?;
                 if !verdict.explicit || !verdict.replace.is_empty() {
                     return pass.compare_with_twins(leaver, object, twins);
                 }
-                let message = format!("it was not deleted: it has the id of {}, and differs only in what can change in place", twin.urn);
-                pass.diagnose(Diagnostic::warning(message).about(&leaver.urn).hint("if these are two objects, delete this one by hand"));
+                pass.diagnose(probable_twin(&leaver, &twin));
                 pass.spare(&leaver, &twin);
                 Ok(())
             });
@@ -107,4 +119,14 @@ impl Pass {
         self.forget(leaver, &format!("its object is now {}", twin.urn.name()));
         self.removed(leaver);
     }
+}
+
+fn probable_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {
+    let message = format!(
+        "it was not deleted: it has the id of {}, and differs only in what can change in place",
+        twin.urn
+    );
+    Diagnostic::warning(message)
+        .about(&leaver.urn)
+        .hint("if these are two objects, delete this one by hand")
 }

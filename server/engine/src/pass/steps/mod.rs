@@ -51,6 +51,8 @@ pub(super) struct Progress {
     pub left_alone: bool,
     /// It has given the users of its old object time to move away.
     pub yielded: bool,
+    /// Its object has been read, because something that it depends on is gone.
+    pub read_again: bool,
     pub conflict: Option<Box<Conflict>>,
     /// The deletes that it waits for.
     pub awaited: Option<Vec<EntryId>>,
@@ -128,7 +130,10 @@ impl Pass {
             (Kind::Component, _) => self.record_component(work),
             (Kind::External, _) => self.read_external(work),
             (Kind::Managed, live) if self.wants_import(&work, live.as_deref()) => self.import(work),
-            (_, Some(live)) => self.reconsider(work, live),
+            (_, Some(live)) => match self.outlived(id, &live).filter(|_| kind == Kind::Managed) {
+                Some(gone) if !self.is_relinking(id) => self.read_survivor(id, live, gone),
+                _ => self.reconsider(work, live),
+            },
             (_, None) => self.create_new(work),
         }
     }
