@@ -1,4 +1,7 @@
-use resmon_integration_tests::{run, run_with_input};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use resmon_integration_tests::{Daemon, need, provider, resmon_bin, run, run_with_input};
 use serde_json::json;
 
 use crate::{Shop, exits_with};
@@ -104,4 +107,41 @@ fn a_damaged_stack_never_looks_empty() {
     shop.resmon("stack ls").succeeded().printed("unreadable").printed("warning:");
     assert_eq!(shop.resmon("stack ls --json").json()[0]["resources"], json!(null));
     exits_with(1, shop.resmon("up --yes"));
+}
+
+#[test]
+fn a_daemon_that_is_merely_found_serves_only_its_own_store() {
+    let shop = Shop::new();
+    let daemon = Daemon::start_in(&shop.0, |_| {});
+    shop.up(json!({"a": 1}));
+    let preview = |store| run(shop.command("preview").env("RESMON_STORE", store)).succeeded();
+    preview(shop.0.work().join("elsewhere")).printed("1 to create");
+    preview(shop.0.path().join("state/")).printed("1 unchanged");
+    assert_eq!(daemon.service.stderr().matches("run began").count(), 2);
+    run(shop.command("preview").env("RESMON_STORE", "~/state"))
+        .failed_with("no shell has expanded");
+}
+
+#[test]
+fn an_export_gives_away_no_imported_password() {
+    need!(provider("random"));
+    let shop = Shop::new();
+    let resmon = |line| run(shop.command(line).env("RESMON_CONFIG_PASSPHRASE", "p")).succeeded();
+    resmon("import random_password pw hunter2-or-so --yes");
+    let file = shop.0.write("export.json", "");
+    resmon("stack export --file export.json");
+    assert!(!shop.read("export.json").contains("hunter2"));
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o077, 0);
+    resmon("stack import --file export.json");
+    resmon("stack export --show-secrets").printed("importId");
+}
+
+#[test]
+fn output_for_a_script_that_cannot_be_written_is_a_failure() {
+    let shop = Shop::new();
+    for format in ["--json", "--format markdown"] {
+        let mut command = shop.0.command_for("sh");
+        command.args(["-c", &format!(r#""$0" preview {format} >/dev/full"#)]).arg(resmon_bin());
+        run(&mut command).failed_with("cannot write the output");
+    }
 }

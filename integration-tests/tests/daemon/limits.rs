@@ -105,6 +105,24 @@ async fn too_many_runs_are_refused_until_one_ends() {
 }
 
 #[tokio::test]
+async fn a_small_run_overtakes_a_huge_one_even_on_a_single_thread() {
+    let daemon = Daemon::start_in(&Home::new(), |it| _ = it.env("TOKIO_WORKER_THREADS", "1"));
+    let (small, mut huge) = (daemon.stack("small"), daemon.stack("huge").open);
+    // A preview of these waits for no disk and no provider, so it never has to make way.
+    huge.set_mode(proto::Mode::Preview);
+    let mut huge = open(&daemon, &huge).await;
+    huge.send((0..30_000).map(|n| value(&format!("r{n}"), text("1"))));
+    huge.end();
+    huge.read_until(|report| !report.steps.is_empty()).await;
+    tokio::select! {
+        _ = huge.finish() => panic!("the huge run ended first"),
+        ended = run(&daemon, &small, vec![value("a", text("1"))]) => {
+            ended.unwrap().changed(["create a"]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_client_that_stops_reading_costs_bounded_memory_and_blocks_no_recording() {
     const LOGS: usize = 300;
     let daemon = Daemon::start();

@@ -179,7 +179,7 @@ impl Rig {
         preview: bool,
     ) -> Result<Object> {
         let Checked { inputs: mut kept, write_only } = self.check(inputs).await?;
-        let (urn, inputs, timeout) = (self.urn.clone(), Arc::new(kept.clone()), self.timeout);
+        let (urn, inputs, timeout) = (self.urn.clone(), kept.clone(), self.timeout);
         let Made { id, outputs, private, .. } = match prior {
             None => self.provider.create(Create { urn, inputs, preview, timeout }).await?,
             Some(prior) => {

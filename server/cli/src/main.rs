@@ -25,6 +25,10 @@ use resmon_proto::v1::Severity;
 use crate::args::Cli;
 use crate::failure::{Exit, Failure, Result};
 
+/// A large run is mostly small allocations, many of them freed on another thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
     terminal::choose_color(cli.globals.color);

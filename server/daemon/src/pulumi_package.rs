@@ -35,7 +35,7 @@ impl PulumiPackage {
     }
 
     async fn stack_outputs(&self, name: &str) -> Result<Properties> {
-        let outputs = Properties::clone(self.state_of(name).await?.outputs());
+        let outputs = self.state_of(name).await?.outputs().clone();
         let secrets = outputs.iter().filter(|(_, value)| value.has_secret());
         let secrets = secrets.map(|(key, _)| key.as_str().into()).collect();
         Ok(Properties::from([

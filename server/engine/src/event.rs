@@ -1,7 +1,5 @@
 //! What a run reports. `resmon/v1/event.proto` describes each part.
 
-use std::sync::Arc;
-
 use resmon_model::{Properties, PropertyPath, Urn, Value};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +25,7 @@ pub struct Step {
     pub source: Option<Source>,
     pub parent: Option<Urn>,
     pub structural: bool,
+    pub dependencies: Vec<Urn>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,7 +125,7 @@ pub struct Counts {
 pub struct Summary {
     pub outcome: Outcome,
     pub counts: Counts,
-    pub outputs: Arc<Properties>,
+    pub outputs: Properties,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

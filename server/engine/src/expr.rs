@@ -1,10 +1,8 @@
 //! Inputs as the program wrote them, before the outputs that they read are known.
 
-use std::collections::BTreeMap;
+use resmon_model::{Map, Properties, PropertyPath, Segment, Urn, Value};
 
-use resmon_model::{Properties, PropertyPath, Segment, Urn, Value};
-
-pub type Inputs = BTreeMap<String, Expr>;
+pub type Inputs = Map<Expr>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {

@@ -15,6 +15,7 @@ mod pass;
 mod plan;
 mod program;
 mod run;
+mod script;
 mod seed;
 mod text;
 

@@ -10,11 +10,16 @@ use resmon_model::{Change, Entry};
 
 use crate::{CallId, Effect, Event, StepStatus};
 
+/// Enough for an operation's reply, and then the check and the diff of the step after it.
+const MOST_DELAYS: u32 = 3;
+
 #[derive(Default)]
 pub(crate) struct Outbox {
     ready: Vec<Effect>,
     committing: Option<Batch>,
     next: Batch,
+    /// How many polls in a row have put the next commit off.
+    delays: u32,
 }
 
 #[derive(Default)]
@@ -43,11 +48,23 @@ impl Outbox {
     }
 
     /// Starts a commit, if there is anything to write and none is in flight.
+    ///
+    /// While calls are going out it waits for the next poll, which is due at once. If they have
+    /// been answered by then, one step's result and the next one's intent share a commit.
     pub fn commit(&mut self) {
-        if self.committing.is_none() && !self.next.changes.is_empty() {
+        if self.committing.is_some() || self.next.changes.is_empty() {
+            return;
+        }
+        let calling = self.ready.iter().any(|effect| matches!(effect, Effect::Call(..)));
+        self.delays = if calling && self.delays < MOST_DELAYS { self.delays + 1 } else { 0 };
+        if self.delays == 0 {
             self.ready.push(Effect::Commit(self.next.changes.clone()));
             self.committing = Some(take(&mut self.next));
         }
+    }
+
+    pub fn is_delaying(&self) -> bool {
+        self.delays > 0
     }
 
     pub fn committed(&mut self) {

@@ -6,10 +6,11 @@ use resmon_model::{Pending, Properties, StackName, State, UrnPattern};
 
 use crate::outbox::Outbox;
 use crate::pass::{Ended, Halt, Knowledge, Pass, Setup};
+use crate::script::Script;
 use crate::text::list;
 use crate::{
-    Counts, Diagnostic, Effect, End, Event, Goal, Input, Mode, Outcome, PassId, PassKind,
-    ProgramMessage, RunOptions, Scope, Summary,
+    Counts, Diagnostic, Effect, Event, Goal, Input, Mode, Outcome, PassId, PassKind, RunOptions,
+    Scope, Summary,
 };
 
 const MOST_APPLIES: u32 = 5;
@@ -28,7 +29,7 @@ pub struct Run {
     script: Script,
     outbox: Outbox,
     passes: u32,
-    outputs: Arc<Properties>,
+    outputs: Properties,
     cancelled: bool,
     commit_failures: u32,
 }
@@ -40,14 +41,6 @@ enum Stage {
     /// Waits for the last commit.
     Finishing(Outcome, Counts),
     Finished,
-}
-
-/// What the program said when it was first executed.
-enum Script {
-    Recording(Vec<ProgramMessage>),
-    /// It asked nothing, so this is its whole graph, and stands for it in later passes.
-    Whole(Vec<ProgramMessage>),
-    Unrepeatable,
 }
 
 impl Run {
@@ -140,7 +133,8 @@ impl Run {
     /// Whether `poll` stopped short. If so, let other tasks run and poll again.
     pub fn has_work(&self) -> bool {
         let over = |pass: &Pass| pass.is_over() && self.beside.is_none();
-        self.beside.as_ref().is_some_and(|pass| pass.has_work() || pass.is_over())
+        self.outbox.is_delaying()
+            || self.beside.as_ref().is_some_and(|pass| pass.has_work() || pass.is_over())
             || matches!(&self.stage, Stage::Passing(pass) if pass.has_work() || over(pass))
     }
 
@@ -368,25 +362,6 @@ impl Run {
                     lost.about(&entry.urn).hint("once the store works, see `resmon state pending`"),
                 );
             }
-        }
-    }
-}
-
-impl Script {
-    fn note(&mut self, message: &ProgramMessage) {
-        let Self::Recording(messages) = self else { return };
-        match message {
-            ProgramMessage::Register(_, None)
-            | ProgramMessage::CloseComponent { .. }
-            | ProgramMessage::DeleteMarker { .. }
-            | ProgramMessage::Export { .. } => messages.push(message.clone()),
-            ProgramMessage::End(End::Succeeded { skipped_callbacks, depends_on_pass: false })
-                if skipped_callbacks.is_empty() =>
-            {
-                messages.push(message.clone());
-                *self = Self::Whole(std::mem::take(messages));
-            }
-            _ => *self = Self::Unrepeatable,
         }
     }
 }

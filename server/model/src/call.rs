@@ -66,14 +66,14 @@ pub struct Check {
 pub struct Compare {
     pub urn: Urn,
     pub prior: Arc<Object>,
-    pub inputs: Arc<Properties>,
+    pub inputs: Properties,
     pub ignore_changes: Vec<PropertyPath>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Create {
     pub urn: Urn,
-    pub inputs: Arc<Properties>,
+    pub inputs: Properties,
     /// Only say what the object would be like. Otherwise the inputs hold no unknown.
     pub preview: bool,
     pub timeout: Option<Duration>,
@@ -83,7 +83,7 @@ pub struct Create {
 pub struct Update {
     pub urn: Urn,
     pub prior: Arc<Object>,
-    pub inputs: Arc<Properties>,
+    pub inputs: Properties,
     pub ignore_changes: Vec<PropertyPath>,
     /// As for [`Create::preview`].
     pub preview: bool,

@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Properties, PropertyPath, Urn, Value};
+use crate::{Map, Properties, PropertyPath, Urn, Value};
 
 /// An entry's own identity. It outlasts renames and is never used again, and edges are made of it,
 /// since one URN can have a live entry and several that await deletion.
@@ -77,7 +77,7 @@ pub struct Edges {
     /// Sorted. Includes every entry in `properties`.
     pub dependencies: Vec<EntryId>,
     /// The entries that feed each top-level input.
-    pub properties: BTreeMap<String, Vec<EntryId>>,
+    pub properties: Map<Vec<EntryId>>,
     pub deleted_with: Option<EntryId>,
     pub replace_with: Vec<EntryId>,
 }

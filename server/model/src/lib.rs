@@ -3,6 +3,7 @@
 pub mod call;
 mod entry;
 mod invariants;
+mod map;
 mod number;
 mod path;
 mod redact;
@@ -15,6 +16,7 @@ pub use entry::{
     EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
 };
 pub use invariants::Violation;
+pub use map::Map;
 pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};
 pub use redact::{MASK, Redactor};

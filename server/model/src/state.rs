@@ -9,7 +9,7 @@ use crate::{Entry, EntryId, Properties, Status, Urn};
 #[derive(Clone, Debug, Default)]
 pub struct State {
     header: Header,
-    outputs: Arc<Properties>,
+    outputs: Properties,
     entries: BTreeMap<EntryId, Arc<Entry>>,
     intents: BTreeMap<EntryId, Intent>,
     pending: BTreeMap<EntryId, Pending>,
@@ -64,7 +64,7 @@ pub enum Pending {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Header(Header),
-    Outputs(Arc<Properties>),
+    Outputs(Properties),
     Entry(EntryId, Option<Arc<Entry>>),
     Intent(EntryId, Option<Intent>),
     Pending(EntryId, Option<Pending>),
@@ -122,7 +122,7 @@ impl State {
         &self.header
     }
 
-    pub fn outputs(&self) -> &Arc<Properties> {
+    pub fn outputs(&self) -> &Properties {
         &self.outputs
     }
 

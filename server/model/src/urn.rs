@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use wildmatch::WildMatchPattern;
@@ -8,6 +9,7 @@ pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
 /// A provider is a resource too. Its type is this, followed by its package.
 pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const URN_PREFIX: &str = "urn:pulumi:";
+const SEPARATOR: &[u8] = b"::";
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum NameError {
@@ -87,8 +89,24 @@ impl fmt::Display for StackName {
 }
 
 /// A resource's logical name: `urn:pulumi:STACK::PROJECT::PARENT_TYPE$TYPE::NAME`. Cheap to clone.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Urn(Arc<str>);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Urn(Arc<Parts>);
+
+/// The text, and where in it each part starts.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Parts {
+    text: Box<str>,
+    project: usize,
+    qualified_type: usize,
+    type_token: usize,
+    name: usize,
+}
+
+impl Hash for Urn {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
 
 impl Urn {
     pub fn new(
@@ -112,47 +130,56 @@ impl Urn {
             Some(parent) => (parent.qualified_type(), "$"),
             None => ("", ""),
         };
-        Self::parse(&format!(
-            "{URN_PREFIX}{stack}::{project}::{ancestors}{joint}{type_token}::{name}"
-        ))
+        let parts =
+            [URN_PREFIX, stack, "::", project, "::", ancestors, joint, type_token, "::", name];
+        Self::parse(&parts.concat())
     }
 
     pub fn parse(text: &str) -> Result<Self, NameError> {
-        let parts = text.strip_prefix(URN_PREFIX).map(|rest| rest.splitn(4, "::"));
-        match parts.map(|parts| parts.filter(|part| !part.is_empty()).count()) {
-            Some(4) => Ok(Self(text.into())),
-            _ => Err(NameError::Urn(text.into())),
-        }
+        // Where the next part starts, unless the one at `start` is empty.
+        let after = |start: usize| {
+            let length = text.as_bytes()[start..].windows(2).position(|it| it == SEPARATOR)?;
+            (length > 0).then_some(start + length + SEPARATOR.len())
+        };
+        let split = || {
+            let project = after(text.starts_with(URN_PREFIX).then_some(URN_PREFIX.len())?)?;
+            let qualified_type = after(project)?;
+            let name = after(qualified_type).filter(|name| *name < text.len())?;
+            let ancestors = text[qualified_type..name].rfind('$').map_or(0, |joint| joint + 1);
+            let type_token = qualified_type + ancestors;
+            Some(Parts { text: text.into(), project, qualified_type, type_token, name })
+        };
+        split().map(|parts| Self(Arc::new(parts))).ok_or_else(|| NameError::Urn(text.into()))
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.0.text
     }
 
     pub fn stack(&self) -> &str {
-        self.part(0)
+        self.part(URN_PREFIX.len(), self.0.project)
     }
 
     pub fn project(&self) -> &str {
-        self.part(1)
+        self.part(self.0.project, self.0.qualified_type)
     }
 
     /// The types of the resource's ancestors and its own, joined by `$`.
     pub fn qualified_type(&self) -> &str {
-        self.part(2)
+        self.part(self.0.qualified_type, self.0.name)
     }
 
     pub fn name(&self) -> &str {
-        self.part(3)
+        &self.0.text[self.0.name..]
     }
 
     pub fn type_token(&self) -> &str {
-        self.qualified_type().rsplit('$').next().unwrap_or_default()
+        self.part(self.0.type_token, self.0.name)
     }
 
     /// `TYPE::NAME`: enough to name the resource within its stack.
     pub fn address(&self) -> &str {
-        self.0[URN_PREFIX.len()..].splitn(3, "::").nth(2).unwrap_or_default()
+        &self.0.text[self.0.qualified_type..]
     }
 
     /// The package that manages this resource or, for a provider, the one that it serves.
@@ -173,8 +200,8 @@ impl Urn {
         self.is_provider() && (self.name() == "default" || self.name().starts_with("default_"))
     }
 
-    fn part(&self, index: usize) -> &str {
-        self.0[URN_PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+    fn part(&self, start: usize, next: usize) -> &str {
+        &self.0.text[start..next - SEPARATOR.len()]
     }
 }
 
@@ -187,7 +214,7 @@ pub fn package_of(token: &str) -> &str {
 
 impl fmt::Display for Urn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(self.as_str())
     }
 }
 

@@ -1,9 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::{MASK, Number, PropertyPath, Segment, Urn};
+use crate::{MASK, Map, Number, PropertyPath, Segment, Urn};
 
-pub type Properties = BTreeMap<String, Value>;
+pub type Properties = Map<Value>;
 
 /// A resource's input or output. Unknown, null and absent are three different things.
 ///

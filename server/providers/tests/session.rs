@@ -156,7 +156,7 @@ fn check_settings() -> Request {
 
 fn create(name: &str) -> Request {
     let urn = stack().urn(None, "fake:index:Thing", name).unwrap();
-    Request::Create(Create { urn, inputs: Arc::default(), preview: false, timeout: None })
+    Request::Create(Create { urn, inputs: Default::default(), preview: false, timeout: None })
 }
 
 #[tokio::test]

@@ -555,7 +555,10 @@ type Step struct {
 	// The parent's URN, if there is one.
 	Parent string `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
 	// A component or provider: it has no object of its own, and is in no count.
-	Structural    bool `protobuf:"varint,10,opt,name=structural,proto3" json:"structural,omitempty"`
+	Structural bool `protobuf:"varint,10,opt,name=structural,proto3" json:"structural,omitempty"`
+	// The URNs of the resources that it depends on, up to 100. A create or update comes after theirs,
+	// and a delete before. Left out of the second report, and where the action is SAME.
+	Dependencies  []string `protobuf:"bytes,11,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +661,13 @@ func (x *Step) GetStructural() bool {
 		return x.Structural
 	}
 	return false
+}
+
+func (x *Step) GetDependencies() []string {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
 }
 
 type PropertyChange struct {
@@ -1012,7 +1022,7 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\asummary\x18\a \x01(\v2\x12.resmon.v1.SummaryH\x00R\asummaryB\x06\n" +
 	"\x04kind\"4\n" +
 	"\tPassBegan\x12'\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\"\xd0\x02\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\"\xf4\x02\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03urn\x18\x02 \x01(\tR\x03urn\x12)\n" +
@@ -1026,7 +1036,8 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"structural\x18\n" +
 	" \x01(\bR\n" +
-	"structural\"\xa5\x01\n" +
+	"structural\x12\"\n" +
+	"\fdependencies\x18\v \x03(\tR\fdependencies\"\xa5\x01\n" +
 	"\x0ePropertyChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12(\n" +
 	"\x06before\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x06before\x12&\n" +

@@ -47,16 +47,19 @@ pub async fn cancel(globals: &Globals, args: CancelArgs) -> Result<()> {
 
 pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
     let context = Context::new(globals, None)?;
+    let live = args.run.is_none();
     let request = WatchRequest { stack: context.wire_name(), run_id: args.run.unwrap_or_default() };
     let (format, detail) = (args.view.format(), args.view.detail());
     let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
     let outcome = with_host(globals, &context, async |host| {
         let events = host.stacks().watch(request).await?.into_inner();
-        terminal::note(format!("Watching {}. Leaving does not stop the run.", context.stack));
+        if live {
+            terminal::note(format!("Watching {}. Leaving does not stop the run.", context.stack));
+        }
         follow(events, &mut display).await
     })
     .await;
-    display.finish();
+    display.finish()?;
     let unfinished = || Failure::failed("the run's events end without a summary: it was cut short");
     Ok(crate::run::exit_for(outcome?.ok_or_else(unfinished)?))
 }

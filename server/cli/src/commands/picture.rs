@@ -42,7 +42,7 @@ pub async fn report(
     while let Some(response) = stream.message().await? {
         events.extend(response.events);
     }
-    let page = report::page(&run, &events, &entries(context, daemon).await?);
+    let page = report::page(&run, &events);
     match file {
         Some(file) => files::write(&file, page.as_bytes(), Readers::Anyone),
         None => terminal::print_bytes(page.as_bytes()),

@@ -34,6 +34,7 @@ enum Body<'a> {
         early: bool,
         structural: bool,
         parent: Option<&'a str>,
+        dependencies: &'a [String],
         source: Option<serde_json::Value>,
         changes: Vec<Change<'a>>,
     },
@@ -112,6 +113,7 @@ fn step(step: &Step) -> Body<'_> {
         early: step.early,
         structural: step.structural,
         parent: present(&step.parent),
+        dependencies: &step.dependencies,
         source: step.source.as_ref().map(source),
         changes: step.changes.iter().map(change).collect(),
     }

@@ -2,7 +2,7 @@
 //! blocks, where they cannot act as markup.
 
 use resmon_proto::v1::event::Kind;
-use resmon_proto::v1::{Counts, Event, Outcome, Severity};
+use resmon_proto::v1::{Counts, Event, Outcome, PassKind, Severity};
 
 use super::plan::Plan;
 use super::{Detail, words};
@@ -21,9 +21,13 @@ pub struct Comment {
 }
 
 impl Comment {
-    pub fn event(&mut self, event: &Event) {
+    pub fn event(&mut self, event: &Event, detail: Detail) {
         match &event.kind {
-            Some(Kind::Step(step)) => self.plan.add(step.clone()),
+            // A preview that starts over has thought better of its steps.
+            Some(Kind::PassBegan(began)) if began.kind() == PassKind::Preview => {
+                self.plan = Plan::default()
+            }
+            Some(Kind::Step(step)) => self.plan.add(step.clone(), detail),
             Some(Kind::Diagnostic(found)) if found.severity() != Severity::Info => {
                 self.problems.extend(words::diagnostic(found, None));
             }

@@ -10,6 +10,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 pub mod value;
+mod waits;
 pub mod words;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use resmon_proto::v1::Event;
 use self::markdown::Comment;
 use self::narrator::Narrator;
 use self::screen::Screen;
+use crate::failure::{Failure, Result};
 use crate::terminal::{self, Stream};
 use crate::text::{Line, YELLOW, now_ms};
 
@@ -54,6 +56,8 @@ pub struct Display {
     narrator: Narrator,
     comment: Comment,
     json: String,
+    /// Why some of the JSON is missing, which is no reason to abandon a run half-way.
+    unwritten: Option<Failure>,
     screen: Screen,
     /// Whether to redraw a panel, rather than write a heartbeat.
     live: bool,
@@ -70,6 +74,7 @@ impl Display {
             narrator: Narrator::new(stack.to_string(), detail),
             comment: Comment::default(),
             json: String::new(),
+            unwritten: None,
             screen: Screen::default(),
             live: format == Format::Text && interactive && Stream::Out.is_capable(),
             paused: false,
@@ -91,7 +96,7 @@ impl Display {
         self.paused = false;
         match self.format {
             Format::Json => return self.json += &json::event(&event),
-            Format::Markdown => self.comment.event(&event),
+            Format::Markdown => self.comment.event(&event, self.detail),
             Format::Text => {}
         }
         self.narrator.event(event);
@@ -141,12 +146,14 @@ impl Display {
         self.tick();
     }
 
-    pub fn finish(mut self) {
+    /// An error means that output which a script or a reviewer relies on is incomplete.
+    pub fn finish(mut self) -> Result<()> {
         self.narrator.release();
         self.draw(&[]);
         if self.format == Format::Markdown {
-            let _ = Stream::Out.write(self.comment.render(&self.stack, self.detail).as_bytes());
+            terminal::print_bytes(self.comment.render(&self.stack, self.detail).as_bytes())?;
         }
+        self.unwritten.map_or(Ok(()), Err)
     }
 
     fn draw(&mut self, panel: &[Line]) {
@@ -158,6 +165,7 @@ impl Display {
             self.last_line = Instant::now();
         }
         self.screen.draw(&lines, panel);
-        let _ = Stream::Out.write(std::mem::take(&mut self.json).as_bytes());
+        let written = terminal::print_bytes(std::mem::take(&mut self.json).as_bytes());
+        self.unwritten = self.unwritten.take().or(written.err());
     }
 }

@@ -117,10 +117,10 @@ impl Narrator {
                 self.progress.running.insert(step.id, (step, time_ms));
                 return;
             }
-            StepStatus::Planned => self.plan.add(step),
+            StepStatus::Planned => self.plan.add(step, self.detail),
             _ if self.progress.pass == PassKind::Preview => {
                 self.progress.running.remove(&step.id);
-                self.plan.add(step);
+                self.plan.add(step, self.detail);
             }
             _ => self.ended(&step, time_ms),
         }
@@ -155,8 +155,7 @@ impl Narrator {
 
     /// Gives the details that a preview would have shown.
     fn explain(&mut self, step: &Step) {
-        let whole =
-            matches!(step.action(), Action::Create | Action::Delete | Action::DeleteReplaced);
+        let whole = step.action() == Action::Create || words::deletes(step);
         if !whole || step.early || self.detail == Detail::Full {
             self.say(Stream::Out, words::reason(step));
         }
@@ -211,6 +210,9 @@ impl Narrator {
         let plan = take(&mut self.plan);
         self.progress.expected = Some(plan.len());
         self.progress.name_width = plan.name_width;
+        if self.will_apply {
+            self.progress.waits = plan.waits();
+        }
         self.progress.pass = PassKind::Unspecified;
         self.paragraph(Stream::Out, plan.steps(self.detail));
         self.paragraph(Stream::Out, plan.conclusion(counts));

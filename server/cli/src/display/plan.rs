@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use resmon_proto::v1::{Action, Counts, PropertyChange, Step, StepStatus};
 
+use super::waits::Waits;
 use super::words::{self, DETAILS, Tense};
 use super::{Detail, diff};
 use crate::text::{BOLD, DIM, GREEN, Line, RED, counted, number};
@@ -21,12 +22,17 @@ const WIDEST_ALIGNED: usize = 28;
 pub struct Plan {
     steps: Vec<Step>,
     outputs: Vec<PropertyChange>,
+    creates: usize,
     pub name_width: usize,
 }
 
 impl Plan {
-    pub fn add(&mut self, step: Step) {
+    pub fn add(&mut self, mut step: Step, detail: Detail) {
         if words::is_notable(&step) {
+            self.creates += usize::from(is_create(&step));
+            if is_create(&step) && self.folds(detail) {
+                step.changes = Vec::new();
+            }
             let width = Line::plain(words::name_and_type(&step.urn).0).width();
             if width <= WIDEST_ALIGNED {
                 self.name_width = self.name_width.max(width);
@@ -41,10 +47,16 @@ impl Plan {
         self.steps.len()
     }
 
+    pub fn waits(&self) -> Waits {
+        Waits::among(&self.steps)
+    }
+
+    fn folds(&self, detail: Detail) -> bool {
+        detail == Detail::Brief && self.creates > CREATES_IN_DETAIL
+    }
+
     pub fn steps(&self, detail: Detail) -> Vec<Line> {
-        let is_create = |step: &Step| step.action() == Action::Create;
-        let creates = self.steps.iter().filter(|step| is_create(step)).count();
-        let fold = detail == Detail::Brief && creates > CREATES_IN_DETAIL;
+        let fold = self.folds(detail);
         let (mut lines, mut named, mut unnamed) = (Vec::new(), 0, Vec::new());
         for step in &self.steps {
             if !(fold && is_create(step)) {
@@ -123,6 +135,10 @@ impl Plan {
     }
 }
 
+fn is_create(step: &Step) -> bool {
+    step.action() == Action::Create
+}
+
 fn headline(step: &Step, name_width: usize) -> Line {
     let verb = words::verb(step.action());
     let mut line =
@@ -139,7 +155,7 @@ fn headline(step: &Step, name_width: usize) -> Line {
 
 fn details(step: &Step, detail: Detail) -> Vec<Line> {
     let mut lines: Vec<_> = words::reason(step).collect();
-    let goes = matches!(step.action(), Action::Delete | Action::DeleteReplaced | Action::Forget);
+    let goes = words::deletes(step) || step.action() == Action::Forget;
     if !goes || detail == Detail::Full {
         lines.extend(diff::changes(&step.changes, DETAILS, detail));
     }

@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use resmon_proto::v1::{PassKind, Step};
 
+use super::waits::Waits;
 use super::words;
 use crate::text::{BOLD, CYAN, DIM, Line, between, duration, number};
 
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 const BAR_WIDTH: usize = 14;
+const PANEL_ROWS: usize = 13;
+/// The column of a running step's name.
+const SUBJECT: usize = 23;
 const RUNNING_SHOWN: usize = 8;
 const RUNNING_IN_HEARTBEAT: usize = 3;
 
@@ -20,6 +24,7 @@ pub struct Progress {
     pub expected: Option<usize>,
     /// The width that lines up the names of those steps.
     pub name_width: usize,
+    pub waits: Waits,
     /// Notable steps that have ended.
     pub finished: usize,
     /// Every step that this pass has reported.
@@ -34,15 +39,22 @@ impl Progress {
         let frame = SPINNER[(now_ms / 100).rem_euclid(SPINNER.len() as i64) as usize];
         let head = Line::new(CYAN, frame).with(BOLD, format!(" {} ", self.activity()));
         let mut lines = vec![head.join(self.bar()).then(self.figures(now_ms))];
-        let room = RUNNING_SHOWN.min(rows.saturating_sub(3));
-        for (step, since) in self.longest(room) {
+        let (room, mut shown) = (PANEL_ROWS.min(rows.saturating_sub(2)), 0);
+        for (step, since) in self.longest(RUNNING_SHOWN) {
+            if lines.len() >= room {
+                break;
+            }
+            shown += 1;
             let verb = words::verb(step.action());
             let time = Line::new(DIM, format!("{:>7}", duration(between(*since, now_ms))));
             let lead = words::lead(verb.sign, verb.style, verb.running);
             lines.push(time.join(lead).join(words::subject(step, self.name_width)));
+            let held_up = self.waits.on(step).filter(|_| lines.len() < room);
+            lines
+                .extend(held_up.map(|text| Line::indented(SUBJECT).with(DIM, format!("↳ {text}"))));
         }
-        if self.running.len() > room {
-            let more = number((self.running.len() - room) as u64);
+        if self.running.len() > shown {
+            let more = number((self.running.len() - shown) as u64);
             lines.push(Line::indented(9).with(DIM, format!("… and {more} more")));
         }
         lines.into_iter().map(|line| line.fit(columns.saturating_sub(1))).collect()
@@ -55,6 +67,7 @@ impl Progress {
             let (doing, name) =
                 (words::verb(step.action()).running, words::name_and_type(&step.urn).0);
             text += &format!("; {doing} {name} for {}", duration(between(*since, now_ms)));
+            text.extend(self.waits.on(step).map(|held_up| format!(" ({held_up})")));
         }
         Line::new(DIM, text)
     }

@@ -108,7 +108,7 @@ fn tell(narrator: &mut Narrator, events: Vec<Event>) -> String {
 
 fn markdown(events: &[Event]) -> String {
     let mut comment = Comment::default();
-    events.iter().for_each(|event| comment.event(event));
+    events.iter().for_each(|event| comment.event(event, Detail::Brief));
     comment.render("shop/dev", Detail::Brief)
 }
 
@@ -289,4 +289,37 @@ fn the_panel_fits_the_terminal_and_shows_the_slowest_first() {
     assert!(lines.iter().all(|line| line.width() < 80));
     lines.push(narrator.progress.heartbeat(2_560_000));
     assert_snapshot!(render(&lines, false));
+}
+
+#[test]
+fn a_running_step_names_what_it_holds_up() {
+    let needing = |action, name: &str, dependencies: &[&str]| Step {
+        dependencies: dependencies.iter().copied().map(urn).collect(),
+        ..step(action, name, "", &[])
+    };
+    let running = [
+        needing(Action::Create, "db", &["net"]),
+        needing(Action::Update, "cdn", &[]),
+        needing(Action::Delete, "old-vm", &["old-disk", "net"]),
+    ];
+    let users = (1..6).map(|n| needing(Action::Create, &format!("user-{n}"), &["db"]));
+    let steps =
+        running.iter().cloned().chain(users).chain([needing(Action::Delete, "old-disk", &[])]);
+    let mut run = preview(steps.collect(), Counts::default());
+    run.pop();
+    let started = running.iter().map(|step| at(StepStatus::Started, step));
+    run.extend(events([began(PassKind::Apply)].into_iter().chain(started)));
+    let mut narrator = narrator();
+    narrator.will_apply = true;
+    tell(&mut narrator, run);
+    let mut lines = narrator.progress.panel(60_000, 80, 24);
+    lines.push(narrator.progress.heartbeat(60_000));
+    assert_snapshot!(render(&lines, false));
+}
+
+#[test]
+fn a_comment_shows_only_the_last_attempt_of_a_preview() {
+    let attempt = |name| preview(vec![step(Action::Create, name, "", &[])], Counts::default());
+    let comment = markdown(&[&attempt("withdrawn")[..2], &attempt("final")].concat());
+    assert!(comment.contains("final") && !comment.contains("withdrawn"), "{comment}");
 }

@@ -48,6 +48,10 @@ pub fn is_notable(step: &Step) -> bool {
     }
 }
 
+pub fn deletes(step: &Step) -> bool {
+    matches!(step.action(), Action::Delete | Action::DeleteReplaced)
+}
+
 /// Whether a step is about the stack itself, whose properties are its outputs.
 pub fn is_root(step: &Step) -> bool {
     step.structural && Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root())

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use resmon_proto::v1::event::Kind;
-use resmon_proto::v1::{EntryInfo, Event, RunInfo, Severity, StepStatus};
+use resmon_proto::v1::{Event, RunInfo, Severity, StepStatus};
 
 use super::timeline::{Operation, critical_path, operations};
 use crate::display::json::word;
@@ -17,7 +17,7 @@ const HEAD: &str = r#"<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 "#;
 
-pub fn page(run: &RunInfo, events: &[Event], entries: &[EntryInfo]) -> String {
+pub fn page(run: &RunInfo, events: &[Event]) -> String {
     let name = run.stack.clone().unwrap_or_default();
     let title = html(&format!("{} of {}/{}", run.operation, name.project, name.stack));
     let span = (run.started_ms, events.last().map_or(0, |event| event.time_ms).max(run.ended_ms));
@@ -30,7 +30,7 @@ pub fn page(run: &RunInfo, events: &[Event], entries: &[EntryInfo]) -> String {
     if operations.is_empty() {
         return page + "<p>The run called for no provider operation.</p>\n";
     }
-    let path = critical_path(&operations, entries);
+    let path = critical_path(&operations);
     let busy =
         path.iter().map(|&index| between(operations[index].start_ms, operations[index].end_ms));
     page += &format!(

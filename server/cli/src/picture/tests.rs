@@ -12,13 +12,14 @@ fn entry(id: u64, name: &str, dependencies: &[u64]) -> EntryInfo {
     EntryInfo { entry: id, urn: urn(name), dependencies: dependencies.into(), ..Default::default() }
 }
 
-/// The events of operations given as (action, name, start, end).
-fn run(operations: &[(Action, &str, i64, i64)]) -> Vec<Event> {
+/// The events of operations given as (action, name, start, end, dependencies).
+fn run(operations: &[(Action, &str, i64, i64, &[&str])]) -> Vec<Event> {
     let mut events = Vec::new();
-    for (&(action, name, start, end), id) in operations.iter().zip(1..) {
+    for (&(action, name, start, end, dependencies), id) in operations.iter().zip(1..) {
         for (status, time_ms) in [(StepStatus::Started, start), (StepStatus::Done, end)] {
             let (action, status) = (action.into(), status.into());
-            let step = Step { id, urn: urn(name), action, status, ..Step::default() };
+            let dependencies = dependencies.iter().copied().map(urn).collect();
+            let step = Step { id, urn: urn(name), action, status, dependencies, ..Step::default() };
             events.push(Event { time_ms, pass: 1, kind: Some(Kind::Step(step)) });
         }
     }
@@ -48,27 +49,23 @@ fn a_graph_marks_deferred_links_and_pending_deletes() {
 fn the_critical_path_follows_dependencies_and_not_coincidence() {
     let create = Action::Create;
     let events = run(&[
-        (create, "net", 0, 10),
-        (create, "bystander", 0, 11),
-        (create, "quick", 0, 2),
-        (create, "vm", 12, 30),
-        (Action::Delete, "old", 30, 35),
+        (create, "net", 0, 10, &[]),
+        (create, "bystander", 0, 11, &[]),
+        (create, "quick", 0, 2, &[]),
+        (create, "vm", 12, 30, &["net", "quick"]),
+        (Action::Delete, "old-vm", 30, 35, &["old-net"]),
+        (Action::Delete, "old-bystander", 30, 36, &[]),
+        (Action::Delete, "old-net", 37, 40, &[]),
     ]);
-    let entries = [
-        entry(1, "net", &[]),
-        entry(2, "bystander", &[]),
-        entry(3, "quick", &[]),
-        entry(4, "vm", &[1, 3]),
-    ];
     let operations = timeline::operations(&events);
-    let path = timeline::critical_path(&operations, &entries);
+    let path = timeline::critical_path(&operations);
     let urns: Vec<_> = path.into_iter().map(|index| operations[index].step.urn.clone()).collect();
-    assert_eq!(urns, ["net", "vm", "old"].map(urn));
+    assert_eq!(urns, ["net", "vm", "old-vm", "old-net"].map(urn));
 }
 
 #[test]
 fn a_name_stays_text_in_a_report() {
-    let events = run(&[(Action::Create, "\"><script>x</script>", 0, 10)]);
-    let page = report::page(&RunInfo::default(), &events, &[]);
+    let events = run(&[(Action::Create, "\"><script>x</script>", 0, 10, &[])]);
+    let page = report::page(&RunInfo::default(), &events);
     assert!(page.contains("&quot;&gt;&lt;script&gt;") && !page.contains("<script"), "{page}");
 }

@@ -3,7 +3,11 @@
 use std::collections::HashMap;
 
 use resmon_proto::v1::event::Kind;
-use resmon_proto::v1::{Action, EntryInfo, Event, Step, StepStatus};
+use resmon_proto::v1::{Action, Event, Step, StepStatus};
+
+use crate::display::words;
+
+type ByUrn<'a> = HashMap<&'a str, Vec<usize>>;
 
 pub struct Operation<'a> {
     pub step: &'a Step,
@@ -31,42 +35,35 @@ pub fn operations(events: &[Event]) -> Vec<Operation<'_>> {
 }
 
 /// Indices of the chain that ends with the last operation to finish, each preceded by the one
-/// that it waited for longest. Dependencies come from the state. A delete has left none there, so
-/// it is taken to have waited for whatever ended just before it.
-pub fn critical_path(operations: &[Operation], entries: &[EntryInfo]) -> Vec<usize> {
-    let needs = needs(entries);
-    let mut by_urn = HashMap::<&str, Vec<usize>>::new();
-    for (index, operation) in operations.iter().enumerate() {
-        by_urn.entry(&operation.step.urn).or_default().push(index);
+/// that it waited for longest.
+pub fn critical_path(operations: &[Operation]) -> Vec<usize> {
+    let (mut by_urn, mut by_dependency) = (ByUrn::new(), ByUrn::new());
+    for (index, Operation { step, .. }) in operations.iter().enumerate() {
+        by_urn.entry(&step.urn).or_default().push(index);
+        step.dependencies.iter().for_each(|urn| by_dependency.entry(urn).or_default().push(index));
     }
     let end = |index: &usize| operations[*index].end_ms;
     let awaited = |&index: &usize| {
         let Operation { step, start_ms, .. } = &operations[index];
         let earlier = |other: &usize| *other < index && end(other) <= *start_ms;
-        let deletes = matches!(step.action(), Action::Delete | Action::DeleteReplaced);
-        match needs.get(step.urn.as_str()).filter(|_| !deletes) {
-            Some(urns) => {
-                let theirs = urns.iter().filter_map(|urn| by_urn.get(urn)).flatten();
-                theirs.copied().filter(earlier).max_by_key(end)
+        let any_change = || (0..index).filter(|other| !words::deletes(operations[*other].step));
+        let candidates: Vec<usize> = match step.action() {
+            // The last deletes also wait for every other step.
+            _ if words::deletes(step) => {
+                let dependents = by_dependency.get(&*step.urn).into_iter().flatten().copied();
+                dependents.chain(any_change().filter(|_| !step.early)).collect()
             }
-            None => (0..index).filter(earlier).max_by_key(end),
-        }
+            // The edge that it waited for is the one that was cut, which no step lists.
+            Action::Link | Action::Unlink => (0..index).collect(),
+            _ => {
+                let urns = step.dependencies.iter().chain([&step.urn]);
+                urns.filter_map(|urn| by_urn.get(&**urn)).flatten().copied().collect()
+            }
+        };
+        candidates.into_iter().filter(earlier).max_by_key(end)
     };
     let last = (0..operations.len()).max_by_key(end);
     let mut path: Vec<_> = std::iter::successors(last, awaited).collect();
     path.reverse();
     path
-}
-
-/// For each URN, those whose operations it can wait for, itself among them.
-fn needs(entries: &[EntryInfo]) -> HashMap<&str, Vec<&str>> {
-    let urns: HashMap<_, _> =
-        entries.iter().map(|entry| (entry.entry, entry.urn.as_str())).collect();
-    let mut needs = HashMap::<_, Vec<_>>::new();
-    for entry in entries {
-        let others = entry.dependencies.iter().chain(&entry.links).chain(&entry.provider);
-        let found = others.chain(&entry.parent).chain([&entry.entry]).filter_map(|id| urns.get(id));
-        needs.entry(entry.urn.as_str()).or_default().extend(found.copied());
-    }
-    needs
 }

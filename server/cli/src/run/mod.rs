@@ -66,8 +66,10 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         let session =
             Session { daemon, launcher: &launcher, stack, display: &mut display, signals };
         let ending = session.run(open, request.show_secrets).await;
-        display.finish();
-        ending
+        let shown = display.finish();
+        ending.and_then(
+            |it| if it.outcome == Outcome::Succeeded { shown.map(|()| it) } else { Ok(it) },
+        )
     })
     .await?;
 

@@ -30,6 +30,8 @@ pub struct Driver<'a> {
     audience: &'a mut Audience,
     /// Calls, commits and timers. Each ends with the input that the engine is owed for it.
     tasks: JoinSet<Input>,
+    /// Replies that came while effects were being carried out.
+    answered: Vec<Input>,
 }
 
 pub struct Ending {
@@ -46,7 +48,15 @@ impl<'a> Driver<'a> {
         programs: Programs,
         audience: &'a mut Audience,
     ) -> Self {
-        Self { engine, gateway, lease, programs, audience, tasks: JoinSet::new() }
+        Self {
+            engine,
+            gateway,
+            lease,
+            programs,
+            audience,
+            tasks: JoinSet::new(),
+            answered: Vec::new(),
+        }
     }
 
     pub async fn drive(mut self, mut inbox: Inbox, mut logs: Logs) -> Ending {
@@ -55,7 +65,7 @@ impl<'a> Driver<'a> {
             {
                 break summary;
             }
-            if self.pass_on_programs() || self.engine.has_work() {
+            if self.pass_on_programs() || self.engine.has_work() || !self.answered.is_empty() {
                 tokio::task::yield_now().await;
             } else {
                 tokio::select! {
@@ -76,6 +86,7 @@ impl<'a> Driver<'a> {
         for _ in 0..inbox.len() {
             inbox.try_recv().into_iter().for_each(|signal| self.receive(signal));
         }
+        std::mem::take(&mut self.answered).into_iter().for_each(|input| self.feed(input));
         while let Some(done) = self.tasks.try_join_next() {
             self.complete(done);
         }
@@ -183,8 +194,13 @@ impl<'a> Driver<'a> {
             })
         };
         let reply = AssertUnwindSafe(reply).catch_unwind();
-        self.tasks
-            .spawn(reply.map(move |reply| Input::Replied(id, reply.unwrap_or_else(panicked))));
+        let mut input =
+            reply.map(move |it| Input::Replied(id, it.unwrap_or_else(panicked))).boxed();
+        // A built-in provider often has its answer at once, and then needs no task.
+        match (&mut input).now_or_never() {
+            Some(input) => self.answered.push(input),
+            None => _ = self.tasks.spawn(input),
+        }
     }
 
     fn commit(&mut self, changes: Vec<Change>) {

@@ -51,7 +51,7 @@ fn step(step: &Step, redactor: &mut Redactor) -> v1::Step {
     };
     v1::Step {
         id: step.id,
-        urn: step.urn.to_string(),
+        urn: step.urn.as_str().into(),
         action: action(step.action).into(),
         status: status.into(),
         reason: redactor.redact(&step.reason).into_owned(),
@@ -60,6 +60,7 @@ fn step(step: &Step, redactor: &mut Redactor) -> v1::Step {
         source: step.source.as_ref().map(source),
         parent: step.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
         structural: step.structural,
+        dependencies: step.dependencies.iter().map(|urn| urn.as_str().into()).collect(),
     }
 }
 

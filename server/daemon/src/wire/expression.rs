@@ -100,12 +100,12 @@ impl Expressions<'_> {
     }
 
     fn entries(&self, map: BTreeMap<String, v1::Expression>, depth: usize) -> Converted<Inputs> {
-        let mut converted = Inputs::new();
+        let mut converted = Vec::with_capacity(map.len());
         for (key, item) in map {
             let item = self.convert(item, depth).map_err(|it| it.at(Segment::Key(key.clone())))?;
-            converted.insert(key, item);
+            converted.push((key, item));
         }
-        Ok(converted)
+        Ok(Inputs::from_iter(converted))
     }
 }
 

@@ -4,11 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_model::call::{
-    Aftermath, Call, Checked, Diff, Made, ProviderError, ProviderSpec, Reply, Request,
-};
-use resmon_model::{EntryId, Hooks, Intent, Object, Properties, Value, package_of};
+use resmon_model::call::{Aftermath, Call, ProviderError, ProviderSpec, Reply, Request};
+use resmon_model::{EntryId, Hooks, Intent, Value, package_of};
 
+use super::replies::{FromReply, stand_in, vet};
 use super::report::{Fallible, Owner, Trouble};
 use super::{Halt, Pass, Task};
 use crate::{CallId, Effect, PassKind, Policy, RunOptions, Step, StepStatus, TimerId};
@@ -35,6 +34,17 @@ struct Limit {
 }
 
 type Continuation = Box<dyn FnOnce(&mut Pass, Result<Reply, Trouble>) + Send + Sync>;
+
+/// Hands `then` the kind of reply that it expects, and charges any failure to the owner.
+fn continuation<T: FromReply>(
+    owner: Owner,
+    then: impl FnOnce(&mut Pass, Result<T, Trouble>) -> Fallible + Send + Sync + 'static,
+) -> Continuation {
+    Box::new(move |pass, reply| {
+        let result = then(pass, reply.and_then(T::from_reply));
+        pass.settle(&owner, result);
+    })
+}
 
 struct Queued {
     call: Call,
@@ -100,11 +110,7 @@ impl Pass {
         then: impl FnOnce(&mut Self, Result<T, Trouble>) -> Fallible + Send + Sync + 'static,
     ) {
         let call = Call { provider: provider.clone(), request, hooks: Hooks::new() };
-        let then = move |pass: &mut Self, reply: Result<Reply, Trouble>| {
-            let result = then(pass, reply.and_then(T::from_reply));
-            pass.settle(&owner, result);
-        };
-        self.enqueue(Queued { call, operation: None, then: Box::new(then) });
+        self.enqueue(Queued { call, operation: None, then: continuation(owner, then) });
     }
 
     /// Makes a call that changes an object. The intent is recorded just before it starts, and
@@ -123,12 +129,8 @@ impl Pass {
             std::mem::take(&mut operation.hooks)
         };
         let call = Call { provider: provider.clone(), request, hooks };
-        let then = move |pass: &mut Self, reply: Result<Reply, Trouble>| {
-            let result = then(pass, reply.and_then(T::from_reply));
-            pass.settle(&owner, result);
-        };
         let operation = (!self.is_dry()).then(|| Box::new(operation));
-        self.enqueue(Queued { call, operation, then: Box::new(then) });
+        self.enqueue(Queued { call, operation, then: continuation(owner, then) });
     }
 
     fn enqueue(&mut self, queued: Queued) {
@@ -305,74 +307,4 @@ impl Pass {
     pub(crate) fn woke(&mut self, timer: TimerId) {
         self.tasks.extend(self.calls.timers.remove(&timer));
     }
-}
-
-/// Keeps a provider's nonsense out of the state.
-fn vet(request: &Request, reply: Reply) -> Result<Reply, ProviderError> {
-    let nonsense = match (request, &reply) {
-        (Request::Create(create), Reply::Made(made))
-            if !create.preview && made.id.as_deref().is_none_or(str::is_empty) =>
-        {
-            "the provider reported success, but gave no id"
-        }
-        (Request::Create(_) | Request::Update(_), Reply::Made(_))
-        | (Request::Delete(_), Reply::Deleted) => return Ok(reply),
-        _ if request.operation().is_some() => "the provider's reply does not fit the request",
-        _ => return Ok(reply),
-    };
-    Err(ProviderError::in_doubt(nonsense))
-}
-
-/// The reply to a call that a dry pass cannot make: a delete, or any to a provider whose settings
-/// are unknown.
-fn stand_in(request: Request) -> Reply {
-    let made = |inputs: Arc<Properties>| {
-        Reply::Made(Made {
-            outputs: Arc::unwrap_or_clone(inputs),
-            partial: true,
-            ..Made::default()
-        })
-    };
-    match request {
-        Request::CheckSettings(check) | Request::Check(check) => {
-            Reply::Checked(Checked { inputs: check.inputs, ..Checked::default() })
-        }
-        Request::DiffSettings(_) | Request::Diff(_) => Reply::Diffed(Diff::default()),
-        Request::Create(create) => made(create.inputs),
-        Request::Update(update) => made(update.inputs),
-        Request::Delete(_) => Reply::Deleted,
-        Request::Read(read) => Reply::Found(Some(Arc::unwrap_or_clone(read.prior))),
-        Request::Import(import) => Reply::Found(Some(Object {
-            id: Some(import.id),
-            inputs: import.hints,
-            ..Object::default()
-        })),
-        Request::Invoke(_) => Reply::Returned(Properties::new()),
-    }
-}
-
-pub(super) trait FromReply: Sized {
-    fn from_reply(reply: Reply) -> Result<Self, Trouble>;
-}
-
-macro_rules! from_reply {
-    ($($type:ty: $pattern:pat => $value:expr;)*) => {$(
-        impl FromReply for $type {
-            fn from_reply(reply: Reply) -> Result<Self, Trouble> {
-                match reply {
-                    $pattern => Ok($value),
-                    _ => Err(Trouble::Provider(ProviderError::new("the provider's reply does not fit the request"))),
-                }
-            }
-        }
-    )*};
-}
-
-from_reply! {
-    Checked: Reply::Checked(checked) => checked;
-    Diff: Reply::Diffed(diff) => diff;
-    Made: Reply::Made(made) => made;
-    (): Reply::Deleted => ();
-    Option<Object>: Reply::Found(found) => found;
-    Properties: Reply::Returned(result) => result;
 }

@@ -1,9 +1,9 @@
 //! What a pass is told by its run.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Properties, StackName, State, Status, Urn};
+use resmon_model::{Entry, EntryId, Map, Properties, StackName, State, Status, Urn};
 
 use crate::{Counts, Plan, RunOptions, Source};
 
@@ -73,7 +73,7 @@ pub(crate) struct Declared {
     /// As far as stored and previewed outputs tell.
     pub inputs: Properties,
     /// The entries that feed each input.
-    pub feeds: BTreeMap<String, Vec<EntryId>>,
+    pub feeds: Map<Vec<EntryId>>,
 }
 
 impl Census {

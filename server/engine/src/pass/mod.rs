@@ -20,6 +20,7 @@ mod providers;
 mod recovery;
 mod refresh;
 mod renames;
+mod replies;
 mod report;
 mod stages;
 mod steps;
@@ -117,7 +118,7 @@ enum Signal {
 pub(crate) struct Ended {
     /// The real state, also after a dry pass.
     pub state: State,
-    pub outputs: Arc<Properties>,
+    pub outputs: Properties,
     pub knowledge: Knowledge,
     pub plan: Option<Plan>,
     pub changed: BTreeSet<String>,

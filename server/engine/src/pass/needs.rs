@@ -211,7 +211,7 @@ impl Pass {
                 _ => None,
             };
             if let Some(input) = input {
-                edges.properties.entry(input.into()).or_default().extend(entries);
+                edges.properties.get_or_insert(input, Vec::new()).extend(entries);
             }
             match via {
                 Via::Parent => edges.parent = node.entry,

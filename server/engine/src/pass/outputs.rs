@@ -1,7 +1,6 @@
 //! The outputs of the stack, and of its components.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use resmon_model::{Change, Object, Properties, Value};
 
@@ -38,14 +37,14 @@ impl Pass {
         let changed: Vec<&String> =
             keys.into_iter().filter(|key| old.get(*key) != outputs.get(*key)).collect();
         if !changed.is_empty() {
-            let before = Object { inputs: Properties::clone(old), ..Object::default() };
+            let before = Object { inputs: old.clone(), ..Object::default() };
             self.changed.extend(changed.into_iter().map(|key| format!("the output `{key}`")));
             self.report_outputs(describe(
                 &before,
                 &outputs,
                 &Verdict::between(&before.inputs, &outputs),
             ));
-            self.journal.record(Change::Outputs(Arc::new(outputs)));
+            self.journal.record(Change::Outputs(outputs));
         }
     }
 }

@@ -4,21 +4,30 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, EntryId, PROVIDER_TYPE_PREFIX, Properties, Urn};
+use resmon_model::{
+    Entry, EntryId, Number, PROVIDER_TYPE_PREFIX, Properties, PropertyPath, Urn, Value,
+    changed_paths,
+};
 
 use super::Pass;
 use super::node::NodeId;
 use super::report::Fallible;
 use crate::expr::literals;
-use crate::{DefaultProvider, Diagnostic, Registration, RegistrationKind};
+use crate::text::code_list;
+use crate::{DefaultProvider, Diagnostic, PassKind, Registration, RegistrationKind};
 
 /// The settings that choose a binary rather than configure it.
 const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
+
+pub(super) const EXPIRED_SETTINGS: &str =
+    "if the stored provider settings have expired, add --run-program";
 
 #[derive(Default)]
 pub(super) struct Providers {
     /// Shared, so that whoever makes the calls can tell two alike by their address.
     specs: HashMap<EntryId, Arc<ProviderSpec>>,
+    /// The settings that this pass has changed in place, until a delete has been warned of them.
+    changed: HashMap<EntryId, Vec<String>>,
 }
 
 impl Pass {
@@ -138,13 +147,50 @@ impl Pass {
     /// Whether two providers reach the same objects, as far as their settings tell.
     pub(super) fn same_reach(&self, one: Option<EntryId>, other: Option<EntryId>) -> bool {
         let settings = |id: Option<EntryId>| {
-            let inputs = id
-                .and_then(|id| self.journal.entry(id))
-                .into_iter()
-                .flat_map(|entry| &entry.object.inputs);
-            let configuring = inputs.filter(|(key, _)| !BINARY_SETTINGS.contains(&key.as_str()));
-            configuring.map(|(key, value)| (key, value.without_secrets()))
+            let entry = id.and_then(|id| self.journal.entry(id));
+            entry.map(|entry| comparable(&entry.object.inputs)).unwrap_or_default()
         };
-        one == other || settings(one).eq(settings(other))
+        one == other || settings(one) == settings(other)
     }
+
+    /// Call this when a provider's settings change in place. New credentials are not worth a word.
+    pub(super) fn note_new_settings(&mut self, provider: &Entry, new: &Properties) {
+        let old = &provider.object.inputs;
+        let is_secret =
+            |key: &str| old.get(key).into_iter().chain(new.get(key)).any(Value::has_secret);
+        let paths = changed_paths(&comparable(old), &comparable(new));
+        let keys = paths.iter().filter_map(PropertyPath::first_key).filter(|key| !is_secret(key));
+        let mut keys: Vec<String> = keys.map(String::from).collect();
+        keys.dedup();
+        if !keys.is_empty() {
+            self.providers.changed.insert(provider.id, keys);
+        }
+    }
+
+    /// A provider cannot tell whether its new settings reach the objects that the old ones made.
+    pub(super) fn warn_of_new_settings(&mut self, leaver: &Entry) {
+        let changed = leaver.edges.provider.and_then(|id| self.providers.changed.remove(&id));
+        let Some(keys) = changed.filter(|_| self.kind != PassKind::Survey) else { return };
+        let message = format!(
+            "deletes use the new {} of {}; on another server or account, they hit its objects",
+            code_list(keys),
+            leaver.urn.package()
+        );
+        let hint = "to delete with the old settings, do that in a run of its own first";
+        self.diagnose(Diagnostic::warning(message).about(&leaver.urn).hint(hint));
+    }
+}
+
+/// The settings that configure a provider, however they were spelt: config gives all as text.
+fn comparable(settings: &Properties) -> Properties {
+    let parse = |text: &str| match Number::parse(text) {
+        Some(number) => Some(Value::Number(number)),
+        None => serde_json::from_str::<serde_json::Value>(text).ok().map(Value::from),
+    };
+    let plain = |it: &Value| it.as_str().and_then(parse).unwrap_or_else(|| it.without_secrets());
+    let configuring = settings.iter().filter(|(key, _)| !BINARY_SETTINGS.contains(&key.as_str()));
+    configuring
+        .map(|(key, value)| (key.clone(), plain(value)))
+        .filter(|(_, it)| !it.is_null())
+        .collect()
 }

@@ -45,7 +45,7 @@ impl Pass {
         let error = Diagnostic::error(format!("it could not be read{why}: {error}"));
         match self.setup.options.run_program {
             true => error,
-            false => error.hint("if the stored provider settings have expired, add --run-program"),
+            false => error.hint(super::providers::EXPIRED_SETTINGS),
         }
     }
 

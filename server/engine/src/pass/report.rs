@@ -1,7 +1,9 @@
 //! Steps, diagnostics, and who is to blame for a failure.
 
+use std::mem::take;
+
 use resmon_model::call::{Aftermath, ProviderError};
-use resmon_model::{Entry, EntryId, Kind, ROOT_TYPE, Urn};
+use resmon_model::{Edges, Entry, EntryId, Kind, ROOT_TYPE, Urn};
 
 use super::node::{NodeId, Phase};
 use super::{Halt, Pass, Signal};
@@ -9,6 +11,9 @@ use crate::{
     Action, Diagnostic, Effect, Event, PassKind, PropertyChange, Severity, Step, StepStatus,
     Unanswered,
 };
+
+/// Keeps a step's event small, whatever the step depends on.
+const DEPENDENCIES_REPORTED: usize = 100;
 
 pub(super) type Fallible<T = ()> = Result<T, Trouble>;
 
@@ -150,7 +155,12 @@ impl Pass {
         let (registration, structural) =
             (node.registration.clone(), node.is(Kind::Component) || node.is(Kind::Provider));
         let step = self.new_step(registration.urn.clone(), action, reason);
+        let dependencies = match action {
+            Action::Same => Vec::new(),
+            _ => self.reported_dependencies(&self.edges_of(id)),
+        };
         Step {
+            dependencies,
             source: registration.source.clone(),
             parent: registration.parent.clone(),
             structural,
@@ -161,7 +171,17 @@ impl Pass {
     pub(super) fn step_on(&mut self, entry: &Entry, action: Action, reason: String) -> Step {
         let parent = self.journal.urns(&entry.edges.parent).next().cloned();
         let structural = matches!(entry.kind, Kind::Component | Kind::Provider);
-        Step { parent, structural, ..self.new_step(entry.urn.clone(), action, reason) }
+        let dependencies = self.reported_dependencies(&entry.edges);
+        Step {
+            parent,
+            structural,
+            dependencies,
+            ..self.new_step(entry.urn.clone(), action, reason)
+        }
+    }
+
+    fn reported_dependencies(&self, edges: &Edges) -> Vec<Urn> {
+        self.journal.urns(&edges.dependencies).take(DEPENDENCIES_REPORTED).cloned().collect()
     }
 
     /// The stack's outputs are shown as those of its root, whether or not it has one.
@@ -188,14 +208,16 @@ impl Pass {
             source: None,
             parent: None,
             structural: false,
+            dependencies: Vec::new(),
         }
     }
 
-    /// The copy of an operation's step to close it with, since its changes are shown at the start.
+    /// The copy of an operation's step to close it with, since its details are shown at the start.
     pub(super) fn closing_copy(&self, step: &mut Step) -> Step {
-        let changes = std::mem::take(&mut step.changes);
+        let details = (take(&mut step.changes), take(&mut step.dependencies));
         let mut copy = step.clone();
-        *if self.is_dry() { &mut copy.changes } else { &mut step.changes } = changes;
+        let shown = if self.is_dry() { &mut copy } else { step };
+        (shown.changes, shown.dependencies) = details;
         copy
     }
 
@@ -223,7 +245,7 @@ impl Pass {
             && !step.structural
             && matches!(step.status, StepStatus::Planned | StepStatus::Done)
         {
-            self.changed.insert(step.urn.to_string());
+            self.changed.insert(step.urn.as_str().into());
         }
         self.knowledge.counts.add(&step);
         self.effects.push(Effect::Event(Some(self.id), Event::Step(step)));

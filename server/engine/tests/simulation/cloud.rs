@@ -109,9 +109,9 @@ impl Cloud {
                     ..Diff::default()
                 })
             }
-            Request::Create(create) if create.preview => made((*create.inputs).clone(), None),
+            Request::Create(create) if create.preview => made(create.inputs.clone(), None),
             Request::Update(update) if update.preview => {
-                made((*update.inputs).clone(), update.prior.id.clone())
+                made(update.inputs.clone(), update.prior.id.clone())
             }
             Request::Create(create) => {
                 let name = text(&create.inputs, "name");

@@ -136,7 +136,7 @@ impl Execution {
     }
 
     fn resolve(&self, registration: &mut Registration) {
-        for (key, expr) in &mut registration.inputs {
+        for (key, expr) in registration.inputs.iter_mut() {
             registration.options.property_dependencies.insert(key.clone(), sources(expr));
             *expr = self.resolved(expr);
         }

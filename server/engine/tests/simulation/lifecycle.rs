@@ -336,6 +336,34 @@ fn a_provider_change_replaces_its_resources_only_if_the_provider_says_so() {
 }
 
 #[test]
+fn a_delete_warns_of_its_providers_new_settings_unless_they_are_secret() {
+    let world = &mut World::new(1);
+    let mut up = |things: &[Thing], host: &str, token: &str| {
+        let token = ("sim:token".into(), Value::from(token).secret());
+        let config = Properties::from([("sim:host".into(), host.into()), token]);
+        world.up_with(things, |it| it.config = config).text()
+    };
+    let things = ["kept", "a", "b"].map(thing);
+    up(&things, "one", "first");
+    assert_eq!(up(&things[..2], "one", "second"), "");
+    assert!(up(&things[..1], "two", "second").contains("deletes use the new `host`"));
+}
+
+#[test]
+fn an_imported_object_is_not_replaced_by_a_program_that_is_silent_on_its_protection() {
+    let world = &mut World::new(1);
+    let a = || thing("a").named("a").delete_first();
+    world.up(&[a().with(|it| it.options.retain_on_delete = Some(true))]).ok();
+    world.destroy().ok();
+    let id = text(&world.cloud.objects["a"], "id").to_owned();
+    world.up(&[a().protected().with(|it| it.options.import_id = Some(id))]).ok();
+    assert_eq!(world.up(&[a().fixed(1)]).fails(&["imported", "state unprotect"]), NOTHING);
+    assert!(world.clone().up(&[a()]).text().contains("turns its protection off"));
+    let unprotected = a().fixed(1).with(|it| it.options.protect = Some(false));
+    assert_eq!(world.up(&[unprotected]).ok(), ["delete a", "create a"]);
+}
+
+#[test]
 fn a_provider_whose_settings_are_unknown_is_not_called_in_a_preview() {
     let settings = Inputs::from([("host".into(), read(thing("server").urn(), "id"))]);
     let provider = declare(RegistrationKind::Provider, "pulumi:providers:sim", "inner", settings);

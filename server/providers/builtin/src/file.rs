@@ -93,7 +93,7 @@ impl Resource for File {
             }
             // With no word from a program, a file that others may not read is taken for a secret.
             let private = paths::mode_of(&metadata) & 0o004 == 0;
-            object.inputs.entry("content".into()).or_insert(Value::Null.secret_if(private));
+            object.inputs.get_or_insert("content", Value::Null.secret_if(private));
             Ok(Some(observe(&object, &metadata, &bytes)))
         })
         .await

@@ -26,8 +26,8 @@ pub struct Random;
 impl Resource for Random {
     fn check(&self, inputs: Properties) -> Result<Properties> {
         let mut inputs = schema::check(ATTRIBUTES, inputs)?;
-        inputs.entry("length".into()).or_insert(DEFAULT_LENGTH.into());
-        inputs.entry("alphabet".into()).or_insert(DEFAULT_ALPHABET.into());
+        inputs.get_or_insert("length", DEFAULT_LENGTH.into());
+        inputs.get_or_insert("alphabet", DEFAULT_ALPHABET.into());
         Ok(inputs)
     }
 

@@ -1,7 +1,5 @@
 //! `resmon:local:Value`: any inputs, kept in the state and given back as outputs.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use resmon_model::call::{Create, Diff, Import, Made, Update};
 use resmon_model::{Object, Properties};
@@ -22,12 +20,11 @@ impl Resource for Value {
     }
 
     async fn create(&self, _scope: &Scope, request: Create) -> Result<Made> {
-        let outputs = Arc::unwrap_or_clone(request.inputs);
-        Ok(Made { id: fresh_id(request.preview)?, outputs, ..Made::default() })
+        Ok(Made { id: fresh_id(request.preview)?, outputs: request.inputs, ..Made::default() })
     }
 
     async fn update(&self, _scope: &Scope, request: Update) -> Result<Made> {
-        Ok(Made { outputs: Arc::unwrap_or_clone(request.inputs), ..Made::default() })
+        Ok(Made { outputs: request.inputs, ..Made::default() })
     }
 
     async fn import(&self, _scope: &Scope, request: Import) -> Result<Option<Object>> {

@@ -32,7 +32,7 @@ pub struct AssetError {
 
 /// Gives each asset and archive the hash that Pulumi would, unless it has one.
 pub async fn add_hashes(properties: &mut Properties, sources: &Sources) -> Result<(), AssetError> {
-    for (property, value) in properties {
+    for (property, value) in properties.iter_mut() {
         if !value.any(&mut |value| needs_work(value, sources)) {
             continue;
         }
@@ -88,7 +88,7 @@ pub(crate) fn normalize(mut map: Properties) -> Value {
     if archive && (map.contains_key("path") || map.contains_key("uri")) {
         map.remove(inline);
     } else if archive {
-        map.entry(inline.into()).or_insert_with(|| Value::Map(Properties::new()));
+        map.get_or_insert(inline, Value::Map(Properties::new()));
     }
     let whole = Value::Map(map);
     match (whole.has_unknown(), whole.has_secret()) {

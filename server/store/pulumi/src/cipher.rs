@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::{Mutex, PoisonError};
 
-use aes_gcm::Aes256Gcm;
-use aes_gcm::aead::{Aead, KeyInit};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use ring::pbkdf2::{self, PBKDF2_HMAC_SHA256};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-const ROUNDS: u32 = 1_000_000;
+const ROUNDS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
 /// A salt string ends with this word, encrypted, by which a wrong passphrase is told.
 const WITNESS: &str = "pulumi";
 const CACHED_KEYS: usize = 64;
@@ -38,9 +39,14 @@ impl fmt::Debug for Passphrase {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum CipherError {
-    #[error("the secrets need a passphrase: set PULUMI_CONFIG_PASSPHRASE")]
+    #[error(
+        "the secrets need a passphrase: set RESMON_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE"
+    )]
     NoPassphrase,
-    #[error("wrong passphrase: set PULUMI_CONFIG_PASSPHRASE to the one the secrets were made with")]
+    #[error(
+        "wrong passphrase: set RESMON_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE to the one the \
+         secrets were made with"
+    )]
     WrongPassphrase,
     #[error("the encryption salt is damaged: it should look like `v1:SALT:v1:NONCE:DATA`")]
     DamagedSalt,
@@ -53,7 +59,7 @@ pub enum CipherError {
 /// The key of one stack.
 #[derive(Clone)]
 pub struct Cipher {
-    key: Aes256Gcm,
+    key: LessSafeKey,
     salt: String,
 }
 
@@ -86,16 +92,19 @@ impl Cipher {
 
     pub fn encrypt(&self, plaintext: &str) -> Result<String, CipherError> {
         let nonce: [u8; 12] = random()?;
-        let data = (self.key.encrypt(&nonce.into(), plaintext.as_bytes()))
+        let (unique, mut data) = (Nonce::assume_unique_for_key(nonce), Vec::from(plaintext));
+        (self.key.seal_in_place_append_tag(unique, Aad::empty(), &mut data))
             .map_err(|_| CipherError::Encrypt("the secret is too long".into()))?;
         Ok(format!("v1:{}:{}", BASE64.encode(nonce), BASE64.encode(data)))
     }
 
     pub fn decrypt(&self, ciphertext: &str) -> Result<String, CipherError> {
-        split(ciphertext)
-            .and_then(|(nonce, data)| self.key.decrypt(&nonce.into(), &data[..]).ok())
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .ok_or(CipherError::DamagedSecret)
+        let open = |(nonce, mut data): (_, Vec<u8>)| {
+            let nonce = Nonce::assume_unique_for_key(nonce);
+            let plain = self.key.open_in_place(nonce, Aad::empty(), &mut data).ok()?;
+            str::from_utf8(plain).ok().map(String::from)
+        };
+        split(ciphertext).and_then(open).ok_or(CipherError::DamagedSecret)
     }
 }
 
@@ -111,8 +120,8 @@ fn split(ciphertext: &str) -> Option<([u8; 12], Vec<u8>)> {
 }
 
 /// One command often needs the same key for its config and for its state, so keys are kept.
-fn derive(passphrase: &Passphrase, salt: &[u8]) -> Aes256Gcm {
-    static KEYS: Mutex<BTreeMap<[u8; 32], Aes256Gcm>> = Mutex::new(BTreeMap::new());
+fn derive(passphrase: &Passphrase, salt: &[u8]) -> LessSafeKey {
+    static KEYS: Mutex<BTreeMap<[u8; 32], LessSafeKey>> = Mutex::new(BTreeMap::new());
     let keys = || KEYS.lock().unwrap_or_else(PoisonError::into_inner);
 
     let name = Sha256::new().chain_update(Sha256::digest(salt)).chain_update(&*passphrase.0);
@@ -121,8 +130,8 @@ fn derive(passphrase: &Passphrase, salt: &[u8]) -> Aes256Gcm {
         return key.clone();
     }
     let mut bytes = Zeroizing::new([0; 32]);
-    pbkdf2::pbkdf2_hmac::<Sha256>(passphrase.0.as_bytes(), salt, ROUNDS, &mut *bytes);
-    let key = Aes256Gcm::new((&*bytes).into());
+    pbkdf2::derive(PBKDF2_HMAC_SHA256, ROUNDS, salt, passphrase.0.as_bytes(), &mut *bytes);
+    let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &*bytes).expect("it has 256 bits"));
     let mut keys = keys();
     if keys.len() == CACHED_KEYS {
         keys.pop_first();

@@ -183,6 +183,9 @@ pub struct ResourceExtras<V> {
     /// Base64, as a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<V>,
+    /// In place of `importID`, where that would give a secret away.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_id: Option<V>,
     #[serde(skip_serializing_if = "is_default")]
     pub delete_before_create: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

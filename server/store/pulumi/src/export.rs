@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use resmon_model::{
     Change, Edges, Entry, EntryId, Intent, Kind, NameError, Operation, Pending, ROOT_TYPE,
-    StackName, State, Status, Urn, Value,
+    Redactor, StackName, State, Status, Urn, Value,
 };
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -186,7 +186,11 @@ impl<'a> Exporter<'a> {
             replace_on_changes: texts(&options.replace_on_changes),
             replacement_trigger: trigger.map(|it| self.values.value(it)).transpose()?,
             additional_secret_outputs: options.secret_outputs.clone(),
-            import_id: options.import_id.clone().unwrap_or_default(),
+            import_id: options
+                .import_id
+                .clone()
+                .filter(|_| secret_import_id(entry).is_none())
+                .unwrap_or_default(),
             custom_timeouts: doc::CustomTimeouts {
                 create: seconds(options.timeouts.create),
                 update: seconds(options.timeouts.update),
@@ -221,6 +225,7 @@ impl<'a> Exporter<'a> {
             links,
             names: entry.names.clone(),
             private: private.map(|it| self.values.value(&it)).transpose()?,
+            import_id: secret_import_id(entry).map(|it| self.values.value(&it)).transpose()?,
             delete_before_create: entry.options.delete_before_create,
             pending_delete: self.state.pending().get(&entry.id).map(|pending| match pending {
                 Pending::Queued => doc::PendingDelete::Queued,
@@ -228,6 +233,15 @@ impl<'a> Exporter<'a> {
             }),
         })
     }
+}
+
+/// A password is imported by giving it as the id. Pulumi needs that of its own types in the clear.
+fn secret_import_id(entry: &Entry) -> Option<Value> {
+    let (id, package) = (entry.options.import_id.as_deref()?, entry.urn.package());
+    let mut secrets = Redactor::default();
+    entry.object.outputs.values().for_each(|output| secrets.learn(output));
+    let ours = package == "resmon" || package.starts_with("tf-");
+    (ours && secrets.redact(id) != id).then(|| Value::from(id).secret())
 }
 
 /// A resource with only its edges filled in. Those that dangle are left out.

@@ -182,7 +182,7 @@ impl Importer<'_> {
             if entry.urn.is_root() && entry.status != Status::Replaced && !root_met {
                 root_met = true;
                 let outputs = std::mem::take(&mut Arc::make_mut(&mut entry.object).outputs);
-                self.state.apply(Change::Outputs(Arc::new(outputs)));
+                self.state.apply(Change::Outputs(outputs));
                 if stated == Some(None) && !is_needed(resource, resources) {
                     continue;
                 }

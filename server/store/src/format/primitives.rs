@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use resmon_model::Map;
 
 use super::Stored;
 
@@ -212,20 +213,21 @@ impl<T: Stored + Ord> Stored for BTreeSet<T> {
     }
 }
 
-impl<T: Stored> Stored for BTreeMap<String, T> {
-    fn write(&self, out: &mut Vec<u8>) {
-        self.len().write(out);
-        for (key, item) in self {
-            key.write(out);
-            item.write(out);
-        }
-    }
+macro_rules! stored_maps {
+    ($($map:ty),+) => {$(
+        impl<T: Stored> Stored for $map {
+            fn write(&self, out: &mut Vec<u8>) {
+                self.len().write(out);
+                for (key, item) in self {
+                    key.write(out);
+                    item.write(out);
+                }
+            }
 
-    fn read(input: &mut &[u8]) -> Option<Self> {
-        let mut map = Self::new();
-        for _ in 0..usize::read(input)? {
-            map.insert(String::read(input)?, T::read(input)?);
+            fn read(input: &mut &[u8]) -> Option<Self> {
+                Vec::<(String, T)>::read(input).map(Self::from_iter)
+            }
         }
-        Some(map)
-    }
+    )+};
 }
+stored_maps!(BTreeMap<String, T>, Map<T>);

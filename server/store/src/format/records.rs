@@ -86,12 +86,13 @@ impl Stored for Object {
         let id = Stored::read(input)?;
         let inputs = Properties::read(input)?;
         let private = Stored::read(input)?;
-        let mut outputs = Properties::new();
-        for _ in 0..usize::read(input)? {
+        let outputs = (0..usize::read(input)?).map(|_| {
             let (key, repeats) = <(String, bool)>::read(input)?;
             let output = if repeats { inputs.get(&key)?.clone() } else { Value::read(input)? };
-            outputs.insert(key, output);
-        }
+            Some((key, output))
+        });
+        let outputs: Properties = outputs.collect::<Option<_>>()?;
+        let outputs = if outputs == inputs { inputs.clone() } else { outputs };
         Some(Self { id, inputs, outputs, private })
     }
 }

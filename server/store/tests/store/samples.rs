@@ -106,7 +106,7 @@ pub fn everything() -> State {
         |id, operation, draft| Change::Intent(EntryId(id), Some(Intent { operation, draft }));
     let changes = [
         Change::Header(header),
-        Change::Outputs(Arc::new(values())),
+        Change::Outputs(values()),
         put(Entry { kind: Kind::Provider, ..entry(0, "") }),
         put(Entry { kind: Kind::Component, status: Status::Vacant, ..entry(1, "") }),
         put(Entry { kind: Kind::External, status: Status::Replaced, ..entry(2, "") }),

@@ -113,7 +113,7 @@ fn any_change(random: &mut fastrand::Rng) -> Change {
     let entry = Arc::new(entry(id, &number.to_string()));
     match random.u8(..6) {
         0 => Change::Header(Header { version: number.into(), ..Header::default() }),
-        1 => Change::Outputs(Arc::new(entry.object.inputs.clone())),
+        1 => Change::Outputs(entry.object.inputs.clone()),
         2 => Change::Entry(EntryId(id), present.then_some(entry)),
         3 => {
             let intent = Intent { operation: Operation::Create, draft: Some(entry) };

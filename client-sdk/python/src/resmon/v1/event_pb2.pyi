@@ -112,7 +112,7 @@ class PassBegan(_message.Message):
     def __init__(self, kind: _Optional[_Union[PassKind, str]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural")
+    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural", "dependencies")
     ID_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
@@ -123,6 +123,7 @@ class Step(_message.Message):
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     STRUCTURAL_FIELD_NUMBER: _ClassVar[int]
+    DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
     id: int
     urn: str
     action: Action
@@ -133,7 +134,8 @@ class Step(_message.Message):
     source: _value_pb2.SourcePosition
     parent: str
     structural: bool
-    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ...) -> None: ...
+    dependencies: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PropertyChange(_message.Message):
     __slots__ = ("path", "before", "after", "forces_replacement")

@@ -1,7 +1,6 @@
 //! A true cycle: the error that walks through it, attribute by attribute.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use resmon_model::{Kind, PropertyPath};
 
@@ -93,7 +92,7 @@ impl Pass {
             if !at.set(&mut before, None) {
                 at.set(&mut before, Some("".into()));
             }
-            return self.try_link(id, provider, Arc::new(before), blind, move |pass, verdict| {
+            return self.try_link(id, provider, before, blind, move |pass, verdict| {
                 let touches =
                     |paths: &[PropertyPath]| paths.iter().any(|path| loosely_overlap(path, &at));
                 explanation.remarks.push(match verdict {

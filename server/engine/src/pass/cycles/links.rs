@@ -219,7 +219,7 @@ impl Pass {
         id: NodeId,
         links: Vec<PropertyPath>,
         names: &Names,
-        initial: Arc<Properties>,
+        initial: Properties,
         then: impl FnOnce(&mut Self) -> Fallible + Send + Sync + 'static,
     ) -> Fallible {
         let blind = (!links.is_empty())
@@ -245,7 +245,7 @@ impl Pass {
         &mut self,
         id: NodeId,
         provider: Arc<ProviderSpec>,
-        before: Arc<Properties>,
+        before: Properties,
         after: Properties,
         then: impl FnOnce(&mut Self, Option<Verdict>) -> Fallible + Send + Sync + 'static,
     ) {
@@ -261,7 +261,7 @@ impl Pass {
             &provider.clone(),
             imagine,
             move |pass, made: Fallible<Made>| {
-                let inputs = Arc::unwrap_or_clone(before);
+                let inputs = before;
                 let made =
                     made.unwrap_or_else(|_| Made { outputs: inputs.clone(), ..Made::default() });
                 let prior = Arc::new(Object {

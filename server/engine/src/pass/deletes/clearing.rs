@@ -157,23 +157,18 @@ impl Pass {
         let inputs =
             blanked(entry.object.inputs.clone(), &entry.edges.properties, &clearing.going_ids);
         let subject = self.subject_of(&entry)?;
-        self.compare(
-            Owner::Node(clearing.node),
-            subject,
-            Arc::new(inputs),
-            move |pass, verdict| {
-                let replace = verdict?.replace;
-                if !replace.is_empty() {
-                    let reason = format!(
-                        "{} cannot change in place, and follows {}, which is replaced",
-                        code_list(replace),
-                        used.urn.name()
-                    );
-                    pass.condemn(&mut clearing, entry, replaced(reason, Vec::new()));
-                }
-                pass.judge_next(clearing)
-            },
-        );
+        self.compare(Owner::Node(clearing.node), subject, inputs, move |pass, verdict| {
+            let replace = verdict?.replace;
+            if !replace.is_empty() {
+                let reason = format!(
+                    "{} cannot change in place, and follows {}, which is replaced",
+                    code_list(replace),
+                    used.urn.name()
+                );
+                pass.condemn(&mut clearing, entry, replaced(reason, Vec::new()));
+            }
+            pass.judge_next(clearing)
+        });
         Ok(())
     }
 
@@ -292,7 +287,7 @@ fn blanked<'a>(
     for (key, _) in
         feeds.into_iter().filter(|(_, sources)| sources.iter().any(|source| going.contains(source)))
     {
-        inputs.entry(key.clone()).and_modify(|value| *value = Value::Unknown);
+        inputs.get_mut(key).into_iter().for_each(|value| *value = Value::Unknown);
     }
     inputs
 }

@@ -7,6 +7,7 @@ use resmon_model::{Entry, EntryId, Intent, Kind, Object, Status};
 
 use super::Vacancy;
 use crate::pass::calls::Operation;
+use crate::pass::providers::EXPIRED_SETTINGS;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::{Pass, Signal, Task};
 use crate::text::state_command;
@@ -270,14 +271,16 @@ impl Pass {
             return Ok(());
         }
         let provider = self.provider_for(&entry)?;
+        self.warn_of_new_settings(&entry);
         let delete = Delete {
             urn: entry.urn.clone(),
             prior: entry.object.clone(),
             timeout: entry.options.timeouts.delete,
         };
-        let step = self.removal_step(&entry);
+        let mut step = self.removal_step(&entry);
+        let closing = self.closing_copy(&mut step);
         let intent = Intent { operation: resmon_model::Operation::Delete, draft: None };
-        let operation = Operation::new(id, intent, entry.options.hooks.clone(), step.clone());
+        let operation = Operation::new(id, intent, entry.options.hooks.clone(), step);
         self.busy.insert(id);
         self.operate(
             Owner::Removal(id),
@@ -293,12 +296,12 @@ impl Pass {
                         pass.look_after_failed_delete(
                             entry,
                             &provider,
-                            step,
+                            closing,
                             Trouble::Provider(error),
                         );
                         Ok(())
                     }
-                    result => pass.deleted(&entry, step, result),
+                    result => pass.deleted(&entry, closing, result),
                 }
             },
         );
@@ -398,6 +401,11 @@ impl Pass {
             }) {
                 let command = state_command("pend-delete", &entry.urn, "--with-dependents");
                 diagnostic = diagnostic.hint(format!("it is still in use; to delete its users first and make them again, run {command}"));
+            }
+            let declared =
+                entry.edges.provider.is_some_and(|it| self.nodes.claims.contains_key(&it));
+            if !declared && !self.setup.options.run_program && diagnostic.hints.is_empty() {
+                diagnostic = diagnostic.hint(EXPIRED_SETTINGS);
             }
             diagnostic.urn = diagnostic.urn.or(Some(entry.urn.clone()));
             self.fail(diagnostic);

@@ -45,7 +45,7 @@ impl Subject {
 
 /// Inputs that a provider has checked.
 pub(in crate::pass) struct Inputs {
-    pub sent: Arc<Properties>,
+    pub sent: Properties,
     write_only: Vec<PropertyPath>,
     /// The paths that were kept as they are stored.
     pub ignored: Vec<PropertyPath>,
@@ -54,7 +54,7 @@ pub(in crate::pass) struct Inputs {
 impl Inputs {
     /// Without what must not be kept or shown.
     pub fn stored(&self) -> Properties {
-        let mut inputs = Properties::clone(&self.sent);
+        let mut inputs = self.sent.clone();
         self.write_only.iter().for_each(|path| _ = path.set(&mut inputs, None));
         inputs
     }
@@ -134,7 +134,7 @@ impl Pass {
         let check = Check { seed: seed::next(&self.journal, &urn), urn, prior, inputs };
         self.try_ask(owner, provider, request(check), move |pass, checked: Fallible<Checked>| {
             let marked = |Checked { inputs, write_only }| Inputs {
-                sent: Arc::new(with_marks_of(inputs, &[&secrets])),
+                sent: with_marks_of(inputs, &[&secrets]),
                 write_only,
                 ignored: Vec::new(),
             };
@@ -146,7 +146,7 @@ impl Pass {
         &mut self,
         owner: Owner,
         subject: Subject,
-        inputs: Arc<Properties>,
+        inputs: Properties,
         then: impl FnOnce(&mut Self, Fallible<Verdict>) -> Fallible + Send + Sync + 'static,
     ) {
         let Subject { urn, provider, prior, ignore_changes, replace_on_changes } = subject;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, Kind, Object, PropertyPath, Status};
+use resmon_model::{Entry, Kind, Object, PropertyPath, Status, Value};
 
 use super::create::{Creation, provider_outputs};
 use super::{Assessment, Subject, Verdict, Work, describe, sealed};
@@ -12,8 +12,8 @@ use crate::pass::evaluate::Names;
 use crate::pass::needs::Via;
 use crate::pass::node::{Fate, NodeId};
 use crate::pass::report::{Fallible, Owner, Trouble};
-use crate::text::code_list;
-use crate::{Action, Diagnostic};
+use crate::text::{code_list, state_command};
+use crate::{Action, Diagnostic, PassKind};
 
 impl Pass {
     /// In a survey it answers from the state, even if its object is gone, so that callbacks on it
@@ -72,18 +72,13 @@ impl Pass {
             former.object.clone(),
             &Default::default(),
         );
-        self.compare(
-            Owner::Node(id),
-            subject,
-            Arc::new(provider.settings.clone()),
-            move |pass, verdict| {
-                let replace = verdict?.replace;
-                let forced = (!replace.is_empty())
-                    .then(|| format!("its new provider has another {}", code_list(replace)));
-                pass.assess_existing(work, old, provider, forced);
-                Ok(())
-            },
-        );
+        self.compare(Owner::Node(id), subject, provider.settings.clone(), move |pass, verdict| {
+            let replace = verdict?.replace;
+            let forced = (!replace.is_empty())
+                .then(|| format!("its new provider has another {}", code_list(replace)));
+            pass.assess_existing(work, old, provider, forced);
+            Ok(())
+        });
         Ok(())
     }
 
@@ -167,6 +162,7 @@ impl Pass {
     ) -> Fallible {
         let (id, stored) = (work.node, inputs.stored());
         let changes = describe(&old.object, &stored, &verdict);
+        let unprotects = old.options.protect && !work.options.protect;
         if forced.is_some() || !verdict.replace.is_empty() {
             if self.is_relinking(id) {
                 return Err(self.link_would_replace(id, &verdict.replace).into());
@@ -184,14 +180,21 @@ impl Pass {
             if self.is_relinking(id) { Action::Link } else { action },
             &work.inputs,
         )?;
+        if unprotects && old.kind == Kind::Managed && self.kind != PassKind::Survey {
+            self.inform(Some(&old.urn), "the program turns its protection off".into());
+        }
         if action != Action::Same && old.kind == Kind::Managed {
-            let reason =
-                if verdict.differs { String::new() } else { "it was never finished".into() };
-            let step = crate::Step { changes, ..self.step_for(id, action, reason) };
+            let reason = match provider.settings.values().any(Value::has_unknown) {
+                _ if !verdict.differs => "it was never finished",
+                true => "its provider's settings are not known yet, so this may be a replacement",
+                false => "",
+            };
+            let step = crate::Step { changes, ..self.step_for(id, action, reason.into()) };
             self.update_node(&work, old, &provider, inputs, step);
             return Ok(());
         }
         let outputs = if old.kind == Kind::Provider {
+            self.note_new_settings(&old, &stored);
             provider_outputs(&stored)
         } else {
             old.object.outputs.clone()
@@ -238,6 +241,15 @@ impl Pass {
         if old.options.protect && work.options.protect {
             return Err(refusal("it is protected, but would be replaced")
                 .hint("undo the change, or turn `protect` off")
+                .into());
+        }
+        // An import protects so that a program which does not match yet cannot replace the object.
+        let silent = self.nodes[id].registration.options.protect.is_none();
+        if old.options.protect && old.options.import_id.is_some() && silent {
+            let unprotect = state_command("unprotect", &old.urn, "");
+            return Err(refusal("it was imported and is protected, but would be replaced")
+                .hint("make the program match the object")
+                .hint(format!("or, to let it be replaced, run {unprotect}"))
                 .into());
         }
         if work.options.import_id.is_some() {

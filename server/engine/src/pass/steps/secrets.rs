@@ -18,11 +18,12 @@ pub(in crate::pass) fn with_marks_of(
 /// Makes a provider's account of an object fit to store.
 pub(in crate::pass) fn sealed(mut object: Object, options: &Options, dry: bool) -> Object {
     object.outputs = with_marks_of(object.outputs, &[&object.inputs]);
-    for (key, value) in &mut object.outputs {
-        if !dry && value.has_unknown() {
-            *value = Value::Null;
-        }
-        if options.secret_outputs.contains(key) {
+    if !dry && object.outputs.values().any(Value::has_unknown) {
+        let unknowns = object.outputs.values_mut().filter(|value| value.has_unknown());
+        unknowns.for_each(|value| *value = Value::Null);
+    }
+    for key in &options.secret_outputs {
+        if let Some(value) = object.outputs.get_mut(key) {
             *value = std::mem::take(value).secret();
         }
     }

@@ -76,9 +76,9 @@ impl Project {
         std::fs::read_dir(self.folder.path()).unwrap().next().is_none()
     }
 
-    async fn check(&self, inputs: Properties) -> Result<Arc<Properties>> {
+    async fn check(&self, inputs: Properties) -> Result<Properties> {
         let request = Check { urn: self.urn.clone(), prior: None, inputs, seed: [0; 32] };
-        Ok(Arc::new(self.provider.check(request).await?.inputs))
+        Ok(self.provider.check(request).await?.inputs)
     }
 
     async fn creation(&self, inputs: Properties) -> Create {
@@ -95,7 +95,7 @@ impl Project {
 
     async fn create(&self, inputs: Properties) -> Result<Arc<Object>> {
         let request = self.creation(inputs).await;
-        let inputs = Properties::clone(&request.inputs);
+        let inputs = request.inputs.clone();
         let made = self.provider.create(request).await?;
         assert!(made.id.is_some());
         Ok(Arc::new(Object { id: made.id, inputs, outputs: made.outputs, private: made.private }))
@@ -134,7 +134,7 @@ impl Project {
         for (name, value) in previewed.iter().filter(|(_, value)| !value.has_unknown()) {
             assert_eq!(&made.outputs[name], value);
         }
-        let (id, inputs) = (prior.id.clone(), Properties::clone(&inputs));
+        let (id, inputs) = (prior.id.clone(), inputs.clone());
         Ok(Arc::new(Object { id, inputs, outputs: made.outputs, private: made.private }))
     }
 

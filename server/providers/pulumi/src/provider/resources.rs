@@ -91,7 +91,7 @@ impl Resources<'_> {
     pub async fn create(&self, request: Create) -> Result<Made> {
         let Create { urn, inputs, preview, timeout } = request;
         if preview && !self.can.preview {
-            return Ok(previewed((*inputs).clone()));
+            return Ok(previewed(inputs.clone()));
         }
         let request = rpc::CreateRequest {
             urn: urn.to_string(),
@@ -125,7 +125,7 @@ impl Resources<'_> {
     pub async fn update(&self, request: Update) -> Result<Made> {
         let Update { urn, prior, inputs, ignore_changes, preview, timeout } = request;
         if preview && !self.can.preview {
-            return Ok(previewed((*inputs).clone()));
+            return Ok(previewed(inputs.clone()));
         }
         let request = rpc::UpdateRequest {
             id: id_of(&prior),
@@ -140,7 +140,7 @@ impl Resources<'_> {
             preview,
         };
         let reply = self.plugin.call(async |mut client| client.update(request).await).await;
-        let sent = [&*inputs, &prior.outputs];
+        let sent = [&inputs, &prior.outputs];
         match reply {
             reply if preview => {
                 Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &sent)?))

@@ -1,8 +1,8 @@
 //! From edges that name URNs to edges that name entries.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use resmon_model::{Edges, Entry, EntryId, Kind, Status};
+use resmon_model::{Edges, Entry, EntryId, Kind, Map, Status};
 
 use crate::document::{ExactEdges, Resource};
 use crate::export::edges_by_urn;
@@ -80,7 +80,7 @@ impl<'a> Graph<'a> {
         };
         let (parent, deleted_with) = (find(&resource.parent), find(&resource.deleted_with));
         let mut find_all = |urns: &[String]| sorted(urns.iter().filter_map(&mut find).collect());
-        let properties: BTreeMap<_, _> = (resource.property_dependencies.iter())
+        let properties: Map<_> = (resource.property_dependencies.iter())
             .map(|(key, urns)| (key.clone(), find_all(urns.as_deref().unwrap_or_default())))
             .collect();
         let replace_with = find_all(&resource.replace_with);

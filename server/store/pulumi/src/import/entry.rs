@@ -89,6 +89,8 @@ impl Fields<'_, '_> {
             |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|it| !it.is_zero());
         let trigger = resource.replacement_trigger.as_ref();
         let trigger = trigger.map(|raw| self.value("replacementTrigger", raw)).transpose()?;
+        let import_id =
+            extras.import_id.as_ref().map(|raw| self.value("importId", raw)).transpose()?;
         // An old half that is already gone must be forgotten, and never deleted a second time.
         let already_gone = resource.delete && resource.pending_replacement;
         Ok(Options {
@@ -99,7 +101,9 @@ impl Fields<'_, '_> {
             replace_on_changes: paths(&resource.replace_on_changes),
             replacement_trigger: trigger.filter(|it| !it.has_unknown()).unwrap_or_default(),
             secret_outputs: resource.additional_secret_outputs.clone(),
-            import_id: non_empty(&resource.import_id),
+            import_id: non_empty(
+                import_id.as_ref().and_then(Value::as_str).unwrap_or(&resource.import_id),
+            ),
             timeouts: Timeouts {
                 create: timeout(resource.custom_timeouts.create),
                 update: timeout(resource.custom_timeouts.update),

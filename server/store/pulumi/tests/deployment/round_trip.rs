@@ -1,5 +1,4 @@
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use resmon_model::{Change, State, Value};
 use resmon_pulumi_state::{Passphrase, Secrets, export};
@@ -24,7 +23,7 @@ fn editable(state: &State) -> Json {
 
 fn with_output(value: Value) -> State {
     let mut state = State::default();
-    state.apply(Change::Outputs(Arc::new([("it".into(), value)].into())));
+    state.apply(Change::Outputs([("it".into(), value)].into()));
     state
 }
 
