@@ -94,7 +94,7 @@ async fn settings_are_checked_and_never_replace_anything() {
     fails_with(roles.check_settings(props! {"connect_timeout": -5}).await, "connect_timeout");
 
     let prior = Object { inputs: props! {"host": "a"}, ..Object::default() }.into();
-    let inputs = props! {"host": "b"}.into();
+    let inputs = props! {"host": "b"};
     let request = Compare { urn: roles.urn.clone(), prior, inputs, ignore_changes: Vec::new() };
     let diff = roles.provider.diff_settings(request).await.unwrap();
     assert_eq!((names(&diff.changed), diff.replace), (vec!["host".into()], vec![]));

@@ -156,7 +156,7 @@ impl Rig {
 
     pub async fn diff(&self, prior: &Object, inputs: Properties) -> Result<Diff> {
         let (urn, prior, ignore_changes) = (self.urn.clone(), prior.clone(), self.ignored.clone());
-        let request = Compare { urn, prior: prior.into(), inputs: inputs.into(), ignore_changes };
+        let request = Compare { urn, prior: prior.into(), inputs, ignore_changes };
         self.provider.diff(request).await
     }
 

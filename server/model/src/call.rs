@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn};
 
+/// The settings that choose a provider's binary, rather than configure it.
+pub const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
+
 #[derive(Clone, Debug)]
 pub struct Call {
     pub provider: Arc<ProviderSpec>,
@@ -19,8 +22,7 @@ pub struct ProviderSpec {
     /// The provider resource. [`Urn::package`] names the plugin.
     pub urn: Urn,
     pub id: Option<String>,
-    /// Its inputs. `version`, `pluginDownloadURL` and `__internal` choose the binary. Values from
-    /// stack config are strings, holding JSON text for anything but a string.
+    /// Its inputs. Those from stack config are strings, with JSON text for anything but a string.
     pub settings: Properties,
 }
 

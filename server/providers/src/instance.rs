@@ -6,13 +6,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use resmon_model::Properties;
-use resmon_model::call::{ProviderError, ProviderSpec};
+use resmon_model::call::{BINARY_SETTINGS, ProviderError, ProviderSpec};
 use tokio::time::Instant;
 
 use crate::{Context, Host, Provider, Result};
 
-/// The settings that choose a binary.
-const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
 /// How long a failure to start or configure answers for later calls, so that a thousand resources
 /// do not start a thousand processes, and a retry still gets a fresh one.
 const FAILURE_STANDS: Duration = Duration::from_millis(900);
@@ -42,7 +40,7 @@ impl Instance {
     /// Whether this is the binary that `spec` asks for, given that it is of the same package.
     pub fn runs_binary_of(&self, spec: &ProviderSpec) -> bool {
         let ours = &self.started_for.settings;
-        BINARY_SETTINGS.iter().all(|key| ours.get(*key) == spec.settings.get(*key))
+        BINARY_SETTINGS.iter().all(|key| ours.get(key) == spec.settings.get(key))
     }
 
     /// Settings are checked before they are used, and checking may fill in defaults.

@@ -35,7 +35,7 @@ impl Pass {
         let old = self.journal.outputs();
         let keys: BTreeSet<&String> = old.keys().chain(outputs.keys()).collect();
         let changed: Vec<&String> =
-            keys.into_iter().filter(|key| old.get(*key) != outputs.get(*key)).collect();
+            keys.into_iter().filter(|key| old.get(key) != outputs.get(key)).collect();
         if !changed.is_empty() {
             let before = Object { inputs: old.clone(), ..Object::default() };
             self.changed.extend(changed.into_iter().map(|key| format!("the output `{key}`")));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use resmon_model::call::ProviderSpec;
+use resmon_model::call::{BINARY_SETTINGS, ProviderSpec};
 use resmon_model::{
     Entry, EntryId, Number, PROVIDER_TYPE_PREFIX, Properties, PropertyPath, Urn, Value,
     changed_paths,
@@ -15,9 +15,6 @@ use super::report::Fallible;
 use crate::expr::literals;
 use crate::text::code_list;
 use crate::{DefaultProvider, Diagnostic, PassKind, Registration, RegistrationKind};
-
-/// The settings that choose a binary rather than configure it.
-const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
 
 pub(super) const EXPIRED_SETTINGS: &str =
     "if the stored provider settings have expired, add --run-program";

@@ -43,7 +43,7 @@ pub fn compare(old: &Properties, new: &Properties, replacing: &[&str]) -> Diff {
         |path: &&PropertyPath| path.first_key().is_some_and(|key| replacing.contains(&key));
     let replace = changed.iter().filter(replaces).cloned().collect();
     let remarked = |(name, value): &(&String, &Value)| {
-        old.get(*name).is_some_and(|old| old != *value && old.same_as(value))
+        old.get(name).is_some_and(|old| old != *value && old.same_as(value))
     };
     changed.extend(new.iter().filter(remarked).map(|(name, _)| PropertyPath::key(name)));
     Diff { differs: Some(!changed.is_empty()), changed, replace, ..Diff::default() }

@@ -138,7 +138,7 @@ fn identity(asset: &Properties) -> Option<(bool, String)> {
 }
 
 fn has_contents(asset: &Properties) -> bool {
-    ["text", "path", "uri"].iter().any(|key| asset.contains_key(*key))
+    ["text", "path", "uri"].iter().any(|key| asset.contains_key(key))
         || matches!(asset.get("assets"), Some(Value::Map(members)) if !members.is_empty())
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use resmon_model::call::{
-    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
-    Update,
+    BINARY_SETTINGS, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made,
+    ProviderError, Read, Update,
 };
 use resmon_model::{Object, Properties, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
@@ -32,8 +32,6 @@ pub(crate) const ABILITIES: Option<HostAbilities> = Some(HostAbilities { write_o
 /// Providers put this in their user agent, and some refuse old ones. It is the first with
 /// write-only attributes.
 const TERRAFORM_VERSION: &str = "1.11.0";
-/// Settings that choose the binary, and mean nothing to it.
-const HOST_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
 
 pub(crate) struct TerraformProvider {
     pub plugin: Plugin,
@@ -127,7 +125,7 @@ impl TerraformProvider {
     /// Whether a setting is required is left to the provider, which may find it in its environment.
     fn settings_config(&self, settings: &Properties) -> Result<Data> {
         let mut settings = settings.clone();
-        settings.retain(|name, _| !HOST_SETTINGS.contains(&name.as_str()));
+        settings.retain(|name, _| !BINARY_SETTINGS.contains(&name.as_str()));
         convert(&settings, &self.settings.shape)
             .map_err(|problems| invalid(&format!("settings for {}", self.package()), &problems))
     }

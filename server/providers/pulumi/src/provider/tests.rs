@@ -20,7 +20,7 @@ use crate::wire::{self, ASSET, SIGNATURE};
 const THING: &str = "acme:index:Thing::x";
 
 fn create(inputs: Properties, preview: bool) -> Create {
-    Create { urn: urn(THING), inputs: inputs.into(), preview, timeout: None }
+    Create { urn: urn(THING), inputs, preview, timeout: None }
 }
 
 fn object(values: Properties) -> Arc<Object> {
@@ -33,7 +33,7 @@ fn object(values: Properties) -> Arc<Object> {
 }
 
 fn compare(prior: Arc<Object>, inputs: Properties) -> Compare {
-    Compare { urn: urn(THING), prior, inputs: inputs.into(), ignore_changes: Vec::new() }
+    Compare { urn: urn(THING), prior, inputs, ignore_changes: Vec::new() }
 }
 
 fn asset(path: &str) -> Properties {
@@ -53,7 +53,7 @@ async fn a_plugin_that_cannot_preview_is_never_asked_to() {
     let update = Update {
         urn: urn(THING),
         prior: object(properties(json!({"size": 1, "url": "old"}))),
-        inputs: inputs.clone().into(),
+        inputs: inputs.clone(),
         ignore_changes: Vec::new(),
         preview: true,
         timeout: None,
