@@ -5,6 +5,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 export RESMON_TEST_TOOLS=${RESMON_TEST_TOOLS:-$HOME/.cache/resmon-test}
 export PATH=$PATH:$RESMON_TEST_TOOLS/conda/bin:$RESMON_TEST_TOOLS/bin
 
+# Unoptimized and with no debug information, Pulumi's Go SDK builds in half the time.
+if [[ ${GOFLAGS:-} != *-gcflags* ]]; then
+  usual_flags=$(go env GOFLAGS 2>/dev/null)
+  export GOFLAGS="$usual_flags '-gcflags=all=-N -l -dwarf=false' -ldflags=-w"
+fi
+
 # The exit status of a check that lacks something it needs.
 readonly NOT_RUN=77
 

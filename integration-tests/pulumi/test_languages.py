@@ -34,7 +34,7 @@ def set_up_shop(world, sdk):
         # With a lasting target, Go links once.
         world.runtime("go", buildTarget="bin/shop")
         shutil.copytree(PROGRAMS / "go", world.project, dirs_exist_ok=True)
-        world.env["GOFLAGS"] = "-buildvcs=false"
+        world.env["GOFLAGS"] = world.env.get("GOFLAGS", "") + " -buildvcs=false"
 
 
 @pytest.mark.parametrize("sdk", ["go", "python", "python-2023", "node", "node-2023"])
