@@ -85,7 +85,8 @@ ROWS = {
         [
             _faster(Case("plugin", size, shape, ADAPTER), UNSAFE, operation, 1)
             for size in (1_000, 3_000)
-            for shape in SHAPES
+            # Pulumi's Python SDK overflows its stack on a chain this long.
+            for shape in ("wide", "layered")
             for operation in LIFECYCLE
         ],
     ),
