@@ -98,7 +98,8 @@ fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=u32::MAX.into())
 }
 
-/// In which a daemon on a socket answers `ListRuns` with the identity of its store.
+/// In which a daemon on a socket answers `ListRuns` with the identity of its store. Only the
+/// command needs that, and a header keeps it out of the protocol that every release must honour.
 pub const STORE_HEADER: &str = "resmon-store-bin";
 
 // Where state is kept. A doc comment here would become the help of any command that has these flags.

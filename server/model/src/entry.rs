@@ -69,6 +69,14 @@ pub struct Object {
     pub private: Vec<u8>,
 }
 
+impl Object {
+    /// Whether its id is the one that providers of both kinds give to objects that have none, such
+    /// as every random password.
+    pub fn has_stand_in_id(&self) -> bool {
+        self.id.as_deref() == Some("none")
+    }
+}
+
 /// What an entry needs, and must be deleted before. These edges never form a cycle.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Edges {

@@ -165,7 +165,9 @@ impl Display {
             self.last_line = Instant::now();
         }
         self.screen.draw(&lines, panel);
-        let written = terminal::print_bytes(std::mem::take(&mut self.json).as_bytes());
-        self.unwritten = self.unwritten.take().or(written.err());
+        if !self.json.is_empty() {
+            let written = terminal::print_bytes(std::mem::take(&mut self.json).as_bytes());
+            self.unwritten = self.unwritten.take().or(written.err());
+        }
     }
 }

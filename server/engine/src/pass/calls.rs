@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_model::call::{Aftermath, Call, ProviderError, ProviderSpec, Reply, Request};
-use resmon_model::{EntryId, Hooks, Intent, Value, package_of};
+use resmon_model::call::{Aftermath, Call, ProviderError, ProviderSpec, Read, Reply, Request};
+use resmon_model::{Entry, EntryId, Hooks, Intent, Object, Value, package_of};
 
 use super::replies::{FromReply, stand_in, vet};
 use super::report::{Fallible, Owner, Trouble};
@@ -111,6 +111,22 @@ impl Pass {
     ) {
         let call = Call { provider: provider.clone(), request, hooks: Hooks::new() };
         self.enqueue(Queued { call, operation: None, then: continuation(owner, then) });
+    }
+
+    /// Asks an entry's provider how its object stands. `then` gets `None` if it is gone.
+    pub(super) fn read_entry(
+        &mut self,
+        owner: Owner,
+        entry: Arc<Entry>,
+        then: impl FnOnce(&mut Self, Arc<Entry>, Fallible<Option<Object>>) -> Fallible
+        + Send
+        + Sync
+        + 'static,
+    ) -> Fallible {
+        let provider = self.provider_for(&entry)?;
+        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
+        self.try_ask(owner, &provider, read, move |pass, found| then(pass, entry, found));
+        Ok(())
     }
 
     /// Makes a call that changes an object. The intent is recorded just before it starts, and

@@ -153,6 +153,9 @@ impl Pass {
     /// Call this when a provider's settings change in place. New credentials are not worth a word.
     pub(super) fn note_new_settings(&mut self, provider: &Entry, new: &Properties) {
         let old = &provider.object.inputs;
+        if old == new {
+            return;
+        }
         let is_secret =
             |key: &str| old.get(key).into_iter().chain(new.get(key)).any(Value::has_secret);
         let paths = changed_paths(&comparable(old), &comparable(new));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{ProviderError, Read, Request};
+use resmon_model::call::ProviderError;
 use resmon_model::{Entry, Kind, Object, Operation, Status};
 
 use super::Pass;
@@ -24,17 +24,18 @@ impl Pass {
             has_object && wanted && entry.edges.provider.is_some() && self.kind != PassKind::Survey
         };
         for entry in self.journal.entries().filter(readable).cloned().collect::<Vec<_>>() {
-            let owner = Owner::Pass(entry.urn.clone());
-            let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-            let provider = self.provider_for(&entry).map_err(|_| {
-                Diagnostic::error("its provider is not in the state").about(&entry.urn)
-            })?;
             let precaution = !everything && !self.journal.intents().contains_key(&entry.id);
-            self.try_ask(owner, &provider, read, move |pass, found| match found {
-                Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
-                Err(Trouble::Provider(error)) => Err(pass.cannot_read(&entry, error).into()),
-                found => found.map(|found| pass.record_reading(&entry, found)),
-            });
+            let urn = entry.urn.clone();
+            self.read_entry(
+                Owner::Pass(urn.clone()),
+                entry,
+                move |pass, entry, found| match found {
+                    Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
+                    Err(Trouble::Provider(error)) => Err(pass.cannot_read(&entry, error).into()),
+                    found => found.map(|found| pass.record_reading(&entry, found)),
+                },
+            )
+            .map_err(|_| Diagnostic::error("its provider is not in the state").about(&urn))?;
         }
         Ok(())
     }

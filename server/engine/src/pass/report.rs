@@ -151,16 +151,24 @@ impl Pass {
     }
 
     pub(super) fn step_for(&mut self, id: NodeId, action: Action, reason: String) -> Step {
+        let edges = if action == Action::Same { Edges::default() } else { self.edges_of(id) };
+        self.step_with(id, &edges, action, reason)
+    }
+
+    /// The same, for a node whose edges are at hand.
+    pub(super) fn step_with(
+        &mut self,
+        id: NodeId,
+        edges: &Edges,
+        action: Action,
+        reason: String,
+    ) -> Step {
         let node = &self.nodes[id];
         let (registration, structural) =
             (node.registration.clone(), node.is(Kind::Component) || node.is(Kind::Provider));
         let step = self.new_step(registration.urn.clone(), action, reason);
-        let dependencies = match action {
-            Action::Same => Vec::new(),
-            _ => self.reported_dependencies(&self.edges_of(id)),
-        };
         Step {
-            dependencies,
+            dependencies: self.reported_dependencies(edges),
             source: registration.source.clone(),
             parent: registration.parent.clone(),
             structural,

@@ -238,10 +238,12 @@ impl<'a> Exporter<'a> {
 /// A password is imported by giving it as the id. Pulumi needs that of its own types in the clear.
 fn secret_import_id(entry: &Entry) -> Option<Value> {
     let (id, package) = (entry.options.import_id.as_deref()?, entry.urn.package());
+    if package != "resmon" && !package.starts_with("tf-") {
+        return None;
+    }
     let mut secrets = Redactor::default();
     entry.object.outputs.values().for_each(|output| secrets.learn(output));
-    let ours = package == "resmon" || package.starts_with("tf-");
-    (ours && secrets.redact(id) != id).then(|| Value::from(id).secret())
+    (secrets.redact(id) != id).then(|| Value::from(id).secret())
 }
 
 /// A resource with only its edges filled in. Those that dangle are left out.

@@ -204,8 +204,8 @@ impl Pass {
         }
         if !verdict.changed.is_empty() {
             let changes = describe(&old.object, &object.inputs, &verdict);
-            let step = Step { changes, ..self.step_for(id, Action::Link, String::new()) };
-            self.close_step(step, StepStatus::Done);
+            let step = self.step_with(id, &work.edges, Action::Link, String::new());
+            self.close_step(Step { changes, ..step }, StepStatus::Done);
         }
         self.journal
             .edit(old.id, |entry| (entry.object, entry.links) = (Arc::new(object), work.links));

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Read, Request};
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn};
 
 use crate::pass::Pass;
@@ -38,24 +37,14 @@ impl Pass {
     }
 
     pub(in crate::pass) fn begin_reading_back(&mut self) {
-        for entry in self
-            .journal
-            .entries()
-            .filter(|entry| self.is_exposed(entry))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
+        let exposed = self.journal.entries().filter(|entry| self.is_exposed(entry));
+        for entry in exposed.cloned().collect::<Vec<_>>() {
             let owner = Owner::Pass(entry.urn.clone());
-            let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-            match self.provider_for(&entry) {
-                Ok(provider) => {
-                    self.try_ask(owner, &provider, read, move |pass, found| match found {
-                        Ok(found) => pass.read_back(entry, found),
-                        Err(trouble) => pass.cannot_read_back(&entry, trouble),
-                    })
-                }
-                Err(trouble) => self.settle(&owner, Err(trouble)),
-            }
+            let asked = self.read_entry(owner.clone(), entry, |pass, entry, found| match found {
+                Ok(found) => pass.read_back(entry, found),
+                Err(trouble) => pass.cannot_read_back(&entry, trouble),
+            });
+            self.settle(&owner, asked);
         }
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Aftermath, Delete, ProviderSpec, Read, Request};
-use resmon_model::{Entry, EntryId, Intent, Kind, Object, Status};
+use resmon_model::call::{Aftermath, Delete, Request};
+use resmon_model::{Entry, EntryId, Intent, Kind, Status};
 
 use super::Vacancy;
 use crate::pass::calls::Operation;
@@ -284,7 +284,7 @@ impl Pass {
         self.busy.insert(id);
         self.operate(
             Owner::Removal(id),
-            &provider.clone(),
+            &provider,
             Request::Delete(delete),
             operation,
             move |pass, result| {
@@ -293,13 +293,7 @@ impl Pass {
                     Err(Trouble::Provider(error))
                         if !matches!(error.aftermath, Aftermath::InDoubt) =>
                     {
-                        pass.look_after_failed_delete(
-                            entry,
-                            &provider,
-                            closing,
-                            Trouble::Provider(error),
-                        );
-                        Ok(())
+                        pass.look_after_failed_delete(entry, closing, Trouble::Provider(error))
                     }
                     result => pass.deleted(&entry, closing, result),
                 }
@@ -312,26 +306,17 @@ impl Pass {
     fn look_after_failed_delete(
         &mut self,
         entry: Arc<Entry>,
-        provider: &Arc<ProviderSpec>,
         step: Step,
         trouble: Trouble,
-    ) {
-        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-        self.try_ask(
-            Owner::Removal(entry.id),
-            provider,
-            read,
-            move |pass, found: Fallible<Option<Object>>| {
-                let gone = matches!(found, Ok(None));
-                if let Some(error) = trouble.as_provider_error().filter(|_| gone) {
-                    pass.diagnose(
-                        Diagnostic::warning(format!("its delete failed, but it is gone: {error}"))
-                            .about(&entry.urn),
-                    );
-                }
-                pass.deleted(&entry, step, if gone { Ok(()) } else { Err(trouble) })
-            },
-        );
+    ) -> Fallible {
+        self.read_entry(Owner::Removal(entry.id), entry, |pass, entry, found| {
+            let gone = matches!(found, Ok(None));
+            if let Some(error) = trouble.as_provider_error().filter(|_| gone) {
+                let message = format!("its delete failed, but it is gone: {error}");
+                pass.diagnose(Diagnostic::warning(message).about(&entry.urn));
+            }
+            pass.deleted(&entry, step, if gone { Ok(()) } else { Err(trouble) })
+        })
     }
 
     fn deleted(&mut self, entry: &Entry, step: Step, result: Fallible) -> Fallible {

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Read, Request};
-use resmon_model::{Entry, Object, Status, Urn};
+use resmon_model::{Entry, Status, Urn};
 
 use crate::Diagnostic;
 use crate::pass::Pass;
@@ -28,39 +27,29 @@ impl Pass {
         gone: Urn,
     ) -> Fallible {
         self.nodes[id].progress.read_again = true;
-        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-        let provider = self.provider_for(&entry)?;
-        self.try_ask(
-            Owner::Node(id),
-            &provider,
-            read,
-            move |pass, found: Fallible<Option<Object>>| {
-                let warn = |message| Diagnostic::warning(message).about(&entry.urn);
-                match found {
-                    Ok(Some(found)) => {
-                        let found = Arc::new(pass.as_read(&entry, found));
-                        pass.journal.edit(entry.id, |entry| entry.object = found);
-                    }
-                    Ok(None) => {
-                        pass.journal.vacate(entry.id);
-                        pass.knowledge.repairs.insert(entry.urn.clone());
-                        pass.diagnose(warn(format!(
-                            "it went with {}, and so did whatever it held; it is being made again",
-                            gone.name()
-                        )));
-                    }
-                    Err(Trouble::Provider(error)) => {
-                        let name = gone.name();
-                        let message =
-                            format!("whether it outlived {name} could not be checked: {error}");
-                        pass.diagnose(warn(message).hint("run `resmon up --refresh`"));
-                    }
-                    Err(other) => return Err(other),
+        self.read_entry(Owner::Node(id), entry, move |pass, entry, found| {
+            let (name, warn) = (gone.name(), |text| Diagnostic::warning(text).about(&entry.urn));
+            match found {
+                Ok(Some(found)) => {
+                    let found = Arc::new(pass.as_read(&entry, found));
+                    pass.journal.edit(entry.id, |entry| entry.object = found);
                 }
-                pass.restart(id);
-                Ok(())
-            },
-        );
-        Ok(())
+                Ok(None) => {
+                    pass.journal.vacate(entry.id);
+                    pass.knowledge.repairs.insert(entry.urn.clone());
+                    pass.diagnose(warn(format!(
+                        "it went with {name}, and so did whatever it held; it is being made again"
+                    )));
+                }
+                Err(Trouble::Provider(error)) => {
+                    let message =
+                        format!("whether it outlived {name} could not be checked: {error}");
+                    pass.diagnose(warn(message).hint("run `resmon up --refresh`"));
+                }
+                Err(other) => return Err(other),
+            }
+            pass.restart(id);
+            Ok(())
+        })
     }
 }

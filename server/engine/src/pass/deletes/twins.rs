@@ -3,16 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use resmon_model::call::{Read, Request};
 use resmon_model::{Entry, EntryId, Kind, Object, Status, changed_paths};
 
 use crate::Diagnostic;
 use crate::pass::Pass;
 use crate::pass::report::{Fallible, Owner};
 use crate::pass::steps::Subject;
-
-/// The id of every `random_password`, and of other objects that have none.
-const NO_ID: &str = "none";
 
 impl Pass {
     /// Goes on with the removal of `leaver`, unless its object is a live entry's too.
@@ -26,7 +22,7 @@ impl Pass {
         } else if twins.is_empty() {
             return self.unlink_then_delete(leaver.id);
         }
-        self.read_for(leaver.id, &leaver.clone(), move |pass, found| match found {
+        self.read_entry(Owner::Removal(leaver.id), leaver, |pass, leaver, found| match found? {
             Some(object) => pass.compare_with_twins(leaver, Arc::new(object), twins),
             None => {
                 pass.forget(&leaver, "its object is already gone");
@@ -64,18 +60,6 @@ impl Pass {
         same_id.iter().filter_map(|id| self.journal.entry(*id)).filter(is_twin).cloned().collect()
     }
 
-    fn read_for(
-        &mut self,
-        removal: EntryId,
-        entry: &Entry,
-        then: impl FnOnce(&mut Self, Option<Object>) -> Fallible + Send + Sync + 'static,
-    ) -> Fallible {
-        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-        let provider = self.provider_for(entry)?;
-        self.ask(Owner::Removal(removal), &provider, read, then);
-        Ok(())
-    }
-
     /// Ids need not be unique, so both are read. A provider echoes settings that it cannot read
     /// back, so two readings that it could turn into each other in place are one object as well.
     fn compare_with_twins(
@@ -85,15 +69,15 @@ impl Pass {
         mut twins: Vec<Arc<Entry>>,
     ) -> Fallible {
         let Some(twin) = twins.pop() else { return self.unlink_then_delete(leaver.id) };
-        self.read_for(leaver.id, &twin.clone(), move |pass, found| {
-            let Some(found) = found else { return pass.compare_with_twins(leaver, object, twins) };
+        self.read_entry(Owner::Removal(leaver.id), twin, |pass, twin, found| {
+            let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
             if twin.kind == Kind::External
                 || changed_paths(&object.outputs, &found.outputs).is_empty()
             {
                 pass.spare(&leaver, &twin);
                 return Ok(());
             }
-            if leaver.object.id.as_deref() == Some(NO_ID) {
+            if leaver.object.has_stand_in_id() {
                 return pass.compare_with_twins(leaver, object, twins);
             }
             let subject = Subject::new(

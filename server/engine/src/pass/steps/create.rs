@@ -192,7 +192,7 @@ impl Pass {
             });
         }
         let action = if replaced.is_some() { Action::Replace } else { Action::Create };
-        Step { changes, ..self.step_for(id, action, reason) }
+        Step { changes, ..self.step_with(id, &draft.edges, action, reason) }
     }
 
     fn created(

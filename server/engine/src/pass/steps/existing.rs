@@ -189,7 +189,8 @@ impl Pass {
                 true => "its provider's settings are not known yet, so this may be a replacement",
                 false => "",
             };
-            let step = crate::Step { changes, ..self.step_for(id, action, reason.into()) };
+            let step = self.step_with(id, &work.edges, action, reason.into());
+            let step = crate::Step { changes, ..step };
             self.update_node(&work, old, &provider, inputs, step);
             return Ok(());
         }
