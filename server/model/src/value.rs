@@ -154,6 +154,20 @@ impl Value {
     }
 }
 
+impl Properties {
+    /// Saves memory: each map that `other` has an equal of becomes a clone of that one.
+    pub fn share_with(&mut self, other: &Self) {
+        if self == other {
+            return self.clone_from(other);
+        }
+        for (key, value) in self.iter_mut() {
+            if let (Value::Map(ours), Some(Value::Map(theirs))) = (value, other.get(key)) {
+                ours.share_with(theirs);
+            }
+        }
+    }
+}
+
 /// The deepest paths at which `old` and `new` differ. A secret is compared whole, so that no path
 /// gives away its keys.
 pub fn changed_paths(old: &Properties, new: &Properties) -> Vec<PropertyPath> {

@@ -131,6 +131,7 @@ impl Pass {
                 Via::After,
             ));
         }
+        needs.shrink_to_fit();
         self.nodes[id].needs = needs;
     }
 

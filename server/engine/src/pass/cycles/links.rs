@@ -39,7 +39,7 @@ impl Pass {
                 sites.extend((!reads.is_empty()).then(|| (path.clone(), leaf, reads)));
             });
         }
-        let mut links = Vec::new();
+        let mut links = Vec::with_capacity(sites.len());
         for (path, leaf, reads) in sites {
             let value = path.get(inputs).unwrap_or_default();
             let secret = matches!(value, Value::Secret(_));
@@ -203,6 +203,7 @@ impl Pass {
             verdict.changed.push(link.path.clone());
         }
         if !verdict.changed.is_empty() {
+            object.outputs.share_with(&object.inputs);
             let changes = describe(&old.object, &object.inputs, &verdict);
             let step = self.step_with(id, &work.edges, Action::Link, String::new());
             self.close_step(Step { changes, ..step }, StepStatus::Done);

@@ -354,6 +354,9 @@ impl Pass {
             self.nodes[id].progress.answered = true;
             self.answer(request, Ok(answer));
         }
+        if let Some(given) = &mut self.nodes[id].given {
+            given.share_with(&outputs.object.inputs);
+        }
         let before = std::mem::replace(&mut self.nodes[id].phase, Phase::Done(outputs));
         self.open_gate_for(id);
         self.member_finished(id, before);
