@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import inspect
 import json
 import logging
@@ -21,6 +22,10 @@ from typing import Any
 
 # Each request holds a thread until it is answered, and some wait for requests that come later.
 THREADS = 1024
+# What the SDK allocates lives to the end. At Python's default, collecting takes a quarter of a
+# large program's time, and frees little.
+ALLOCATIONS_PER_COLLECTION = 50_000
+DEBUG_SEVERITY = 0
 
 
 class ProgramError(Exception):
@@ -58,6 +63,12 @@ def configure(runtime: Any) -> None:
     runtime.set_all_config(config, json.loads(os.environ["PULUMI_CONFIG_SECRET_KEYS"]))
 
 
+def drop_debug_lines(engine: Any) -> None:
+    """The SDK waits for four calls a resource, only to send lines that resmon would discard."""
+    send = engine.Log
+    engine.Log = lambda line: None if line.severity == DEBUG_SEVERITY else send(line)
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -66,6 +77,7 @@ def run(entry: str) -> None:
     is_folder = os.path.isdir(entry)
     if not os.path.isfile(os.path.join(entry, "__main__.py") if is_folder else entry):
         raise ProgramError(f"{entry} has no __main__.py" if is_folder else f"{entry} is missing")
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
@@ -73,6 +85,7 @@ def run(entry: str) -> None:
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     pulumi = import_sdk()
     configure(pulumi.runtime)
+    drop_debug_lines(pulumi.runtime.settings.get_engine())
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     try:
         loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(entry)))
