@@ -21,6 +21,6 @@ pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};
 pub use redact::{MASK, Redactor};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
-pub use suggest::nearest;
+pub use suggest::{nearest, one_slip_from};
 pub use urn::{NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, StackName, Urn, UrnPattern, package_of};
 pub use value::{Properties, ResourceRef, Value, changed_paths};

@@ -1,9 +1,27 @@
 /// The candidate that `wrong` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Case and underscores are the usual slip between Pulumi's names and Terraform's.
-    let folded = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    within((folded(wrong).chars().count() / 3).clamp(1, 6), wrong, candidates)
+}
+
+/// The same for a name that may be right after all, where only a very close candidate tells.
+pub fn one_slip_from<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    within(1, name, candidates)
+}
+
+/// Case and underscores are the usual slip between Pulumi's names and Terraform's.
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "")
+}
+
+fn within<'a>(
+    limit: usize,
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let wrong = folded(wrong);
-    let limit = (wrong.chars().count() / 3).clamp(1, 6);
     let scored =
         candidates.into_iter().map(|name| (strsim::osa_distance(&wrong, &folded(name)), name));
     scored.filter(|(distance, _)| *distance <= limit).min().map(|(_, name)| name)

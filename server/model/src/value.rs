@@ -287,6 +287,20 @@ mod tests {
     }
 
     #[test]
+    fn sharing_changes_no_value_and_keeps_one_copy_of_what_is_equal() {
+        let inputs = properties(json!({"tags": {"a": 1}, "rule": {"port": 80}}));
+        let written = json!({"tags": {"a": 1}, "rule": {"port": 443}, "id": "x"});
+        let mut outputs = properties(written.clone());
+        outputs.share_with(&inputs);
+        assert_eq!(outputs, properties(written));
+        let tag = |of: &Properties| match &of["tags"] {
+            Value::Map(tags) => std::ptr::from_ref(&tags["a"]),
+            other => panic!("{other:?} is not a map"),
+        };
+        assert_eq!(tag(&outputs), tag(&inputs));
+    }
+
+    #[test]
     fn a_secret_shows_neither_its_keys_nor_its_text() {
         let secret = |json: serde_json::Value| {
             Properties::from([("login".into(), Value::from(json).secret())])

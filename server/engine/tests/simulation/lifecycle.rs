@@ -232,6 +232,23 @@ fn ignored_changes_triggers_and_listed_paths_decide_between_same_and_replace() {
 }
 
 #[test]
+fn an_option_that_misses_its_property_by_a_slip_is_warned_of() {
+    let warnings = |ignored: &[&str], secret: &[&str]| {
+        let thing = thing("a").input("adminPassword", Value::from("x")).with(|it| {
+            it.options.ignore_changes = ignored.iter().map(|it| it.parse().unwrap()).collect();
+            it.options.secret_outputs = secret.iter().map(ToString::to_string).collect();
+        });
+        let report = World::new(1).up(&[thing]);
+        assert!(report.succeeded());
+        report.text()
+    };
+    assert!(warnings(&["vaule[0]"], &[]).contains("did you mean `value`?"));
+    assert!(warnings(&[], &["admin_password"]).contains("did you mean `adminPassword`?"));
+    assert!(warnings(&[], &["value.key"]).contains("`value.key` is not secret"));
+    assert_eq!(warnings(&["value", "values", "tags"], &["adminPassword", "token"]), "");
+}
+
+#[test]
 fn retaining_counts_in_the_run_that_asks_for_it() {
     let world = &mut World::new(1);
     world.up(&[thing("a")]).ok();

@@ -9,6 +9,7 @@ mod existing;
 mod external;
 mod secrets;
 mod simple;
+mod slips;
 mod update;
 
 use std::sync::Arc;
@@ -316,6 +317,12 @@ impl Pass {
         let entry = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry)).cloned();
         if let Some(provider) = entry.as_ref().filter(|entry| entry.kind == Kind::Provider) {
             self.pin_spec(provider);
+        }
+        if self.kind != PassKind::Survey && !self.is_relinking(id) {
+            for warning in entry.as_deref().map(slips::slips_in_options).unwrap_or_default() {
+                let node = &self.nodes[id];
+                self.diagnose(warning.about(node.urn()).at(node.registration.source.clone()));
+            }
         }
         self.finish(
             id,
