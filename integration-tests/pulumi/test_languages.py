@@ -78,6 +78,25 @@ def test_a_doubtful_end_deletes_nothing(world, language, ending, cause):
     assert run.ops == [] and cause in run.text
 
 
+def test_a_late_failure_ends_a_python_program_that_would_wait_for_ever(world):
+    world.python("Thing('a'); Thing('b')")
+    world.apply()
+    world.python("""
+        import asyncio
+
+        def fail(_):
+            raise RuntimeError("planted late failure")
+
+        def branch_off(id_):
+            pulumi.Output.from_input(id_).apply(fail)
+
+        pulumi.Output.from_input(asyncio.Future())
+        Thing("a").id.apply(branch_off)
+    """)
+    run = world.apply(ok=False)
+    assert run.ops == [] and "planted late failure" in run.text
+
+
 def test_a_binary_that_never_connects_deletes_nothing(world):
     world.python("Thing('a')")
     world.apply()

@@ -18,6 +18,7 @@ import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 # Each request holds a thread until it is answered, and some wait for requests that come later.
@@ -26,6 +27,7 @@ THREADS = 1024
 # large program's time, and frees little.
 ALLOCATIONS_PER_COLLECTION = 50_000
 DEBUG_SEVERITY = 0
+SECONDS_PER_BATCH = 0.5
 
 
 class ProgramError(Exception):
@@ -69,6 +71,16 @@ def drop_debug_lines(engine: Any) -> None:
     engine.Log = lambda line: None if line.severity == DEBUG_SEVERITY else send(line)
 
 
+def await_outputs_in_batches(stack: Any) -> None:
+    """The SDK goes through every open output whenever one resolves, which takes quadratic time."""
+
+    async def wait(outputs: Any, **options: Any) -> Any:
+        await asyncio.wait(outputs, timeout=SECONDS_PER_BATCH, return_when=asyncio.FIRST_EXCEPTION)
+        return await asyncio.wait(outputs, **options)
+
+    stack.asyncio = SimpleNamespace(**{**vars(asyncio), "wait": wait})
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -86,6 +98,7 @@ def run(entry: str) -> None:
     pulumi = import_sdk()
     configure(pulumi.runtime)
     drop_debug_lines(pulumi.runtime.settings.get_engine())
+    await_outputs_in_batches(pulumi.runtime.stack)
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     try:
         loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(entry)))
