@@ -48,6 +48,21 @@ fn a_create_under_another_name_leaves_the_first_in_doubt() {
 }
 
 #[test]
+fn an_object_adopted_runs_later_is_read_back_when_its_old_half_goes() {
+    let (world, things) =
+        (&mut World::new(1), [Thing { type_token: FILE, ..thing("a").named("a") }]);
+    world.up(&things).ok();
+    up_with_fault(world, &[things[0].clone().fixed(1)], 0, Fault::ReplyLost);
+    world.up(&[things[0].clone(), thing("other")]).ok();
+    let id = text(&world.cloud.objects["a"], "id").to_owned();
+    world.up_with(&[], |it| it.goal = Goal::Adopt { resource: UrnPattern::new("a"), id }).ok();
+    assert_eq!(
+        world.up(&[things[0].clone().fixed(1), thing("other")]).ok(),
+        ["delete a", "create a"]
+    );
+}
+
+#[test]
 fn a_provider_that_cannot_read_back_stops_nothing() {
     let world = &mut World::new(1);
     world.up(&[thing("a")]).ok();

@@ -123,7 +123,9 @@ impl Pass {
             .journal
             .entries()
             .all(|entry| self.nodes.claims.contains_key(&entry.id) || !entry.owns_object());
+        // What a create in doubt has made may yet be adopted, and have an old half deleted beside it.
         if all_wanted
+            && self.journal.drafts().next().is_none()
             && self.journal.entries().any(|entry| entry.born > self.journal.header.settled_at)
         {
             self.journal.header.settled_at = self.journal.next_version();
