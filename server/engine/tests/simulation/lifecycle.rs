@@ -286,6 +286,20 @@ fn a_container_is_deleted_even_if_its_passenger_uses_something_inside_it() {
 }
 
 #[test]
+fn a_container_whose_passenger_is_in_use_names_the_way_out() {
+    both_ways(|world| {
+        let program = |fixed| {
+            let app = thing("app").within("cluster").with(|it| it.cascade = true);
+            [thing("cluster").fixed(fixed).delete_first(), app, thing("user").needs("app")]
+        };
+        world.up(&program(1)).ok();
+        world.up(&program(2)).fails(&["in use", "pend-delete", "--with-dependents"]);
+        world.edit("cluster", Edit::PendDelete { with_dependents: true }).unwrap();
+        world.up(&program(2)).ok();
+    });
+}
+
+#[test]
 fn a_components_alias_carries_its_children_also_after_a_half_finished_run() {
     let world = &mut World::new(1);
     let group =

@@ -9,4 +9,5 @@ mod lifecycle;
 mod program;
 mod random;
 mod recovery;
+mod unlinking;
 mod world;

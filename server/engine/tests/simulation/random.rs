@@ -38,7 +38,7 @@ fn every_history_converges_and_nothing_wanted_is_deleted() {
                 run_checked(&mut world, &history.program, RunOptions::default(), None);
             }
             settle_doubts(&mut world);
-            tear_down(&mut world.clone());
+            tear_down_by_hints(&mut world.clone(), &history.program);
             if let Some(thing) = history
                 .random
                 .choice(&history.program.things)
@@ -66,7 +66,7 @@ fn any_fault_at_any_step_is_recovered_from() {
             let mut world = world.clone();
             run_checked(&mut world, &history.program, options.clone(), Some(fault));
             settle_doubts(&mut world);
-            tear_down(&mut world.clone());
+            tear_down_by_hints(&mut world.clone(), &history.program);
             converge(&mut world, &history.program);
         }
     });
@@ -302,16 +302,31 @@ fn converge(world: &mut World, program: &Program) {
         version,
         "a run that changed nothing wrote to the state"
     );
-    tear_down(world);
+    tear_down(world).ok();
 }
 
 /// Works from any state, however its last run ended.
-fn tear_down(world: &mut World) {
+fn tear_down_by_hints(world: &mut World, program: &Program) {
+    let report = tear_down(world);
+    if report.text().contains("run `resmon up` first") {
+        // A holder's update is rightly refused only if it still names what a conflict had deleted.
+        let is_stale = |it: &_| ids(it, "needs").iter().any(|id| world.cloud.by_id(id).is_none());
+        assert!(world.cloud.objects.values().any(is_stale), "{}", report.text());
+        converge(world, program);
+    } else {
+        report.ok();
+    }
+}
+
+fn tear_down(world: &mut World) -> Report {
     world.edit("", Edit::Unprotect { all: true }).unwrap();
     let options =
         RunOptions { goal: Goal::Destroy, mode: Mode::PreviewThenApply, ..RunOptions::default() };
-    run_checked(world, &Program::default(), options, None).ok();
-    assert_eq!((world.cloud.objects.len(), world.state.entries().len()), (0, 0));
+    let report = run_checked(world, &Program::default(), options, None);
+    if report.succeeded() {
+        assert_eq!((world.cloud.objects.len(), world.state.entries().len()), (0, 0));
+    }
+    report
 }
 
 fn assert_matches(world: &World, program: &Program) {

@@ -5,22 +5,27 @@ use std::sync::Arc;
 use resmon_model::{Entry, EntryId};
 
 use crate::pass::node::Phase;
-use crate::pass::report::{Fallible, Owner};
+use crate::pass::providers::EXPIRED_SETTINGS;
+use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::{Assessment, Revision, describe};
 use crate::pass::{Pass, Signal, Task};
 use crate::text::code_list;
-use crate::{Action, Diagnostic, Step};
+use crate::{Action, Diagnostic, Goal, Step};
 
 impl Pass {
     pub(in crate::pass) fn unlink_then_delete(&mut self, source: EntryId) -> Fallible {
         let holders = self.journal.holders(source).filter(|holder| *holder != source);
         let holder = holders
             .filter_map(|holder| self.journal.entry(holder))
-            .find(|holder| holder.owns_object())
+            .find(|holder| holder.owns_object() && !self.deletes.has_gone_along(holder.id))
             .cloned();
-        let blocked = holder.as_ref().map_or(source, |holder| holder.id);
-        if self.busy.contains(&blocked) {
-            self.unlink_after(blocked, source);
+        // An object cannot be updated while a delete that takes it along is under way.
+        let involved = match &holder {
+            Some(holder) => self.deletes.carriers(holder.id).chain([holder.id]).collect(),
+            None => self.with_riders(source),
+        };
+        if let Some(blocker) = involved.into_iter().rfind(|id| self.busy.contains(id)) {
+            self.unlink_after(blocker, source);
             return Ok(());
         }
         match holder {
@@ -56,12 +61,7 @@ impl Pass {
                 Ok(assessment) => assessment,
                 Err(trouble) => return pass.unlinked(holder, source, Err(trouble)),
             };
-            let name = pass
-                .journal
-                .urns(&[source])
-                .map(|urn| urn.name().to_owned())
-                .next()
-                .unwrap_or_default();
+            let name = pass.name_of(source);
             let goes_first = pass.deletes.dooms(holder)
                 && !pass.journal.with_dependencies([source]).contains(&holder);
             if !verdict.replace.is_empty() && goes_first {
@@ -110,6 +110,28 @@ impl Pass {
             outputs.object = entry.object.clone();
             self.nodes[id].given = None;
         }
-        result.and_then(|()| self.unlink_then_delete(source))
+        result.map_err(|trouble| self.cannot_unlink(holder, source, trouble))?;
+        self.unlink_then_delete(source)
+    }
+
+    /// It is the source's removal that fails, but the provider's words are about the holder.
+    fn cannot_unlink(&self, holder: EntryId, source: EntryId, trouble: Trouble) -> Trouble {
+        let Some(mut error) = trouble.into_diagnostic() else { return Trouble::Withdrawn };
+        error.urn = self.journal.entry(holder).map(|holder| holder.urn.clone());
+        error.message = format!(
+            "its link to {} could not be set back: {}",
+            self.name_of(source),
+            error.message
+        );
+        let options = &self.setup.options;
+        if error.hints.is_empty() && options.goal == Goal::Destroy {
+            error = error.hint("if its other inputs are out of date, run `resmon up` first");
+            error.hints.extend((!options.run_program).then(|| EXPIRED_SETTINGS.into()));
+        }
+        error.into()
+    }
+
+    fn name_of(&self, id: EntryId) -> String {
+        self.journal.entry(id).map(|entry| entry.urn.name().to_owned()).unwrap_or_default()
     }
 }

@@ -61,6 +61,28 @@ impl Deletes {
         self.removals.get(&id).is_some_and(|removal| !matches!(removal.stage, Stage::Kept { .. }))
     }
 
+    /// Whether the entry is left to another's delete.
+    pub fn is_riding(&self, id: EntryId) -> bool {
+        self.carrier_of(id).is_some()
+    }
+
+    /// The entry whose delete this one is left to, then that one's carrier, and so on.
+    pub fn carriers(&self, id: EntryId) -> impl Iterator<Item = EntryId> {
+        std::iter::successors(self.carrier_of(id), |id| self.carrier_of(*id))
+    }
+
+    /// Whether the entry's object has gone with a carrier, though the entry is still on record.
+    pub fn has_gone_along(&self, id: EntryId) -> bool {
+        self.carriers(id).any(|it| self.deleted.contains(&it) && !self.removals.contains_key(&it))
+    }
+
+    fn carrier_of(&self, id: EntryId) -> Option<EntryId> {
+        match self.removals.get(&id)?.stage {
+            Stage::Riding(carrier) => Some(carrier),
+            _ => None,
+        }
+    }
+
     fn has_failed(&self, id: EntryId) -> bool {
         self.removals.get(&id).is_some_and(|removal| removal.stage == Stage::Kept { failed: true })
     }

@@ -92,6 +92,8 @@ impl Pass {
         match removal.stage {
             _ if self.halt.is_some() && !matches!(removal.stage, Stage::Riding(_)) => {}
             Stage::Running | Stage::Kept { .. } => {}
+            // An update that is setting one of its links back would put it on record again.
+            _ if self.busy.contains(&id) => self.wait(Signal::Entry(id), Task::Removal(id)),
             Stage::Riding(carrier) if self.deletes.dooms(carrier) => {
                 self.wait(Signal::Entry(carrier), Task::Removal(id))
             }
@@ -156,9 +158,7 @@ impl Pass {
     /// What a rider uses waits for its carrier, unless the carrier is waiting for that in turn.
     /// Call this when nothing moves. Returns whether it let anything go ahead.
     pub(in crate::pass) fn overtake_riders(&mut self) -> bool {
-        let is_riding = |id: &EntryId| {
-            self.deletes.removals.get(id).is_some_and(|it| matches!(it.stage, Stage::Riding(_)))
-        };
+        let is_riding = |id: &EntryId| self.deletes.is_riding(*id);
         let waiting =
             self.deletes.removals.iter().filter(|(id, it)| {
                 it.stage == Stage::Waiting && !self.deletes.overtaking.contains(id)
@@ -177,10 +177,7 @@ impl Pass {
     fn begin_removal(&mut self, entry: Arc<Entry>) -> Fallible {
         let id = entry.id;
         // A provider has to outlast its resources' entries, in case their carrier stays.
-        let is_riding = |id: &EntryId| {
-            self.deletes.removals.get(id).is_some_and(|it| matches!(it.stage, Stage::Riding(_)))
-        };
-        let rider = self.journal.dependents(id).find(is_riding);
+        let rider = self.journal.dependents(id).find(|it| self.deletes.is_riding(*it));
         if let Some(rider) = rider.filter(|_| !entry.owns_object()) {
             self.ride(id, rider);
             return Ok(());
@@ -208,6 +205,11 @@ impl Pass {
         self.set_stage(id, Stage::Riding(carrier));
         self.wake(&Signal::Entry(id));
         self.wait(Signal::Entry(carrier), Task::Removal(id));
+    }
+
+    /// The entry, and the dependents that are left to its delete or to another's.
+    pub(in crate::pass) fn with_riders(&self, id: EntryId) -> Vec<EntryId> {
+        self.journal.with_dependents([id], |it| self.deletes.is_riding(it.id))
     }
 
     fn went_along(&mut self, entry: &Entry) {
@@ -381,9 +383,12 @@ impl Pass {
 
     pub(in crate::pass) fn fail_removal(&mut self, id: EntryId, diagnostic: Option<Diagnostic>) {
         if let (Some(mut diagnostic), Some(entry)) = (diagnostic, self.journal.entry(id)) {
-            if self.journal.dependents(id).any(|dependent| {
-                !self.deletes.deleted.contains(&dependent) && !self.deletes.dooms(dependent)
-            }) {
+            let with_riders = self.with_riders(id);
+            if with_riders
+                .into_iter()
+                .flat_map(|it| self.journal.dependents(it))
+                .any(|user| !self.deletes.deleted.contains(&user) && !self.deletes.dooms(user))
+            {
                 let command = state_command("pend-delete", &entry.urn, "--with-dependents");
                 diagnostic = diagnostic.hint(format!("it is still in use; to delete its users first and make them again, run {command}"));
             }

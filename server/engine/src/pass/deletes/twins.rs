@@ -22,6 +22,7 @@ impl Pass {
         } else if twins.is_empty() {
             return self.unlink_then_delete(leaver.id);
         }
+        self.busy.insert(leaver.id);
         self.read_entry(Owner::Removal(leaver.id), leaver, |pass, leaver, found| match found? {
             Some(object) => pass.compare_with_twins(leaver, Arc::new(object), twins),
             None => {
@@ -68,7 +69,10 @@ impl Pass {
         object: Arc<Object>,
         mut twins: Vec<Arc<Entry>>,
     ) -> Fallible {
-        let Some(twin) = twins.pop() else { return self.unlink_then_delete(leaver.id) };
+        let Some(twin) = twins.pop() else {
+            self.release(leaver.id);
+            return self.unlink_then_delete(leaver.id);
+        };
         self.read_entry(Owner::Removal(leaver.id), twin, |pass, twin, found| {
             let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
             if twin.kind == Kind::External
