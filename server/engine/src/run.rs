@@ -149,14 +149,15 @@ impl Run {
     /// Whether something may have to be deleted before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
         let RunOptions { goal, scope, run_program, .. } = &self.setup.options;
-        let names_nothing = |text| {
+        // It may be a typo, or stand for a name that an alias is about to give to some entry.
+        let is_uncertain = |text| {
             let pattern = UrnPattern::new(text);
-            !pattern.is_glob() && !state.entries().any(|entry| pattern.matches(&entry.urn))
+            pattern.is_glob() || !state.entries().any(|entry| pattern.matches(&entry.urn))
         };
         let deletes_early = || {
             scope.delete_before_create.is_some()
                 || scope.detect_renames
-                || scope.excludes.iter().any(|text| names_nothing(text))
+                || scope.excludes.iter().any(|text| is_uncertain(text))
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)
         };

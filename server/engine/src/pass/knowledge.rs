@@ -58,6 +58,8 @@ pub(crate) struct Census {
     pub urns: HashSet<Urn>,
     /// The entries that it claimed, also by alias.
     pub entries: HashMap<EntryId, Declared>,
+    /// The entries that `--exclude` leaves out, also by a name that only the program has for them.
+    pub excluded: Vec<EntryId>,
     /// The objects that it imports or reads, by type and id.
     pub objects: HashSet<(String, String)>,
     /// With any of these, something that is missing may still be declared.

@@ -137,6 +137,8 @@ impl Pass {
         knowledge: Knowledge,
     ) -> Self {
         let journal = Journal::new(state);
+        let mut selection = targets::Selection::new(&setup.options.scope, &journal);
+        knowledge.census.iter().for_each(|census| selection.heed(census));
         Self {
             id,
             kind,
@@ -147,7 +149,7 @@ impl Pass {
             cycles: cycles::Cycles::default(),
             deletes: deletes::Deletes::default(),
             providers: providers::Providers::default(),
-            selection: targets::Selection::new(&setup.options.scope, &journal),
+            selection,
             doubts: journal.drafts().map(|draft| (draft.urn.clone(), draft.id)).collect(),
             lookalikes: Vec::new(),
             tasks: VecDeque::new(),

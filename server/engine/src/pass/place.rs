@@ -162,6 +162,7 @@ impl Pass {
             self.nodes.aliased.insert(entry.urn.clone(), id);
         }
         self.nodes.claim(id, entry.id);
+        self.selection.note_claim(entry.id, &urn);
         self.rescue(entry.id);
         if self.journal.pending().get(&entry.id) == Some(&Pending::Queued) {
             self.journal.set_pending(entry.id, None);

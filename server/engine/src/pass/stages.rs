@@ -181,6 +181,7 @@ impl Pass {
         let skipped_callbacks = self.program.skipped_callbacks.clone();
         let mut census = Census {
             skipped_callbacks,
+            excluded: self.selection.excluded(),
             objects: self.nodes.objects.clone(),
             whole: !self.program.asks(),
             ..Census::default()
@@ -227,7 +228,10 @@ impl Pass {
             self.stage = Stage::Declaring(Surveying::No);
         }
         match census {
-            Some(census) => self.knowledge.census = Some(census),
+            Some(census) => {
+                self.selection.heed(&census);
+                self.knowledge.census = Some(census);
+            }
             None => self.halt(Halt::Failed),
         }
         self.wake(&Signal::Program);

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use resmon_model::{Entry, EntryId, Kind, Urn, UrnPattern};
 
 use super::Pass;
+use super::knowledge::Census;
 use super::node::{Fate, NodeId};
 use super::report::Fallible;
 use crate::journal::Journal;
@@ -94,6 +95,22 @@ impl Selection {
             && !self.excludes.has_entry(entry)
     }
 
+    /// Call this when the program declares `entry` as `urn`, which an alias may make a new name.
+    pub fn note_claim(&mut self, entry: EntryId, urn: &Urn) {
+        if self.excludes.patterns.iter().any(|pattern| pattern.matches(urn)) {
+            self.excludes.entries.insert(entry);
+        }
+    }
+
+    pub fn excluded(&self) -> Vec<EntryId> {
+        self.excludes.entries.iter().copied().collect()
+    }
+
+    /// A survey has seen which entries the program's names and edges exclude.
+    pub fn heed(&mut self, census: &Census) {
+        self.excludes.entries.extend(&census.excluded);
+    }
+
     pub fn replaces(&self, entry: &Entry) -> bool {
         self.replaces.has_entry(entry)
     }
@@ -113,6 +130,7 @@ impl Pass {
         let replaced = replaces.admit(node.urn(), node.entry, needs());
         let excluded = excludes.admit(node.urn(), node.entry, needs());
         let always = !node.is_stored() || node.is(Kind::Provider) || node.urn().is_root();
+        excludes.entries.extend(node.entry.filter(|_| excluded && !always));
         always || (targeted || replaced) && !excluded
     }
 
