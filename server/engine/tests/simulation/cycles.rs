@@ -77,6 +77,16 @@ fn the_preview_shows_what_a_fill_does_to_resources_outside_the_cycle() {
 }
 
 #[test]
+fn a_link_to_what_is_left_out_never_reaches_a_replacement_as_an_unknown() {
+    for seed in 0..200 {
+        let world = &mut World { awaits_each: true, ..World::new(seed) };
+        world.up(&[thing("ping")]).ok();
+        let program = [thing("ping").fixed(1).links("pong"), thing("pong")];
+        world.up_with(&program, |it| it.scope.excludes.push("pong".into())).fails(&["unknown"]);
+    }
+}
+
+#[test]
 fn a_protected_holder_keeps_its_link_and_its_source() {
     let world = &mut World::new(1);
     world.up(&[thing("ping").links("pong").protected(), thing("pong").needs("ping")]).ok();

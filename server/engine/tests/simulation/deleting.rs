@@ -236,6 +236,40 @@ fn an_exclusion_that_is_mistyped_or_hides_a_callback_deletes_nothing() {
 }
 
 #[test]
+fn a_resource_excluded_by_its_new_name_is_not_deleted_under_its_old_one() {
+    both_ways(|world| {
+        world.up(&[thing("host").named("host"), thing("db").within("host")]).ok();
+        let renamed = thing("store").within("host").with(|it| it.aliases.push(thing("db").urn()));
+        let program = [thing("host").named("host").fixed(1).delete_first(), renamed];
+        for pattern in ["store", "st*"] {
+            let report = world.up_with(&program, |it| it.scope.excludes.push(pattern.into()));
+            assert_eq!(report.fails(&["::db would have to go too", "left out"]), NOTHING);
+        }
+    });
+}
+
+#[test]
+fn an_update_that_an_early_delete_has_forestalled_is_mended_by_the_next_run() {
+    let world = &mut World::new(1);
+    world.refuse = Some("delete old".into());
+    world.up(&[of_type(FILE, "old")]).ok();
+    world.up(&[of_type(FILE, "new")]).fails(&["planted"]);
+    let program = [of_type(FILE, "new").value(1)];
+    let mut failures = 0;
+    for seed in 0..50 {
+        let world = &mut World { random: fastrand::Rng::with_seed(seed), ..world.clone() };
+        let report = world.up_with(&program, first);
+        if !report.succeeded() {
+            failures += 1;
+            report.fails(&["may have taken it along"]);
+            world.up(&program).ok();
+        }
+        assert_eq!(world.cloud.objects["shared"]["value"], Value::from(1));
+    }
+    assert!(failures > 0);
+}
+
+#[test]
 fn a_conflict_names_what_it_may_not_delete() {
     let world = &mut World::new(1);
     let kept = |fixed| {

@@ -278,9 +278,11 @@ fn converge(world: &mut World, program: &Program) {
         let marks: BTreeSet<&str> = hints
             .filter_map(|hint| hint.split_once("pend-delete '")?.1.split('\'').next())
             .collect();
-        let confessed = report.text().contains("it was deleted early");
+        let says_to_repeat = ["it was deleted early", "may have taken it along"]
+            .iter()
+            .any(|words| report.text().contains(words));
         assert!(
-            attempt < 12 && (confessed || !marks.is_empty()),
+            attempt < 12 && (says_to_repeat || !marks.is_empty()),
             "no way out: {:?}\n{}",
             report.ops,
             report.text()

@@ -39,6 +39,14 @@ fn a_holder_is_not_updated_while_its_containers_container_is_deleted() {
 }
 
 #[test]
+fn a_link_to_the_holders_own_container_is_not_set_back() {
+    let world = &mut World { awaits_each: true, ..World::new(1) };
+    let app = passenger("app", "cluster").needs("pool").links("cluster");
+    world.up(&[thing("cluster"), thing("pool").within("cluster"), app]).ok();
+    assert_eq!(world.destroy().ok(), ["delete pool", "delete cluster"]);
+}
+
+#[test]
 fn a_retained_holder_is_not_forgotten_in_the_middle_of_its_update() {
     let app = passenger("app", "box").with(|it| it.options.retain_on_delete = Some(true));
     assert_destroyed_in_any_order(&[

@@ -188,7 +188,7 @@ impl Driver<'_> {
             self.run.poll().into_iter().for_each(|effect| self.carry_out(effect));
             if self.report.summary.is_some() {
                 return assert!(
-                    self.owed.iter().all(|owed| matches!(owed, Owed::Timer(_))),
+                    self.owed.iter().all(|it| matches!(it, Owed::Timer(_) | Owed::Confirmation)),
                     "finished with work in flight"
                 );
             }

@@ -15,9 +15,13 @@ use crate::{Action, Diagnostic, Goal, Step};
 impl Pass {
     pub(in crate::pass) fn unlink_then_delete(&mut self, source: EntryId) -> Fallible {
         let holders = self.journal.holders(source).filter(|holder| *holder != source);
+        let stays_behind = |holder| {
+            !self.deletes.has_gone_along(holder)
+                && self.deletes.carriers(holder).all(|carrier| carrier != source)
+        };
         let holder = holders
             .filter_map(|holder| self.journal.entry(holder))
-            .find(|holder| holder.owns_object() && !self.deletes.has_gone_along(holder.id))
+            .find(|holder| holder.owns_object() && stays_behind(holder.id))
             .cloned();
         // An object cannot be updated while a delete that takes it along is under way.
         let involved = match &holder {

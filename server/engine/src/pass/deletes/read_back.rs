@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use resmon_model::call::{Aftermath, ProviderError};
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn};
 
 use crate::pass::Pass;
@@ -34,6 +35,19 @@ impl Pass {
             && entry.born > header.settled_at
             && header.read_back.contains(type_token)
             && !self.deletes.unexposed.get(type_token).is_some_and(|safe| safe.contains(&entry.id))
+    }
+
+    /// A delete that goes first may take an object away before it is read back, and its update fails.
+    pub(in crate::pass) fn suspect_a_delete(&self, id: EntryId, trouble: Trouble) -> Trouble {
+        match trouble {
+            Trouble::Provider(ProviderError { message, aftermath: Aftermath::Nothing })
+                if self.journal.entry(id).is_some_and(|entry| self.is_exposed(entry)) =>
+            {
+                let hint = "deleting another of its type may have taken it along; if so, the next `resmon up` repairs it";
+                Diagnostic::error(message).hint(hint).into()
+            }
+            other => other,
+        }
     }
 
     pub(in crate::pass) fn begin_reading_back(&mut self) {

@@ -108,13 +108,6 @@ impl Pass {
         }
         let names = self.live_entry(id).map(|live| live.names.clone()).unwrap_or_default();
         let Some(work) = self.draw_up(id, &names)? else { return Ok(()) };
-        let unknown = work.inputs.iter().find(|(_, value)| value.has_unknown());
-        if let Some((key, _)) = unknown.filter(|_| !self.is_dry() && kind != Kind::Component) {
-            let hint = "it comes from a resource that this run leaves out, or from a callback that did not run";
-            return Err(Diagnostic::error(format!("its input `{key}` is unknown"))
-                .hint(hint)
-                .into());
-        }
         self.follow_alias(id);
         if let Some(entry) = self.nodes[id].entry {
             self.busy.insert(entry);
@@ -148,9 +141,17 @@ impl Pass {
     /// `None` if the node has gone back to waiting.
     fn draw_up(&mut self, id: NodeId, kept: &Names) -> Fallible<Option<Box<Work>>> {
         let work = self.work_for(id, Ahead::Initial, kept);
-        let work = self.or_wait(id, work)?;
-        work.iter().for_each(|work| self.remember_inputs(id, &work.inputs));
-        Ok(work)
+        let Some(work) = self.or_wait(id, work)? else { return Ok(None) };
+        self.remember_inputs(id, &work.inputs);
+        let unknown = work.inputs.iter().find(|(_, value)| value.has_unknown());
+        let is_real = !self.is_dry() && !self.nodes[id].is(Kind::Component);
+        if let Some((key, _)) = unknown.filter(|_| is_real) {
+            let hint = "it comes from a resource that this run leaves out, or from a callback that did not run";
+            return Err(Diagnostic::error(format!("its input `{key}` is unknown"))
+                .hint(hint)
+                .into());
+        }
+        Ok(Some(work))
     }
 
     pub(super) fn work_for(

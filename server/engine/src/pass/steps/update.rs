@@ -30,7 +30,7 @@ impl Pass {
         inputs: Inputs,
         step: Step,
     ) {
-        let id = work.node;
+        let (id, entry) = (work.node, old.id);
         // If the update is left in doubt, the object may use the old dependencies and links or the new.
         self.journal.edit(old.id, |entry| {
             entry.edges.dependencies.extend(&work.edges.dependencies);
@@ -50,7 +50,9 @@ impl Pass {
             step,
             move |pass, partial| {
                 pass.nodes[id].fate = pass.nodes[id].fate.max(Fate::Changed);
-                partial.map(|partial| pass.finish_stored(id, partial))
+                let partial = partial.map_err(|trouble| pass.suspect_a_delete(entry, trouble))?;
+                pass.finish_stored(id, partial);
+                Ok(())
             },
         );
     }
