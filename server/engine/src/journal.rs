@@ -162,6 +162,12 @@ impl Journal {
         closure(roots, |id| self.children(id).collect())
     }
 
+    /// `roots`, what is deleted with them, and so on.
+    pub fn with_passengers(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
+        let carrier = |id: &EntryId| self.entry(*id)?.edges.deleted_with;
+        closure(roots, |id| self.dependents(id).filter(|it| carrier(it) == Some(id)).collect())
+    }
+
     /// `roots`, and whatever they depend on.
     pub fn with_dependencies(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
         closure(roots, |id| self.entry(id).iter().flat_map(|entry| entry.edges.targets()).collect())

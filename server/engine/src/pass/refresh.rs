@@ -1,9 +1,10 @@
 //! Making the state match the real objects, before any step relies on it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use resmon_model::call::ProviderError;
-use resmon_model::{Entry, Kind, Object, Operation, Status};
+use resmon_model::{Entry, EntryId, Kind, Object, Operation, Status};
 
 use super::Pass;
 use super::report::{Owner, Trouble};
@@ -17,22 +18,25 @@ impl Pass {
         let options = &self.setup.options;
         let everything =
             (options.scope.refresh || options.goal == Goal::Refresh) && self.knowledge.applies == 0;
+        let taken_along = self.perhaps_taken_along();
+        let is_suspect =
+            |pass: &Self, entry: &Entry| pass.is_suspect(entry) || taken_along.contains(&entry.id);
         let readable = |entry: &&Arc<Entry>| {
             let has_object = entry.status != Status::Vacant
                 && matches!(entry.kind, Kind::Managed | Kind::External);
-            let wanted = self.is_suspect(entry) || everything && self.selection.covers(entry);
+            let wanted = is_suspect(self, entry) || everything && self.selection.covers(entry);
             has_object && wanted && entry.edges.provider.is_some() && self.kind != PassKind::Survey
         };
         for entry in self.journal.entries().filter(readable).cloned().collect::<Vec<_>>() {
             let precaution = !everything && !self.journal.intents().contains_key(&entry.id);
-            let urn = entry.urn.clone();
+            let (urn, suspect) = (entry.urn.clone(), is_suspect(self, &entry));
             self.read_entry(
                 Owner::Pass(urn.clone()),
                 entry,
                 move |pass, entry, found| match found {
                     Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
-                    Err(Trouble::Provider(error)) => Err(pass.cannot_read(&entry, error).into()),
-                    found => found.map(|found| pass.record_reading(&entry, found)),
+                    Err(Trouble::Provider(error)) => Err(pass.cannot_read(error, suspect).into()),
+                    found => found.map(|found| pass.record_reading(&entry, found, suspect)),
                 },
             )
             .map_err(|_| Diagnostic::error("its provider is not in the state").about(&urn))?;
@@ -40,9 +44,8 @@ impl Pass {
         Ok(())
     }
 
-    fn cannot_read(&self, entry: &Entry, error: ProviderError) -> Diagnostic {
-        let why =
-            if self.is_suspect(entry) { ", to see what an interrupted run did to it" } else { "" };
+    fn cannot_read(&self, error: ProviderError, suspect: bool) -> Diagnostic {
+        let why = if suspect { ", to see what an interrupted run did to it" } else { "" };
         let error = Diagnostic::error(format!("it could not be read{why}: {error}"));
         match self.setup.options.run_program {
             true => error,
@@ -58,8 +61,17 @@ impl Pass {
             || self.is_exposed(entry)
     }
 
-    fn record_reading(&mut self, entry: &Entry, found: Option<Object>) {
-        let suspect = self.is_suspect(entry);
+    /// What is deleted with an entry whose delete is in doubt, or was the last thing recorded.
+    fn perhaps_taken_along(&self) -> HashSet<EntryId> {
+        let intents = self.journal.intents();
+        let carriers = self.journal.entries().filter(|entry| {
+            entry.status == Status::Vacant
+                || intents.get(&entry.id).is_some_and(|it| it.operation == Operation::Delete)
+        });
+        self.journal.with_passengers(carriers.map(|entry| entry.id)).into_iter().collect()
+    }
+
+    fn record_reading(&mut self, entry: &Entry, found: Option<Object>, suspect: bool) {
         let step = match found.map(|found| self.as_read(entry, found)) {
             None => {
                 // What resmon itself deleted keeps its place, as if the run had not been cut short.

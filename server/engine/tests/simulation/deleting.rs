@@ -208,6 +208,16 @@ fn an_object_that_the_program_imports_is_not_deleted_early() {
 }
 
 #[test]
+fn a_marker_settles_a_wait_that_callbacks_leave_uncertain() {
+    let world = &mut World::new(1);
+    world.up(&[thing("old")]).ok();
+    let program = [thing("new").after_delete_of("old"), thing("data").inside("new")];
+    assert_eq!(world.up(&program).fails(&["callbacks", "pend-delete"]), NOTHING);
+    world.edit("old", Edit::PendDelete { with_dependents: false }).unwrap();
+    assert_eq!(world.up(&program).ok(), ["delete old", "create new", "create data"]);
+}
+
+#[test]
 fn a_survey_sees_behind_a_resource_whose_object_is_gone() {
     both_ways(|world| {
         let program =

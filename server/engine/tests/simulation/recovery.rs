@@ -104,6 +104,16 @@ fn updates_and_deletes_in_doubt_are_settled_by_reading() {
 }
 
 #[test]
+fn what_goes_with_a_delete_in_doubt_is_read_too() {
+    let world = &mut World::new(1);
+    let passenger = |name, container| thing(name).within(container).with(|it| it.cascade = true);
+    world.up(&[thing("db"), passenger("schema", "db"), passenger("table", "schema")]).ok();
+    up_with_fault(world, &[], 0, Fault::ReplyLost);
+    assert!(world.cloud.objects.is_empty());
+    assert_eq!(world.destroy().ok(), NOTHING);
+}
+
+#[test]
 fn a_half_made_object_is_recorded_and_finished_or_replaced() {
     for (fault, mending) in
         [(Fault::Unfinished, &["update a"][..]), (Fault::Tainted, &["create a", "delete a"])]

@@ -26,6 +26,7 @@ impl Pass {
         // An object cannot be updated while a delete that takes it along is under way.
         let involved = match &holder {
             Some(holder) => self.deletes.carriers(holder.id).chain([holder.id]).collect(),
+            None if self.carrier_for(source).is_some() => vec![source],
             None => self.with_riders(source),
         };
         if let Some(blocker) = involved.into_iter().rfind(|id| self.busy.contains(id)) {
@@ -128,9 +129,12 @@ impl Pass {
             error.message
         );
         let options = &self.setup.options;
-        if error.hints.is_empty() && options.goal == Goal::Destroy {
-            error = error.hint("if its other inputs are out of date, run `resmon up` first");
-            error.hints.extend((!options.run_program).then(|| EXPIRED_SETTINGS.into()));
+        if error.hints.is_empty() && self.deletes.dooms(holder) {
+            error = error.hint("if its other inputs are out of date, delete it first with `resmon destroy --target`");
+            if options.goal == Goal::Destroy {
+                error = error.hint("or run `resmon up` first, to mend them");
+                error.hints.extend((!options.run_program).then(|| EXPIRED_SETTINGS.into()));
+            }
         }
         error.into()
     }

@@ -19,7 +19,8 @@ impl Pass {
         if self.nodes[id].progress.awaited.is_none() && self.kind != PassKind::Survey {
             let targets = self.targets_of(&inputs)?;
             if targets.iter().all(|target| !self.is_declared(target)) {
-                match (self.knows_leavers(), targets.first()) {
+                let unmarked = targets.iter().find(|target| !self.is_marked(target));
+                match (self.knows_leavers(), unmarked) {
                     (Ok(true), _) | (_, None) => {}
                     (Err(callbacks), Some(first)) => {
                         return Err(cannot_tell(first, callbacks).into());

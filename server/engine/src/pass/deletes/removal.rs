@@ -212,6 +212,12 @@ impl Pass {
         self.journal.with_dependents([id], |it| self.deletes.is_riding(it.id))
     }
 
+    /// The entry whose coming delete takes this one's object with it.
+    pub(in crate::pass) fn carrier_for(&self, id: EntryId) -> Option<EntryId> {
+        let carrier = self.journal.entry(self.journal.entry(id)?.edges.deleted_with?)?;
+        (self.deletes.dooms(carrier.id) && deletes_object(carrier)).then_some(carrier.id)
+    }
+
     fn went_along(&mut self, entry: &Entry) {
         self.report_removal(entry, Some("it went with another resource's delete"));
         self.deletes.deleted.insert(entry.id);
@@ -264,11 +270,7 @@ impl Pass {
     /// The last step of a removal: nothing links to the object any more, and no one else wants it.
     pub(in crate::pass) fn delete_object(&mut self, id: EntryId) -> Fallible {
         let Some(entry) = self.journal.entry(id).cloned() else { return Ok(()) };
-        let takes_it = |carrier: &EntryId| {
-            self.deletes.dooms(*carrier)
-                && self.journal.entry(*carrier).is_some_and(|it| deletes_object(it))
-        };
-        if let Some(carrier) = entry.edges.deleted_with.filter(takes_it) {
+        if let Some(carrier) = self.carrier_for(id) {
             self.ride(id, carrier);
             return Ok(());
         }
