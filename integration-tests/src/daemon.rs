@@ -8,7 +8,7 @@ use std::thread;
 
 use resmon_sdk::{Connection, Endpoint};
 
-use crate::{Exit, Home, Service, TestStack};
+use crate::{Exit, Home, Service, TestStack, wait_until};
 
 /// Killed on drop.
 pub struct Daemon {
@@ -57,6 +57,9 @@ impl Daemon {
     /// Starts it again as before, killing it first if it is running.
     pub fn restart(&mut self) {
         self.kill();
+        // A child that was forked at the kill holds the old socket until it execs, and would pass
+        // for the new daemon.
+        wait_until("the old socket closes", || !accepts_connections(&self.endpoint));
         self.service = serve(&mut self.command, &self.endpoint);
     }
 
@@ -81,9 +84,13 @@ impl Drop for Daemon {
 
 fn serve(command: &mut Command, endpoint: &Endpoint) -> Service {
     let mut service = Service::spawn(command);
-    service.wait_until("start listening", |_| match endpoint.address.split_once(':').unwrap() {
+    service.wait_until("start listening", |_| accepts_connections(endpoint));
+    service
+}
+
+fn accepts_connections(endpoint: &Endpoint) -> bool {
+    match endpoint.address.split_once(':').unwrap() {
         ("unix", socket) => UnixStream::connect(socket).is_ok(),
         (_, host) => TcpStream::connect(host.trim_matches('/')).is_ok(),
-    });
-    service
+    }
 }
