@@ -105,7 +105,9 @@ impl Access {
             Request::Update(it) => &it.inputs,
             Request::Import(it) => &it.hints,
             Request::Invoke(it) => &it.arguments,
-            Request::Delete(_) | Request::Read(_) => return Ok(()),
+            Request::Delete(_) | Request::Read(_) | Request::Retype(_) | Request::TakesSettings => {
+                return Ok(());
+            }
         })
     }
 

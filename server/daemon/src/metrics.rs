@@ -86,14 +86,14 @@ pub fn outcome_label(outcome: Outcome) -> &'static str {
 
 pub fn call_label(request: &Request) -> &'static str {
     match request {
-        Request::CheckSettings(_) | Request::DiffSettings(_) => "settings",
+        Request::CheckSettings(_) | Request::DiffSettings(_) | Request::TakesSettings => "settings",
         Request::Check(_) => "check",
         Request::Diff(_) => "diff",
         Request::Create(_) | Request::Update(_) if request.operation().is_none() => "preview",
         Request::Create(_) => "create",
         Request::Update(_) => "update",
         Request::Delete(_) => "delete",
-        Request::Read(_) => "read",
+        Request::Read(_) | Request::Retype(_) => "read",
         Request::Import(_) => "import",
         Request::Invoke(_) => "invoke",
     }

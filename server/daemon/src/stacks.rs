@@ -259,6 +259,7 @@ impl Stacks for StacksService {
         let v1::EditStateRequest { stack, resource, edit } = request.into_inner();
         let edit =
             match edit.ok_or_else(|| invalid("the request has no edit that this daemon knows"))? {
+                Wire::Forget(it) if it.replaced_only => Edit::ForgetReplaced { force: it.force },
                 Wire::Forget(it) => {
                     Edit::Forget { with_dependents: it.with_dependents, force: it.force }
                 }

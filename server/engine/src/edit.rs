@@ -1,6 +1,7 @@
 //! Changes to a state that need no provider: the `state` commands.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use resmon_model::{
     Change, Entry, EntryId, Kind, Pending, State, Status, Urn, UrnPattern, nearest,
@@ -15,6 +16,7 @@ pub enum Edit {
     PendDelete { with_dependents: bool },
     Unpend { with_dependents: bool },
     Forget { with_dependents: bool, force: bool },
+    ForgetReplaced { force: bool },
     Unprotect { all: bool },
     Rename { name: String },
     Taint { undo: bool },
@@ -52,6 +54,9 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
         }
         Edit::Forget { with_dependents, force } => {
             forget(journal, &find(journal, resource)?, *with_dependents, *force)?
+        }
+        Edit::ForgetReplaced { force } => {
+            forget_replaced(journal, &find(journal, resource)?, *force)?
         }
         Edit::Rename { name } => rename(journal, &find(journal, resource)?, name)?,
         Edit::Taint { undo } => taint(journal, &find(journal, resource)?, !undo)?,
@@ -92,16 +97,8 @@ fn doomed(
     force: bool,
 ) -> Result<Vec<EntryId>, Refusal> {
     let all = journal.with_dependents(roots.iter().copied(), |_| true);
-    let protected = all
-        .iter()
-        .filter(|id| !force && journal.entry(**id).is_some_and(|entry| entry.options.protect));
-    let protected: Vec<&Urn> = journal.urns(protected).collect();
-    if let Some(first) = protected.first() {
-        let command = state_command("unprotect", first, "");
-        return Err(Refusal::Unsafe(format!(
-            "this would take the protected {}: run {command} first",
-            list(&protected)
-        )));
+    if !force {
+        refuse_protected(journal, &all)?;
     }
     if all.len() > roots.len() && !with_dependents {
         let dependents = list(journal.urns(&all[roots.len()..]));
@@ -110,6 +107,17 @@ fn doomed(
         )));
     }
     Ok(all)
+}
+
+fn refuse_protected(journal: &Journal, ids: &[EntryId]) -> Result<(), Refusal> {
+    let is_protected = |id: &&EntryId| journal.entry(**id).is_some_and(|it| it.options.protect);
+    let protected: Vec<&Urn> = journal.urns(ids.iter().filter(is_protected)).collect();
+    let Some(first) = protected.first() else { return Ok(()) };
+    let command = state_command("unprotect", first, "");
+    Err(Refusal::Unsafe(format!(
+        "this would take the protected {}: run {command} first",
+        list(&protected)
+    )))
 }
 
 fn pend_delete(
@@ -175,6 +183,26 @@ fn forget(
     let all = doomed(journal, urn, &entries_of(journal, urn), with_dependents, force)?;
     let urns = journal.urns(&all).cloned().collect();
     all.into_iter().rev().for_each(|id| journal.remove(id));
+    Ok(urns)
+}
+
+/// For objects that can no longer be reached, as on a server that is gone for good.
+fn forget_replaced(journal: &mut Journal, urn: &Urn, force: bool) -> Result<Vec<Urn>, Refusal> {
+    let is_old = |entry: &&Arc<Entry>| entry.urn == *urn && entry.status == Status::Replaced;
+    let old: Vec<EntryId> = journal.entries().filter(is_old).map(|entry| entry.id).collect();
+    if old.is_empty() {
+        return Err(Refusal::Unsafe(format!(
+            "{urn} has no old half: `resmon state pending` lists them"
+        )));
+    }
+    let reached =
+        journal.entries().filter(|it| it.edges.provider.is_some_and(|id| old.contains(&id)));
+    let all: Vec<EntryId> = reached.map(|entry| entry.id).chain(old.iter().copied()).collect();
+    if !force {
+        refuse_protected(journal, &all)?;
+    }
+    let urns = journal.urns(&all).cloned().collect();
+    all.into_iter().for_each(|id| journal.remove(id));
     Ok(urns)
 }
 

@@ -24,7 +24,9 @@ pub use event::{
 };
 pub use expr::{Expr, Inputs, Reference};
 pub use io::{CallId, Effect, Input, PassId, PassKind, TimerId};
-pub use options::{DeleteBeforeCreate, Goal, ImportGoal, Mode, Policy, Retry, RunOptions, Scope};
+pub use options::{
+    DeleteBeforeCreate, Goal, ImportGoal, Mode, Policy, ProviderChange, Retry, RunOptions, Scope,
+};
 pub use plan::Plan;
 pub use program::{
     Alias, Answer, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind, RequestId,

@@ -67,6 +67,10 @@ pub struct Scope {
     pub delete_before_create: Option<DeleteBeforeCreate>,
     pub detect_renames: bool,
     pub refresh: bool,
+    #[serde(default)]
+    pub skip_refresh: bool,
+    #[serde(default)]
+    pub provider_change: Option<ProviderChange>,
     /// These three hold the text of [`UrnPattern`]s.
     pub targets: Vec<String>,
     pub excludes: Vec<String>,
@@ -82,15 +86,24 @@ pub enum DeleteBeforeCreate {
     OnConflict,
 }
 
+/// The user's word on provider settings that are not known to reach the same objects as before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProviderChange {
+    SamePlace,
+    Move,
+}
+
 /// The engine's share of a provider policy. Rates and deadlines need a clock, so they are layers
 /// around the call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// A package or a type.
     pub scope: String,
     /// 0 for no limit.
     pub concurrency: usize,
     pub retry: Option<Retry>,
+    pub harmless_settings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

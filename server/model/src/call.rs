@@ -33,6 +33,8 @@ pub enum Request {
     /// Asks whether resources can move from the prior inputs, as settings, to the new ones.
     /// Gets [`Reply::Diffed`].
     DiffSettings(Compare),
+    /// Asks whether the provider takes any settings at all, given or not. Gets [`Reply::Answered`].
+    TakesSettings,
     /// Gets [`Reply::Checked`].
     Check(Check),
     /// Gets [`Reply::Diffed`].
@@ -47,6 +49,8 @@ pub enum Request {
     Read(Read),
     /// Gets [`Reply::Found`].
     Import(Import),
+    /// Gets [`Reply::Found`].
+    Retype(Retype),
     /// Gets [`Reply::Returned`].
     Invoke(Invoke),
 }
@@ -117,6 +121,15 @@ pub struct Import {
     pub takeover: bool,
 }
 
+/// Turns the record of an object into one of another type, for an alias. Changes nothing.
+#[derive(Clone, Debug)]
+pub struct Retype {
+    pub urn: Urn,
+    /// What the resource was called, with its old type.
+    pub from: Urn,
+    pub prior: Arc<Object>,
+}
+
 /// Calls a function or reads a data source.
 #[derive(Clone, Debug)]
 pub struct Invoke {
@@ -146,8 +159,9 @@ impl Request {
             | Self::Update(Update { urn, .. })
             | Self::Delete(Delete { urn, .. })
             | Self::Read(Read { urn, .. })
-            | Self::Import(Import { urn, .. }) => Some(urn),
-            Self::Invoke(_) => None,
+            | Self::Import(Import { urn, .. })
+            | Self::Retype(Retype { urn, .. }) => Some(urn),
+            Self::TakesSettings | Self::Invoke(_) => None,
         }
     }
 }
@@ -162,6 +176,7 @@ pub enum Reply {
     /// the prior ones.
     Found(Option<Object>),
     Returned(Properties),
+    Answered(bool),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -215,8 +230,8 @@ pub struct ProviderError {
 pub enum Aftermath {
     /// The provider said no, or was never reached.
     Nothing,
-    /// Nothing, and its status code said that a name is taken or a quota is full.
-    Conflict,
+    /// Nothing, for a reason that its host could tell.
+    Refused(Refusal),
     /// The provider died or ran out of time, so the change may or may not have been made.
     InDoubt,
     /// The object exists, as described, but is not finished. The next run updates it.
@@ -225,6 +240,34 @@ pub enum Aftermath {
     Tainted(Box<Made>),
     /// The update failed, and this is how the object stands now. It keeps its old inputs.
     Observed(Box<Made>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub obstacle: Obstacle,
+    /// A status code said so, and not only the error's text.
+    pub by_status: bool,
+}
+
+/// Why a create was turned away. Deleting something can help only with the first two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    NameTaken,
+    /// There may be no more objects of the kind.
+    CountFull,
+    Throttled,
+    /// Another operation is under way.
+    Busy,
+}
+
+impl Aftermath {
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Nothing | Self::Refused(_))
+    }
+
+    pub fn by_status(obstacle: Obstacle) -> Self {
+        Self::Refused(Refusal { obstacle, by_status: true })
+    }
 }
 
 impl ProviderError {

@@ -35,6 +35,13 @@ pub struct Entry {
     pub tainted: bool,
     /// Why a create or update stopped half-way. The next run updates it, changed or not.
     pub init_errors: Vec<String>,
+    /// Set while another entry's delete may have harmed its object, which must then be read back:
+    /// a salted digest of how it read before that delete, or 0 if it could not be read.
+    pub before_delete: Option<u64>,
+    /// The entries in `edges.replace_with` that have been made again since its own object was.
+    pub renewed_leaders: Vec<EntryId>,
+    /// For an explicit provider, the config key that each setting came from.
+    pub config_keys: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,6 +202,9 @@ impl Entry {
             born: 0,
             tainted: false,
             init_errors: Vec::new(),
+            before_delete: None,
+            renewed_leaders: Vec::new(),
+            config_keys: BTreeMap::new(),
         }
     }
 

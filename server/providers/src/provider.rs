@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
-    ProviderSpec, Read, Update,
+    ProviderSpec, Read, Retype, Update,
 };
 use resmon_model::{Object, Properties, StackName, Urn};
 use tokio::sync::mpsc;
@@ -64,6 +64,16 @@ pub trait Provider: Any + Send + Sync {
     async fn read(&self, request: Read) -> Result<Option<Object>>;
     async fn import(&self, request: Import) -> Result<Option<Object>>;
     async fn invoke(&self, request: Invoke) -> Result<Properties>;
+
+    /// The default suits a provider that takes an old type's record as it is.
+    async fn retype(&self, request: Retype) -> Result<Object> {
+        Ok(Arc::unwrap_or_clone(request.prior))
+    }
+
+    /// Whether it has settings that it may take from its environment. False if that is not known.
+    fn takes_settings(&self) -> bool {
+        false
+    }
 
     /// Asks the calls in flight to give up. The provider is not used again.
     async fn cancel(&self);

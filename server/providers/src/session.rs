@@ -120,6 +120,7 @@ impl Processes {
         match request {
             Request::CheckSettings(it) => provider.check_settings(it).await.map(Reply::Checked),
             Request::DiffSettings(it) => provider.diff_settings(it).await.map(Reply::Diffed),
+            Request::TakesSettings => Ok(Reply::Answered(provider.takes_settings())),
             Request::Check(it) => provider.check(it).await.map(Reply::Checked),
             Request::Diff(it) => provider.diff(it).await.map(Reply::Diffed),
             Request::Create(it) => provider.create(it).await.map(Reply::Made),
@@ -127,6 +128,7 @@ impl Processes {
             Request::Delete(it) => provider.delete(it).await.map(|()| Reply::Deleted),
             Request::Read(it) => provider.read(it).await.map(Reply::Found),
             Request::Import(it) => provider.import(it).await.map(Reply::Found),
+            Request::Retype(it) => provider.retype(it).await.map(|it| Reply::Found(Some(it))),
             Request::Invoke(it) => provider.invoke(it).await.map(Reply::Returned),
         }
     }

@@ -158,6 +158,59 @@ func (ProgramKind) EnumDescriptor() ([]byte, []int) {
 	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{1}
 }
 
+// What to make of new provider settings that are not known to reach the same objects as the old.
+type ProviderChange int32
+
+const (
+	// Stop, and name the settings and the objects.
+	ProviderChange_PROVIDER_CHANGE_UNSPECIFIED ProviderChange = 0
+	// They do reach the same objects.
+	ProviderChange_PROVIDER_CHANGE_SAME_PLACE ProviderChange = 1
+	// Create the objects through the new settings, and delete them through the old.
+	ProviderChange_PROVIDER_CHANGE_MOVE ProviderChange = 2
+)
+
+// Enum value maps for ProviderChange.
+var (
+	ProviderChange_name = map[int32]string{
+		0: "PROVIDER_CHANGE_UNSPECIFIED",
+		1: "PROVIDER_CHANGE_SAME_PLACE",
+		2: "PROVIDER_CHANGE_MOVE",
+	}
+	ProviderChange_value = map[string]int32{
+		"PROVIDER_CHANGE_UNSPECIFIED": 0,
+		"PROVIDER_CHANGE_SAME_PLACE":  1,
+		"PROVIDER_CHANGE_MOVE":        2,
+	}
+)
+
+func (x ProviderChange) Enum() *ProviderChange {
+	p := new(ProviderChange)
+	*p = x
+	return p
+}
+
+func (x ProviderChange) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ProviderChange) Descriptor() protoreflect.EnumDescriptor {
+	return file_resmon_v1_monitor_proto_enumTypes[2].Descriptor()
+}
+
+func (ProviderChange) Type() protoreflect.EnumType {
+	return &file_resmon_v1_monitor_proto_enumTypes[2]
+}
+
+func (x ProviderChange) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ProviderChange.Descriptor instead.
+func (ProviderChange) EnumDescriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{2}
+}
+
 type DeleteBeforeCreate int32
 
 const (
@@ -194,11 +247,11 @@ func (x DeleteBeforeCreate) String() string {
 }
 
 func (DeleteBeforeCreate) Descriptor() protoreflect.EnumDescriptor {
-	return file_resmon_v1_monitor_proto_enumTypes[2].Descriptor()
+	return file_resmon_v1_monitor_proto_enumTypes[3].Descriptor()
 }
 
 func (DeleteBeforeCreate) Type() protoreflect.EnumType {
-	return &file_resmon_v1_monitor_proto_enumTypes[2]
+	return &file_resmon_v1_monitor_proto_enumTypes[3]
 }
 
 func (x DeleteBeforeCreate) Number() protoreflect.EnumNumber {
@@ -207,7 +260,7 @@ func (x DeleteBeforeCreate) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DeleteBeforeCreate.Descriptor instead.
 func (DeleteBeforeCreate) EnumDescriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{2}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{3}
 }
 
 type RunRequest struct {
@@ -1232,7 +1285,7 @@ type RunOptions struct {
 	DetectRenames bool `protobuf:"varint,3,opt,name=detect_renames,json=detectRenames,proto3" json:"detect_renames,omitempty"`
 	// Repeat apply passes until one changes nothing.
 	UntilStable bool `protobuf:"varint,4,opt,name=until_stable,json=untilStable,proto3" json:"until_stable,omitempty"`
-	// Read every object first.
+	// Read every object before it is planned. Without this, only those of Terraform providers are.
 	Refresh bool `protobuf:"varint,5,opt,name=refresh,proto3" json:"refresh,omitempty"`
 	// Refresh and delete with the provider settings that the program gives now.
 	RunProgram bool `protobuf:"varint,6,opt,name=run_program,json=runProgram,proto3" json:"run_program,omitempty"`
@@ -1255,10 +1308,13 @@ type RunOptions struct {
 	// With MODE_PREVIEW: return a plan in StopPass.
 	SavePlan bool `protobuf:"varint,16,opt,name=save_plan,json=savePlan,proto3" json:"save_plan,omitempty"`
 	// A saved plan, which binds every step and known input. Refused if the state has moved since.
-	Plan          []byte            `protobuf:"bytes,17,opt,name=plan,proto3" json:"plan,omitempty"`
-	Policies      []*ProviderPolicy `protobuf:"bytes,18,rep,name=policies,proto3" json:"policies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Plan     []byte            `protobuf:"bytes,17,opt,name=plan,proto3" json:"plan,omitempty"`
+	Policies []*ProviderPolicy `protobuf:"bytes,18,rep,name=policies,proto3" json:"policies,omitempty"`
+	// Of the objects of Terraform providers, read only those that are about to change.
+	SkipRefresh    bool           `protobuf:"varint,19,opt,name=skip_refresh,json=skipRefresh,proto3" json:"skip_refresh,omitempty"`
+	ProviderChange ProviderChange `protobuf:"varint,20,opt,name=provider_change,json=providerChange,proto3,enum=resmon.v1.ProviderChange" json:"provider_change,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
@@ -1417,6 +1473,20 @@ func (x *RunOptions) GetPolicies() []*ProviderPolicy {
 	return nil
 }
 
+func (x *RunOptions) GetSkipRefresh() bool {
+	if x != nil {
+		return x.SkipRefresh
+	}
+	return false
+}
+
+func (x *RunOptions) GetProviderChange() ProviderChange {
+	if x != nil {
+		return x.ProviderChange
+	}
+	return ProviderChange_PROVIDER_CHANGE_UNSPECIFIED
+}
+
 // Limits on the calls for one package or type. 0 means no limit.
 type ProviderPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1432,9 +1502,11 @@ type ProviderPolicy struct {
 	// The wait before the first retry, doubled for each further one. Defaults to 1.
 	BackoffSeconds float64 `protobuf:"fixed64,6,opt,name=backoff_seconds,json=backoffSeconds,proto3" json:"backoff_seconds,omitempty"`
 	// Regular expressions for the errors to retry. Empty means all.
-	RetryOn       []string `protobuf:"bytes,7,rep,name=retry_on,json=retryOn,proto3" json:"retry_on,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RetryOn []string `protobuf:"bytes,7,rep,name=retry_on,json=retryOn,proto3" json:"retry_on,omitempty"`
+	// For a package: more settings that have no bearing on which objects its providers reach.
+	HarmlessSettings []string `protobuf:"bytes,8,rep,name=harmless_settings,json=harmlessSettings,proto3" json:"harmless_settings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ProviderPolicy) Reset() {
@@ -1512,6 +1584,13 @@ func (x *ProviderPolicy) GetBackoffSeconds() float64 {
 func (x *ProviderPolicy) GetRetryOn() []string {
 	if x != nil {
 		return x.RetryOn
+	}
+	return nil
+}
+
+func (x *ProviderPolicy) GetHarmlessSettings() []string {
+	if x != nil {
+		return x.HarmlessSettings
 	}
 	return nil
 }
@@ -2352,7 +2431,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xbd\x05\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xa4\x06\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2374,7 +2453,9 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\rstop_in_doubt\x18\x0f \x01(\bR\vstopInDoubt\x12\x1b\n" +
 	"\tsave_plan\x18\x10 \x01(\bR\bsavePlan\x12\x12\n" +
 	"\x04plan\x18\x11 \x01(\fR\x04plan\x125\n" +
-	"\bpolicies\x18\x12 \x03(\v2\x19.resmon.v1.ProviderPolicyR\bpolicies\"\xfb\x01\n" +
+	"\bpolicies\x18\x12 \x03(\v2\x19.resmon.v1.ProviderPolicyR\bpolicies\x12!\n" +
+	"\fskip_refresh\x18\x13 \x01(\bR\vskipRefresh\x12B\n" +
+	"\x0fprovider_change\x18\x14 \x01(\x0e2\x19.resmon.v1.ProviderChangeR\x0eproviderChange\"\xa8\x02\n" +
 	"\x0eProviderPolicy\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12 \n" +
 	"\vconcurrency\x18\x02 \x01(\rR\vconcurrency\x12(\n" +
@@ -2382,7 +2463,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x10deadline_seconds\x18\x04 \x01(\x01R\x0fdeadlineSeconds\x12\x18\n" +
 	"\aretries\x18\x05 \x01(\rR\aretries\x12'\n" +
 	"\x0fbackoff_seconds\x18\x06 \x01(\x01R\x0ebackoffSeconds\x12\x19\n" +
-	"\bretry_on\x18\a \x03(\tR\aretryOn\"\xb2\x01\n" +
+	"\bretry_on\x18\a \x03(\tR\aretryOn\x12+\n" +
+	"\x11harmless_settings\x18\b \x03(\tR\x10harmlessSettings\"\xb2\x01\n" +
 	"\tWorkspace\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12G\n" +
 	"\venvironment\x18\x02 \x03(\v2%.resmon.v1.Workspace.EnvironmentEntryR\venvironment\x1a>\n" +
@@ -2446,7 +2528,11 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x18PROGRAM_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13PROGRAM_KIND_INLINE\x10\x01\x12\x19\n" +
 	"\x15PROGRAM_KIND_LAUNCHED\x10\x02\x12\x17\n" +
-	"\x13PROGRAM_KIND_PULUMI\x10\x03*\x81\x01\n" +
+	"\x13PROGRAM_KIND_PULUMI\x10\x03*k\n" +
+	"\x0eProviderChange\x12\x1f\n" +
+	"\x1bPROVIDER_CHANGE_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aPROVIDER_CHANGE_SAME_PLACE\x10\x01\x12\x18\n" +
+	"\x14PROVIDER_CHANGE_MOVE\x10\x02*\x81\x01\n" +
 	"\x12DeleteBeforeCreate\x12$\n" +
 	" DELETE_BEFORE_CREATE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bDELETE_BEFORE_CREATE_ALWAYS\x10\x01\x12$\n" +
@@ -2466,109 +2552,111 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 	return file_resmon_v1_monitor_proto_rawDescData
 }
 
-var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
-	(DeleteBeforeCreate)(0),     // 2: resmon.v1.DeleteBeforeCreate
-	(*RunRequest)(nil),          // 3: resmon.v1.RunRequest
-	(*RunResponse)(nil),         // 4: resmon.v1.RunResponse
-	(*ClientMessage)(nil),       // 5: resmon.v1.ClientMessage
-	(*ServerMessage)(nil),       // 6: resmon.v1.ServerMessage
-	(*Open)(nil),                // 7: resmon.v1.Open
-	(*Up)(nil),                  // 8: resmon.v1.Up
-	(*Destroy)(nil),             // 9: resmon.v1.Destroy
-	(*Refresh)(nil),             // 10: resmon.v1.Refresh
-	(*Import)(nil),              // 11: resmon.v1.Import
-	(*Adopt)(nil),               // 12: resmon.v1.Adopt
-	(*ConfigValue)(nil),         // 13: resmon.v1.ConfigValue
-	(*RunOptions)(nil),          // 14: resmon.v1.RunOptions
-	(*ProviderPolicy)(nil),      // 15: resmon.v1.ProviderPolicy
-	(*Workspace)(nil),           // 16: resmon.v1.Workspace
-	(*Opened)(nil),              // 17: resmon.v1.Opened
-	(*Join)(nil),                // 18: resmon.v1.Join
-	(*StartPass)(nil),           // 19: resmon.v1.StartPass
-	(*StopPass)(nil),            // 20: resmon.v1.StopPass
-	(*Await)(nil),               // 21: resmon.v1.Await
-	(*Answer)(nil),              // 22: resmon.v1.Answer
-	(*Idle)(nil),                // 23: resmon.v1.Idle
-	(*Export)(nil),              // 24: resmon.v1.Export
-	(*End)(nil),                 // 25: resmon.v1.End
-	(*ProgramExit)(nil),         // 26: resmon.v1.ProgramExit
-	(*ConfirmationRequest)(nil), // 27: resmon.v1.ConfirmationRequest
-	(*Confirmation)(nil),        // 28: resmon.v1.Confirmation
-	(*Cancellation)(nil),        // 29: resmon.v1.Cancellation
-	nil,                         // 30: resmon.v1.Open.ConfigEntry
-	nil,                         // 31: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 32: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 33: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 34: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 35: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 36: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 37: resmon.v1.Diagnostic
-	(*Event)(nil),               // 38: resmon.v1.Event
-	(*StackName)(nil),           // 39: resmon.v1.StackName
-	(PassKind)(0),               // 40: resmon.v1.PassKind
-	(*Expression)(nil),          // 41: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 42: resmon.v1.SourcePosition
-	(*Value)(nil),               // 43: resmon.v1.Value
+	(ProviderChange)(0),         // 2: resmon.v1.ProviderChange
+	(DeleteBeforeCreate)(0),     // 3: resmon.v1.DeleteBeforeCreate
+	(*RunRequest)(nil),          // 4: resmon.v1.RunRequest
+	(*RunResponse)(nil),         // 5: resmon.v1.RunResponse
+	(*ClientMessage)(nil),       // 6: resmon.v1.ClientMessage
+	(*ServerMessage)(nil),       // 7: resmon.v1.ServerMessage
+	(*Open)(nil),                // 8: resmon.v1.Open
+	(*Up)(nil),                  // 9: resmon.v1.Up
+	(*Destroy)(nil),             // 10: resmon.v1.Destroy
+	(*Refresh)(nil),             // 11: resmon.v1.Refresh
+	(*Import)(nil),              // 12: resmon.v1.Import
+	(*Adopt)(nil),               // 13: resmon.v1.Adopt
+	(*ConfigValue)(nil),         // 14: resmon.v1.ConfigValue
+	(*RunOptions)(nil),          // 15: resmon.v1.RunOptions
+	(*ProviderPolicy)(nil),      // 16: resmon.v1.ProviderPolicy
+	(*Workspace)(nil),           // 17: resmon.v1.Workspace
+	(*Opened)(nil),              // 18: resmon.v1.Opened
+	(*Join)(nil),                // 19: resmon.v1.Join
+	(*StartPass)(nil),           // 20: resmon.v1.StartPass
+	(*StopPass)(nil),            // 21: resmon.v1.StopPass
+	(*Await)(nil),               // 22: resmon.v1.Await
+	(*Answer)(nil),              // 23: resmon.v1.Answer
+	(*Idle)(nil),                // 24: resmon.v1.Idle
+	(*Export)(nil),              // 25: resmon.v1.Export
+	(*End)(nil),                 // 26: resmon.v1.End
+	(*ProgramExit)(nil),         // 27: resmon.v1.ProgramExit
+	(*ConfirmationRequest)(nil), // 28: resmon.v1.ConfirmationRequest
+	(*Confirmation)(nil),        // 29: resmon.v1.Confirmation
+	(*Cancellation)(nil),        // 30: resmon.v1.Cancellation
+	nil,                         // 31: resmon.v1.Open.ConfigEntry
+	nil,                         // 32: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 33: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 34: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 35: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 36: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 37: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 38: resmon.v1.Diagnostic
+	(*Event)(nil),               // 39: resmon.v1.Event
+	(*StackName)(nil),           // 40: resmon.v1.StackName
+	(PassKind)(0),               // 41: resmon.v1.PassKind
+	(*Expression)(nil),          // 42: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 43: resmon.v1.SourcePosition
+	(*Value)(nil),               // 44: resmon.v1.Value
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
-	5,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
-	6,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
-	7,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
-	18, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	34, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	35, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	36, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
-	21, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
-	23, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
-	24, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	37, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
-	25, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
-	26, // 12: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
-	28, // 13: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
-	29, // 14: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
-	17, // 15: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
-	19, // 16: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
-	22, // 17: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
-	20, // 18: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
-	27, // 19: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	38, // 20: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
-	39, // 21: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
-	8,  // 22: resmon.v1.Open.up:type_name -> resmon.v1.Up
-	9,  // 23: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
-	10, // 24: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
-	11, // 25: resmon.v1.Open.import:type_name -> resmon.v1.Import
-	12, // 26: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
+	6,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
+	7,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
+	8,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
+	19, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
+	35, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	36, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	37, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	22, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
+	24, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
+	25, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
+	38, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	26, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
+	27, // 12: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
+	29, // 13: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
+	30, // 14: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
+	18, // 15: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
+	20, // 16: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
+	23, // 17: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
+	21, // 18: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
+	28, // 19: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
+	39, // 20: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	40, // 21: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	9,  // 22: resmon.v1.Open.up:type_name -> resmon.v1.Up
+	10, // 23: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
+	11, // 24: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
+	12, // 25: resmon.v1.Open.import:type_name -> resmon.v1.Import
+	13, // 26: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
 	0,  // 27: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
 	1,  // 28: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
-	30, // 29: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
-	14, // 30: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
-	16, // 31: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
-	2,  // 32: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	15, // 33: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	31, // 34: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	40, // 35: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	39, // 36: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	32, // 37: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	41, // 38: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	42, // 39: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	43, // 40: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	33, // 41: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	42, // 42: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	42, // 43: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	13, // 44: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	13, // 45: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	41, // 46: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	3,  // 47: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	4,  // 48: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	48, // [48:49] is the sub-list for method output_type
-	47, // [47:48] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	31, // 29: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
+	15, // 30: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
+	17, // 31: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
+	3,  // 32: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	16, // 33: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 34: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	32, // 35: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	41, // 36: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	40, // 37: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	33, // 38: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	42, // 39: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	43, // 40: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	44, // 41: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	34, // 42: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	43, // 43: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	43, // 44: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	14, // 45: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	14, // 46: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	42, // 47: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	4,  // 48: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	5,  // 49: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	49, // [49:50] is the sub-list for method output_type
+	48, // [48:49] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -2614,7 +2702,7 @@ func file_resmon_v1_monitor_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,

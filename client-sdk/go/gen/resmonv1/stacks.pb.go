@@ -2044,7 +2044,9 @@ type EditStateRequest_Forget struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	WithDependents bool                   `protobuf:"varint,1,opt,name=with_dependents,json=withDependents,proto3" json:"with_dependents,omitempty"`
 	// Even if protected.
-	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	Force bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	// Only the old halves of its replacements. For a provider, the objects that those reach too.
+	ReplacedOnly  bool `protobuf:"varint,3,opt,name=replaced_only,json=replacedOnly,proto3" json:"replaced_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2089,6 +2091,13 @@ func (x *EditStateRequest_Forget) GetWithDependents() bool {
 func (x *EditStateRequest_Forget) GetForce() bool {
 	if x != nil {
 		return x.Force
+	}
+	return false
+}
+
+func (x *EditStateRequest_Forget) GetReplacedOnly() bool {
+	if x != nil {
+		return x.ReplacedOnly
 	}
 	return false
 }
@@ -2318,17 +2327,18 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\fPendingEntry\x12\x10\n" +
 	"\x03urn\x18\x01 \x01(\tR\x03urn\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x120\n" +
-	"\x06reason\x18\x03 \x01(\x0e2\x18.resmon.v1.PendingReasonR\x06reason\"\x83\x04\n" +
+	"\x06reason\x18\x03 \x01(\x0e2\x18.resmon.v1.PendingReasonR\x06reason\"\xa8\x04\n" +
 	"\x10EditStateRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12<\n" +
 	"\x06forget\x18\x03 \x01(\v2\".resmon.v1.EditStateRequest.ForgetH\x00R\x06forget\x12E\n" +
 	"\tunprotect\x18\x04 \x01(\v2%.resmon.v1.EditStateRequest.UnprotectH\x00R\tunprotect\x12<\n" +
 	"\x06rename\x18\x05 \x01(\v2\".resmon.v1.EditStateRequest.RenameH\x00R\x06rename\x129\n" +
-	"\x05taint\x18\x06 \x01(\v2!.resmon.v1.EditStateRequest.TaintH\x00R\x05taint\x1aG\n" +
+	"\x05taint\x18\x06 \x01(\v2!.resmon.v1.EditStateRequest.TaintH\x00R\x05taint\x1al\n" +
 	"\x06Forget\x12'\n" +
 	"\x0fwith_dependents\x18\x01 \x01(\bR\x0ewithDependents\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\x1a\x1d\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\x12#\n" +
+	"\rreplaced_only\x18\x03 \x01(\bR\freplacedOnly\x1a\x1d\n" +
 	"\tUnprotect\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\bR\x03all\x1a\x1c\n" +
 	"\x06Rename\x12\x12\n" +

@@ -201,6 +201,9 @@ pub enum StateCommand {
         /// Even if it is protected
         #[arg(long)]
         force: bool,
+        /// Only the old halves of its replacements. For a provider, the objects that those reach too
+        #[arg(long, conflicts_with = "with_dependents")]
+        replaced: bool,
     },
     /// Let a protected resource be deleted
     Unprotect {

@@ -195,10 +195,14 @@ pub struct Scope {
     /// Also leave alone what depends on an excluded resource
     #[arg(long)]
     pub exclude_dependents: bool,
-    /// Read every object first
+    /// Read every object before it is planned, or with false only those about to change [default:
+    /// the objects of Terraform providers]
     #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true")]
     pub refresh: Option<bool>,
+    /// What new provider settings mean, if they are not known to reach the same objects
+    #[arg(long, value_name = "WHAT")]
+    pub provider_change: Option<NewSettings>,
     /// Refresh and delete with the provider settings that the program gives now
     #[arg(long)]
     pub run_program: bool,
@@ -211,6 +215,12 @@ pub struct Scope {
     /// What to do about a create that an interrupted run left in doubt
     #[arg(long, value_name = "WHAT", default_value = "retry")]
     pub in_doubt: InDoubt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum NewSettings {
+    SamePlace,
+    Move,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -24,8 +24,8 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
         StateCommand::PendDelete(family) => return pend_delete(globals, family).await,
         StateCommand::Unpend(family) => return unpend(globals, family).await,
         StateCommand::Pending(format) => return pending(globals, format.json).await,
-        StateCommand::Delete { family: Family { resource, with_dependents }, force } => {
-            (resource, Edit::Forget(Forget { with_dependents, force }))
+        StateCommand::Delete { family: Family { resource, with_dependents }, force, replaced } => {
+            (resource, Edit::Forget(Forget { with_dependents, force, replaced_only: replaced }))
         }
         StateCommand::Unprotect { resource, all } => {
             (resource.unwrap_or_default(), Edit::Unprotect(Unprotect { all }))
@@ -53,6 +53,9 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
 /// What to ask before an edit, and what to say after it.
 fn wording(resource: &str, edit: &Edit) -> (String, &'static str) {
     match edit {
+        Edit::Forget(Forget { replaced_only: true, .. }) => {
+            (format!("forget what {resource} has replaced"), "Forgotten, but not deleted:")
+        }
         Edit::Forget(Forget { with_dependents, .. }) => {
             let others = if *with_dependents { " and what depends on it" } else { "" };
             (format!("forget {resource}{others}"), "Forgotten, but not deleted:")

@@ -32,7 +32,8 @@ pub struct Project {
     pub config_folder: PathBuf,
     pub policies: Vec<ProviderPolicy>,
     pub conflict_patterns: Vec<String>,
-    pub always_refresh: bool,
+    /// As `--refresh`.
+    pub refresh: Option<bool>,
     pub plugins: Vec<LocalPlugin>,
     /// Where Pulumi keeps this project's state.
     pub backend_url: Option<String>,

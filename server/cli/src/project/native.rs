@@ -9,8 +9,8 @@ use crate::config::Declaration;
 use crate::failure::Result;
 use crate::yaml::{Document, Field};
 
-const KEYS: [&str; 6] =
-    ["name", "description", "command", "config", "providers", "conflict_patterns"];
+const KEYS: [&str; 7] =
+    ["name", "description", "command", "config", "providers", "conflict_patterns", "refresh"];
 
 /// `pulumi` is the project of a `Pulumi.yaml` in the same folder, which this file then adds to.
 pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Project> {
@@ -36,6 +36,7 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
         project.policies = providers.entries()?.into_iter().map(policy).collect::<Result<_>>()?;
     }
     project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
+    project.refresh = top.read("refresh", Field::flag)?.or(project.refresh);
     Ok(project)
 }
 
@@ -52,12 +53,13 @@ fn command(field: Field) -> Result<Program> {
 }
 
 fn policy(field: Field) -> Result<ProviderPolicy> {
-    field.allow(&["concurrency", "rate", "deadline", "retry"])?;
+    field.allow(&["concurrency", "rate", "deadline", "retry", "harmless_settings"])?;
     let mut policy = ProviderPolicy {
         scope: field.name.into(),
         concurrency: field.read("concurrency", count)?.unwrap_or_default(),
         calls_per_second: field.read("rate", rate)?.unwrap_or_default(),
         deadline_seconds: field.read("deadline", time)?.unwrap_or_default(),
+        harmless_settings: field.read("harmless_settings", Field::texts)?.unwrap_or_default(),
         ..ProviderPolicy::default()
     };
     match field.get("retry")? {

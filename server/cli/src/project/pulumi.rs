@@ -30,7 +30,7 @@ pub fn read(root: &Path, file: &Document) -> Result<Project> {
         program: Some(program),
         config,
         config_folder: config_folder.unwrap_or_default().into(),
-        always_refresh: top.read("options", always_refresh)?.unwrap_or_default(),
+        refresh: top.read("options", refresh)?.flatten(),
         plugins: plugins(root, top)?,
         backend_url: top.read("backend", |backend| text(backend, "url"))?.flatten(),
         ..Project::default()
@@ -53,11 +53,11 @@ fn runtime(field: Field) -> Result<Runtime> {
     Ok(Runtime { name: field.require("name")?.text()?.into(), options })
 }
 
-fn always_refresh(options: Field) -> Result<bool> {
+fn refresh(options: Field) -> Result<Option<bool>> {
     match options.get("refresh")? {
-        Some(refresh) if refresh.text()? == "always" => Ok(true),
+        Some(refresh) if refresh.text()? == "always" => Ok(Some(true)),
         Some(refresh) => Err(refresh.must_be("`always`, or left out")),
-        None => Ok(false),
+        None => Ok(None),
     }
 }
 

@@ -77,7 +77,7 @@ fn a_pulumi_project_is_read_as_it_stands_from_a_folder_below() {
     let project = Project::find(&folder.path().join("src/deep")).unwrap();
     let Some(Program::Pulumi { runtime, main }) = &project.program else { panic!("{project:?}") };
     assert_eq!((&runtime.name[..], &runtime.options["typescript"][..]), ("nodejs", "false"));
-    assert_eq!((main.as_deref(), project.always_refresh), (Some("src/"), true));
+    assert_eq!((main.as_deref(), project.refresh), (Some("src/"), Some(true)));
     assert_eq!(project.config_file(&dev()), folder.path().join("stacks/Pulumi.dev.yaml"));
     let [sim, near] = &project.plugins[..] else { panic!("{:?}", project.plugins) };
     assert_eq!((&sim.path, sim.version.as_deref()), (&folder.path().join("bin"), Some("1.10")));

@@ -116,9 +116,11 @@ fn options(context: &Context, request: &Request) -> Result<RunOptions> {
         }
         Some((path, plan)) => plan.map_err(|error| Failure::unreadable(path, error))?,
     };
+    let refresh = request.refresh.or(context.project.refresh);
     Ok(RunOptions {
         plan,
-        refresh: request.refresh.unwrap_or(context.project.always_refresh),
+        refresh: refresh == Some(true),
+        skip_refresh: refresh == Some(false),
         policies: context.project.policies.clone(),
         conflict_patterns: context.project.conflict_patterns.clone(),
         ..request.options.clone()

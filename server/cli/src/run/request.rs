@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{Adopt, DeleteBeforeCreate, Destroy, Import, Mode, Refresh, RunOptions, Up};
+use resmon_proto::v1::{
+    Adopt, DeleteBeforeCreate, Destroy, Import, Mode, ProviderChange, Refresh, RunOptions, Up,
+};
 
 use crate::args::{
-    Consent, EarlyDeletes, ImportArgs, InDoubt, PreviewArgs, ProgramArgs, RunArgs, Scope,
-    SweepArgs, UpArgs,
+    Consent, EarlyDeletes, ImportArgs, InDoubt, NewSettings, PreviewArgs, ProgramArgs, RunArgs,
+    Scope, SweepArgs, UpArgs,
 };
 use crate::display::Format;
 
@@ -94,7 +96,13 @@ impl Request {
     }
 
     fn within(self, scope: Scope) -> Self {
+        let provider_change = match scope.provider_change {
+            None => ProviderChange::Unspecified,
+            Some(NewSettings::SamePlace) => ProviderChange::SamePlace,
+            Some(NewSettings::Move) => ProviderChange::Move,
+        };
         let options = RunOptions {
+            provider_change: provider_change.into(),
             targets: scope.target,
             target_dependents: scope.target_dependents,
             excludes: scope.exclude,

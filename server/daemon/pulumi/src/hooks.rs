@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use resmon_engine::{Action, Diagnostic, Expr, PassKind, Registration, Step};
-use resmon_model::call::{Aftermath, Call, ProviderError, Reply, Request};
+use resmon_model::call::{Call, ProviderError, Reply, Request};
 use resmon_model::{Hooks, Properties, Urn};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::wire::{self, Accepts};
@@ -247,7 +247,7 @@ impl Pass {
             errors.insert(0, error.message.clone());
             let asked = self.ask_error_hooks(names, subject, &errors).await;
             // Another attempt could make a twin of whatever this one left behind.
-            let is_safe = matches!(error.aftermath, Aftermath::Nothing | Aftermath::Conflict);
+            let is_safe = error.aftermath.is_nothing();
             if !asked || !is_safe || errors.len() > MOST_RETRIES {
                 return Err(error);
             }

@@ -100,7 +100,7 @@ impl Finder<'_> {
             Reply::Made(made) => self.properties(&made.outputs),
             Reply::Found(Some(object)) => self.object(object),
             Reply::Returned(outputs) => self.properties(outputs),
-            Reply::Diffed(_) | Reply::Deleted | Reply::Found(None) => {}
+            Reply::Diffed(_) | Reply::Answered(_) | Reply::Deleted | Reply::Found(None) => {}
         }
     }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use regex::Regex;
 use resmon_engine::{
-    DeleteBeforeCreate, Goal, ImportGoal, Mode, Plan, Policy, Retry, RunOptions, Scope,
+    DeleteBeforeCreate, Goal, ImportGoal, Mode, Plan, Policy, ProviderChange, Retry, RunOptions,
+    Scope,
 };
 use resmon_model::{Properties, StackName, UrnPattern, Value};
 use resmon_proto::v1;
@@ -129,6 +130,9 @@ fn options(wire: v1::RunOptions) -> Result<RunOptions> {
             .collect::<Result<_>>()
             .within(|| field.to_owned())
     };
+    if wire.refresh && wire.skip_refresh {
+        return Err(invalid("`refresh` and `skip_refresh` exclude each other"));
+    }
     let plan = (!wire.plan.is_empty()).then(|| Plan::from_bytes(&wire.plan).map_err(invalid));
     Ok(RunOptions {
         scope: Scope {
@@ -139,6 +143,12 @@ fn options(wire: v1::RunOptions) -> Result<RunOptions> {
             },
             detect_renames: wire.detect_renames,
             refresh: wire.refresh,
+            skip_refresh: wire.skip_refresh,
+            provider_change: match known(wire.provider_change, "provider_change")? {
+                v1::ProviderChange::Unspecified => None,
+                v1::ProviderChange::SamePlace => Some(ProviderChange::SamePlace),
+                v1::ProviderChange::Move => Some(ProviderChange::Move),
+            },
             targets: patterns(&wire.targets, "targets")?,
             excludes: patterns(&wire.excludes, "excludes")?,
             replaces: patterns(&wire.replaces, "replaces")?,
@@ -186,7 +196,11 @@ fn policy(scope: String, wire: &v1::ProviderPolicy) -> Result<(Policy, Limit)> {
         deadline: duration(wire.deadline_seconds, "deadline_seconds")?,
     };
     let retry = (retry.retries > 0).then_some(retry);
-    Ok((Policy { scope, concurrency: wire.concurrency as usize, retry }, limit))
+    let harmless_settings = wire.harmless_settings.clone();
+    if scope.contains(':') && !harmless_settings.is_empty() {
+        return Err(invalid("`harmless_settings` belongs to a package, not to a type"));
+    }
+    Ok((Policy { scope, concurrency: wire.concurrency as usize, retry, harmless_settings }, limit))
 }
 
 fn regexes(texts: &[String]) -> Result<Vec<Regex>> {

@@ -246,7 +246,7 @@ impl Pass {
         if let Some(operation) = &mut queued.operation {
             match result.as_ref().map_err(|error| &error.aftermath) {
                 Err(Aftermath::InDoubt) => {}
-                Err(Aftermath::Nothing | Aftermath::Conflict) => {
+                Err(Aftermath::Nothing | Aftermath::Refused(_)) => {
                     self.journal.set_intent(operation.entry, operation.earlier.clone())
                 }
                 _ => self.journal.set_intent(operation.entry, None),
@@ -274,7 +274,7 @@ impl Pass {
             .filter(|policy| policy.retry.is_some());
         // A type is longer than its package, and overrides it.
         let retry = policies.max_by_key(|policy| policy.scope.len())?.retry.as_ref()?;
-        let harmless = matches!(error.aftermath, Aftermath::Nothing | Aftermath::Conflict);
+        let harmless = error.aftermath.is_nothing();
         let listed =
             retry.on.is_empty() || retry.on.iter().any(|pattern| pattern.is_match(&error.message));
         let wait =

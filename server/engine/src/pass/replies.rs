@@ -45,6 +45,8 @@ pub(super) fn stand_in(request: Request) -> Reply {
             inputs: import.hints,
             ..Object::default()
         })),
+        Request::Retype(retype) => Reply::Found(Some(Arc::unwrap_or_clone(retype.prior))),
+        Request::TakesSettings => Reply::Answered(false),
         Request::Invoke(_) => Reply::Returned(Properties::new()),
     }
 }
@@ -73,4 +75,5 @@ from_reply! {
     (): Reply::Deleted => ();
     Option<Object>: Reply::Found(found) => found;
     Properties: Reply::Returned(result) => result;
+    bool: Reply::Answered(answer) => answer;
 }

@@ -159,6 +159,8 @@ impl Cloud {
                     }
                 }))
             }
+            Request::Retype(retype) => Reply::Found(Some(Object::clone(&retype.prior))),
+            Request::TakesSettings => Reply::Answered(true),
             Request::Invoke(invoke) => Reply::Returned(invoke.arguments.clone()),
         })
     }

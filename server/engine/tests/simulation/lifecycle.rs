@@ -499,7 +499,7 @@ fn policies_limit_concurrency_and_retry() {
     world.refuse = Some("create t7".into());
     let retry = Some(Retry { retries: 1, backoff: Duration::from_secs(1), on: Vec::new() });
     let report = world.up_with(&things, |it| {
-        it.policies.push(Policy { scope: "sim".into(), concurrency: 2, retry })
+        it.policies.push(Policy { scope: "sim".into(), concurrency: 2, retry, ..Policy::default() })
     });
     assert_eq!((report.most_at_once, report.ok().len()), (2, 31));
 }

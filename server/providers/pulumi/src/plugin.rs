@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use resmon_model::call::{Aftermath, ProviderError};
+use resmon_model::call::{Aftermath, Obstacle, ProviderError};
 use resmon_proto_pulumi::resource_provider_client::ResourceProviderClient;
 use resmon_proto_pulumi::{MAX_MESSAGE_BYTES, Struct};
 use resmon_providers::process::{Launch, Process};
@@ -128,7 +128,8 @@ impl Plugin {
             return self.lost(fate(self.process.as_ref(), &cause).await, Aftermath::InDoubt);
         }
         let aftermath = match status.code() {
-            Code::AlreadyExists | Code::ResourceExhausted => Aftermath::Conflict,
+            Code::AlreadyExists => Aftermath::by_status(Obstacle::NameTaken),
+            Code::ResourceExhausted => Aftermath::by_status(Obstacle::CountFull),
             Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable | Code::DataLoss => {
                 Aftermath::InDoubt
             }

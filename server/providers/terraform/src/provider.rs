@@ -228,6 +228,10 @@ impl Provider for TerraformProvider {
         Ok(Secrets::default().with_inputs(&arguments).mark(result.to_properties(), &schema.shape))
     }
 
+    fn takes_settings(&self) -> bool {
+        self.settings.shape.attributes().is_some_and(|settings| !settings.is_empty())
+    }
+
     async fn cancel(&self) {
         self.cancelled.store(true, Ordering::SeqCst);
         self.plugin.cancel().await;

@@ -22,20 +22,43 @@ stored_enum!(Operation { 0 => Create, 1 => Update, 2 => Delete });
 stored_enum!(Pending { 0 => Queued, 1 => Marked });
 stored_struct!(RunRecord { id, started, report });
 
-stored_struct!(Entry {
-    id,
-    urn,
-    kind,
-    status,
-    object,
-    edges,
-    links,
-    options,
-    names,
-    born,
-    tainted,
-    init_errors,
-});
+impl Stored for Entry {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.id.write(out);
+        self.urn.write(out);
+        self.kind.write(out);
+        self.status.write(out);
+        self.object.write(out);
+        self.edges.write(out);
+        self.links.write(out);
+        self.options.write(out);
+        self.names.write(out);
+        self.born.write(out);
+        self.tainted.write(out);
+        self.init_errors.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        Some(Self {
+            id: Stored::read(input)?,
+            urn: Stored::read(input)?,
+            kind: Stored::read(input)?,
+            status: Stored::read(input)?,
+            object: Stored::read(input)?,
+            edges: Stored::read(input)?,
+            links: Stored::read(input)?,
+            options: Stored::read(input)?,
+            names: Stored::read(input)?,
+            born: Stored::read(input)?,
+            tainted: Stored::read(input)?,
+            init_errors: Stored::read(input)?,
+            before_delete: None,
+            renewed_leaders: Vec::new(),
+            config_keys: Default::default(),
+        })
+    }
+}
+
 stored_enum!(Kind { 0 => Managed, 1 => Component, 2 => Provider, 3 => External });
 stored_enum!(Status { 0 => Live, 1 => Replaced, 2 => Vacant });
 stored_struct!(Edges { provider, parent, dependencies, properties, deleted_with, replace_with });

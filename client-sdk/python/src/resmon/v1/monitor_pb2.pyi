@@ -24,6 +24,12 @@ class ProgramKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PROGRAM_KIND_LAUNCHED: _ClassVar[ProgramKind]
     PROGRAM_KIND_PULUMI: _ClassVar[ProgramKind]
 
+class ProviderChange(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PROVIDER_CHANGE_UNSPECIFIED: _ClassVar[ProviderChange]
+    PROVIDER_CHANGE_SAME_PLACE: _ClassVar[ProviderChange]
+    PROVIDER_CHANGE_MOVE: _ClassVar[ProviderChange]
+
 class DeleteBeforeCreate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DELETE_BEFORE_CREATE_UNSPECIFIED: _ClassVar[DeleteBeforeCreate]
@@ -38,6 +44,9 @@ PROGRAM_KIND_UNSPECIFIED: ProgramKind
 PROGRAM_KIND_INLINE: ProgramKind
 PROGRAM_KIND_LAUNCHED: ProgramKind
 PROGRAM_KIND_PULUMI: ProgramKind
+PROVIDER_CHANGE_UNSPECIFIED: ProviderChange
+PROVIDER_CHANGE_SAME_PLACE: ProviderChange
+PROVIDER_CHANGE_MOVE: ProviderChange
 DELETE_BEFORE_CREATE_UNSPECIFIED: DeleteBeforeCreate
 DELETE_BEFORE_CREATE_ALWAYS: DeleteBeforeCreate
 DELETE_BEFORE_CREATE_ON_CONFLICT: DeleteBeforeCreate
@@ -182,7 +191,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change")
     DELETE_BEFORE_CREATE_FIELD_NUMBER: _ClassVar[int]
     CONFLICT_PATTERNS_FIELD_NUMBER: _ClassVar[int]
     DETECT_RENAMES_FIELD_NUMBER: _ClassVar[int]
@@ -201,6 +210,8 @@ class RunOptions(_message.Message):
     SAVE_PLAN_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
+    SKIP_REFRESH_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_CHANGE_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -219,10 +230,12 @@ class RunOptions(_message.Message):
     save_plan: bool
     plan: bytes
     policies: _containers.RepeatedCompositeFieldContainer[ProviderPolicy]
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ...) -> None: ...
+    skip_refresh: bool
+    provider_change: ProviderChange
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
-    __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on")
+    __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
     CALLS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
@@ -230,6 +243,7 @@ class ProviderPolicy(_message.Message):
     RETRIES_FIELD_NUMBER: _ClassVar[int]
     BACKOFF_SECONDS_FIELD_NUMBER: _ClassVar[int]
     RETRY_ON_FIELD_NUMBER: _ClassVar[int]
+    HARMLESS_SETTINGS_FIELD_NUMBER: _ClassVar[int]
     scope: str
     concurrency: int
     calls_per_second: float
@@ -237,7 +251,8 @@ class ProviderPolicy(_message.Message):
     retries: int
     backoff_seconds: float
     retry_on: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, scope: _Optional[str] = ..., concurrency: _Optional[int] = ..., calls_per_second: _Optional[float] = ..., deadline_seconds: _Optional[float] = ..., retries: _Optional[int] = ..., backoff_seconds: _Optional[float] = ..., retry_on: _Optional[_Iterable[str]] = ...) -> None: ...
+    harmless_settings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, scope: _Optional[str] = ..., concurrency: _Optional[int] = ..., calls_per_second: _Optional[float] = ..., deadline_seconds: _Optional[float] = ..., retries: _Optional[int] = ..., backoff_seconds: _Optional[float] = ..., retry_on: _Optional[_Iterable[str]] = ..., harmless_settings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Workspace(_message.Message):
     __slots__ = ("directory", "environment")

@@ -238,12 +238,14 @@ class PendingEntry(_message.Message):
 class EditStateRequest(_message.Message):
     __slots__ = ("stack", "resource", "forget", "unprotect", "rename", "taint")
     class Forget(_message.Message):
-        __slots__ = ("with_dependents", "force")
+        __slots__ = ("with_dependents", "force", "replaced_only")
         WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
         FORCE_FIELD_NUMBER: _ClassVar[int]
+        REPLACED_ONLY_FIELD_NUMBER: _ClassVar[int]
         with_dependents: bool
         force: bool
-        def __init__(self, with_dependents: bool = ..., force: bool = ...) -> None: ...
+        replaced_only: bool
+        def __init__(self, with_dependents: bool = ..., force: bool = ..., replaced_only: bool = ...) -> None: ...
     class Unprotect(_message.Message):
         __slots__ = ("all",)
         ALL_FIELD_NUMBER: _ClassVar[int]

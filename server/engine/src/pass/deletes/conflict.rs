@@ -51,7 +51,7 @@ impl Pass {
             .into_iter()
             .filter(|name| matches(name));
         let text = misleading.fold(error.message.clone(), |text, name| text.replace(name, ""));
-        matches!(error.aftermath, Aftermath::Conflict) || matches(&text)
+        matches!(error.aftermath, Aftermath::Refused(_)) || matches(&text)
     }
 
     pub(in crate::pass) fn meet_conflict(

@@ -57,7 +57,8 @@ async fn other_content_is_overwritten_only_when_asked() {
     fs::write(project.path("a"), "mine").unwrap();
     let error = project.create(inputs!("path": "a", "content": "ours")).await.unwrap_err();
     assert!(
-        error.message.contains("already exists") && matches!(error.aftermath, Aftermath::Conflict)
+        error.message.contains("already exists")
+            && matches!(error.aftermath, Aftermath::Refused(_))
     );
     assert_eq!(project.text("a"), "mine");
 
