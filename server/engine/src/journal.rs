@@ -5,7 +5,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use resmon_model::{
-    Change, EdgeKind, Entry, EntryId, Header, Intent, Link, Operation, Pending, State, Status, Urn,
+    Change, EdgeKind, Entry, EntryId, Header, Intent, Link, Object, Operation, Pending, State,
+    Status, Urn,
 };
 
 /// Each method leaves the state valid, so a commit may fall between any two.
@@ -14,6 +15,8 @@ pub(crate) struct Journal {
     /// Ahead of the state's own until the changes are taken.
     pub header: Header,
     changes: Vec<Change>,
+    /// It has had a change that is more than a note of how an object stands.
+    pub decided: bool,
 }
 
 impl Deref for Journal {
@@ -26,7 +29,7 @@ impl Deref for Journal {
 
 impl Journal {
     pub fn new(state: State) -> Self {
-        Self { header: state.header().clone(), state, changes: Vec::new() }
+        Self { header: state.header().clone(), state, changes: Vec::new(), decided: false }
     }
 
     pub fn into_state(self) -> State {
@@ -36,7 +39,7 @@ impl Journal {
     pub fn take_changes(&mut self) -> Vec<Change> {
         if !self.changes.is_empty() || self.header != *self.state.header() {
             self.header.version += 1;
-            self.record(Change::Header(self.header.clone()));
+            self.note(Change::Header(self.header.clone()));
         }
         std::mem::take(&mut self.changes)
     }
@@ -47,6 +50,11 @@ impl Journal {
     }
 
     pub fn record(&mut self, change: Change) {
+        self.decided = true;
+        self.note(change);
+    }
+
+    fn note(&mut self, change: Change) {
         self.state.apply(change.clone());
         self.changes.push(change);
     }
@@ -66,6 +74,11 @@ impl Journal {
         for stale in entry.links.iter_mut().filter(|link| !link.sources.iter().all(exists)) {
             disown(stale);
         }
+        // A delete may have begun to put it at risk since it was drawn up.
+        let same_object = |old: &&Arc<Entry>| (old.status, old.born) == (entry.status, entry.born);
+        let watch = self.entry(entry.id).filter(same_object).and_then(|old| old.before_delete);
+        entry.before_delete =
+            watch.or(entry.before_delete).filter(|_| entry.status == Status::Live);
         if self.entry(entry.id).is_none_or(|old| **old != entry) {
             self.record(Change::Entry(entry.id, Some(Arc::new(entry))));
         }
@@ -78,11 +91,30 @@ impl Journal {
         }
     }
 
+    /// Records how an entry's object was found.
+    pub fn observe(&mut self, id: EntryId, object: Object) {
+        if let Some(entry) = self.entry(id).filter(|entry| *entry.object != object) {
+            let entry = Entry { object: Arc::new(object), ..Entry::clone(entry) };
+            self.note(Change::Entry(id, Some(Arc::new(entry))));
+        }
+    }
+
+    pub fn end_watch(&mut self, id: EntryId) {
+        if let Some(entry) = self.entry(id) {
+            let entry = Entry { before_delete: None, ..Entry::clone(entry) };
+            self.note(Change::Entry(id, Some(Arc::new(entry))));
+        }
+    }
+
     /// Adds an object that has come to exist. Whatever held its URN becomes an old half.
     pub fn put_new(&mut self, entry: Entry) {
         if let Some(old) = self.current(&entry.urn).map(|old| old.id).filter(|old| *old != entry.id)
         {
             self.edit(old, |old| old.status = Status::Replaced);
+        }
+        // A vacant entry is filled in place, which leaves its followers no old half to point at.
+        for follower in self.followers(entry.id).collect::<Vec<_>>() {
+            self.edit(follower, |follower| follower.renewed_leaders.push(entry.id));
         }
         self.advance_seed(&entry.urn);
         self.set_intent(entry.id, None);
@@ -171,6 +203,16 @@ impl Journal {
     /// `roots`, and whatever they depend on.
     pub fn with_dependencies(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
         closure(roots, |id| self.entry(id).iter().flat_map(|entry| entry.edges.targets()).collect())
+    }
+
+    /// The live entries that are to be replaced whenever this one is.
+    pub fn followers(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
+        self.dependents(id).filter(move |other| {
+            self.entry(*other).is_some_and(|it| {
+                it.status == Status::Live
+                    && (it.edges.deleted_with == Some(id) || it.edges.replace_with.contains(&id))
+            })
+        })
     }
 
     pub fn children(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {

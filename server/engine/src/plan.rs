@@ -1,13 +1,14 @@
 //! What a preview showed, which the apply may not exceed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use resmon_model::{Entry, Properties, PropertyPath, Segment, State, Urn, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Scope, seed};
 
-const FORMAT: u32 = 1;
+/// Format 1 lacks the fields that have defaults.
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +19,12 @@ pub struct Plan {
     pub(crate) scope: Scope,
     /// The entries to be deleted or replaced, with their URNs for whoever reads the file.
     destroys: BTreeMap<u64, String>,
+    /// Those of them whose objects are to stay, or are gone already.
+    #[serde(default)]
+    spared: BTreeSet<u64>,
+    /// The preview named callbacks that could not run, and may declare more.
+    #[serde(default)]
+    pub(crate) incomplete: bool,
     /// By URN.
     steps: BTreeMap<String, Planned>,
     /// The second steps of resources in cycles.
@@ -51,7 +58,7 @@ impl Plan {
             )
         };
         match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format {
-            FORMAT => serde_json::from_slice(bytes).map_err(damaged),
+            1 | FORMAT => serde_json::from_slice(bytes).map_err(damaged),
             other => Err(format!(
                 "the plan has format {other}, but this resmon reads {FORMAT}: upgrade resmon"
             )),
@@ -65,6 +72,8 @@ impl Plan {
             state: fingerprint(state),
             scope: scope.clone(),
             destroys,
+            spared: BTreeSet::new(),
+            incomplete: false,
             steps,
             links,
         }
@@ -80,6 +89,18 @@ impl Plan {
 
     pub(crate) fn destroys(&self, entry: &Entry) -> bool {
         self.destroys.contains_key(&entry.id.0)
+    }
+
+    pub(crate) fn add_spared(&mut self, entry: &Entry) {
+        self.spared.insert(entry.id.0);
+    }
+
+    pub(crate) fn spares(&self, entry: &Entry) -> bool {
+        self.spared.contains(&entry.id.0)
+    }
+
+    pub(crate) fn has_step(&self, urn: &Urn) -> bool {
+        self.steps.contains_key(urn.as_str())
     }
 
     pub(crate) fn add_step(
@@ -107,13 +128,15 @@ impl Plan {
         self.steps.keys().map(String::as_str)
     }
 
-    /// The error says how a step goes beyond the plan. A step may always do less.
+    /// The error says how a step goes beyond the plan. A step may always do less, and the inputs
+    /// that `is_free` accepts may have any value.
     pub(crate) fn check_step(
         &self,
         state: &State,
         urn: &Urn,
         action: Action,
         inputs: &Properties,
+        is_free: impl Fn(&str) -> bool,
     ) -> Result<(), String> {
         let steps = if action == Action::Link { &self.links } else { &self.steps };
         let planned = steps.get(urn.as_str()).ok_or("the plan has no such step")?;
@@ -126,9 +149,13 @@ impl Plan {
             return Err(format!("the plan says {:?}, but it now takes {action:?}", planned.action)
                 .to_lowercase());
         }
-        let mut unmet: BTreeMap<_, _> = planned.inputs.iter().collect();
+        let is_bound = |path: &str| !is_free(path.split(['.', '[']).next().unwrap_or(path));
+        let mut unmet: BTreeMap<_, _> = planned.inputs.iter().filter(|it| is_bound(it.0)).collect();
         let mut strayed = None;
         walk(inputs, &mut |path, value| {
+            if path.first_key().is_some_and(&is_free) {
+                return false;
+            }
             let container = matches!(value.revealed(), Value::Map(_) | Value::List(_));
             match unmet.remove(&path.to_string()) {
                 Some(expected) if expected.is_none() || *expected == digest(state, path, value) => {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Pending, Properties, StackName, State, UrnPattern};
+use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPattern, Value};
 
 use crate::outbox::Outbox;
-use crate::pass::{Ended, Halt, Knowledge, Pass, Setup};
+use crate::pass::{Beside, Ended, Halt, Knowledge, Pass, Setup};
 use crate::script::Script;
 use crate::text::list;
 use crate::{
@@ -146,7 +146,7 @@ impl Run {
         current.into_iter().chain(&mut self.beside).map(|pass| &mut **pass)
     }
 
-    /// Whether something may have to be deleted before the program has said all that it wants.
+    /// Whether something has to be done before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
         let RunOptions { goal, scope, run_program, .. } = &self.setup.options;
         // It may be a typo, or stand for a name that an alias is about to give to some entry.
@@ -161,7 +161,19 @@ impl Run {
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)
         };
-        self.setup.options.has_program() && (*run_program || *goal == Goal::Up && deletes_early())
+        // What an interrupted run left is read before any step, and only the program has the
+        // present credentials of an explicit provider.
+        let needs_credentials = || {
+            let is_explicit = |entry: &Arc<Entry>| {
+                entry.kind == Kind::Provider
+                    && !entry.urn.is_default_provider()
+                    && entry.object.inputs.values().any(Value::has_secret)
+            };
+            let interrupted = !state.intents().is_empty() || !state.header().read_back.is_empty();
+            interrupted && state.entries().any(is_explicit)
+        };
+        self.setup.options.has_program()
+            && (*run_program || *goal == Goal::Up && (deletes_early() || needs_credentials()))
     }
 
     fn kind_after_survey(&self) -> PassKind {
@@ -169,14 +181,18 @@ impl Run {
     }
 
     fn begin(&mut self, kind: PassKind, state: State) {
-        self.stage = Stage::Passing(self.new_pass(kind, state));
+        let pass = self.new_pass(kind, state);
+        self.stage = Stage::Passing(self.start(pass, kind));
     }
 
-    fn new_pass(&mut self, kind: PassKind, state: State) -> Box<Pass> {
+    fn new_pass(&mut self, kind: PassKind, state: State) -> Pass {
         self.passes += 1;
-        let id = PassId(self.passes);
-        let mut pass =
-            Box::new(Pass::new(id, kind, self.setup.clone(), state, self.knowledge.clone()));
+        Pass::new(PassId(self.passes), kind, self.setup.clone(), state, self.knowledge.clone())
+    }
+
+    /// `kind` is what the program and the client are told.
+    fn start(&mut self, pass: Pass, kind: PassKind) -> Box<Pass> {
+        let (id, mut pass) = (pass.id(), Box::new(pass));
         match &self.script {
             _ if !pass.has_program() => {}
             Script::Whole(messages) => {
@@ -193,17 +209,20 @@ impl Run {
         survey.work(&mut self.outbox);
         let Some(survey) = self.beside.take_if(|survey| survey.is_over()) else { return };
         self.outbox.push(Effect::StopPass(survey.id(), None));
-        let ended = survey.end();
-        self.live_passes().for_each(|pass| {
-            pass.surveyed(ended.knowledge.census.clone().filter(|_| !ended.failed))
-        });
+        if let Stage::Passing(pass) = &mut self.stage {
+            pass.surveyed(survey.end());
+        }
     }
 
     fn work(&mut self) {
         let Stage::Passing(pass) = &mut self.stage else { return };
         pass.work(&mut self.outbox);
-        if let Some(state) = pass.take_survey_request() {
-            self.beside = Some(self.new_pass(PassKind::Survey, state));
+        if let Some((wanted, state)) = pass.take_request() {
+            let beside = match wanted {
+                Beside::Survey => self.new_pass(PassKind::Survey, state),
+                Beside::Forecast => self.new_pass(PassKind::Preview, state).into_forecast(),
+            };
+            self.beside = Some(self.start(beside, PassKind::Survey));
         } else if pass.is_over() {
             match &mut self.beside {
                 Some(survey) => survey.halt(Halt::Cancelled),
@@ -275,6 +294,7 @@ impl Run {
         let same_again =
             matches!(self.script, Script::Whole(_)) || !self.setup.options.has_program();
         self.knowledge.census = ended.knowledge.census.clone();
+        self.knowledge.forecast = ended.knowledge.forecast.clone();
         match self.setup.options.mode {
             _ if ended.repeat => {
                 self.knowledge.restless = ended.knowledge.restless;
@@ -282,7 +302,7 @@ impl Run {
             }
             Mode::Preview => self.finish(Outcome::Succeeded, &ended),
             _ if same_again && !ended.touched_state => self.finish(Outcome::Succeeded, &ended),
-            Mode::PreviewThenAsk if ended.touched_state => {
+            Mode::PreviewThenAsk if ended.touched_state && ended.needs_consent => {
                 self.outbox.push(Effect::Confirm);
                 self.stage = Stage::Asking(Box::new(ended.state));
             }
@@ -297,6 +317,7 @@ impl Run {
         if ended.knowledge.applies + 1 < MOST_APPLIES {
             self.knowledge = ended.knowledge;
             self.knowledge.applies += 1;
+            self.knowledge.forecast = None;
             return self.begin(PassKind::Apply, ended.state);
         }
         self.finish(Outcome::Failed, &ended);
@@ -377,7 +398,10 @@ fn adopt_plan(state: &State, options: &mut RunOptions) -> Result<(), Diagnostic>
         )
         .hint(remake));
     }
-    if options.scope != Scope::default() && options.scope != plan.scope {
+    // What is read may come from the project file, and the plan's own choice stands.
+    let but_reads = |scope: &Scope| Scope { refresh: false, skip_refresh: false, ..scope.clone() };
+    let given = but_reads(&options.scope);
+    if given != Scope::default() && given != but_reads(&plan.scope) {
         let error = Diagnostic::error("the plan was saved with other targets or delete options");
         return Err(error.hint("leave those flags out, since the plan has its own").hint(remake));
     }

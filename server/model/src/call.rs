@@ -8,6 +8,12 @@ use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn};
 /// The settings that choose a provider's binary, rather than configure it.
 pub const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
 
+/// Whether a package's providers count on each object being read before it is planned, as the
+/// authors of Terraform's do.
+pub fn expects_reads(package: &str) -> bool {
+    package.starts_with("tf-")
+}
+
 #[derive(Clone, Debug)]
 pub struct Call {
     pub provider: Arc<ProviderSpec>,

@@ -36,9 +36,9 @@ pub struct Entry {
     /// Why a create or update stopped half-way. The next run updates it, changed or not.
     pub init_errors: Vec<String>,
     /// Set while another entry's delete may have harmed its object, which must then be read back:
-    /// a salted digest of how it read before that delete, or 0 if it could not be read.
+    /// a salted digest of how it read before that delete.
     pub before_delete: Option<u64>,
-    /// The entries in `edges.replace_with` that have been made again since its own object was.
+    /// The entries that it is replaced or deleted with, and that have been made again since it was.
     pub renewed_leaders: Vec<EntryId>,
     /// For an explicit provider, the config key that each setting came from.
     pub config_keys: BTreeMap<String, String>,
@@ -74,14 +74,6 @@ pub struct Object {
     pub outputs: Properties,
     /// The provider host's own notes, opaque to all else and stored like a secret.
     pub private: Vec<u8>,
-}
-
-impl Object {
-    /// Whether its id is the one that providers of both kinds give to objects that have none, such
-    /// as every random password.
-    pub fn has_stand_in_id(&self) -> bool {
-        self.id.as_deref() == Some("none")
-    }
 }
 
 /// What an entry needs, and must be deleted before. These edges never form a cycle.

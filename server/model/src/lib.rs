@@ -2,11 +2,13 @@
 
 pub mod call;
 mod entry;
+mod identity;
 mod invariants;
 mod map;
 mod number;
 mod path;
 mod redact;
+mod settings;
 mod state;
 mod suggest;
 mod urn;
@@ -15,11 +17,13 @@ mod value;
 pub use entry::{
     EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
 };
+pub use identity::has_word;
 pub use invariants::Violation;
 pub use map::Map;
 pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};
 pub use redact::{MASK, Redactor};
+pub use settings::{Bearing, Settings, changed_settings, same_setting};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
 pub use suggest::{nearest, one_slip_from};
 pub use urn::{NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, StackName, Urn, UrnPattern, package_of};

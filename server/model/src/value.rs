@@ -75,6 +75,17 @@ impl Value {
         matches!(self.revealed(), Self::Null)
     }
 
+    /// Whether it is null, or an empty string, list or map.
+    pub fn is_blank(&self) -> bool {
+        match self.revealed() {
+            Self::Null => true,
+            Self::String(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Map(map) => map.is_empty(),
+            _ => false,
+        }
+    }
+
     /// Whether this value, or any inside it, passes `test`.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
         test(self)
@@ -110,6 +121,25 @@ impl Value {
             }
             (Self::Unknown, _) => false,
             (ours, theirs) => ours == theirs,
+        }
+    }
+
+    /// As [`Self::same_as`], but null, empty and absent are all one: providers mix them up.
+    pub fn equivalent(&self, other: &Self) -> bool {
+        match (self.revealed(), other.revealed()) {
+            (Self::List(ours), Self::List(theirs)) if ours.len() == theirs.len() => {
+                ours.iter().zip(theirs).all(|(a, b)| a.equivalent(b))
+            }
+            (Self::Map(ours), Self::Map(theirs)) => {
+                let has_all_of = |one: &Properties, other: &Properties| {
+                    other.iter().all(|(key, item)| item.is_blank() || one.contains_key(key))
+                };
+                let agrees = |(key, item): (&String, &Self)| {
+                    item.equivalent(theirs.get(key).unwrap_or(&Self::Null))
+                };
+                has_all_of(ours, theirs) && ours.iter().all(agrees)
+            }
+            (ours, theirs) => ours.is_blank() && theirs.is_blank() || ours.same_as(theirs),
         }
     }
 

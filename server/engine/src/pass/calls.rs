@@ -10,7 +10,7 @@ use resmon_model::{Entry, EntryId, Hooks, Intent, Object, Value, package_of};
 use super::replies::{FromReply, stand_in, vet};
 use super::report::{Fallible, Owner, Trouble};
 use super::{Halt, Pass, Task};
-use crate::{CallId, Effect, PassKind, Policy, RunOptions, Step, StepStatus, TimerId};
+use crate::{CallId, Effect, Policy, RunOptions, Step, StepStatus, TimerId};
 
 /// Operations mostly wait on a network, so this has nothing to do with the number of cores.
 const DEFAULT_PARALLEL: usize = 64;
@@ -124,9 +124,23 @@ impl Pass {
         + 'static,
     ) -> Fallible {
         let provider = self.provider_for(&entry)?;
-        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
-        self.try_ask(owner, &provider, read, move |pass, found| then(pass, entry, found));
+        self.read_through(owner, &provider, entry, then);
         Ok(())
+    }
+
+    /// The same, with any provider.
+    pub(super) fn read_through(
+        &mut self,
+        owner: Owner,
+        provider: &Arc<ProviderSpec>,
+        entry: Arc<Entry>,
+        then: impl FnOnce(&mut Self, Arc<Entry>, Fallible<Option<Object>>) -> Fallible
+        + Send
+        + Sync
+        + 'static,
+    ) {
+        let read = Request::Read(Read { urn: entry.urn.clone(), prior: entry.object.clone() });
+        self.try_ask(owner, provider, read, move |pass, found| then(pass, entry, found));
     }
 
     /// Makes a call that changes an object. The intent is recorded just before it starts, and
@@ -139,11 +153,8 @@ impl Pass {
         mut operation: Operation,
         then: impl FnOnce(&mut Self, Result<T, Trouble>) -> Fallible + Send + Sync + 'static,
     ) {
-        let hooks = if self.kind == PassKind::Survey {
-            Hooks::new()
-        } else {
-            std::mem::take(&mut operation.hooks)
-        };
+        let hooks =
+            if self.is_silent() { Hooks::new() } else { std::mem::take(&mut operation.hooks) };
         let call = Call { provider: provider.clone(), request, hooks };
         let operation = (!self.is_dry()).then(|| Box::new(operation));
         self.enqueue(Queued { call, operation, then: continuation(owner, then) });

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Map, Properties, StackName, State, Status, Urn};
+use resmon_model::{Entry, EntryId, Map, Object, Properties, StackName, State, Status, Urn};
 
+use super::forecast::{Forecast, Veto};
 use crate::{Counts, Plan, RunOptions, Source};
 
 /// The same for every pass.
@@ -31,10 +32,17 @@ pub(crate) struct Knowledge {
     pub shown: Option<Arc<Plan>>,
     /// Entries from this id on were made by this run.
     pub first_new_entry: u64,
+    /// The state's version when the run began.
+    pub first_version: u64,
+    pub forecast: Option<Arc<Forecast>>,
+    /// The entries whose objects have been read. A preview's are not kept for the apply.
+    pub seen: HashSet<EntryId>,
     /// Deleted ahead of creates, in the belief that the program had dropped them.
     pub deleted_early: HashSet<Urn>,
-    /// Found damaged by a delete, and to be mended whatever the plan says.
+    /// Found harmed by a delete, and to be created or updated whatever the plan says.
     pub repairs: HashSet<Urn>,
+    /// Those of them that have called for another pass.
+    pub repaired: HashSet<Urn>,
     /// Holders whose links a preview found to change after the program had seen their outputs.
     pub restless: HashSet<Urn>,
     /// How many apply passes came before this one.
@@ -47,6 +55,7 @@ impl Knowledge {
         Self {
             saved: saved.map(Arc::new),
             first_new_entry: state.header().next_entry,
+            first_version: state.header().version,
             ..Self::default()
         }
     }
@@ -60,8 +69,7 @@ pub(crate) struct Census {
     pub entries: HashMap<EntryId, Declared>,
     /// The entries that `--exclude` leaves out, also by a name that only the program has for them.
     pub excluded: Vec<EntryId>,
-    /// The objects that it imports or reads, by type and id.
-    pub objects: HashSet<(String, String)>,
+    pub objects: TakenOver,
     /// With any of these, something that is missing may still be declared.
     pub skipped_callbacks: Vec<Source>,
     /// The program asked for nothing, so nothing can have been hidden from the survey.
@@ -76,6 +84,32 @@ pub(crate) struct Declared {
     pub inputs: Properties,
     /// The entries that feed each input.
     pub feeds: Map<Vec<EntryId>>,
+    pub veto: Option<Veto>,
+}
+
+/// The objects that a program imports or reads, by type.
+#[derive(Clone, Default)]
+pub(crate) struct TakenOver {
+    ids: HashSet<(String, String)>,
+    found: HashMap<String, Vec<Object>>,
+}
+
+impl TakenOver {
+    pub fn add_id(&mut self, type_token: &str, id: &str) {
+        self.ids.insert((type_token.into(), id.into()));
+    }
+
+    pub fn add_found(&mut self, type_token: &str, object: &Object) {
+        self.add_id(type_token, object.id.as_deref().unwrap_or_default());
+        self.found.entry(type_token.into()).or_default().push(object.clone());
+    }
+
+    pub fn contains(&self, entry: &Entry) -> bool {
+        let (type_token, object) = (entry.urn.type_token(), &entry.object);
+        let mut found = self.found.get(type_token).into_iter().flatten();
+        self.ids.contains(&(type_token.into(), object.id.clone().unwrap_or_default()))
+            || found.any(|found| found.reads_like(object))
+    }
 }
 
 impl Census {

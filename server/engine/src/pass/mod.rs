@@ -9,14 +9,18 @@ mod binding;
 mod calls;
 mod cycles;
 mod deletes;
+mod drift;
 mod evaluate;
+mod forecast;
 mod intake;
 mod knowledge;
 mod needs;
 mod node;
 mod outputs;
 mod place;
+mod places;
 mod providers;
+mod reading;
 mod recovery;
 mod refresh;
 mod renames;
@@ -29,13 +33,15 @@ mod targets;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+pub(crate) use forecast::Forecast;
 pub(crate) use knowledge::{Knowledge, Setup};
 use node::{NodeId, Nodes};
 use resmon_model::{EntryId, Properties, State, Urn};
+pub(crate) use stages::Beside;
 
 use crate::journal::Journal;
 use crate::outbox::Outbox;
-use crate::{Effect, PassId, PassKind, Plan};
+use crate::{Effect, PassId, PassKind, Plan, Scope};
 
 /// Keeps one huge stack from starving the other runs of a daemon: a few milliseconds of work.
 const TASKS_PER_POLL: usize = 1024;
@@ -55,6 +61,9 @@ pub(crate) struct Pass {
     cycles: cycles::Cycles,
     deletes: deletes::Deletes,
     providers: providers::Providers,
+    places: places::Places,
+    /// How objects were found to differ from their entries, until their steps are decided.
+    drift: HashMap<EntryId, drift::Drift>,
     selection: targets::Selection,
     /// The creates that earlier runs left in doubt.
     doubts: HashMap<Urn, EntryId>,
@@ -74,6 +83,8 @@ pub(crate) struct Pass {
 
     /// What a preview has shown.
     plan: Option<Plan>,
+    /// Set in a preview that is run only to make this.
+    forecast: Option<Forecast>,
     /// The resources and stack outputs that the pass has changed.
     changed: BTreeSet<String>,
     touched_state: bool,
@@ -106,6 +117,10 @@ enum Signal {
     Entry(EntryId),
     /// The cycle has settled or failed.
     Cycle(usize),
+    /// More is known of where this provider's settings lead.
+    Place(EntryId),
+    /// All that the coming deletes put at risk has been read.
+    Watched,
     /// The deletes that go before any create are done.
     Gate,
     /// The program is idle or has ended, or a survey has told what it declares.
@@ -121,8 +136,11 @@ pub(crate) struct Ended {
     pub outputs: Properties,
     pub knowledge: Knowledge,
     pub plan: Option<Plan>,
+    pub forecast: Option<Forecast>,
     pub changed: BTreeSet<String>,
     pub touched_state: bool,
+    /// It did more than note how objects stand, or has something to show.
+    pub needs_consent: bool,
     /// Another pass of the same kind is called for.
     pub repeat: bool,
     pub failed: bool,
@@ -149,6 +167,8 @@ impl Pass {
             cycles: cycles::Cycles::default(),
             deletes: deletes::Deletes::default(),
             providers: providers::Providers::default(),
+            places: places::Places::default(),
+            drift: HashMap::new(),
             selection,
             doubts: journal.drafts().map(|draft| (draft.urn.clone(), draft.id)).collect(),
             lookalikes: Vec::new(),
@@ -160,6 +180,7 @@ impl Pass {
             effects: Vec::new(),
             serial: u64::from(id.0) << 32,
             plan: (kind == PassKind::Preview).then(|| Plan::new(&journal, &setup.options.scope)),
+            forecast: None,
             changed: BTreeSet::new(),
             touched_state: false,
             repeat: false,
@@ -169,6 +190,15 @@ impl Pass {
             knowledge,
             journal,
         }
+    }
+
+    /// Makes a new preview one that is bound by nothing, leaves nothing out and shows nothing.
+    pub fn into_forecast(mut self) -> Self {
+        let replaces = self.setup.options.scope.replaces.clone();
+        let scope = Scope { replaces, ..Scope::default() };
+        self.selection = targets::Selection::new(&scope, &self.journal);
+        (self.plan, self.knowledge.saved, self.knowledge.shown) = (None, None, None);
+        Self { forecast: Some(Forecast::default()), ..self }
     }
 
     pub fn id(&self) -> PassId {
@@ -218,15 +248,18 @@ impl Pass {
                 .extend(self.nodes.iter().map(|(_, node)| node.urn().clone()));
         }
         let outputs = self.journal.outputs().clone();
-        let Self { knowledge, plan, changed, touched_state, repeat, .. } = self;
+        let needs_consent = self.journal.decided || !self.changed.is_empty();
+        let Self { knowledge, plan, forecast, changed, touched_state, repeat, .. } = self;
         let state = self.untouched.unwrap_or_else(|| self.journal.into_state());
         Ended {
             state,
             outputs,
             knowledge,
             plan,
+            forecast,
             changed,
             touched_state,
+            needs_consent,
             repeat,
             failed: self.failed || self.halt.is_some(),
         }
@@ -242,6 +275,11 @@ impl Pass {
 
     fn is_dry(&self) -> bool {
         self.kind != PassKind::Apply
+    }
+
+    /// Whether it only finds something out for another pass. It reports no step, and deletes nothing.
+    fn is_silent(&self) -> bool {
+        self.kind == PassKind::Survey || self.is_forecast()
     }
 
     fn next_serial(&mut self) -> u64 {

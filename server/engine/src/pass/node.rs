@@ -1,12 +1,13 @@
 //! The one record that a pass keeps for each thing that the program declares.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use resmon_model::{EntryId, Kind, Object, Properties, Urn};
 
 use super::cycles::Member;
+use super::knowledge::TakenOver;
 use super::needs::Need;
 use super::place::Placement;
 use super::steps::Progress;
@@ -154,8 +155,7 @@ pub(super) struct Nodes {
     pub claims: HashMap<EntryId, NodeId>,
     /// Who has taken each old URN by alias.
     pub aliased: HashMap<Urn, NodeId>,
-    /// The objects that the program imports or reads, by type and id.
-    pub objects: HashSet<(String, String)>,
+    pub objects: TakenOver,
     /// Holds every node that has not started, and maybe some that have.
     unstarted: Vec<NodeId>,
 }
@@ -176,7 +176,9 @@ impl Nodes {
             RegistrationKind::External(Expr::Literal(id)) => id.as_str(),
             _ => registration.options.import_id.as_deref(),
         };
-        self.objects.extend(wanted.map(|id| (registration.urn.type_token().into(), id.into())));
+        if let Some(wanted) = wanted {
+            self.objects.add_id(registration.urn.type_token(), wanted);
+        }
         self.unstarted.push(id);
         self.all.push(Node {
             registration,

@@ -1,20 +1,21 @@
 //! Which provider to call, and with what settings.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use resmon_model::call::{BINARY_SETTINGS, ProviderSpec};
 use resmon_model::{
-    Entry, EntryId, Number, PROVIDER_TYPE_PREFIX, Properties, PropertyPath, Urn, Value,
-    changed_paths,
+    Entry, EntryId, PROVIDER_TYPE_PREFIX, Properties, Settings, Status, Urn, changed_settings,
+    same_setting,
 };
 
 use super::Pass;
 use super::node::NodeId;
 use super::report::Fallible;
+use super::steps::with_marks_of;
 use crate::expr::literals;
 use crate::text::code_list;
-use crate::{DefaultProvider, Diagnostic, PassKind, Registration, RegistrationKind};
+use crate::{DefaultProvider, Diagnostic, Goal, ProviderChange, Registration, RegistrationKind};
 
 pub(super) const EXPIRED_SETTINGS: &str =
     "if the stored provider settings have expired, add --run-program";
@@ -23,8 +24,6 @@ pub(super) const EXPIRED_SETTINGS: &str =
 pub(super) struct Providers {
     /// Shared, so that whoever makes the calls can tell two alike by their address.
     specs: HashMap<EntryId, Arc<ProviderSpec>>,
-    /// The settings that this pass has changed in place, until a delete has been warned of them.
-    changed: HashMap<EntryId, Vec<String>>,
 }
 
 impl Pass {
@@ -96,12 +95,12 @@ impl Pass {
     }
 
     pub(super) fn spec(&mut self, id: Option<EntryId>) -> Fallible<Arc<ProviderSpec>> {
-        let entry = id.and_then(|id| self.journal.entry(id));
+        let entry = id.and_then(|id| self.journal.entry(id)).cloned();
         let entry = entry.ok_or_else(|| Diagnostic::error("its provider is not in the state"))?;
         if let Some(spec) = self.providers.specs.get(&entry.id) {
             return Ok(spec.clone());
         }
-        let settings = self.fresher_settings(entry).unwrap_or_else(|| entry.object.inputs.clone());
+        let settings = self.freshest_settings(&entry);
         let spec = Arc::new(ProviderSpec {
             urn: entry.urn.clone(),
             id: entry.object.id.clone(),
@@ -111,25 +110,92 @@ impl Pass {
         Ok(spec)
     }
 
-    /// Stored credentials expire, so work that precedes a provider's own step takes the program's.
-    fn fresher_settings(&self, provider: &Entry) -> Option<Properties> {
-        if let Some(surveyed) = self.knowledge.census.as_ref()?.settings.get(&provider.id) {
-            return Some(surveyed.clone());
+    pub(super) fn settings_of<'a>(&'a self, package: &'a str) -> Settings<'a> {
+        let policy = self.setup.options.policies.iter().find(|policy| policy.scope == package);
+        Settings { package, harmless: policy.map_or(&[], |policy| &policy.harmless_settings) }
+    }
+
+    /// Stored credentials expire. So a provider that has not had its step takes the program's
+    /// settings, if a survey has found that they reach the same place, or else the config's if
+    /// those do.
+    fn freshest_settings(&mut self, provider: &Entry) -> Properties {
+        let surveyed = self.knowledge.census.as_ref().and_then(|it| it.settings.get(&provider.id));
+        if let Some(surveyed) = surveyed {
+            return surveyed.clone();
         }
-        let dropped = !self.knowledge.census.as_ref()?.urns.contains(&provider.urn);
-        let mut settings = self.configured(provider.urn.package());
-        if !(self.setup.options.run_program && dropped && provider.urn.is_default_provider())
-            || settings.is_empty()
+        let (stored, configured) = (&provider.object.inputs, self.configured_for(provider));
+        let mut fresh = stored.clone();
+        // What the config lacks may have been given with -c. A run of the program would lack it too.
+        if self.setup.options.run_program
+            && provider.urn.is_default_provider()
+            && !configured.is_empty()
         {
-            return None;
+            fresh.retain(|name, _| BINARY_SETTINGS.contains(&name.as_str()));
         }
-        let binary = provider
-            .object
-            .inputs
-            .iter()
-            .filter(|(key, _)| BINARY_SETTINGS.contains(&key.as_str()));
-        settings.extend(binary.map(|(key, value)| (key.clone(), value.clone())));
-        Some(settings)
+        for (name, value) in with_marks_of(configured, &[stored]) {
+            let is_new = fresh.get(&name).is_none_or(|old| !same_setting(old, &value));
+            if is_new && !BINARY_SETTINGS.contains(&name.as_str()) {
+                fresh.insert(name, value);
+            }
+        }
+        let moved = self.settings_of(provider.urn.package()).place_changes(stored, &fresh);
+        if moved.is_empty() || self.is_vouched_for(provider) {
+            return fresh;
+        }
+        if self.setup.options.goal != Goal::Up
+            && provider.status == Status::Live
+            && !self.is_silent()
+        {
+            let message = format!(
+                "the config has another {}, so the stored settings are used: they reach its objects",
+                code_list(moved)
+            );
+            let hint = "if the config leads to the same place, add --provider-change=same-place";
+            self.diagnose(Diagnostic::warning(message).about(&provider.urn).hint(hint));
+        }
+        stored.clone()
+    }
+
+    fn configured_for(&self, provider: &Entry) -> Properties {
+        if provider.urn.is_default_provider() {
+            return self.configured(provider.urn.package());
+        }
+        let config = &self.setup.options.config;
+        let keys = provider.config_keys.iter();
+        keys.filter_map(|(name, key)| Some((name.clone(), config.get(key)?.clone()))).collect()
+    }
+
+    /// Whether the user has said that the config reaches its place, and no step will judge that.
+    fn is_vouched_for(&self, provider: &Entry) -> bool {
+        let is_rival = |other: &Arc<Entry>| {
+            other.id != provider.id
+                && other.urn.is_default_provider()
+                && other.urn.package() == provider.urn.package()
+        };
+        let dropped = || match &self.knowledge.census {
+            Some(census) => !census.declares(provider),
+            None => self.is_sweeping(),
+        };
+        self.setup.options.scope.provider_change == Some(ProviderChange::SamePlace)
+            && provider.status == Status::Live
+            && (!self.has_program() || dropped())
+            && !(provider.urn.is_default_provider() && self.journal.entries().any(is_rival))
+    }
+
+    /// The config key behind each of an explicit provider's settings, where just one has its value.
+    pub(super) fn config_keys(&self, urn: &Urn, settings: &Properties) -> BTreeMap<String, String> {
+        let mut keys = BTreeMap::new();
+        if !urn.is_provider() || urn.is_default_provider() {
+            return keys;
+        }
+        for (name, value) in settings.iter().filter(|(_, value)| !value.is_blank()) {
+            let mut alike =
+                self.setup.options.config.iter().filter(|(_, it)| same_setting(it, value));
+            if let (Some((key, _)), None) = (alike.next(), alike.next()) {
+                keys.insert(name.clone(), key.clone());
+            }
+        }
+        keys
     }
 
     /// A provider has had its step, so its entry now says all there is to say.
@@ -141,56 +207,12 @@ impl Pass {
         );
     }
 
-    /// Whether two providers reach the same objects, as far as their settings tell.
+    /// Whether two providers have the same settings, or only fresher ones for the same place.
     pub(super) fn same_reach(&self, one: Option<EntryId>, other: Option<EntryId>) -> bool {
-        let settings = |id: Option<EntryId>| {
-            let entry = id.and_then(|id| self.journal.entry(id));
-            entry.map(|entry| comparable(&entry.object.inputs)).unwrap_or_default()
-        };
-        one == other || settings(one) == settings(other)
+        let entry = |id: Option<EntryId>| self.journal.entry(id?);
+        let Some((ours, theirs)) = entry(one).zip(entry(other)) else { return one == other };
+        let both_default = ours.urn.is_default_provider() && theirs.urn.is_default_provider();
+        changed_settings(&ours.object.inputs, &theirs.object.inputs).is_empty()
+            || (both_default || ours.urn == theirs.urn) && self.same_place(one, other)
     }
-
-    /// Call this when a provider's settings change in place. New credentials are not worth a word.
-    pub(super) fn note_new_settings(&mut self, provider: &Entry, new: &Properties) {
-        let old = &provider.object.inputs;
-        if old == new {
-            return;
-        }
-        let is_secret =
-            |key: &str| old.get(key).into_iter().chain(new.get(key)).any(Value::has_secret);
-        let paths = changed_paths(&comparable(old), &comparable(new));
-        let keys = paths.iter().filter_map(PropertyPath::first_key).filter(|key| !is_secret(key));
-        let mut keys: Vec<String> = keys.map(String::from).collect();
-        keys.dedup();
-        if !keys.is_empty() {
-            self.providers.changed.insert(provider.id, keys);
-        }
-    }
-
-    /// A provider cannot tell whether its new settings reach the objects that the old ones made.
-    pub(super) fn warn_of_new_settings(&mut self, leaver: &Entry) {
-        let changed = leaver.edges.provider.and_then(|id| self.providers.changed.remove(&id));
-        let Some(keys) = changed.filter(|_| self.kind != PassKind::Survey) else { return };
-        let message = format!(
-            "deletes use the new {} of {}; on another server or account, they hit its objects",
-            code_list(keys),
-            leaver.urn.package()
-        );
-        let hint = "to delete with the old settings, do that in a run of its own first";
-        self.diagnose(Diagnostic::warning(message).about(&leaver.urn).hint(hint));
-    }
-}
-
-/// The settings that configure a provider, however they were spelt: config gives all as text.
-fn comparable(settings: &Properties) -> Properties {
-    let parse = |text: &str| match Number::parse(text) {
-        Some(number) => Some(Value::Number(number)),
-        None => serde_json::from_str::<serde_json::Value>(text).ok().map(Value::from),
-    };
-    let plain = |it: &Value| it.as_str().and_then(parse).unwrap_or_else(|| it.without_secrets());
-    let configuring = settings.iter().filter(|(key, _)| !BINARY_SETTINGS.contains(&key.as_str()));
-    configuring
-        .map(|(key, value)| (key.clone(), plain(value)))
-        .filter(|(_, it)| !it.is_null())
-        .collect()
 }

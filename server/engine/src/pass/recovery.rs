@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Import, ProviderError, Request};
-use resmon_model::{Entry, Intent, Object, Properties, Status, Urn, UrnPattern};
+use resmon_model::{
+    Entry, Intent, Object, Properties, PropertyPath, Status, Urn, UrnPattern, changed_paths,
+};
 
 use super::Pass;
 use super::node::{NodeId, Role};
 use super::report::{Fallible, Owner};
-use super::steps::{sealed, with_marks_of};
+use super::steps::{Work, sealed, with_marks_of};
 use crate::text::{code_list, state_command};
 use crate::{
-    Action, Diagnostic, ImportGoal, Inputs, PassKind, Registration, RegistrationKind,
-    ResourceOptions, Severity, Step, StepStatus,
+    Action, Diagnostic, ImportGoal, Inputs, Registration, RegistrationKind, ResourceOptions,
+    Severity, Step, StepStatus,
 };
 
 impl Pass {
@@ -28,9 +30,8 @@ impl Pass {
     }
 
     pub(super) fn warn_of_doubts(&mut self) {
-        let last = self.kind != PassKind::Survey
-            && (self.failed || !self.repeat)
-            && !self.setup.options.stop_in_doubt;
+        let last =
+            !self.is_silent() && (self.failed || !self.repeat) && !self.setup.options.stop_in_doubt;
         for draft in self.journal.drafts().filter(|_| last).cloned().collect::<Vec<_>>() {
             let explained = self.doubts.contains_key(&draft.urn)
                 && self.nodes.find(&draft.urn).is_some_and(|it| it.progress.retried);
@@ -44,33 +45,43 @@ impl Pass {
         }
     }
 
-    /// A create under another name is no retry, and settles nothing about the first.
-    pub(super) fn keep_other_doubt(&mut self, id: NodeId, inputs: &Properties) {
-        let urn = self.nodes[id].urn().clone();
-        let intent =
-            self.doubts.get(&urn).and_then(|doubted| self.journal.intents().get(doubted)).cloned();
-        let Some((intent, draft)) = intent.and_then(|intent| Some((intent.clone(), intent.draft?)))
+    /// A create with other inputs, or in another place, may make another object: any input can be
+    /// the one that names it. So its success settles nothing about the first.
+    pub(super) fn keep_other_doubt(&mut self, work: &Work, inputs: &Properties) {
+        let (id, urn) = (work.node, self.nodes[work.node].urn().clone());
+        let intent = self.doubts.get(&urn).and_then(|doubted| self.journal.intents().get(doubted));
+        let Some((intent, draft)) = intent.and_then(|it| Some((it.clone(), it.draft.clone()?)))
         else {
             return;
         };
-        if draft
-            .object
-            .inputs
-            .get("name")
-            .zip(inputs.get("name"))
-            .is_some_and(|(first, second)| !first.same_as(second))
-        {
-            // Its id may be that of a vacant entry, which this create is about to fill.
+        let first = &draft.object.inputs;
+        let differs = |path: &PropertyPath| !path.get(inputs).is_some_and(|it| it.has_unknown());
+        let elsewhere = !self.same_place(draft.edges.provider, work.edges.provider);
+        let is_retry = !elsewhere && !changed_paths(first, inputs).iter().any(differs);
+        self.nodes[id].progress.differs_from_doubt = !is_retry;
+        if is_retry {
+            return;
+        }
+        // Its id may be that of a vacant entry, which this create is about to fill.
+        if self.journal.entry(draft.id).is_some() {
             let own_id = self.journal.allocate();
             self.journal.set_intent(draft.id, None);
-            let draft = Some(Arc::new(Entry { id: own_id, ..Entry::clone(&draft) }));
-            self.journal.set_intent(own_id, Some(Intent { draft, ..intent }));
+            let moved = Some(Arc::new(Entry { id: own_id, ..Entry::clone(&draft) }));
+            self.journal.set_intent(own_id, Some(Intent { draft: moved, ..intent }));
+            self.doubts.insert(urn.clone(), own_id);
+        }
+        // Unless it is plainly another object, the first may still be what is in its way.
+        let names = first.get("name").zip(inputs.get("name"));
+        if elsewhere || names.is_some_and(|(first, second)| !first.same_as(second)) {
             self.doubts.remove(&urn);
         }
     }
 
-    pub(super) fn retry_succeeded(&mut self, entry: &Entry) {
-        let Some(doubted) = self.doubts.remove(&entry.urn) else { return };
+    pub(super) fn retry_succeeded(&mut self, id: NodeId, entry: &Entry) {
+        let doubted = self.doubts.remove(&entry.urn);
+        let Some(doubted) = doubted.filter(|_| !self.nodes[id].progress.differs_from_doubt) else {
+            return;
+        };
         self.journal.set_intent(doubted, None);
         if entry.names.is_empty() && !self.is_dry() {
             let message = "an earlier create was cut short, and this one succeeded: if nothing makes its name unique, \
@@ -103,7 +114,10 @@ impl Pass {
             self.close_step(step, StepStatus::Failed);
             return Err(refusal.into());
         };
-        let (draft, provider) = (draft.clone(), self.provider_of(id)?);
+        // The object has the inputs of the create that made it.
+        let first = self.doubts.get(&draft.urn).and_then(|it| self.journal.intents().get(it));
+        let object = first.and_then(|it| it.draft.as_ref()).unwrap_or(draft).object.clone();
+        let (draft, provider) = (Entry { object, ..Entry::clone(draft) }, self.provider_of(id)?);
         let import = takeover(&draft, name);
         self.try_ask(
             Owner::Node(id),
@@ -120,6 +134,7 @@ impl Pass {
                     .into_iter()
                     .for_each(|doubted| pass.journal.set_intent(doubted, None));
                 let entry = pass.adopted(&draft, found);
+                pass.knowledge.seen.insert(entry.id);
                 pass.install(id, entry);
                 pass.close_step(
                     Step { reason: "an earlier run had created it".into(), ..step },

@@ -1,4 +1,4 @@
-//! Making the state match the real objects, before any step relies on it.
+//! Reads that come before any step: of what an interrupted run may have changed, and `refresh`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,17 +7,21 @@ use resmon_model::call::ProviderError;
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Status};
 
 use super::Pass;
-use super::report::{Owner, Trouble};
-use super::steps::{Verdict, describe, sealed, with_marks_of};
-use crate::{Action, Diagnostic, Goal, PassKind, Step, StepStatus};
+use super::drift::Drift;
+use super::report::{Fallible, Owner, Trouble};
+use super::steps::Subject;
+use crate::{Action, Diagnostic, Goal, PropertyChange, Step, StepStatus};
 
 impl Pass {
-    /// Reads what an earlier run left in doubt or may have damaged, and if asked to, all the rest.
     pub(super) fn begin_reading(&mut self) -> Result<(), Diagnostic> {
+        if self.is_silent() {
+            return Ok(());
+        }
         self.check_doubts()?;
         let options = &self.setup.options;
+        // With a program, each object is read in its own step.
         let everything =
-            (options.scope.refresh || options.goal == Goal::Refresh) && self.knowledge.applies == 0;
+            options.goal == Goal::Refresh || options.scope.refresh && !self.has_program();
         let taken_along = self.perhaps_taken_along();
         let is_suspect =
             |pass: &Self, entry: &Entry| pass.is_suspect(entry) || taken_along.contains(&entry.id);
@@ -25,26 +29,39 @@ impl Pass {
             let has_object = entry.status != Status::Vacant
                 && matches!(entry.kind, Kind::Managed | Kind::External);
             let wanted = is_suspect(self, entry) || everything && self.selection.covers(entry);
-            has_object && wanted && entry.edges.provider.is_some() && self.kind != PassKind::Survey
+            has_object && wanted && entry.edges.provider.is_some()
         };
         for entry in self.journal.entries().filter(readable).cloned().collect::<Vec<_>>() {
             let precaution = !everything && !self.journal.intents().contains_key(&entry.id);
             let (urn, suspect) = (entry.urn.clone(), is_suspect(self, &entry));
-            self.read_entry(
-                Owner::Pass(urn.clone()),
+            let provider = self
+                .provider_for(&entry)
+                .map_err(|_| Diagnostic::error("its provider is not in the state").about(&urn))?;
+            self.look_at(
+                Owner::Pass(urn),
+                &provider,
                 entry,
                 move |pass, entry, found| match found {
                     Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
-                    Err(Trouble::Provider(error)) => Err(pass.cannot_read(error, suspect).into()),
-                    found => found.map(|found| pass.record_reading(&entry, found, suspect)),
+                    Err(Trouble::Provider(error)) => Err(pass.unreadable(error, suspect).into()),
+                    Err(other) => Err(other),
+                    Ok(found) if precaution && pass.reads_as_before(&entry, found.as_ref()) => {
+                        // Any difference is older than the delete, and its step has yet to see that.
+                        pass.knowledge.seen.remove(&entry.id);
+                        Ok(())
+                    }
+                    Ok(Some(found)) => pass.record_reading(entry, found),
+                    Ok(None) => {
+                        pass.record_absence(&entry, suspect);
+                        Ok(())
+                    }
                 },
-            )
-            .map_err(|_| Diagnostic::error("its provider is not in the state").about(&urn))?;
+            );
         }
         Ok(())
     }
 
-    fn cannot_read(&self, error: ProviderError, suspect: bool) -> Diagnostic {
+    fn unreadable(&self, error: ProviderError, suspect: bool) -> Diagnostic {
         let why = if suspect { ", to see what an interrupted run did to it" } else { "" };
         let error = Diagnostic::error(format!("it could not be read{why}: {error}"));
         match self.setup.options.run_program {
@@ -62,7 +79,7 @@ impl Pass {
     }
 
     /// What is deleted with an entry whose delete is in doubt, or was the last thing recorded.
-    fn perhaps_taken_along(&self) -> HashSet<EntryId> {
+    pub(super) fn perhaps_taken_along(&self) -> HashSet<EntryId> {
         let intents = self.journal.intents();
         let carriers = self.journal.entries().filter(|entry| {
             entry.status == Status::Vacant
@@ -71,51 +88,55 @@ impl Pass {
         self.journal.with_passengers(carriers.map(|entry| entry.id)).into_iter().collect()
     }
 
-    fn record_reading(&mut self, entry: &Entry, found: Option<Object>, suspect: bool) {
-        let step = match found.map(|found| self.as_read(entry, found)) {
-            None => {
-                // What resmon itself deleted keeps its place, as if the run had not been cut short.
-                if suspect {
-                    self.journal.vacate(entry.id)
-                } else {
-                    self.journal.remove(entry.id)
-                }
-                self.step_on(entry, Action::Refresh, "its object is gone".into())
-            }
-            Some(found) => {
-                let before = Object { inputs: entry.object.outputs.clone(), ..Object::default() };
-                let changes = describe(
-                    &before,
-                    &found.outputs,
-                    &Verdict::between(&before.inputs, &found.outputs),
-                );
-                self.journal.set_intent(entry.id, None);
-                self.journal.edit(entry.id, |entry| entry.object = Arc::new(found));
-                match changes.is_empty() || entry.kind == Kind::External && self.has_program() {
-                    true if self.setup.options.goal != Goal::Refresh => return,
-                    true => self.step_on(entry, Action::Same, String::new()),
-                    false => Step {
-                        changes,
-                        ..self.step_on(entry, Action::Refresh, "its object has changed".into())
-                    },
-                }
-            }
-        };
+    fn record_absence(&mut self, entry: &Entry, suspect: bool) {
+        // It keeps its place if resmon itself deleted it, as if the run had not been cut short, and
+        // if others have to be replaced when it is made again.
+        if suspect
+            || entry.kind == Kind::Managed && self.journal.followers(entry.id).next().is_some()
+        {
+            self.journal.vacate(entry.id)
+        } else {
+            self.journal.remove(entry.id)
+        }
+        let step = self.step_on(entry, Action::Refresh, "its object is gone".into());
         self.close_step(step, StepStatus::Done);
     }
 
-    /// A provider's reading of an entry's object, with its secrets still secret.
-    pub(super) fn as_read(&self, entry: &Entry, found: Object) -> Object {
-        let prior = &entry.object;
-        let object = Object {
-            id: found.id.filter(|id| !id.is_empty()).or_else(|| prior.id.clone()),
-            inputs: match found.inputs.values().any(resmon_model::Value::has_unknown) {
-                true => prior.inputs.clone(),
-                false => with_marks_of(found.inputs, &[&prior.inputs]),
-            },
-            outputs: with_marks_of(found.outputs, &[&prior.outputs]),
-            private: found.private,
+    fn record_reading(&mut self, entry: Arc<Entry>, found: Object) -> Fallible {
+        let found = self.as_read(&entry, found);
+        let drift = Drift::between(&entry.object, &found);
+        let was_in_doubt = self.journal.intents().contains_key(&entry.id);
+        self.journal.set_intent(entry.id, None);
+        self.journal.observe(entry.id, found.clone());
+        if drift.is_empty() || was_in_doubt || entry.kind == Kind::External {
+            self.report_reading(&entry, drift.all());
+            return Ok(());
+        }
+        let provider = self.provider_for(&entry)?;
+        let subject = Subject::new(&entry.urn, provider, Arc::new(found), &entry.options);
+        let (owner, wanted) = (Owner::Pass(entry.urn.clone()), entry.object.inputs.clone());
+        self.compare(owner, subject, wanted, move |pass, verdict| {
+            let changes = match verdict {
+                Ok(verdict) => drift.acted_on(&verdict, &entry.options.ignore_changes),
+                Err(_) => drift.all(),
+            };
+            pass.report_reading(&entry, changes);
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn report_reading(&mut self, entry: &Entry, changes: Vec<PropertyChange>) {
+        let step = if !changes.is_empty() {
+            Step {
+                changes,
+                ..self.step_on(entry, Action::Refresh, "its object has changed".into())
+            }
+        } else if self.setup.options.goal == Goal::Refresh {
+            self.step_on(entry, Action::Same, String::new())
+        } else {
+            return;
         };
-        sealed(object, &entry.options, false)
+        self.close_step(step, StepStatus::Done);
     }
 }

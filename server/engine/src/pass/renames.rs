@@ -1,7 +1,7 @@
 //! `--detect-renames`: a new resource and a dropped one that show no difference are a move.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Kind, Properties, Status, Urn, Value};
@@ -11,6 +11,8 @@ use super::evaluate::Ahead;
 use super::node::NodeId;
 use super::report::Owner;
 use super::steps::Subject;
+use crate::Diagnostic;
+use crate::text::list;
 
 impl Pass {
     /// At the end of a survey, asks the providers about each pair that might be one resource.
@@ -88,18 +90,39 @@ impl Pass {
             .then(|| inputs.into_owned())
     }
 
-    /// Takes the pairs that match nothing else. Their stored outputs may reveal more, so the survey repeats.
+    /// Takes the pairs that match nothing else, or else that have kept their name. Their stored
+    /// outputs may reveal more, so the survey repeats.
     pub(super) fn accept_renames(&mut self) {
-        let (mut by_urn, mut by_entry) =
-            (HashMap::<&Urn, usize>::new(), HashMap::<EntryId, usize>::new());
-        for (urn, entry) in &self.lookalikes {
-            *by_urn.entry(urn).or_default() += 1;
-            *by_entry.entry(*entry).or_default() += 1;
-        }
-        let unique =
-            self.lookalikes.iter().filter(|(urn, entry)| by_urn[urn] == 1 && by_entry[entry] == 1);
+        let keeps_name = |(urn, entry): &&(Urn, EntryId)| {
+            self.journal.entry(*entry).is_some_and(|old| old.urn.name() == urn.name())
+        };
+        let mut accepted = unique(self.lookalikes.iter().collect());
+        accepted.extend(unique(self.lookalikes.iter().filter(keeps_name).collect()));
         let before = self.knowledge.renames.len();
-        self.knowledge.renames.extend(unique.cloned());
+        self.knowledge.renames.extend(accepted);
         self.repeat = self.knowledge.renames.len() > before;
+        if !self.repeat && !self.lookalikes.is_empty() {
+            let new: BTreeSet<&str> =
+                self.lookalikes.iter().map(|(urn, _)| urn.address()).collect();
+            let old = self.journal.urns(self.lookalikes.iter().map(|(_, entry)| entry));
+            let message = format!(
+                "no rename is detected for {}: they look like {}, and which is which cannot be told",
+                list(new),
+                list(old.map(Urn::address).collect::<BTreeSet<_>>())
+            );
+            let hint = "to keep their objects, give each an alias";
+            self.diagnose(Diagnostic::warning(message).hint(hint));
+        }
     }
+}
+
+fn unique(pairs: Vec<&(Urn, EntryId)>) -> Vec<(Urn, EntryId)> {
+    let (mut by_urn, mut by_entry) =
+        (HashMap::<&Urn, usize>::new(), HashMap::<EntryId, usize>::new());
+    for (urn, entry) in &pairs {
+        *by_urn.entry(urn).or_default() += 1;
+        *by_entry.entry(*entry).or_default() += 1;
+    }
+    let is_unique = |(urn, entry): &&(Urn, EntryId)| by_urn[urn] == 1 && by_entry[entry] == 1;
+    pairs.iter().copied().filter(is_unique).cloned().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use resmon_model::call::{Aftermath, ProviderError};
+use resmon_model::call::{Aftermath, Obstacle, ProviderError, Refusal};
 use resmon_model::{Edges, Entry, EntryId, Kind, ROOT_TYPE, Urn};
 
 use super::node::{NodeId, Phase};
@@ -57,6 +57,9 @@ impl Trouble {
                     Aftermath::Tainted(_) => {
                         error.hint("the object exists and is recorded; the next run replaces it")
                     }
+                    Aftermath::Refused(Refusal {
+                        obstacle: Obstacle::Throttled | Obstacle::Busy, ..
+                    }) => error.hint("run again later, or give its package a `rate` and a `retry` under `providers` in resmon.yaml"),
                     _ => error,
                 })
             }
@@ -121,7 +124,8 @@ impl Pass {
     /// Fails the run. Unless it was told to go on, nothing new starts.
     pub(super) fn fail(&mut self, diagnostic: Diagnostic) {
         self.diagnose(diagnostic);
-        if !self.setup.options.continue_on_error || self.kind == PassKind::Survey {
+        let goes_on = self.setup.options.continue_on_error && self.kind != PassKind::Survey;
+        if !goes_on && !self.is_forecast() {
             self.halt(Halt::Failed);
         }
     }
@@ -134,8 +138,13 @@ impl Pass {
 
     /// Reports it and goes on. An error still fails the run in the end.
     pub(super) fn diagnose(&mut self, diagnostic: Diagnostic) {
-        self.failed |= diagnostic.severity == Severity::Error;
-        self.effects.push(Effect::Event(Some(self.id), Event::Diagnostic(diagnostic)));
+        let is_error = diagnostic.severity == Severity::Error;
+        self.failed |= is_error;
+        match &mut self.forecast {
+            Some(forecast) if is_error => _ = forecast.failure.get_or_insert(diagnostic),
+            Some(_) => {}
+            None => self.effects.push(Effect::Event(Some(self.id), Event::Diagnostic(diagnostic))),
+        }
     }
 
     pub(super) fn inform(&mut self, urn: Option<&Urn>, message: String) {
@@ -246,7 +255,7 @@ impl Pass {
 
     pub(super) fn report_step(&mut self, step: Step) {
         let idle = matches!(step.action, Action::Same | Action::Read);
-        if self.kind == PassKind::Survey || idle && self.knowledge.applies > 0 {
+        if self.is_silent() || idle && self.knowledge.applies > 0 {
             return;
         }
         if !idle

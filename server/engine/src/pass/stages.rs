@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use resmon_model::{Kind, State, Value};
 
+use super::forecast::Veto;
 use super::intake::Activity;
 use super::knowledge::{Census, Declared};
 use super::node::{Fate, Phase};
-use super::{Halt, Pass, Signal, Task};
+use super::{Ended, Halt, Pass, Signal, Task};
 use crate::{Diagnostic, End, Goal, PassKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,8 +31,15 @@ pub(super) enum Stage {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Surveying {
     No,
-    Wanted,
+    Wanted(Beside),
     Running,
+}
+
+/// What a pass can ask to have run beside it. To a program, both are surveys.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Beside {
+    Survey,
+    Forecast,
 }
 
 impl Pass {
@@ -45,6 +53,10 @@ impl Pass {
 
     pub(super) fn is_declaring(&self) -> bool {
         matches!(self.stage, Stage::Declaring(_))
+    }
+
+    pub(super) fn is_sweeping(&self) -> bool {
+        self.stage == Stage::Sweeping
     }
 
     /// Called when no task is left. Returns whether it got anywhere.
@@ -119,8 +131,8 @@ impl Pass {
     }
 
     fn begin_declaring(&mut self) -> Result<Stage, Diagnostic> {
-        if self.kind != PassKind::Survey && !self.failed && !self.deletes.unread {
-            self.journal.header.read_back.clear();
+        if !self.is_silent() && !self.failed && !self.deletes.unread {
+            self.end_watches();
         }
         if self.has_program() {
             self.tasks.extend(self.program.early.drain(..).map(Task::Node));
@@ -159,6 +171,9 @@ impl Pass {
             self.look_for_renames();
             return Ok(Stage::Matching);
         }
+        if self.is_forecast() {
+            return Ok(Stage::Over);
+        }
         self.check_patterns_matched()?;
         match self.setup.options.goal {
             Goal::Up => self.check_plan_is_done()?,
@@ -174,6 +189,7 @@ impl Pass {
         if self.repeat {
             return Ok(Stage::Over);
         }
+        self.warn_of_unseen();
         self.sweep().map(|()| Stage::Sweeping)
     }
 
@@ -195,7 +211,9 @@ impl Pass {
                 .and_then(|(state, entry)| state.entry(entry));
             let Some(entry) = stored.map(|entry| entry.id) else { continue };
             let inputs = node.given.clone().unwrap_or_default();
-            census.entries.insert(entry, Declared { inputs, feeds: self.edges_of(id).properties });
+            let (feeds, veto) =
+                (self.edges_of(id).properties, Veto::of(&node.registration.options));
+            census.entries.insert(entry, Declared { inputs, feeds, veto });
             let settings =
                 node.outputs().filter(|_| node.is(Kind::Provider) && node.fate != Fate::Replaced);
             if let Some(settings) = settings
@@ -208,31 +226,32 @@ impl Pass {
         census
     }
 
-    pub(super) fn want_survey(&mut self) {
+    /// Whoever asks waits for [`Signal::Program`], and asks again if another came first.
+    pub(super) fn want_beside(&mut self, wanted: Beside) {
         if self.stage == Stage::Declaring(Surveying::No) {
-            self.stage = Stage::Declaring(Surveying::Wanted);
+            self.stage = Stage::Declaring(Surveying::Wanted(wanted));
         }
     }
 
-    /// The state to survey, if this pass has come to need a survey.
-    pub(crate) fn take_survey_request(&mut self) -> Option<State> {
-        (self.stage == Stage::Declaring(Surveying::Wanted)).then(|| {
-            self.stage = Stage::Declaring(Surveying::Running);
-            self.untouched.as_ref().unwrap_or(&self.journal).clone()
-        })
+    /// What this pass has come to need, and the state to run it on.
+    pub(crate) fn take_request(&mut self) -> Option<(Beside, State)> {
+        let Stage::Declaring(Surveying::Wanted(wanted)) = self.stage else { return None };
+        self.stage = Stage::Declaring(Surveying::Running);
+        Some((wanted, self.untouched.as_ref().unwrap_or(&self.journal).clone()))
     }
 
-    /// `None` if the survey failed, which it has reported.
-    pub(crate) fn surveyed(&mut self, census: Option<Arc<Census>>) {
+    pub(crate) fn surveyed(&mut self, ended: Ended) {
         if self.is_declaring() {
             self.stage = Stage::Declaring(Surveying::No);
         }
-        match census {
-            Some(census) => {
+        match (ended.forecast, ended.knowledge.census) {
+            (Some(forecast), _) => self.knowledge.forecast = Some(Arc::new(forecast)),
+            (None, Some(census)) if !ended.failed => {
                 self.selection.heed(&census);
                 self.knowledge.census = Some(census);
             }
-            None => self.halt(Halt::Failed),
+            // The survey has said why it failed.
+            _ => self.halt(Halt::Failed),
         }
         self.wake(&Signal::Program);
     }

@@ -36,7 +36,7 @@ fn a_conflict_names_the_ways_out_and_each_of_them_works() {
         assert_eq!(world.clone().up_with(&[new()], first).ok(), ["delete old", "create new"]);
         assert_eq!(
             world.clone().up_with(&[new()], on_conflict).ok(),
-            ["refused-create new", "delete old", "create new"]
+            ["refused-create new", "refused-create new", "delete old", "create new"]
         );
         assert_eq!(
             world.clone().up_with(&[new()], |it| it.scope.detect_renames = true).ok(),
@@ -67,7 +67,8 @@ fn a_marker_in_the_stream_holds_back_every_create() {
     world.up(&[thing("old").named("web")]).ok();
     let preamble =
         vec![ProgramMessage::DeleteMarker { target: UrnPattern::new("old"), source: None }];
-    let program = Program { things: vec![thing("new").named("web")], preamble, awaits_each: false };
+    let program =
+        Program { things: vec![thing("new").named("web")], preamble, ..Program::default() };
     assert_eq!(world.run(&program, RunOptions::default(), None).ok(), ["delete old", "create new"]);
     assert_eq!(world.run(&program, RunOptions::default(), None).ok(), NOTHING);
 }
@@ -129,12 +130,12 @@ fn a_leaver_in_use_waits_for_its_user_unless_there_is_a_conflict() {
 
         let unsure = [thing("new").named("net"), thing("vm").within("new")];
         let words = ["cannot be told", "pend-delete", "--with-dependents"];
-        assert_eq!(world.clone().up_with(&unsure, first).fails(&words), ["refused-create new"]);
+        assert_eq!(world.clone().up_with(&unsure, first).fails(&words), ["refused-create new"; 2]);
 
         let sure = [thing("new").named("net"), thing("vm").within("new").fixed(1)];
         assert_eq!(
             world.up_with(&sure, first).ok(),
-            ["refused-create new", "delete vm", "delete old", "create new", "create vm"]
+            ["refused-create new", "refused-create new", "delete vm", "delete old", "create new", "create vm"]
         );
     });
 }
@@ -144,10 +145,10 @@ fn a_conflict_deletes_the_nearest_suspect_first() {
     both_ways(|world| {
         world.up(&[thing("a").named("a"), thing("stale"), of_type(GRANT, "grant")]).ok();
         let ops = world.clone().up_with(&[thing("a").named("a").fixed(1)], on_conflict).ok();
-        assert_eq!(ops[..3], ["refused-create a", "delete a", "create a"]);
+        assert_eq!(ops[..4], ["refused-create a", "refused-create a", "delete a", "create a"]);
         world.cloud.quota = Some(3);
         let ops = world.up_with(&[thing("a").named("a"), thing("new")], on_conflict).ok();
-        assert_eq!(ops, ["refused-create new", "delete stale", "create new", "delete grant"]);
+        assert_eq!(ops, ["refused-create new", "refused-create new", "delete stale", "create new", "delete grant"]);
     });
 }
 
@@ -259,24 +260,20 @@ fn a_resource_excluded_by_its_new_name_is_not_deleted_under_its_old_one() {
 }
 
 #[test]
-fn an_update_that_an_early_delete_has_forestalled_is_mended_by_the_next_run() {
+fn an_update_that_an_early_delete_has_forestalled_is_mended_in_the_same_run() {
     let world = &mut World::new(1);
     world.refuse = Some("delete old".into());
     world.up(&[of_type(FILE, "old")]).ok();
     world.up(&[of_type(FILE, "new")]).fails(&["planted"]);
     let program = [of_type(FILE, "new").value(1)];
-    let mut failures = 0;
+    let mut forestalled = 0;
     for seed in 0..50 {
         let world = &mut World { random: fastrand::Rng::with_seed(seed), ..world.clone() };
-        let report = world.up_with(&program, first);
-        if !report.succeeded() {
-            failures += 1;
-            report.fails(&["may have taken it along"]);
-            world.up(&program).ok();
-        }
+        let ops = world.up_with(&program, first).ok();
+        forestalled += usize::from(ops.contains(&"refused-update new".into()));
         assert_eq!(world.cloud.objects["shared"]["value"], Value::from(1));
     }
-    assert!(failures > 0);
+    assert!(forestalled > 0);
 }
 
 #[test]
@@ -379,7 +376,7 @@ fn what_a_delete_took_with_it_is_repaired_even_across_a_crash() {
     let program = Program { things: vec![of_type(FILE, "new").value(1)], ..Program::default() };
     let report = world.clone().run(&program, RunOptions::default(), None);
     let length = report.length;
-    assert!(report.text().contains("took this resource with it"));
+    assert!(report.text().contains("took this one with it"));
     assert_eq!(report.ok(), ["create new", "delete old", "create new"]);
     for step in 0..length {
         let world = &mut world.clone();

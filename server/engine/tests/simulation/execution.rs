@@ -33,7 +33,7 @@ impl Execution {
             (program.registration(line, it), it.inside.as_ref().map(|name| program.urn(name)))
         });
         let mut unsent: Vec<_> =
-            things.chain(program.groups().into_iter().map(|group| (group, None))).collect();
+            things.chain(program.structure().into_iter().map(|it| (it, None))).collect();
         if program.awaits_each {
             let slots: Vec<_> =
                 unsent.iter_mut().flat_map(|(registration, _)| slots_for(registration)).collect();
@@ -128,6 +128,7 @@ impl Execution {
             .iter()
             .chain(&options.replace_with)
             .chain(&options.deleted_with)
+            .chain(&options.providers)
             .cloned();
         open && (!self.awaits_each
             || ordered

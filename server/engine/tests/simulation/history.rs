@@ -4,7 +4,7 @@ use fastrand::Rng;
 use resmon_engine::{DeleteBeforeCreate, Goal, Mode, RunOptions};
 use resmon_model::UrnPattern;
 
-use crate::cloud::{FILE, GRANT, THING};
+use crate::cloud::{FILE, GRANT, THING, kind};
 use crate::program::{Program, Thing, thing};
 use crate::world::Fault;
 
@@ -23,8 +23,13 @@ pub const FAULTS: [Fault; 9] = [
 pub struct History {
     pub random: Rng,
     pub program: Program,
-    dropped: Vec<Thing>,
+    pub dropped: Vec<Thing>,
     serial: u32,
+}
+
+/// Whether it can refer to others, and they to it.
+fn is_joined(thing: &Thing) -> bool {
+    kind(thing.type_token) == THING
 }
 
 impl History {
@@ -41,7 +46,7 @@ impl History {
         self.random.u32(..odds) == 0
     }
 
-    fn fresh(&mut self, prefix: &str) -> String {
+    pub fn fresh(&mut self, prefix: &str) -> String {
         self.serial += 1;
         format!("{prefix}{}", self.serial)
     }
@@ -127,17 +132,17 @@ impl History {
 
     /// Drops the edges that no program could have. Plain ones point up the list; those that a
     /// cycle can cut point anywhere, if the program's language can say so.
-    fn mend(&mut self) {
+    pub fn mend(&mut self) {
         let awaits_each = self.program.awaits_each;
-        let usable = |thing: &Thing| thing.type_token == THING && thing.inside.is_none();
+        let usable = |thing: &Thing| is_joined(thing) && thing.inside.is_none();
         let all: Vec<String> =
             self.program.things.iter().filter(|it| usable(it)).map(|it| it.name.clone()).collect();
         let mut above: Vec<String> = Vec::new();
         for thing in &mut self.program.things {
-            let plain = |name: &String| above.contains(name) && thing.type_token == THING;
-            let cuttable = |name: &String| {
-                all.contains(name) && thing.type_token == THING && thing.inside.is_none()
-            };
+            // What is left behind when it is dropped must hold nothing else up.
+            let refers = is_joined(thing) && thing.options.retain_on_delete.is_none();
+            let plain = |name: &String| above.contains(name) && refers;
+            let cuttable = |name: &String| all.contains(name) && refers && thing.inside.is_none();
             let either = |name: &String| if awaits_each { plain(name) } else { cuttable(name) };
             thing.within.take_if(|name| !plain(name));
             thing.needs.retain(plain);

@@ -24,7 +24,7 @@ fn with_preamble(
 ) -> Program {
     let preamble =
         registrations.into_iter().map(|it| ProgramMessage::Register(Arc::new(it), None)).collect();
-    Program { things: things.to_vec(), preamble, awaits_each: false }
+    Program { things: things.to_vec(), preamble, ..Program::default() }
 }
 
 #[test]
@@ -181,6 +181,7 @@ fn an_output_that_a_dry_run_cannot_see_is_no_change_unless_something_changes() {
                 things: vec![thing("a").value(value)],
                 preamble: vec![export],
                 awaits_each: true,
+                ..Program::default()
             },
             options,
             None,
@@ -364,20 +365,6 @@ fn a_provider_change_replaces_its_resources_only_if_the_provider_says_so() {
         ["create a", "delete a"]
     );
     assert_eq!(world.state.entries().len(), 2);
-}
-
-#[test]
-fn a_delete_warns_of_its_providers_new_settings_unless_they_are_secret() {
-    let world = &mut World::new(1);
-    let mut up = |things: &[Thing], host: &str, token: &str| {
-        let token = ("sim:token".into(), Value::from(token).secret());
-        let config = Properties::from([("sim:host".into(), host.into()), token]);
-        world.up_with(things, |it| it.config = config).text()
-    };
-    let things = ["kept", "a", "b"].map(thing);
-    up(&things, "one", "first");
-    assert_eq!(up(&things[..2], "one", "second"), "");
-    assert!(up(&things[..1], "two", "second").contains("deletes use the new `host`"));
 }
 
 #[test]

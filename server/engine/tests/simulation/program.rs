@@ -3,7 +3,7 @@
 use resmon_engine::{
     Alias, Expr, Inputs, Reference, Registration, RegistrationKind, ResourceOptions, Source,
 };
-use resmon_model::{PropertyPath, StackName, Urn, UrnPattern, Value};
+use resmon_model::{Properties, PropertyPath, StackName, Urn, UrnPattern, Value};
 
 use crate::cloud::THING;
 
@@ -13,6 +13,10 @@ pub fn stack() -> StackName {
 
 pub fn group_urn(name: &str) -> Urn {
     stack().urn(None, "sim:index:Group", name).unwrap()
+}
+
+fn provider_urn(user: &Thing) -> Urn {
+    stack().urn(None, &format!("pulumi:providers:{}", user.urn().package()), "second").unwrap()
 }
 
 /// A resource, which refers to others by logical name.
@@ -36,6 +40,12 @@ pub struct Thing {
     pub inside: Option<String>,
     pub replace_with: Vec<String>,
     pub aliases: Vec<Urn>,
+    /// It is only read, by its physical name.
+    pub only_read: bool,
+    /// It has the program's explicit provider.
+    pub explicit: bool,
+    /// A random history has given it its twists.
+    pub dressed: bool,
     pub options: ResourceOptions,
     pub extra: Inputs,
 }
@@ -48,6 +58,10 @@ impl Thing {
     pub fn with(mut self, edit: impl FnOnce(&mut Self)) -> Self {
         edit(&mut self);
         self
+    }
+
+    pub fn of(self, type_token: &'static str) -> Self {
+        Self { type_token, ..self }
     }
 
     pub fn named(self, physical: &str) -> Self {
@@ -114,6 +128,8 @@ pub struct Program {
     pub things: Vec<Thing>,
     /// It waits for each answer and sends only literals, as a Pulumi program does.
     pub awaits_each: bool,
+    /// The settings of an explicit provider, which is declared if any thing has it.
+    pub provider: Properties,
     /// Whatever else it says, ahead of the rest.
     pub preamble: Vec<resmon_engine::ProgramMessage>,
 }
@@ -127,7 +143,13 @@ impl Program {
         self.find(name).map_or_else(|| thing(name).urn(), Thing::urn)
     }
 
-    pub fn groups(&self) -> Vec<Registration> {
+    /// Its components and its explicit provider.
+    pub fn structure(&self) -> Vec<Registration> {
+        let settings = self.provider.iter().map(|(key, it)| (key.clone(), it.clone().into()));
+        let user = self.things.iter().find(|thing| thing.explicit);
+        let provider = user.map(|user| {
+            Registration::new(provider_urn(user), RegistrationKind::Provider, settings.collect())
+        });
         let names: std::collections::BTreeSet<_> =
             self.things.iter().filter_map(|thing| thing.group.as_deref()).collect();
         names
@@ -135,6 +157,7 @@ impl Program {
             .map(|name| {
                 Registration::new(group_urn(name), RegistrationKind::Component, Inputs::new())
             })
+            .chain(provider)
             .collect()
     }
 
@@ -168,11 +191,18 @@ impl Program {
         inputs.extend(thing.extra.clone());
         options.aliases.extend(thing.aliases.iter().cloned().map(Alias::Urn));
         options.replace_with = thing.replace_with.iter().map(|name| self.urn(name)).collect();
+        options.providers.extend(thing.explicit.then(|| provider_urn(thing)));
+        let kind = match &thing.physical {
+            Some(name) if thing.only_read => {
+                RegistrationKind::External(Value::from(name.as_str()).into())
+            }
+            _ => RegistrationKind::Managed,
+        };
         Registration {
             parent: thing.group.as_deref().map(group_urn),
             options,
             source: Some(Source { file: "main".into(), line, column: 0 }),
-            ..Registration::new(thing.urn(), RegistrationKind::Managed, inputs)
+            ..Registration::new(thing.urn(), kind, inputs)
         }
     }
 }

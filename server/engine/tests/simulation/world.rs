@@ -1,22 +1,23 @@
 //! Plays the daemon: carries out a run's effects in an order that a seed decides, plants a fault,
 //! and checks what must hold at every step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use resmon_engine::edit::{self, Edit, Refusal};
 use resmon_engine::{
-    CallId, Diagnostic, Effect, Event, Goal, Input, Outcome, PassId, Plan, Run, RunOptions,
-    Severity, Step, Summary, TimerId,
+    Action, CallId, Diagnostic, Effect, Event, Goal, Input, Outcome, PassId, PassKind, Plan, Run,
+    RunOptions, Severity, Step, StepStatus, Summary, TimerId,
 };
-use resmon_model::call::{ProviderError, Reply, Request};
-use resmon_model::{Change, Operation, State};
+use resmon_model::call::{Aftermath, Call, Made, Obstacle, ProviderError, Reply, Request};
+use resmon_model::{Change, Entry, Operation, Properties, State, Urn};
 
-use crate::cloud::Cloud;
+use crate::cloud::{Cloud, refusal, text};
 use crate::execution::Execution;
 use crate::program::{Program, Thing, stack};
 
 pub const NOTHING: [&str; 0] = [];
+pub const HOME: &str = "home";
 
 /// Runs a test for both kinds of program, each in a few orders.
 pub fn both_ways(test: impl Fn(&mut World)) {
@@ -25,7 +26,18 @@ pub fn both_ways(test: impl Fn(&mut World)) {
 
 #[derive(Clone)]
 pub struct World {
+    /// The place that a provider reaches unless its `server` or `zone` names another.
     pub cloud: Cloud,
+    pub other_places: BTreeMap<String, Cloud>,
+    /// Credentials in the environment lead every provider here, whatever its settings.
+    pub account: Option<String>,
+    /// The tokens that no longer work.
+    pub withdrawn: BTreeSet<String>,
+    /// Objects, by place and name, that may exist with no entry: retained, read or made by hand.
+    pub left_behind: BTreeSet<(String, String)>,
+    pub has_drifted: bool,
+    /// For runs that are given none.
+    pub config: Properties,
     /// What is on disk.
     pub state: State,
     pub random: Rng,
@@ -43,10 +55,16 @@ pub enum Fault {
     Crash,
     Cancel,
     CallRefused,
+    /// Every create from here on is turned away.
+    Throttled,
+    /// One create finds its name taken, by something that is gone a moment later.
+    BriefClash,
     /// The operation lands, but its reply is lost.
     ReplyLost,
     Unfinished,
     Tainted,
+    /// An update lands, but is reported as failed, with the object as it stands.
+    Observed,
     CommitFails,
     DiskFull,
     ProgramFails,
@@ -56,8 +74,14 @@ pub enum Fault {
 pub struct Report {
     /// `None` after a crash.
     pub summary: Option<Summary>,
+    /// What the clouds did or refused, to each logical name: `create a`, `refused-delete b`.
     pub ops: Vec<String>,
+    /// The entries whose objects were read.
+    pub reads: Vec<String>,
+    /// The creates that met a taken name or a full quota.
+    pub clashes: Vec<Urn>,
     pub steps: Vec<Step>,
+    pub confirmations: usize,
     pub diagnostics: Vec<Diagnostic>,
     pub plan: Option<Plan>,
     pub executions: usize,
@@ -105,7 +129,7 @@ impl Report {
 
 enum Owed {
     /// With its result, once it has reached the cloud.
-    Call(CallId, Request, Option<Result<Reply, ProviderError>>),
+    Call(CallId, Call, Option<Result<Reply, ProviderError>>),
     Commit(Vec<Change>),
     Timer(TimerId),
     Confirmation,
@@ -119,6 +143,10 @@ struct Driver<'a> {
     executions: BTreeMap<PassId, Execution>,
     fault: Option<(usize, Fault)>,
     report: Report,
+    /// What the latest preview said would be deleted.
+    shown: Option<BTreeSet<Urn>>,
+    /// The objects that this run has made, by URN and id.
+    made: BTreeSet<(Urn, Option<String>)>,
 }
 
 impl World {
@@ -126,6 +154,12 @@ impl World {
         let state = State::new([seed as u8; 32]);
         Self {
             cloud: Cloud::default(),
+            other_places: BTreeMap::new(),
+            account: None,
+            withdrawn: BTreeSet::new(),
+            left_behind: BTreeSet::new(),
+            has_drifted: false,
+            config: Properties::new(),
             state,
             random: Rng::with_seed(seed),
             awaits_each: false,
@@ -145,7 +179,7 @@ impl World {
             &Program {
                 things: things.to_vec(),
                 awaits_each: self.awaits_each,
-                preamble: Vec::new(),
+                ..Program::default()
             },
             options,
             None,
@@ -160,6 +194,31 @@ impl World {
         edit::apply(self.state.clone(), resource, &edit).map(|edited| self.commit(edited.changes))
     }
 
+    /// The place that an entry's object is in.
+    pub fn place_of(&self, entry: &Entry) -> &str {
+        let provider = entry.edges.provider.and_then(|id| self.state.entry(id));
+        provider.map_or(HOME, |provider| place_name(&provider.object.inputs))
+    }
+
+    pub fn place(&mut self, name: &str) -> &mut Cloud {
+        if name == HOME {
+            return &mut self.cloud;
+        }
+        let id_salt = self.cloud.id_salt.map(|salt| salt.rotate_left(name.len() as u32) ^ 1 << 40);
+        self.other_places.entry(name.into()).or_insert_with(|| Cloud::with_id_salt(id_salt))
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = (&str, &Cloud)> {
+        let others = self.other_places.iter().map(|(name, cloud)| (name.as_str(), cloud));
+        [(HOME, &self.cloud)].into_iter().chain(others)
+    }
+
+    /// The object that an entry stands for, if it exists, and its place.
+    pub fn object_of(&self, entry: &Entry) -> Option<(&Properties, &Cloud)> {
+        let (_, cloud) = self.places().find(|(name, _)| *name == self.place_of(entry))?;
+        Some((cloud.find(entry.urn.type_token(), &entry.object)?, cloud))
+    }
+
     fn commit(&mut self, changes: Vec<Change>) {
         changes.into_iter().for_each(|change| self.state.apply(change));
         if self.thorough {
@@ -170,15 +229,18 @@ impl World {
     pub fn run(
         &mut self,
         program: &Program,
-        options: RunOptions,
+        mut options: RunOptions,
         fault: Option<(usize, Fault)>,
     ) -> Report {
-        self.cloud.log.clear();
+        if options.config.is_empty() {
+            options.config = self.config.clone();
+        }
         let run = Run::new(stack(), self.state.clone(), options);
-        let (owed, executions, report) = Default::default();
-        let mut driver = Driver { world: self, program, run, owed, executions, fault, report };
+        let (owed, executions, report, shown, made) = Default::default();
+        let mut driver =
+            Driver { world: self, program, run, owed, executions, fault, report, shown, made };
         driver.drive();
-        Report { ops: driver.world.cloud.log.clone(), ..driver.report }
+        driver.report
     }
 }
 
@@ -204,7 +266,7 @@ impl Driver<'_> {
                 }
                 moved |= self.step();
             }
-            assert!(moved, "the run hangs\n{:?}\n{}", self.world.cloud.log, self.report.text());
+            assert!(moved, "the run hangs\n{:?}\n{}", self.report.ops, self.report.text());
         }
     }
 
@@ -212,7 +274,7 @@ impl Driver<'_> {
         let due = self
             .fault
             .is_some_and(|(step, planted)| planted == fault && step <= self.report.length);
-        if due && fault != Fault::DiskFull {
+        if due && ![Fault::DiskFull, Fault::Throttled].contains(&fault) {
             self.fault = None;
         }
         due
@@ -233,7 +295,8 @@ impl Driver<'_> {
             }
             Effect::Call(id, _, call) => {
                 self.check_intent(&call.request);
-                self.owed.push(Owed::Call(id, call.request, None));
+                self.check_shown(&call.request);
+                self.owed.push(Owed::Call(id, call, None));
                 self.report.most_at_once = self
                     .report
                     .most_at_once
@@ -248,8 +311,23 @@ impl Driver<'_> {
                 self.owed.push(Owed::Commit(changes));
             }
             Effect::Sleep(timer, _) => self.owed.push(Owed::Timer(timer)),
-            Effect::Confirm => self.owed.push(Owed::Confirmation),
-            Effect::Event(_, Event::Step(step)) => self.report.steps.push(step),
+            Effect::Confirm => {
+                self.report.confirmations += 1;
+                self.owed.push(Owed::Confirmation);
+            }
+            Effect::Event(_, Event::PassBegan(PassKind::Preview)) => {
+                self.shown = Some(BTreeSet::new())
+            }
+            Effect::Event(_, Event::Step(step)) => {
+                let deletes = matches!(step.action, Action::Delete | Action::DeleteReplaced);
+                if let Some(shown) = &mut self.shown
+                    && deletes
+                    && step.status == StepStatus::Planned
+                {
+                    shown.insert(step.urn.clone());
+                }
+                self.report.steps.push(step);
+            }
             Effect::Event(_, Event::Diagnostic(diagnostic)) => {
                 self.report.diagnostics.push(diagnostic)
             }
@@ -273,6 +351,20 @@ impl Driver<'_> {
         );
     }
 
+    /// A run that has previewed deletes nothing else, but what it has itself made from a value
+    /// that was not final.
+    fn check_shown(&self, request: &Request) {
+        let (Request::Delete(delete), Some(shown)) = (request, &self.shown) else { return };
+        let is_provisional = self.made.contains(&(delete.urn.clone(), delete.prior.id.clone()))
+            && !self.report.text().contains("being repaired");
+        assert!(
+            shown.contains(&delete.urn) || is_provisional,
+            "the preview did not show the delete of {}: {:?}",
+            delete.urn,
+            self.report.ops
+        );
+    }
+
     /// Returns whether there was anything to do.
     fn step(&mut self) -> bool {
         if self.strikes(Fault::Cancel) {
@@ -293,9 +385,9 @@ impl Driver<'_> {
                 Input::Program(*pass, execution.next())
             }
             None => match self.owed.swap_remove(choice - talking.len()) {
-                Owed::Call(id, request, None) => {
-                    let result = self.call(&request);
-                    self.owed.push(Owed::Call(id, request, Some(result)));
+                Owed::Call(id, call, None) => {
+                    let result = self.call(&call);
+                    self.owed.push(Owed::Call(id, call, Some(result)));
                     return true;
                 }
                 Owed::Call(id, _, Some(result)) => Input::Replied(id, result),
@@ -316,26 +408,89 @@ impl Driver<'_> {
         true
     }
 
-    fn call(&mut self, request: &Request) -> Result<Reply, ProviderError> {
-        let label = request
-            .operation()
-            .zip(request.urn())
-            .map(|(operation, urn)| format!("{operation:?} {}", urn.name()).to_lowercase());
-        if self.strikes(Fault::CallRefused)
-            || label.is_some()
-                && self.world.refuse.take_if(|it| Some(&*it) == label.as_ref()).is_some()
+    fn call(&mut self, call: &Call) -> Result<Reply, ProviderError> {
+        let (Some(operation), Some(urn)) = (call.request.operation(), call.request.urn()) else {
+            if let Request::Read(read) = &call.request {
+                self.report.reads.push(read.urn.name().into());
+            }
+            return if self.strikes(Fault::CallRefused) {
+                Err(planted())
+            } else {
+                self.serve(call)
+            };
+        };
+        let label = format!("{operation:?} {}", urn.name()).to_lowercase();
+        let creates = operation == Operation::Create;
+        let result = if self.strikes(Fault::CallRefused)
+            || self.world.refuse.take_if(|it| *it == label).is_some()
         {
-            self.world.cloud.log.extend(label.map(|label| format!("refused-{label}")));
-            Err(ProviderError::new("planted failure"))
-        } else if label.is_some() && self.strikes(Fault::ReplyLost) {
-            _ = self.world.cloud.serve(request);
-            Err(ProviderError::in_doubt("the provider died"))
-        } else if label.is_some() && self.strikes(Fault::Unfinished) {
-            self.world.cloud.serve_badly(request, false)
-        } else if label.is_some() && self.strikes(Fault::Tainted) {
-            self.world.cloud.serve_badly(request, true)
+            Err(planted())
+        } else if creates && self.strikes(Fault::Throttled) {
+            Err(refusal(Obstacle::Throttled, "request limit exceeded".into()))
+        } else if creates && self.strikes(Fault::BriefClash) {
+            Err(refusal(Obstacle::NameTaken, "it already exists".into()))
         } else {
-            self.world.cloud.serve(request)
+            self.serve(call)
+        };
+        self.report.ops.push(if result.is_ok() { label } else { format!("refused-{label}") });
+        match &result {
+            Ok(Reply::Made(made)) if creates => {
+                _ = self.made.insert((urn.clone(), made.id.clone()))
+            }
+            Err(ProviderError { aftermath: Aftermath::Refused(it), .. })
+                if it.obstacle != Obstacle::Throttled =>
+            {
+                self.report.clashes.push(urn.clone())
+            }
+            _ => {}
         }
+        self.spoil(result, creates)
     }
+
+    /// The change has been made, but the provider cannot finish what it began, or say so.
+    fn spoil(
+        &mut self,
+        result: Result<Reply, ProviderError>,
+        creates: bool,
+    ) -> Result<Reply, ProviderError> {
+        if self.strikes(Fault::ReplyLost) {
+            return Err(ProviderError::in_doubt("the provider died"));
+        }
+        let aftermath: fn(Box<Made>) -> Aftermath = if self.strikes(Fault::Unfinished) {
+            Aftermath::Unfinished
+        } else if self.strikes(Fault::Tainted) {
+            Aftermath::Tainted
+        } else if !creates && self.strikes(Fault::Observed) {
+            Aftermath::Observed
+        } else {
+            return result;
+        };
+        let aftermath = match result? {
+            Reply::Made(made) => aftermath(Box::new(made)),
+            _ => Aftermath::Nothing,
+        };
+        Err(ProviderError { message: "planted half-way failure".into(), aftermath })
+    }
+
+    fn serve(&mut self, Call { provider, request, .. }: &Call) -> Result<Reply, ProviderError> {
+        let about_settings =
+            matches!(request, Request::CheckSettings(_) | Request::DiffSettings(_));
+        if !about_settings && self.world.withdrawn.contains(text(&provider.settings, "token")) {
+            return Err(ProviderError::new("the token has been withdrawn"));
+        }
+        let place =
+            self.world.account.clone().unwrap_or_else(|| place_name(&provider.settings).into());
+        self.world.place(&place).serve(request)
+    }
+}
+
+fn planted() -> ProviderError {
+    ProviderError::new("planted failure")
+}
+
+/// `home` and `home.example` are two names of one server.
+pub fn place_name(settings: &Properties) -> &str {
+    let named =
+        ["zone", "server"].into_iter().map(|key| text(settings, key)).find(|it| !it.is_empty());
+    named.and_then(|name| name.split('.').next()).unwrap_or(HOME)
 }

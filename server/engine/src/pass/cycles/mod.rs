@@ -14,7 +14,7 @@ mod unlink;
 
 use std::collections::{HashMap, HashSet};
 
-use resmon_model::Urn;
+use resmon_model::{EntryId, Urn};
 
 use super::node::{NodeId, Phase};
 use super::{Pass, Signal, Task};
@@ -56,6 +56,21 @@ impl Pass {
         let index = self.cycle_of(target).filter(|index| self.cycle_of(reader) != Some(*index))?;
         let cycle = &self.cycles.all[index];
         (cycle.unfinished > 0).then_some((index, cycle.failed))
+    }
+
+    /// The entries whose stored outputs a member's first step may build on.
+    pub(super) fn entries_ahead(&self, id: NodeId) -> Vec<EntryId> {
+        let node = &self.nodes[id];
+        let Some(member) = node.member.as_ref().filter(|_| !self.is_relinking(id)) else {
+            return Vec::new();
+        };
+        let others = member.cut.iter().chain(&member.followers).filter_map(|urn| self.source(urn));
+        let mut entries: Vec<EntryId> = others.flat_map(|it| it.entries()).copied().collect();
+        let own = node.entry.and_then(|entry| self.journal.entry(entry));
+        entries.extend(own.into_iter().flat_map(|own| own.link_sources()));
+        entries.retain(|entry| Some(*entry) != node.entry && self.kind != PassKind::Survey);
+        entries.sort_unstable();
+        entries
     }
 
     fn cycle_of(&self, id: NodeId) -> Option<usize> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use resmon_model::call::Aftermath;
 use resmon_model::{Entry, EntryId};
 
 use crate::pass::node::Phase;
@@ -34,13 +35,53 @@ impl Pass {
             return Ok(());
         }
         match holder {
+            Some(holder)
+                if self.deletes.stuck_holders.contains(&holder.id)
+                    && self.await_holder(holder.id, source) =>
+            {
+                Ok(())
+            }
+            Some(holder) if self.is_unseen(&holder) => self.read_holder(holder, source),
             Some(holder) => self.unlink(holder, source),
             None => self.delete_object(source),
         }
     }
 
+    /// Has the source wait until its holder is deleted, if that needs no wait for the source in turn.
+    fn await_holder(&mut self, holder: EntryId, source: EntryId) -> bool {
+        let is_blocked = |id: &EntryId| *id == source || self.deletes.awaiting_holders.contains(id);
+        let ahead = self.journal.with_dependents([holder], |_| true);
+        let is_deleted = self.journal.entry(holder).is_some_and(|it| !it.options.retain_on_delete);
+        if !self.deletes.dooms(holder) || !is_deleted || ahead.iter().any(is_blocked) {
+            return false;
+        }
+        self.deletes.awaiting_holders.insert(source);
+        self.delete_by_itself(holder);
+        self.unlink_after(holder, source);
+        true
+    }
+
+    fn read_holder(&mut self, holder: Arc<Entry>, source: EntryId) -> Fallible {
+        let provider = self.provider_for(&holder)?;
+        self.busy.insert(holder.id);
+        self.look_at(Owner::Removal(source), &provider, holder, move |pass, holder, found| {
+            let found = found.map(|found| match found {
+                Some(found) => pass.record_sight(&holder, Some(found)),
+                // Its own removal will say that it is gone.
+                None if pass.deletes.dooms(holder.id) => {
+                    pass.knowledge.seen.remove(&holder.id);
+                    pass.journal.edit(holder.id, |holder| holder.links.clear());
+                }
+                None => pass.record_sight(&holder, None),
+            });
+            pass.unlinked(holder.id, source, found)
+        });
+        Ok(())
+    }
+
     fn unlink_after(&mut self, blocker: EntryId, source: EntryId) {
         let resume = move |pass: &mut Self| {
+            pass.deletes.awaiting_holders.remove(&source);
             let result = pass.unlink_then_delete(source);
             pass.settle(&Owner::Removal(source), result);
         };
@@ -114,6 +155,18 @@ impl Pass {
         {
             outputs.object = entry.object.clone();
             self.nodes[id].given = None;
+        }
+        // Its other inputs may name what is gone already. If it is leaving too, it can go first.
+        if let Err(Trouble::Provider(error)) = &result
+            && matches!(error.aftermath, Aftermath::Nothing | Aftermath::Observed(_))
+            && self.await_holder(holder, source)
+        {
+            let message = format!(
+                "its link to {} could not be set back, so it is deleted first: {error}",
+                self.name_of(source)
+            );
+            self.inform(self.journal.entry(holder).map(|it| it.urn.clone()).as_ref(), message);
+            return Ok(());
         }
         result.map_err(|trouble| self.cannot_unlink(holder, source, trouble))?;
         self.unlink_then_delete(source)

@@ -3,15 +3,17 @@
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Kind, Properties, Status, Value};
+use resmon_model::{Entry, EntryId, Kind, Properties, PropertyPath, Status, Value};
 
 use super::removal::{Cause, Timing};
+use crate::pass::forecast::{Planned, Veto};
+use crate::pass::intake::Activity;
 use crate::pass::node::{NodeId, Phase};
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::{Assessment, describe};
-use crate::pass::{Pass, Signal};
+use crate::pass::{Beside, Pass, Signal};
 use crate::text::{code_list, state_command};
-use crate::{Diagnostic, PropertyChange};
+use crate::{Diagnostic, PropertyChange, ProviderChange};
 
 /// Nothing is locked while it is worked out. If a dependent has moved by the end, it starts over.
 struct Clearing {
@@ -26,7 +28,8 @@ struct Clearing {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
-    /// A dependent goes if a new value from what is going could force its replacement.
+    /// A dependent goes if an input that what is going feeds is planned to change, or is unknown,
+    /// and that could force its replacement.
     Replacement,
     /// A dependent goes only if its known new inputs force its replacement.
     Conflict,
@@ -46,11 +49,19 @@ impl Pass {
             self.park(id, Signal::Program);
             return Ok(());
         }
-        let moving = self
-            .journal
-            .dependents(old)
-            .filter_map(|user| self.nodes.claims.get(&user))
-            .any(|user| self.is_moving_from(*user, id));
+        let users = || {
+            let users = self.journal.dependents(old).filter_map(|user| self.journal.entry(user));
+            users.filter(|user| user.status == Status::Live && user.kind != Kind::Component)
+        };
+        let may_yet_come = |user: &Arc<Entry>| {
+            !self.nodes.claims.contains_key(&user.id)
+                && self.program.activity != Activity::Succeeded
+        };
+        if self.knowledge.forecast.is_none() && users().any(may_yet_come) {
+            self.await_forecast(id);
+            return Ok(());
+        }
+        let moving = users().any(|user| self.is_moving_from(user, id));
         if moving && !std::mem::replace(&mut self.nodes[id].progress.yielded, true) {
             self.park(id, Signal::Quiet);
             return Ok(());
@@ -63,10 +74,24 @@ impl Pass {
     }
 
     /// Whether `user` has yet to take a step that, as the program now stands, owes nothing to `id`.
-    fn is_moving_from(&self, user: NodeId, id: NodeId) -> bool {
-        let (user, urn) = (&self.nodes[user], self.nodes[id].urn());
-        !matches!(user.phase, Phase::Done(_) | Phase::Failed)
-            && user.needs.iter().all(|need| need.urn != *urn)
+    fn is_moving_from(&self, user: &Entry, id: NodeId) -> bool {
+        let urn = self.nodes[id].urn();
+        match self.nodes.claims.get(&user.id).map(|user| &self.nodes[*user]) {
+            Some(user) => {
+                !matches!(user.phase, Phase::Done(_) | Phase::Failed)
+                    && user.needs.iter().all(|need| need.urn != *urn)
+            }
+            None => self.planned(user.id).is_some_and(|planned| !planned.needs.contains(urn)),
+        }
+    }
+
+    fn planned(&self, id: EntryId) -> Option<&Planned> {
+        self.knowledge.forecast.as_ref()?.planned.get(&id)
+    }
+
+    fn await_forecast(&mut self, id: NodeId) {
+        self.want_beside(Beside::Forecast);
+        self.park(id, Signal::Program);
     }
 
     pub(super) fn clear_for_conflict(
@@ -157,9 +182,15 @@ impl Pass {
         let inputs =
             blanked(entry.object.inputs.clone(), &entry.edges.properties, &clearing.going_ids);
         let subject = self.subject_of(&entry)?;
-        self.compare(Owner::Node(clearing.node), subject, inputs, move |pass, verdict| {
-            let replace = verdict?.replace;
-            if !replace.is_empty() {
+        self.compare(Owner::Node(clearing.node), subject, inputs.clone(), move |pass, verdict| {
+            let replace = pass.would_not_survive(&entry, &inputs, verdict?.replace);
+            if !replace.is_empty() && pass.knowledge.forecast.is_none() {
+                pass.await_forecast(clearing.node);
+                return Ok(());
+            }
+            if !replace.is_empty()
+                && !pass.is_planned_to_stay(&entry, &replace, &clearing.going_ids)?
+            {
                 let reason = format!(
                     "{} cannot change in place, and follows {}, which is replaced",
                     code_list(replace),
@@ -170,6 +201,69 @@ impl Pass {
             pass.judge_next(clearing)
         });
         Ok(())
+    }
+
+    /// The paths that force a replacement. A provider is replaced by a change of place too.
+    fn would_not_survive(
+        &self,
+        entry: &Entry,
+        inputs: &Properties,
+        mut replace: Vec<PropertyPath>,
+    ) -> Vec<PropertyPath> {
+        let stays = self.setup.options.scope.provider_change == Some(ProviderChange::SamePlace);
+        if entry.kind == Kind::Provider && !stays {
+            let moved =
+                self.settings_of(entry.urn.package()).place_changes(&entry.object.inputs, inputs);
+            replace.extend(moved.into_iter().map(PropertyPath::key));
+        }
+        replace
+    }
+
+    /// Whether the forecast shows that what is going will give the dependent nothing new at `paths`.
+    fn is_planned_to_stay(
+        &self,
+        entry: &Entry,
+        paths: &[PropertyPath],
+        going: &HashSet<EntryId>,
+    ) -> Fallible<bool> {
+        let Some(planned) = self.planned(entry.id) else {
+            let failure = self.knowledge.forecast.as_ref().and_then(|it| it.failure.clone());
+            return failure.map_or(Ok(false), |failure| {
+                let hint = format!(
+                    "without it, whether {} has to be deleted first cannot be told",
+                    entry.urn
+                );
+                Err(failure.hint(hint).into())
+            });
+        };
+        let mut fed: Vec<_> = entry.edges.properties.iter().collect();
+        fed.retain(|(_, sources)| sources.iter().any(|source| going.contains(source)));
+        // A forecast in which a source stays has only its old outputs.
+        let is_foreseen = |source: &EntryId| {
+            !going.contains(source) || !self.planned(*source).is_some_and(|it| it.survives)
+        };
+        if !fed.iter().flat_map(|(_, sources)| *sources).all(is_foreseen) {
+            return Ok(false);
+        }
+        let forces = |name: &str| paths.iter().any(|path| path.first_key() == Some(name));
+        if fed.iter().any(|(name, _)| forces(name)) {
+            fed.retain(|(name, _)| forces(name));
+        }
+        let is_unchanged =
+            |name: &str| match (entry.object.inputs.get(name), planned.inputs.get(name)) {
+                (Some(old), Some(new)) => old.same_as(new),
+                (old, new) => old.is_none() && new.is_none(),
+            };
+        Ok(planned.survives || fed.iter().all(|(name, _)| is_unchanged(name)))
+    }
+
+    /// Why the program does not let a dependent be deleted first, as far as that is known.
+    fn veto_of(&self, entry: &Entry) -> Option<Veto> {
+        let surveyed = || self.knowledge.census.as_ref()?.entries.get(&entry.id)?.veto;
+        match self.nodes.claims.get(&entry.id) {
+            Some(node) => Veto::of(&self.nodes[*node].registration.options),
+            None => self.planned(entry.id).and_then(|it| it.veto).or_else(surveyed),
+        }
     }
 
     fn judge_by_new_inputs(
@@ -230,6 +324,25 @@ impl Pass {
             self.restart(node);
             return Ok(());
         }
+        let own_entry = self.nodes[node].entry;
+        let veto_of = |entry: &Entry| {
+            let is_deleted = entry.owns_object() && !entry.options.retain_on_delete;
+            self.veto_of(entry).filter(|_| {
+                is_deleted && own_entry != Some(entry.id) && !self.deletes.dooms(entry.id)
+            })
+        };
+        let vetoed = going.iter().find_map(|(entry, _)| Some((entry, veto_of(entry)?)));
+        if let Some((entry, veto)) = vetoed {
+            // The order was only the provider's suggestion.
+            if rule == Rule::Replacement
+                && self.nodes[node].registration.options.delete_before_replace.is_none()
+            {
+                self.nodes[node].progress.creates_first = true;
+                self.restart(node);
+                return Ok(());
+            }
+            return Err(vetoed_by(entry, veto));
+        }
         for (entry, _) in &going {
             let refusal = |why: &str| {
                 Diagnostic::error(format!(
@@ -272,6 +385,17 @@ impl Pass {
         }
         Ok(())
     }
+}
+
+fn vetoed_by(entry: &Entry, veto: Veto) -> Trouble {
+    let (why, hint) = match veto {
+        Veto::CreatesFirst => {
+            ("has `delete_before_replace` turned off", "if it may go first, remove that option")
+        }
+        Veto::Imported => ("is imported", "if it may be made anew, remove its import option"),
+    };
+    let message = format!("to delete first, {} would have to go too, but it {why}", entry.urn);
+    Diagnostic::error(message).hint(hint).into()
 }
 
 fn replaced(reason: String, changes: Vec<PropertyChange>) -> Cause {

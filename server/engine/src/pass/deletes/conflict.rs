@@ -1,10 +1,9 @@
 //! A create that fails because something on its way out is in the way.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use regex::Regex;
-use resmon_model::call::{Aftermath, ProviderError};
+use resmon_model::call::{Aftermath, Obstacle, ProviderError, Refusal};
 use resmon_model::{Entry, EntryId, Properties, Urn, Value};
 
 use super::leavers::cannot_tell;
@@ -15,10 +14,8 @@ use crate::pass::{Pass, Signal, Task};
 use crate::text::list;
 use crate::{Diagnostic, Step, StepStatus};
 
-static CONFLICT: LazyLock<[Regex; 1]> = LazyLock::new(|| {
-    [Regex::new(r"(?i)already[ _]?exist|conflict|duplicate|quota|limit[ _]?exceeded")
-        .expect("it is valid")]
-});
+/// What was in the way may have been on its way out already.
+const PAUSE: Duration = Duration::from_secs(1);
 /// Names and quotas are often released a moment after the delete returns. The first of these is
 /// waited before deleting more, and the rest before giving up.
 const BACKOFFS: [Duration; 4] = [
@@ -32,6 +29,9 @@ pub(in crate::pass) struct Conflict {
     /// The create's step, which stays open between attempts.
     step: Option<Step>,
     message: String,
+    name_taken: bool,
+    /// It has been tried again with nothing deleted.
+    paused: bool,
     inputs: Properties,
     /// How many deletes had finished when the last attempt began.
     deletes_before: u64,
@@ -42,16 +42,20 @@ pub(in crate::pass) struct Conflict {
 impl Pass {
     pub(in crate::pass) fn is_conflict(&self, urn: &Urn, error: &ProviderError) -> bool {
         let given = &self.setup.options.conflict_patterns;
-        let matches = |text: &str| {
-            if given.is_empty() { &CONFLICT[..] } else { given }.iter().any(|it| it.is_match(text))
-        };
+        match error.aftermath {
+            Aftermath::Refused(Refusal { obstacle: Obstacle::Throttled, .. }) => return false,
+            Aftermath::Refused(Refusal { obstacle: Obstacle::Busy, .. }) => {}
+            Aftermath::Refused(refusal) if refusal.by_status || given.is_empty() => return true,
+            _ => {}
+        }
+        let matches = |text: &str| given.iter().any(|it| it.is_match(text));
         // A resource called "quota" must not turn each of its errors into a conflict.
         let short_type = urn.type_token().rsplit(':').next().unwrap_or_default();
         let misleading = [urn.as_str(), urn.type_token(), short_type, urn.name()]
             .into_iter()
             .filter(|name| matches(name));
         let text = misleading.fold(error.message.clone(), |text, name| text.replace(name, ""));
-        matches!(error.aftermath, Aftermath::Refused(_)) || matches(&text)
+        matches(&text)
     }
 
     pub(in crate::pass) fn meet_conflict(
@@ -83,6 +87,8 @@ impl Pass {
             Box::new(Conflict {
                 step: None,
                 message: String::new(),
+                name_taken: false,
+                paused: false,
                 inputs: draft.object.inputs.clone(),
                 deletes_before: self.deletes.count,
                 backoffs: 0,
@@ -92,6 +98,10 @@ impl Pass {
         if conflict.message.is_empty() {
             self.inform(Some(&step.urn), format!("its create met a conflict: {error}"));
         }
+        conflict.name_taken = matches!(
+            error.aftermath,
+            Aftermath::Refused(Refusal { obstacle: Obstacle::NameTaken, .. })
+        );
         (conflict.step, conflict.message) =
             (Some(Step { status: StepStatus::Started, ..step }), error.message);
         self.nodes[id].progress.conflict = Some(conflict);
@@ -120,11 +130,12 @@ impl Pass {
             conflict.backoffs,
             conflict.deletes_before < self.deletes.count,
         );
-        let may_help = |old: &Arc<Entry>| {
-            !old.options.retain_on_delete
-                && !is_about_a_new_name(&message, &old.object.inputs, &conflict.inputs)
-        };
-        if let Some(old) = self.live_entry(id).filter(may_help) {
+        if let Some(old) =
+            self.live_entry(id).filter(|old| self.may_be_in_its_own_way(id, old, conflict))
+        {
+            if self.pause_first(id) {
+                return Ok(());
+            }
             let cause = Cause::new(Timing::Early, "its replacement met a conflict");
             return self.clear_for_conflict(
                 id,
@@ -144,6 +155,9 @@ impl Pass {
         let suspects =
             if backoffs == 0 && self.deletes.count > 0 { Vec::new() } else { self.suspects(id)? };
         if !suspects.is_empty() {
+            if self.pause_first(id) {
+                return Ok(());
+            }
             let reason = format!(
                 "it is leaving, and the create of {} met a conflict",
                 self.nodes[id].label()
@@ -159,6 +173,28 @@ impl Pass {
         self.nodes[id].progress.conflict.iter_mut().for_each(|conflict| conflict.backoffs += 1);
         self.sleep(*backoff, Task::Node(id));
         Ok(())
+    }
+
+    fn may_be_in_its_own_way(&self, id: NodeId, old: &Entry, conflict: &Conflict) -> bool {
+        let node = &self.nodes[id];
+        let provider = node.placement.provider.as_ref().and_then(|urn| self.nodes.find(urn)?.entry);
+        let about_new_name = conflict.name_taken
+            && is_about_a_new_name(&conflict.message, &old.object.inputs, &conflict.inputs);
+        node.registration.options.delete_before_replace != Some(false)
+            && !old.options.retain_on_delete
+            && self.same_place(old.edges.provider, provider)
+            && !about_new_name
+    }
+
+    /// Has the create tried again after a pause, unless it has been. Returns whether it will be.
+    fn pause_first(&mut self, id: NodeId) -> bool {
+        let Some(conflict) = self.nodes[id].progress.conflict.as_mut().filter(|it| !it.paused)
+        else {
+            return false;
+        };
+        conflict.paused = true;
+        self.sleep(PAUSE, Task::Node(id));
+        true
     }
 
     /// Leavers of the node's type before the rest, and of each, those that nothing uses first.
@@ -209,6 +245,11 @@ impl Pass {
                 Some(format!("{} is protected (see `resmon state unprotect`)", entry.urn))
             }
             options if options.retain_on_delete => Some(format!("{} is retained", entry.urn)),
+            _ if self.nodes[id].entry == Some(entry.id)
+                && self.nodes[id].registration.options.delete_before_replace == Some(false) =>
+            {
+                Some(format!("{} has `delete_before_replace` turned off", entry.urn))
+            }
             _ if !self.selection.covers(entry) => {
                 Some(format!("{} is left out of this run", entry.urn))
             }
@@ -250,7 +291,7 @@ impl Pass {
     }
 }
 
-/// Whether the error says that a name is taken which only the new half has. Deleting the old half
+/// Whether the name that is taken is one that only the new half has. Deleting the old half
 /// could not help then, and would leave nothing in its place.
 fn is_about_a_new_name(message: &str, old: &Properties, new: &Properties) -> bool {
     let message = message.to_lowercase();
@@ -268,5 +309,5 @@ fn is_about_a_new_name(message: &str, old: &Properties, new: &Properties) -> boo
             input.any(&mut |it| matches!(it, Value::String(text) if quotes(&text.to_lowercase())))
         })
     };
-    message.contains("exist") && quotes_any(new) && !quotes_any(old)
+    quotes_any(new) && !quotes_any(old)
 }

@@ -7,16 +7,16 @@ use resmon_model::{Entry, EntryId, Properties, Status, UrnPattern, Value};
 
 use super::leavers::{Sorted, cannot_tell};
 use super::removal::{Cause, Timing};
+use crate::Diagnostic;
 use crate::pass::node::{NodeId, Outputs, Role};
 use crate::pass::report::{Fallible, Trouble};
-use crate::pass::{Pass, Signal};
+use crate::pass::{Beside, Pass, Signal};
 use crate::text::state_command;
-use crate::{Diagnostic, PassKind};
 
 impl Pass {
     pub(in crate::pass) fn await_deletes(&mut self, id: NodeId) -> Fallible {
         let Some(inputs) = self.plain_inputs(id)? else { return Ok(()) };
-        if self.nodes[id].progress.awaited.is_none() && self.kind != PassKind::Survey {
+        if self.nodes[id].progress.awaited.is_none() && !self.is_silent() {
             let targets = self.targets_of(&inputs)?;
             if targets.iter().all(|target| !self.is_declared(target)) {
                 let unmarked = targets.iter().find(|target| !self.is_marked(target));
@@ -28,7 +28,7 @@ impl Pass {
                     (Ok(false), Some(_)) => {
                         // A program that waits for this node, or for anything, will not end first.
                         if self.nodes[id].request.is_some() || self.program.examined {
-                            self.want_survey();
+                            self.want_beside(Beside::Survey);
                         }
                         self.park(id, Signal::Program);
                         return Ok(());

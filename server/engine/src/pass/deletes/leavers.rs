@@ -68,11 +68,8 @@ impl Pass {
 
     /// Whether the program imports or reads the entry's object under another name.
     pub(super) fn is_taken_over(&self, entry: &Entry) -> bool {
-        let object =
-            (entry.urn.type_token().to_owned(), entry.object.id.clone().unwrap_or_default());
-        let surveyed =
-            self.knowledge.census.as_ref().is_some_and(|census| census.objects.contains(&object));
-        (surveyed || self.nodes.objects.contains(&object)) && !self.is_declared(entry)
+        let surveyed = self.knowledge.census.as_ref().is_some_and(|it| it.objects.contains(entry));
+        (surveyed || self.nodes.objects.contains(entry)) && !self.is_declared(entry)
     }
 
     /// An old half stays while it may be the only one that works.
@@ -126,7 +123,7 @@ impl Pass {
             .knowledge
             .census
             .clone()
-            .filter(|_| self.kind != PassKind::Survey && self.knowledge.applies == 0)
+            .filter(|_| !self.is_silent() && self.knowledge.applies == 0)
         else {
             return Ok(());
         };

@@ -8,6 +8,7 @@ mod clearing;
 mod conflict;
 mod gone;
 mod leavers;
+mod neighbours;
 mod read_back;
 mod removal;
 mod survivors;
@@ -21,7 +22,7 @@ use resmon_model::{Entry, EntryId, Status, Urn};
 
 use super::node::{NodeId, Role};
 use super::{Pass, Signal};
-use crate::{Diagnostic, PassKind, PropertyChange};
+use crate::{Diagnostic, PropertyChange};
 
 #[derive(Default)]
 pub(super) struct Deletes {
@@ -48,6 +49,16 @@ pub(super) struct Deletes {
     pub unread: bool,
     /// By type, the entries created since the last delete of that type.
     unexposed: HashMap<String, HashSet<EntryId>>,
+    /// By type, once a delete has needed to know.
+    neighbours: HashMap<String, neighbours::Neighbours>,
+    /// The objects, by entry and birth, that have been read ahead of a delete that may harm them.
+    watched: HashSet<(EntryId, u64)>,
+    /// How many of those reads are under way.
+    first_readings: usize,
+    /// Holders whose links could not be set back, and that are deleted ahead of their sources.
+    pub stuck_holders: HashSet<EntryId>,
+    /// The sources that wait for one of those.
+    pub awaiting_holders: HashSet<EntryId>,
 }
 
 struct Vacancy {
@@ -111,9 +122,12 @@ impl Deletes {
         self.vacancies.get_mut(&id)?.changes.take()
     }
 
-    /// Keeps the index of ids up to date with an entry that is about to be recorded.
-    pub fn note_object(&mut self, entry: &Entry) {
+    /// Keeps the indexes up to date with an entry that is about to be recorded.
+    pub fn note_object(&mut self, entry: &Entry, is_new: bool) {
         self.successors.remove(&entry.urn);
+        if let Some(neighbours) = self.neighbours.get_mut(entry.urn.type_token()) {
+            neighbours.add(entry, is_new);
+        }
         if let (Some(index), Some(id)) = (&mut self.by_object_id, &entry.object.id) {
             index.entry(id.clone()).or_default().push(entry.id);
         }
@@ -122,7 +136,7 @@ impl Deletes {
 
 impl Pass {
     fn is_marker(&self, id: NodeId) -> bool {
-        self.nodes[id].role == Role::Gone { marker: true } && self.kind != PassKind::Survey
+        self.nodes[id].role == Role::Gone { marker: true } && !self.is_silent()
     }
 
     pub(super) fn close_gate_for(&mut self, id: NodeId) {

@@ -1,15 +1,17 @@
-//! Ids can differ for one object (two files, one path), so a delete may take a newer resource with
-//! it. The duty to look is committed with the delete's intent, and so outlasts a crash.
+//! A delete may harm what stays: ids can differ for one object (two files, one path), and dropping
+//! a role drops its grants. So whatever is at risk is read before the delete and again after it.
+//! The duty to look is committed ahead of the delete's intent, and so outlasts a crash.
 
 use std::sync::Arc;
 
-use resmon_model::call::{Aftermath, ProviderError};
-use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn};
+use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn, Value};
 
-use crate::pass::Pass;
+use super::neighbours::Neighbours;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::Subject;
-use crate::{Diagnostic, Goal};
+use crate::pass::{Pass, Signal, Task};
+use crate::text::code_list;
+use crate::{Diagnostic, Goal, seed};
 
 impl Pass {
     /// Call this with each intent.
@@ -28,26 +30,105 @@ impl Pass {
         }
     }
 
-    /// Whether the entry was made while a leaver of its type was about, and one has been deleted since.
+    /// Whether a delete may have harmed it. One that was made during a delete of its type has no
+    /// reading from before.
     pub(in crate::pass) fn is_exposed(&self, entry: &Entry) -> bool {
         let (header, type_token) = (&self.journal.header, entry.urn.type_token());
+        let made_beside_leaver = || {
+            entry.born > header.settled_at
+                && header.read_back.contains(type_token)
+                && !self.deletes.unexposed.get(type_token).is_some_and(|it| it.contains(&entry.id))
+        };
         (entry.kind, entry.status) == (Kind::Managed, Status::Live)
-            && entry.born > header.settled_at
-            && header.read_back.contains(type_token)
-            && !self.deletes.unexposed.get(type_token).is_some_and(|safe| safe.contains(&entry.id))
+            && (entry.before_delete.is_some() || made_beside_leaver())
     }
 
-    /// A delete that goes first may take an object away before it is read back, and its update fails.
-    pub(in crate::pass) fn suspect_a_delete(&self, id: EntryId, trouble: Trouble) -> Trouble {
-        match trouble {
-            Trouble::Provider(ProviderError { message, aftermath: Aftermath::Nothing })
-                if self.journal.entry(id).is_some_and(|entry| self.is_exposed(entry)) =>
-            {
-                let hint = "deleting another of its type may have taken it along; if so, the next `resmon up` repairs it";
-                Diagnostic::error(message).hint(hint).into()
+    pub(super) fn neighbours_of(&mut self, leaver: &Entry) -> &mut Neighbours {
+        let type_token = leaver.urn.type_token();
+        if !self.deletes.neighbours.contains_key(type_token) {
+            let mut neighbours = Neighbours::default();
+            for entry in self.journal.entries().filter(|it| it.urn.type_token() == type_token) {
+                if entry.status == Status::Live && !self.deletes.dooms(entry.id) {
+                    neighbours.add(entry, entry.born > self.journal.header.settled_at);
+                }
             }
-            other => other,
+            self.deletes.neighbours.insert(type_token.into(), neighbours);
         }
+        self.deletes.neighbours.get_mut(type_token).expect("it was just added")
+    }
+
+    /// Reads what the delete puts at risk, and then goes on with it.
+    pub(super) fn watch_then_delete(&mut self, leaver: &Entry) -> Fallible {
+        let id = leaver.id;
+        if self.is_dry() {
+            return self.unlink_then_delete(id);
+        }
+        let neighbours = self.neighbours_of(leaver);
+        let mut at_risk = std::mem::take(&mut neighbours.recent);
+        at_risk.extend(neighbours.like(leaver));
+        at_risk.extend(self.journal.dependents(id));
+        for other in at_risk {
+            let unwatched = |it: &&Arc<Entry>| {
+                (it.kind, it.status) == (Kind::Managed, Status::Live)
+                    && it.before_delete.is_none()
+                    && !self.deletes.dooms(it.id)
+            };
+            let other = self.journal.entry(other).filter(unwatched).cloned();
+            if let Some(other) = other.filter(|it| self.deletes.watched.insert((it.id, it.born))) {
+                self.watch(other);
+            }
+        }
+        if self.deletes.first_readings == 0 {
+            return self.unlink_then_delete(id);
+        }
+        let resume = move |pass: &mut Self| {
+            let result = pass.unlink_then_delete(id);
+            pass.settle(&Owner::Removal(id), result);
+        };
+        self.wait(Signal::Watched, Task::Resume(Box::new(resume)));
+        Ok(())
+    }
+
+    fn watch(&mut self, entry: Arc<Entry>) {
+        let Ok(provider) = self.provider_for(&entry) else { return };
+        self.deletes.first_readings += 1;
+        self.read_through(
+            Owner::Pass(entry.urn.clone()),
+            &provider,
+            entry,
+            |pass, entry, found| {
+                let is_the_same =
+                    |now: &Arc<Entry>| (now.status, now.born) == (entry.status, entry.born);
+                if let (Ok(found), true) =
+                    (found, pass.journal.entry(entry.id).is_some_and(is_the_same))
+                {
+                    let digest = pass.digest(&entry, found.as_ref());
+                    pass.journal.edit(entry.id, |entry| entry.before_delete = Some(digest));
+                }
+                pass.deletes.first_readings -= 1;
+                if pass.deletes.first_readings == 0 {
+                    pass.wake(&Signal::Watched);
+                }
+                Ok(())
+            },
+        );
+    }
+
+    /// Covers what the program has set, and not what a server computes anew all the time.
+    fn digest(&self, entry: &Entry, found: Option<&Object>) -> u64 {
+        let set = |values: &Properties| {
+            let given = values.iter().filter(|(name, _)| entry.object.inputs.contains_key(name));
+            let given = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+            Value::Map(given).to_json().unwrap_or_default()
+        };
+        let (inputs, outputs) =
+            found.map(|it| (set(&it.inputs), set(&it.outputs))).unwrap_or_default();
+        let digest = seed::digest(&self.journal, &["reading", &inputs, &outputs]);
+        digest.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    }
+
+    pub(in crate::pass) fn reads_as_before(&self, entry: &Entry, found: Option<&Object>) -> bool {
+        entry.before_delete.is_some_and(|before| before == self.digest(entry, found))
     }
 
     pub(in crate::pass) fn begin_reading_back(&mut self) {
@@ -70,9 +151,8 @@ impl Pass {
     ) -> Fallible {
         self.deletes.unread = true;
         let Trouble::Provider(error) = trouble else { return Err(trouble) };
-        let message = format!(
-            "whether it survived the delete of another of its type could not be checked: {error}"
-        );
+        let message =
+            format!("whether it survived another resource's delete could not be checked: {error}");
         self.diagnose(
             Diagnostic::warning(message).about(&entry.urn).hint("the next run checks again"),
         );
@@ -80,44 +160,66 @@ impl Pass {
     }
 
     fn read_back(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
-        let Some(found) = found.map(|found| Arc::new(self.as_read(&entry, found))) else {
-            self.journal.vacate(entry.id);
-            self.call_for_repair(&entry, "took this resource with it, and whatever it held");
+        if self.reads_as_before(&entry, found.as_ref()) {
             return Ok(());
+        }
+        let Some(found) = found.map(|found| self.as_read(&entry, found)) else {
+            self.journal.vacate(entry.id);
+            return self.call_for_repair(&entry, "took this one with it, and whatever it held");
         };
         if (&found.inputs, &found.outputs) == (&entry.object.inputs, &entry.object.outputs) {
             return Ok(());
         }
-        let subject =
-            Subject::new(&entry.urn, self.provider_for(&entry)?, found.clone(), &entry.options);
-        self.compare(
-            Owner::Pass(entry.urn.clone()),
-            subject,
-            entry.object.inputs.clone(),
-            move |pass, verdict| {
-                if verdict?.differs {
-                    pass.journal.edit(entry.id, |entry| entry.object = found);
-                    pass.call_for_repair(&entry, "changed this resource");
-                }
-                Ok(())
-            },
-        );
+        let provider = self.provider_for(&entry)?;
+        let subject = Subject::new(&entry.urn, provider, Arc::new(found.clone()), &entry.options);
+        let (owner, wanted) = (Owner::Pass(entry.urn.clone()), entry.object.inputs.clone());
+        self.compare(owner, subject, wanted, move |pass, verdict| {
+            let verdict = verdict?;
+            if !verdict.differs {
+                return Ok(());
+            } else if verdict.replace.is_empty() {
+                pass.journal.observe(entry.id, found);
+                return pass.call_for_repair(&entry, "changed this one");
+            }
+            let message = format!(
+                "after another resource's delete, its {} reads differently; only a replacement could \
+                 change that, and a repair makes none",
+                code_list(&verdict.replace)
+            );
+            let hint = "`resmon up --refresh` shows whether it has to be replaced";
+            pass.diagnose(Diagnostic::warning(message).about(&entry.urn).hint(hint));
+            Ok(())
+        });
         Ok(())
     }
 
     /// The state now tells the truth, so another pass will mend it like any other difference.
-    fn call_for_repair(&mut self, entry: &Entry, damage: &str) {
+    fn call_for_repair(&mut self, entry: &Entry, damage: &str) -> Fallible {
+        let damage = format!("another resource's delete {damage}");
+        self.knowledge.repairs.insert(entry.urn.clone());
+        if !self.knowledge.repaired.insert(entry.urn.clone()) {
+            let error = Diagnostic::error(format!("{damage}, after it had been repaired once"));
+            return Err(error.hint("the next `resmon up` shows what it takes to mend it").into());
+        }
         self.repeat = self.has_program();
         let when =
             if self.repeat { "it is being repaired" } else { "the next `resmon up` repairs it" };
-        let message = format!("deleting another {} {damage}; {when}", entry.urn.type_token());
         self.diagnose(
-            Diagnostic::warning(message)
-                .about(&entry.urn)
-                .hint("an alias, or --delete-before-create, avoids the gap"),
+            Diagnostic::warning(format!("{damage}; {when}")).about(&entry.urn).hint(
+                "if the two are one object, an alias or --delete-before-create avoids the gap",
+            ),
         );
-        self.knowledge.repairs.insert(entry.urn.clone());
         self.changed.insert(entry.urn.to_string());
+        Ok(())
+    }
+
+    /// Everything that was at risk has been read.
+    pub(in crate::pass) fn end_watches(&mut self) {
+        self.journal.header.read_back.clear();
+        let watched = self.journal.entries().filter(|entry| entry.before_delete.is_some());
+        for id in watched.map(|entry| entry.id).collect::<Vec<_>>() {
+            self.journal.end_watch(id);
+        }
     }
 
     pub(in crate::pass) fn end_reading_back(&mut self) {
@@ -132,7 +234,7 @@ impl Pass {
         if self.deletes.unread {
             return;
         }
-        self.journal.header.read_back.clear();
+        self.end_watches();
         let all_wanted = self
             .journal
             .entries()

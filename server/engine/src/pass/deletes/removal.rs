@@ -215,7 +215,18 @@ impl Pass {
     /// The entry whose coming delete takes this one's object with it.
     pub(in crate::pass) fn carrier_for(&self, id: EntryId) -> Option<EntryId> {
         let carrier = self.journal.entry(self.journal.entry(id)?.edges.deleted_with?)?;
-        (self.deletes.dooms(carrier.id) && deletes_object(carrier)).then_some(carrier.id)
+        let may_ride = !self.deletes.stuck_holders.contains(&id);
+        (may_ride && self.deletes.dooms(carrier.id) && deletes_object(carrier))
+            .then_some(carrier.id)
+    }
+
+    /// Has a leaver deleted by a call of its own, even if another's delete would take it along.
+    pub(in crate::pass) fn delete_by_itself(&mut self, id: EntryId) {
+        self.deletes.stuck_holders.insert(id);
+        if self.deletes.is_riding(id) {
+            self.set_stage(id, Stage::Waiting);
+            self.tasks.push_back(Task::Removal(id));
+        }
     }
 
     fn went_along(&mut self, entry: &Entry) {
@@ -274,8 +285,8 @@ impl Pass {
             self.ride(id, carrier);
             return Ok(());
         }
+        self.check_not_spared(&entry)?;
         let provider = self.provider_for(&entry)?;
-        self.warn_of_new_settings(&entry);
         let delete = Delete {
             urn: entry.urn.clone(),
             prior: entry.object.clone(),
@@ -396,6 +407,11 @@ impl Pass {
             }
             let declared =
                 entry.edges.provider.is_some_and(|it| self.nodes.claims.contains_key(&it));
+            let provider = entry.edges.provider.and_then(|it| self.journal.entry(it));
+            if let Some(old) = provider.filter(|it| it.status == Status::Replaced) {
+                let command = state_command("delete", &old.urn, "--replaced");
+                diagnostic = diagnostic.hint(format!("it is in the old place; if that is gone for good, forget what it held with {command}"));
+            }
             if !declared && !self.setup.options.run_program && diagnostic.hints.is_empty() {
                 diagnostic = diagnostic.hint(EXPIRED_SETTINGS);
             }

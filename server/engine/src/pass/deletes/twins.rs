@@ -7,62 +7,99 @@ use resmon_model::{Entry, EntryId, Kind, Object, Status, changed_paths};
 
 use crate::Diagnostic;
 use crate::pass::Pass;
+use crate::pass::reading::cannot_read;
 use crate::pass::report::{Fallible, Owner};
 use crate::pass::steps::Subject;
 
 impl Pass {
-    /// Goes on with the removal of `leaver`, unless its object is a live entry's too.
+    /// Goes on with the removal of `leaver`, unless its object is gone, or a live entry's too.
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
         let twins = self.twins_of(&leaver);
         // An early delete comes before the import that would have given it a twin.
         if twins.is_empty() && self.goes_early(leaver.id) && self.is_taken_over(&leaver) {
-            self.forget(&leaver, "the program takes its object over");
-            self.removed(&leaver);
+            self.spare(&leaver, "the program takes its object over");
             return Ok(());
-        } else if twins.is_empty() {
-            return self.unlink_then_delete(leaver.id);
+        } else if let Some(twin) = self.coming_twin(&leaver) {
+            self.spare(&leaver, &format!("its object becomes {}", twin.urn.name()));
+            return Ok(());
+        } else if twins.is_empty() && !self.is_unseen(&leaver) {
+            return self.watch_then_delete(&leaver);
         }
+        let provider = self.provider_for(&leaver)?;
         self.busy.insert(leaver.id);
-        self.read_entry(Owner::Removal(leaver.id), leaver, |pass, leaver, found| match found? {
-            Some(object) => pass.compare_with_twins(leaver, Arc::new(object), twins),
-            None => {
-                pass.forget(&leaver, "its object is already gone");
-                pass.removed(&leaver);
-                Ok(())
+        self.look_at(Owner::Removal(leaver.id), &provider, leaver, |pass, leaver, found| {
+            let Some(found) = found.map_err(|trouble| cannot_read(trouble, "deleted"))? else {
+                pass.spare(&leaver, "its object is already gone");
+                return Ok(());
+            };
+            let found = pass.as_read(&leaver, found);
+            if pass.reads_objects_of(leaver.urn.package()) {
+                pass.journal.observe(leaver.id, found.clone());
             }
-        })
+            pass.compare_with_twins(leaver, Arc::new(found), twins)
+        });
+        Ok(())
     }
 
-    /// The entries that stay and have the same type, id and provider settings.
+    fn stays_beside(&self, other: &Entry, leaver: &Entry) -> bool {
+        matches!(other.kind, Kind::Managed | Kind::External)
+            && other.status == Status::Live
+            && !self.deletes.dooms(other.id)
+            && other.urn.type_token() == leaver.urn.type_token()
+            && self.same_place(other.edges.provider, leaver.edges.provider)
+    }
+
+    /// The entries that stay and have its id, or that found a like object under another id.
     fn twins_of(&mut self, leaver: &Entry) -> Vec<Arc<Entry>> {
+        let mut candidates = self.neighbours_of(leaver).like(leaver);
         let index = self.deletes.by_object_id.get_or_insert_with(|| {
             let mut index: HashMap<String, Vec<EntryId>> = HashMap::new();
             for entry in self.journal.entries() {
-                entry
-                    .object
-                    .id
-                    .iter()
-                    .for_each(|id| index.entry(id.clone()).or_default().push(entry.id));
+                if let Some(id) = &entry.object.id {
+                    index.entry(id.clone()).or_default().push(entry.id);
+                }
             }
             index
         });
-        let mut same_id =
-            leaver.object.id.as_ref().and_then(|id| index.get(id)).cloned().unwrap_or_default();
-        same_id.sort_unstable();
-        same_id.dedup();
+        // An id that everything has leads nowhere: only an entry with like inputs can be a twin.
+        let sharing = leaver.object.id.as_ref().and_then(|id| index.get(id));
+        if let Some(sharing) = sharing.filter(|it| it.len() > 1 && leaver.object.has_telling_id()) {
+            candidates.extend(sharing);
+        }
+        candidates.sort_unstable();
+        candidates.dedup();
         let is_twin = |other: &&Arc<Entry>| {
-            matches!(other.kind, Kind::Managed | Kind::External)
-                && other.status == Status::Live
-                && !self.deletes.dooms(other.id)
-                && (&other.object.id, other.urn.type_token())
-                    == (&leaver.object.id, leaver.urn.type_token())
-                && self.same_reach(other.edges.provider, leaver.edges.provider)
+            (other.object.id == leaver.object.id || was_found(other))
+                && self.stays_beside(other, leaver)
         };
-        same_id.iter().filter_map(|id| self.journal.entry(*id)).filter(is_twin).cloned().collect()
+        let entries = candidates.iter().filter_map(|id| self.journal.entry(*id));
+        entries.filter(is_twin).cloned().collect()
     }
 
-    /// Ids need not be unique, so both are read. A provider echoes settings that it cannot read
-    /// back, so two readings that it could turn into each other in place are one object as well.
+    /// In a preview, the resource whose create is going to give the leaver's id, if it succeeds.
+    fn coming_twin(&mut self, leaver: &Entry) -> Option<Arc<Entry>> {
+        // A conflict would have the leaver deleted, and the preview has to show the most.
+        if !self.is_dry() || self.setup.options.scope.delete_before_create.is_some() {
+            return None;
+        }
+        let (old, like) = (&leaver.object, self.neighbours_of(leaver).like(leaver));
+        let predicts_id = |new: &Object| {
+            let is_the_id = |(name, output): (&String, &resmon_model::Value)| {
+                !new.inputs.contains_key(name) && output.as_str() == old.id.as_deref()
+            };
+            old.has_id_from_inputs(leaver.urn.type_token()) || new.outputs.iter().any(is_the_id)
+        };
+        let is_twin = |other: &&Arc<Entry>| {
+            other.object.id.is_none()
+                && self.stays_beside(other, leaver)
+                && changed_paths(&old.inputs, &other.object.inputs).is_empty()
+                && old.has_telling_id()
+                && predicts_id(&other.object)
+        };
+        like.iter().filter_map(|id| self.journal.entry(*id)).find(is_twin).cloned()
+    }
+
+    /// Ids need not be unique, so both are read.
     fn compare_with_twins(
         &mut self,
         leaver: Arc<Entry>,
@@ -71,42 +108,73 @@ impl Pass {
     ) -> Fallible {
         let Some(twin) = twins.pop() else {
             self.release(leaver.id);
-            return self.unlink_then_delete(leaver.id);
+            return self.watch_then_delete(&leaver);
         };
         self.read_entry(Owner::Removal(leaver.id), twin, |pass, twin, found| {
             let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
-            if twin.kind == Kind::External
-                || changed_paths(&object.outputs, &found.outputs).is_empty()
-            {
-                pass.spare(&leaver, &twin);
-                return Ok(());
-            }
-            if leaver.object.has_stand_in_id() {
-                return pass.compare_with_twins(leaver, object, twins);
-            }
-            let subject = Subject::new(
-                &leaver.urn,
-                pass.provider_for(&leaver)?,
-                object.clone(),
-                &Default::default(),
-            );
-            pass.compare(Owner::Removal(leaver.id), subject, found.inputs, move |pass, verdict| {
-                let verdict = verdict?;
-                if !verdict.explicit || !verdict.replace.is_empty() {
-                    return pass.compare_with_twins(leaver, object, twins);
+            let reason = format!("its object is now {}", twin.urn.name());
+            match likeness(&leaver, &object, &twin, &found) {
+                Likeness::Same => pass.spare(&leaver, &reason),
+                Likeness::Different => return pass.compare_with_twins(leaver, object, twins),
+                Likeness::SameId => {
+                    let provider = pass.provider_for(&leaver)?;
+                    let subject =
+                        Subject::new(&leaver.urn, provider, object.clone(), &Default::default());
+                    let owner = Owner::Removal(leaver.id);
+                    pass.compare(owner, subject, found.inputs, move |pass, verdict| {
+                        let verdict = verdict?;
+                        if !verdict.explicit || !verdict.replace.is_empty() {
+                            return pass.compare_with_twins(leaver, object, twins);
+                        }
+                        pass.diagnose(probable_twin(&leaver, &twin));
+                        pass.spare(&leaver, &reason);
+                        Ok(())
+                    });
                 }
-                pass.diagnose(probable_twin(&leaver, &twin));
-                pass.spare(&leaver, &twin);
-                Ok(())
-            });
+            }
             Ok(())
         })
     }
 
-    fn spare(&mut self, leaver: &Entry, twin: &Entry) {
-        self.forget(leaver, &format!("its object is now {}", twin.urn.name()));
+    fn spare(&mut self, leaver: &Entry, reason: &str) {
+        if let Some(plan) = &mut self.plan {
+            plan.add_spared(leaver);
+        }
+        self.forget(leaver, reason);
         self.removed(leaver);
     }
+}
+
+enum Likeness {
+    Same,
+    Different,
+    /// A provider repeats settings that it cannot read back. So these are one object as well, if
+    /// it could turn one into the other in place.
+    SameId,
+}
+
+/// Judges two entries by fresh readings of their objects.
+fn likeness(leaver: &Entry, ours: &Object, twin: &Entry, theirs: &Object) -> Likeness {
+    let equal = |one, other| changed_paths(one, other).is_empty();
+    let telling = leaver.object.id == twin.object.id && leaver.object.has_telling_id();
+    let identical = equal(&ours.outputs, &theirs.outputs) && equal(&ours.inputs, &theirs.inputs);
+    if ours.contradicts(theirs) {
+        Likeness::Different
+    } else if identical && leaver.object.id == twin.object.id
+        || telling && (was_found(twin) || equal(&ours.outputs, &theirs.outputs))
+        || was_found(twin) && ours.reads_like(theirs)
+    {
+        Likeness::Same
+    } else if telling {
+        Likeness::SameId
+    } else {
+        Likeness::Different
+    }
+}
+
+/// Whether its object was imported or read, and so may have come with a new id.
+fn was_found(entry: &Entry) -> bool {
+    entry.kind == Kind::External || entry.options.import_id.is_some()
 }
 
 fn probable_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {

@@ -93,11 +93,8 @@ impl Pass {
         mut inputs: Properties,
         then: impl FnOnce(&mut Self, Fallible<Assessment>) -> Fallible + Send + Sync + 'static,
     ) {
-        let stored = &subject.prior.inputs;
         for ignored in &subject.ignore_changes {
-            for path in ignored.expand(stored).into_iter().chain(ignored.expand(&inputs)) {
-                path.set(&mut inputs, path.get(stored));
-            }
+            keep_stored(ignored, &subject.prior.inputs, &mut inputs);
         }
         let (urn, provider, prior) =
             (subject.urn.clone(), subject.provider.clone(), subject.prior.clone());
@@ -155,6 +152,20 @@ impl Pass {
         self.try_ask(owner, &provider, request(compare), move |pass, diff: Fallible<Diff>| {
             then(pass, diff.map(|diff| verdict(diff, &prior.inputs, &inputs, &replace_on_changes)))
         });
+    }
+}
+
+/// Gives `inputs` the stored values at an ignored path. An item that only one of them has is added
+/// or removed whole: nothing in it has a value to keep.
+fn keep_stored(ignored: &PropertyPath, stored: &Properties, inputs: &mut Properties) {
+    let is_item = |segment: &Segment| matches!(segment, Segment::Any | Segment::Index(_));
+    let inner = &ignored.0[..ignored.0.len().saturating_sub(1)];
+    let item_length = inner.iter().rposition(is_item).map(|at| at + 1);
+    for path in ignored.expand(stored).into_iter().chain(ignored.expand(inputs)) {
+        let item = item_length.map(|length| PropertyPath(path.0[..length].to_vec()));
+        if item.is_none_or(|item| item.get(stored).is_some() && item.get(inputs).is_some()) {
+            path.set(inputs, path.get(stored));
+        }
     }
 }
 

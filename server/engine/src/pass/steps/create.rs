@@ -109,6 +109,7 @@ impl Pass {
             private: Vec::new(),
         };
         let entry_id = self.next_entry_id(id);
+        self.places.replaced.extend(self.live_entry(id).map(|old| old.id));
         self.install(id, self.entry_for(work, entry_id, object));
         self.report_done(id, action, creation.reason, |step| step.changes = creation.changes);
         self.finish_stored(id, false);
@@ -122,13 +123,20 @@ impl Pass {
         creation: Creation,
     ) -> Fallible {
         let id = work.node;
-        let delete_first = self.nodes[id].registration.options.delete_before_replace.unwrap_or(
-            match creation.order {
-                ReplaceOrder::CreateFirst => false,
-                ReplaceOrder::DeleteFirst => true,
-                ReplaceOrder::DeleteFirstUnlessNamed => work.names.is_empty(),
-            },
-        );
+        let suggested = match creation.order {
+            _ if self.nodes[id].progress.creates_first => false,
+            ReplaceOrder::CreateFirst => false,
+            ReplaceOrder::DeleteFirst => true,
+            ReplaceOrder::DeleteFirstUnlessNamed => work.names.is_empty(),
+        };
+        let asked = self.nodes[id].registration.options.delete_before_replace;
+        let delete_first = asked.unwrap_or(suggested) && !self.is_forecast();
+        if let Some(place) = work.edges.provider
+            && self.reads_objects_of(provider.urn.package())
+            && !self.await_presence(id, place, provider)?
+        {
+            return Ok(());
+        }
         if let Some(blocker) = self.deletes.still_in_the_way(self.nodes[id].urn()) {
             self.skip_node(id, format!("it comes after the delete of {blocker}"));
             return Ok(());
@@ -151,7 +159,7 @@ impl Pass {
         creation: Creation,
     ) {
         let id = work.node;
-        self.keep_other_doubt(id, &inputs.sent);
+        self.keep_other_doubt(work, &inputs.stored());
         let entry_id = self.next_entry_id(id);
         let draft = Arc::new(self.entry_for(
             work,
@@ -254,7 +262,7 @@ impl Pass {
         };
         entry.object = Arc::new(sealed(object, &entry.options, self.is_dry()));
         if entry.kind == Kind::Managed {
-            self.retry_succeeded(&entry);
+            self.retry_succeeded(id, &entry);
         }
         self.install(id, entry);
     }

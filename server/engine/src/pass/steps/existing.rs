@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, Kind, Object, PropertyPath, Status, Value};
+use resmon_model::{Entry, EntryId, Kind, Object, PropertyPath, Status, Value};
 
 use super::create::{Creation, provider_outputs};
 use super::{Assessment, Subject, Verdict, Work, describe, sealed};
@@ -11,6 +11,7 @@ use crate::pass::Pass;
 use crate::pass::evaluate::Names;
 use crate::pass::needs::Via;
 use crate::pass::node::{Fate, NodeId};
+use crate::pass::places::{Reach, moved_with};
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::text::{code_list, state_command};
 use crate::{Action, Diagnostic, PassKind};
@@ -55,30 +56,57 @@ impl Pass {
             return self.preview_link(work, &old);
         }
         let provider = self.provider_for_work(&work)?;
+        let has_new_provider =
+            old.edges.provider != work.edges.provider && old.kind == Kind::Managed;
+        if !has_new_provider || self.nodes[id].progress.placed {
+            return self.look_then_assess(work, old, provider);
+        }
+        if self.goes_with_provider(&work, &old) {
+            if self.same_place(old.edges.provider, work.edges.provider) {
+                return self.look_then_assess(work, old, provider);
+            }
+            return self.replace(work, old, Creation::because(moved_with(&provider.urn)));
+        }
+        self.reach_of_new_provider(id, old.clone(), provider, move |pass, reach| {
+            let changed = match reach {
+                Reach::Waiting => return Ok(()),
+                Reach::Moved(reason) => return pass.replace(work, old, Creation::because(reason)),
+                Reach::Unchanged => Vec::new(),
+                Reach::SamePlace(changed) => {
+                    // The old settings may no longer work, should it have to be deleted.
+                    pass.journal.edit(old.id, |entry| entry.edges.provider = work.edges.provider);
+                    changed
+                }
+            };
+            let progress = &mut pass.nodes[id].progress;
+            (progress.placed, progress.new_settings) = (true, changed);
+            pass.restart(id);
+            Ok(())
+        })
+    }
+
+    /// Whether this pass has replaced the very provider that the resource had and keeps.
+    fn goes_with_provider(&self, work: &Work, old: &Entry) -> bool {
+        let urn = |id: Option<EntryId>| Some(&self.journal.entry(id?)?.urn);
+        old.edges.provider.is_some_and(|former| self.places.replaced.contains(&former))
+            && urn(old.edges.provider) == urn(work.edges.provider)
+    }
+
+    fn look_then_assess(
+        &mut self,
+        work: Box<Work>,
+        old: Arc<Entry>,
+        provider: Arc<ProviderSpec>,
+    ) -> Fallible {
+        let id = work.node;
         let forced = self
             .forced_replacement(&work, &old)
             .filter(|_| !self.is_relinking(id) && !self.nodes[id].progress.adopted);
-        let former = old.edges.provider.and_then(|former| self.journal.entry(former)).cloned();
-        let moved = former.filter(|_| {
-            forced.is_none() && !self.same_reach(old.edges.provider, work.edges.provider)
-        });
-        let Some(former) = moved else {
+        if self.is_read_anyway(&old) || forced.is_some() && self.is_unseen(&old) {
+            self.read_before_step(id, &provider, old);
+        } else {
             self.assess_existing(work, old, provider, forced);
-            return Ok(());
-        };
-        let subject = Subject::new(
-            &provider.urn,
-            provider.clone(),
-            former.object.clone(),
-            &Default::default(),
-        );
-        self.compare(Owner::Node(id), subject, provider.settings.clone(), move |pass, verdict| {
-            let replace = verdict?.replace;
-            let forced = (!replace.is_empty())
-                .then(|| format!("its new provider has another {}", code_list(replace)));
-            pass.assess_existing(work, old, provider, forced);
-            Ok(())
-        });
+        }
         Ok(())
     }
 
@@ -91,29 +119,25 @@ impl Pass {
                     .entry(id)
                     .is_some_and(|it| it.status == Status::Replaced && it.urn == urn)
             };
-            old.edges
-                .provider
-                .into_iter()
-                .chain(old.edges.deleted_with)
-                .chain(old.edges.replace_with.clone())
-                .any(old_half)
+            old.edges.deleted_with.into_iter().chain(old.edges.replace_with.clone()).any(old_half)
         };
         let leader = self.needed(work.node).find(|(via, node)| match via {
-            Via::Provider => superseded(node.urn().clone()),
+            Via::Provider => self.goes_with_provider(work, old),
             Via::DeletedWith | Via::ReplaceWith => {
-                node.fate == Fate::Replaced || superseded(node.urn().clone())
+                node.fate == Fate::Replaced
+                    || superseded(node.urn().clone())
+                    || node.entry.is_some_and(|leader| old.renewed_leaders.contains(&leader))
             }
             _ => false,
         });
         let (before, after) = (&old.options.replacement_trigger, &work.options.replacement_trigger);
+        let is_old = old.born <= self.knowledge.first_version;
         let unfinished = PropertyPath::key("#initerror");
         Some(match leader {
-            Some((Via::Provider, provider)) => {
-                format!("its provider {} is replaced", provider.label())
-            }
+            Some((Via::Provider, provider)) => moved_with(provider.urn()),
             Some((_, leader)) => format!("it goes with {}, which is replaced", leader.label()),
             None if old.tainted => "it is tainted".into(),
-            None if self.knowledge.applies == 0 && self.selection.replaces(old) => {
+            None if self.knowledge.applies == 0 && is_old && self.selection.replaces(old) => {
                 "--replace names it".into()
             }
             None if !before.is_null() && !after.is_null() && !before.same_as(after) => {
@@ -161,14 +185,37 @@ impl Pass {
         forced: Option<String>,
     ) -> Fallible {
         let (id, stored) = (work.node, inputs.stored());
+        let acts = verdict.differs || !verdict.replace.is_empty() || !old.init_errors.is_empty();
+        if acts && self.is_unseen(&old) && !self.is_relinking(id) {
+            self.read_before_step(id, &provider, old);
+            return Ok(());
+        }
+        self.report_drift(&old, &verdict);
         let changes = describe(&old.object, &stored, &verdict);
+        let in_place = forced.is_none() && verdict.replace.is_empty();
+        self.note_planned(id, old.id, &stored, in_place);
         let unprotects = old.options.protect && !work.options.protect;
-        if forced.is_some() || !verdict.replace.is_empty() {
+        if !in_place {
             if self.is_relinking(id) {
                 return Err(self.link_would_replace(id, &verdict.replace).into());
             }
             let reason = forced.unwrap_or_else(|| self.why_not_in_place(id, &verdict));
             return self.replace(work, old, Creation { reason, changes, order: verdict.order });
+        }
+        if old.kind == Kind::Provider {
+            match self.reach_of_new_settings(&work, &old, &stored)? {
+                Reach::Unchanged => {}
+                Reach::SamePlace(changed) => self.nodes[id].progress.new_settings = changed,
+                Reach::Waiting => return Ok(()),
+                Reach::Moved(reason) => {
+                    self.note_planned(id, old.id, &stored, false);
+                    return self.replace(
+                        work,
+                        old,
+                        Creation { changes, ..Creation::because(reason) },
+                    );
+                }
+            }
         }
         let action = match verdict.differs || !old.init_errors.is_empty() {
             false => Action::Same,
@@ -195,7 +242,6 @@ impl Pass {
             return Ok(());
         }
         let outputs = if old.kind == Kind::Provider {
-            self.note_new_settings(&old, &stored);
             provider_outputs(&stored)
         } else {
             old.object.outputs.clone()
@@ -207,7 +253,16 @@ impl Pass {
             private: old.object.private.clone(),
         };
         self.journal.put(self.revised(&work, &old, sealed(object, &work.options, self.is_dry())));
-        self.report_done(id, action, String::new(), |step| step.changes = changes);
+        let new_settings = std::mem::take(&mut self.nodes[id].progress.new_settings);
+        if new_settings.is_empty() {
+            self.report_done(id, action, String::new(), |step| step.changes = changes);
+        } else {
+            // No object changes, but where later runs look does: that counts.
+            let reason = format!("another {} reaches the same place", code_list(new_settings));
+            self.report_done(id, Action::Update, reason, |step| {
+                (step.changes, step.structural) = (changes, false);
+            });
+        }
         self.finish_stored(id, self.nodes[id].outputs().is_some_and(|outputs| outputs.partial));
         Ok(())
     }
@@ -257,10 +312,14 @@ impl Pass {
             let refusal = refusal("it is imported, but would be replaced").about(&old.urn);
             let refusal =
                 refusal.hint("make the program match the object, or remove the import option");
-            if !self.is_dry() {
+            if !self.is_dry() || !self.is_undecided(&work) {
                 return Err(refusal.into());
             }
+            // The apply finds out, and refuses then.
             self.diagnose(Diagnostic { severity: crate::Severity::Warning, ..refusal });
+            self.permit_step(id, Action::Update, &work.inputs)?;
+            self.finish_stored(id, false);
+            return Ok(());
         }
         self.permit_destroy(&old)?;
         self.permit_creation(id, Action::Replace, &work.inputs)?;

@@ -15,6 +15,7 @@ mod update;
 use std::sync::Arc;
 
 pub(super) use assess::{Assessment, Subject, Verdict, describe, loosely_overlap};
+use resmon_model::call::{Request, Retype};
 use resmon_model::{
     Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, PropertyPath, Status, Value,
 };
@@ -26,7 +27,7 @@ use super::deletes::Conflict;
 use super::evaluate::{Ahead, Names};
 use super::needs::{Need, Via};
 use super::node::{Fate, NodeId, Outputs, Phase, Role};
-use super::report::Fallible;
+use super::report::{Fallible, Owner};
 use super::{Halt, Pass, Signal, Task};
 use crate::expr::EvalError;
 use crate::{Action, Answer, Diagnostic, PassKind, Step, StepStatus};
@@ -54,6 +55,16 @@ pub(super) struct Progress {
     pub yielded: bool,
     /// Its object has been read, because something that it depends on is gone.
     pub read_again: bool,
+    /// The other members of its cycle that it has had read.
+    pub read_ahead: Vec<EntryId>,
+    /// It has another provider, which has been found to reach its object.
+    placed: bool,
+    /// The settings in which that one differs.
+    new_settings: Vec<String>,
+    /// Its old object cannot be deleted first, because of a dependent's options.
+    pub creates_first: bool,
+    /// Its create is not the one that an earlier run left in doubt.
+    pub differs_from_doubt: bool,
     pub conflict: Option<Box<Conflict>>,
     /// The deletes that it waits for.
     pub awaited: Option<Vec<EntryId>>,
@@ -103,16 +114,20 @@ impl Pass {
 
     fn start_stored(&mut self, id: NodeId, kind: Kind) -> Fallible {
         self.check_untargeted_needs(id)?;
-        if self.consult_followers(id) {
+        if self.read_ahead(id) || self.consult_followers(id) {
             return Ok(());
         }
         let names = self.live_entry(id).map(|live| live.names.clone()).unwrap_or_default();
         let Some(work) = self.draw_up(id, &names)? else { return Ok(()) };
-        self.follow_alias(id);
         if let Some(entry) = self.nodes[id].entry {
             self.busy.insert(entry);
             self.nodes[id].progress.holds = Some(entry);
+            self.note_planned(id, entry, &work.inputs, false);
         }
+        if let Some(old) = self.live_entry(id).filter(|old| self.changes_type(id, old)) {
+            return self.retype(id, old);
+        }
+        self.follow_alias(id);
         let stored = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
         let stored = stored.filter(|stored| {
             (self.kind, kind, stored.kind) == (PassKind::Survey, Kind::Managed, Kind::Managed)
@@ -124,10 +139,10 @@ impl Pass {
             (Kind::Component, _) => self.record_component(work),
             (Kind::External, _) => self.read_external(work),
             (Kind::Managed, live) if self.wants_import(&work, live.as_deref()) => self.import(work),
-            (_, Some(live)) => match self.outlived(id, &live).filter(|_| kind == Kind::Managed) {
-                Some(gone) if !self.is_relinking(id) => self.read_survivor(id, live, gone),
-                _ => self.reconsider(work, live),
-            },
+            (Kind::Managed, Some(live)) if self.may_be_harmed(id, &live) => {
+                self.read_survivor(id, live)
+            }
+            (_, Some(live)) => self.reconsider(work, live),
             (_, None) => self.create_new(work),
         }
     }
@@ -238,6 +253,41 @@ impl Pass {
         }
     }
 
+    fn changes_type(&self, id: NodeId, old: &Entry) -> bool {
+        old.kind == Kind::Managed
+            && old.urn.type_token() != self.nodes[id].urn().type_token()
+            && self.kind != PassKind::Survey
+    }
+
+    /// Has the provider convert the record, for an alias from another type. The step then begins again.
+    fn retype(&mut self, id: NodeId, old: Arc<Entry>) -> Fallible {
+        let (urn, provider) = (self.nodes[id].urn().clone(), self.provider_of(id)?);
+        let retype = Retype { urn, from: old.urn.clone(), prior: old.object.clone() };
+        self.ask(
+            Owner::Node(id),
+            &provider,
+            Request::Retype(retype),
+            move |pass, new: Option<Object>| {
+                let new = new.ok_or_else(|| {
+                    Diagnostic::error("its provider lost it in changing its type")
+                })?;
+                pass.journal.observe(old.id, pass.as_read(&old, new));
+                pass.follow_alias(id);
+                pass.restart(id);
+                Ok(())
+            },
+        );
+        Ok(())
+    }
+
+    /// Whether a preview lacks a value that decides what becomes of the resource.
+    fn is_undecided(&mut self, work: &Work) -> bool {
+        let unknown = |values: &Properties| values.values().any(Value::has_unknown);
+        unknown(&work.inputs)
+            || work.options.replacement_trigger.has_unknown()
+            || self.provider_of(work.node).is_ok_and(|provider| unknown(&provider.settings))
+    }
+
     /// The entry takes its new URN first, so that everything after is as for any other.
     fn follow_alias(&mut self, id: NodeId) {
         let urn = self.nodes[id].urn().clone();
@@ -265,6 +315,7 @@ impl Pass {
             options: work.options.clone(),
             names: work.names.clone(),
             born: self.journal.next_version(),
+            config_keys: self.config_keys(node.urn(), &work.inputs),
             ..Entry::new(id, node.urn().clone(), kind, object)
         }
     }
@@ -282,11 +333,9 @@ impl Pass {
         let vacant = node
             .entry
             .filter(|old| self.journal.entry(*old).is_some_and(|old| old.status == Status::Vacant));
-        let doubted = self
-            .doubts
-            .get(node.urn())
-            .copied()
-            .filter(|doubted| self.journal.entry(*doubted).is_none());
+        let doubted = self.doubts.get(node.urn()).copied().filter(|doubted| {
+            self.journal.entry(*doubted).is_none() && !node.progress.differs_from_doubt
+        });
         vacant.or(doubted).unwrap_or_else(|| self.journal.allocate())
     }
 
@@ -295,7 +344,7 @@ impl Pass {
         self.nodes[id].fate =
             if self.nodes[id].entry.is_some() { Fate::Replaced } else { Fate::Changed };
         self.nodes.claim(id, entry.id);
-        self.deletes.note_object(&entry);
+        self.deletes.note_object(&entry, true);
         self.journal.put_new(entry);
     }
 
@@ -316,7 +365,9 @@ impl Pass {
     /// Finishes a node with what its entry holds.
     pub(super) fn finish_stored(&mut self, id: NodeId, partial: bool) {
         let entry = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry)).cloned();
-        if let Some(provider) = entry.as_ref().filter(|entry| entry.kind == Kind::Provider) {
+        let has_stepped = !self.nodes[id].progress.left_alone;
+        if let Some(provider) = entry.as_ref().filter(|it| it.kind == Kind::Provider && has_stepped)
+        {
             self.pin_spec(provider);
         }
         if self.kind != PassKind::Survey && !self.is_relinking(id) {

@@ -30,7 +30,7 @@ impl Pass {
         inputs: Inputs,
         step: Step,
     ) {
-        let (id, entry) = (work.node, old.id);
+        let id = work.node;
         // If the update is left in doubt, the object may use the old dependencies and links or the new.
         self.journal.edit(old.id, |entry| {
             entry.edges.dependencies.extend(&work.edges.dependencies);
@@ -50,8 +50,10 @@ impl Pass {
             step,
             move |pass, partial| {
                 pass.nodes[id].fate = pass.nodes[id].fate.max(Fate::Changed);
-                let partial = partial.map_err(|trouble| pass.suspect_a_delete(entry, trouble))?;
-                pass.finish_stored(id, partial);
+                match partial {
+                    Ok(partial) => pass.finish_stored(id, partial),
+                    Err(trouble) => return pass.look_after_failed_update(id, trouble),
+                }
                 Ok(())
             },
         );
@@ -123,7 +125,7 @@ impl Pass {
         if new.names.keys().any(|prefix| !old.names.contains_key(prefix)) {
             self.journal.advance_seed(&new.urn);
         }
-        self.deletes.note_object(&new);
+        self.deletes.note_object(&new, false);
         self.journal.put(new);
         result
     }
