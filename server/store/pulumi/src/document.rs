@@ -190,6 +190,13 @@ pub struct ResourceExtras<V> {
     pub delete_before_create: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_delete: Option<PendingDelete>,
+    /// In hex, since tools that edit JSON round a number this large.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_delete: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub renewed_leaders: Vec<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub config_keys: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

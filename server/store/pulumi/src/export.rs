@@ -221,6 +221,9 @@ impl<'a> Exporter<'a> {
         Ok(ResourceExtras {
             entry: Some(entry.id.0),
             born: entry.born,
+            before_delete: entry.before_delete.map(|digest| format!("{digest:016x}")),
+            renewed_leaders: numbers(&entry.renewed_leaders),
+            config_keys: entry.config_keys.clone(),
             edges: ambiguous.then(|| exact_edges(&entry.edges)),
             links,
             names: entry.names.clone(),

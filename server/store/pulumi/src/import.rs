@@ -156,6 +156,7 @@ impl Importer<'_> {
                 .links
                 .iter_mut()
                 .for_each(|it| it.sources.retain(|id| graph.entry(*id).is_some()));
+            entry.renewed_leaders.retain(|id| graph.entry(*id).is_some());
             self.state.apply(Change::Pending(entry.id, pending(resource)));
             self.state.apply(Change::Entry(entry.id, Some(Arc::new(entry))));
         }

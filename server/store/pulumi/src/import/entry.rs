@@ -60,6 +60,9 @@ pub fn read(
         born: extras.born,
         tainted: resource.taint,
         init_errors: resource.init_errors.clone(),
+        before_delete: extras.before_delete.as_ref().map(|it| fields.digest(it)).transpose()?,
+        renewed_leaders: extras.renewed_leaders.iter().copied().map(EntryId).collect(),
+        config_keys: extras.config_keys.clone(),
         ..Entry::new(id, urn.clone(), kind, object)
     })
 }
@@ -127,6 +130,11 @@ impl Fields<'_, '_> {
         let value = self.value("private", raw)?;
         let bytes = value.as_str().and_then(|text| BASE64.decode(text).ok());
         bytes.ok_or_else(|| self.damaged("its `private` is not base64"))
+    }
+
+    fn digest(&self, text: &str) -> Result<u64, ImportError> {
+        u64::from_str_radix(text, 16)
+            .map_err(|_| self.damaged("its `beforeDelete` is not 16 hex digits"))
     }
 
     fn properties(&mut self, raw: &BTreeMap<String, Raw>) -> Result<Properties, ImportError> {

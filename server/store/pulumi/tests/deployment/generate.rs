@@ -80,18 +80,24 @@ impl Maker {
             outputs: if urn.is_root() { Properties::new() } else { self.properties(3) },
             private: self.some(|it| it.random.u8(..)),
         };
+        let edges = self.edges(kind);
+        let mut renewed_leaders = edges.replace_with.clone();
+        renewed_leaders.retain(|_| self.random.bool());
         Entry {
             status: match self.state.current(&urn) {
                 Some(_) => Status::Replaced,
                 None => self.pick(&[Status::Live, Status::Live, Status::Vacant, Status::Replaced]),
             },
-            edges: self.edges(kind),
+            edges,
             links: self.some(Self::link),
             options: self.options(),
             names: self.some(|it| (it.text(), it.text())).into_iter().collect(),
             born: self.random.u64(..9),
             tainted: self.random.bool(),
             init_errors: self.some(Self::text),
+            before_delete: self.maybe(|it| it.pick(&[0, 0xabc, u64::MAX - 1])),
+            renewed_leaders,
+            config_keys: self.some(|it| (it.text(), it.text())).into_iter().collect(),
             ..Entry::new(id, urn, kind, object)
         }
     }

@@ -103,6 +103,32 @@ fn an_edge_cut_by_hand_stays_cut() {
 }
 
 #[test]
+fn an_export_from_before_a_key_was_added_imports_without_it() {
+    for seed in 0..50 {
+        let mut file = editable(&generate::state(seed));
+        for resource in file["deployment"]["resources"].as_array_mut().unwrap() {
+            for key in ["beforeDelete", "renewedLeaders", "configKeys"] {
+                resource["resmon"].as_object_mut().unwrap().remove(key);
+            }
+        }
+        for entry in import(file.to_string().as_bytes()).unwrap().entries() {
+            assert_eq!(entry.before_delete, None);
+            assert!(entry.renewed_leaders.is_empty() && entry.config_keys.is_empty());
+        }
+    }
+}
+
+#[test]
+fn a_renewed_leader_that_is_not_in_the_file_is_dropped() {
+    let mut file = editable(&generate::state(1));
+    for resource in file["deployment"]["resources"].as_array_mut().unwrap() {
+        resource["resmon"]["renewedLeaders"] = json!([39]);
+    }
+    let state = import(file.to_string().as_bytes()).unwrap();
+    assert!(state.entries().len() > 0 && state.entries().all(|it| it.renewed_leaders.is_empty()));
+}
+
+#[test]
 fn a_damaged_file_gives_a_valid_state_or_an_error_with_no_secret() {
     let junk =
         [json!(null), json!(true), json!(-1), json!(u64::MAX), json!(""), json!([]), json!({})];
