@@ -78,7 +78,9 @@ pub fn status(error: StoreError) -> Status {
             "{message}. Wait for it to end, or stop it with `resmon cancel`"
         )),
         StoreError::LeaseLost(_) => Status::aborted(message),
-        StoreError::Key(_) | StoreError::TooNew { .. } => Status::failed_precondition(message),
+        StoreError::Key(_) | StoreError::TooNew { .. } | StoreError::NewerRecord(_) => {
+            Status::failed_precondition(message)
+        }
         StoreError::Damaged(_) => Status::data_loss(message),
         StoreError::Unavailable(_) => Status::unavailable(message),
     }

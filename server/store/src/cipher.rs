@@ -1,12 +1,12 @@
 //! Authenticated encryption. Records are sealed whole, so that a secret which nobody marked is
 //! as safe as one that was, and a changed byte cannot pass for data.
 
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce};
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce};
 use ring::hkdf::{HKDF_SHA256, Prk, Salt};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::StoreError;
-use crate::format::{Stored, decode};
+use crate::format::{FORMAT, v1};
 
 /// Key material that ciphers are derived from.
 #[derive(Clone)]
@@ -34,7 +34,8 @@ pub enum Place {
 }
 
 impl Place {
-    fn label(self) -> Aad<[u8; 9]> {
+    /// The format is sealed in too, so no resmon can take a row of one format for another's.
+    fn label(self, format: u32) -> Aad<Vec<u8>> {
         let (tag, number) = match self {
             Self::DataKey => (0, 0),
             Self::Head => (1, 0),
@@ -42,9 +43,8 @@ impl Place {
             Self::Run => (3, 0),
             Self::Late => (4, 0),
         };
-        let mut label = [tag; 9];
-        label[1..].copy_from_slice(&number.to_be_bytes());
-        Aad::from(label)
+        let format: &[u8] = if format == v1::FORMAT { &[] } else { &format.to_be_bytes() };
+        Aad::from([&[tag], &number.to_be_bytes()[..], format].concat())
     }
 }
 
@@ -53,23 +53,26 @@ impl Place {
 pub struct Cipher(LessSafeKey);
 
 impl Cipher {
-    pub fn seal(&self, place: Place, value: &impl Stored) -> Result<Vec<u8>, StoreError> {
+    /// Seals bytes of the format that this build writes.
+    pub fn seal(&self, place: Place, plain: &[u8]) -> Result<Vec<u8>, StoreError> {
         let nonce = random::<NONCE_LEN>()?;
-        let mut sealed = Vec::from(nonce);
-        value.write(&mut sealed);
-        let nonce = Nonce::assume_unique_for_key(nonce);
-        let tag =
-            (self.0.seal_in_place_separate_tag(nonce, place.label(), &mut sealed[NONCE_LEN..]))
-                .map_err(|_| StoreError::Unavailable("a record is too large to encrypt".into()))?;
+        let mut sealed = Vec::with_capacity(NONCE_LEN + plain.len() + MAX_TAG_LEN);
+        sealed.extend_from_slice(&nonce);
+        sealed.extend_from_slice(plain);
+        let (nonce, label) = (Nonce::assume_unique_for_key(nonce), place.label(FORMAT));
+        let tag = (self.0.seal_in_place_separate_tag(nonce, label, &mut sealed[NONCE_LEN..]))
+            .map_err(|_| StoreError::Unavailable("a record is too large to encrypt".into()))?;
         sealed.extend_from_slice(tag.as_ref());
         Ok(sealed)
     }
 
-    /// `None` unless this cipher sealed exactly these bytes for `place`.
-    pub fn open<T: Stored>(&self, place: Place, sealed: &[u8]) -> Option<T> {
+    /// `None` unless this cipher sealed exactly these bytes for `place`, in `format`.
+    pub fn open(&self, place: Place, format: u32, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, ciphertext) = sealed.split_first_chunk()?;
-        let nonce = Nonce::assume_unique_for_key(*nonce);
-        decode(self.0.open_in_place(nonce, place.label(), &mut ciphertext.to_vec()).ok()?)
+        let (nonce, mut plain) = (Nonce::assume_unique_for_key(*nonce), ciphertext.to_vec());
+        let length = self.0.open_in_place(nonce, place.label(format), &mut plain).ok()?.len();
+        plain.truncate(length);
+        Some(plain)
     }
 }
 

@@ -3,15 +3,21 @@
 //! Each record is one sealed row in a numbered slot. Rows are never rewritten: a change removes
 //! one and adds another in the next slot, so writes land side by side however large the stack is.
 //! The sealed head accounts for the slots in use, so a missing or stale row is noticed.
+//!
+//! A stack can hold rows of several formats, which their seals tell apart, so none is ever
+//! converted. Whatever writes a row raises the stack's format number in the same transaction, and
+//! that keeps an older resmon out.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
 use jiff::Timestamp;
+use prost::Message;
 use resmon_model::{Change, EntryId, Header, StackName, State, Urn};
 
 use crate::cipher::{Cipher, Place, Secret, random};
-use crate::format::{Stored, stored_struct};
+use crate::format::v1::{self, read_struct};
+use crate::format::{self, FORMAT, Stored, stored};
 use crate::{StackSummary, StoreError};
 
 /// Seals and opens one stack's rows, with a key of that stack's own.
@@ -28,12 +34,24 @@ impl StackCipher {
         Self { stack: stack.clone(), cipher }
     }
 
-    pub fn seal(&self, place: Place, value: &impl Stored) -> Result<Vec<u8>, StoreError> {
-        self.cipher.seal(place, value)
+    pub fn seal(
+        &self,
+        place: Place,
+        value: &impl Stored<Message: Message>,
+    ) -> Result<Vec<u8>, StoreError> {
+        self.cipher.seal(place, &format::encode(value))
     }
 
-    pub fn open<T: Stored>(&self, place: Place, sealed: &[u8]) -> Result<T, StoreError> {
-        (self.cipher.open(place, sealed))
+    pub fn open<T>(&self, place: Place, sealed: &[u8]) -> Result<T, StoreError>
+    where
+        T: Stored<Message: Message + Default> + v1::Read,
+    {
+        if let Some(plain) = self.cipher.open(place, FORMAT, sealed) {
+            // The seal shows that a resmon wrote it so, which rules out damage.
+            return format::decode(&plain)
+                .ok_or_else(|| StoreError::NewerRecord(self.stack.clone()));
+        }
+        (self.cipher.open(place, v1::FORMAT, sealed).and_then(|plain| v1::decode(&plain)))
             .ok_or_else(|| damaged(&self.stack, "a record is not as resmon wrote it"))
     }
 
@@ -66,7 +84,29 @@ struct Head {
     /// The sum of the slots in use.
     slot_sum: i64,
 }
-stored_struct!(Head { header, commits, updated, entries, last_slot, rows, slot_sum });
+read_struct!(Head { header, commits, updated, entries, last_slot, rows, slot_sum });
+
+impl Stored for Head {
+    type Message = stored::Head;
+
+    fn to_message(&self) -> stored::Head {
+        let Self { ref header, commits, updated, entries, last_slot, rows, slot_sum } = *self;
+        let (header, updated) = (Some(header.to_message()), Some(updated.to_message()));
+        stored::Head { header, commits, updated, entries, last_slot, rows: rows as u64, slot_sum }
+    }
+
+    fn from_message(head: stored::Head) -> Option<Self> {
+        Some(Self {
+            header: Stored::from_message(head.header?)?,
+            commits: head.commits,
+            updated: Stored::from_message(head.updated?)?,
+            entries: head.entries,
+            last_slot: head.last_slot,
+            rows: head.rows.try_into().ok()?,
+            slot_sum: head.slot_sum,
+        })
+    }
+}
 
 /// Which record a change is about.
 #[derive(Clone, PartialEq, Eq, Hash)]

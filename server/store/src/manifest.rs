@@ -17,6 +17,7 @@ const ARGON2ID: Derivation = Derivation::Argon2id { memory_kib: 64 * 1024, passe
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
+    /// That of the resmon that made the store. Each stack has its own, which may be newer.
     format: u32,
     derivation: Derivation,
     salt: String,
@@ -64,9 +65,10 @@ pub fn unlock(document: &[u8], key: &KeySource, place: &str) -> Result<Secret, S
         .ok_or_else(damaged)?;
     let salt = hex::decode(manifest.salt).map_err(|_| damaged())?;
     let sealed = hex::decode(manifest.data_key).map_err(|_| damaged())?;
-    let data_key = manifest.derivation.cipher(key, &salt)?.open(Place::DataKey, &sealed);
-    let data_key: Zeroizing<[u8; 32]> = Zeroizing::new(data_key.ok_or_else(|| wrong_key(key))?);
-    Ok(Secret::new(&[], &*data_key))
+    let cipher = manifest.derivation.cipher(key, &salt)?;
+    let data_key = cipher.open(Place::DataKey, manifest.format, &sealed);
+    let data_key = Zeroizing::new(data_key.ok_or_else(|| wrong_key(key))?);
+    Ok(Secret::new(&[], &data_key))
 }
 
 fn wrong_key(key: &KeySource) -> StoreError {

@@ -84,6 +84,9 @@ pub enum StoreError {
         "the store has format {found}, but this resmon reads up to {supported}: upgrade resmon"
     )]
     TooNew { found: u32, supported: u32 },
+    /// A record has a field or a kind that this build does not know, and would lose.
+    #[error("stack {0} holds a record that only a newer resmon can read: upgrade resmon")]
+    NewerRecord(StackName),
     #[error("the store is damaged, and was left as it is: {0}")]
     Damaged(String),
     #[error("the store cannot be used: {0}")]

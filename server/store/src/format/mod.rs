@@ -1,20 +1,29 @@
-//! How records are laid out as bytes.
-//!
-//! Fields are positional, so any change to what is written here needs a new [`FORMAT`], and a way
-//! to read the old one.
+//! How records are laid out as bytes: as the messages of `stored.proto`, or in older rows as [`v1`].
 
-mod primitives;
+mod entry;
 mod records;
+pub mod v1;
 mod values;
+
+// A message lives only while one row is sealed or opened, so its size does not matter.
+#[allow(clippy::large_enum_variant)]
+pub mod stored {
+    include!(concat!(env!("OUT_DIR"), "/stored.rs"));
+}
+
+use std::sync::Arc;
+
+use prost::Message;
+use resmon_model::EntryId;
 
 use crate::StoreError;
 
 /// The newest format that this build reads, and the one that it writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub fn check_format(found: u32) -> Result<(), StoreError> {
     match found {
-        FORMAT => Ok(()),
+        1..=FORMAT => Ok(()),
         0 => Err(StoreError::Damaged("it claims format 0, which never existed".into())),
         _ => Err(StoreError::TooNew { found, supported: FORMAT }),
     }
@@ -22,55 +31,106 @@ pub fn check_format(found: u32) -> Result<(), StoreError> {
 
 /// Something with a stored form.
 pub trait Stored: Sized {
-    fn write(&self, out: &mut Vec<u8>);
-    /// Consumes one value from the front of `input`; `None` if it is malformed.
-    fn read(input: &mut &[u8]) -> Option<Self>;
+    type Message;
+
+    /// Takes `self` apart with no `..`, so that a new field cannot be left out.
+    fn to_message(&self) -> Self::Message;
+    /// `None` if the message holds something that this build never writes.
+    fn from_message(message: Self::Message) -> Option<Self>;
 }
 
-/// Reads a value that must fill `bytes`.
-pub fn decode<T: Stored>(mut bytes: &[u8]) -> Option<T> {
-    T::read(&mut bytes).filter(|_| bytes.is_empty())
+pub fn encode(value: &impl Stored<Message: Message>) -> Vec<u8> {
+    value.to_message().encode_to_vec()
 }
 
-/// Stores a struct as the listed fields, in that order. Leaving one out does not compile.
-macro_rules! stored_struct {
-    ($name:ident { $($field:ident),+ $(,)? }) => {
-        impl $crate::format::Stored for $name {
-            fn write(&self, out: &mut Vec<u8>) {
-                $($crate::format::Stored::write(&self.$field, out);)+
-            }
+/// `None` unless every byte was understood.
+pub fn decode<T: Stored<Message: Message + Default>>(bytes: &[u8]) -> Option<T> {
+    let message = T::Message::decode(bytes).ok()?;
+    // prost skips a field that it does not know, and the next commit would then erase it.
+    if message.encoded_len() != bytes.len() {
+        return None;
+    }
+    T::from_message(message)
+}
 
-            fn read(input: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: $crate::format::Stored::read(input)?),+ })
-            }
+impl<T: Stored> Stored for Vec<T> {
+    type Message = Vec<T::Message>;
+
+    fn to_message(&self) -> Self::Message {
+        self.iter().map(T::to_message).collect()
+    }
+
+    fn from_message(messages: Self::Message) -> Option<Self> {
+        // With no room to spare, since a stack holds all of its entries at once.
+        let mut items = Self::with_capacity(messages.len());
+        for message in messages {
+            items.push(T::from_message(message)?);
         }
-    };
+        Some(items)
+    }
 }
 
-/// Stores an enum as a tag and the variant's fields. Leaving a variant out does not compile.
+impl<T: Stored> Stored for Option<T> {
+    type Message = Option<T::Message>;
+
+    fn to_message(&self) -> Self::Message {
+        self.as_ref().map(T::to_message)
+    }
+
+    fn from_message(message: Self::Message) -> Option<Self> {
+        match message {
+            Some(message) => T::from_message(message).map(Some),
+            None => Some(None),
+        }
+    }
+}
+
+impl<T: Stored> Stored for Arc<T> {
+    type Message = T::Message;
+
+    fn to_message(&self) -> Self::Message {
+        T::to_message(self)
+    }
+
+    fn from_message(message: Self::Message) -> Option<Self> {
+        T::from_message(message).map(Self::new)
+    }
+}
+
+impl Stored for EntryId {
+    type Message = u64;
+
+    fn to_message(&self) -> u64 {
+        self.0
+    }
+
+    fn from_message(number: u64) -> Option<Self> {
+        Some(Self(number))
+    }
+}
+
+/// Stores an enum as the enum of `stored.proto` with the same name and variants.
 macro_rules! stored_enum {
-    ($name:ident { $($tag:literal => $variant:ident $(($($field:ident),+))?),+ $(,)? }) => {
+    ($name:ident { $($variant:ident),+ }) => {
         impl $crate::format::Stored for $name {
-            fn write(&self, out: &mut Vec<u8>) {
+            type Message = i32;
+
+            fn to_message(&self) -> i32 {
                 match self {
-                    $(Self::$variant $(($($field),+))? => {
-                        out.push($tag);
-                        $($($crate::format::Stored::write($field, out);)+)?
-                    })+
+                    $(Self::$variant => $crate::format::stored::$name::$variant.into(),)+
                 }
             }
 
-            fn read(input: &mut &[u8]) -> Option<Self> {
-                match input.split_off_first()? {
-                    $($tag => {
-                        $($(let $field = $crate::format::Stored::read(input)?;)+)?
-                        Some(Self::$variant $(($($field),+))?)
-                    })+
-                    _ => None,
-                }
+            fn from_message(number: i32) -> Option<Self> {
+                Some(match $crate::format::stored::$name::try_from(number).ok()? {
+                    $($crate::format::stored::$name::$variant => Self::$variant,)+
+                })
             }
         }
     };
 }
 
-pub(crate) use {stored_enum, stored_struct};
+use stored_enum;
+
+#[cfg(test)]
+mod tests;

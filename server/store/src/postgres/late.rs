@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use resmon_model::{Change, Entry, EntryId, Header, Intent, Operation, StackName, State, Status};
 
-use crate::format::stored_struct;
+use crate::format::v1::read_struct;
+use crate::format::{Stored, stored};
 
 /// The operations that a holder has on record, and so may have started.
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub struct LateResults {
     /// The entries that became the old half of a replacement.
     replaced: Vec<EntryId>,
 }
-stored_struct!(LateResults { next_entry, results, replaced });
+read_struct!(LateResults { next_entry, results, replaced });
 
 struct LateResult {
     id: EntryId,
@@ -34,7 +35,43 @@ struct LateResult {
     /// The entry as the operation left it.
     entry: Option<Arc<Entry>>,
 }
-stored_struct!(LateResult { id, operation, entry });
+read_struct!(LateResult { id, operation, entry });
+
+impl Stored for LateResults {
+    type Message = stored::LateResults;
+
+    fn to_message(&self) -> stored::LateResults {
+        let Self { next_entry, results, replaced } = self;
+        let (results, replaced) = (results.to_message(), replaced.to_message());
+        stored::LateResults { next_entry: *next_entry, results, replaced }
+    }
+
+    fn from_message(late: stored::LateResults) -> Option<Self> {
+        Some(Self {
+            next_entry: late.next_entry,
+            results: Stored::from_message(late.results)?,
+            replaced: Stored::from_message(late.replaced)?,
+        })
+    }
+}
+
+impl Stored for LateResult {
+    type Message = stored::LateResult;
+
+    fn to_message(&self) -> stored::LateResult {
+        let Self { id, operation, entry } = self;
+        let (operation, entry) = (operation.to_message(), entry.to_message());
+        stored::LateResult { id: id.to_message(), operation, entry }
+    }
+
+    fn from_message(result: stored::LateResult) -> Option<Self> {
+        Some(Self {
+            id: Stored::from_message(result.id)?,
+            operation: Stored::from_message(result.operation)?,
+            entry: Stored::from_message(result.entry)?,
+        })
+    }
+}
 
 impl OpenIntents {
     pub fn of(state: &State) -> Self {

@@ -11,6 +11,7 @@ use super::late::{LateResults, OpenIntents};
 use super::pool::{Parameters, Patience, column};
 use super::tenure::{EXTEND, HELD, Moment, Tenure};
 use crate::cipher::{Place, random};
+use crate::format::FORMAT;
 use crate::ledger::{Batch, Ledger, damaged};
 use crate::{Lease, RunRecord, StoreError, blocking};
 
@@ -63,7 +64,8 @@ impl PostgresLease {
     async fn send(&self, batch: Batch, number: i64) -> Result<(), StoreError> {
         let statement = format!(
             "WITH held AS (
-                UPDATE resmon_stacks SET commits = $5, head = $6, {EXTEND}
+                UPDATE resmon_stacks
+                SET commits = $5, head = $6, format = greatest(format, {FORMAT}), {EXTEND}
                 WHERE {HELD} AND commits = $5 - 1 RETURNING id
             ), removed AS (
                 DELETE FROM resmon_records WHERE stack = (SELECT id FROM held) AND slot = ANY($7)
@@ -102,12 +104,14 @@ impl PostgresLease {
     }
 
     async fn leave_for_next_holder(&self, results: &LateResults) -> Result<(), StoreError> {
-        let statement = "INSERT INTO resmon_late_results (stack, fence, id, body)
-            SELECT id, $2, $5, $6 FROM resmon_stacks WHERE id = $1 ON CONFLICT DO NOTHING";
+        let statement = raising_format(
+            "INSERT INTO resmon_late_results (stack, fence, id, body)
+            SELECT id, $2, $5, $6 FROM resmon_stacks WHERE id = $1 ON CONFLICT DO NOTHING",
+        );
         let id = Vec::from(random::<16>()?);
         let body = self.tenure.stack.cipher.seal(Place::Late, results)?;
         let parameters: Parameters<'_> = &[(&id, Type::BYTEA), (&body, Type::BYTEA)];
-        self.tenure.query(statement, parameters, Patience::RESULTS).await.map(drop)
+        self.tenure.query(&statement, parameters, Patience::RESULTS).await.map(drop)
     }
 
     /// A crash between the commit and the note is harmless: a result is never applied twice.
@@ -139,6 +143,15 @@ impl PostgresLease {
         }
         Ok(state)
     }
+}
+
+/// A statement that adds a row beside a commit, made to raise the stack's format as a commit does.
+fn raising_format(insert: &str) -> String {
+    format!(
+        "WITH raised AS (
+            UPDATE resmon_stacks SET format = {FORMAT} WHERE id = $1 AND format < {FORMAT}
+        ) {insert}"
+    )
 }
 
 #[async_trait]
@@ -183,15 +196,16 @@ impl Lease for PostgresLease {
 
     /// Not fenced: a run that lost its lease is worth a line of history.
     async fn record_run(&self, run: RunRecord) -> Result<(), StoreError> {
-        let statement =
+        let statement = raising_format(
             "INSERT INTO resmon_runs SELECT id, $5, $6, $7 FROM resmon_stacks WHERE id = $1
-            ON CONFLICT (stack, id) DO UPDATE SET started = $6, body = $7";
+            ON CONFLICT (stack, id) DO UPDATE SET started = $6, body = $7",
+        );
         let parameters: Parameters<'_> = &[
             (&run.id, Type::TEXT),
             (&run.started.as_microsecond(), Type::INT8),
             (&self.tenure.stack.cipher.seal(Place::Run, &run)?, Type::BYTEA),
         ];
-        self.tenure.query(statement, parameters, Patience::USUAL).await.map(drop)
+        self.tenure.query(&statement, parameters, Patience::USUAL).await.map(drop)
     }
 
     fn is_held(&self) -> bool {

@@ -85,12 +85,16 @@ impl Database {
         write(&mut self.connection, batch).map_err(self.explain())
     }
 
-    pub fn record_run(&self, run: &RunRecord) -> Result<(), StoreError> {
+    pub fn record_run(&mut self, run: &RunRecord) -> Result<(), StoreError> {
         let row = params![run.id, run.started.as_microsecond(), self.cipher.seal(Place::Run, run)?];
-        self.connection
-            .execute("REPLACE INTO runs VALUES (?, ?, ?)", row)
-            .map_err(self.explain())?;
-        Ok(())
+        let mut record = || {
+            let transaction =
+                self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            transaction.execute("REPLACE INTO runs VALUES (?, ?, ?)", row)?;
+            transaction.execute("UPDATE stack SET format = ?1 WHERE format < ?1", [FORMAT])?;
+            transaction.commit()
+        };
+        record().map_err(self.explain())
     }
 
     pub fn history(&self, limit: usize) -> Result<Vec<RunRecord>, StoreError> {
@@ -137,7 +141,8 @@ fn write(connection: &mut Connection, batch: &Batch) -> rusqlite::Result<()> {
         for (slot, body) in &batch.added {
             add.execute(params![slot, body])?;
         }
-        transaction.prepare_cached("UPDATE stack SET head = ?")?.execute([&batch.head])?;
+        let mut finish = transaction.prepare_cached("UPDATE stack SET head = ?, format = ?")?;
+        finish.execute(params![batch.head, FORMAT])?;
     }
     transaction.commit()
 }

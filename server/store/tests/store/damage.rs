@@ -114,13 +114,13 @@ async fn no_flipped_byte_changes_the_state() {
 #[tokio::test]
 async fn a_newer_format_is_named_and_left_alone() {
     let (home, _) = closed_and_crashed().await;
-    let manifest = with_file(&home, "store.json", |_| Some(br#"{"format": 2}"#.into()));
-    for newer in [manifest, with_sql(&home, "UPDATE stack SET format = 2")] {
+    let manifest = with_file(&home, "store.json", |_| Some(br#"{"format": 3}"#.into()));
+    for newer in [manifest, with_sql(&home, "UPDATE stack SET format = 3")] {
         let contents =
             |files: Vec<PathBuf>| Vec::from_iter(files.iter().map(|it| fs::read(it).unwrap()));
         let before = contents(files_under(&newer.state().join("stacks")));
         let error = refusal(start_run(&newer).await);
-        assert!(matches!(error, StoreError::TooNew { found: 2, supported: 1 }), "{error}");
+        assert!(matches!(error, StoreError::TooNew { found: 3, supported: 2 }), "{error}");
         assert!(contents(files_under(&newer.state().join("stacks"))) == before);
     }
 }

@@ -133,7 +133,7 @@ async fn a_store_of_format_1_opens_whole() {
     assert_eq!(store.list(None).await.unwrap()[0].entries, 4);
     assert_eq!(store.history(&dev(), 10).await.unwrap(), [run("first", 1_700_000_000)]);
     let lease = store.lock(&dev(), "").await.unwrap();
-    assert_eq!(lease.load().await.unwrap(), everything());
+    assert_eq!(lease.load().await.unwrap(), crate::samples::everything_in_format_1());
     lease.commit(vec![put(entry(9, ""))]).await.unwrap();
     assert_eq!(store.read(&dev()).await.unwrap().entries().len(), 5);
 }

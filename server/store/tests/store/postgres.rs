@@ -110,8 +110,8 @@ async fn the_database_holds_no_secret_and_damage_to_it_is_an_error() {
     }
     database.query("UPDATE resmon_stacks SET head = ''");
     assert!(store.list(None).await.unwrap()[0].problem.as_ref().unwrap().contains("damaged"));
-    database.query(r#"UPDATE resmon_store SET manifest = '{"format": 2}'"#);
-    assert!(matches!(database.open().await, Err(StoreError::TooNew { found: 2, .. })));
+    database.query(r#"UPDATE resmon_store SET manifest = '{"format": 3}'"#);
+    assert!(matches!(database.open().await, Err(StoreError::TooNew { found: 3, .. })));
     for sql in ["DELETE FROM resmon_store", "DROP TABLE resmon_store"] {
         database.query(sql);
         assert!(matches!(database.open().await, Err(StoreError::Damaged(_))), "{sql}");

@@ -92,8 +92,31 @@ pub fn run(id: &str, second: i64) -> RunRecord {
     RunRecord { id: id.into(), started, report: format!("\0report of {id}").into() }
 }
 
-/// A state in which no field has its default and every variant appears. The fixture holds it.
+/// A state in which no field has its default and every variant appears.
 pub fn everything() -> State {
+    everything_in_format_2()
+}
+
+/// What the fixture of format 2 holds, so it never changes.
+pub fn everything_in_format_2() -> State {
+    let mut state = everything_in_format_1();
+    let later = |id, digest| Entry {
+        before_delete: Some(digest),
+        renewed_leaders: vec![EntryId(0)],
+        config_keys: [("region".into(), "cloud:region".into())].into(),
+        ..full_entry(id)
+    };
+    let draft = Some(Arc::new(later(201, 0)));
+    state.apply(put(later(200, u64::MAX)));
+    state.apply(Change::Intent(EntryId(201), Some(Intent { operation: Operation::Create, draft })));
+    let mut echo = entry(2, "the same twice");
+    Arc::make_mut(&mut echo.object).outputs = echo.object.inputs.clone();
+    state.apply(put(Entry { kind: Kind::External, status: Status::Replaced, ..echo }));
+    state
+}
+
+/// What the fixture of format 1 holds, so it never changes.
+pub fn everything_in_format_1() -> State {
     let mut state = State::default();
     let header = Header {
         salt: *b"a salt of thirty-two characters!",

@@ -2,10 +2,10 @@
 
 use resmon_model::{Number, PropertyPath, ResourceRef, Segment, Urn, Value};
 
-use super::primitives::{read_text, write_bytes};
-use super::{Stored, stored_enum, stored_struct};
+use super::primitives::read_text;
+use super::{Read, read_enum, read_struct};
 
-stored_enum!(Value {
+read_enum!(Value {
     0 => Null,
     1 => Bool(flag),
     2 => Number(number),
@@ -16,52 +16,31 @@ stored_enum!(Value {
     7 => Unknown,
     8 => Resource(reference),
 });
-stored_struct!(ResourceRef { urn, id, package_version });
-stored_enum!(Segment { 0 => Key(key), 1 => Index(index), 2 => Any });
+read_struct!(ResourceRef { urn, id, package_version });
+read_enum!(Segment { 0 => Key(key), 1 => Index(index), 2 => Any });
 
 const INTEGER: u8 = 0;
 const FLOAT: u8 = 1;
 const DECIMAL: u8 = 2;
 
-impl Stored for Number {
-    fn write(&self, out: &mut Vec<u8>) {
-        if let Some(integer) = self.as_i64() {
-            out.push(INTEGER);
-            integer.write(out);
-        } else if let Some(float) = self.as_exact_float() {
-            out.push(FLOAT);
-            float.to_le_bytes().write(out);
-        } else {
-            out.push(DECIMAL);
-            self.to_string().write(out);
-        }
-    }
-
+impl Read for Number {
     fn read(input: &mut &[u8]) -> Option<Self> {
         match *input.split_off_first()? {
             INTEGER => i64::read(input).map(Self::from),
-            FLOAT => Self::from_f64(f64::from_le_bytes(Stored::read(input)?)),
+            FLOAT => Self::from_f64(f64::from_le_bytes(Read::read(input)?)),
             DECIMAL => Self::parse(read_text(input)?),
             _ => None,
         }
     }
 }
 
-impl Stored for Urn {
-    fn write(&self, out: &mut Vec<u8>) {
-        write_bytes(self.as_str().as_bytes(), out);
-    }
-
+impl Read for Urn {
     fn read(input: &mut &[u8]) -> Option<Self> {
         Self::parse(read_text(input)?).ok()
     }
 }
 
-impl Stored for PropertyPath {
-    fn write(&self, out: &mut Vec<u8>) {
-        self.0.write(out);
-    }
-
+impl Read for PropertyPath {
     fn read(input: &mut &[u8]) -> Option<Self> {
         Vec::read(input).map(Self)
     }
