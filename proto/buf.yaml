@@ -6,3 +6,5 @@ modules:
 lint:
   use: [STANDARD]
   except: [SERVICE_SUFFIX]
+breaking:
+  use: [FILE]
