@@ -5,6 +5,7 @@ mod interruption;
 mod providers;
 mod runs;
 mod stacks;
+mod upgrade;
 
 use std::fs;
 use std::process::Command;

@@ -10,9 +10,7 @@ use resmon_integration_tests::{PATIENCE, Service};
 use resmon_model::StackName;
 use resmon_store::{KeySource, StoreError};
 
-use crate::samples::{
-    Home, SECRET, dev, entry, everything, files_under, new_stack, put, refusal, run,
-};
+use crate::samples::{Home, SECRET, dev, entry, everything, files_under, new_stack, put, refusal};
 
 #[tokio::test]
 async fn no_file_holds_a_secret_and_only_the_owner_can_read_any() {
@@ -113,29 +111,6 @@ async fn a_location_of_another_kind_is_refused_without_being_quoted() {
         );
         assert!(!home.key().exists());
     }
-}
-
-/// A released format's fixture never changes. To make a new format's, name a folder that is absent.
-#[tokio::test]
-async fn a_store_of_format_1_opens_whole() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
-    let key = KeySource::Passphrase("the fixture's passphrase".into());
-    if !fixture.exists() {
-        let store = resmon_store::open(fixture.join("state").to_str().unwrap(), key).await;
-        let lease = new_stack(&*store.unwrap()).await;
-        lease.overwrite(everything()).await.unwrap();
-        lease.record_run(run("first", 1_700_000_000)).await.unwrap();
-        lease.release().await;
-        panic!("{fixture:?} was missing, and has been made");
-    }
-    let home = Home::copy_of(&fixture);
-    let store = home.open_with(key).await.unwrap();
-    assert_eq!(store.list(None).await.unwrap()[0].entries, 4);
-    assert_eq!(store.history(&dev(), 10).await.unwrap(), [run("first", 1_700_000_000)]);
-    let lease = store.lock(&dev(), "").await.unwrap();
-    assert_eq!(lease.load().await.unwrap(), crate::samples::everything_in_format_1());
-    lease.commit(vec![put(entry(9, ""))]).await.unwrap();
-    assert_eq!(store.read(&dev()).await.unwrap().entries().len(), 5);
 }
 
 #[tokio::test]

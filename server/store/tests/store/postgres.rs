@@ -19,7 +19,7 @@ use crate::samples::{Home, SECRET, dev, entry, everything, new_stack, put, refus
 pub struct Database {
     server: &'static Postgres,
     name: String,
-    home: Home,
+    pub home: Home,
 }
 
 impl Database {

@@ -57,6 +57,11 @@ pub fn files_under(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// A released format's fixture never changes.
+pub fn fixture(format: u32) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}"))
+}
+
 pub fn dev() -> StackName {
     StackName::new("shop", "dev").unwrap()
 }
