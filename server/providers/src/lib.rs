@@ -5,6 +5,7 @@ mod layers;
 mod pool;
 pub mod process;
 mod provider;
+mod refusal;
 mod session;
 
 pub use layers::Limit;

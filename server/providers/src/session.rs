@@ -13,6 +13,7 @@ use tower::{ServiceBuilder, ServiceExt};
 
 use crate::instance::Instance;
 use crate::layers::{Attempt, Deadline, Limit, Pace};
+use crate::refusal::classify;
 use crate::{Context, Pool, Provider, Result};
 
 /// Asked at the last moment before each call that changes something. An error stops the call.
@@ -123,7 +124,12 @@ impl Processes {
             Request::TakesSettings => Ok(Reply::Answered(provider.takes_settings())),
             Request::Check(it) => provider.check(it).await.map(Reply::Checked),
             Request::Diff(it) => provider.diff(it).await.map(Reply::Diffed),
-            Request::Create(it) => provider.create(it).await.map(Reply::Made),
+            Request::Create(it) if it.preview => provider.create(it).await.map(Reply::Made),
+            Request::Create(it) => {
+                let (urn, inputs) = (it.urn.clone(), it.inputs.clone());
+                let made = provider.create(it).await;
+                made.map(Reply::Made).map_err(|error| classify(error, &urn, &inputs))
+            }
             Request::Update(it) => provider.update(it).await.map(Reply::Made),
             Request::Delete(it) => provider.delete(it).await.map(|()| Reply::Deleted),
             Request::Read(it) => provider.read(it).await.map(Reply::Found),

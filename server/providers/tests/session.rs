@@ -65,6 +65,7 @@ impl Provider for Fake {
                 self.alive.store(false, Ordering::Relaxed);
                 Err(ProviderError::in_doubt("died"))
             }
+            "clashes" => Err(ProviderError::new("it already exists")),
             _ => Ok(Made::default()),
         }
     }
@@ -249,4 +250,11 @@ async fn nothing_is_changed_without_permission() {
     let error = rig.session("/").call(spec("east"), create("a")).await.unwrap_err();
     assert!(matches!(error.aftermath, Aftermath::Nothing));
     assert_eq!(rig.journal.count("create"), 0);
+}
+
+#[tokio::test]
+async fn a_create_that_is_turned_away_says_why() {
+    let error = Rig::new(0).session("/").call(spec("east"), create("clashes")).await.unwrap_err();
+    let taken = Refusal { obstacle: Obstacle::NameTaken, by_status: false };
+    assert!(matches!(error.aftermath, Aftermath::Refused(it) if it == taken), "{error:?}");
 }
