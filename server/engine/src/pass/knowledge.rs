@@ -104,11 +104,20 @@ impl TakenOver {
         self.found.entry(type_token.into()).or_default().push(object.clone());
     }
 
-    pub fn contains(&self, entry: &Entry) -> bool {
-        let (type_token, object) = (entry.urn.type_token(), &entry.object);
-        let mut found = self.found.get(type_token).into_iter().flatten();
-        self.ids.contains(&(type_token.into(), object.id.clone().unwrap_or_default()))
-            || found.any(|found| found.reads_like(object))
+    /// Whether one of them has its id, or reads like it.
+    pub fn may_include(&self, entry: &Entry) -> bool {
+        self.has_id_of(entry) || self.includes(entry)
+    }
+
+    pub fn includes(&self, entry: &Entry) -> bool {
+        let mut found = self.found.get(entry.urn.type_token()).into_iter().flatten();
+        self.has_id_of(entry) && entry.object.has_telling_id()
+            || found.any(|found| found.reads_like(&entry.object))
+    }
+
+    fn has_id_of(&self, entry: &Entry) -> bool {
+        let id = entry.object.id.clone().unwrap_or_default();
+        self.ids.contains(&(entry.urn.type_token().into(), id))
     }
 }
 

@@ -84,9 +84,11 @@ impl Pass {
 
     /// The provider of a node whose needs are met.
     pub(super) fn provider_of(&mut self, id: NodeId) -> Fallible<Arc<ProviderSpec>> {
-        let provider =
-            self.nodes[id].placement.provider.as_ref().and_then(|urn| self.nodes.find(urn)?.entry);
-        self.spec(provider)
+        self.spec(self.provider_entry(id))
+    }
+
+    pub(super) fn provider_entry(&self, id: NodeId) -> Option<EntryId> {
+        self.nodes.find(self.nodes[id].placement.provider.as_ref()?)?.entry
     }
 
     /// The provider that an entry was made with, or for a provider, itself.

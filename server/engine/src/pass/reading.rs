@@ -111,8 +111,7 @@ impl Pass {
     pub(super) fn record_sight(&mut self, entry: &Entry, found: Option<Object>) {
         let Some(found) = found else {
             self.journal.vacate(entry.id);
-            let step = self.step_on(entry, Action::Refresh, "its object is gone".into());
-            return self.close_step(step, StepStatus::Done);
+            return self.report_absence(entry);
         };
         let found = self.as_read(entry, found);
         if found != *entry.object {

@@ -7,6 +7,7 @@ use resmon_model::call::ProviderError;
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Status};
 
 use super::Pass;
+use super::deletes::Harm;
 use super::drift::Drift;
 use super::report::{Fallible, Owner, Trouble};
 use super::steps::Subject;
@@ -45,11 +46,7 @@ impl Pass {
                     Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
                     Err(Trouble::Provider(error)) => Err(pass.unreadable(error, suspect).into()),
                     Err(other) => Err(other),
-                    Ok(found) if precaution && pass.reads_as_before(&entry, found.as_ref()) => {
-                        // Any difference is older than the delete, and its step has yet to see that.
-                        pass.knowledge.seen.remove(&entry.id);
-                        Ok(())
-                    }
+                    Ok(found) if precaution => pass.record_earlier_harm(entry, found),
                     Ok(Some(found)) => pass.record_reading(entry, found),
                     Ok(None) => {
                         pass.record_absence(&entry, suspect);
@@ -88,6 +85,22 @@ impl Pass {
         self.journal.with_passengers(carriers.map(|entry| entry.id)).into_iter().collect()
     }
 
+    fn record_earlier_harm(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
+        // Its own step has yet to see any difference that is older than the delete.
+        self.knowledge.seen.remove(&entry.id);
+        self.record_harm(Owner::Pass(entry.urn.clone()), entry, found, |pass, entry, harm| {
+            let now = pass.journal.entry(entry.id).map(|now| now.object.clone());
+            match (harm, now) {
+                (Harm::Gone, _) => pass.report_absence(entry),
+                (Harm::Changed, Some(now)) => {
+                    pass.report_reading(entry, Drift::between(&entry.object, &now).all())
+                }
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
     fn record_absence(&mut self, entry: &Entry, suspect: bool) {
         // It keeps its place if resmon itself deleted it, as if the run had not been cut short, and
         // if others have to be replaced when it is made again.
@@ -98,6 +111,10 @@ impl Pass {
         } else {
             self.journal.remove(entry.id)
         }
+        self.report_absence(entry);
+    }
+
+    pub(super) fn report_absence(&mut self, entry: &Entry) {
         let step = self.step_on(entry, Action::Refresh, "its object is gone".into());
         self.close_step(step, StepStatus::Done);
     }

@@ -64,7 +64,7 @@ impl Pass {
     /// The inputs that the node would have if it were `old`, unless they plainly rule that out.
     fn inputs_as_successor(&self, id: NodeId, old: &Entry) -> Option<Properties> {
         let node = &self.nodes[id];
-        let provider = node.placement.provider.as_ref().and_then(|urn| self.nodes.find(urn)?.entry);
+        let provider = self.provider_entry(id);
         let renamed = (!old.names.is_empty())
             .then(|| self.evaluator(id, Ahead::Initial, &old.names).inputs().ok())
             .flatten();

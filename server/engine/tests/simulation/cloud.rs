@@ -257,7 +257,7 @@ impl Cloud {
 
     /// Takes along whatever is `within` it and has `cascade` set.
     pub fn delete(&mut self, name: &str) -> Result<(), ProviderError> {
-        let mut going = vec![&self.objects[name]];
+        let mut going = Vec::from_iter(self.objects.get(name));
         let is_used = |id: &str, going: &[&Properties]| going.iter().any(|it| text(it, "id") == id);
         let goes_along = |it: &Properties, going: &[&Properties]| {
             it.contains_key("cascade") && is_used(text(it, "within"), going) && !going.contains(&it)

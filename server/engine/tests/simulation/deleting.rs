@@ -135,7 +135,14 @@ fn a_leaver_in_use_waits_for_its_user_unless_there_is_a_conflict() {
         let sure = [thing("new").named("net"), thing("vm").within("new").fixed(1)];
         assert_eq!(
             world.up_with(&sure, first).ok(),
-            ["refused-create new", "refused-create new", "delete vm", "delete old", "create new", "create vm"]
+            [
+                "refused-create new",
+                "refused-create new",
+                "delete vm",
+                "delete old",
+                "create new",
+                "create vm"
+            ]
         );
     });
 }
@@ -148,7 +155,16 @@ fn a_conflict_deletes_the_nearest_suspect_first() {
         assert_eq!(ops[..4], ["refused-create a", "refused-create a", "delete a", "create a"]);
         world.cloud.quota = Some(3);
         let ops = world.up_with(&[thing("a").named("a"), thing("new")], on_conflict).ok();
-        assert_eq!(ops, ["refused-create new", "refused-create new", "delete stale", "create new", "delete grant"]);
+        assert_eq!(
+            ops,
+            [
+                "refused-create new",
+                "refused-create new",
+                "delete stale",
+                "create new",
+                "delete grant"
+            ]
+        );
     });
 }
 

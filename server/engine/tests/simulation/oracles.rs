@@ -215,13 +215,11 @@ fn is_unchanged(
         || program.provider.contains_key("zone")
             && (thing.explicit || !provider.urn.is_default_provider());
     // A plugin that disagrees with its own reading calls for a replacement once that is on record.
-    let is_interrupted = !state.intents().is_empty()
-        || !state.header().read_back.is_empty()
-        || state.entries().any(|it| it.status == Status::Vacant);
+    let is_in_doubt = state.intents().contains_key(&entry.id);
     let reads_respelled = object.contains_key(RESPELLED)
         && !is_terraform(&entry.urn)
         && (options.scope.refresh
-            || is_interrupted
+            || is_in_doubt
             || text(&entry.object.outputs, RESPELLED) != "POSIX");
     let forced = entry.tainted
         || !entry.renewed_leaders.is_empty()

@@ -59,10 +59,14 @@ pub fn converge(world: &mut World, program: &Program) {
         if report.succeeded() {
             break;
         }
-        let errors = report.diagnostics.iter().filter(|it| it.severity == Severity::Error);
-        let followed = errors.filter(|error| follow(world, &mut program, &mut options, error));
+        let is_advice = |it: &&Diagnostic| {
+            it.severity == Severity::Error || it.message.starts_with("not deleted early")
+        };
+        let advice = report.diagnostics.iter().filter(is_advice);
+        let followed = advice.filter(|it| follow(world, &mut program, &mut options, it)).count();
+        let has_made_room = report.text().contains("made elsewhere") && clear_away(world, &program);
         assert!(
-            followed.count() > 0 && attempt < MOST_ATTEMPTS,
+            (followed > 0 || has_made_room) && attempt < MOST_ATTEMPTS,
             "no way out: {:?}\n{}",
             report.ops,
             report.text()
@@ -152,7 +156,8 @@ fn refresh(world: &mut World) {
 }
 
 /// The owners of what the stack has let go of remove it, unless the program is to take it.
-fn clear_away(world: &mut World, program: &Program) {
+/// Returns whether there was any.
+fn clear_away(world: &mut World, program: &Program) -> bool {
     let is_known = |world: &World, place: &str, name: &str| {
         let is_owner = |entry: &Arc<Entry>| {
             entry.owns_object()
@@ -169,12 +174,9 @@ fn clear_away(world: &mut World, program: &Program) {
     let all =
         world.places().flat_map(|(place, cloud)| cloud.objects.keys().map(move |it| (place, it)));
     let unowned = all.filter(|(place, name)| !is_known(world, place, name));
-    for (place, name) in
-        unowned.map(|(place, name)| (place.to_owned(), name.clone())).collect::<Vec<_>>()
-    {
-        // What is still in use goes on a later round.
-        _ = world.place(&place).delete(&name);
-    }
+    let unowned: Vec<_> = unowned.map(|(place, name)| (place.to_owned(), name.clone())).collect();
+    // What is still in use goes on a later round.
+    unowned.iter().filter(|(place, name)| world.place(place).delete(name).is_ok()).count() > 0
 }
 
 /// Works from any state, however its last run ended.

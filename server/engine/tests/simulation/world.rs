@@ -319,7 +319,10 @@ impl Driver<'_> {
                 self.shown = Some(BTreeSet::new())
             }
             Effect::Event(_, Event::Step(step)) => {
-                let deletes = matches!(step.action, Action::Delete | Action::DeleteReplaced);
+                let deletes = matches!(
+                    step.action,
+                    Action::Delete | Action::DeleteReplaced | Action::Replace
+                );
                 if let Some(shown) = &mut self.shown
                     && deletes
                     && step.status == StepStatus::Planned

@@ -83,9 +83,9 @@ impl Pass {
         kept: &Names,
     ) -> Option<(Value, Vec<EntryId>)> {
         let stands = |sources: &[EntryId]| {
-            sources.iter().all(|id| {
-                self.journal.entry(*id).is_some_and(|it| it.status != Status::Vacant)
-                    && !self.deletes.dooms(*id)
+            sources.iter().all(|source| {
+                let source = self.journal.entry(*source).filter(|it| it.status != Status::Vacant);
+                source.is_some_and(|it| !self.deletes.dooms(it.id) && !self.is_left_behind(id, it))
             })
         };
         let stored = self.nodes[id]
@@ -110,6 +110,21 @@ impl Pass {
             .or_else(|| {
                 self.unlinked_input(id, &link.path, inputs).filter(|(_, feeds)| stands(feeds))
             })
+    }
+
+    /// Whether the holder is to be made in a new place, from which the source cannot be seen.
+    fn is_left_behind(&self, holder: NodeId, source: &Entry) -> bool {
+        let (place, here) = (self.provider_entry(holder), source.edges.provider);
+        let stays =
+            self.live_entry(holder).is_some_and(|it| self.same_place(it.edges.provider, place));
+        let source_moves = match self.nodes.claims.get(&source.id) {
+            Some(node) => !self.same_place(here, self.provider_entry(*node)),
+            None => true,
+        };
+        source.urn.package() == self.nodes[holder].urn().package()
+            && !stays
+            && source_moves
+            && !self.same_place(here, place)
     }
 
     /// What a live object has where the program now puts a link, and what fed that.

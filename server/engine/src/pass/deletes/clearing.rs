@@ -374,6 +374,17 @@ impl Pass {
             {
                 return Err(refusal("could not be created again in this run").into());
             }
+            let left_out = |id| {
+                self.journal.entry(id).filter(|it| it.id != entry.id && !self.selection.covers(it))
+            };
+            let holder = self.journal.holders(entry.id).find_map(left_out).cloned();
+            if let Some(holder) = holder {
+                let message = format!(
+                    "to delete first, the link of {} would have to be set back, but it is left out of this run",
+                    holder.urn
+                );
+                return Err(Diagnostic::error(message).hint("include that too").into());
+            }
             self.permit_destroy(entry)?;
         }
         let own = going.iter().any(|(entry, _)| self.nodes[node].entry == Some(entry.id));

@@ -177,7 +177,7 @@ impl Pass {
 
     fn may_be_in_its_own_way(&self, id: NodeId, old: &Entry, conflict: &Conflict) -> bool {
         let node = &self.nodes[id];
-        let provider = node.placement.provider.as_ref().and_then(|urn| self.nodes.find(urn)?.entry);
+        let provider = self.provider_entry(id);
         let about_new_name = conflict.name_taken
             && is_about_a_new_name(&conflict.message, &old.object.inputs, &conflict.inputs);
         node.registration.options.delete_before_replace != Some(false)

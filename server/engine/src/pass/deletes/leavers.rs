@@ -8,6 +8,7 @@ use resmon_model::{Entry, EntryId, Kind, Pending, Status};
 use super::removal::{Cause, Timing};
 use crate::pass::Pass;
 use crate::pass::intake::Activity;
+use crate::pass::knowledge::TakenOver;
 use crate::pass::node::Phase;
 use crate::text::{list, state_command};
 use crate::{DeleteBeforeCreate, Diagnostic, Goal, PassKind, Source};
@@ -61,15 +62,14 @@ impl Pass {
         let superseded = entry.status == Status::Replaced && self.successor_is_sound(entry);
         (superseded || entry.status != Status::Replaced && dropped)
             && !entry.options.protect
-            && !self.is_taken_over(entry)
+            && (self.is_declared(entry) || !self.taken_over().any(|it| it.may_include(entry)))
             && self.selection.covers(entry)
             && !self.deletes.has_failed(entry.id)
     }
 
-    /// Whether the program imports or reads the entry's object under another name.
-    pub(super) fn is_taken_over(&self, entry: &Entry) -> bool {
-        let surveyed = self.knowledge.census.as_ref().is_some_and(|it| it.objects.contains(entry));
-        (surveyed || self.nodes.objects.contains(entry)) && !self.is_declared(entry)
+    /// The objects that the program imports or reads, in this pass or in a survey.
+    pub(super) fn taken_over(&self) -> impl Iterator<Item = &TakenOver> {
+        self.knowledge.census.iter().map(|census| &census.objects).chain([&self.nodes.objects])
     }
 
     /// An old half stays while it may be the only one that works.

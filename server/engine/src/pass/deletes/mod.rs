@@ -17,6 +17,7 @@ mod twins;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub(super) use conflict::Conflict;
+pub(super) use read_back::Harm;
 use removal::{Removal, Stage};
 use resmon_model::{Entry, EntryId, Status, Urn};
 

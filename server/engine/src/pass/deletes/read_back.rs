@@ -13,6 +13,14 @@ use crate::pass::{Pass, Signal, Task};
 use crate::text::code_list;
 use crate::{Diagnostic, Goal, seed};
 
+/// What a delete has done to an object that was to stay.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::pass) enum Harm {
+    None,
+    Changed,
+    Gone,
+}
+
 impl Pass {
     /// Call this with each intent.
     pub(in crate::pass) fn note_operation(
@@ -160,35 +168,54 @@ impl Pass {
     }
 
     fn read_back(&mut self, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
+        self.record_harm(Owner::Pass(entry.urn.clone()), entry, found, |pass, entry, harm| {
+            match harm {
+                Harm::None => Ok(()),
+                Harm::Changed => pass.call_for_repair(entry, "changed this one"),
+                Harm::Gone => {
+                    pass.call_for_repair(entry, "took this one with it, and whatever it held")
+                }
+            }
+        })
+    }
+
+    /// Records what a delete has really done to an object, and nothing else: a value that only reads
+    /// back respelled must not come to look like a change.
+    pub(in crate::pass) fn record_harm(
+        &mut self,
+        owner: Owner,
+        entry: Arc<Entry>,
+        found: Option<Object>,
+        then: impl FnOnce(&mut Self, &Entry, Harm) -> Fallible + Send + Sync + 'static,
+    ) -> Fallible {
         if self.reads_as_before(&entry, found.as_ref()) {
-            return Ok(());
+            return then(self, &entry, Harm::None);
         }
         let Some(found) = found.map(|found| self.as_read(&entry, found)) else {
             self.journal.vacate(entry.id);
-            return self.call_for_repair(&entry, "took this one with it, and whatever it held");
+            return then(self, &entry, Harm::Gone);
         };
         if (&found.inputs, &found.outputs) == (&entry.object.inputs, &entry.object.outputs) {
-            return Ok(());
+            return then(self, &entry, Harm::None);
         }
         let provider = self.provider_for(&entry)?;
         let subject = Subject::new(&entry.urn, provider, Arc::new(found.clone()), &entry.options);
-        let (owner, wanted) = (Owner::Pass(entry.urn.clone()), entry.object.inputs.clone());
-        self.compare(owner, subject, wanted, move |pass, verdict| {
+        self.compare(owner, subject, entry.object.inputs.clone(), move |pass, verdict| {
             let verdict = verdict?;
-            if !verdict.differs {
-                return Ok(());
-            } else if verdict.replace.is_empty() {
+            if verdict.differs && verdict.replace.is_empty() {
                 pass.journal.observe(entry.id, found);
-                return pass.call_for_repair(&entry, "changed this one");
+                return then(pass, &entry, Harm::Changed);
             }
-            let message = format!(
-                "after another resource's delete, its {} reads differently; only a replacement could \
-                 change that, and a repair makes none",
-                code_list(&verdict.replace)
-            );
-            let hint = "`resmon up --refresh` shows whether it has to be replaced";
-            pass.diagnose(Diagnostic::warning(message).about(&entry.urn).hint(hint));
-            Ok(())
+            if verdict.differs && entry.before_delete.is_some() {
+                let message = format!(
+                    "since another resource's delete, its {} reads differently; only a replacement \
+                     could change that, and a repair makes none",
+                    code_list(&verdict.replace)
+                );
+                let hint = "`resmon preview --refresh` shows whether it has to be replaced";
+                pass.diagnose(Diagnostic::warning(message).about(&entry.urn).hint(hint));
+            }
+            then(pass, &entry, Harm::None)
         });
         Ok(())
     }

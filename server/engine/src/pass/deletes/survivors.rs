@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use resmon_model::{Entry, Object, Status, Urn};
 
+use super::Harm;
 use crate::Diagnostic;
 use crate::pass::Pass;
 use crate::pass::node::NodeId;
@@ -30,7 +31,7 @@ impl Pass {
         self.nodes[id].progress.read_again = true;
         self.read_entry(Owner::Node(id), entry, move |pass, entry, found| {
             match found {
-                Ok(found) => pass.record_harm(&entry, found),
+                Ok(found) => return pass.mend(id, entry, found),
                 Err(Trouble::Provider(error)) => {
                     let message = format!(
                         "whether it outlived {} could not be checked: {error}",
@@ -59,28 +60,25 @@ impl Pass {
             if !matches!(found, Ok(None)) || pass.reads_as_before(&entry, None) {
                 return Err(trouble);
             }
-            pass.record_harm(&entry, None);
-            pass.restart(id);
-            Ok(())
+            pass.mend(id, entry, None)
         })
     }
 
-    fn record_harm(&mut self, entry: &Entry, found: Option<Object>) {
-        if self.reads_as_before(entry, found.as_ref()) {
-            return;
-        }
-        self.knowledge.repairs.insert(entry.urn.clone());
-        match found {
-            Some(found) => self.journal.observe(entry.id, self.as_read(entry, found)),
-            None => {
+    fn mend(&mut self, id: NodeId, entry: Arc<Entry>, found: Option<Object>) -> Fallible {
+        self.record_harm(Owner::Node(id), entry, found, move |pass, entry, harm| {
+            if harm != Harm::None {
+                pass.knowledge.repairs.insert(entry.urn.clone());
+            }
+            if harm == Harm::Gone {
                 let message = format!(
                     "it went with {}, and so did whatever it held; it is being made again",
-                    self.culprit(entry)
+                    pass.culprit(entry)
                 );
-                self.journal.vacate(entry.id);
-                self.diagnose(Diagnostic::warning(message).about(&entry.urn));
+                pass.diagnose(Diagnostic::warning(message).about(&entry.urn));
             }
-        }
+            pass.restart(id);
+            Ok(())
+        })
     }
 
     fn culprit(&self, entry: &Entry) -> String {

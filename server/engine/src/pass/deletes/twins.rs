@@ -16,7 +16,9 @@ impl Pass {
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
         let twins = self.twins_of(&leaver);
         // An early delete comes before the import that would have given it a twin.
-        if twins.is_empty() && self.goes_early(leaver.id) && self.is_taken_over(&leaver) {
+        let is_taken_over =
+            || !self.is_declared(&leaver) && self.taken_over().any(|it| it.includes(&leaver));
+        if twins.is_empty() && self.goes_early(leaver.id) && is_taken_over() {
             self.spare(&leaver, "the program takes its object over");
             return Ok(());
         } else if let Some(twin) = self.coming_twin(&leaver) {
