@@ -21,6 +21,11 @@ type Reply<T> = Result<Response<T>, Status>;
 pub struct Script {
     pub apply: Option<ApplyReply>,
     pub read: Option<ReadReply>,
+    pub moved: Option<MoveReply>,
+    /// Whether its plans say that it is on the older SDK.
+    pub legacy: bool,
+    pub upgrades: usize,
+    pub moves: Vec<MoveRequest>,
     pub applies: Vec<ApplyRequest>,
     pub reads: Vec<ReadRequest>,
 }
@@ -74,7 +79,11 @@ impl Provider for Fake {
         let thing = Schema { version: 0, block: block(&attributes, vec![timeouts]) };
         Ok(Response::new(Schemas {
             resources: [("fake_thing".into(), thing.encode_to_vec())].into(),
-            abilities: Some(ProviderAbilities { plans_deletes: true, ..Default::default() }),
+            abilities: Some(ProviderAbilities {
+                plans_deletes: true,
+                moves_states: true,
+                ..Default::default()
+            }),
             ..Schemas::default()
         }))
     }
@@ -99,6 +108,7 @@ impl Provider for Fake {
         &self,
         it: Request<UpgradeRequest>,
     ) -> Reply<UpgradeStateReply> {
+        self.0.lock().unwrap().upgrades += 1;
         let state = Some(Encoded { msgpack: vec![], json: it.into_inner().stored.unwrap().json });
         Ok(Response::new(UpgradeStateReply { state, diagnostics: vec![] }))
     }
@@ -119,7 +129,14 @@ impl Provider for Fake {
     async fn plan_resource_change(&self, request: Request<PlanRequest>) -> Reply<PlanReply> {
         let PlanRequest { proposal, private, identity, .. } = request.into_inner();
         let private = if private.is_empty() { b"planned".into() } else { private };
-        Ok(Response::new(PlanReply { planned: proposal, private, identity, ..Default::default() }))
+        let (planned, legacy) = (proposal, self.0.lock().unwrap().legacy);
+        Ok(Response::new(PlanReply { planned, private, identity, legacy, ..Default::default() }))
+    }
+
+    async fn move_resource_state(&self, request: Request<MoveRequest>) -> Reply<MoveReply> {
+        let mut script = self.0.lock().unwrap();
+        script.moves.push(request.into_inner());
+        script.moved.clone().map(Response::new).ok_or(Status::internal("out of order"))
     }
 
     async fn apply_resource_change(&self, request: Request<ApplyRequest>) -> Reply<ApplyReply> {

@@ -51,11 +51,37 @@ async fn only_the_older_sdk_may_break_its_plan_or_swap_null_and_empty() {
     let (things, script) = fake::start().await;
     script.lock().unwrap().apply = Some(ApplyReply { legacy: true, ..applied(json!({"size": 0})) });
     let thing = things.create(props! {}).await.unwrap();
-    script.lock().unwrap().read = found(json!({"size": 0, "tags": []}));
-    assert_eq!(things.read(&thing).await.unwrap().unwrap().outputs, thing.outputs);
 
-    let exact = things.read(&with_note(&thing, "legacy", false)).await.unwrap().unwrap();
-    assert_eq!(at(&exact.outputs, "tags"), Value::List(vec![]));
+    // What counts is the SDK that the type is on now, whatever the record says.
+    for (legacy, tags) in [(true, Value::Null), (false, Value::List(vec![]))] {
+        let (things, script) = fake::start().await;
+        let read = found(json!({"size": 0, "tags": []}));
+        *script.lock().unwrap() = fake::Script { legacy, read, ..Default::default() };
+        let read = things.read(&with_note(&thing, "legacy", !legacy)).await.unwrap().unwrap();
+        assert_eq!(at(&read.outputs, "tags"), tags);
+    }
+}
+
+#[tokio::test]
+async fn a_state_is_sent_to_be_upgraded_only_if_it_is_not_of_the_present_schema() {
+    let (things, script) = fake::start().await;
+    script.lock().unwrap().apply = Some(applied(json!({"size": 1})));
+    script.lock().unwrap().read = found(json!({"size": 1}));
+    let thing = things.create(props! {"size": 1}).await.unwrap();
+    things.assert_settled(&thing).await;
+    assert_eq!(script.lock().unwrap().upgrades, 0);
+
+    let with = |outputs| Object { outputs, ..thing.clone() };
+    let others = [
+        with_note(&thing, "schema_version", -1),
+        with(props! {"size": 1, "tags": null}),
+        with(props! {"size": 1, "tags": null, "timeouts": null, "color": "red"}),
+        with(props! {"size": "1", "tags": null, "timeouts": null}),
+    ];
+    for (count, other) in others.iter().enumerate() {
+        assert_eq!(things.read(other).await.unwrap().as_ref(), Some(&thing));
+        assert_eq!(script.lock().unwrap().upgrades, count + 1);
+    }
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::props;
 use crate::rig::{Rig, Site, at, fails_with, names};
 
-async fn rig(kind: &str) -> Result<(Rig, &'static Kubernetes), Missing> {
+pub async fn rig(kind: &str) -> Result<(Rig, &'static Kubernetes), Missing> {
     let cluster = Kubernetes::shared()?;
     let settings = props! {
         "host": cluster.url,

@@ -141,7 +141,12 @@ async fn an_old_state_is_upgraded_and_a_newer_one_refused() {
     assert!(at(&upgraded.outputs, "bcrypt_hash").has_secret());
     assert_eq!(upgraded.private, password.private);
 
-    passwords.assert_settled(&Object { private: Vec::new(), ..password.clone() }).await;
+    let by_hand = Object { private: Vec::new(), ..password.clone() };
+    assert_eq!(passwords.read(&by_hand).await.unwrap().as_ref(), Some(&password));
+    assert_eq!(
+        passwords.diff(&by_hand, by_hand.inputs.clone()).await.unwrap().differs,
+        Some(false)
+    );
     fails_with(passwords.read(&Object { private: b"{".into(), ..password }).await, "damaged");
 }
 

@@ -7,7 +7,7 @@ use resmon_model::call::Aftermath;
 use crate::props;
 use crate::rig::{Rig, Site, at, fails_with, names, with_note};
 
-async fn roles() -> Result<(Rig, &'static Postgres), Missing> {
+pub async fn roles() -> Result<(Rig, &'static Postgres), Missing> {
     let server = Postgres::shared()?;
     let port = server.port.to_string();
     let settings =

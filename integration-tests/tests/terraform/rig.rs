@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use resmon_integration_tests::{Missing, provider, temp_dir};
+use resmon_integration_tests::{Missing, Moto, provider, temp_dir};
 use resmon_model::call::{
-    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderSpec, Read, Update,
+    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderSpec, Read,
+    Retype, Update,
 };
 use resmon_model::{Object, Properties, PropertyPath, StackName, Urn, Value};
 use resmon_provider_terraform::TerraformHost;
@@ -127,6 +128,23 @@ impl Site {
     }
 }
 
+/// The aws provider, with moto for every service.
+pub async fn aws(kind: &str) -> std::result::Result<Rig, Missing> {
+    let (moto, mut site) = (Moto::shared()?, Site::with("aws")?);
+    let home = site.path("home").display().to_string();
+    site.context.environment.extend([
+        ("AWS_ENDPOINT_URL".into(), moto.url.clone()),
+        ("AWS_EC2_METADATA_DISABLED".into(), "true".into()),
+        ("HOME".into(), home),
+    ]);
+    let settings = props! {
+        "region": "us-east-1", "access_key": "test", "secret_key": "test", "max_retries": 1,
+        "s3_use_path_style": true, "skip_metadata_api_check": true,
+        "skip_credentials_validation": true, "skip_requesting_account_id": true,
+    };
+    Ok(site.rig(kind, settings).await)
+}
+
 /// One type of a configured provider.
 #[derive(Clone)]
 pub struct Rig {
@@ -212,6 +230,12 @@ impl Rig {
             .await
     }
 
+    /// Turns an object of the type `token` into one of this type.
+    pub async fn retype(&self, token: &str, prior: &Object) -> Result<Object> {
+        let (urn, from, prior) = (self.urn.clone(), self.site.urn(token), prior.clone().into());
+        self.provider.retype(Retype { urn, from, prior }).await
+    }
+
     pub async fn invoke(&self, arguments: Properties) -> Result<Properties> {
         self.provider.invoke(Invoke { token: self.urn.type_token().into(), arguments }).await
     }
@@ -220,7 +244,7 @@ impl Rig {
     pub async fn assert_settled(&self, object: &Object) {
         let read = self.read(object).await.unwrap().expect("it is gone");
         assert_eq!(names(&resmon_model::changed_paths(&object.outputs, &read.outputs)), [""; 0]);
-        assert_eq!(read.id, object.id);
+        assert_eq!(read, *object);
         for object in [object, &read] {
             let diff = self.diff(object, object.inputs.clone()).await.unwrap();
             assert_eq!((diff.differs, diff.changed), (Some(false), vec![]));

@@ -109,6 +109,18 @@ pub fn find(
     newest(search_path).or_else(|| newest(&[plugins(home)]))
 }
 
+/// `HOST/NAMESPACE/NAME`, as far as the folders of the package's binary tell it.
+pub fn address(package: &str, binary: Option<&Path>) -> String {
+    let name = package.strip_prefix(PACKAGE_PREFIX).unwrap_or(package);
+    let folders = binary.into_iter().flat_map(Path::iter).filter_map(OsStr::to_str);
+    match folders.collect::<Vec<_>>()[..] {
+        [.., host, namespace, folder, _version, _platform, _file] if folder == name => {
+            format!("{host}/{namespace}/{name}")
+        }
+        _ => format!("{DEFAULT_HOST}/{DEFAULT_NAMESPACE}/{name}"),
+    }
+}
+
 fn plugins(home: &Path) -> PathBuf {
     home.join("plugins")
 }

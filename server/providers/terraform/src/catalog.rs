@@ -19,7 +19,7 @@ use crate::plugin::{Plugin, Protocol};
 use crate::schema::Schema;
 
 /// Part of every cache key. Raise it when the `.proto` files declare more of a schema.
-const CACHE_FORMAT: u32 = 1;
+const CACHE_FORMAT: u32 = 2;
 
 /// A provider's file as it was when it was looked at. Hashing it would mean reading a gigabyte.
 #[derive(Clone, Debug, PartialEq)]
@@ -109,6 +109,10 @@ impl Catalog {
 
     pub fn plans_deletes(&self) -> bool {
         self.contents.schemas.abilities.is_some_and(|abilities| abilities.plans_deletes)
+    }
+
+    pub fn moves_states(&self) -> bool {
+        self.contents.schemas.abilities.is_some_and(|abilities| abilities.moves_states)
     }
 
     pub fn settings(&self) -> Result<Schema, String> {

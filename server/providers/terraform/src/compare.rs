@@ -86,29 +86,65 @@ pub(crate) fn replacements(
     paths.into_iter().filter(forces).collect()
 }
 
-/// Keeps the prior's form where a read has only swapped null and empty.
-pub(crate) fn keep_form(prior: &Data, read: &mut Data) {
+/// Keeps the prior's form where a read has only swapped null and empty. A computed attribute that
+/// it has filled in stays so: the older SDK would plan to compute a null afresh.
+pub(crate) fn keep_form(shape: &Type, prior: &Data, read: &mut Data) {
+    let element = shape.element().unwrap_or(&Type::Dynamic);
     if prior.is_blank() && read.is_blank() {
         *read = prior.clone();
     } else if matches!(read, Data::Set(_)) {
-        let same_but_for_form = |old: &Data, new: &Data| {
-            let mut new = new.clone();
-            keep_form(old, &mut new);
-            new == *old
-        };
         read.edit_parts(&mut |_, item| {
             if let Some(old) = prior.parts().find(|old| same_but_for_form(old, item)) {
-                *item = old.clone();
+                keep_form(element, old, item);
             }
         });
     } else {
         // A key or an element that is new is a change, even if it is empty.
         read.edit_parts(&mut |step, part| match (prior.bare(), &step) {
-            (Data::Map(old), Segment::Key(key)) if !old.contains_key(key) => {}
-            (Data::List(old), Segment::Index(index)) if *index >= old.len() => {}
-            (Data::Map(_) | Data::List(_), _) => keep_form(prior.get(&step), part),
+            (Data::Map(old), Segment::Key(key)) => match (old.get(key), shape.attribute(key)) {
+                (Some(old), Some(attribute)) if attribute.computed && old.is_null() => {}
+                (Some(old), Some(attribute)) => keep_form(&attribute.shape, old, part),
+                (Some(old), None) => keep_form(element, old, part),
+                (None, _) => {}
+            },
+            (Data::List(old), Segment::Index(index)) if *index < old.len() => {
+                keep_form(element, &old[*index], part);
+            }
             _ => {}
         });
+    }
+}
+
+/// Whether the two differ at most in what is null and what is empty.
+pub(crate) fn same_but_for_form(one: &Data, other: &Data) -> bool {
+    match (one.bare(), other.bare()) {
+        _ if one.is_blank() && other.is_blank() => true,
+        (Data::Map(ours), Data::Map(theirs)) => {
+            ours.keys().eq(theirs.keys())
+                && ours.values().zip(theirs.values()).all(|(a, b)| same_but_for_form(a, b))
+        }
+        (Data::List(ours), Data::List(theirs)) => {
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(a, b)| same_but_for_form(a, b))
+        }
+        (Data::Set(ours), Data::Set(theirs)) => {
+            let mut unused: Vec<_> = theirs.iter().collect();
+            let pair_off = |item| {
+                let partner = unused.iter().position(|theirs| same_but_for_form(item, theirs));
+                partner.map(|index| unused.remove(index)).is_some()
+            };
+            ours.len() == theirs.len() && ours.iter().all(pair_off)
+        }
+        _ => one == other,
+    }
+}
+
+/// Keeps the prior's order in each set that has not changed.
+pub(crate) fn keep_order(prior: &Data, read: &mut Data) {
+    if !matches!(read, Data::Set(_)) {
+        read.edit_parts(&mut |step, part| keep_order(prior.get(&step), part));
+    } else if matches!(prior, Data::Set(_)) && prior == read {
+        *read = prior.clone();
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use resmon_install::Wanted;
-use resmon_install::terraform::{find, installed};
+use resmon_install::terraform::{address, find, installed};
 use resmon_model::call::{ProviderError, ProviderSpec};
 use resmon_model::{Value, nearest};
 use resmon_providers::{Context, Host, Provider, Result};
@@ -93,6 +93,13 @@ impl Search {
         let found = find(&self.home, &self.folders, &self.package, self.wanted.as_ref());
         let path = found.ok_or_else(|| self.not_found())?.path;
         Binary::examine(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// The registry address of a package, which need not be this one, or installed.
+    pub fn address_of(&self, package: &str) -> String {
+        let wanted = self.wanted.as_ref().filter(|_| package == self.package);
+        let found = find(&self.home, &self.folders, package, wanted);
+        address(package, found.as_ref().map(|plugin| plugin.path.as_path()))
     }
 
     fn not_found(&self) -> String {

@@ -1,9 +1,9 @@
 //! Hosts Terraform providers, on plugin protocols 5 and 6.
 //!
 //! Terraform leaves much to the host. A call goes through these steps: `convert` gives a program's
-//! inputs the exact shape of the `schema`, `propose` merges them with the stored `record`, `codec`
-//! and `plugin` carry them to the provider, `compare` reads its plan, and `secrets` marks what
-//! comes back. `resource` puts the steps in order.
+//! inputs the exact shape of the `schema`, `ignore` and `propose` merge them with the stored
+//! `record`, `codec` and `plugin` carry them to the provider, `compare` reads its plan, and
+//! `secrets` marks what comes back. `resource` puts the steps in order.
 
 mod catalog;
 mod codec;
@@ -13,12 +13,14 @@ mod data;
 mod diagnostics;
 mod dynamic;
 mod host;
+mod ignore;
 mod json;
 mod plugin;
 mod propose;
 mod provider;
 mod record;
 mod reference;
+mod refit;
 mod resource;
 mod schema;
 mod secrets;

@@ -141,6 +141,7 @@ calls! {
     plan(PlanRequest) -> PlanReply = plan_resource_change, plan_resource_change;
     apply(ApplyRequest) -> ApplyReply = apply_resource_change, apply_resource_change;
     import(ImportRequest) -> ImportReply = import_resource_state, import_resource_state;
+    move_state(MoveRequest) -> MoveReply = move_resource_state, move_resource_state;
     validate_data_source(DataSourceRequest) -> Verdict =
         validate_data_source_config, validate_data_resource_config;
     read_data_source(DataSourceRequest) -> DataSourceReply = read_data_source, read_data_source;

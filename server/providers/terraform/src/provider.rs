@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use resmon_model::call::{
     BINARY_SETTINGS, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made,
-    ProviderError, Read, Update,
+    ProviderError, Read, Retype, Update,
 };
 use resmon_model::{Object, Properties, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
@@ -73,6 +73,11 @@ impl TerraformProvider {
 
     pub fn package(&self) -> &str {
         &self.search.package
+    }
+
+    pub async fn address_of(&self, package: &str) -> String {
+        let (search, package) = (self.search.clone(), package.to_owned());
+        crate::unblock(move || search.address_of(&package)).await
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -206,6 +211,10 @@ impl Provider for TerraformProvider {
 
     async fn import(&self, request: Import) -> Result<Option<Object>> {
         self.resource(&request.urn)?.import(&request).await
+    }
+
+    async fn retype(&self, request: Retype) -> Result<Object> {
+        self.resource(&request.urn)?.retype(&request).await
     }
 
     async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::data::Data;
-use crate::schema::{Schema, Type};
+use crate::refit::is_blank;
+use crate::schema::{Attribute, Schema, Type};
 
 /// What a provider needs back besides the outputs. Stored as JSON, so only ever add to it.
 #[derive(Default, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ pub(crate) struct Notes {
     #[serde(with = "base64_text", skip_serializing_if = "Vec::is_empty")]
     identity: Vec<u8>,
     pub identity_version: i64,
-    /// The provider's SDK cannot tell null from empty.
+    /// The SDK that last changed the object cannot tell null from empty.
     pub legacy: bool,
     /// The type of what fills each dynamic slot, by path. Outputs alone cannot tell a map from an
     /// object, or what a null is a null of.
@@ -122,6 +123,41 @@ fn note_types(data: &Data, at: &mut PropertyPath, types: &mut BTreeMap<String, S
     }
 }
 
+/// The state that `outputs` were made from, if they have just the attributes and types of `shape`.
+/// What fills a dynamic slot is for the provider to judge.
+pub(crate) fn exact_state(outputs: &Properties, shape: &Type) -> Option<Data> {
+    let Type::Object(attributes) = shape else { return None };
+    if !outputs.keys().eq(attributes.keys()) {
+        return None;
+    }
+    let field = |((name, attribute), output): ((&String, &Attribute), &Value)| {
+        let data = exact(output, &attribute.shape)?;
+        Some((name.clone(), if data.is_null() { attribute.absent() } else { data }))
+    };
+    attributes.iter().zip(outputs.values()).map(field).collect::<Option<_>>().map(Data::Map)
+}
+
+fn exact(value: &Value, shape: &Type) -> Option<Data> {
+    let each = |items: &[Value], element| -> Option<Vec<Data>> {
+        items.iter().map(|item| exact(item, element)).collect()
+    };
+    Some(match (value.revealed(), shape) {
+        (_, Type::Dynamic) => return None,
+        (Value::Null, _) => Data::Null,
+        (Value::Bool(flag), Type::Bool) => Data::Bool(*flag),
+        (Value::Number(number), Type::Number) => Data::Number(number.clone()),
+        (Value::String(text), Type::String) => Data::String(text.clone()),
+        (Value::List(items), Type::List(element)) => Data::List(each(items, element)?),
+        (Value::List(items), Type::Set(element)) => Data::Set(each(items, element)?),
+        (Value::Map(entries), Type::Map(element)) => {
+            let entries = entries.iter().map(|(key, it)| Some((key.clone(), exact(it, element)?)));
+            Data::Map(entries.collect::<Option<_>>()?)
+        }
+        (Value::Map(fields), Type::Object(_)) => exact_state(fields, shape)?,
+        _ => return None,
+    })
+}
+
 /// The `id` output, if there is one that may be shown: an object's id is stored in the clear.
 pub(crate) fn public_id(outputs: &Properties) -> Option<String> {
     match outputs.get("id")? {
@@ -142,13 +178,7 @@ pub(crate) fn digest_id(outputs: &Properties) -> String {
 pub(crate) fn inputs_of(outputs: &Properties, shape: &Type, top_level: bool) -> Properties {
     let input = |(name, value): (&String, &Value)| {
         let attribute = shape.attribute(name).filter(|it| it.is_input(name, top_level))?;
-        let blank = match value.revealed() {
-            Value::String(text) => text.is_empty(),
-            Value::List(items) => items.is_empty(),
-            Value::Map(fields) => fields.is_empty(),
-            other => other.is_null(),
-        };
-        (!blank || (attribute.required && !value.is_null()))
+        (!is_blank(value) || (attribute.required && !value.is_null()))
             .then(|| (name.clone(), input_of(value, &attribute.shape)))
     };
     outputs.iter().filter_map(input).collect()

@@ -2,6 +2,7 @@
 
 mod change;
 mod plan;
+mod retype;
 
 use std::sync::Arc;
 
@@ -15,11 +16,11 @@ use resmon_proto_terraform::{
 use resmon_providers::Result;
 
 use crate::codec::{encode, transcode};
-use crate::compare::{keep_form, path_from_wire};
+use crate::compare::{keep_form, keep_order, path_from_wire};
 use crate::convert::convert;
 use crate::data::Data;
 use crate::provider::{ABILITIES, TerraformProvider, checked_config, invalid};
-use crate::record::{Notes, Record, inputs_of, public_id};
+use crate::record::{Notes, Record, exact_state, inputs_of, public_id};
 use crate::schema::{Schema, Type};
 use crate::secrets::{Secrets, mark_sensitive};
 
@@ -44,9 +45,12 @@ impl Resource<'_> {
 
     pub async fn read(&self, prior: &Object) -> Result<Option<Object>> {
         let Some(record) = self.refresh(self.restore(prior).await?).await? else { return Ok(None) };
-        let Made { id, outputs, private, .. } = self.publish(&record, &secrets_of(prior));
-        let id = id.or_else(|| prior.id.clone());
-        Ok(Some(Object { id, inputs: prior.inputs.clone(), outputs, private }))
+        // A state that came from elsewhere may lack the marks.
+        let mut inputs = prior.inputs.clone();
+        mark_sensitive(&mut inputs, self.shape());
+        let secrets = Secrets::default().with_inputs(&inputs).with_outputs(&prior.outputs);
+        let Made { id, outputs, private, .. } = self.publish(&record, &secrets);
+        Ok(Some(Object { id: id.or_else(|| prior.id.clone()), inputs, outputs, private }))
     }
 
     pub async fn import(&self, Import { id, hints, .. }: &Import) -> Result<Option<Object>> {
@@ -69,7 +73,7 @@ impl Resource<'_> {
         }
         let stub =
             Record { state, private: found.private, identity: found.identity, legacy: false };
-        let Some(record) = self.refresh(stub).await? else { return Ok(None) };
+        let Some(record) = self.ask_read(&stub).await? else { return Ok(None) };
         let made = self.publish(&record, &Secrets::default().with_inputs(hints));
         Ok(Some(Object {
             id: made.id.or_else(|| Some(id.clone())),
@@ -126,12 +130,25 @@ impl Resource<'_> {
         Ok(Some(Identity { value: Some(encode(&identity)) }))
     }
 
-    /// Asks the provider how an object stands now. `None` if it is gone.
+    /// How an object stands now, in the form that it is known in. `None` if it is gone.
     async fn refresh(&self, known: Record) -> Result<Option<Record>> {
+        let Some(mut found) = self.ask_read(&known).await? else { return Ok(None) };
+        if found.state != known.state {
+            let mut formed = found.state.clone();
+            keep_form(self.shape(), &known.state, &mut formed);
+            if formed != found.state && self.is_legacy(&found).await {
+                found.state = formed;
+            }
+        }
+        keep_order(&known.state, &mut found.state);
+        Ok(Some(found))
+    }
+
+    async fn ask_read(&self, known: &Record) -> Result<Option<Record>> {
         let request = ReadRequest {
             r#type: self.name.into(),
             state: Some(encode(&known.state)),
-            private: known.private,
+            private: known.private.clone(),
             abilities: ABILITIES,
             identity: known.identity.clone(),
         };
@@ -143,10 +160,7 @@ impl Resource<'_> {
             return Ok(None);
         }
         state.null_unknowns();
-        if known.legacy {
-            keep_form(&known.state, &mut state);
-        }
-        let identity = reply.identity.or(known.identity);
+        let identity = reply.identity.or_else(|| known.identity.clone());
         Ok(Some(Record { state, private: reply.private, identity, legacy: known.legacy }))
     }
 
@@ -159,19 +173,35 @@ impl Resource<'_> {
         Made { id: public_id(&outputs), outputs, private, partial: false }
     }
 
-    /// The inverse of [`Self::publish`]. The provider brings the object up to its present schema.
+    /// The inverse of [`Self::publish`].
     async fn restore(&self, object: &Object) -> Result<Record> {
         let notes = self.notes(object)?;
         self.refuse_newer(notes.schema_version, self.schema.version)?;
         let mut outputs = object.outputs.clone();
+        self.fill_id(&mut outputs, object);
+        // Both SDKs would hand such a state back as it is, without running the provider's code.
+        let is_current = notes.schema_version == self.schema.version;
+        let state = match exact_state(&outputs, self.shape()) {
+            Some(state) if is_current => state,
+            _ => self.upgrade(&notes, &outputs).await?,
+        };
+        let identity = self.restore_identity(&notes).await?;
+        Ok(Record { state, private: notes.private, identity, legacy: notes.legacy })
+    }
+
+    fn fill_id(&self, outputs: &mut Properties, object: &Object) {
         let has_text_id = self.shape().attribute("id").is_some_and(|id| id.shape == Type::String);
         if has_text_id && outputs.get("id").and_then(Value::as_str).is_none() {
             outputs.insert("id".into(), object.id.as_deref().unwrap_or(PREVIEW_ID).into());
         }
+    }
+
+    /// Has the provider bring a stored state up to its present schema.
+    async fn upgrade(&self, notes: &Notes, outputs: &Properties) -> Result<Data> {
         let request = UpgradeRequest {
             r#type: self.name.into(),
             version: notes.schema_version,
-            stored: Some(Stored { json: notes.stored_state(&outputs) }),
+            stored: Some(Stored { json: notes.stored_state(outputs) }),
         };
         let provider = self.provider;
         let reply = provider.reply(provider.plugin.upgrade_state(request).await).await?;
@@ -180,8 +210,7 @@ impl Resource<'_> {
         if state.is_null() {
             return Err(provider.misbehaved("lost the object while upgrading its state"));
         }
-        let identity = self.restore_identity(&notes).await?;
-        Ok(Record { state, private: notes.private, identity, legacy: notes.legacy })
+        Ok(state)
     }
 
     /// An object that came without notes, from a state written by hand, is taken to be current.
@@ -227,6 +256,10 @@ impl Resource<'_> {
             self.name
         )))
     }
+}
+
+fn listing(paths: &[PropertyPath]) -> String {
+    paths.iter().map(|path| format!("`{path}`")).collect::<Vec<_>>().join(", ")
 }
 
 fn secrets_of(object: &Object) -> Secrets<'_> {

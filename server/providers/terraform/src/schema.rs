@@ -4,6 +4,7 @@
 //! three are a [`Type`], so that one walk serves them all, and [`Form`] keeps the difference.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use prost::Message;
 use resmon_model::Segment;
@@ -21,6 +22,8 @@ pub(crate) struct Schema {
     pub shape: Type,
     pub description: String,
     pub identity: Option<IdentitySchema>,
+    /// Whether the type is on the older SDK, once a plan has told.
+    pub legacy: OnceLock<bool>,
 }
 
 #[derive(Debug)]
@@ -206,6 +209,7 @@ impl Schema {
             description: std::mem::take(&mut root.description),
             shape: block(root, protocol)?,
             identity: identity.map(identity_schema).transpose()?,
+            legacy: OnceLock::new(),
         })
     }
 }

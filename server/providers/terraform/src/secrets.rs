@@ -127,6 +127,16 @@ impl<'a> Secrets<'a> {
         self
     }
 
+    /// Adds the outputs that stand in for inputs, because changes to those are ignored.
+    pub fn with_kept(mut self, outputs: &'a Properties, ignored: &[PropertyPath]) -> Self {
+        for (name, output) in outputs.iter() {
+            if ignored.iter().any(|path| path.overlaps(&PropertyPath::key(name))) {
+                self.learn(output, false);
+            }
+        }
+        self
+    }
+
     fn learn(&mut self, value: &'a Value, secret: bool) {
         match value {
             Value::Secret(inner) => self.learn(inner, true),
@@ -182,9 +192,7 @@ fn mark_like(output: &mut Value, pattern: &Value, shape: &Type) {
             items.iter_mut().for_each(|item| mark_like(item, pattern, element));
         }
         // A set comes back in any order, so any pattern may be any element's.
-        (Value::List(items), Value::List(patterns))
-            if matches!(shape, Type::Set(_)) || items.len() != patterns.len() =>
-        {
+        (Value::List(items), Value::List(patterns)) if !line_up(items, patterns, shape) => {
             for item in items {
                 patterns.iter().for_each(|pattern| mark_like(item, pattern, element));
             }
@@ -194,6 +202,11 @@ fn mark_like(output: &mut Value, pattern: &Value, shape: &Type) {
         }
         _ => hide(output),
     }
+}
+
+fn line_up(items: &[Value], patterns: &[Value], shape: &Type) -> bool {
+    let unchanged = || items.iter().zip(patterns).all(|(item, pattern)| item.same_as(pattern));
+    items.len() == patterns.len() && (!matches!(shape, Type::Set(_)) || unchanged())
 }
 
 /// A provider's path as the program would write it: it leaves out the index where `inputs` have one

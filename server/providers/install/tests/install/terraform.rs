@@ -202,3 +202,11 @@ async fn an_archive_cannot_write_outside_its_folder() {
     }
     assert_eq!(outside.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn an_address_is_read_from_the_folders_of_a_binary() {
+    let address = |path: &str| resmon_install::terraform::address("tf-pg", Some(path.as_ref()));
+    let mirrored = "/m/example.com/shop/pg/1.0.0/linux_amd64/terraform-provider-pg_v1.0.0";
+    assert_eq!(address(mirrored), "example.com/shop/pg");
+    assert!(address("/a/b/c/d/e/f/terraform-provider-pg").ends_with("/hashicorp/pg"));
+}

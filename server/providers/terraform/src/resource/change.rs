@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use resmon_model::Properties;
 use resmon_model::call::{Aftermath, Create, Delete, Made, ProviderError, Update};
-use resmon_model::{Properties, PropertyPath};
 use resmon_proto_terraform::ApplyRequest;
 use resmon_providers::Result;
 
 use super::plan::Revision;
-use super::{Resource, secrets_of};
+use super::{Resource, listing, secrets_of};
 use crate::codec::encode;
 use crate::compare::broken_promises;
 use crate::data::Data;
@@ -55,15 +55,15 @@ impl Resource<'_> {
     }
 
     pub async fn update(&self, request: &Update) -> Result<Made> {
-        let Update { prior: object, inputs, preview, .. } = request;
+        let Update { prior: object, inputs, ignore_changes: ignored, preview, .. } = request;
         let prior = self.restore(object).await?;
-        let mut config = self.config_keeping(inputs, &prior.state, &request.ignore_changes)?;
+        let mut config = self.config_keeping(object, &prior, inputs, ignored)?;
         let undo = self.impose(&mut config, "update", request.timeout.filter(|_| !preview));
         if !preview {
             refuse_unknowns(inputs)?;
         }
         let Revision { plan, changed, replace } =
-            self.revise(object, prior, inputs, config).await?;
+            self.revise(object, prior, inputs, config, ignored).await?;
         if !replace.is_empty() {
             return Err(ProviderError::new(format!(
                 "changing {} would replace this {}, so it was not updated",
@@ -71,7 +71,7 @@ impl Resource<'_> {
                 self.name
             )));
         }
-        let secrets = secrets_of(object).with_inputs(inputs);
+        let secrets = secrets_of(object).with_inputs(inputs).with_kept(&object.outputs, ignored);
         if *preview {
             return Ok(self.publish(&plan.planned, &secrets));
         }
@@ -108,7 +108,7 @@ impl Resource<'_> {
             None => Err(self.provider.misbehaved("reported success, but kept the object")),
             Some(text) if self.provider.is_cancelled() => Err(ProviderError::in_doubt(text)),
             // Many providers fail to delete what is already gone.
-            Some(text) => match self.refresh(prior).await {
+            Some(text) => match self.ask_read(&prior).await {
                 Ok(None) => {
                     let warning = format!("the object is gone, though deleting it failed: {text}");
                     self.provider.log.warn(Some(self.urn), warning).await;
@@ -210,8 +210,4 @@ fn refuse_unknowns(inputs: &Properties) -> Result<()> {
 
 fn in_doubt(error: ProviderError) -> ProviderError {
     ProviderError::in_doubt(error.message)
-}
-
-fn listing(paths: &[PropertyPath]) -> String {
-    paths.iter().map(|path| format!("`{path}`")).collect::<Vec<_>>().join(", ")
 }

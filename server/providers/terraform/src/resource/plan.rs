@@ -1,17 +1,19 @@
 //! Asking a provider what a change would take.
 
 use resmon_model::call::{Compare, Diff, ReplaceOrder};
-use resmon_model::{Object, Properties, PropertyPath};
+use resmon_model::{Object, Properties, PropertyPath, Value};
 use resmon_proto_terraform::{Path, PlanRequest};
 use resmon_providers::Result;
 
 use super::Resource;
 use crate::codec::encode;
-use crate::compare::{carry_unknowns, changes, replacements};
+use crate::compare::{carry_unknowns, changes, replacements, same_but_for_form};
 use crate::convert::convert;
 use crate::data::Data;
+use crate::diagnostics::errors;
 use crate::dynamic::vaguer;
-use crate::propose::{ignore, propose};
+use crate::ignore::{Target, as_config};
+use crate::propose::propose;
 use crate::provider::{ABILITIES, invalid};
 use crate::record::Record;
 use crate::secrets::as_written;
@@ -36,8 +38,9 @@ impl Resource<'_> {
     pub async fn diff(&self, request: &Compare) -> Result<Diff> {
         let Compare { prior, inputs, ignore_changes, .. } = request;
         let record = self.restore(prior).await?;
-        let config = self.config_keeping(inputs, &record.state, ignore_changes)?;
-        let Revision { changed, replace, .. } = self.revise(prior, record, inputs, config).await?;
+        let config = self.config_keeping(prior, &record, inputs, ignore_changes)?;
+        let Revision { changed, replace, .. } =
+            self.revise(prior, record, inputs, config, ignore_changes).await?;
         let differs = Some(!changed.is_empty() || !replace.is_empty());
         Ok(Diff { differs, changed, replace, order: ReplaceOrder::DeleteFirstUnlessNamed })
     }
@@ -50,13 +53,39 @@ impl Resource<'_> {
     /// The config, but with the object's present values at the `ignored` paths.
     pub(super) fn config_keeping(
         &self,
+        object: &Object,
+        record: &Record,
         inputs: &Properties,
-        state: &Data,
         ignored: &[PropertyPath],
     ) -> Result<Data> {
-        let mut config = self.config(inputs)?;
-        ignored.iter().for_each(|path| ignore(self.shape(), state, &mut config, &path.0));
+        let (mut config, previewed) = (self.config(inputs)?, self.previewed(object));
+        let present = previewed.as_ref().unwrap_or(&record.state);
+        Target::Config.keep(self.shape(), present, &mut config, ignored);
         Ok(config)
+    }
+
+    /// The state of an object that a preview has made up, with the unknowns that a record lacks.
+    fn previewed(&self, object: &Object) -> Option<Data> {
+        if !object.outputs.values().any(Value::has_unknown) {
+            return None;
+        }
+        convert(&object.outputs, self.shape()).ok()
+    }
+
+    /// Whether the type is on the older SDK. A read does not say, and a record may not know: it
+    /// may have been imported, or written before the type moved to the newer one. So this asks for
+    /// a plan that changes nothing, unless one has told already.
+    pub(super) async fn is_legacy(&self, record: &Record) -> bool {
+        if let Some(legacy) = self.schema.legacy.get() {
+            return *legacy;
+        }
+        let request = self.plan_request(record, &as_config(self.shape(), &record.state));
+        match self.provider.plugin.plan(request).await {
+            Ok(reply) if reply.legacy || errors(&reply.diagnostics).is_none() => {
+                *self.schema.legacy.get_or_init(|| reply.legacy)
+            }
+            _ => record.legacy,
+        }
     }
 
     /// A refusal may be due to a wrong guess at the type of an unknown, so vaguer configs follow.
@@ -77,16 +106,20 @@ impl Resource<'_> {
         Err(refusal)
     }
 
-    async fn ask_plan(&self, prior: Record, config: Data) -> Result<Plan> {
-        let request = PlanRequest {
+    fn plan_request(&self, prior: &Record, config: &Data) -> PlanRequest {
+        PlanRequest {
             r#type: self.name.into(),
             prior: Some(encode(&prior.state)),
-            proposal: Some(encode(&propose(self.shape(), &prior.state, &config))),
-            config: Some(encode(&config)),
+            proposal: Some(encode(&propose(self.shape(), &prior.state, config))),
+            config: Some(encode(config)),
             private: prior.private.clone(),
             abilities: ABILITIES,
             identity: prior.identity.clone(),
-        };
+        }
+    }
+
+    async fn ask_plan(&self, prior: Record, config: Data) -> Result<Plan> {
+        let request = self.plan_request(&prior, &config);
         let provider = self.provider;
         let reply = provider.reply(provider.plugin.plan(request).await).await?;
         provider.heed(Some(self.urn), &reply.diagnostics).await?;
@@ -96,8 +129,12 @@ impl Resource<'_> {
         if state.is_null() != config.is_null() || state.is_unknown() {
             return Err(provider.misbehaved("planned the opposite of what was asked"));
         }
+        // The plan of a delete may come from a layer above the SDK.
+        if !config.is_null() {
+            self.schema.legacy.get_or_init(|| reply.legacy);
+        }
         let identity = reply.identity.or_else(|| prior.identity.clone());
-        let planned = Record { state, private: reply.private, identity, legacy: prior.legacy };
+        let planned = Record { state, private: reply.private, identity, legacy: reply.legacy };
         Ok(Plan { prior, config, planned, listed: reply.replace })
     }
 
@@ -107,18 +144,25 @@ impl Resource<'_> {
         prior: Record,
         inputs: &Properties,
         config: Data,
+        ignored: &[PropertyPath],
     ) -> Result<Revision> {
         let mut plan = self.plan(prior, config).await?;
+        let previewed = self.previewed(object);
+        let before = previewed.as_ref().unwrap_or(&plan.prior.state);
+        if plan.planned.legacy {
+            Target::Plan.keep(self.shape(), before, &mut plan.planned.state, ignored);
+            // A read keeps the stored form, so the plan's may differ where the object does not.
+            if same_but_for_form(before, &plan.planned.state) {
+                plan.planned.state = before.clone();
+            }
+        }
         // The provider was shown nulls for a previewed object's unknowns. They are still unknown,
         // and being so is no change.
-        let is_previewed = object.outputs.values().any(|output| output.has_unknown());
-        let previewed = is_previewed.then(|| convert(&object.outputs, self.shape()).ok()).flatten();
         if let Some(previewed) = &previewed {
             let proposal = propose(self.shape(), previewed, &plan.config);
             carry_unknowns(&proposal, &mut plan.planned.state);
         }
-        let (before, after) =
-            (previewed.as_ref().unwrap_or(&plan.prior.state), &plan.planned.state);
+        let after = &plan.planned.state;
         let present = |paths| {
             let causes = causes(paths, &plan, &object.inputs).into_iter();
             let mut paths: Vec<_> =

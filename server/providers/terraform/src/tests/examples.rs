@@ -3,10 +3,11 @@ use resmon_proto_terraform::{Encoded, Path, Step, step};
 use serde_json::{Value as Json, json};
 
 use crate::codec::{decode, encode};
-use crate::compare::{broken_promises, changes, keep_form, replacements};
+use crate::compare::{broken_promises, changes, keep_form, keep_order, replacements};
 use crate::convert::{broken_rules, convert};
 use crate::data::Data;
-use crate::propose::{ignore, propose};
+use crate::ignore::Target;
+use crate::propose::propose;
 use crate::schema::{Attribute, Form, Type};
 use crate::secrets::{Secrets, as_written, mark_sensitive};
 
@@ -161,9 +162,78 @@ fn ignored_paths_take_their_values_from_the_state() {
         ("*", json!({"a": "1"}), json!([{"port": 1}])),
     ] {
         let mut config = data(config.clone());
-        ignore(&shape(), &data(prior.clone()), &mut config, &path(ignored).0);
-        assert_eq!(config, data(json!({"tags": tags, "list": list})), "{ignored}");
+        Target::Config.keep(&shape(), &data(prior.clone()), &mut config, &[path(ignored)]);
+        let zone = (ignored == "*").then_some("z");
+        assert_eq!(config, data(json!({"zone": zone, "tags": tags, "list": list})), "{ignored}");
     }
+}
+
+#[test]
+fn an_ignored_path_applies_only_where_both_sides_have_its_holder() {
+    let rule = |port, note| json!({"port": port, "note": note});
+    for (ignored, prior, config, expected) in [
+        ("zone", json!({"zone": "z"}), json!({}), json!({"zone": "z"})),
+        ("tags.a", json!({"tags": {"a": "1"}}), json!({}), json!({"tags": {"a": "1"}})),
+        ("tags.a", json!({}), json!({"tags": {"a": "1"}}), json!({})),
+        ("tags.a", json!({"tags": {"a": "1"}}), json!({"tags": "?"}), json!({"tags": "?"})),
+        (
+            "single.note",
+            json!({}),
+            json!({"single": rule(1, "a")}),
+            json!({"single": rule(1, "a")}),
+        ),
+        ("single.note", json!({"single": rule(1, "a")}), json!({}), json!({})),
+        (
+            "list[*].note",
+            json!({"list": [rule(1, "a"), rule(2, "b")]}),
+            json!({"list": [rule(1, "?")]}),
+            json!({"list": [rule(1, "a")]}),
+        ),
+        (
+            "map.*.note",
+            json!({"map": {"x": rule(1, "a"), "y": rule(2, "b")}}),
+            json!({"map": {"x": rule(3, "c"), "z": rule(4, "d")}}),
+            json!({"map": {"x": rule(3, "a"), "z": rule(4, "d")}}),
+        ),
+        ("set", json!({"set": [rule(1, "a")]}), json!({}), json!({"set": [rule(1, "a")]})),
+        (
+            "set[*].note",
+            json!({"set": [rule(1, "a"), rule(2, "b"), rule(5, "e")]}),
+            json!({"set": [rule(3, "x"), rule(2, "x"), rule(1, "x"), rule(1, "a")]}),
+            json!({"set": [rule(3, "x"), rule(2, "b"), rule(1, "x"), rule(1, "a")]}),
+        ),
+        (
+            "set[1].note",
+            json!({"set": [{"port": 1, "note": "a", "key": "a default"}, rule(2, "b")]}),
+            json!({"set": [rule(2, "x"), rule(1, "x")]}),
+            json!({"set": [rule(2, "x"), rule(1, "a")]}),
+        ),
+        (
+            "login[0].password",
+            json!({"login": [{}]}),
+            json!({"login": [{"password": "p"}]}),
+            json!({"login": [{"password": "p"}]}),
+        ),
+    ] {
+        let mut config = data(config);
+        Target::Config.keep(&shape(), &data(prior), &mut config, &[path(ignored)]);
+        assert_eq!(config, data(expected), "{ignored}");
+    }
+}
+
+#[test]
+fn a_set_that_has_not_changed_keeps_its_order_and_its_marks() {
+    let stored = properties(json!({"set": [{"note": "!b"}, {"note": "a"}]}));
+    let prior = convert(&stored, &shape()).unwrap();
+    let mut read = data(json!({"set": [{"note": "a"}, {"note": "b"}]}));
+    keep_order(&prior, &mut read);
+    let outputs = Secrets::default().with_outputs(&stored).mark(prior.to_properties(), &shape());
+    assert_eq!(path("set[0].note").get(&read.to_properties()), Some("b".into()));
+    let mut exact = prior.to_properties();
+    assert!(path("set[0].note").set(&mut exact, Some(value(json!("!b")))));
+    assert_eq!(Secrets::default().with_outputs(&exact).mark(read.to_properties(), &shape()), exact);
+    // Where the elements cannot be lined up, any of them may be the secret one.
+    assert!(path("set[1].note").get(&outputs).unwrap().has_secret());
 }
 
 #[test]
@@ -192,13 +262,17 @@ fn a_result_may_differ_from_its_plan_only_where_that_was_unknown() {
 fn null_turning_empty_is_no_change_but_a_new_empty_element_is() {
     let prior = data(json!({"set": [{"port": 1}, {"port": 2}]}));
     let set = json!([{"port": 2, "note": ""}, {"port": 1, "note": ""}]);
-    let mut read = data(json!({"tags": {}, "zone": "", "set": set}));
-    keep_form(&prior, &mut read);
+    let mut read = data(json!({"tags": {}, "set": set}));
+    keep_form(&shape(), &prior, &mut read);
     assert_eq!(read, prior);
+
+    let mut read = data(json!({"zone": "", "set": set}));
+    keep_form(&shape(), &prior, &mut read);
+    assert_eq!(changes(&prior, &read), [path("zone")], "a computed attribute is filled in");
 
     let prior = data(json!({"tags": {"a": "1"}}));
     let mut read = data(json!({"tags": {"a": "1", "b": ""}}));
-    keep_form(&prior, &mut read);
+    keep_form(&shape(), &prior, &mut read);
     assert_eq!(changes(&prior, &read), [path("tags.b")]);
 }
 

@@ -7,7 +7,7 @@ use crate::compare::changes;
 use crate::convert::{broken_rules, convert};
 use crate::data::Data;
 use crate::propose::propose;
-use crate::record::{Notes, Record};
+use crate::record::{Notes, Record, exact_state};
 use crate::schema::{Attribute, Form, Schema, Type};
 
 const DEPTH: usize = 3;
@@ -156,13 +156,31 @@ fn damaged_bytes_are_an_error_or_a_value_of_the_type() {
 fn outputs_and_notes_give_back_the_exact_state() {
     for_all(|random, shape| {
         let state = random_data(random, shape, false);
-        let schema =
-            Schema { version: 0, shape: shape.clone(), description: String::new(), identity: None };
+        let schema = Schema {
+            legacy: Default::default(),
+            version: 0,
+            shape: shape.clone(),
+            description: String::new(),
+            identity: None,
+        };
         let record = Record { state: state.clone(), ..Record::default() };
         let notes = Notes::from_bytes(&Notes::of(&record, &schema).to_bytes()).unwrap();
         let json = notes.stored_state(&state.to_properties());
         assert_identical(&decode(Some(&Encoded { msgpack: vec![], json }), shape).unwrap(), &state);
     });
+}
+
+#[test]
+fn a_state_that_needs_no_upgrade_is_restored_exactly() {
+    let restored = std::cell::Cell::new(0);
+    for_all(|random, shape| {
+        let state = random_data(random, shape, false);
+        if let Some(exact) = exact_state(&state.to_properties(), shape) {
+            assert_identical(&exact, &state);
+            restored.set(restored.get() + 1);
+        }
+    });
+    assert!(restored.get() > 100, "{restored:?}");
 }
 
 #[test]
