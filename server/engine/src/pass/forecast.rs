@@ -9,7 +9,7 @@ use resmon_model::{EntryId, Properties, Urn};
 
 use super::Pass;
 use super::node::NodeId;
-use crate::{Diagnostic, ResourceOptions};
+use crate::{Diagnostic, Registration, RegistrationKind};
 
 #[derive(Clone, Default)]
 pub(crate) struct Forecast {
@@ -32,12 +32,13 @@ pub(crate) struct Planned {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Veto {
     CreatesFirst,
+    /// Or read: either way, nothing would make it again.
     Imported,
 }
 
 impl Veto {
-    pub fn of(options: &ResourceOptions) -> Option<Self> {
-        if options.import_id.is_some() {
+    pub fn of(Registration { kind, options, .. }: &Registration) -> Option<Self> {
+        if options.import_id.is_some() || matches!(kind, RegistrationKind::External(_)) {
             Some(Self::Imported)
         } else {
             (options.delete_before_replace == Some(false)).then_some(Self::CreatesFirst)
@@ -62,7 +63,7 @@ impl Pass {
         let planned = Planned {
             inputs: inputs.clone(),
             needs: node.needs.iter().map(|need| need.urn.clone()).collect(),
-            veto: Veto::of(&node.registration.options),
+            veto: Veto::of(&node.registration),
             survives,
         };
         forecast.planned.insert(entry, planned);

@@ -100,7 +100,9 @@ impl TakenOver {
     }
 
     pub fn add_found(&mut self, type_token: &str, object: &Object) {
-        self.add_id(type_token, object.id.as_deref().unwrap_or_default());
+        if let Some(id) = object.id.as_deref().filter(|_| object.has_telling_id()) {
+            self.add_id(type_token, id);
+        }
         self.found.entry(type_token.into()).or_default().push(object.clone());
     }
 

@@ -211,8 +211,7 @@ impl Pass {
                 .and_then(|(state, entry)| state.entry(entry));
             let Some(entry) = stored.map(|entry| entry.id) else { continue };
             let inputs = node.given.clone().unwrap_or_default();
-            let (feeds, veto) =
-                (self.edges_of(id).properties, Veto::of(&node.registration.options));
+            let (feeds, veto) = (self.edges_of(id).properties, Veto::of(&node.registration));
             census.entries.insert(entry, Declared { inputs, feeds, veto });
             let settings =
                 node.outputs().filter(|_| node.is(Kind::Provider) && node.fate != Fate::Replaced);

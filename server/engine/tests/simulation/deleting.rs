@@ -36,7 +36,7 @@ fn a_conflict_names_the_ways_out_and_each_of_them_works() {
         assert_eq!(world.clone().up_with(&[new()], first).ok(), ["delete old", "create new"]);
         assert_eq!(
             world.clone().up_with(&[new()], on_conflict).ok(),
-            ["refused-create new", "refused-create new", "delete old", "create new"]
+            ["refused-create new", "delete old", "create new"]
         );
         assert_eq!(
             world.clone().up_with(&[new()], |it| it.scope.detect_renames = true).ok(),
@@ -130,19 +130,12 @@ fn a_leaver_in_use_waits_for_its_user_unless_there_is_a_conflict() {
 
         let unsure = [thing("new").named("net"), thing("vm").within("new")];
         let words = ["cannot be told", "pend-delete", "--with-dependents"];
-        assert_eq!(world.clone().up_with(&unsure, first).fails(&words), ["refused-create new"; 2]);
+        assert_eq!(world.clone().up_with(&unsure, first).fails(&words), ["refused-create new"]);
 
         let sure = [thing("new").named("net"), thing("vm").within("new").fixed(1)];
         assert_eq!(
             world.up_with(&sure, first).ok(),
-            [
-                "refused-create new",
-                "refused-create new",
-                "delete vm",
-                "delete old",
-                "create new",
-                "create vm"
-            ]
+            ["refused-create new", "delete vm", "delete old", "create new", "create vm"]
         );
     });
 }
@@ -152,7 +145,7 @@ fn a_conflict_deletes_the_nearest_suspect_first() {
     both_ways(|world| {
         world.up(&[thing("a").named("a"), thing("stale"), of_type(GRANT, "grant")]).ok();
         let ops = world.clone().up_with(&[thing("a").named("a").fixed(1)], on_conflict).ok();
-        assert_eq!(ops[..4], ["refused-create a", "refused-create a", "delete a", "create a"]);
+        assert_eq!(ops[..3], ["refused-create a", "delete a", "create a"]);
         world.cloud.quota = Some(3);
         let ops = world.up_with(&[thing("a").named("a"), thing("new")], on_conflict).ok();
         assert_eq!(

@@ -38,6 +38,14 @@ pub fn run_checked(
         && options.scope.targets.is_empty()
         && options.scope.excludes.is_empty();
     note_what_may_be_left(world);
+    for thing in program.things.iter().filter(|it| it.only_read || it.options.import_id.is_some()) {
+        // Its old entry is let go ahead of the import, which a failure may then put off.
+        let place = wanted_place(world, &program.provider, thing);
+        let is_renamed = entry_of(world, thing).is_none();
+        world
+            .left_behind
+            .extend(thing.physical.clone().filter(|_| is_renamed).map(|it| (place, it)));
+    }
     let verbose = std::env::var("SIMULATION_SEEDS").is_ok();
     if verbose {
         println!("{}", describe(world, program, &options, fault));
@@ -81,12 +89,14 @@ fn was_renamed(report: &Report, entry: &Entry) -> bool {
     report.steps.iter().any(|step| step.action == Action::Move && step.reason == reason)
 }
 
-/// A delete for a conflict comes after a clash, and after the same create has clashed again.
+/// A delete for a conflict comes after a create has clashed twice, or with an object that exists.
 fn assert_only_real_clashes_delete(report: &Report) {
     let deletes = report.steps.iter().filter(|step| step.early);
     if let Some(step) = deletes.into_iter().find(|step| step.reason.contains("met a conflict")) {
-        let clashed_twice = |urn| report.clashes.iter().filter(|it| *it == urn).count() > 1;
-        assert!(report.clashes.iter().any(clashed_twice), "{step:?} after {:?}", report.ops);
+        let is_real = |(urn, is_held): &(_, bool)| {
+            *is_held || report.clashes.iter().filter(|it| it.0 == *urn).count() > 1
+        };
+        assert!(report.clashes.iter().any(is_real), "{step:?} after {:?}", report.ops);
     }
 }
 

@@ -18,6 +18,7 @@ use crate::program::{Program, Thing, stack};
 
 pub const NOTHING: [&str; 0] = [];
 pub const HOME: &str = "home";
+const BRIEF_CLASH: &str = "it already exists";
 
 /// Runs a test for both kinds of program, each in a few orders.
 pub fn both_ways(test: impl Fn(&mut World)) {
@@ -78,8 +79,8 @@ pub struct Report {
     pub ops: Vec<String>,
     /// The entries whose objects were read.
     pub reads: Vec<String>,
-    /// The creates that met a taken name or a full quota.
-    pub clashes: Vec<Urn>,
+    /// The creates that met a taken name or a full quota, and whether an object really has the name.
+    pub clashes: Vec<(Urn, bool)>,
     pub steps: Vec<Step>,
     pub confirmations: usize,
     pub diagnostics: Vec<Diagnostic>,
@@ -431,7 +432,7 @@ impl Driver<'_> {
         } else if creates && self.strikes(Fault::Throttled) {
             Err(refusal(Obstacle::Throttled, "request limit exceeded".into()))
         } else if creates && self.strikes(Fault::BriefClash) {
-            Err(refusal(Obstacle::NameTaken, "it already exists".into()))
+            Err(refusal(Obstacle::NameTaken, BRIEF_CLASH.into()))
         } else {
             self.serve(call)
         };
@@ -440,10 +441,11 @@ impl Driver<'_> {
             Ok(Reply::Made(made)) if creates => {
                 _ = self.made.insert((urn.clone(), made.id.clone()))
             }
-            Err(ProviderError { aftermath: Aftermath::Refused(it), .. })
+            Err(ProviderError { aftermath: Aftermath::Refused(it), message })
                 if it.obstacle != Obstacle::Throttled =>
             {
-                self.report.clashes.push(urn.clone())
+                let is_held = it.obstacle == Obstacle::NameTaken && message != BRIEF_CLASH;
+                self.report.clashes.push((urn.clone(), is_held))
             }
             _ => {}
         }

@@ -258,10 +258,10 @@ impl Pass {
     }
 
     /// Why the program does not let a dependent be deleted first, as far as that is known.
-    fn veto_of(&self, entry: &Entry) -> Option<Veto> {
+    pub(super) fn veto_of(&self, entry: &Entry) -> Option<Veto> {
         let surveyed = || self.knowledge.census.as_ref()?.entries.get(&entry.id)?.veto;
         match self.nodes.claims.get(&entry.id) {
-            Some(node) => Veto::of(&self.nodes[*node].registration.options),
+            Some(node) => Veto::of(&self.nodes[*node].registration),
             None => self.planned(entry.id).and_then(|it| it.veto).or_else(surveyed),
         }
     }
@@ -403,7 +403,9 @@ fn vetoed_by(entry: &Entry, veto: Veto) -> Trouble {
         Veto::CreatesFirst => {
             ("has `delete_before_replace` turned off", "if it may go first, remove that option")
         }
-        Veto::Imported => ("is imported", "if it may be made anew, remove its import option"),
+        Veto::Imported => {
+            ("is imported or read", "if it may be made anew, remove its import option")
+        }
     };
     let message = format!("to delete first, {} would have to go too, but it {why}", entry.urn);
     Diagnostic::error(message).hint(hint).into()

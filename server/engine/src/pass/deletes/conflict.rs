@@ -1,5 +1,6 @@
 //! A create that fails because something on its way out is in the way.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -133,7 +134,7 @@ impl Pass {
         if let Some(old) =
             self.live_entry(id).filter(|old| self.may_be_in_its_own_way(id, old, conflict))
         {
-            if self.pause_first(id) {
+            if !conflict.is_about(&old) && self.pause_first(id) {
                 return Ok(());
             }
             let cause = Cause::new(Timing::Early, "its replacement met a conflict");
@@ -152,10 +153,15 @@ impl Pass {
             self.resolve_when_quiet(id);
             return Ok(());
         }
-        let suspects =
-            if backoffs == 0 && self.deletes.count > 0 { Vec::new() } else { self.suspects(id)? };
+        let named = self.leavers_with_the_name(id, conflict);
+        let is_certain = !named.is_empty();
+        let suspects = match backoffs == 0 && self.deletes.count > 0 {
+            _ if is_certain => named,
+            true => Vec::new(),
+            false => self.suspects(id)?,
+        };
         if !suspects.is_empty() {
-            if self.pause_first(id) {
+            if !is_certain && self.pause_first(id) {
                 return Ok(());
             }
             let reason = format!(
@@ -178,12 +184,26 @@ impl Pass {
     fn may_be_in_its_own_way(&self, id: NodeId, old: &Entry, conflict: &Conflict) -> bool {
         let node = &self.nodes[id];
         let provider = self.provider_entry(id);
-        let about_new_name = conflict.name_taken
-            && is_about_a_new_name(&conflict.message, &old.object.inputs, &conflict.inputs);
+        // Deleting it could not help then, and would leave nothing in its place.
+        let about_new_name = !conflict.quoted(&conflict.inputs).is_empty()
+            && conflict.quoted(&old.object.inputs).is_empty();
         node.registration.options.delete_before_replace != Some(false)
             && !old.options.retain_on_delete
             && self.same_place(old.edges.provider, provider)
             && !about_new_name
+    }
+
+    /// No pause frees a name that a leaver holds, and no other delete either.
+    fn leavers_with_the_name(&self, id: NodeId, conflict: &Conflict) -> Vec<EntryId> {
+        let holds_it = |entry: &&Arc<Entry>| {
+            entry.urn.type_token() == self.nodes[id].urn().type_token()
+                && entry.owns_object()
+                && !entry.options.retain_on_delete
+                && conflict.is_about(entry)
+                && self.same_place(entry.edges.provider, self.provider_entry(id))
+                && self.may_go_early(entry)
+        };
+        self.journal.entries().filter(holds_it).map(|entry| entry.id).collect()
     }
 
     /// Has the create tried again after a pause, unless it has been. Returns whether it will be.
@@ -253,6 +273,11 @@ impl Pass {
             _ if !self.selection.covers(entry) => {
                 Some(format!("{} is left out of this run", entry.urn))
             }
+            _ if self.nodes[id].entry != Some(entry.id)
+                && self.taken_over().any(|it| it.may_include(entry)) =>
+            {
+                Some(format!("{} may be what the program imports or reads", entry.urn))
+            }
             _ if self.deletes.sheltered.contains(&entry.id) => Some(format!(
                 "{} may still be declared (see `resmon state pend-delete`)",
                 entry.urn
@@ -291,23 +316,33 @@ impl Pass {
     }
 }
 
-/// Whether the name that is taken is one that only the new half has. Deleting the old half
-/// could not help then, and would leave nothing in its place.
-fn is_about_a_new_name(message: &str, old: &Properties, new: &Properties) -> bool {
-    let message = message.to_lowercase();
-    let is_edge =
-        |next: Option<char>| !next.is_some_and(|c| c.is_alphanumeric() || "-_".contains(c));
-    let quotes = |text: &str| {
-        let whole = |(at, _): (usize, &str)| {
-            is_edge(message[..at].chars().next_back())
-                && is_edge(message[at + text.len()..].chars().next())
+impl Conflict {
+    /// Whether the error says that a name is taken, and it is one that this entry has.
+    fn is_about(&self, entry: &Entry) -> bool {
+        let wanted = self.quoted(&self.inputs);
+        !wanted.is_empty() && wanted.is_subset(&self.quoted(&entry.object.inputs))
+    }
+
+    /// If a name is taken, the texts among `inputs` that the error has as whole words.
+    fn quoted(&self, inputs: &Properties) -> BTreeSet<String> {
+        let (message, mut quoted) = (self.message.to_lowercase(), BTreeSet::new());
+        let is_edge =
+            |next: Option<char>| !next.is_some_and(|c| c.is_alphanumeric() || "-_".contains(c));
+        let is_quoted = |text: &str| {
+            let whole = |(at, _): (usize, &str)| {
+                is_edge(message[..at].chars().next_back())
+                    && is_edge(message[at + text.len()..].chars().next())
+            };
+            self.name_taken && !text.is_empty() && message.match_indices(text).any(whole)
         };
-        !text.is_empty() && message.match_indices(text).any(whole)
-    };
-    let quotes_any = |inputs: &Properties| {
-        inputs.values().any(|input| {
-            input.any(&mut |it| matches!(it, Value::String(text) if quotes(&text.to_lowercase())))
-        })
-    };
-    quotes_any(new) && !quotes_any(old)
+        for input in inputs.values() {
+            input.any(&mut |part| {
+                if let Value::String(text) = part {
+                    quoted.extend(Some(text.to_lowercase()).filter(|text| is_quoted(text)));
+                }
+                false
+            });
+        }
+        quoted
+    }
 }

@@ -7,6 +7,7 @@ use resmon_model::{Entry, EntryId, Kind, Pending, Status};
 
 use super::removal::{Cause, Timing};
 use crate::pass::Pass;
+use crate::pass::forecast::Veto;
 use crate::pass::intake::Activity;
 use crate::pass::knowledge::TakenOver;
 use crate::pass::node::Phase;
@@ -218,6 +219,9 @@ impl Pass {
             let refusal = if entry.options.protect {
                 Diagnostic::error("it is marked for deletion, but protected")
                     .hint(format!("run {}", state_command("unprotect", &entry.urn, "")))
+            } else if entry.owns_object() && self.veto_of(entry) == Some(Veto::Imported) {
+                Diagnostic::error("it is marked for deletion, but the program imports or reads it")
+                    .hint("to have it made anew, remove its import option")
             } else if !free.contains(&entry.id) {
                 let users = self.journal.with_dependents([entry.id], |_| true);
                 let staying = users

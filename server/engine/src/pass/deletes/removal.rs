@@ -326,6 +326,15 @@ impl Pass {
     ) -> Fallible {
         self.read_entry(Owner::Removal(entry.id), entry, |pass, entry, found| {
             let gone = matches!(found, Ok(None));
+            // The other entry's dependents may be what holds it.
+            if let Some(twin) =
+                pass.leaving_twin(&entry).filter(|_| !gone && trouble.as_provider_error().is_some())
+            {
+                let reason = format!("its object is left to the delete of {}", twin.name());
+                pass.close_step(Step { action: Action::Forget, reason, ..step }, StepStatus::Done);
+                pass.removed(&entry);
+                return Ok(());
+            }
             if let Some(error) = trouble.as_provider_error().filter(|_| gone) {
                 let message = format!("its delete failed, but it is gone: {error}");
                 pass.diagnose(Diagnostic::warning(message).about(&entry.urn));

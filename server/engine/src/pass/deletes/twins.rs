@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Kind, Object, Status, changed_paths};
+use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn, changed_paths};
 
 use crate::Diagnostic;
 use crate::pass::Pass;
@@ -76,6 +76,22 @@ impl Pass {
         };
         let entries = candidates.iter().filter_map(|id| self.journal.entry(*id));
         entries.filter(is_twin).cloned().collect()
+    }
+
+    /// Another entry for the same object, which is about to be deleted too.
+    pub(super) fn leaving_twin(&self, leaver: &Entry) -> Option<Urn> {
+        let sharing = self.deletes.by_object_id.as_ref()?.get(leaver.object.id.as_ref()?)?;
+        let is_twin = |other: &&Arc<Entry>| {
+            other.id != leaver.id
+                && other.owns_object()
+                && self.deletes.dooms(other.id)
+                && (&other.object.id, other.urn.type_token())
+                    == (&leaver.object.id, leaver.urn.type_token())
+                && self.same_place(other.edges.provider, leaver.edges.provider)
+                && leaver.object.has_telling_id()
+                && !leaver.object.contradicts(&other.object)
+        };
+        Some(sharing.iter().filter_map(|id| self.journal.entry(*id)).find(is_twin)?.urn.clone())
     }
 
     /// In a preview, the resource whose create is going to give the leaver's id, if it succeeds.

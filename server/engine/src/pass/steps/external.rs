@@ -139,8 +139,9 @@ impl Pass {
                     }
                     return Err(error.into());
                 };
-                object.id = Some(object.id.filter(|id| !id.is_empty()).unwrap_or(wanted));
                 let urn = pass.nodes[id].urn().clone();
+                pass.nodes.objects.add_id(urn.type_token(), &wanted);
+                object.id = Some(object.id.filter(|id| !id.is_empty()).unwrap_or(wanted));
                 pass.nodes.objects.add_found(urn.type_token(), &object);
                 then(pass, work, object)
             },
