@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use resmon_model::call::ProviderSpec;
 use resmon_model::{Entry, EntryId, Map, Object, Properties, StackName, State, Status, Urn};
 
 use super::forecast::{Forecast, Veto};
@@ -90,36 +91,37 @@ pub(crate) struct Declared {
 /// The objects that a program imports or reads, by type.
 #[derive(Clone, Default)]
 pub(crate) struct TakenOver {
-    ids: HashSet<(String, String)>,
-    found: HashMap<String, Vec<Object>>,
+    /// The ids that it asks for.
+    ids: HashMap<String, HashSet<String>>,
+    found: HashMap<String, Vec<(Object, Arc<ProviderSpec>)>>,
 }
 
 impl TakenOver {
     pub fn add_id(&mut self, type_token: &str, id: &str) {
-        self.ids.insert((type_token.into(), id.into()));
+        self.ids.entry(type_token.into()).or_default().insert(id.into());
     }
 
-    pub fn add_found(&mut self, type_token: &str, object: &Object) {
-        if let Some(id) = object.id.as_deref().filter(|_| object.has_telling_id()) {
-            self.add_id(type_token, id);
-        }
-        self.found.entry(type_token.into()).or_default().push(object.clone());
+    pub fn add_found(&mut self, type_token: &str, object: &Object, provider: Arc<ProviderSpec>) {
+        self.found.entry(type_token.into()).or_default().push((object.clone(), provider));
     }
 
-    /// Whether one of them has its id, or reads like it.
+    pub fn has_type_of(&self, entry: &Entry) -> bool {
+        self.ids.contains_key(entry.urn.type_token())
+    }
+
     pub fn may_include(&self, entry: &Entry) -> bool {
-        self.has_id_of(entry) || self.includes(entry)
+        let ids = self.ids.get(entry.urn.type_token()).zip(entry.object.id.as_ref());
+        ids.is_some_and(|(ids, id)| ids.contains(id)) || self.finders(entry).next().is_some()
     }
 
-    pub fn includes(&self, entry: &Entry) -> bool {
-        let mut found = self.found.get(entry.urn.type_token()).into_iter().flatten();
-        self.has_id_of(entry) && entry.object.has_telling_id()
-            || found.any(|found| found.reads_like(&entry.object))
-    }
-
-    fn has_id_of(&self, entry: &Entry) -> bool {
-        let id = entry.object.id.clone().unwrap_or_default();
-        self.ids.contains(&(entry.urn.type_token().into(), id))
+    /// The providers that have found an object with the entry's id, or one that reads like it.
+    pub fn finders<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a ProviderSpec> {
+        let found = self.found.get(entry.urn.type_token()).into_iter().flatten();
+        let is_it = |it: &Object| {
+            it.id == entry.object.id && entry.object.has_telling_id()
+                || it.reads_like(&entry.object)
+        };
+        found.filter(move |(object, _)| is_it(object)).map(|(_, provider)| &**provider)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use resmon_engine::{Action, Goal, ProviderChange, RunOptions};
 use resmon_model::{Entry, Kind, Pending, Status, UrnPattern, Value};
 
-use crate::cloud::{FILE, RESPELLED, is_terraform, kind, text};
+use crate::cloud::{DYNAMIC, FILE, RESPELLED, is_terraform, kind, text};
 use crate::program::{Program, Thing};
 use crate::twists::wanted_place;
 use crate::world::{Fault, Report, World};
@@ -50,7 +50,19 @@ pub fn run_checked(
     if verbose {
         println!("{}", describe(world, program, &options, fault));
     }
+    let before = world.clone();
     let report = world.run(program, options, fault);
+    // Where an import may be of the managed object itself, that one is let go with a warning.
+    for warning in report.diagnostics.iter().filter(|it| it.message.contains("may be the same one"))
+    {
+        let is_it = |it: &&Arc<Entry>| {
+            warning.message.contains(&format!("`{}`", it.object.id.as_deref().unwrap_or("")))
+        };
+        let old = before.state.entries().filter(is_it);
+        world.left_behind.extend(
+            old.map(|it| (before.place_of(it).into(), text(&it.object.outputs, "name").into())),
+        );
+    }
     if verbose {
         println!("  {:?}\n{}", report.ops, report.text());
     }
@@ -58,7 +70,7 @@ pub fn run_checked(
         let name = text(&wanted.entry.object.outputs, "name");
         let birth = world.place(&wanted.place).births.get(name).copied();
         let survived = match shared {
-            // No id shows that two files are one, so the delete happens, and is repaired.
+            // Where nothing shows that two entries are one object, the delete happens, and is repaired.
             true => birth.is_some() || !(report.succeeded() && repairs_all),
             false => birth == Some(wanted.birth),
         };
@@ -191,14 +203,16 @@ fn is_hidden(world: &World, program: &Program, thing: &Thing) -> bool {
     gate.is_some_and(|gate| entry_of(world, gate).is_none())
 }
 
-/// Whether another entry, with another id, stands for the same file.
+/// Whether another entry stands for the same object, and no id shows it.
 fn shares_its_path(world: &World, entry: &Entry) -> bool {
     let name = |entry: &Entry| text(&entry.object.outputs, "name").to_owned();
     let is_other = |other: &Arc<Entry>| {
         other.id != entry.id && other.owns_object() && name(other) == name(entry)
     };
     let was_looked_up = entry.kind == Kind::External || entry.options.import_id.is_some();
-    kind(entry.urn.type_token()) == FILE && !was_looked_up && world.state.entries().any(is_other)
+    [FILE, DYNAMIC].contains(&kind(entry.urn.type_token()))
+        && !was_looked_up
+        && world.state.entries().any(is_other)
 }
 
 /// Whether the program asks for nothing that takes a new object.

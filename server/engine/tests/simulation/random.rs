@@ -22,6 +22,7 @@ fn for_each_seed(usual: std::ops::Range<u64>, test: impl Fn(u64) + std::panic::R
     let failed: Vec<u64> = given
         .unwrap_or(usual)
         .filter(|seed| std::panic::catch_unwind(|| test(*seed)).is_err())
+        .inspect(|seed| println!("seed {seed} failed"))
         .take(50)
         .collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");

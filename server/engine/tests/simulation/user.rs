@@ -105,13 +105,17 @@ fn follow(
     let urn_after =
         |verb: &str| Some(said.split_once(&format!("state {verb} '"))?.1.split('\'').next()?);
     let is_named = |thing: &Thing| {
-        let urn = thing.urn();
-        error.urn.as_ref() == Some(&urn) || said.contains(&format!("{urn} "))
+        let mut urns = [thing.urn()].into_iter().chain(thing.aliases.clone());
+        urns.any(|urn| error.urn.as_ref() == Some(&urn) || said.contains(&format!("{urn} ")))
     };
     let mut edit_named =
         |edit: fn(&mut Thing)| program.things.iter_mut().filter(|it| is_named(it)).for_each(edit);
     if let Some(urn) = urn_after("pend-delete") {
-        return mark(world, program, urn);
+        if !mark(world, program, urn) {
+            // What is retained cannot be marked, which leaves the hint's other half.
+            program.things.iter_mut().for_each(|thing| thing.options.after_delete_of.clear());
+            return said.contains("in a run of its own");
+        }
     } else if said.contains("protect") {
         unprotect(world, program);
     } else if said.contains("--provider-change=move") {
@@ -120,7 +124,7 @@ fn follow(
         refresh(world);
     } else if said.contains("import option") || said.contains("make the program match") {
         // The person gives the import up, and clears that object away.
-        edit_named(|thing| thing.options.import_id = None);
+        edit_named(|thing| (thing.options.import_id, thing.only_read) = (None, false));
     } else if said.contains("finds no object") {
         edit_named(|thing| thing.only_read = false);
     } else if said.contains("`delete_before_replace` turned off") {

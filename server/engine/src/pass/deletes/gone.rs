@@ -35,6 +35,13 @@ impl Pass {
                     }
                 }
             }
+            // Only a survey finds out whether an import that waits for this is of the same object.
+            let may_be_taken_over = |it: &Arc<Entry>| self.nodes.objects.has_type_of(it);
+            if self.knowledge.census.is_none() && targets.iter().any(may_be_taken_over) {
+                self.want_beside(Beside::Survey);
+                self.park(id, Signal::Program);
+                return Ok(());
+            }
             let going = self.going_with(&targets)?;
             going.iter().try_for_each(|entry| self.permit_destroy(entry))?;
             going.iter().for_each(|entry| {

@@ -16,9 +16,7 @@ impl Pass {
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
         let twins = self.twins_of(&leaver);
         // An early delete comes before the import that would have given it a twin.
-        let is_taken_over =
-            || !self.is_declared(&leaver) && self.taken_over().any(|it| it.includes(&leaver));
-        if twins.is_empty() && self.goes_early(leaver.id) && is_taken_over() {
+        if twins.is_empty() && self.goes_early(leaver.id) && self.is_taken_over(&leaver) {
             self.spare(&leaver, "the program takes its object over");
             return Ok(());
         } else if let Some(twin) = self.coming_twin(&leaver) {
@@ -41,6 +39,16 @@ impl Pass {
             pass.compare_with_twins(leaver, Arc::new(found), twins)
         });
         Ok(())
+    }
+
+    fn is_taken_over(&self, leaver: &Entry) -> bool {
+        let Some(own) = leaver.edges.provider.and_then(|id| self.journal.entry(id)) else {
+            return false;
+        };
+        let rules = self.settings_of(leaver.urn.package());
+        let mut finders = self.taken_over().flat_map(|it| it.finders(leaver));
+        !self.is_declared(leaver)
+            && finders.any(|it| rules.place_changes(&own.object.inputs, &it.settings).is_empty())
     }
 
     fn stays_beside(&self, other: &Entry, leaver: &Entry) -> bool {

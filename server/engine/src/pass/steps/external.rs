@@ -125,6 +125,7 @@ impl Pass {
         let (id, provider) = (work.node, self.provider_of(work.node)?);
         let (urn, takeover) = (self.nodes[id].urn().clone(), !self.nodes[id].is(Kind::External));
         let import = Import { urn, id: wanted.clone(), hints: work.inputs.clone(), takeover };
+        let finder = provider.clone();
         self.ask(
             Owner::Node(id),
             &provider,
@@ -142,7 +143,7 @@ impl Pass {
                 let urn = pass.nodes[id].urn().clone();
                 pass.nodes.objects.add_id(urn.type_token(), &wanted);
                 object.id = Some(object.id.filter(|id| !id.is_empty()).unwrap_or(wanted));
-                pass.nodes.objects.add_found(urn.type_token(), &object);
+                pass.nodes.objects.add_found(urn.type_token(), &object, finder);
                 then(pass, work, object)
             },
         );
@@ -157,7 +158,10 @@ impl Pass {
     ) -> Fallible {
         let id = work.node;
         let managed = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
-        let managed = managed.filter(|old| old.owns_object() && old.object.id != found.id);
+        let is_found = |old: &Entry| {
+            old.object.id == found.id && self.same_place(old.edges.provider, work.edges.provider)
+        };
+        let managed = managed.filter(|old| old.owns_object() && !is_found(old));
         let Some(old) = managed.cloned() else { return then(self, work, found, Relation::Same) };
         self.read_entry(Owner::Node(id), old, move |pass, old, present| {
             let Some(present) = present.map_err(|trouble| cannot_read(trouble, "given up"))? else {
