@@ -21,8 +21,19 @@ type (
 	Counts = pb.Counts
 	// A Diagnostic is a note, a warning or an error.
 	Diagnostic = pb.Diagnostic
-	// RunOptions mean what the flags of `resmon up` do.
+	// RunOptions mean what the flags of `resmon up` do. SkipRefresh is `--refresh=false`.
 	RunOptions = pb.RunOptions
+	// A ProviderPolicy has the limits and the harmless settings of one package, or a type's limits.
+	ProviderPolicy = pb.ProviderPolicy
+)
+
+// These are the values of the option ProviderChange, for provider settings that are not known to
+// reach the same objects as before.
+const (
+	// ProviderChangeSamePlace says that they do.
+	ProviderChangeSamePlace = pb.ProviderChange_PROVIDER_CHANGE_SAME_PLACE
+	// ProviderChangeMove creates the objects through the new settings, and deletes them through the old.
+	ProviderChangeMove = pb.ProviderChange_PROVIDER_CHANGE_MOVE
 )
 
 // A Stack opens runs on a daemon, as a CI job or a platform service does.

@@ -80,6 +80,16 @@ impl<'a> Run<'a> {
         self.set(key, ConfigValue { text: text.into(), secret: true })
     }
 
+    /// These mean what the flags of `resmon up` do. `skip_refresh` is `--refresh=false`.
+    ///
+    /// ```
+    /// # use resmon_sdk::Run;
+    /// use resmon_sdk::proto::{ProviderChange, RunOptions};
+    ///
+    /// let provider_change = ProviderChange::SamePlace.into();
+    /// let options = RunOptions { skip_refresh: true, provider_change, ..Default::default() };
+    /// let run = Run::new("shop", "dev").options(options);
+    /// ```
     pub fn options(mut self, options: RunOptions) -> Self {
         self.open.options = Some(options);
         self

@@ -4,6 +4,7 @@ import { checkFields } from "./checks.js";
 import { encode } from "./expression.js";
 import {
   DeleteBeforeCreate,
+  ProviderChange,
   ProviderPolicySchema,
   RunOptionsSchema,
 } from "./gen/resmon/v1/monitor_pb.js";
@@ -61,6 +62,8 @@ export interface Policy {
   retries?: number;
   backoffSeconds?: number;
   retryOn?: string[];
+  /** For a package: more settings that have no bearing on which objects its providers reach. */
+  harmlessSettings?: string[];
 }
 
 /** These mean what the flags of `resmon up` do. */
@@ -69,7 +72,10 @@ export interface RunOptions {
   conflictPatterns?: string[];
   detectRenames?: boolean;
   untilStable?: boolean;
+  /** Left out, only Terraform providers' objects are read. False skips those that do not change. */
   refresh?: boolean;
+  /** What to make of provider settings that are not known to reach the same objects as before. */
+  providerChange?: "same-place" | "move";
   runProgram?: boolean;
   continueOnError?: boolean;
   expectNoChanges?: boolean;
@@ -125,6 +131,12 @@ const DELETE_ORDERS = new Map<unknown, DeleteBeforeCreate>([
   ["on-conflict", DeleteBeforeCreate.ON_CONFLICT],
 ]);
 
+const PROVIDER_CHANGES = new Map<unknown, ProviderChange>([
+  [undefined, ProviderChange.UNSPECIFIED],
+  ["same-place", ProviderChange.SAME_PLACE],
+  ["move", ProviderChange.MOVE],
+]);
+
 /** @internal */
 export function runOptions(given: RunOptions): MessageInitShape<typeof RunOptionsSchema> {
   const options = checkFields(given, RunOptionsSchema);
@@ -132,6 +144,14 @@ export function runOptions(given: RunOptions): MessageInitShape<typeof RunOption
   if (deleteBeforeCreate === undefined) {
     throw new TypeError('`deleteBeforeCreate` must be true, false or "on-conflict"');
   }
+  const providerChange = PROVIDER_CHANGES.get(options.providerChange);
+  if (providerChange === undefined) {
+    throw new TypeError('`providerChange` must be "same-place" or "move"');
+  }
+  if ("skipRefresh" in options) {
+    throw new TypeError("there is no option `skipRefresh`: give `refresh: false`");
+  }
+  const skipRefresh = options.refresh === false;
   // On the wire, empty is the same as left out.
   if (options.targets?.length === 0) {
     throw new RangeError("`targets` is empty: to act on every resource, leave it out");
@@ -140,5 +160,5 @@ export function runOptions(given: RunOptions): MessageInitShape<typeof RunOption
     throw new RangeError("`plan` is empty: it comes from a preview with `savePlan`");
   }
   const policies = options.policies?.map((policy) => checkFields(policy, ProviderPolicySchema));
-  return { ...options, deleteBeforeCreate, policies };
+  return { ...options, deleteBeforeCreate, providerChange, skipRefresh, policies };
 }

@@ -70,6 +70,8 @@ class Policy(TypedDict, total=False):
     retries: int
     backoff_seconds: float
     retry_on: Sequence[str]
+    #: For a package: more settings that have no bearing on which objects its providers reach.
+    harmless_settings: Sequence[str]
 
 
 class RunOptions(TypedDict, total=False):
@@ -79,7 +81,10 @@ class RunOptions(TypedDict, total=False):
     conflict_patterns: Sequence[str]
     detect_renames: bool
     until_stable: bool
+    #: Left out, only Terraform providers' objects are read. False skips those that do not change.
     refresh: bool
+    #: What to make of provider settings that are not known to reach the same objects as before.
+    provider_change: Literal["same-place", "move"]
     run_program: bool
     continue_on_error: bool
     expect_no_changes: bool
@@ -100,6 +105,11 @@ _DELETE_ORDERS = {
     True: monitor.DELETE_BEFORE_CREATE_ALWAYS,
     "on-conflict": monitor.DELETE_BEFORE_CREATE_ON_CONFLICT,
 }
+_PROVIDER_CHANGES = {
+    None: monitor.PROVIDER_CHANGE_UNSPECIFIED,
+    "same-place": monitor.PROVIDER_CHANGE_SAME_PLACE,
+    "move": monitor.PROVIDER_CHANGE_MOVE,
+}
 
 
 def run_options(options: RunOptions) -> monitor.RunOptions:
@@ -107,6 +117,11 @@ def run_options(options: RunOptions) -> monitor.RunOptions:
     order = fields.pop("delete_before_create", False)
     if order not in _DELETE_ORDERS:
         raise ValueError('`delete_before_create` must be True, False or "on-conflict"')
+    change = fields.pop("provider_change", None)
+    if change not in _PROVIDER_CHANGES:
+        raise ValueError('`provider_change` must be "same-place" or "move"')
+    fields["provider_change"] = _PROVIDER_CHANGES[change]
+    fields["skip_refresh"] = not fields.get("refresh", True)
     # On the wire, empty is the same as left out.
     if not fields.get("targets", True):
         raise ValueError("`targets` is empty: to act on every resource, leave it out")
