@@ -104,7 +104,7 @@ func (c *Context) Data(typ, name string, inputs Map, options ...Option) Resource
 	return c.register(registration(pb.ResourceKind_RESOURCE_KIND_FUNCTION, typ, name), inputs, options)
 }
 
-// OutputsOf gives the outputs of STACK or organization/PROJECT/STACK, which may be this one.
+// OutputsOf gives the outputs of STACK or PROJECT/STACK, which may be this one.
 func (c *Context) OutputsOf(stack string) Output {
 	name := fmt.Sprint("outputs-", c.lastID.Add(1))
 	return c.Data("resmon:index:StackOutputs", name, Map{"name": stack}).Get("outputs")

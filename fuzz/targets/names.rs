@@ -1,7 +1,7 @@
 //! URNs, stack names, property paths and numbers read back as they are written.
 #![no_main]
 
-use resmon_model::{Number, PropertyPath, StackName, Urn, UrnPattern};
+use resmon_model::{Dialect, Number, PropertyPath, SpelledStack, StackName, Urn, UrnPattern};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let stack = StackName::new("shop", "dev").unwrap();
@@ -12,8 +12,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         _ = (urn.address(), urn.package(), urn.is_default_provider());
         UrnPattern::new(text).matches(&urn);
     }
-    if let Ok(name) = StackName::parse(text, "shop") {
-        assert_eq!(StackName::parse(&name.to_string(), name.project()).unwrap(), name);
+    for dialect in [Dialect::Resmon, Dialect::Pulumi] {
+        if let Ok(SpelledStack { stack, .. }) = SpelledStack::parse(text, "shop", dialect) {
+            let again = SpelledStack::parse(&stack.in_full(), "other", dialect);
+            assert_eq!(again.unwrap(), SpelledStack { stack, rival: None });
+        }
     }
     if let Ok(path) = text.parse::<PropertyPath>() {
         assert_eq!(path.to_string().parse::<PropertyPath>().unwrap(), path);

@@ -233,7 +233,7 @@ impl Stack {
         }
     }
 
-    /// The outputs of `STACK` or `organization/PROJECT/STACK`, which may be this one.
+    /// The outputs of `STACK` or `PROJECT/STACK`, which may be this one.
     #[track_caller]
     pub fn outputs_of(&self, stack: &str) -> Output {
         let name = format!("{stack}-{}", self.pass.next_id());

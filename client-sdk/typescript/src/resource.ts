@@ -135,7 +135,7 @@ export function data<T = Untyped>(
   return handle;
 }
 
-/** The outputs of `STACK` or `organization/PROJECT/STACK`, which may be this one. */
+/** The outputs of `STACK` or `PROJECT/STACK`, which may be this one. */
 export function outputsOf<T = Untyped>(stack: Input<string>): Output<T> {
   const [type, name] = ["resmon:index:StackOutputs", `outputs-${Pass.current().nextId()}`];
   register(outputsOf, { kind: ResourceKind.FUNCTION, type, name }, { name: stack }, {});

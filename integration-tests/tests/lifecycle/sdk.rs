@@ -183,7 +183,7 @@ async fn one_stack_reads_anothers_outputs() {
         Ok(())
     };
     let importer = |stack: &Stack| {
-        stack.export("copy", stack.outputs_of("organization/exporter/dev").get("port"));
+        stack.export("copy", stack.outputs_of("exporter/dev").get("port"));
         Ok(())
     };
     stack("exporter").up(exporter).await.succeeded();

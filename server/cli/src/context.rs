@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use resmon_model::StackName;
+use resmon_model::{Dialect, SpelledStack, StackName};
 use resmon_proto::v1::{self, ListStacksRequest, StackInfo};
 
 use crate::args::Globals;
@@ -25,16 +25,23 @@ pub struct Context {
 
 impl Context {
     /// `name` is a stack given as an argument, which wins over `--stack`.
-    pub fn new(globals: &Globals, name: Option<&str>) -> Result<Self> {
+    pub async fn new(globals: &Globals, name: Option<&str>) -> Result<Self> {
         let here = std::env::current_dir();
         let project =
             Project::find(&here.map_err(|error| Failure::unreadable(Path::new("."), error))?)?;
         let workspace = Workspace::open(&resmon_daemon::home(), &project)?;
         let name = name.or(globals.stack.as_deref()).or(workspace.selected.as_deref());
         let name = name.unwrap_or(DEFAULT_STACK);
+        let dialect = if project.is_pulumi() { Dialect::Pulumi } else { Dialect::Resmon };
+        let spelled = SpelledStack::parse(name, &project.name, dialect)?;
+        if let Some(rival) = &spelled.rival
+            && has_project(globals, rival.project()).await?
+        {
+            return Err(Failure::invalid(spelled.ambiguity(rival)));
+        }
         Ok(Self {
-            stack: StackName::parse(name, &project.name)?,
-            qualified: name.matches('/').count() == 2,
+            qualified: name.contains('/') && spelled.rival.is_none(),
+            stack: spelled.stack,
             interactive: !globals.non_interactive && terminal::can_ask(),
             project,
             workspace,
@@ -82,9 +89,10 @@ impl Context {
     pub fn no_such_stack(&self, stacks: &[StackInfo]) -> Failure {
         let name = self.stack.stack();
         let others = stacks.iter().flat_map(|info| &info.name).map(|name| name.stack.as_str());
+        let argument = if self.owns_stack() { name.into() } else { self.stack.in_full() };
         Failure::failed(format!("the stack {} does not exist", self.stack))
             .suggest(name, others)
-            .hint(format!("to make it: resmon stack init {name}"))
+            .hint(format!("to make it: resmon stack init {argument}"))
     }
 
     /// With no project file, the project's name is only the folder's, and two folders can share
@@ -109,4 +117,12 @@ impl Context {
         }
         Ok(())
     }
+}
+
+async fn has_project(globals: &Globals, project: &str) -> Result<bool> {
+    Daemon::with(globals, async |daemon| {
+        let request = ListStacksRequest { project: project.into() };
+        Ok(!daemon.connection.stacks().list_stacks(request).await?.into_inner().stacks.is_empty())
+    })
+    .await
 }

@@ -7,15 +7,17 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
     Update,
 };
-use resmon_model::{Object, Properties, StackName, State, Status, Urn, Value};
+use resmon_model::{
+    Dialect, Object, Properties, SpelledStack, StackName, State, Status, Urn, Value,
+};
 use resmon_providers::{Provider, Result};
-use resmon_store::Store;
+use resmon_store::{Store, StoreError};
 
 use crate::{locking, random};
 
 /// resmon's own name for `readStackOutputs`.
 pub const STACK_OUTPUTS: &str = "resmon:index:StackOutputs";
-const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
+pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 
 pub struct PulumiPackage {
@@ -24,29 +26,46 @@ pub struct PulumiPackage {
     pub stack: StackName,
 }
 
+/// Why a name gave no state.
+enum NotFound {
+    BadName(String),
+    Store(StoreError),
+}
+
 impl PulumiPackage {
-    async fn state_of(&self, name: &str) -> Result<State> {
-        let stack = StackName::parse(name, self.stack.project());
-        let stack = stack.map_err(|error| ProviderError::new(error.to_string()))?;
-        match self.store.read(&stack).await {
+    async fn find(&self, name: &str, dialect: Dialect) -> std::result::Result<State, NotFound> {
+        let spelled = SpelledStack::parse(name, self.stack.project(), dialect);
+        let spelled = spelled.map_err(|error| NotFound::BadName(error.to_string()))?;
+        if let Some(rival) = &spelled.rival
+            && !self.store.list(Some(rival.project())).await.map_err(NotFound::Store)?.is_empty()
+        {
+            return Err(NotFound::BadName(spelled.ambiguity(rival)));
+        }
+        self.store.read(&spelled.stack).await.map_err(NotFound::Store)
+    }
+
+    async fn explain(&self, problem: NotFound) -> ProviderError {
+        match problem {
+            NotFound::BadName(why) => ProviderError::new(why),
+            NotFound::Store(error) => {
+                ProviderError::new(locking::explain(&*self.store, error).await.message())
+            }
+        }
+    }
+
+    async fn state_of(&self, name: &str, dialect: Dialect) -> Result<State> {
+        match self.find(name, dialect).await {
             Ok(state) => Ok(state),
-            Err(it) => Err(ProviderError::new(locking::explain(&*self.store, it).await.message())),
+            Err(problem) => Err(self.explain(problem).await),
         }
     }
 
     async fn stack_outputs(&self, name: &str) -> Result<Properties> {
-        let outputs = self.state_of(name).await?.outputs().clone();
-        let secrets = outputs.iter().filter(|(_, value)| value.has_secret());
-        let secrets = secrets.map(|(key, _)| key.as_str().into()).collect();
-        Ok(Properties::from([
-            ("name".into(), name.into()),
-            ("outputs".into(), Value::Map(outputs)),
-            ("secretOutputNames".into(), Value::List(secrets)),
-        ]))
+        Ok(describe(name, &self.state_of(name, Dialect::Pulumi).await?))
     }
 
     async fn resource_outputs(&self, name: &str) -> Result<Properties> {
-        let state = self.state_of(name).await?;
+        let state = self.state_of(name, Dialect::Pulumi).await?;
         let live = state.entries().filter(|entry| entry.status == Status::Live).map(|entry| {
             let described = Properties::from([
                 ("type".into(), entry.urn.type_token().into()),
@@ -117,10 +136,18 @@ impl Provider for PulumiPackage {
     }
 
     async fn read(&self, Read { urn, prior }: Read) -> Result<Option<Object>> {
-        Ok(Some(match (urn.type_token(), &prior.id) {
-            (STACK_REFERENCE, Some(id)) => self.reference(id.clone(), prior.inputs.clone()).await?,
-            _ => Object::clone(&prior),
-        }))
+        let (STACK_REFERENCE, Some(id)) = (urn.type_token(), &prior.id) else {
+            return Ok(Some(Object::clone(&prior)));
+        };
+        let name = prior.inputs.get("name").and_then(Value::as_str).unwrap_or(id);
+        let outputs = match self.find(name, Dialect::Pulumi).await {
+            Ok(state) => describe(name, &state),
+            Err(NotFound::Store(StoreError::NoStack(_))) => return Ok(None),
+            // A name can become ambiguous, and must not stop the run that spells it out.
+            Err(NotFound::BadName(_)) => prior.outputs.clone(),
+            Err(problem) => return Err(self.explain(problem).await),
+        };
+        Ok(Some(Object { outputs, ..Object::clone(&prior) }))
     }
 
     async fn import(&self, Import { urn, id, hints, .. }: Import) -> Result<Option<Object>> {
@@ -135,9 +162,11 @@ impl Provider for PulumiPackage {
 
     async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
         match token.as_str() {
-            STACK_OUTPUTS | "pulumi:pulumi:readStackOutputs" => {
-                self.stack_outputs(text(&arguments, "name")?).await
+            STACK_OUTPUTS => {
+                let name = text(&arguments, "name")?;
+                Ok(describe(name, &self.state_of(name, Dialect::Resmon).await?))
             }
+            "pulumi:pulumi:readStackOutputs" => self.stack_outputs(text(&arguments, "name")?).await,
             "pulumi:pulumi:readStackResourceOutputs" => {
                 self.resource_outputs(text(&arguments, "stackName")?).await
             }
@@ -152,6 +181,18 @@ impl Provider for PulumiPackage {
     fn is_alive(&self) -> bool {
         true
     }
+}
+
+/// The outputs of a reference to this stack.
+fn describe(name: &str, state: &State) -> Properties {
+    let outputs = state.outputs().clone();
+    let secrets = outputs.iter().filter(|(_, value)| value.has_secret());
+    let secrets = secrets.map(|(key, _)| key.as_str().into()).collect();
+    Properties::from([
+        ("name".into(), name.into()),
+        ("outputs".into(), Value::Map(outputs)),
+        ("secretOutputNames".into(), Value::List(secrets)),
+    ])
 }
 
 /// `input` follows the program, and `output` keeps its first value.

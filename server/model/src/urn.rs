@@ -45,15 +45,6 @@ impl StackName {
         Ok(Self { project: project.into(), stack: stack.into() })
     }
 
-    /// Reads `STACK`, `ORGANIZATION/STACK` or `ORGANIZATION/PROJECT/STACK`, as Pulumi writes them.
-    pub fn parse(text: &str, current_project: &str) -> Result<Self, NameError> {
-        match text.split('/').collect::<Vec<_>>()[..] {
-            [stack] | [_, stack] => Self::new(current_project, stack),
-            [_, project, stack] => Self::new(project, stack),
-            _ => Err(NameError::Stack(text.into(), "stack")),
-        }
-    }
-
     pub fn project(&self) -> &str {
         &self.project
     }
@@ -200,6 +191,18 @@ impl Urn {
         self.is_provider() && (self.name() == "default" || self.name().starts_with("default_"))
     }
 
+    /// Whether its package is a Pulumi plugin's, and neither Terraform's nor built in.
+    pub fn is_of_pulumi_plugin(&self) -> bool {
+        let package = self.package();
+        !matches!(package, "pulumi" | "resmon") && !package.starts_with("tf-")
+    }
+
+    /// Whether its type is known to take the secret itself as the id to import.
+    pub fn is_imported_by_secret(&self) -> bool {
+        let name = self.type_token().rsplit(':').next().unwrap_or_default();
+        matches!(name, "RandomPassword" | "RandomBytes" | "random_password" | "random_bytes")
+    }
+
     fn part(&self, start: usize, next: usize) -> &str {
         &self.0.text[start..next - SEPARATOR.len()]
     }
@@ -309,7 +312,6 @@ mod tests {
         for name in ["", "..", "a/b", "a b"] {
             assert!(StackName::new("shop", name).is_err(), "{name}");
         }
-        assert_eq!(StackName::parse("organization/shop/dev", "other"), Ok(stack()));
     }
 
     #[test]

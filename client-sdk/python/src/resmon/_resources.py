@@ -107,7 +107,7 @@ def data(type: str, name: str, inputs: Inputs | None = None, **options: Unpack[O
 
 
 def outputs_of(stack: Input[str]) -> Output[dict[str, Any]]:
-    """The outputs of `STACK` or `organization/PROJECT/STACK`, which may be this one."""
+    """The outputs of `STACK` or `PROJECT/STACK`, which may be this one."""
     name = f"outputs-{_pass.current().next_id()}"
     return data("resmon:index:StackOutputs", name, {"name": stack})["outputs"]
 

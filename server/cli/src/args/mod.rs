@@ -40,7 +40,7 @@ pub struct Globals {
     /// Run as if started in this folder
     #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
     pub cwd: Option<PathBuf>,
-    /// STACK or organization/PROJECT/STACK. Defaults to the selected stack, or else `dev`
+    /// STACK, PROJECT/STACK or organization/PROJECT/STACK. Defaults to the selected stack, or else `dev`
     #[arg(short, long, global = true, env = "RESMON_STACK")]
     pub stack: Option<String>,
     /// Never ask a question or redraw the screen

@@ -1,4 +1,4 @@
-//! `resmon config`. It works on the file alone, with no daemon.
+//! `resmon config`. It works on the file alone, and needs the store only for a name like `acme/dev`.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,8 +13,8 @@ use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::{terminal, text};
 
-pub fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
-    let context = Context::new(globals, None)?;
+pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
+    let context = Context::new(globals, None).await?;
     let path = args.config_file.unwrap_or_else(|| context.project.config_file(&context.stack));
     let key = |KeyArgs { key, path }| match path {
         true => Key::path(&key, &context.project.name),

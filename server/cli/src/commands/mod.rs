@@ -32,7 +32,7 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
         Command::Cancel(args) => monitor::cancel(globals, args).await?,
         Command::Status(format) => monitor::status(format.json).await?,
         Command::Stack(command) => stack::run(globals, command).await?,
-        Command::Config(args) => config::run(globals, args)?,
+        Command::Config(args) => config::run(globals, args).await?,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Schema(args) => schema::describe(args).await?,
         Command::Gen(args) => schema::generate(args).await?,

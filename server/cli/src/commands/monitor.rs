@@ -38,7 +38,7 @@ async fn with_host<T>(
 }
 
 pub async fn cancel(globals: &Globals, args: CancelArgs) -> Result<()> {
-    let context = Context::new(globals, args.name.as_deref())?;
+    let context = Context::new(globals, args.name.as_deref()).await?;
     let request = CancelRequest { stack: context.wire_name(), interrupt_providers: args.interrupt };
     with_host(globals, &context, async |host| Ok(host.stacks().cancel(request).await?)).await?;
     terminal::note(format!("The run on {} is stopping.", context.stack));
@@ -46,7 +46,7 @@ pub async fn cancel(globals: &Globals, args: CancelArgs) -> Result<()> {
 }
 
 pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
-    let context = Context::new(globals, None)?;
+    let context = Context::new(globals, None).await?;
     let live = args.run.is_none();
     let request = WatchRequest { stack: context.wire_name(), run_id: args.run.unwrap_or_default() };
     let (format, detail) = (args.view.format(), args.view.detail());

@@ -25,7 +25,7 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
         Init { name, .. } | Select { name, .. } | Rm { name, .. } => name.as_deref(),
         _ => None,
     };
-    let mut context = Context::new(globals, name)?;
+    let mut context = Context::new(globals, name).await?;
     Daemon::with(globals, async |daemon| {
         let context = &mut context;
         match command {
@@ -67,7 +67,9 @@ async fn init(context: &mut Context, daemon: &Daemon, select: bool) -> Result<()
     terminal::note(format!("Made the stack {}.", context.stack));
     if let Some(evidence) = evidence {
         evidence.describe(&context.stack).show(Severity::Warning);
-        context.workspace.started_afresh.insert(context.stack.stack().into());
+        if context.owns_stack() {
+            context.workspace.started_afresh.insert(context.stack.stack().into());
+        }
     }
     if select && context.owns_stack() {
         context.workspace.selected = Some(context.stack.stack().into());

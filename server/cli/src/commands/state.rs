@@ -38,7 +38,7 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
             (resource, Edit::Taint(Taint { undo: true }))
         }
     };
-    let context = Context::new(globals, None)?;
+    let context = Context::new(globals, None).await?;
     let (question, result) = wording(&resource, &edit);
     if !yes {
         context.confirm(&format!("In {}: {question}?", context.stack))?;
@@ -76,7 +76,7 @@ async fn pend_delete(
     globals: &Globals,
     Family { resource, with_dependents }: Family,
 ) -> Result<Exit> {
-    let stack = Context::new(globals, None)?.wire_name();
+    let stack = Context::new(globals, None).await?.wire_name();
     let request = PendDeleteRequest { stack, resource, with_dependents };
     let response = Daemon::with(globals, async |daemon| {
         Ok(daemon.connection.stacks().pend_delete(request).await?)
@@ -85,7 +85,7 @@ async fn pend_delete(
 }
 
 async fn unpend(globals: &Globals, Family { resource, with_dependents }: Family) -> Result<Exit> {
-    let stack = Context::new(globals, None)?.wire_name();
+    let stack = Context::new(globals, None).await?.wire_name();
     let request = UnpendRequest { stack, resource, with_dependents };
     let response = Daemon::with(globals, async |daemon| {
         Ok(daemon.connection.stacks().unpend(request).await?)
@@ -101,7 +101,7 @@ fn report(title: &str, urns: &[String]) -> Result<Exit> {
 }
 
 async fn pending(globals: &Globals, json: bool) -> Result<Exit> {
-    let request = ListPendingRequest { stack: Context::new(globals, None)?.wire_name() };
+    let request = ListPendingRequest { stack: Context::new(globals, None).await?.wire_name() };
     let response = Daemon::with(globals, async |daemon| {
         Ok(daemon.connection.stacks().list_pending(request).await?)
     });

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use resmon_model::StackName;
+use resmon_model::{Dialect, SpelledStack, StackName};
 use serde_json::Value;
 
 use super::Project;
@@ -61,8 +61,10 @@ impl Pulumi {
         let selects = |path: &PathBuf| {
             let name = path.file_name()?.to_str()?.strip_suffix("-workspace.json")?;
             let (project, _digest) = name.rsplit_once('-')?;
-            let selected = StackName::parse(read_json(path)["stack"].as_str()?, project).ok()?;
-            Some(selected == *stack)
+            let workspace = read_json(path);
+            let selected =
+                SpelledStack::parse(workspace["stack"].as_str()?, project, Dialect::Pulumi);
+            Some(selected.ok()?.stack == *stack)
         };
         let files = fs::read_dir(self.home.join("workspaces")).ok()?.flatten();
         files.map(|file| file.path()).find(|path| selects(path) == Some(true))

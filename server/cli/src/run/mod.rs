@@ -27,7 +27,7 @@ use crate::project::guard::Pulumi;
 use crate::terminal;
 
 pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
-    let mut context = Context::new(globals, None)?;
+    let mut context = Context::new(globals, None).await?;
     if request.mode == Mode::PreviewThenAsk && !context.interactive {
         return Err(Failure::invalid(
             "this needs confirmation, and there is no terminal to ask on",
