@@ -51,6 +51,15 @@ impl Number {
         }
     }
 
+    /// Whether [`Number::to_f64`] loses nothing.
+    pub fn fits_f64(&self) -> bool {
+        match self.0 {
+            Repr::Integer(integer) => integer as f64 as i128 == i128::from(integer),
+            Repr::Float(_) => true,
+            Repr::Decimal(_) => false,
+        }
+    }
+
     /// The nearest `f64`, for peers that have nothing better.
     pub fn to_f64(&self) -> f64 {
         match &self.0 {

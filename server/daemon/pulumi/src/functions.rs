@@ -54,7 +54,7 @@ impl Pass {
         let (run, invoke) = (self.run()?, Invoke { token: token.clone(), arguments });
         let returned = self.outside(run.invoke(spec, invoke)).await?;
         self.conceal(&returned)?;
-        Ok(Some(returned))
+        Ok(Some(self.result_for_program(token, &returned)))
     }
 
     async fn get_resource(&self, arguments: &Properties) -> Result<Properties> {
@@ -68,13 +68,14 @@ impl Pass {
             Err(refusal) => return Err(refusal),
         };
         let given = self.state().component_outputs.get(&urn).cloned();
+        let stored = || self.outputs_for_program(&urn, &object.outputs);
         let provider = provider
             .map(|spec| format!("{}::{}", spec.urn, spec.id.as_deref().unwrap_or(wire::UNKNOWN)));
         Ok(Properties::from([
             ("urn".into(), urn.as_str().into()),
             ("id".into(), object.id.clone().unwrap_or_default().into()),
             ("provider".into(), provider.unwrap_or_default().into()),
-            ("state".into(), Value::Map(given.unwrap_or_else(|| object.outputs.clone()))),
+            ("state".into(), Value::Map(given.unwrap_or_else(stored))),
         ]))
     }
 

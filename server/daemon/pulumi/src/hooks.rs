@@ -10,6 +10,7 @@ use resmon_provider_pulumi::wire::{self, Accepts};
 
 use crate::Adapter;
 use crate::log::plain;
+use crate::numbers::fit_outputs;
 use crate::pass::{Pass, Refusal, Result};
 use crate::progress::TICK;
 
@@ -117,7 +118,7 @@ impl Subject {
         };
         subject.message.id = prior.id.clone().unwrap_or_default();
         subject.message.old_inputs = encode(&prior.inputs);
-        subject.message.old_outputs = encode(&prior.outputs);
+        subject.message.old_outputs = encode(&fit_outputs(&subject.urn, &prior.outputs).0);
         Some(subject)
     }
 
@@ -171,7 +172,7 @@ where
     let reply = pass.perform_with_retries(&call.hooks, &subject, perform).await?;
     if let Reply::Made(made) = &reply {
         subject.message.id = made.id.clone().unwrap_or(subject.message.id);
-        subject.message.new_outputs = encode(&made.outputs);
+        subject.message.new_outputs = encode(&fit_outputs(&subject.urn, &made.outputs).0);
         // An error only means that the pass is over, and then the hook's call fails too.
         let _ = pass.conceal(&made.outputs);
     }

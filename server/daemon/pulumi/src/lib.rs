@@ -9,6 +9,7 @@ mod functions;
 mod hooks;
 mod log;
 mod monitor;
+mod numbers;
 mod options;
 mod packages;
 mod pass;

@@ -92,13 +92,15 @@ impl Pass {
             self.register_component(registration).await?;
             return Ok(reply);
         }
+        let urn = registration.urn.clone();
         let (object, partial) = self.submit(registration).await?;
+        let outputs = self.outputs_for_program(&urn, &object.outputs);
         reply.id = object.id.clone().unwrap_or_default();
         reply.unknown = partial;
         reply.object = Some(if takes_unknowns {
-            wire::encode(&object.outputs, accepts)
+            wire::encode(&outputs, accepts)
         } else {
-            let known = object.outputs.clone().into_iter().filter(|(_, it)| !it.has_unknown());
+            let known = outputs.into_iter().filter(|(_, it)| !it.has_unknown());
             wire::encode(&known.collect(), accepts)
         });
         Ok(reply)
@@ -194,7 +196,10 @@ impl Pass {
         Ok(rpc::ReadResourceResponse {
             urn: urn.to_string(),
             id: object.id.clone().unwrap_or_default(),
-            properties: Some(wire::encode(&object.outputs, accepts)),
+            properties: Some(wire::encode(
+                &self.outputs_for_program(&urn, &object.outputs),
+                accepts,
+            )),
             result: rpc::Result::Success.into(),
             unknown: partial,
         })
