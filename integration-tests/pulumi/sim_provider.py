@@ -228,9 +228,9 @@ class Sim(provider_pb2_grpc.ResourceProviderServicer):
         )
 
 
-def serve():
+def serve(provider):
     server = grpc.server(ThreadPoolExecutor(64))
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Sim(), server)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(provider, server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)
@@ -238,4 +238,4 @@ def serve():
 
 
 if __name__ == "__main__":
-    serve()
+    serve(Sim())

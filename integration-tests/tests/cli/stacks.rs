@@ -29,6 +29,23 @@ fn only_dev_is_made_unasked_and_a_selection_lasts() {
 }
 
 #[test]
+fn a_name_of_two_parts_begins_with_a_project() {
+    let shop = Shop::new();
+    shop.up(json!({"a": 1}));
+    for line in ["destroy --yes -s blog/dev", "stack select blog/dev", "config set a 1 -s blog/dev"]
+    {
+        shop.resmon(line).failed_with("blog/dev is not a stack of `shop`");
+    }
+    run(shop.command("destroy --yes").env("RESMON_STACK", "blog/dev")).failed_with("blog/dev");
+    shop.resmon("stack init blog/dev").succeeded().printed("blog/dev");
+    shop.resmon("stack output a -s blog/dev").failed_with("blog/dev has no output");
+    shop.resmon("stack rm blog/dev --yes --force").succeeded();
+    for name in ["shop/dev", "organization/dev"] {
+        assert_eq!(shop.resmon(&format!("stack output a -s {name}")).stdout, "1\n");
+    }
+}
+
+#[test]
 fn a_stack_that_pulumi_manages_is_imported_and_not_started_empty() {
     let original = Shop::new();
     original.up(json!({"a": 1}));
@@ -134,6 +151,37 @@ fn an_export_gives_away_no_imported_password() {
     assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o077, 0);
     resmon("stack import --file export.json");
     resmon("stack export --show-secrets").printed("importId");
+}
+
+#[test]
+fn an_import_marks_what_the_schema_calls_sensitive_and_its_copies() {
+    need!(provider("random"));
+    let shop = Shop::new();
+    let resmon = |line| run(shop.command(line).env("RESMON_CONFIG_PASSPHRASE", "p")).succeeded();
+    let urn = |address| format!("urn:pulumi:dev::shop::{address}");
+    let resource = |address: &'static str, id, values: serde_json::Value| {
+        let kind = address.split("::").next();
+        json!({"urn": urn(address), "type": kind, "custom": true, "id": id, "outputs": values})
+    };
+    let mut root = resource("pulumi:pulumi:Stack::shop-dev", "", json!({"pw": "fig-90210"}));
+    root["custom"] = false.into();
+    let (provider, password) =
+        ("pulumi:providers:tf-random::default", "tf-random:index:random_password::pw");
+    let mut source = resource(password, "none", json!({"result": "fig-90210", "length": 9}));
+    let keepers = json!({"keepers": {"url": "db://app:fig-90210@db"}, "separator": "-"});
+    let mut user = resource("tf-random:index:random_pet::pet", "fit-newt", keepers);
+    user["dependencies"] = json!([urn(password)]);
+    for entry in [&mut source, &mut user] {
+        entry["provider"] = format!("{}::p", urn(provider)).into();
+    }
+    let resources = [root, resource(provider, "p", json!({})), source, user];
+    let deployment = json!({"version": 3, "deployment": {"resources": resources}});
+    shop.0.write("state.json", deployment.to_string());
+
+    resmon("stack import --file state.json");
+    let export = resmon("stack export").printed(r#""length": 9"#).printed(r#""separator": "-""#);
+    assert!(!export.stdout.contains("fig-90210"), "{}", export.stdout);
+    assert_eq!(shop.outputs(), json!({"pw": "[secret]"}));
 }
 
 #[test]

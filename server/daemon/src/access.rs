@@ -41,7 +41,7 @@ const WITHHELD_VARIABLES: [&str; 8] = [
 ];
 
 /// The key that marks a map as one of Pulumi's special values, such as an asset.
-const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
+pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 
 #[derive(Default)]
 pub struct Access {
@@ -89,7 +89,7 @@ impl Access {
         }
     }
 
-    fn allows(&self, package: &str) -> bool {
+    pub fn allows(&self, package: &str) -> bool {
         match self.allowed.as_slice() {
             _ if package == "pulumi" => true,
             [] => !(self.remote && HOST_PACKAGES.iter().any(|it| it.eq_ignore_ascii_case(package))),

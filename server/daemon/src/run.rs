@@ -8,6 +8,7 @@ mod launched;
 mod programs;
 mod pulumi;
 mod secrets;
+mod taint;
 mod watchers;
 
 use std::sync::{Arc, Weak};
@@ -25,6 +26,7 @@ use self::driver::{Driver, Ending};
 use self::gateway::Gateway;
 pub use self::handle::{Client, Inbox, Origin, RunHandle, Signal};
 use self::programs::Programs;
+use self::taint::Taint;
 use crate::access::Workspace;
 use crate::crash;
 use crate::daemon::Daemon;
@@ -104,8 +106,10 @@ async fn hold(
     let context = Context { stack: run.stack.clone(), environment, directory, config, log };
     let gateway = gateway(daemon, &opening, &context, lease, run, trace.clone());
     let programs = Programs::new(gateway.clone(), run.clone(), &opening, context.directory);
+    let taint = Taint::new(&run.stack, &opening.options.config);
     let engine = Run::new(opening.stack, state, opening.options);
-    let driver = Driver::new(engine, gateway.clone(), lease.clone(), programs, &mut audience);
+    let driver =
+        Driver::new(engine, gateway.clone(), lease.clone(), programs, taint, &mut audience);
     let Ending { summary, status } = driver.drive(inbox, logs).await;
     // Before the lock goes, so that no abandoned call is at work beside the next run.
     gateway.session.close().await;

@@ -1,6 +1,7 @@
 //! `resmon.v1.Stacks`.
 
 mod entries;
+mod marks;
 mod runs;
 mod transfer;
 

@@ -1,6 +1,7 @@
 //! Values, names and state: what resmon talks about. Nothing here does I/O or knows a wire format.
 
 pub mod call;
+mod echo;
 mod entry;
 mod identity;
 mod invariants;
@@ -8,6 +9,7 @@ mod map;
 mod number;
 mod path;
 mod redact;
+mod search;
 mod settings;
 mod spelling;
 mod state;
@@ -15,6 +17,7 @@ mod suggest;
 mod urn;
 mod value;
 
+pub use echo::{Echoes, is_common};
 pub use entry::{
     EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
 };

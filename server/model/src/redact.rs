@@ -1,11 +1,11 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::Value;
+use crate::search::Needles;
 
 /// What stands where a secret would.
 pub const MASK: &str = "[secret]";
@@ -18,9 +18,7 @@ pub struct Redactor {
     secrets: HashSet<String>,
     /// Learnt since the last redaction.
     fresh: Vec<String>,
-    /// Each with its secrets, and over twice the size of the next, so that a secret is compiled
-    /// a logarithmic number of times.
-    matchers: Vec<(Vec<String>, Option<AhoCorasick>)>,
+    spellings: Needles,
 }
 
 impl Redactor {
@@ -56,14 +54,14 @@ impl Redactor {
         if self.secrets.is_empty() || text.is_empty() {
             return text.into();
         }
-        self.compile_fresh();
-        let mut spans = Vec::new();
-        for (_, matcher) in &self.matchers {
-            let Some(matcher) = matcher else { return MASK.into() };
-            spans.extend(
-                matcher.find_overlapping_iter(text).map(|found| (found.start(), found.end())),
-            );
+        for secret in std::mem::take(&mut self.fresh) {
+            spellings(&secret).into_iter().for_each(|it| self.spellings.insert(it));
         }
+        let mut spans = Vec::new();
+        self.spellings.find(text, |place| {
+            spans.push((place.start, place.end));
+            false
+        });
         if spans.is_empty() {
             return text.into();
         }
@@ -77,49 +75,42 @@ impl Redactor {
         }
         (masked + &text[done..]).into()
     }
+}
 
-    fn compile_fresh(&mut self) {
-        let mut secrets = std::mem::take(&mut self.fresh);
-        if secrets.is_empty() {
-            return;
-        }
-        while let Some((smaller, _)) =
-            self.matchers.pop_if(|(last, _)| last.len() <= 2 * secrets.len())
-        {
-            secrets.extend(smaller);
-        }
-        let patterns = secrets.iter().flat_map(|secret| spellings(secret));
-        let matcher =
-            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns).ok();
-        self.matchers.push((secrets, matcher));
-    }
+fn spellings(secret: &str) -> HashSet<String> {
+    // Output arrives line by line, so a key of many lines never shows up whole.
+    let lines =
+        secret.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned);
+    quotings(secret).into_iter().chain(lines).collect()
 }
 
 /// The ways in which programs and servers quote text back.
-fn spellings(secret: &str) -> HashSet<String> {
+pub(crate) fn quotings(secret: &str) -> HashSet<String> {
     let json = |text: &str| {
         let quoted = serde_json::Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()
     };
-    let percent = |byte: u8| match byte {
-        b'-' | b'.' | b'_' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
-            char::from(byte).to_string()
+    let (mut url, mut ascii, escaped) = (String::new(), String::new(), json(secret));
+    for byte in secret.bytes() {
+        match byte {
+            b'-' | b'.' | b'_' | b'~' => url.push(byte.into()),
+            _ if byte.is_ascii_alphanumeric() => url.push(byte.into()),
+            _ => url.push_str(&format!("%{byte:02X}")),
         }
-        _ => format!("%{byte:02X}"),
-    };
-    let ascii = |unit: u16| match u8::try_from(unit) {
-        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    let url: String = secret.bytes().map(percent).collect();
-    let whole = [
+    }
+    for unit in escaped.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
+            _ => ascii.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    HashSet::from([
         secret.to_owned(),
-        json(secret),
-        json(&json(secret)),
-        json(secret).encode_utf16().map(ascii).collect(),
-        json(secret).replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"),
-        json(secret).replace("\\\"", "\""),
-        json(secret).replace("\\\"", "\"").replace('\'', "\\'"),
+        json(&escaped),
+        ascii,
+        escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"),
+        escaped.replace("\\\"", "\""),
+        escaped.replace("\\\"", "\"").replace('\'', "\\'"),
         secret.replace('\'', "''"),
         secret.replace('"', "\"\""),
         secret.replace('\'', "'\\''"),
@@ -130,12 +121,9 @@ fn spellings(secret: &str) -> HashSet<String> {
             .replace('"', "&quot;"),
         url.replace("%20", "+"),
         url,
+        escaped,
         STANDARD_NO_PAD.encode(secret),
-    ];
-    // Output arrives line by line, so a key of many lines never shows up whole.
-    let lines =
-        secret.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned);
-    whole.into_iter().chain(lines).collect()
+    ])
 }
 
 #[cfg(test)]

@@ -16,7 +16,8 @@ use tonic::Status;
 use super::audience::Audience;
 use super::gateway::Gateway;
 use super::programs::Programs;
-use super::secrets::Finder;
+use super::secrets::{Finder, ImportIds};
+use super::taint::Taint;
 use super::{Inbox, SharedLease, Signal};
 use crate::crash;
 
@@ -27,6 +28,8 @@ pub struct Driver<'a> {
     gateway: Arc<Gateway>,
     lease: SharedLease,
     programs: Programs,
+    taint: Taint,
+    import_ids: ImportIds,
     audience: &'a mut Audience,
     /// Calls, commits and timers. Each ends with the input that the engine is owed for it.
     tasks: JoinSet<Input>,
@@ -46,6 +49,7 @@ impl<'a> Driver<'a> {
         gateway: Arc<Gateway>,
         lease: SharedLease,
         programs: Programs,
+        taint: Taint,
         audience: &'a mut Audience,
     ) -> Self {
         Self {
@@ -53,6 +57,8 @@ impl<'a> Driver<'a> {
             gateway,
             lease,
             programs,
+            taint,
+            import_ids: ImportIds::default(),
             audience,
             tasks: JoinSet::new(),
             answered: Vec::new(),
@@ -110,7 +116,10 @@ impl<'a> Driver<'a> {
             Signal::Vanished(pass) => {
                 self.programs.fail(pass, "the program dropped its stream without sending `end`");
             }
-            Signal::Conceal(value) => self.audience.redactor.learn(&value),
+            Signal::Conceal(value) => {
+                self.audience.redactor.learn(&value);
+                self.taint.learn(&value);
+            }
             Signal::Interrupt => {
                 let gateway = self.gateway.clone();
                 tokio::spawn(async move { gateway.session.interrupt().await });
@@ -138,6 +147,10 @@ impl<'a> Driver<'a> {
     fn feed(&mut self, mut input: Input) {
         let redactor = &mut self.audience.redactor;
         Finder(redactor).input(&input);
+        self.import_ids.watch(&input, redactor);
+        if let Input::Program(_, message) = &mut input {
+            self.taint.mark(message);
+        }
         // The engine may store an error's text, where no later masking would reach it.
         if let Input::Replied(_, Err(error)) = &mut input {
             error.message = redactor.redact(&error.message).into_owned();
@@ -149,7 +162,10 @@ impl<'a> Driver<'a> {
         Finder(&mut self.audience.redactor).effect(&effect);
         match effect {
             Effect::StartProgram(pass, kind) => self.programs.start(pass, kind),
-            Effect::Answer(pass, request, answer) => self.programs.answer(pass, request, answer),
+            Effect::Answer(pass, request, answer) => {
+                answer.iter().for_each(|answer| self.taint.told(answer));
+                self.programs.answer(pass, request, answer);
+            }
             Effect::StopPass(pass, plan) => self.programs.stop(pass, plan.as_deref()),
             Effect::Confirm => self.programs.ask(),
             Effect::Call(id, pass, call) => self.call(id, pass, call),

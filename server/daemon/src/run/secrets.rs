@@ -1,8 +1,10 @@
 //! Finds the secrets that pass through a run, so that they can be masked wherever they turn up.
 
+use std::collections::HashMap;
+
 use resmon_engine::{Effect, Expr, Input, Inputs, ProgramMessage};
 use resmon_model::call::{Aftermath, Call, ProviderError, Reply, Request};
-use resmon_model::{Change, Object, Properties, Redactor};
+use resmon_model::{Change, Object, Properties, Redactor, Urn, Value};
 
 /// Teaches a redactor.
 pub struct Finder<'a>(pub &'a mut Redactor);
@@ -30,7 +32,10 @@ impl Finder<'_> {
     pub fn change(&mut self, change: &Change) {
         match change {
             Change::Outputs(outputs) => self.properties(outputs),
-            Change::Entry(_, Some(entry)) => self.object(&entry.object),
+            Change::Entry(_, Some(entry)) => {
+                self.object(&entry.object);
+                entry.options.import_id.iter().for_each(|id| self.import_id(&entry.urn, id));
+            }
             Change::Intent(_, Some(intent)) => {
                 intent.draft.iter().for_each(|draft| self.object(&draft.object));
             }
@@ -47,10 +52,20 @@ impl Finder<'_> {
         self.properties(&object.outputs);
     }
 
+    /// An import that fails never gets to show that its id was a password.
+    fn import_id(&mut self, urn: &Urn, id: &str) {
+        if urn.is_imported_by_secret() {
+            self.0.learn_text(id);
+        }
+    }
+
     fn message(&mut self, message: &ProgramMessage) {
         match message {
             ProgramMessage::Register(registration, _) => {
                 self.expressions(&registration.inputs);
+                if let Some(id) = &registration.options.import_id {
+                    self.import_id(&registration.urn, id);
+                }
                 registration.options.replacement_trigger.iter().for_each(|it| self.expression(it));
             }
             ProgramMessage::CloseComponent { outputs, .. }
@@ -83,7 +98,10 @@ impl Finder<'_> {
     fn call(&mut self, call: &Call) {
         match &call.request {
             Request::CheckSettings(it) | Request::Check(it) => self.properties(&it.inputs),
-            Request::Import(it) => self.properties(&it.hints),
+            Request::Import(it) => {
+                self.properties(&it.hints);
+                self.import_id(&it.urn, &it.id);
+            }
             Request::Invoke(it) => self.properties(&it.arguments),
             // The inputs of the rest have been checked, or are in the state.
             _ => {}
@@ -109,6 +127,39 @@ impl Finder<'_> {
             &error.aftermath
         {
             self.properties(&made.outputs);
+        }
+    }
+}
+
+/// Finds the import ids that come back in an output which only the program calls secret. A preview
+/// reports such an import without ever committing the marked output.
+#[derive(Default)]
+pub struct ImportIds {
+    /// The `secret_outputs` of the resource that imports each id.
+    secret_outputs: HashMap<String, Vec<String>>,
+}
+
+impl ImportIds {
+    pub fn watch(&mut self, input: &Input, redactor: &mut Redactor) {
+        match input {
+            Input::Program(_, ProgramMessage::Register(registration, _)) => {
+                let options = &registration.options;
+                if let Some(id) = &options.import_id
+                    && !options.secret_outputs.is_empty()
+                {
+                    self.secret_outputs.insert(id.clone(), options.secret_outputs.clone());
+                }
+            }
+            Input::Replied(_, Ok(Reply::Found(Some(object)))) => {
+                for (key, output) in &object.outputs {
+                    if let Value::String(id) = output
+                        && self.secret_outputs.get(id).is_some_and(|keys| keys.contains(key))
+                    {
+                        redactor.learn_text(id);
+                    }
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -9,7 +9,8 @@ use resmon_pulumi_state::{Import, ImportError, Passphrase, Secrets};
 use resmon_store::{Lease, StoreError};
 use tonic::{Code, Status, Streaming};
 
-use super::{StacksService, broken, entries};
+use super::{StacksService, broken, entries, marks};
+use crate::access::Access;
 use crate::locking::{self, status};
 use crate::wire::{Result, invalid, names};
 
@@ -33,8 +34,11 @@ impl StacksService {
     ) -> Result<Vec<v1::ExportStackResponse>> {
         let v1::ExportStackRequest { stack, show_secrets, passphrase, encryption_salt } = request;
         let stack = names::stack(stack)?;
-        let state = self.read(&stack).await?;
+        let mut state = self.read(&stack).await?;
         let bytes = blocking(move || {
+            if !show_secrets {
+                marks::mark_echoes(&mut state);
+            }
             let salt = Some(encryption_salt.as_str()).filter(|salt| !salt.is_empty());
             let secrets = match show_secrets {
                 true => Secrets::Plain { salt },
@@ -68,9 +72,9 @@ impl StacksService {
     }
 
     async fn import_into_existing(&self, upload: Arc<Upload>) -> Result<usize> {
-        let stack = upload.stack.clone();
+        let (stack, daemon) = (upload.stack.clone(), self.0.clone());
         let work = |lease: Box<dyn Lease>| async move {
-            let entries = upload.overwrite(&*lease).await;
+            let entries = upload.overwrite(&*lease, &daemon.access).await;
             lease.release().await;
             entries
         };
@@ -122,12 +126,13 @@ impl Upload {
         .await
     }
 
-    async fn overwrite(self: Arc<Self>, lease: &dyn Lease) -> Result<usize> {
+    async fn overwrite(self: Arc<Self>, lease: &dyn Lease, access: &Access) -> Result<usize> {
         let old = lease.load().await.map_err(status)?;
-        let new = self.clone().parse(old.header().clone()).await?;
+        let mut new = self.clone().parse(old.header().clone()).await?;
         if !self.force {
             check_nothing_forgotten(&old, &new)?;
         }
+        marks::mark_sensitive(&mut new, access).await;
         let entries = new.entries().len();
         lease.overwrite(new).await.map_err(status)?;
         Ok(entries)

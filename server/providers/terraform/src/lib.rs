@@ -24,12 +24,14 @@ mod refit;
 mod resource;
 mod schema;
 mod secrets;
+mod sensitivity;
 #[cfg(test)]
 mod tests;
 mod timeouts;
 
 pub use host::TerraformHost;
 pub use reference::Language;
+pub use sensitivity::Sensitivity;
 
 /// Runs file work off the async threads.
 async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

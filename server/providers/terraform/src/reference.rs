@@ -78,7 +78,7 @@ impl TerraformHost {
         })
     }
 
-    async fn catalog(
+    pub(crate) async fn catalog(
         &self,
         package: &str,
         version: Option<&str>,

@@ -1,15 +1,8 @@
 //! Secret marks. A provider neither takes nor returns them, so they are put back on what it says.
 
-use std::collections::BTreeSet;
-
-use resmon_model::{Properties, PropertyPath, Segment, Value};
+use resmon_model::{Echoes, Properties, PropertyPath, Segment, Value};
 
 use crate::schema::{Attribute, Attributes, Type};
-
-/// A secret this long is recognized when an output repeats it. A shorter one would be by chance.
-const SHORTEST_ECHO: usize = 4;
-/// And one this long also as a part of an output, such as a name in a URL.
-const SHORTEST_PART: usize = 8;
 
 /// Anything shorter is a stand-in such as `test`, and masking that would garble messages.
 const SHORTEST_CREDENTIAL: usize = 12;
@@ -112,13 +105,13 @@ fn hide(value: &mut Value) {
 pub(crate) struct Secrets<'a> {
     /// Each output is secret where one of these is.
     patterns: Vec<&'a Properties>,
-    texts: BTreeSet<&'a str>,
+    echoes: Echoes,
 }
 
 impl<'a> Secrets<'a> {
     /// Adds inputs, whose secrets are also recognized where a provider has copied them.
     pub fn with_inputs(mut self, inputs: &'a Properties) -> Self {
-        inputs.values().for_each(|value| self.learn(value, false));
+        self.echoes.learn(inputs);
         self.with_outputs(inputs)
     }
 
@@ -131,22 +124,10 @@ impl<'a> Secrets<'a> {
     pub fn with_kept(mut self, outputs: &'a Properties, ignored: &[PropertyPath]) -> Self {
         for (name, output) in outputs.iter() {
             if ignored.iter().any(|path| path.overlaps(&PropertyPath::key(name))) {
-                self.learn(output, false);
+                self.echoes.learn(&Properties::from([(name.clone(), output.clone())]));
             }
         }
         self
-    }
-
-    fn learn(&mut self, value: &'a Value, secret: bool) {
-        match value {
-            Value::Secret(inner) => self.learn(inner, true),
-            Value::List(items) => items.iter().for_each(|item| self.learn(item, secret)),
-            Value::Map(fields) => fields.values().for_each(|field| self.learn(field, secret)),
-            Value::String(text) if secret && text.len() >= SHORTEST_ECHO => {
-                self.texts.insert(text);
-            }
-            _ => {}
-        }
     }
 
     pub fn mark(&self, mut outputs: Properties, shape: &Type) -> Properties {
@@ -161,14 +142,9 @@ impl<'a> Secrets<'a> {
         outputs
     }
 
-    pub fn shows_in(&self, text: &str) -> bool {
-        let mut long = self.texts.iter().filter(|secret| secret.len() >= SHORTEST_PART);
-        self.texts.contains(text) || long.any(|secret| text.contains(secret))
-    }
-
     fn mark_echoes(&self, output: &mut Value) {
         match output {
-            Value::String(text) if self.shows_in(text) => hide(output),
+            Value::String(text) if self.echoes.shows_in(text) => hide(output),
             Value::List(items) => items.iter_mut().for_each(|item| self.mark_echoes(item)),
             Value::Map(fields) => fields.values_mut().for_each(|field| self.mark_echoes(field)),
             _ => {}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use resmon_model::{
-    Change, Edges, Entry, EntryId, Intent, Kind, NameError, Operation, Pending, ROOT_TYPE,
+    Change, Echoes, Edges, Entry, EntryId, Intent, Kind, NameError, Operation, Pending, ROOT_TYPE,
     Redactor, StackName, State, Status, Urn, Value,
 };
 use serde::Serialize;
@@ -168,6 +168,8 @@ impl<'a> Exporter<'a> {
         let (object, options) = (&entry.object, &entry.options);
         let seconds = |timeout: Option<Duration>| timeout.unwrap_or_default().as_secs_f64();
         let trigger = Some(&options.replacement_trigger).filter(|it| **it != Value::Null);
+        // Pulumi reads an import id only in the clear.
+        let for_pulumi = !self.values.encrypts() && entry.urn.is_of_pulumi_plugin();
         Ok(Resource {
             urn: entry.urn.to_string(),
             type_token: entry.urn.type_token().into(),
@@ -189,7 +191,7 @@ impl<'a> Exporter<'a> {
             import_id: options
                 .import_id
                 .clone()
-                .filter(|_| secret_import_id(entry).is_none())
+                .filter(|_| for_pulumi || secret_import_id(entry).is_none())
                 .unwrap_or_default(),
             custom_timeouts: doc::CustomTimeouts {
                 create: seconds(options.timeouts.create),
@@ -238,15 +240,22 @@ impl<'a> Exporter<'a> {
     }
 }
 
-/// A password is imported by giving it as the id. Pulumi needs that of its own types in the clear.
+/// A password is imported by giving it as the id.
 fn secret_import_id(entry: &Entry) -> Option<Value> {
-    let (id, package) = (entry.options.import_id.as_deref()?, entry.urn.package());
-    if package != "resmon" && !package.starts_with("tf-") {
-        return None;
-    }
-    let mut secrets = Redactor::default();
-    entry.object.outputs.values().for_each(|output| secrets.learn(output));
-    (secrets.redact(id) != id).then(|| Value::from(id).secret())
+    let (id, object) = (entry.options.import_id.as_deref()?, &entry.object);
+    let secret = if entry.urn.is_imported_by_secret() {
+        true
+    } else if entry.urn.is_of_pulumi_plugin() {
+        // Without the id Pulumi imports the object again, so keep one that shows anyway.
+        let is_id = |value: &Value| matches!(value, Value::String(text) if text == id);
+        let shown = object.id.as_deref() == Some(id) || object.outputs.values().any(is_id);
+        !shown && Echoes::of([&object.inputs, &object.outputs]).shows_in(id)
+    } else {
+        let mut secrets = Redactor::default();
+        object.outputs.values().for_each(|output| secrets.learn(output));
+        secrets.redact(id) != id
+    };
+    secret.then(|| Value::from(id).secret())
 }
 
 /// A resource with only its edges filled in. Those that dangle are left out.

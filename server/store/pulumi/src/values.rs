@@ -50,6 +50,10 @@ impl<'a> Writer<'a> {
         Self { unlock, cipher: None }
     }
 
+    pub fn encrypts(&self) -> bool {
+        self.unlock.is_some()
+    }
+
     /// The salt under which secrets have been written, if any have.
     pub fn salt(&self) -> Option<&str> {
         self.cipher.as_ref().map(Cipher::salt)

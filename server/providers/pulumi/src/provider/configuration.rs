@@ -1,7 +1,7 @@
 //! The calls about a provider's own settings.
 
 use resmon_model::call::{Check, Checked, Compare, Diff};
-use resmon_model::{Properties, changed_paths};
+use resmon_model::{Echoes, Properties, changed_paths};
 use resmon_proto_pulumi as rpc;
 use resmon_providers::Result;
 
@@ -47,6 +47,7 @@ impl PulumiProvider {
         }
         let mut checked = wire::decode(reply.inputs.as_ref()).map_err(bad_reply)?;
         secrets::mark_like(&mut checked, &[&inputs]);
+        Echoes::of_uncommon(&inputs).mark(&mut checked);
         settings::keep_identity(&mut checked, &inputs);
         Ok(Checked { inputs: checked, ..Checked::default() })
     }

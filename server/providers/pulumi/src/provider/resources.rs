@@ -7,7 +7,7 @@ use resmon_model::call::{
     Aftermath, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
     Read, ReplaceOrder, Update,
 };
-use resmon_model::{Object, Properties, PropertyPath, Urn, Value};
+use resmon_model::{Echoes, Object, Properties, PropertyPath, Urn, Value};
 use resmon_proto_pulumi::check_request::AutonamingOptions;
 use resmon_proto_pulumi::{self as rpc, Struct};
 use resmon_providers::{LogLevel, Result};
@@ -24,6 +24,13 @@ pub struct Resources<'a> {
     provider: &'a PulumiProvider,
     plugin: &'a Plugin,
     can: Abilities,
+}
+
+/// What a plugin was sent, against which its reply is read.
+struct Sent<'a> {
+    values: Vec<&'a Properties>,
+    /// The secret inputs.
+    echoes: Echoes,
 }
 
 impl PulumiProvider {
@@ -49,7 +56,9 @@ impl Resources<'_> {
             reply => reply?,
         };
         no_failures(&reply.failures)?;
-        let checked = reply.inputs.map(|reply| self.decode(&reply, &[&inputs])).transpose()?;
+        // Defaults such as a generated name are made of common words.
+        let sent = Sent { values: vec![&inputs], echoes: Echoes::of_uncommon(&inputs) };
+        let checked = reply.inputs.map(|reply| self.decode(&reply, &sent)).transpose()?;
         Ok(Checked { inputs: checked.unwrap_or(inputs), ..Checked::default() })
     }
 
@@ -102,21 +111,19 @@ impl Resources<'_> {
             preview,
         };
         let reply = self.plugin.call(async |mut client| client.create(request).await).await;
+        let sent = Sent { values: vec![&inputs], echoes: Echoes::of([&inputs]) };
         if preview {
-            return Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &[&inputs])?));
+            return Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &sent)?));
         }
         match reply {
             Ok(reply) if reply.id.is_empty() => Err(ProviderError::in_doubt(
                 "the provider said that it created the object, but gave no id for it",
             )),
-            Ok(reply) => self.made(
-                Some(reply.id),
-                Some(reply.properties.unwrap_or_default()),
-                &[&inputs],
-                None,
-            ),
+            Ok(reply) => {
+                self.made(Some(reply.id), Some(reply.properties.unwrap_or_default()), &sent, None)
+            }
             Err(Failure { unfinished: Some(it), message, .. }) if !it.id.is_empty() => {
-                self.made(Some(it.id), it.outputs, &[&inputs], Some(message))
+                self.made(Some(it.id), it.outputs, &sent, Some(message))
             }
             Err(failure) => Err(failure.of_change()),
         }
@@ -140,7 +147,8 @@ impl Resources<'_> {
             preview,
         };
         let reply = self.plugin.call(async |mut client| client.update(request).await).await;
-        let sent = [&inputs, &prior.outputs];
+        let echoes = Echoes::of([&inputs, &prior.inputs]);
+        let sent = Sent { values: vec![&inputs, &prior.outputs], echoes };
         match reply {
             reply if preview => {
                 Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &sent)?))
@@ -159,10 +167,10 @@ impl Resources<'_> {
         &self,
         id: Option<String>,
         outputs: Option<Struct>,
-        sent: &[&Properties],
+        sent: &Sent,
         failure: Option<String>,
     ) -> Result<Made> {
-        let stand_in = || sent.last().copied().cloned().unwrap_or_default();
+        let stand_in = || sent.values.last().copied().cloned().unwrap_or_default();
         let (outputs, failure) = match outputs.map(|it| self.decode(&it, sent).and_then(known)) {
             Some(Ok(outputs)) => (outputs, failure),
             Some(Err(error)) => (stand_in(), failure.or(Some(error.message))),
@@ -197,12 +205,13 @@ impl Resources<'_> {
         let (outputs, inputs) = (self.brief(&prior.outputs), self.brief(&prior.inputs));
         match self.look(&urn, id_of(&prior), outputs, inputs).await {
             Err(failure) if failure.is_unimplemented() => Ok(Some((*prior).clone())),
-            reply => self.found(reply?, &prior),
+            reply => self.found(reply?, &prior, &prior.inputs),
         }
     }
 
     pub async fn import(&self, request: Import) -> Result<Option<Object>> {
-        let Import { urn, id, mut hints, takeover } = request;
+        let Import { urn, id, hints: inputs, takeover } = request;
+        let mut hints = inputs.clone();
         // Given any inputs, a bridged provider skips its importer. A dynamic one needs its own code.
         hints.retain(|key, _| !takeover || key == "__provider");
         match self.look(&urn, id, self.whole(&hints), Some(Struct::default())).await {
@@ -210,7 +219,7 @@ impl Resources<'_> {
                 "the provider of {} cannot look up an object by its id",
                 urn.type_token()
             ))),
-            reply => self.found(reply?, &Object { inputs: hints, ..Object::default() }),
+            reply => self.found(reply?, &Object { inputs: hints, ..Object::default() }, &inputs),
         }
     }
 
@@ -234,12 +243,21 @@ impl Resources<'_> {
         }
     }
 
-    fn found(&self, reply: rpc::ReadResponse, prior: &Object) -> Result<Option<Object>> {
+    /// The object may hold the secrets among `inputs`, even if the plugin was not sent them.
+    fn found(
+        &self,
+        reply: rpc::ReadResponse,
+        prior: &Object,
+        inputs: &Properties,
+    ) -> Result<Option<Object>> {
         if reply.id.is_empty() {
             return Ok(None);
         }
         let or_prior = |reply: Option<Struct>, old: &Properties| match reply {
-            Some(reply) => self.decode(&reply, &[old, &prior.inputs]).and_then(known),
+            Some(reply) => {
+                let sent = Sent { values: vec![old, &prior.inputs], echoes: Echoes::of([inputs]) };
+                self.decode(&reply, &sent).and_then(known)
+            }
             None => Ok(old.clone()),
         };
         Ok(Some(Object {
@@ -259,6 +277,7 @@ impl Resources<'_> {
         if !self.can.accepts.secrets && arguments.values().any(Value::has_secret) {
             secrets::mark_all(&mut results);
         }
+        Echoes::of([&arguments]).mark(&mut results);
         Ok(results)
     }
 
@@ -276,12 +295,14 @@ impl Resources<'_> {
     }
 
     /// Reads a reply, and puts back what was left out of the values that the plugin was sent.
-    fn decode(&self, reply: &Struct, sent: &[&Properties]) -> Result<Properties> {
+    fn decode(&self, reply: &Struct, sent: &Sent) -> Result<Properties> {
         let mut values = wire::decode(Some(reply)).map_err(bad_reply)?;
-        assets::restore_contents(&mut values, sent);
+        assets::restore_contents(&mut values, &sent.values);
         if !self.can.accepts.secrets {
-            secrets::mark_like(&mut values, sent);
+            secrets::mark_like(&mut values, &sent.values);
         }
+        // Even a plugin that accepts secrets may copy one without its mark.
+        sent.echoes.mark(&mut values);
         Ok(values)
     }
 }
