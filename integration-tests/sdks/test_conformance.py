@@ -1,7 +1,7 @@
 """Each scenario leaves the same state in all four SDKs, and that state is the right one."""
 
 import pytest
-from harness import LANGUAGES, Secret, line_of, need_providers
+from harness import LANGUAGES, Project, Secret, conformance, line_of, need_providers
 
 
 @pytest.fixture
@@ -130,6 +130,18 @@ def test_callbacks_keep_secrets_dependencies_and_digits(agreed, way):
     assert state["shout"]["dependencies"] == ["word"]
     assert state["computed"]["outputs"] == {"inner": 7, "next": 2**53 + 3, "pin": Secret(1235)}
     assert state["computed"]["dependencies"] == ["inner-QUIET", "numbers", "word"]
+
+
+def test_a_secret_that_a_callback_declares_with_stays_secret(
+    project: Project, language: str
+) -> None:
+    project.up(language, "leaks")
+    state = project.state()
+    password = state["password"]["outputs"]["result"].value
+    assert state["app"]["inputs"] == {"url": Secret(f"db://app:{password}@db")}
+    assert password not in project.resmon("stack", "export").stdout
+    project.resmon("preview", "--save-plan", "plan.json", "--", *conformance(language), "leaks")
+    project.up(language, "leaks", "--plan", "plan.json", "--expect-no-changes")
 
 
 def test_a_program_that_looks_at_the_pass_is_executed_for_the_apply(agreed):

@@ -4,7 +4,10 @@ use std::env;
 use std::process::{self, ExitCode};
 use std::time::Duration;
 
-use resmon_sdk::proto::{Action, DeleteBeforeCreate, Event, RunOptions, StepStatus, event};
+use resmon_sdk::proto::{
+    Action, DeleteBeforeCreate, Event, ProviderChange, ProviderPolicy, RunOptions, StepStatus,
+    event,
+};
 use resmon_sdk::{Endpoint, Options, Output, Report, Result, Run, Stack, decode};
 use resmon_sdk::{inputs, text, value};
 
@@ -134,6 +137,14 @@ fn callbacks(stack: &Stack) {
     stack.resource(VALUE, "computed", computed);
 }
 
+fn leaks(stack: &Stack) {
+    let inputs = inputs! { secret: true, length: 24 };
+    let password = stack.resource("resmon:local:Random", "password", inputs);
+    let _ = stack.apply(password.get("result"), |stack, text: String| {
+        Ok(stack.resource(VALUE, "app", inputs! { url: format!("db://app:{text}@db") }).id())
+    });
+}
+
 fn skipped(stack: &Stack) {
     let fresh = stack.resource(COMMAND, "fresh", inputs! { create: "echo new" });
     let _ = stack.apply(fresh.get("stdout"), |stack, _: String| keep(stack)); // line: skipped
@@ -188,6 +199,7 @@ fn program(stack: &Stack) -> Result {
         "after" => after(stack),
         "callbacks" => callbacks(stack),
         "dry-run" => drop(stack.resource(VALUE, "mode", inputs! { dry: stack.is_dry_run() })),
+        "leaks" => leaks(stack),
         "skipped" => skipped(stack),
         "many" => many(stack),
         "keep" => keep(stack)?,
@@ -227,6 +239,19 @@ async fn operate(operation: &str) -> Result<Report> {
         "decline" => run(options).confirm(|counts| counts.create == 0).up(&daemon, program).await?,
         "delete-first" => {
             options.set_delete_before_create(DeleteBeforeCreate::Always);
+            run(options).up(&daemon, program).await?
+        }
+        "move" => {
+            let (scope, harmless_settings) = ("tf-aws".into(), vec!["profile".into()]);
+            options.policies =
+                vec![ProviderPolicy { scope, harmless_settings, ..Default::default() }];
+            options.skip_refresh = true;
+            options.set_provider_change(ProviderChange::Move);
+            run(options).up(&daemon, program).await?
+        }
+        "same-place" => {
+            options.refresh = true;
+            options.set_provider_change(ProviderChange::SamePlace);
             run(options).up(&daemon, program).await?
         }
         "planned" => {

@@ -146,6 +146,11 @@ def callbacks():
     )
 
 
+def leaks() -> None:
+    password = Resource(RANDOM, "password", {"secret": True, "length": 24}).result
+    password.apply(lambda text: Resource(VALUE, "app", {"url": f"db://app:{text}@db"}).id)
+
+
 def dry_run():
     Resource(VALUE, "mode", {"dry": resmon.is_dry_run()})
 
@@ -247,6 +252,11 @@ def operate(program, operation):
             return stack.up(program, confirm=lambda counts: counts.create == 0)
         case "delete-first":
             return stack.up(program, skip_preview=True, delete_before_create=True)
+        case "move":
+            policy = resmon.Policy(scope="tf-aws", harmless_settings=["profile"])
+            return stack.up(program, refresh=False, provider_change="move", policies=[policy])
+        case "same-place":
+            return stack.up(program, refresh=True, provider_change="same-place")
         case "planned":
             return stack.up(program, plan=stack.preview(program, save_plan=True).plan)
         case "refresh":

@@ -138,6 +138,12 @@ const scenarios: Record<string, resmon.Program> = {
     });
   },
 
+  leaks() {
+    const inputs = { secret: true, length: 24 };
+    const password = new Resource<{ result: string }>(RANDOM, "password", inputs).out.result;
+    password.apply((text) => void new Resource(VALUE, "app", { url: `db://app:${text}@db` }));
+  },
+
   "dry-run"() {
     new Resource(VALUE, "mode", { dry: resmon.isDryRun() });
   },
@@ -230,6 +236,12 @@ async function operate(program: resmon.Program, operation: string) {
       return stack.up(program, { confirm: (counts) => counts.create === 0n });
     case "delete-first":
       return stack.up(program, { skipPreview: true, deleteBeforeCreate: true });
+    case "move": {
+      const policies = [{ scope: "tf-aws", harmlessSettings: ["profile"] }];
+      return stack.up(program, { refresh: false, providerChange: "move", policies });
+    }
+    case "same-place":
+      return stack.up(program, { refresh: true, providerChange: "same-place" });
     case "planned":
       return stack.up(program, { plan: (await stack.preview(program, { savePlan: true })).plan });
     case "refresh":

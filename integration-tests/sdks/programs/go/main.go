@@ -144,6 +144,13 @@ func callbacks(ctx *resmon.Context) {
 	})
 }
 
+func leaks(ctx *resmon.Context) {
+	password := ctx.Resource("resmon:local:Random", "password", resmon.Map{"secret": true, "length": 24})
+	resmon.Apply(ctx, password.Get("result"), func(text string) (resmon.Output, error) {
+		return ctx.Resource(value, "app", resmon.Map{"url": "db://app:" + text + "@db"}).ID(), nil
+	})
+}
+
 func skipped(ctx *resmon.Context) {
 	fresh := ctx.Resource(command, "fresh", resmon.Map{"create": "echo new"})
 	resmon.Apply(ctx, fresh.Get("stdout"), func(string) (any, error) { keep(ctx); return nil, nil }) // line: skipped
@@ -212,6 +219,7 @@ var scenarios = map[string]func(*resmon.Context){
 	"before":        before,
 	"after":         after,
 	"callbacks":     callbacks,
+	"leaks":         leaks,
 	"skipped":       skipped,
 	"many":          many,
 	"keep":          keep,
@@ -269,6 +277,11 @@ func operate(ctx context.Context, operation string) (*resmon.Result, error) {
 	case "delete-first":
 		stack.SkipPreview = true
 		stack.Options = &resmon.RunOptions{DeleteBeforeCreate: resmonv1.DeleteBeforeCreate_DELETE_BEFORE_CREATE_ALWAYS}
+	case "move":
+		policies := []*resmon.ProviderPolicy{{Scope: "tf-aws", HarmlessSettings: []string{"profile"}}}
+		stack.Options = &resmon.RunOptions{SkipRefresh: true, ProviderChange: resmon.ProviderChangeMove, Policies: policies}
+	case "same-place":
+		stack.Options = &resmon.RunOptions{Refresh: true, ProviderChange: resmon.ProviderChangeSamePlace}
 	case "planned":
 		stack.Options = &resmon.RunOptions{SavePlan: true}
 		preview, err := stack.Preview(ctx, program)
