@@ -38,14 +38,6 @@ pub fn run_checked(
         && options.scope.targets.is_empty()
         && options.scope.excludes.is_empty();
     note_what_may_be_left(world);
-    for thing in program.things.iter().filter(|it| it.only_read || it.options.import_id.is_some()) {
-        // Its old entry is let go ahead of the import, which a failure may then put off.
-        let place = wanted_place(world, &program.provider, thing);
-        let is_renamed = entry_of(world, thing).is_none();
-        world
-            .left_behind
-            .extend(thing.physical.clone().filter(|_| is_renamed).map(|it| (place, it)));
-    }
     let verbose = std::env::var("SIMULATION_SEEDS").is_ok();
     if verbose {
         println!("{}", describe(world, program, &options, fault));

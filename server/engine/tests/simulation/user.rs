@@ -179,8 +179,13 @@ fn clear_away(world: &mut World, program: &Program) -> bool {
         world.places().flat_map(|(place, cloud)| cloud.objects.keys().map(move |it| (place, it)));
     let unowned = all.filter(|(place, name)| !is_known(world, place, name));
     let unowned: Vec<_> = unowned.map(|(place, name)| (place.to_owned(), name.clone())).collect();
-    // What is still in use goes on a later round.
-    unowned.iter().filter(|(place, name)| world.place(place).delete(name).is_ok()).count() > 0
+    for (place, name) in &unowned {
+        // What is still in use goes on a later round, and until then needs room.
+        if world.place(place).delete(name).is_err() {
+            world.cloud.quota = None;
+        }
+    }
+    !unowned.is_empty()
 }
 
 /// Works from any state, however its last run ended.

@@ -17,7 +17,7 @@ impl Pass {
     pub(in crate::pass) fn await_deletes(&mut self, id: NodeId) -> Fallible {
         let Some(inputs) = self.plain_inputs(id)? else { return Ok(()) };
         if self.nodes[id].progress.awaited.is_none() && !self.is_silent() {
-            let targets = self.targets_of(&inputs)?;
+            let targets = self.targets_to_delete(&inputs)?;
             if targets.iter().all(|target| !self.is_declared(target)) {
                 let unmarked = targets.iter().find(|target| !self.is_marked(target));
                 match (self.knows_leavers(), unmarked) {
@@ -70,6 +70,17 @@ impl Pass {
         }
         self.finish(id, Outputs::of(inputs));
         Ok(())
+    }
+
+    /// Those of the targets that the wait can be for: an object that is to stay is left to the sweep.
+    fn targets_to_delete(&self, inputs: &Properties) -> Result<Vec<Arc<Entry>>, Diagnostic> {
+        let mut targets = self.targets_of(inputs)?;
+        targets.retain(|it| {
+            let is_retained =
+                it.owns_object() && it.options.retain_on_delete && !self.is_declared(it);
+            !is_retained && !self.is_taken_over(it)
+        });
+        Ok(targets)
     }
 
     /// The entries that the input `target` names, with their children.
@@ -150,7 +161,8 @@ impl Pass {
             let existing = |target: &Arc<Entry>| {
                 self.untouched.as_ref().is_some_and(|state| state.entry(target.id).is_some())
             };
-            let targets: Vec<_> = self.targets_of(inputs)?.into_iter().filter(existing).collect();
+            let targets: Vec<_> =
+                self.targets_to_delete(inputs)?.into_iter().filter(existing).collect();
             if self.knows_leavers().is_ok() {
                 self.going_with(&targets)
                     .map_err(|error| error.at(node.registration.source.clone()))?;

@@ -138,6 +138,7 @@ impl Pass {
             asked
                 && entry.status == Status::Live
                 && entry.kind == Kind::Managed
+                && !entry.options.retain_on_delete
                 && !self.is_declared(entry)
                 && self.selection.covers(entry)
         };
@@ -162,17 +163,15 @@ impl Pass {
             );
             self.diagnose(Diagnostic::warning(message).hint(hint));
         }
-        let marked = self
-            .journal
-            .entries()
-            .filter(|entry| self.is_marked(entry) && self.selection.covers(entry));
+        let is_due = |entry: &Entry| {
+            self.is_marked(entry) && self.selection.covers(entry) && !self.is_taken_over(entry)
+        };
+        let marked = self.journal.entries().filter(|entry| is_due(entry));
         let roots: Vec<EntryId> = marked
             .chain(dropped.iter().filter(|entry| self.may_go_early(entry)))
             .map(|entry| entry.id)
             .collect();
-        let goes = |entry: &Entry| {
-            self.may_go_early(entry) || self.is_marked(entry) && self.selection.covers(entry)
-        };
+        let goes = |entry: &Entry| self.may_go_early(entry) || is_due(entry);
         let Sorted { free, .. } =
             self.sort_out(&self.journal.with_dependents(roots.iter().copied(), goes));
         self.check_markers(&roots, &free)?;

@@ -118,10 +118,6 @@ impl Pass {
         }
     }
 
-    pub(super) fn goes_early(&self, id: EntryId) -> bool {
-        self.deletes.removals.get(&id).is_some_and(|removal| removal.cause.timing != Timing::Last)
-    }
-
     fn set_stage(&mut self, id: EntryId, stage: Stage) {
         self.deletes.removals.entry(id).and_modify(|removal| removal.stage = stage);
     }

@@ -15,11 +15,7 @@ impl Pass {
     /// Goes on with the removal of `leaver`, unless its object is gone, or a live entry's too.
     pub(super) fn spare_if_wanted(&mut self, leaver: Arc<Entry>) -> Fallible {
         let twins = self.twins_of(&leaver);
-        // An early delete comes before the import that would have given it a twin.
-        if twins.is_empty() && self.goes_early(leaver.id) && self.is_taken_over(&leaver) {
-            self.spare(&leaver, "the program takes its object over");
-            return Ok(());
-        } else if let Some(twin) = self.coming_twin(&leaver) {
+        if let Some(twin) = self.coming_twin(&leaver) {
             self.spare(&leaver, &format!("its object becomes {}", twin.urn.name()));
             return Ok(());
         } else if twins.is_empty() && !self.is_unseen(&leaver) {
@@ -41,7 +37,9 @@ impl Pass {
         Ok(())
     }
 
-    fn is_taken_over(&self, leaver: &Entry) -> bool {
+    /// Whether the program imports or reads a dropped entry's object under another name. Such an
+    /// entry never goes early: it keeps its edges until the import has made it a twin.
+    pub(super) fn is_taken_over(&self, leaver: &Entry) -> bool {
         let Some(own) = leaver.edges.provider.and_then(|id| self.journal.entry(id)) else {
             return false;
         };

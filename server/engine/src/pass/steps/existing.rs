@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, EntryId, Kind, Object, PropertyPath, Status, Value};
+use resmon_model::{Echoes, Entry, EntryId, Kind, Object, PropertyPath, Status, Value};
 
 use super::create::{Creation, provider_outputs};
 use super::{Assessment, Subject, Verdict, Work, describe, sealed};
@@ -241,11 +241,15 @@ impl Pass {
             self.update_node(&work, old, &provider, inputs, step);
             return Ok(());
         }
-        let outputs = if old.kind == Kind::Provider {
+        let mut outputs = if old.kind == Kind::Provider {
             provider_outputs(&stored)
         } else {
             old.object.outputs.clone()
         };
+        // An input that has only become secret reaches no plugin, which would mark its copies.
+        if old.urn.is_of_pulumi_plugin() && stored != old.object.inputs {
+            Echoes::of([&stored]).mark(&mut outputs);
+        }
         let object = Object {
             id: old.object.id.clone(),
             inputs: stored,
