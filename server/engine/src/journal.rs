@@ -143,6 +143,11 @@ impl Journal {
             return self.remove(id);
         }
         self.close_accounts(id);
+        for holder in self.holders(id).collect::<Vec<_>>() {
+            self.edit(holder, |holder| {
+                holder.links.iter_mut().filter(|link| link.sources.contains(&id)).for_each(disown);
+            });
+        }
         self.edit(id, |entry| {
             entry.status = Status::Vacant;
             entry.links.clear();

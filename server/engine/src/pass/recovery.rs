@@ -77,6 +77,17 @@ impl Pass {
         }
     }
 
+    /// A create in doubt goes along with its resource's alias.
+    pub(super) fn rename_doubt(&mut self, old: &Urn, new: &Urn) {
+        let Some(doubted) = self.doubts.remove(old) else { return };
+        let Some(mut intent) = self.journal.intents().get(&doubted).cloned() else { return };
+        if let Some(draft) = &mut intent.draft {
+            Arc::make_mut(draft).urn = new.clone();
+        }
+        self.journal.set_intent(doubted, Some(intent));
+        self.doubts.insert(new.clone(), doubted);
+    }
+
     pub(super) fn retry_succeeded(&mut self, id: NodeId, entry: &Entry) {
         let doubted = self.doubts.remove(&entry.urn);
         let Some(doubted) = doubted.filter(|_| !self.nodes[id].progress.differs_from_doubt) else {

@@ -67,16 +67,36 @@ impl Pass {
         self.look_at(Owner::Removal(source), &provider, holder, move |pass, holder, found| {
             let found = found.map(|found| match found {
                 Some(found) => pass.record_sight(&holder, Some(found)),
-                // Its own removal will say that it is gone.
-                None if pass.deletes.dooms(holder.id) => {
-                    pass.knowledge.seen.remove(&holder.id);
-                    pass.journal.edit(holder.id, |holder| holder.links.clear());
-                }
-                None => pass.record_sight(&holder, None),
+                None => pass.holder_is_gone(&holder),
             });
             pass.unlinked(holder.id, source, found)
         });
         Ok(())
+    }
+
+    fn holder_is_gone(&mut self, holder: &Entry) {
+        if !self.deletes.dooms(holder.id) {
+            return self.record_sight(holder, None);
+        }
+        // Its own removal will find that out, and say so.
+        self.knowledge.seen.remove(&holder.id);
+        self.journal.edit(holder.id, |holder| holder.links.clear());
+    }
+
+    fn look_after_failed_unlink(
+        &mut self,
+        holder: EntryId,
+        source: EntryId,
+        trouble: Trouble,
+    ) -> Fallible {
+        let Some(holder) = self.journal.entry(holder).cloned() else { return Err(trouble) };
+        self.read_entry(Owner::Removal(source), holder, move |pass, holder, found| {
+            if !matches!(found, Ok(None)) {
+                return pass.unlinked(holder.id, source, Err(trouble));
+            }
+            pass.holder_is_gone(&holder);
+            pass.unlinked(holder.id, source, Ok(()))
+        })
     }
 
     fn unlink_after(&mut self, blocker: EntryId, source: EntryId) {
@@ -139,7 +159,12 @@ impl Pass {
                 &provider,
                 Revision { old, new, inputs },
                 step,
-                move |pass, result| pass.unlinked(holder, source, result.map(drop)),
+                move |pass, result| match result {
+                    Err(Trouble::Provider(error)) if error.aftermath.is_nothing() => {
+                        pass.look_after_failed_unlink(holder, source, Trouble::Provider(error))
+                    }
+                    result => pass.unlinked(holder, source, result.map(drop)),
+                },
             );
             Ok(())
         });

@@ -12,7 +12,7 @@ use super::removal::{Cause, Timing};
 use crate::pass::node::NodeId;
 use crate::pass::report::{Fallible, Owner};
 use crate::pass::{Pass, Signal, Task};
-use crate::text::list;
+use crate::text::{list, state_command};
 use crate::{Diagnostic, Step, StepStatus};
 
 /// What was in the way may have been on its way out already.
@@ -279,8 +279,9 @@ impl Pass {
                 Some(format!("{} may be what the program imports or reads", entry.urn))
             }
             _ if self.deletes.sheltered.contains(&entry.id) => Some(format!(
-                "{} may still be declared (see `resmon state pend-delete`)",
-                entry.urn
+                "{} may still be declared (if not, run {})",
+                entry.urn,
+                state_command("pend-delete", &entry.urn, "")
             )),
             _ => None,
         };

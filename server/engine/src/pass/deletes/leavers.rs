@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Kind, Pending, Status};
+use resmon_model::{Entry, EntryId, Kind, Pending, Status, Urn};
 
 use super::removal::{Cause, Timing};
 use crate::pass::Pass;
@@ -221,6 +221,13 @@ impl Pass {
             } else if entry.owns_object() && self.veto_of(entry) == Some(Veto::Imported) {
                 Diagnostic::error("it is marked for deletion, but the program imports or reads it")
                     .hint("to have it made anew, remove its import option")
+            } else if !free.contains(&entry.id)
+                && let Some(user) = self.user_taken_over(entry)
+            {
+                let message = format!(
+                    "it is marked for deletion, but the program imports {user}, which uses it"
+                );
+                Diagnostic::error(message).hint("delete it in a later run than that import")
             } else if !free.contains(&entry.id) {
                 let users = self.journal.with_dependents([entry.id], |_| true);
                 let staying = users
@@ -241,6 +248,13 @@ impl Pass {
             return Err(refusal.about(&entry.urn).hint(unpend));
         }
         Ok(())
+    }
+
+    fn user_taken_over(&self, entry: &Entry) -> Option<&Urn> {
+        let mut users = self.journal.with_dependents([entry.id], |_| true);
+        users.extend(self.journal.holders(entry.id));
+        let mut users = users.into_iter().filter_map(|id| self.journal.entry(id));
+        users.find(|user| self.is_taken_over(user)).map(|user| &user.urn)
     }
 
     /// Queues every leaver, once the last pass has ended well.

@@ -165,6 +165,7 @@ impl Pass {
         let Some(old) = managed.cloned() else { return then(self, work, found, Relation::Same) };
         self.read_entry(Owner::Node(id), old, move |pass, old, present| {
             let Some(present) = present.map_err(|trouble| cannot_read(trouble, "given up"))? else {
+                pass.journal.vacate(old.id);
                 return then(pass, work, found, Relation::Same);
             };
             if present.reads_like(&found) {
@@ -212,9 +213,16 @@ impl Pass {
         let old = old.filter(|old| old.status == Status::Live && old.kind != Kind::Component);
         let found = sealed(found, &work.options, self.is_dry());
         match (old, relation) {
-            (Some(old), Relation::Renumbered) if self.nodes[id].is(Kind::Managed) => {
-                let import_id = work.options.import_id.clone();
-                return self.journal.edit(old.id, |old| old.options.import_id = import_id);
+            // It keeps its edges until its step has made the object match the program.
+            (Some(old), Relation::Same | Relation::Renumbered)
+                if old.kind == Kind::Managed && self.nodes[id].is(Kind::Managed) =>
+            {
+                return self.journal.edit(old.id, |old| {
+                    old.options.import_id = work.options.import_id.clone();
+                    if relation == Relation::Same {
+                        old.object = Arc::new(found);
+                    }
+                });
             }
             (Some(old), Relation::Same | Relation::Renumbered) => {
                 self.knowledge.seen.insert(old.id);

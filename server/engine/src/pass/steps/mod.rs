@@ -299,6 +299,7 @@ impl Pass {
             return;
         };
         let (entry, reason) = (old.id, format!("it was {}", old.urn.address()));
+        self.rename_doubt(&old.urn.clone(), &urn);
         self.journal.edit(entry, |entry| entry.urn = urn);
         let step = self.step_for(id, Action::Move, reason);
         self.close_step(step, StepStatus::Done);
