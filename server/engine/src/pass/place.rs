@@ -173,11 +173,11 @@ impl Pass {
     pub(super) fn confess_early_delete(&mut self, id: NodeId) {
         let node = &self.nodes[id];
         let deleted = &mut self.knowledge.deleted_early;
+        // An alias counts only where there is no entry under the resource's own name.
+        let aliases =
+            node.placement.aliases.iter().filter(|_| self.journal.current(node.urn()).is_none());
         if !deleted.is_empty()
-            && [node.urn()]
-                .into_iter()
-                .chain(&node.placement.aliases)
-                .any(|urn| deleted.remove(urn))
+            && [node.urn()].into_iter().chain(aliases).any(|urn| deleted.remove(urn))
         {
             let message = "it was deleted early, because the survey did not see it declared; it is created again, \
                            but what the old object held is gone";

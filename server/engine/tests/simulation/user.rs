@@ -116,9 +116,8 @@ fn follow(
             program.things.iter_mut().for_each(|thing| thing.options.after_delete_of.clear());
             return said.contains("in a run of its own");
         }
-    } else if let Some(urn) = urn_after("unpend").filter(|_| said.contains("in a later run")) {
-        program.things.iter_mut().for_each(|thing| thing.options.after_delete_of.clear());
-        world.edit(urn, Edit::Unpend { with_dependents: true }).unwrap();
+    } else if said.contains("to have both made anew") {
+        program.things.iter_mut().for_each(|thing| thing.options.import_id = None);
     } else if said.contains("protect") {
         unprotect(world, program);
     } else if said.contains("--provider-change=move") {

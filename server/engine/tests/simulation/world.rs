@@ -2,6 +2,7 @@
 //! and checks what must hold at every step.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use fastrand::Rng;
 use resmon_engine::edit::{self, Edit, Refusal};
@@ -10,7 +11,7 @@ use resmon_engine::{
     RunOptions, Severity, Step, StepStatus, Summary, TimerId,
 };
 use resmon_model::call::{Aftermath, Call, Made, Obstacle, ProviderError, Reply, Request};
-use resmon_model::{Change, Entry, Operation, Properties, State, Urn};
+use resmon_model::{Change, Entry, Operation, Properties, State, Urn, changed_paths};
 
 use crate::cloud::{Cloud, refusal, text};
 use crate::execution::Execution;
@@ -324,11 +325,12 @@ impl Driver<'_> {
                     step.action,
                     Action::Delete | Action::DeleteReplaced | Action::Replace
                 );
-                if let Some(shown) = &mut self.shown
-                    && deletes
-                    && step.status == StepStatus::Planned
-                {
-                    shown.insert(step.urn.clone());
+                if let Some(shown) = &mut self.shown {
+                    let was_shown = |old: &Urn| step.reason == format!("it was {}", old.address());
+                    let is_renamed = step.action == Action::Move && shown.iter().any(was_shown);
+                    if deletes && step.status == StepStatus::Planned || is_renamed {
+                        shown.insert(step.urn.clone());
+                    }
                 }
                 self.report.steps.push(step);
             }
@@ -343,16 +345,21 @@ impl Driver<'_> {
     /// An operation's intent is on disk before it starts, and so is every result that it builds on.
     fn check_intent(&self, request: &Request) {
         let (Some(operation), state) = (request.operation(), &self.world.state) else { return };
-        let mut intents =
-            state.intents().iter().filter(|(_, intent)| intent.operation == operation);
-        let entry = intents.find_map(|(id, it)| {
-            it.draft.as_ref().or(state.entry(*id)).filter(|entry| Some(&entry.urn) == request.urn())
-        });
-        let entry = entry.unwrap_or_else(|| panic!("no intent was committed for {request:?}"));
-        assert!(
-            operation != Operation::Create
-                || entry.edges.targets().all(|target| state.entry(target).is_some())
-        );
+        let intents = state.intents().iter().filter(|(_, intent)| intent.operation == operation);
+        let entries = intents.filter_map(|(id, it)| it.draft.as_ref().or(state.entry(*id)));
+        let is_its_own = |entry: &&Arc<Entry>| {
+            let inputs = match request {
+                Request::Create(create) => &create.inputs,
+                _ => &entry.object.inputs,
+            };
+            Some(&entry.urn) == request.urn()
+                && changed_paths(&entry.object.inputs, inputs).is_empty()
+        };
+        let own: Vec<_> = entries.filter(is_its_own).collect();
+        assert!(!own.is_empty(), "no intent was committed for {request:?}");
+        let is_grounded =
+            |entry: &&Arc<Entry>| entry.edges.targets().all(|it| state.entry(it).is_some());
+        assert!(operation != Operation::Create || own.iter().any(is_grounded));
     }
 
     /// A run that has previewed deletes nothing else, but what it has itself made from a value

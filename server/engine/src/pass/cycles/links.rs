@@ -112,17 +112,18 @@ impl Pass {
             })
     }
 
-    /// Whether the holder is to be made in a new place, from which the source cannot be seen.
+    /// Whether the holder moves to a new place, from which the source cannot be seen.
     fn is_left_behind(&self, holder: NodeId, source: &Entry) -> bool {
         let (place, here) = (self.provider_entry(holder), source.edges.provider);
-        let stays =
-            self.live_entry(holder).is_some_and(|it| self.same_place(it.edges.provider, place));
+        let is_linked = self.live_entry(holder).is_some_and(|it| {
+            self.same_place(it.edges.provider, place) && it.link_sources().any(|id| id == source.id)
+        });
         let source_moves = match self.nodes.claims.get(&source.id) {
             Some(node) => !self.same_place(here, self.provider_entry(*node)),
             None => true,
         };
         source.urn.package() == self.nodes[holder].urn().package()
-            && !stays
+            && !is_linked
             && source_moves
             && !self.same_place(here, place)
     }

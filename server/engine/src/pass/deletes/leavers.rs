@@ -227,7 +227,7 @@ impl Pass {
                 let message = format!(
                     "it is marked for deletion, but the program imports {user}, which uses it"
                 );
-                Diagnostic::error(message).hint("delete it in a later run than that import")
+                Diagnostic::error(message).hint("delete it in a later run than that import, or remove the import option to have both made anew")
             } else if !free.contains(&entry.id) {
                 let users = self.journal.with_dependents([entry.id], |_| true);
                 let staying = users
