@@ -28,8 +28,8 @@ type PassKind int32
 
 const (
 	PassKind_PASS_KIND_UNSPECIFIED PassKind = 0
-	// A dry pass that finds out what the program still declares. Existing resources answer with
-	// their stored outputs. It reports no steps.
+	// A dry pass that finds out what the program declares, and reports no steps. Existing resources
+	// answer with their stored outputs or, ahead of a replacement that deletes first, their planned ones.
 	PassKind_PASS_KIND_SURVEY PassKind = 1
 	// A dry pass that shows what an apply would do. It may start over, which voids the steps so far.
 	PassKind_PASS_KIND_PREVIEW PassKind = 2
@@ -554,7 +554,8 @@ type Step struct {
 	Source *SourcePosition `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
 	// The parent's URN, if there is one.
 	Parent string `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
-	// A component or provider: it has no object of its own, and is in no count.
+	// A component or provider: it has no object of its own, and is in no count. Not set where a
+	// provider takes settings that could have led to other objects, which counts as an update.
 	Structural bool `protobuf:"varint,10,opt,name=structural,proto3" json:"structural,omitempty"`
 	// The URNs of the resources that it depends on, up to 100. A create or update comes after theirs,
 	// and a delete before. Left out of the second report, and where the action is SAME.

@@ -165,7 +165,8 @@ export type Step = Message<"resmon.v1.Step"> & {
   parent: string;
 
   /**
-   * A component or provider: it has no object of its own, and is in no count.
+   * A component or provider: it has no object of its own, and is in no count. Not set where a
+   * provider takes settings that could have led to other objects, which counts as an update.
    *
    * @generated from field: bool structural = 10;
    */
@@ -372,8 +373,8 @@ export enum PassKind {
   UNSPECIFIED = 0,
 
   /**
-   * A dry pass that finds out what the program still declares. Existing resources answer with
-   * their stored outputs. It reports no steps.
+   * A dry pass that finds out what the program declares, and reports no steps. Existing resources
+   * answer with their stored outputs or, ahead of a replacement that deletes first, their planned ones.
    *
    * @generated from enum value: PASS_KIND_SURVEY = 1;
    */
