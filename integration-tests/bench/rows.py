@@ -102,7 +102,9 @@ ROWS = {
     "random": Row(
         "The real random provider",
         [
-            _faster(Case("random", 1_000, shape, RUST), TOFU, operation, 3)
+            _faster(
+                Case("random", 1_000, shape, RUST), TOFU, operation, 5 if operation == NO_OP else 3
+            )
             for shape in SHAPES
             for operation in LIFECYCLE
         ],

@@ -247,8 +247,10 @@ class Tofu(Tool):
         verb = ["destroy" if operation == rows.DESTROY else "apply", "-auto-approve"]
         if operation in (rows.PREVIEW, rows.NO_OP_PREVIEW):
             verb = ["plan"]
-        # Neither of the others reads objects unless asked to.
-        return [find("tofu"), *verb, "-refresh=false", "-no-color", "-input=false"]
+        # resmon reads the objects of Terraform providers, and not its own built-in ones.
+        if self.case.provider == "value":
+            verb.append("-refresh=false")
+        return [find("tofu"), *verb, "-no-color", "-input=false"]
 
     def report(self, operation: str, size: int) -> str:
         return {
