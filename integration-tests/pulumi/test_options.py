@@ -65,7 +65,9 @@ def test_only_a_replaced_provider_replaces_its_resources(world):
         ]
 
     world.up(program(region="east"))
-    assert world.up(program(region="east", label="new")).ops == []
+    relabelled = program(region="east", label="new")
+    assert "`label`" in world.up(relabelled, ok=False).text
+    assert world.up(relabelled, "--provider-change=same-place").ops == []
     assert world.up(program(region="west")).ops == ["create a", "delete a"]
 
 

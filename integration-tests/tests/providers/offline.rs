@@ -100,7 +100,8 @@ async fn a_refresh_finds_that_a_file_has_gone() {
     let path = stack.folder().join("motd");
     stack.up(file(&path, "motd", "hello")).await.changed(["create motd"]);
     fs::remove_file(&path).unwrap();
-    stack.up(file(&path, "motd", "hello")).await.unchanged();
+    let unread = stack.with_options(|options| options.skip_refresh = true);
+    unread.up(file(&path, "motd", "hello")).await.unchanged();
     stack.refresh().await.changed(["refresh motd"]);
     stack.up(file(&path, "motd", "hello")).await.changed(["create motd"]);
     assert_eq!(fs::read_to_string(&path).unwrap(), "hello");
