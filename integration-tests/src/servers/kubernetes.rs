@@ -43,11 +43,18 @@ impl Kubernetes {
 
     /// The object at a path like `/api/v1/namespaces/default`, if there is one.
     pub fn get(&self, path: &str) -> Option<Value> {
-        match self.request(path) {
+        match self.request(path, &[]) {
             (200, body) => Some(serde_json::from_str(&body).unwrap()),
             (404, _) => None,
             (status, body) => panic!("{path} gave {status}: {body}"),
         }
+    }
+
+    /// Changes an object as `kubectl patch --type=merge` does.
+    pub fn patch(&self, path: &str, patch: &Value) {
+        let (kind, patch) = ("Content-Type: application/merge-patch+json", patch.to_string());
+        let (status, body) = self.request(path, &["-X", "PATCH", "-H", kind, "--data", &patch]);
+        assert_eq!(status, 200, "{body}");
     }
 
     /// Points the stack's default `tf-kubernetes` provider here.
@@ -100,7 +107,7 @@ impl Kubernetes {
             ],
         );
         for path in ["/readyz", "/api/v1/namespaces/default"] {
-            server.wait_until("get ready", |_| self.request(path).0 == 200);
+            server.wait_until("get ready", |_| self.request(path, &[]).0 == 200);
         }
         self.services.push(server);
     }
@@ -137,9 +144,10 @@ impl Kubernetes {
         self.folder.path().join("certs/apiserver.crt")
     }
 
-    fn request(&self, path: &str) -> (u16, String) {
+    fn request(&self, path: &str, more: &[&str]) -> (u16, String) {
         let (authority, url) = (self.authority_file(), format!("{}{path}", self.url));
         let bearer = format!("Authorization: Bearer {}", Self::TOKEN);
-        http(&self.curl, &["--cacert", authority.to_str().unwrap(), "--header", &bearer, &url])
+        let usual = ["--cacert", authority.to_str().unwrap(), "--header", &bearer, &url];
+        http(&self.curl, &[&usual, more].concat())
     }
 }

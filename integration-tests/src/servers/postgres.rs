@@ -14,6 +14,8 @@ use crate::{Exit, Missing, Service, TestStack, free_port, run, temp_dir, tool};
 const NOBODY: u32 = 65534;
 /// Where `scripts/test` installs it for root, whose own folders that user cannot read.
 const ROOTS_PREFIX: &str = "/var/cache/resmon-test/postgresql";
+/// The first line that matches decides.
+const ACCESS: &str = "host all +guarded 127.0.0.1/32 password\nhost all all 127.0.0.1/32 trust\n";
 
 /// A PostgreSQL server whose superuser `postgres` needs no password.
 pub struct Postgres {
@@ -28,6 +30,12 @@ impl Postgres {
     pub fn shared() -> Result<&'static Self, Missing> {
         static SHARED: LazyLock<Result<Postgres, Missing>> = LazyLock::new(Postgres::start);
         SHARED.as_ref().map_err(Missing::clone)
+    }
+
+    /// Another shared server, for tests that need two places.
+    pub fn second() -> Result<&'static Self, Missing> {
+        static SECOND: LazyLock<Result<Postgres, Missing>> = LazyLock::new(Postgres::start);
+        SECOND.as_ref().map_err(Missing::clone)
     }
 
     /// A server of one's own, which stops on drop.
@@ -47,9 +55,11 @@ impl Postgres {
         };
         run(command("initdb").args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]))
             .succeeded();
+        fs::write(folder.path().join("data/pg_hba.conf"), ACCESS).unwrap();
         let (mut postgres, psql) = (command("postgres"), binaries.join("psql"));
         postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"]);
         let server = serve(&mut postgres, &psql, port);
+        query(&psql, port, "postgres", "create role guarded").succeeded();
         Ok(Self { port, psql, postgres, server, _folder: folder })
     }
 
@@ -68,6 +78,20 @@ impl Postgres {
     pub fn create_database(&self, name: &str) -> String {
         self.query(&format!(r#"create database "{}""#, name.replace('"', r#""""#)));
         url(self.port, name)
+    }
+
+    /// Makes a superuser that is let in only with its password, which it has yet to be given.
+    pub fn create_guarded_user(&self, name: &str) {
+        self.query(&format!("create role {name} login superuser in role guarded"));
+    }
+
+    pub fn has_role(&self, name: &str) -> bool {
+        self.query(&format!("select count(*) from pg_roles where rolname = '{name}'")) == "1"
+    }
+
+    /// Empty if there is no such database, and different once it has been made anew.
+    pub fn database_oid(&self, name: &str) -> String {
+        self.query(&format!("select oid from pg_database where datname = '{name}'"))
     }
 
     /// The rows, one a line, with `|` between columns.
