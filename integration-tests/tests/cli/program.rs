@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use resmon_sdk::{Output, inputs};
+use resmon_sdk::{Inputs, Options, Output, Stack, inputs};
 use serde_json::Value;
 
 fn main() -> ExitCode {
@@ -23,6 +23,30 @@ fn main() -> ExitCode {
         if let Ok(token) = stack.secret_config("token") {
             stack.export("token", token);
         }
-        Ok(())
+        declare_resources(stack)
     })
+}
+
+type Fields = BTreeMap<String, Value>;
+
+/// `resources` lists types, names and inputs. `provider` is a package and its settings, for an
+/// explicit provider of them all, which also gets the config's `password`.
+fn declare_resources(stack: &Stack) -> resmon_sdk::Result {
+    let inputs = |fields: Fields| -> Inputs {
+        fields.into_iter().map(|(name, value)| (name, value.into())).collect()
+    };
+    let mut options = Options::new();
+    if let Some((package, settings)) = stack.optional_config::<(String, Fields)>("provider")? {
+        let mut settings = inputs(settings);
+        if let Ok(password) = stack.secret_config("password") {
+            settings.insert("password".into(), password);
+        }
+        options = options.provider(stack.provider(&package, "server", settings));
+    }
+    let stack = stack.with(options);
+    let resources: Option<Vec<(String, String, Fields)>> = stack.optional_config("resources")?;
+    for (type_token, name, fields) in resources.unwrap_or_default() {
+        stack.resource(&type_token, &name, inputs(fields));
+    }
+    Ok(())
 }

@@ -6,17 +6,17 @@ use crate::{deleting_first, deleting_on_conflict};
 
 const CONFIG_MAP: &str = "kubernetes_config_map_v1";
 
-fn set_up(project: &str) -> Result<(&'static Kubernetes, TestStack), Missing> {
+pub fn set_up(project: &str) -> Result<(&'static Kubernetes, TestStack), Missing> {
     provider("kubernetes")?;
     let cluster = Kubernetes::shared()?;
     Ok((cluster, cluster.configure(Daemon::shared().stack(project))))
 }
 
-fn config_map(stack: &Stack, logical_name: &str, name: &str, value: &str) -> Resource {
+pub fn config_map(stack: &Stack, logical_name: &str, name: &str, value: &str) -> Resource {
     stack.resource(CONFIG_MAP, logical_name, inputs! { metadata: [{ name }], data: { value } })
 }
 
-fn stored(cluster: &Kubernetes, name: &str) -> Option<Value> {
+pub fn stored(cluster: &Kubernetes, name: &str) -> Option<Value> {
     cluster.get(&format!("/api/v1/namespaces/default/configmaps/{name}"))
 }
 

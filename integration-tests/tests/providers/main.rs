@@ -4,10 +4,22 @@
 
 mod aws;
 mod aws_cycles;
+mod callbacks;
 mod concurrency;
+mod credentials;
+mod doubts;
+mod drift;
+mod ignoring;
+mod importing;
 mod kubernetes;
 mod offline;
+mod places;
 mod postgresql;
+mod project;
+mod reading;
+mod renaming;
+mod sparing;
+mod vanished;
 
 use resmon_integration_tests::TestStack;
 use resmon_sdk::proto::DeleteBeforeCreate;

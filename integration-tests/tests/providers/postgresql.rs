@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{deleting_first, deleting_on_conflict};
 
-fn set_up(project: &str) -> Result<(&'static Postgres, TestStack), Missing> {
+pub fn set_up(project: &str) -> Result<(&'static Postgres, TestStack), Missing> {
     provider("postgresql")?;
     let server = Postgres::shared()?;
     Ok((server, server.configure(Daemon::shared().stack(project))))
