@@ -26,6 +26,11 @@ from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
 
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 REPLACING = {"name", "fixed", "within", "pool", "role"}
+REFUSALS = {
+    "fail": "planted {op} failure",
+    "throttle": "TooManyRequests: rate limit exceeded, slow down",
+    "clash": "an object of that name already exists",
+}
 SCHEMA = """
 create table if not exists objects(id text primary key, name text unique, props text);
 create table if not exists log(seq integer primary key, op text, name text, id text, at real);
@@ -72,7 +77,7 @@ class Sim(provider_pb2_grpc.ResourceProviderServicer):
     folder = parameter = None
 
     def fault(self, op, name):
-        """Consumes one planted fault and returns its mode: fail, stall-before or stall-after."""
+        """Consumes one planted fault and returns its mode: a refusal, or stall-before/after."""
         with closing(connect(self.folder)) as db:
             rows = db.execute(
                 "update faults set times=times-1 where op=? and name=? and times>0 returning mode",
@@ -99,8 +104,8 @@ class Sim(provider_pb2_grpc.ResourceProviderServicer):
         with closing(connect(self.folder)) as db:
             db.execute("begin immediate")
             try:
-                if mode == "fail":
-                    raise Refused(f"planted {op} failure")
+                if mode in REFUSALS:
+                    raise Refused(REFUSALS[mode].format(op=op))
                 yield db
             except Refused as refusal:
                 record(db, f"refused-{op}", logical, props.get("name", ""))
