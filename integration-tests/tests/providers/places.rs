@@ -4,8 +4,8 @@ use resmon_integration_tests::{Daemon, Missing, Postgres, need, provider};
 use resmon_sdk::proto::ProviderChange;
 use resmon_sdk::{Options, Output, Program, Stack, inputs};
 
-use crate::kubernetes;
 use crate::project::{Project, database, settings};
+use crate::{aws, kubernetes};
 
 pub fn two_servers() -> Result<(&'static Postgres, &'static Postgres), Missing> {
     provider("postgresql")?;
@@ -151,6 +151,21 @@ async fn ids_that_the_server_made_show_a_new_name_to_be_the_same_place() {
     let after = kubernetes::stored(cluster, "witness").unwrap();
     assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
     assert_eq!(after["data"]["value"], "2");
+}
+
+#[tokio::test]
+async fn another_region_stops_the_run_though_a_global_object_is_found_there() {
+    let (moto, stack) = need!(aws::set_up("place-region"));
+    let program = |stack: &Stack| {
+        aws::role(stack, "seen from everywhere");
+        stack.export("vpc", aws::vpc(stack));
+        Ok(())
+    };
+    let vpc: String = stack.up(program).await.succeeded().output("vpc");
+    let elsewhere = stack.clone().with_config("tf-aws:region", "eu-west-1");
+    assert_eq!(elsewhere.up(program).await.failed_with("`region`").changes(), [""; 0]);
+    assert!(aws::describe(moto, "Vpc", &vpc).is_some());
+    stack.up(program).await.unchanged();
 }
 
 /// `up` fails to clear the old server, and its hint must then work.
