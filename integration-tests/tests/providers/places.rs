@@ -192,3 +192,8 @@ fn assert_a_dead_server_can_be_left(name: &str, up: &str) {
 fn what_a_move_left_on_a_dead_server_can_be_forgotten() {
     assert_a_dead_server_can_be_left("refugee", "up --yes --provider-change=move --skip-preview");
 }
+
+#[test]
+fn a_move_from_a_dead_server_gets_past_its_preview() {
+    assert_a_dead_server_can_be_left("castaway", "up --yes --provider-change=move");
+}
