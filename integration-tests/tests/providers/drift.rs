@@ -5,6 +5,7 @@ use resmon_sdk::proto::{Mode, Open};
 use resmon_sdk::{Program, Run, Stack, inputs};
 
 use crate::aws::{describe, set_up, vpc};
+use crate::postgresql;
 
 /// The rule shows in the group's `ingress` only when the group is next read.
 fn group_with_rule(port: u16) -> impl Program + Clone {
@@ -52,4 +53,17 @@ async fn an_up_does_not_ask_about_what_a_sibling_set() {
     stack.up(group_with_rule(22)).await.succeeded();
     assert!(!asks(&stack, group_with_rule(22)).await);
     assert!(asks(&stack, group_with_rule(23)).await);
+}
+
+#[tokio::test]
+async fn an_up_does_not_ask_about_a_new_time_out_or_password() {
+    let (_, stack) = need!(postgresql::set_up("drift-settings"));
+    let program = |stack: &Stack| {
+        stack.resource("postgresql_role", "role", inputs! { name: "patient" });
+        Ok(())
+    };
+    stack.up(program).await.succeeded();
+    for key in ["tf-postgresql:connect_timeout", "tf-postgresql:password"] {
+        assert!(!asks(&stack.clone().with_config(key, 77), program).await, "{key}");
+    }
 }
