@@ -134,3 +134,9 @@ async fn a_file_outlives_a_newer_one_that_overwrote_it() {
     need!(provider("local"));
     assert_the_older_file_is_left("new", false).await;
 }
+
+#[tokio::test]
+async fn a_file_outlives_a_newer_one_that_overwrote_it_with_no_refresh() {
+    need!(provider("local"));
+    assert_the_older_file_is_left("new", true).await;
+}
