@@ -1,6 +1,7 @@
 //! A home and a saved plan that a resmon of store format 1 left behind.
 //!
-//! The stack has the values `kept`, `changed` and `dropped`. The plan is for the config beside it.
+//! The stack has the values `kept`, `changed` and `dropped`. The plan is for the config beside it,
+//! and so is the one of plan format 2.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -39,6 +40,14 @@ fn a_plan_from_before_the_upgrade_applies_after_it() {
     let oldest = history.as_array().unwrap().last().unwrap();
     assert_eq!(oldest["counts"]["create"], 3);
     shop.resmon(&format!("watch {}", oldest["id"].as_str().unwrap())).printed("dropped");
+}
+
+#[test]
+fn a_plan_of_format_2_applies() {
+    let shop = shop_of_format_1();
+    shop.0.write("plan.json", include_str!("fixtures/format-2/plan.json"));
+    shop.resmon("up --yes --plan plan.json").succeeded();
+    assert_eq!(shop.outputs(), planned_outputs());
 }
 
 #[test]

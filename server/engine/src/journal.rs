@@ -5,8 +5,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use resmon_model::{
-    Change, EdgeKind, Entry, EntryId, Header, Intent, Link, Object, Operation, Pending, State,
-    Status, Urn,
+    Change, EdgeKind, Entry, EntryId, Header, Intent, Kind, Link, Object, Operation, Pending,
+    State, Status, Urn,
 };
 
 /// Each method leaves the state valid, so a commit may fall between any two.
@@ -79,8 +79,11 @@ impl Journal {
         let watch = self.entry(entry.id).filter(same_object).and_then(|old| old.before_delete);
         entry.before_delete =
             watch.or(entry.before_delete).filter(|_| entry.status == Status::Live);
-        if self.entry(entry.id).is_none_or(|old| **old != entry) {
-            self.record(Change::Entry(entry.id, Some(Arc::new(entry))));
+        let old = self.entry(entry.id);
+        if old.is_none_or(|old| **old != entry) {
+            // New settings that matter are counted as a step, and the rest need no one's consent.
+            self.decided |= entry.kind != Kind::Provider || old.is_none();
+            self.note(Change::Entry(entry.id, Some(Arc::new(entry))));
         }
     }
 

@@ -25,6 +25,15 @@ impl Object {
         })
     }
 
+    /// Whether it carries what a provider setting used to say, as in an output `region` or an id
+    /// with the project in it. A provider looks for it there, whatever the setting says now.
+    pub fn names_old_place(&self, setting: &str, old: Option<&Value>, new: Option<&Value>) -> bool {
+        let (old, new) = (old.and_then(Value::as_str), new.and_then(Value::as_str));
+        let own = self.outputs.get(setting).and_then(Value::as_str).filter(|it| !it.is_empty());
+        let in_id = self.id.as_deref().zip(old).is_some_and(|(id, old)| has_word(id, old));
+        in_id || own.is_some() && own != new
+    }
+
     pub fn has_server_made(&self, part: &str) -> bool {
         self.identifying_words().any(|word| word == part)
     }
@@ -169,6 +178,20 @@ mod tests {
         ] {
             let object = object(id, json!({"name": "web-06af41b9"}), computed);
             assert_eq!(object.server_made_part(&settings), expected, "{id}");
+        }
+    }
+
+    #[test]
+    fn an_object_may_carry_its_old_place() {
+        let (old, new) = (Value::from("us-east-1"), Value::from("eu-west-1"));
+        for (id, computed, expected) in [
+            ("vpc-0a1b2c3d", json!({"region": "us-east-1"}), true),
+            ("regions/us-east-1/vpcs/0a1b2c3d", json!({}), true),
+            ("vpc-0a1b2c3d", json!({"region": "eu-west-1"}), false),
+            ("vpc-0a1b2c3d", json!({}), false),
+        ] {
+            let object = object(id, json!({}), computed);
+            assert_eq!(object.names_old_place("region", Some(&old), Some(&new)), expected, "{id}");
         }
     }
 

@@ -27,7 +27,7 @@ pub use map::Map;
 pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};
 pub use redact::{MASK, Redactor};
-pub use settings::{Bearing, Settings, changed_settings, same_setting};
+pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting};
 pub use spelling::{Dialect, SpelledStack};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
 pub use suggest::{nearest, one_slip_from};

@@ -8,7 +8,8 @@ use crate::{Number, Properties, Value};
 /// The built-in packages and dynamic providers, whose stored settings configure nothing.
 const PLACELESS: [&str; 4] = ["resmon", "pulumi", "pulumi-nodejs", "pulumi-python"];
 
-const ADDRESSES: &[&str] = &["address", "endpoint", "host", "region", "server", "uri", "url"];
+const ADDRESSES: &[&str] =
+    &["address", "endpoint", "host", "port", "region", "server", "uri", "url"];
 /// These say how a value is given: `token_file` is a token.
 const FORMS: &[&str] = &["base64", "content", "data", "file", "files", "path", "pem", "raw"];
 const CREDENTIALS: &[&str] = &[
@@ -139,6 +140,11 @@ pub fn changed_settings(old: &Properties, new: &Properties) -> Vec<String> {
     let mut changed = changed_keys(&plain_map(old), &plain_map(new));
     changed.retain(|name| !BINARY_SETTINGS.contains(&name.as_str()));
     changed
+}
+
+/// Whether its name leaves no doubt that a setting says where to go.
+pub fn is_address(name: &str) -> bool {
+    snake_case(name).rsplit('_').next().is_some_and(|last| ADDRESSES.contains(&last))
 }
 
 /// Whether two values of a setting mean the same.

@@ -15,6 +15,7 @@ impl Pass {
         // A later pass may replace what an earlier one made from a value that was not final.
         let is_provisional = entry.id.0 >= self.knowledge.first_new_entry
             && entry.options.import_id.is_none()
+            && !self.knowledge.adopted.contains(&entry.id)
             && self.knowledge.repaired.is_empty();
         if !entry.owns_object() || is_provisional {
             return Ok(());

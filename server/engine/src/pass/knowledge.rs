@@ -33,6 +33,8 @@ pub(crate) struct Knowledge {
     pub shown: Option<Arc<Plan>>,
     /// Entries from this id on were made by this run.
     pub first_new_entry: u64,
+    /// Those of them whose objects an earlier run had made.
+    pub adopted: HashSet<EntryId>,
     /// The state's version when the run began.
     pub first_version: u64,
     pub forecast: Option<Arc<Forecast>>,

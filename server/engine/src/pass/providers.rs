@@ -17,8 +17,13 @@ use crate::expr::literals;
 use crate::text::code_list;
 use crate::{DefaultProvider, Diagnostic, Goal, ProviderChange, Registration, RegistrationKind};
 
-pub(super) const EXPIRED_SETTINGS: &str =
-    "if the stored provider settings have expired, add --run-program";
+/// What to try when a provider that the program has not declared in this run is turned away.
+pub(super) fn expired_settings(provider: Option<&Arc<Entry>>) -> &'static str {
+    match provider.is_some_and(|it| it.urn.is_default_provider()) {
+        true => "if the provider's credentials have expired, set new ones in the stack's config",
+        false => "if the stored provider settings have expired, add --run-program",
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Providers {

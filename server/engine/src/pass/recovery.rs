@@ -146,6 +146,7 @@ impl Pass {
                     .for_each(|doubted| pass.journal.set_intent(doubted, None));
                 let entry = pass.adopted(&draft, found);
                 pass.knowledge.seen.insert(entry.id);
+                pass.knowledge.adopted.insert(entry.id);
                 pass.install(id, entry);
                 pass.close_step(
                     Step { reason: "an earlier run had created it".into(), ..step },

@@ -44,7 +44,9 @@ impl Pass {
                 entry,
                 move |pass, entry, found| match found {
                     Err(trouble) if precaution => pass.cannot_read_back(&entry, trouble),
-                    Err(Trouble::Provider(error)) => Err(pass.unreadable(error, suspect).into()),
+                    Err(Trouble::Provider(error)) => {
+                        Err(pass.unreadable(&entry, error, suspect).into())
+                    }
                     Err(other) => Err(other),
                     Ok(found) if precaution => pass.record_earlier_harm(entry, found),
                     Ok(Some(found)) => pass.record_reading(entry, found),
@@ -58,12 +60,13 @@ impl Pass {
         Ok(())
     }
 
-    fn unreadable(&self, error: ProviderError, suspect: bool) -> Diagnostic {
+    fn unreadable(&self, entry: &Entry, error: ProviderError, suspect: bool) -> Diagnostic {
         let why = if suspect { ", to see what an interrupted run did to it" } else { "" };
         let error = Diagnostic::error(format!("it could not be read{why}: {error}"));
+        let provider = entry.edges.provider.and_then(|id| self.journal.entry(id));
         match self.setup.options.run_program {
             true => error,
-            false => error.hint(super::providers::EXPIRED_SETTINGS),
+            false => error.hint(super::providers::expired_settings(provider)),
         }
     }
 

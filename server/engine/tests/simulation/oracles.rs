@@ -109,9 +109,12 @@ fn note_what_may_be_left(world: &mut World) {
     let stays =
         |entry: &&Arc<Entry>| entry.options.retain_on_delete || entry.kind == Kind::External;
     let named = |entry: &Arc<Entry>| {
-        (world.place_of(entry).into(), text(&entry.object.outputs, "name").into())
+        let object = &entry.object;
+        let values = if object.id.is_some() { &object.outputs } else { &object.inputs };
+        (world.place_of(entry).into(), text(values, "name").into())
     };
-    let left: Vec<_> = world.state.entries().filter(stays).map(named).collect();
+    let drafts = world.state.intents().values().filter_map(|intent| intent.draft.as_ref());
+    let left: Vec<_> = world.state.entries().chain(drafts).filter(stays).map(named).collect();
     world.left_behind.extend(left);
 }
 

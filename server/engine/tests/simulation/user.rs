@@ -65,8 +65,14 @@ pub fn converge(world: &mut World, program: &Program) {
         let advice = report.diagnostics.iter().filter(is_advice);
         let followed = advice.filter(|it| follow(world, &mut program, &mut options, it)).count();
         let has_made_room = report.text().contains("made elsewhere") && clear_away(world, &program);
+        // The manual's limit: an imported object's links are not known until a run has settled them.
+        let is_in_the_way = |it: &Thing| {
+            let user = format!("is in use by {}/", it.physical.as_deref().unwrap_or_default());
+            it.options.import_id.is_some() && !it.links.is_empty() && report.text().contains(&user)
+        };
+        let has_imported_user = program.things.iter().any(is_in_the_way);
         assert!(
-            (followed > 0 || has_made_room) && attempt < MOST_ATTEMPTS,
+            (followed > 0 || has_made_room || has_imported_user) && attempt < MOST_ATTEMPTS,
             "no way out: {:?}\n{}",
             report.ops,
             report.text()

@@ -368,8 +368,15 @@ impl Driver<'_> {
         let (Request::Delete(delete), Some(shown)) = (request, &self.shown) else { return };
         let is_provisional = self.made.contains(&(delete.urn.clone(), delete.prior.id.clone()))
             && !self.report.text().contains("being repaired");
+        // It may go before its entry has taken the new name that the preview showed it under.
+        let was = format!("it was {}", delete.urn.address());
+        let is_shown_renamed = self
+            .report
+            .steps
+            .iter()
+            .any(|it| it.action == Action::Move && it.reason == was && shown.contains(&it.urn));
         assert!(
-            shown.contains(&delete.urn) || is_provisional,
+            shown.contains(&delete.urn) || is_shown_renamed || is_provisional,
             "the preview did not show the delete of {}: {:?}",
             delete.urn,
             self.report.ops

@@ -6,7 +6,7 @@ use resmon_model::call::Aftermath;
 use resmon_model::{Entry, EntryId};
 
 use crate::pass::node::Phase;
-use crate::pass::providers::EXPIRED_SETTINGS;
+use crate::pass::providers::expired_settings;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::{Assessment, Revision, describe};
 use crate::pass::{Pass, Signal, Task};
@@ -211,7 +211,13 @@ impl Pass {
             error = error.hint("if its other inputs are out of date, delete it first with `resmon destroy --target`");
             if options.goal == Goal::Destroy {
                 error = error.hint("or run `resmon up` first, to mend them");
-                error.hints.extend((!options.run_program).then(|| EXPIRED_SETTINGS.into()));
+                let provider = self
+                    .journal
+                    .entry(holder)
+                    .and_then(|it| self.journal.entry(it.edges.provider?));
+                error
+                    .hints
+                    .extend((!options.run_program).then(|| expired_settings(provider).into()));
             }
         }
         error.into()

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use resmon_model::call::expects_reads;
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn, Value};
 
 use super::neighbours::Neighbours;
@@ -188,7 +189,11 @@ impl Pass {
         found: Option<Object>,
         then: impl FnOnce(&mut Self, &Entry, Harm) -> Fallible + Send + Sync + 'static,
     ) -> Fallible {
-        if self.reads_as_before(&entry, found.as_ref()) {
+        // A file that another has overwritten reads as gone even before that one is deleted.
+        let lost_to_its_type = found.is_none()
+            && expects_reads(entry.urn.package())
+            && self.journal.header.read_back.contains(entry.urn.type_token());
+        if self.reads_as_before(&entry, found.as_ref()) && !lost_to_its_type {
             return then(self, &entry, Harm::None);
         }
         let Some(found) = found.map(|found| self.as_read(&entry, found)) else {

@@ -7,7 +7,7 @@ use resmon_model::{Entry, EntryId, Intent, Kind, Status};
 
 use super::Vacancy;
 use crate::pass::calls::Operation;
-use crate::pass::providers::EXPIRED_SETTINGS;
+use crate::pass::providers::expired_settings;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::{Pass, Signal, Task};
 use crate::text::state_command;
@@ -418,7 +418,7 @@ impl Pass {
                 diagnostic = diagnostic.hint(format!("it is in the old place; if that is gone for good, forget what it held with {command}"));
             }
             if !declared && !self.setup.options.run_program && diagnostic.hints.is_empty() {
-                diagnostic = diagnostic.hint(EXPIRED_SETTINGS);
+                diagnostic = diagnostic.hint(expired_settings(provider));
             }
             diagnostic.urn = diagnostic.urn.or(Some(entry.urn.clone()));
             self.fail(diagnostic);

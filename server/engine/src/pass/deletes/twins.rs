@@ -8,7 +8,7 @@ use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn, changed_paths};
 use crate::Diagnostic;
 use crate::pass::Pass;
 use crate::pass::reading::cannot_read;
-use crate::pass::report::{Fallible, Owner};
+use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::Subject;
 
 impl Pass {
@@ -24,6 +24,13 @@ impl Pass {
         let provider = self.provider_for(&leaver)?;
         self.busy.insert(leaver.id);
         self.look_at(Owner::Removal(leaver.id), &provider, leaver, |pass, leaver, found| {
+            // The apply has to get as far as the creates, even if the old place is gone for good.
+            if let (Err(Trouble::Provider(error)), true) = (&found, pass.previews_move(&leaver)) {
+                let message =
+                    format!("it cannot be read in its old place, so its delete will fail: {error}");
+                pass.diagnose(Diagnostic::warning(message).about(&leaver.urn));
+                return pass.watch_then_delete(&leaver);
+            }
             let Some(found) = found.map_err(|trouble| cannot_read(trouble, "deleted"))? else {
                 pass.spare(&leaver, "its object is already gone");
                 return Ok(());
@@ -35,6 +42,10 @@ impl Pass {
             pass.compare_with_twins(leaver, Arc::new(found), twins)
         });
         Ok(())
+    }
+
+    fn previews_move(&self, leaver: &Entry) -> bool {
+        self.is_dry() && leaver.edges.provider.is_some_and(|it| self.places.replaced.contains(&it))
     }
 
     /// Whether the program imports or reads a dropped entry's object under another name. Such an

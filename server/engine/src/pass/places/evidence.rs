@@ -97,6 +97,8 @@ impl Pass {
         entry: &Entry,
         found: Fallible<Option<Object>>,
     ) {
+        let changed =
+            self.settings_of(new.urn.package()).place_changes(old_settings, &new.settings);
         let Some(evidence) = self.places.evidence.get_mut(key) else { return };
         let found = match found {
             Ok(Some(found)) if !found.contradicts(&entry.object) => found,
@@ -108,6 +110,12 @@ impl Pass {
             }
         };
         evidence.found.insert(entry.id);
+        let stays_behind = |name: &String| {
+            found.names_old_place(name, old_settings.get(name), new.settings.get(name))
+        };
+        if changed.iter().any(stays_behind) {
+            return;
+        }
         let part = entry.object.server_made_part(old_settings);
         let Some(part) = part.filter(|part| found.has_server_made(part)) else { return };
         let type_token = entry.urn.type_token().to_owned();

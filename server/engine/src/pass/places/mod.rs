@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Bearing, Entry, EntryId, Properties, Status, Urn, Value};
+use resmon_model::{Bearing, Entry, EntryId, Properties, Status, Urn, Value, is_address};
 
 use super::Pass;
 use super::node::{Fate, NodeId};
@@ -240,15 +240,19 @@ pub(super) fn moved_with(provider: &Urn) -> String {
 }
 
 fn unknown_place(provider: &Urn, changed: &[String], objects: &[Urn], doubt: &str) -> Diagnostic {
+    let may_be_harmless = !changed.iter().any(|name| is_address(name));
     let (package, changed) = (provider.package(), code_list(changed));
     let message = format!(
         "with another {changed}, {package} may no longer reach the same objects: {}. {doubt}",
         list(objects.iter().map(Urn::address))
     );
-    Diagnostic::error(message)
+    let error = Diagnostic::error(message)
         .hint("if they are in the same place, as with a new DNS name or a tunnel, add --provider-change=same-place")
-        .hint("to create them in the new place and delete them from the old, add --provider-change=move; their data is not copied")
-        .hint(format!(
+        .hint("to create them in the new place and delete them from the old, add --provider-change=move; their data is not copied");
+    if !may_be_harmless {
+        return error;
+    }
+    error.hint(format!(
             "if {changed} can never lead elsewhere, list it in resmon.yaml under `providers`, `{package}`, `harmless_settings`"
         ))
 }
