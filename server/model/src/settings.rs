@@ -26,6 +26,7 @@ const CREDENTIALS: &[&str] = &[
     "login",
     "passphrase",
     "password",
+    "pwd",
     "secret",
     "sslrootcert",
     "token",
@@ -183,12 +184,24 @@ fn plain(value: &Value) -> Value {
     }
 }
 
-/// `postgres://app:secret@db/` and `postgres://db` are one server.
+/// `postgres://app:secret@db/` and `postgres://db` are one server, and so are
+/// `host=db password=secret` and `host=db`.
 fn without_login(text: &str) -> String {
-    let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    let Some((scheme, rest)) = text.split_once("://") else {
+        return place_pairs(text, if text.contains(';') { ';' } else { ' ' });
+    };
     let authority = rest.split('/').next().unwrap_or_default();
     let start = authority.rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", rest[start..].trim_end_matches('/'))
+    let (path, query) = rest[start..].split_once('?').unwrap_or((&rest[start..], ""));
+    format!("{scheme}://{}?{}", path.trim_end_matches('/'), place_pairs(query, '&'))
+}
+
+fn place_pairs(text: &str, separator: char) -> String {
+    let is_place = |pair: &&str| {
+        let name = pair.split_once('=').map(|(name, _)| name.trim().replace(' ', "_"));
+        name.is_none_or(|name| by_name(&name) == Bearing::Place)
+    };
+    text.split(separator).filter(is_place).collect::<Vec<_>>().join(&separator.to_string())
 }
 
 fn by_name(name: &str) -> Bearing {
@@ -202,7 +215,7 @@ fn by_name(name: &str) -> Bearing {
         [first, ..] if HARMLESS_STARTS.contains(&first) => Bearing::Harmless,
         [.., last] if ADDRESSES.contains(&last) => Bearing::Place,
         [.., last] if CREDENTIALS.contains(&last) => Bearing::Credential,
-        ["key"] | ["user", "name"] | ["auth", ..] => Bearing::Credential,
+        ["key"] | ["user", "name" | "id"] | ["auth", ..] => Bearing::Credential,
         [.., kind, "key" | "id"] if KINDS_OF_KEY.contains(&kind) => Bearing::Credential,
         _ if words.iter().any(|word| HARMLESS_WORDS.contains(word)) => Bearing::Harmless,
         _ => Bearing::Place,
@@ -278,5 +291,21 @@ mod tests {
         assert_eq!(ANY.place_changes(&old, &moved), ["assume_role", "port", "url"]);
         let listed = Settings { harmless: &["port".into(), "url".into()], ..ANY };
         assert_eq!(listed.place_changes(&old, &moved), ["assume_role"]);
+    }
+
+    #[test]
+    fn a_login_inside_a_connection_string_is_no_place() {
+        for form in [
+            "postgres://app:PASSWORD@HOST/",
+            "postgres://HOST/db?password=PASSWORD",
+            "Server=HOST;User Id=PASSWORD;Password=PASSWORD",
+            "host=HOST password=PASSWORD",
+        ] {
+            let place = |host, password| {
+                without_login(&form.replace("HOST", host).replace("PASSWORD", password))
+            };
+            assert_eq!(place("db", "one"), place("db", "two"));
+            assert_ne!(place("db", "one"), place("other", "one"));
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use resmon_model::call::{BINARY_SETTINGS, ProviderSpec};
 use resmon_model::{
-    Entry, EntryId, PROVIDER_TYPE_PREFIX, Properties, Settings, Status, Urn, changed_settings,
-    same_setting,
+    Bearing, Entry, EntryId, PROVIDER_TYPE_PREFIX, Properties, Settings, Status, Urn, Value,
+    changed_settings, same_setting,
 };
 
 use super::Pass;
@@ -163,12 +163,29 @@ impl Pass {
         stored.clone()
     }
 
+    /// An import has no step for its provider, so it must not look anywhere but where the config says.
+    pub(super) fn check_config_is_stored(&self, provider: &Entry) -> Result<(), Diagnostic> {
+        let mut fresh = provider.object.inputs.clone();
+        fresh.extend(self.configured_for(provider));
+        let moved =
+            self.settings_of(provider.urn.package()).place_changes(&provider.object.inputs, &fresh);
+        if moved.is_empty() {
+            return Ok(());
+        }
+        let message =
+            format!("the config has another {} than the stored provider", code_list(moved));
+        let hint =
+            "run `resmon up` first, to store the new settings, or name another with --provider";
+        Err(Diagnostic::error(message).about(&provider.urn).hint(hint))
+    }
+
     fn configured_for(&self, provider: &Entry) -> Properties {
         if provider.urn.is_default_provider() {
             return self.configured(provider.urn.package());
         }
+        // After a move, the config's login is the new server's.
         let config = &self.setup.options.config;
-        let keys = provider.config_keys.iter();
+        let keys = provider.config_keys.iter().filter(|_| provider.status != Status::Replaced);
         keys.filter_map(|(name, key)| Some((name.clone(), config.get(key)?.clone()))).collect()
     }
 
@@ -195,9 +212,18 @@ impl Pass {
         if !urn.is_provider() || urn.is_default_provider() {
             return keys;
         }
+        let rules = self.settings_of(urn.package());
         for (name, value) in settings.iter().filter(|(_, value)| !value.is_blank()) {
-            let mut alike =
-                self.setup.options.config.iter().filter(|(_, it)| same_setting(it, value));
+            // A key such as `owner` may equal a user name by chance, and must not become a login.
+            let is_login = |key: &str, it: &Value| {
+                it.has_secret()
+                    || rules.bearing(key.rsplit(':').next().unwrap_or(key)) == Bearing::Credential
+            };
+            let fits = |(key, it): &(&String, &Value)| {
+                same_setting(it, value)
+                    && (rules.bearing(name) == Bearing::Place || is_login(key, it))
+            };
+            let mut alike = self.setup.options.config.iter().filter(fits);
             if let (Some((key, _)), None) = (alike.next(), alike.next()) {
                 keys.insert(name.clone(), key.clone());
             }

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use resmon_model::call::{ProviderError, ProviderSpec, expects_reads};
-use resmon_model::{Entry, Kind, Object, Status, Value};
+use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn, Value};
 
 use super::drift::Drift;
-use super::node::NodeId;
+use super::node::{Fate, NodeId};
 use super::report::{Fallible, Owner, Trouble};
 use super::steps::{Verdict, sealed, with_marks_of};
 use super::{Pass, Signal};
@@ -31,6 +31,21 @@ impl Pass {
     pub(super) fn is_read_anyway(&self, entry: &Entry) -> bool {
         let first = self.knowledge.applies == 0;
         self.is_unseen(entry) && first && !self.setup.options.scope.skip_refresh
+    }
+
+    /// A resource that the entry uses, and that this apply has changed in place. That can make
+    /// the entry's object read as gone.
+    pub(super) fn changed_dependency(&self, entry: &Entry) -> Option<&Urn> {
+        let nodes = entry.edges.dependencies.iter().filter_map(|id| self.nodes.claims.get(id));
+        let mut used = nodes.map(|id| &self.nodes[*id]).filter(|_| !self.is_dry());
+        Some(used.find(|node| node.fate == Fate::Changed && node.is(Kind::Managed))?.urn())
+    }
+
+    /// Whether a dry pass has given a provider settings that only the apply makes valid, such as
+    /// the name of a role that is yet to be created.
+    pub(super) fn is_ahead_of_apply(&self, provider: Option<EntryId>) -> bool {
+        let Some(node) = provider.and_then(|id| self.nodes.claims.get(&id)) else { return false };
+        self.is_dry() && self.needed(*node).any(|(_, it)| it.fate != Fate::Same)
     }
 
     /// As [`Self::read_through`], but "gone" is said only in a place that is known to be right.
@@ -69,8 +84,16 @@ impl Pass {
         entry: Arc<Entry>,
     ) {
         self.look_at(Owner::Node(id), provider, entry, move |pass, entry, found| {
-            let found = found.map_err(|trouble| cannot_read(trouble, "planned"))?;
-            pass.record_sight(&entry, found);
+            match found {
+                Err(Trouble::Provider(_)) if pass.is_ahead_of_apply(pass.provider_entry(id)) => {
+                    pass.knowledge.seen.insert(entry.id);
+                    let note =
+                        "it cannot be read until the apply has changed what its provider uses";
+                    pass.inform(Some(&entry.urn), note.into());
+                }
+                Err(trouble) => return Err(cannot_read(trouble, "planned")),
+                Ok(found) => pass.record_sight(&entry, found),
+            }
             pass.restart(id);
             Ok(())
         });
@@ -110,6 +133,10 @@ impl Pass {
     /// Whether a difference is worth a word is known only once the provider has planned.
     pub(super) fn record_sight(&mut self, entry: &Entry, found: Option<Object>) {
         let Some(found) = found else {
+            // No plan could foresee that, and to stop here would leave it missing.
+            if self.changed_dependency(entry).is_some() {
+                self.knowledge.repairs.insert(entry.urn.clone());
+            }
             self.journal.vacate(entry.id);
             return self.report_absence(entry);
         };

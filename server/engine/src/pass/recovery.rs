@@ -265,6 +265,9 @@ impl Pass {
             .filter(is_default)
             .filter(|entry| entry.status == Status::Live)
             .last();
+        if let (Some(default), None) = (default, &goal.provider) {
+            self.check_config_is_stored(default)?;
+        }
         let provider = goal.provider.clone().or_else(|| default.map(|entry| entry.urn.clone()));
         self.check_unowned(
             &goal.urn,

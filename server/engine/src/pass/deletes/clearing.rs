@@ -9,6 +9,7 @@ use super::removal::{Cause, Timing};
 use crate::pass::forecast::{Planned, Veto};
 use crate::pass::intake::Activity;
 use crate::pass::node::{NodeId, Phase};
+use crate::pass::places::may_be_login;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::{Assessment, describe};
 use crate::pass::{Beside, Pass, Signal};
@@ -214,7 +215,8 @@ impl Pass {
         if entry.kind == Kind::Provider && !stays {
             let moved =
                 self.settings_of(entry.urn.package()).place_changes(&entry.object.inputs, inputs);
-            replace.extend(moved.into_iter().map(PropertyPath::key));
+            let moved = moved.into_iter().filter(|name| !may_be_login(entry, name));
+            replace.extend(moved.map(PropertyPath::key));
         }
         replace
     }
@@ -332,15 +334,21 @@ impl Pass {
             })
         };
         let vetoed = going.iter().find_map(|(entry, _)| Some((entry, veto_of(entry)?)));
-        if let Some((entry, veto)) = vetoed {
-            // The order was only the provider's suggestion.
-            if rule == Rule::Replacement
-                && self.nodes[node].registration.options.delete_before_replace.is_none()
-            {
-                self.nodes[node].progress.creates_first = true;
-                self.restart(node);
-                return Ok(());
-            }
+        // A provider takes all its objects along, so only a sure clash is worth that.
+        let takes_provider = going
+            .iter()
+            .skip(1)
+            .any(|(it, _)| it.kind == Kind::Provider && !self.deletes.dooms(it.id));
+        let would_clash =
+            |(root, _): &(Arc<Entry>, Cause)| root.object.has_id_from_inputs(root.urn.type_token());
+        let is_suggested = rule == Rule::Replacement
+            && self.nodes[node].registration.options.delete_before_replace.is_none();
+        let is_rash = takes_provider && !going.first().is_some_and(would_clash);
+        if is_suggested && (vetoed.is_some() || is_rash) {
+            self.nodes[node].progress.creates_first = true;
+            self.restart(node);
+            return Ok(());
+        } else if let Some((entry, veto)) = vetoed {
             return Err(vetoed_by(entry, veto));
         }
         for (entry, _) in &going {

@@ -361,6 +361,9 @@ impl Pass {
 
     /// Takes an entry out of the state, or leaves it vacant if its place is still needed.
     pub(super) fn removed(&mut self, entry: &Entry) {
+        if let Some(provider) = entry.edges.provider.filter(|_| entry.owns_object()) {
+            self.places.emptied.entry(provider).or_default().push(entry.urn.clone());
+        }
         let id = entry.id;
         let successor = self.has_successor(entry);
         let Some(Removal { cause, .. }) = self.deletes.removals.remove(&id) else { return };

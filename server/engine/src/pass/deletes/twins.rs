@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn, changed_paths};
 
-use crate::Diagnostic;
 use crate::pass::Pass;
 use crate::pass::reading::cannot_read;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::steps::Subject;
+use crate::text::state_command;
+use crate::{Diagnostic, ProviderChange};
 
 impl Pass {
     /// Goes on with the removal of `leaver`, unless its object is gone, or a live entry's too.
@@ -29,12 +30,21 @@ impl Pass {
                 let message =
                     format!("it cannot be read in its old place, so its delete will fail: {error}");
                 pass.diagnose(Diagnostic::warning(message).about(&leaver.urn));
+                pass.release(leaver.id);
+                return pass.watch_then_delete(&leaver);
+            }
+            if found.is_err() && pass.is_ahead_of_apply(leaver.edges.provider) {
+                pass.release(leaver.id);
                 return pass.watch_then_delete(&leaver);
             }
             let Some(found) = found.map_err(|trouble| cannot_read(trouble, "deleted"))? else {
+                pass.warn_if_moved_along(&leaver);
                 pass.spare(&leaver, "its object is already gone");
                 return Ok(());
             };
+            if found.contradicts(&leaver.object) {
+                return Err(namesake(&leaver).into());
+            }
             let found = pass.as_read(&leaver, found);
             if pass.reads_objects_of(leaver.urn.package()) {
                 pass.journal.observe(leaver.id, found.clone());
@@ -42,6 +52,14 @@ impl Pass {
             pass.compare_with_twins(leaver, Arc::new(found), twins)
         });
         Ok(())
+    }
+
+    fn warn_if_moved_along(&mut self, leaver: &Entry) {
+        let Some(used) = self.changed_dependency(leaver) else { return };
+        let message =
+            format!("its provider no longer finds it, now that {} has changed", used.name());
+        let hint = "if that was renamed, this object may have gone along: delete it by hand";
+        self.diagnose(Diagnostic::warning(message).about(&leaver.urn).hint(hint));
     }
 
     fn previews_move(&self, leaver: &Entry) -> bool {
@@ -56,8 +74,11 @@ impl Pass {
         };
         let rules = self.settings_of(leaver.urn.package());
         let mut finders = self.taken_over().flat_map(|it| it.finders(leaver));
+        let moves = self.setup.options.scope.provider_change == Some(ProviderChange::Move);
         !self.is_declared(leaver)
-            && finders.any(|it| rules.place_changes(&own.object.inputs, &it.settings).is_empty())
+            && finders.any(|it| {
+                !moves || rules.place_changes(&own.object.inputs, &it.settings).is_empty()
+            })
     }
 
     fn stays_beside(&self, other: &Entry, leaver: &Entry) -> bool {
@@ -65,7 +86,17 @@ impl Pass {
             && other.status == Status::Live
             && !self.deletes.dooms(other.id)
             && other.urn.type_token() == leaver.urn.type_token()
-            && self.same_place(other.edges.provider, leaver.edges.provider)
+            && self.may_share_place(other, leaver)
+    }
+
+    /// Other settings may be another name for one server. What was only found through them may
+    /// then be the very object, unless the user says that it is a move.
+    fn may_share_place(&self, other: &Entry, leaver: &Entry) -> bool {
+        self.same_place(other.edges.provider, leaver.edges.provider)
+            || match self.setup.options.scope.provider_change {
+                Some(word) => word == ProviderChange::SamePlace,
+                None => was_found(other),
+            }
     }
 
     /// The entries that stay and have its id, or that found a like object under another id.
@@ -149,6 +180,10 @@ impl Pass {
             let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
             let reason = format!("its object is now {}", twin.urn.name());
             match likeness(&leaver, &object, &twin, &found) {
+                Likeness::Same if !pass.same_place(twin.edges.provider, leaver.edges.provider) => {
+                    pass.diagnose(twin_elsewhere(&leaver, &twin));
+                    pass.spare(&leaver, &format!("its object may now be {}", twin.urn.name()));
+                }
                 Likeness::Same => pass.spare(&leaver, &reason),
                 Likeness::Different => return pass.compare_with_twins(leaver, object, twins),
                 Likeness::SameId => {
@@ -210,6 +245,22 @@ fn likeness(leaver: &Entry, ours: &Object, twin: &Entry, theirs: &Object) -> Lik
 /// Whether its object was imported or read, and so may have come with a new id.
 fn was_found(entry: &Entry) -> bool {
     entry.kind == Kind::External || entry.options.import_id.is_some()
+}
+
+fn twin_elsewhere(leaver: &Entry, twin: &Entry) -> Diagnostic {
+    let message = format!(
+        "it is not deleted: it reads like {}, whose provider's settings may lead to the same place",
+        twin.urn
+    );
+    Diagnostic::warning(message).about(&leaver.urn).hint(
+        "if these are two objects, delete this one by hand, or run with --provider-change=move",
+    )
+}
+
+fn namesake(leaver: &Entry) -> Diagnostic {
+    Diagnostic::error("it is not deleted: the object that has its name now has another ARN or uid")
+        .hint("if that is this resource's object after all, `resmon refresh` records it")
+        .hint(format!("to leave it alone, run {}", state_command("delete", &leaver.urn, "")))
 }
 
 fn probable_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {

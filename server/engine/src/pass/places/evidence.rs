@@ -37,9 +37,13 @@ impl Evidence {
         self.witnesses.get(&entry.id).is_some_and(|type_token| self.looks_up[type_token])
     }
 
+    pub fn finds_all(&self) -> bool {
+        self.missing.is_empty()
+    }
+
     /// One witness is not enough if others are missing: some objects are seen from every region.
     pub fn proves_all(&self) -> bool {
-        self.missing.is_empty() && self.looks_up.values().any(|looks_up| *looks_up)
+        self.finds_all() && self.looks_up.values().any(|looks_up| *looks_up)
     }
 
     pub fn why_unproven(&self) -> String {

@@ -11,7 +11,7 @@ mod presence;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use resmon_model::call::ProviderSpec;
+use resmon_model::call::{ProviderSpec, expects_reads};
 use resmon_model::{Bearing, Entry, EntryId, Properties, Status, Urn, Value, is_address};
 
 use super::Pass;
@@ -29,6 +29,8 @@ pub(super) struct Places {
     presence: HashMap<EntryId, presence::Presence>,
     /// The providers that this pass has replaced.
     pub replaced: HashSet<EntryId>,
+    /// By provider: the objects that this pass has deleted, perhaps ahead of the provider's step.
+    pub emptied: HashMap<EntryId, Vec<Urn>>,
 }
 
 /// What new settings mean for the objects that the old ones reach.
@@ -68,7 +70,10 @@ impl Pass {
         let changed = rules.place_changes(&old.object.inputs, settings);
         let mut of_place = settings.keys().filter(|name| rules.bearing(name) == Bearing::Place);
         let source_replaced = of_place.any(|name| self.replaced_source(work, old, name).is_some());
-        let presumed_move = changed.iter().find_map(|name| {
+        let is_told = |name: &&String| {
+            !may_be_login(old, name) || !settings.get(*name).is_some_and(Value::has_unknown)
+        };
+        let presumed_move = changed.iter().filter(is_told).find_map(|name| {
             let source = self.replaced_source(work, old, name)?;
             Some(format!("`{name}` comes from {}, which is replaced", source.name()))
         });
@@ -167,7 +172,13 @@ impl Pass {
             });
         }
         if objects.is_empty() {
-            return Ok(Reach::SamePlace(changed));
+            let is_unexplained = word.is_none() && move_reason.is_none();
+            return match self.places.emptied.get(&former.id).filter(|_| is_unexplained) {
+                Some(gone) => {
+                    Err(unknown_place(&new.urn, &changed, gone, "They are deleted first").into())
+                }
+                None => Ok(Reach::SamePlace(changed)),
+            };
         }
         if word == Some(ProviderChange::SamePlace) {
             let present = self.await_presence(node, former.id, &new)?;
@@ -184,7 +195,12 @@ impl Pass {
             return Ok(Reach::SamePlace(changed));
         }
         let doubt = evidence.why_unproven();
-        match move_reason {
+        // A server that has just been made would not have them all.
+        let is_suspect = word.is_none()
+            && only.is_none()
+            && evidence.finds_all()
+            && expects_reads(new.urn.package());
+        match move_reason.filter(|_| !is_suspect) {
             Some(reason) => Ok(Reach::Moved(reason)),
             // A destroy or refresh only borrows the program's settings, and can do without them.
             None if self.setup.options.goal != Goal::Up => Ok(Reach::Moved(String::new())),
@@ -233,6 +249,12 @@ impl Pass {
             _ => false,
         }
     }
+}
+
+/// A secret setting that follows a replaced resource mostly has a new password in it, and the same
+/// address. So until its value is known, nothing is deleted or shown as replaced for its sake.
+pub(super) fn may_be_login(provider: &Entry, setting: &str) -> bool {
+    provider.object.inputs.get(setting).is_some_and(Value::has_secret)
 }
 
 pub(super) fn moved_with(provider: &Urn) -> String {

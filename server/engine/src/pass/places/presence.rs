@@ -95,6 +95,7 @@ impl Pass {
                 && entry.born <= self.knowledge.first_version
                 && entry.before_delete.is_none()
                 && !explained.contains(&entry.id)
+                && self.changed_dependency(entry).is_none()
         };
         let unread: Vec<Arc<Entry>> = self.reached_by(provider).filter(expected).cloned().collect();
         let guarded = matches!(self.setup.options.goal, Goal::Up | Goal::Destroy);
