@@ -134,3 +134,12 @@ fn a_new_time_out_is_no_change() {
     login.project.set("tf-postgresql:connect_timeout", 77);
     login.project.resmon("up --yes --expect-no-changes").succeeded();
 }
+
+#[test]
+fn a_config_value_that_only_happens_to_equal_the_user_name_is_no_login() {
+    let login = need!(Login::by_explicit_provider("gil"));
+    login.project.set("owner", "gil");
+    login.project.resmon("up --yes").succeeded();
+    login.project.set("owner", "nobody");
+    login.project.resmon("destroy --yes").succeeded();
+}

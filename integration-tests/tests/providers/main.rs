@@ -7,6 +7,7 @@ mod aws_cycles;
 mod callbacks;
 mod concurrency;
 mod credentials;
+mod derived_settings;
 mod doubts;
 mod drift;
 mod ignoring;

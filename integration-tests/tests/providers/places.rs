@@ -197,3 +197,38 @@ fn what_a_move_left_on_a_dead_server_can_be_forgotten() {
 fn a_move_from_a_dead_server_gets_past_its_preview() {
     assert_a_dead_server_can_be_left("castaway", "up --yes --provider-change=move");
 }
+
+#[test]
+fn an_import_refuses_a_config_that_names_another_server() {
+    let (ours, theirs) = need!(two_servers());
+    let project = Project::on(ours);
+    project.declare(&[database("anchor")]);
+    project.resmon("up --yes").succeeded();
+    ours.create_database("stray");
+    let import = "import tf-postgresql:index:postgresql_database stray stray --yes";
+    let elsewhere = format!("{import} -c tf-postgresql:port={}", theirs.port);
+    project.resmon(&elsewhere).failed_with("`port`");
+    project.resmon(import).succeeded();
+}
+
+#[tokio::test]
+async fn a_namesake_with_another_uid_is_not_deleted_until_a_refresh_takes_it() {
+    let (cluster, ours) = need!(kubernetes::set_up("uid-ours"));
+    let (_, theirs) = need!(kubernetes::set_up("uid-theirs"));
+    let program = |options: Options| {
+        move |stack: &Stack| {
+            let inputs = inputs! { metadata: [{ name: "usurped" }] };
+            stack.with(options.clone()).resource("kubernetes_config_map_v1", "map", inputs);
+            Ok(())
+        }
+    };
+    ours.up(program(Options::new())).await.succeeded();
+    theirs.up(program(Options::new().import("default/usurped"))).await.succeeded();
+    theirs.destroy().await.succeeded();
+    theirs.up(program(Options::new())).await.succeeded();
+
+    ours.destroy().await.failed_with("another ARN or uid");
+    assert!(kubernetes::stored(cluster, "usurped").is_some());
+    ours.refresh().await.succeeded();
+    ours.destroy().await.changed(["delete map"]);
+}

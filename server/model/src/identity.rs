@@ -31,7 +31,7 @@ impl Object {
         let (old, new) = (old.and_then(Value::as_str), new.and_then(Value::as_str));
         let own = self.outputs.get(setting).and_then(Value::as_str).filter(|it| !it.is_empty());
         let in_id = self.id.as_deref().zip(old).is_some_and(|(id, old)| has_word(id, old));
-        in_id || own.is_some() && own != new
+        in_id || own.is_some() && own != new && (old.is_none() || own == old)
     }
 
     pub fn has_server_made(&self, part: &str) -> bool {

@@ -99,6 +99,11 @@ impl Pass {
             }
     }
 
+    fn is_place_unsettled(&self, twin: &Entry, leaver: &Entry) -> bool {
+        self.setup.options.scope.provider_change.is_none()
+            && !self.same_place(twin.edges.provider, leaver.edges.provider)
+    }
+
     /// The entries that stay and have its id, or that found a like object under another id.
     fn twins_of(&mut self, leaver: &Entry) -> Vec<Arc<Entry>> {
         let mut candidates = self.neighbours_of(leaver).like(leaver);
@@ -180,9 +185,8 @@ impl Pass {
             let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
             let reason = format!("its object is now {}", twin.urn.name());
             match likeness(&leaver, &object, &twin, &found) {
-                Likeness::Same if !pass.same_place(twin.edges.provider, leaver.edges.provider) => {
-                    pass.diagnose(twin_elsewhere(&leaver, &twin));
-                    pass.spare(&leaver, &format!("its object may now be {}", twin.urn.name()));
+                Likeness::Same if pass.is_place_unsettled(&twin, &leaver) => {
+                    return Err(twin_elsewhere(&twin).into());
                 }
                 Likeness::Same => pass.spare(&leaver, &reason),
                 Likeness::Different => return pass.compare_with_twins(leaver, object, twins),
@@ -247,14 +251,14 @@ fn was_found(entry: &Entry) -> bool {
     entry.kind == Kind::External || entry.options.import_id.is_some()
 }
 
-fn twin_elsewhere(leaver: &Entry, twin: &Entry) -> Diagnostic {
+fn twin_elsewhere(twin: &Entry) -> Diagnostic {
     let message = format!(
         "it is not deleted: it reads like {}, whose provider's settings may lead to the same place",
         twin.urn
     );
-    Diagnostic::warning(message).about(&leaver.urn).hint(
-        "if these are two objects, delete this one by hand, or run with --provider-change=move",
-    )
+    Diagnostic::error(message)
+        .hint("if the two are one object, add --provider-change=same-place, and this entry is only forgotten")
+        .hint("if they are in two places, add --provider-change=move, and this one is deleted")
 }
 
 fn namesake(leaver: &Entry) -> Diagnostic {

@@ -104,8 +104,13 @@ impl Pass {
         let changed =
             self.settings_of(new.urn.package()).place_changes(old_settings, &new.settings);
         let Some(evidence) = self.places.evidence.get_mut(key) else { return };
+        let stays_behind = |found: &Object| {
+            changed
+                .iter()
+                .any(|it| found.names_old_place(it, old_settings.get(it), new.settings.get(it)))
+        };
         let found = match found {
-            Ok(Some(found)) if !found.contradicts(&entry.object) => found,
+            Ok(Some(found)) if !found.contradicts(&entry.object) && !stays_behind(&found) => found,
             other => {
                 if let Err(Trouble::Provider(error)) = other {
                     evidence.error.get_or_insert(error.message);
@@ -114,12 +119,6 @@ impl Pass {
             }
         };
         evidence.found.insert(entry.id);
-        let stays_behind = |name: &String| {
-            found.names_old_place(name, old_settings.get(name), new.settings.get(name))
-        };
-        if changed.iter().any(stays_behind) {
-            return;
-        }
         let part = entry.object.server_made_part(old_settings);
         let Some(part) = part.filter(|part| found.has_server_made(part)) else { return };
         let type_token = entry.urn.type_token().to_owned();

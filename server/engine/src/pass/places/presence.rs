@@ -98,7 +98,9 @@ impl Pass {
                 && self.changed_dependency(entry).is_none()
         };
         let unread: Vec<Arc<Entry>> = self.reached_by(provider).filter(expected).cloned().collect();
-        let guarded = matches!(self.setup.options.goal, Goal::Up | Goal::Destroy);
+        let is_disturbed =
+            self.journal.entry(provider).and_then(|it| self.changed_dependency(it)).is_some();
+        let guarded = matches!(self.setup.options.goal, Goal::Up | Goal::Destroy) && !is_disturbed;
         if !guarded || unread.len() < FEWEST_MISSED || self.knowledge.applies > 0 {
             return self.confirm_place(provider);
         }
