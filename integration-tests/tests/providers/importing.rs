@@ -82,7 +82,7 @@ async fn an_import_that_would_need_replacing_is_refused_and_leaves_no_entry() {
 #[tokio::test]
 async fn an_import_through_another_name_for_the_server_spares_the_dropped_entrys_object() {
     let (server, stack) = need!(postgresql::set_up("import-by-alias"));
-    let inputs = || inputs! { name: "heirloom" };
+    let inputs = || inputs! { name: "keepsake" };
     let made_here = move |stack: &Stack| {
         stack.resource("postgresql_database", "old", inputs());
         Ok(())
@@ -90,13 +90,13 @@ async fn an_import_through_another_name_for_the_server_spares_the_dropped_entrys
     let imported = move |stack: &Stack| {
         let settings = inputs! { host: "localhost", port: server.port, username: "postgres", sslmode: "disable" };
         let options = Options::new().provider(stack.provider("tf-postgresql", "alias", settings));
-        stack.with(options.import("heirloom")).resource("postgresql_database", "new", inputs());
+        stack.with(options.import("keepsake")).resource("postgresql_database", "new", inputs());
         Ok(())
     };
     stack.up(made_here).await.succeeded();
-    let made = server.database_oid("heirloom");
+    let made = server.database_oid("keepsake");
     stack.up(imported).await.failed_with("--provider-change=same-place");
     let vouched = stack.with_options(|it| it.set_provider_change(ProviderChange::SamePlace));
     vouched.up(imported).await.changed(["forget old"]);
-    assert_eq!(server.database_oid("heirloom"), made);
+    assert_eq!(server.database_oid("keepsake"), made);
 }

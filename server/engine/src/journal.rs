@@ -67,13 +67,12 @@ impl Journal {
     /// Writes nothing if the entry is already so. Edges and links to entries that have gone since
     /// it was drawn up are left out.
     pub fn put(&mut self, mut entry: Entry) {
-        let exists = |id: &EntryId| *id == entry.id || self.entry(*id).is_some();
+        let own = entry.id;
+        let exists = |id: &EntryId| *id == own || self.entry(*id).is_some();
         if !entry.edges.targets().all(|target| exists(&target)) {
             entry.edges.retarget(|_, target| Some(target).filter(exists));
         }
-        for stale in entry.links.iter_mut().filter(|link| !link.sources.iter().all(exists)) {
-            disown(stale);
-        }
+        disown(&mut entry.links, |source| !exists(&source));
         // A delete may have begun to put it at risk since it was drawn up.
         let same_object = |old: &&Arc<Entry>| (old.status, old.born) == (entry.status, entry.born);
         let watch = self.entry(entry.id).filter(same_object).and_then(|old| old.before_delete);
@@ -148,7 +147,7 @@ impl Journal {
         self.close_accounts(id);
         for holder in self.holders(id).collect::<Vec<_>>() {
             self.edit(holder, |holder| {
-                holder.links.iter_mut().filter(|link| link.sources.contains(&id)).for_each(disown);
+                disown(&mut holder.links, |source| source == id);
             });
         }
         self.edit(id, |entry| {
@@ -172,7 +171,7 @@ impl Journal {
                     EdgeKind::Parent => parent,
                     _ => None,
                 });
-                other.links.iter_mut().filter(|link| link.sources.contains(&id)).for_each(disown);
+                disown(&mut other.links, |source| source == id);
             });
         }
         self.close_accounts(id);
@@ -242,10 +241,13 @@ impl Journal {
     }
 }
 
-/// The link keeps its value, but no later step starts from it.
-fn disown(link: &mut Link) {
-    link.reads.clear();
-    link.sources.clear();
+/// A link whose source has gone keeps its value, but no later step starts from it. It is still set
+/// back before its other sources go.
+fn disown(links: &mut [Link], is_gone: impl Fn(EntryId) -> bool) {
+    for link in links.iter_mut().filter(|link| link.sources.iter().any(|it| is_gone(*it))) {
+        link.reads.clear();
+        link.sources.retain(|source| !is_gone(*source));
+    }
 }
 
 fn closure(

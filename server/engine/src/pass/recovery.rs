@@ -206,6 +206,13 @@ impl Pass {
                 let found = found.ok_or_else(|| {
                     Diagnostic::error(format!("its provider finds no object with id `{id}`"))
                 })?;
+                // An entry with no object would otherwise become an old half, and be deleted.
+                let vacant =
+                    pass.journal.current(&draft.urn).filter(|it| it.status == Status::Vacant);
+                let vacant = vacant.filter(|it| !pass.journal.intents().contains_key(&it.id));
+                let own_id = vacant.map_or(draft.id, |it| it.id);
+                pass.journal.set_intent(draft.id, None);
+                let draft = Entry { id: own_id, ..Entry::clone(&draft) };
                 let entry = pass
                     .adopted(&draft, Object { id: found.id.clone().or(Some(id.clone())), ..found });
                 let step = pass.step_on(&entry, Action::Import, format!("its id is {id}"));

@@ -61,9 +61,12 @@ pub fn run_checked(
     for (wanted, shared) in wanted.into_iter().zip(shared) {
         let name = text(&wanted.entry.object.outputs, "name");
         let birth = world.place(&wanted.place).births.get(name).copied();
+        let now = world.state.current(&wanted.entry.urn);
+        let is_moved = now
+            .is_some_and(|it| world.place_of(it) != wanted.place && world.object_of(it).is_some());
         let survived = match shared {
             // Where nothing shows that two entries are one object, the delete happens, and is repaired.
-            true => birth.is_some() || !(report.succeeded() && repairs_all),
+            true => birth.is_some() || is_moved || !(report.succeeded() && repairs_all),
             false => birth == Some(wanted.birth),
         };
         assert!(

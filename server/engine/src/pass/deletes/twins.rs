@@ -94,7 +94,8 @@ impl Pass {
     fn may_share_place(&self, other: &Entry, leaver: &Entry) -> bool {
         self.same_place(other.edges.provider, leaver.edges.provider)
             || match self.setup.options.scope.provider_change {
-                Some(word) => word == ProviderChange::SamePlace,
+                Some(ProviderChange::SamePlace) => was_found(other) || !self.places.word_is_spent,
+                Some(ProviderChange::Move) => false,
                 None => was_found(other),
             }
     }

@@ -6,16 +6,18 @@ use resmon_model::call::{Invoke, Request};
 use resmon_model::{Kind, Object, Properties, Status, Value};
 
 use super::{Verdict, Work, describe};
-use crate::Action;
 use crate::pass::Pass;
 use crate::pass::node::{Fate, NodeId, Outputs, Role};
 use crate::pass::report::{Fallible, Owner};
+use crate::{Action, PassKind};
 
 impl Pass {
     pub(super) fn leave_alone(&mut self, id: NodeId) {
         self.nodes[id].progress.left_alone = true;
         let entry = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
-        if entry.is_some_and(|entry| entry.status == Status::Live) {
+        // A survey has to see what a callback declares, even behind an object that is gone.
+        let is_survey = self.kind == PassKind::Survey;
+        if entry.is_some_and(|entry| entry.status == Status::Live || is_survey) {
             self.report_done(id, Action::Same, "it is not targeted".into(), |_| {});
             self.finish_stored(id, false);
         } else {
