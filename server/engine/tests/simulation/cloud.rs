@@ -204,7 +204,8 @@ impl Cloud {
             }
             Request::Delete(delete) => {
                 let object = self.find(type_token, &delete.prior).ok_or_else(missing)?;
-                self.delete(&text(object, "name").to_owned())?;
+                let name = text(object, "name").to_owned();
+                self.delete(&name)?;
                 Reply::Deleted
             }
             Request::Read(_) if self.unreadable => return Err(ProviderError::new("access denied")),

@@ -61,7 +61,7 @@ fn live_through(seed: u64, mut twists: Twists) {
             run_checked(&mut world, &history.program, RunOptions::default(), None);
         }
         // People do not always see to a doubt at once.
-        if twists.chosen.is_empty() || (seed + round) % 3 > 0 {
+        if twists.chosen.is_empty() || !(seed + round).is_multiple_of(3) {
             settle_doubts(&mut world);
         }
         tear_down_by_hints(&mut world.clone(), &history.program);

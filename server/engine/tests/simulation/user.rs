@@ -108,8 +108,7 @@ fn follow(
     error: &Diagnostic,
 ) -> bool {
     let said = format!("{} {}", error.message, error.hints.join(" "));
-    let urn_after =
-        |verb: &str| Some(said.split_once(&format!("state {verb} '"))?.1.split('\'').next()?);
+    let urn_after = |verb: &str| said.split_once(&format!("state {verb} '"))?.1.split('\'').next();
     let is_named = |thing: &Thing| {
         let mut urns = [thing.urn()].into_iter().chain(thing.aliases.clone());
         urns.any(|urn| error.urn.as_ref() == Some(&urn) || said.contains(&format!("{urn} ")))

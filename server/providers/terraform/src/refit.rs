@@ -22,8 +22,8 @@ fn fields(
     for (key, field) in given.iter() {
         let place = at.join(Segment::Key(key.clone()));
         let respelt = || {
-            let mut free = attributes.iter().filter(|(name, _)| !given.contains_key(*name));
-            free.find(|(name, _)| is_spelling_of(key, name) && !kept.contains_key(*name))
+            let mut free = attributes.iter().filter(|(name, _)| !given.contains_key(name));
+            free.find(|(name, _)| is_spelling_of(key, name) && !kept.contains_key(name))
         };
         // The id is kept beside the outputs too, and `__` marks Pulumi's own bookkeeping.
         let is_spare = is_blank(field) || key.starts_with("__") || (at.0.is_empty() && key == "id");

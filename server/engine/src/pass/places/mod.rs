@@ -74,7 +74,7 @@ impl Pass {
         let mut of_place = settings.keys().filter(|name| rules.bearing(name) == Bearing::Place);
         let source_replaced = of_place.any(|name| self.replaced_source(work, old, name).is_some());
         let is_told = |name: &&String| {
-            !may_be_login(old, name) || !settings.get(*name).is_some_and(Value::has_unknown)
+            !may_be_login(old, name) || !settings.get(name).is_some_and(Value::has_unknown)
         };
         let presumed_move = changed.iter().filter(is_told).find_map(|name| {
             let source = self.replaced_source(work, old, name)?;

@@ -119,7 +119,7 @@ impl Resource<'_> {
         }
         let mut attributes = self.shape().attributes().into_iter().flatten();
         if let Some((name, _)) = attributes
-            .find(|(name, it)| it.required && !it.write_only && !outputs.contains_key(*name))
+            .find(|(name, it)| it.required && !it.write_only && !outputs.contains_key(name))
         {
             return Err(format!("the old type has no `{name}`, which the new one requires"));
         }
