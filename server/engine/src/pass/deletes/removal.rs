@@ -322,6 +322,11 @@ impl Pass {
     ) -> Fallible {
         self.read_entry(Owner::Removal(entry.id), entry, |pass, entry, found| {
             let gone = matches!(found, Ok(None));
+            // The run is ending, so the next one has to look.
+            if matches!(found, Err(Trouble::Withdrawn)) {
+                let intent = Intent { operation: resmon_model::Operation::Delete, draft: None };
+                pass.journal.set_intent(entry.id, Some(intent));
+            }
             // The other entry's dependents may be what holds it.
             if let Some(twin) =
                 pass.leaving_twin(&entry).filter(|_| !gone && trouble.as_provider_error().is_some())

@@ -102,7 +102,9 @@ impl Pass {
         let forced = self
             .forced_replacement(&work, &old)
             .filter(|_| !self.is_relinking(id) && !self.nodes[id].progress.adopted);
-        if self.is_read_anyway(&old) || forced.is_some() && self.is_unseen(&old) {
+        // A link may call for an update later, when it is too late to begin the step again.
+        let may_change = forced.is_some() || !work.links.is_empty() && !self.is_relinking(id);
+        if self.is_read_anyway(&old) || may_change && self.is_unseen(&old) {
             self.read_before_step(id, &provider, old);
         } else {
             self.assess_existing(work, old, provider, forced);
