@@ -141,7 +141,7 @@ fn follow(
     } else if said.contains("add --delete-before-create") {
         options.scope.delete_before_create = Some(DeleteBeforeCreate::Always);
     } else {
-        return said.contains("it was deleted early");
+        return said.contains("it was deleted early") || said.contains("another run may succeed");
     }
     true
 }

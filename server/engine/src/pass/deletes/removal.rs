@@ -61,6 +61,10 @@ impl Cause {
 
 impl Pass {
     pub(super) fn schedule(&mut self, id: EntryId, cause: Cause) {
+        let used = self.journal.entry(id).into_iter().flat_map(|entry| entry.edges.targets());
+        let under_way: Vec<_> =
+            used.filter(|it| self.deletes.dooms(*it) && self.busy.contains(it)).collect();
+        self.deletes.overtaken.extend(under_way);
         if !self.deletes.dooms(id) && !self.deletes.has_failed(id) {
             self.deletes.gate += usize::from(cause.timing == Timing::First);
             self.deletes
@@ -417,6 +421,11 @@ impl Pass {
             {
                 let command = state_command("pend-delete", &entry.urn, "--with-dependents");
                 diagnostic = diagnostic.hint(format!("it is still in use; to delete its users first and make them again, run {command}"));
+            }
+            if self.deletes.overtaken.contains(&id) {
+                diagnostic = diagnostic.hint(
+                    "what uses it has since come to be deleted too, so another run may succeed",
+                );
             }
             let declared =
                 entry.edges.provider.is_some_and(|it| self.nodes.claims.contains_key(&it));

@@ -85,8 +85,19 @@ impl Pass {
         matches!(other.kind, Kind::Managed | Kind::External)
             && other.status == Status::Live
             && !self.deletes.dooms(other.id)
+            && !self.is_surely_leaving(other)
             && other.urn.type_token() == leaver.urn.type_token()
             && self.may_share_place(other, leaver)
+    }
+
+    /// Such an entry is no reason to spare an object, even if its own turn comes later.
+    fn is_surely_leaving(&self, entry: &Entry) -> bool {
+        self.knows_leavers() == Ok(true)
+            && !self.deletes.sheltered.contains(&entry.id)
+            && !self.is_declared(entry)
+            && entry.kind == Kind::Managed
+            && self.selection.covers(entry)
+            && !(entry.options.protect || entry.options.retain_on_delete)
     }
 
     /// Other settings may be another name for one server. What was only found through them may

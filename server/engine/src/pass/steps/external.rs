@@ -12,7 +12,7 @@ use crate::pass::node::Outputs;
 use crate::pass::reading::cannot_read;
 use crate::pass::report::{Fallible, Owner};
 use crate::text::code_list;
-use crate::{Action, Diagnostic, Goal, RegistrationKind};
+use crate::{Action, Diagnostic, Goal, ProviderChange, RegistrationKind};
 
 /// How an object that was looked up stands to the one that the resource has managed until now.
 /// Their ids do not tell: some providers make up a new one for each import.
@@ -163,6 +163,13 @@ impl Pass {
         };
         let managed = managed.filter(|old| old.owns_object() && !is_found(old));
         let Some(old) = managed.cloned() else { return then(self, work, found, Relation::Same) };
+        // The user has said that the provider's old objects are in another place.
+        if self.setup.options.scope.provider_change == Some(ProviderChange::Move)
+            && old.edges.provider.is_some_and(|it| self.places.replaced.contains(&it))
+            && !self.same_place(old.edges.provider, work.edges.provider)
+        {
+            return then(self, work, found, Relation::Different);
+        }
         self.read_entry(Owner::Node(id), old, move |pass, old, present| {
             let Some(present) = present.map_err(|trouble| cannot_read(trouble, "given up"))? else {
                 pass.journal.vacate(old.id);
