@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Aftermath, ReplaceOrder};
+use resmon_model::call::{Aftermath, Obstacle, ReplaceOrder};
 use resmon_model::{PropertyPath, Value};
 use resmon_proto_pulumi::diff_response::DiffChanges;
 use resmon_proto_pulumi::property_diff::Kind;
@@ -79,14 +79,15 @@ async fn secrets_go_bare_to_a_plugin_that_knows_none_and_come_back_marked() {
 #[tokio::test]
 async fn a_status_code_says_what_a_failed_change_left() {
     for (code, expected) in [
-        (Code::Unknown, "Nothing"),
-        (Code::AlreadyExists, "Conflict"),
-        (Code::ResourceExhausted, "Conflict"),
-        (Code::Unavailable, "InDoubt"),
-        (Code::DeadlineExceeded, "InDoubt"),
+        (Code::Unknown, Aftermath::Nothing),
+        (Code::AlreadyExists, Aftermath::by_status(Obstacle::NameTaken)),
+        (Code::ResourceExhausted, Aftermath::by_status(Obstacle::CountFull)),
+        (Code::Unavailable, Aftermath::InDoubt),
+        (Code::DeadlineExceeded, Aftermath::InDoubt),
     ] {
         let error = refused(Status::new(code, "no")).await;
-        assert_eq!((&*error.message, &*format!("{:?}", error.aftermath)), ("no", expected));
+        assert_eq!(error.message, "no");
+        assert_eq!(format!("{:?}", error.aftermath), format!("{expected:?}"));
     }
 }
 
