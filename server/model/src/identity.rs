@@ -51,9 +51,13 @@ impl Object {
     /// Whether its id is made of nothing but its inputs and words of its type, so that creating
     /// another with the same inputs would give the same id.
     pub fn has_id_from_inputs(&self, type_token: &str) -> bool {
+        self.inputs_spell(self.id.as_deref().unwrap_or_default(), type_token)
+    }
+
+    /// The same for any id, such as the one that an import asks for.
+    pub fn inputs_spell(&self, id: &str, type_token: &str) -> bool {
         let (given, kind) = (texts(&self.inputs), type_token.to_lowercase());
         let is_given = |word: &str| given.iter().any(|input| has_word(input, word));
-        let id = self.id.as_deref().unwrap_or_default();
         words_of(id).any(is_given)
             && words_of(id).all(|word| is_given(word) || has_word(&kind, &word.to_lowercase()))
     }

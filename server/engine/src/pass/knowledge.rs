@@ -96,6 +96,8 @@ pub(crate) struct TakenOver {
     /// The ids that it asks for.
     ids: HashMap<String, HashSet<String>>,
     found: HashMap<String, Vec<(Object, Arc<ProviderSpec>)>>,
+    /// The ids that were asked for and found, and through which provider.
+    asked: HashMap<String, Vec<(String, Arc<ProviderSpec>)>>,
 }
 
 impl TakenOver {
@@ -103,7 +105,14 @@ impl TakenOver {
         self.ids.entry(type_token.into()).or_default().insert(id.into());
     }
 
-    pub fn add_found(&mut self, type_token: &str, object: &Object, provider: Arc<ProviderSpec>) {
+    pub fn add_found(
+        &mut self,
+        type_token: &str,
+        asked: String,
+        object: &Object,
+        provider: Arc<ProviderSpec>,
+    ) {
+        self.asked.entry(type_token.into()).or_default().push((asked, provider.clone()));
         self.found.entry(type_token.into()).or_default().push((object.clone(), provider));
     }
 
@@ -114,6 +123,14 @@ impl TakenOver {
     pub fn may_include(&self, entry: &Entry) -> bool {
         let ids = self.ids.get(entry.urn.type_token()).zip(entry.object.id.as_ref());
         ids.is_some_and(|(ids, id)| ids.contains(id)) || self.finders(entry).next().is_some()
+    }
+
+    /// The providers that have found an object by a name that the entry's inputs spell. It may be
+    /// the entry's even if it has come with a new id, and has drifted.
+    pub fn namers<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a ProviderSpec> {
+        let type_token = entry.urn.type_token();
+        let asked = self.asked.get(type_token).into_iter().flatten();
+        asked.filter(move |(id, _)| entry.object.inputs_spell(id, type_token)).map(|(_, it)| &**it)
     }
 
     /// The providers that have found an object with the entry's id, or one that reads like it.

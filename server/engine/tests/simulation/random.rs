@@ -44,6 +44,12 @@ fn rare_histories_that_have_shown_faults() {
     [42371, 48497, 76501, 85073].into_iter().for_each(|seed| live_through(seed, Twists::none()));
 }
 
+/// A file that is read under a new name, and that reads back respelled, is not deleted early.
+#[test]
+fn a_rare_twisted_history_that_has_shown_a_fault() {
+    live_through(306840, Twists::new(306840));
+}
+
 fn live_through(seed: u64, mut twists: Twists) {
     let (mut history, mut world) = (History::new(seed), World::new(seed));
     twists.begin(&mut world, &mut history);

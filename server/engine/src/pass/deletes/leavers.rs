@@ -64,8 +64,17 @@ impl Pass {
         (superseded || entry.status != Status::Replaced && dropped)
             && !entry.options.protect
             && (self.is_declared(entry) || !self.taken_over().any(|it| it.may_include(entry)))
+            && !self.may_be_found_by_name(entry)
             && self.selection.covers(entry)
             && !self.deletes.has_failed(entry.id)
+    }
+
+    fn may_be_found_by_name(&self, entry: &Entry) -> bool {
+        let own = entry.edges.provider.and_then(|id| self.journal.entry(id));
+        let Some(own) = own.filter(|_| entry.status == Status::Live) else { return false };
+        let rules = self.settings_of(entry.urn.package());
+        let mut namers = self.taken_over().flat_map(|it| it.namers(entry));
+        namers.any(|it| rules.place_changes(&own.object.inputs, &it.settings).is_empty())
     }
 
     /// The objects that the program imports or reads, in this pass or in a survey.

@@ -62,8 +62,11 @@ impl Cause {
 impl Pass {
     pub(super) fn schedule(&mut self, id: EntryId, cause: Cause) {
         let used = self.journal.entry(id).into_iter().flat_map(|entry| entry.edges.targets());
-        let under_way: Vec<_> =
-            used.filter(|it| self.deletes.dooms(*it) && self.busy.contains(it)).collect();
+        let under_way: Vec<_> = used
+            .filter(|it| {
+                self.deletes.removals.get(it).is_some_and(|it| !matches!(it.stage, Stage::Waiting))
+            })
+            .collect();
         self.deletes.overtaken.extend(under_way);
         if !self.deletes.dooms(id) && !self.deletes.has_failed(id) {
             self.deletes.gate += usize::from(cause.timing == Timing::First);

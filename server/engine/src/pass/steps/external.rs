@@ -142,8 +142,8 @@ impl Pass {
                 };
                 let urn = pass.nodes[id].urn().clone();
                 pass.nodes.objects.add_id(urn.type_token(), &wanted);
-                object.id = Some(object.id.filter(|id| !id.is_empty()).unwrap_or(wanted));
-                pass.nodes.objects.add_found(urn.type_token(), &object, finder);
+                object.id = Some(object.id.filter(|id| !id.is_empty()).unwrap_or(wanted.clone()));
+                pass.nodes.objects.add_found(urn.type_token(), wanted, &object, finder);
                 then(pass, work, object)
             },
         );
