@@ -44,10 +44,11 @@ fn rare_histories_that_have_shown_faults() {
     [42371, 48497, 76501, 85073].into_iter().for_each(|seed| live_through(seed, Twists::none()));
 }
 
-/// A file that is read under a new name, and that reads back respelled, is not deleted early.
+/// A file that is read under a new name, a dropped resource that only mentions such a name, and an
+/// import that a failed run left beside the dropped entry of its object.
 #[test]
-fn a_rare_twisted_history_that_has_shown_a_fault() {
-    live_through(306840, Twists::new(306840));
+fn rare_twisted_histories_that_have_shown_faults() {
+    [306840, 311714, 519812].into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }
 
 fn live_through(seed: u64, mut twists: Twists) {

@@ -278,6 +278,11 @@ impl Pass {
             {
                 Some(format!("{} may be what the program imports or reads", entry.urn))
             }
+            _ if self.may_be_found_by_name(entry) => Some(format!(
+                "{} may be what the program imports or reads (if not, run {})",
+                entry.urn,
+                state_command("pend-delete", &entry.urn, "")
+            )),
             _ if self.deletes.sheltered.contains(&entry.id) => Some(format!(
                 "{} may still be declared (if not, run {})",
                 entry.urn,

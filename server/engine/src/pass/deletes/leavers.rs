@@ -69,7 +69,7 @@ impl Pass {
             && !self.deletes.has_failed(entry.id)
     }
 
-    fn may_be_found_by_name(&self, entry: &Entry) -> bool {
+    pub(super) fn may_be_found_by_name(&self, entry: &Entry) -> bool {
         let own = entry.edges.provider.and_then(|id| self.journal.entry(id));
         let Some(own) = own.filter(|_| entry.status == Status::Live) else { return false };
         let rules = self.settings_of(entry.urn.package());

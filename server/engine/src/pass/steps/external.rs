@@ -63,6 +63,19 @@ impl Pass {
         work.options.import_id.is_some() && !live.is_some_and(has)
     }
 
+    /// A run that failed may have left both the import and the dropped entry of the same object.
+    /// That entry's edges hold until the import's update is done, so it must not go early.
+    pub(super) fn note_earlier_import(&mut self, work: &Work) {
+        let Some(live) = self.live_entry(work.node) else { return };
+        let is_imported = work.options.import_id.is_some() && !self.wants_import(work, Some(&live));
+        if let Some(id) = &live.object.id
+            && is_imported
+            && live.object.has_telling_id()
+        {
+            self.nodes.objects.add_id(live.urn.type_token(), id);
+        }
+    }
+
     /// Nothing is recorded until the object is known to fit the program.
     pub(super) fn import(&mut self, work: Box<Work>) -> Fallible {
         let wanted = work.options.import_id.clone().unwrap_or_default();

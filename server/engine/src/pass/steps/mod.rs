@@ -128,6 +128,7 @@ impl Pass {
             return self.retype(id, old);
         }
         self.follow_alias(id);
+        self.note_earlier_import(&work);
         let stored = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
         let stored = stored.filter(|stored| {
             (self.kind, kind, stored.kind) == (PassKind::Survey, Kind::Managed, Kind::Managed)
