@@ -5,6 +5,18 @@ use std::sync::LazyLock;
 use super::http;
 use crate::{Missing, Service, TestStack, free_port, tool};
 
+/// Serves one request at a time. moto's models take no locks, so `moto_server` can answer 500 to one
+/// test's listing while another test creates something.
+const SERVER: &str = "
+import sys, threading
+from moto.server import DomainDispatcherApplication, create_backend_app, run_simple
+moto, lock = DomainDispatcherApplication(create_backend_app), threading.Lock()
+def in_turn(environ, start_response):
+    with lock:
+        return moto(environ, start_response)
+run_simple('127.0.0.1', int(sys.argv[1]), in_turn, threaded=True)
+";
+
 /// moto, which stands in for AWS.
 pub struct Moto {
     pub url: String,
@@ -20,8 +32,8 @@ impl Moto {
 
     fn start() -> Result<Self, Missing> {
         let (binary, curl, port) = (tool("moto_server")?, tool("curl")?, free_port());
-        let mut command = Command::new(binary);
-        command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
+        let mut command = Command::new(binary.with_file_name("python3"));
+        command.args(["-c", SERVER, &port.to_string()]).env("MOTO_PORT", port.to_string());
         let mut server = Service::spawn(command.env("AWS_EC2_METADATA_DISABLED", "true"));
         let url = format!("http://127.0.0.1:{port}");
         server.wait_until("get ready", |_| http(&curl, &[&format!("{url}/moto-api/")]).0 == 200);
