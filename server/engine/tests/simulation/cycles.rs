@@ -192,6 +192,20 @@ fn a_key_is_replaced_whenever_its_instance_is_and_only_then() {
 }
 
 #[test]
+fn a_key_is_not_replaced_for_an_instance_that_may_not_be() {
+    let world = &mut World::new(1);
+    let program = |fixed| {
+        [
+            thing("key").with(|it| it.replace_with.push("vm".into())),
+            thing("vm").within("key").fixed(fixed).protected(),
+        ]
+    };
+    world.up(&program(1)).ok();
+    let unpreviewed = world.up_with(&program(2), |it| it.mode = resmon_engine::Mode::Apply);
+    assert_eq!(unpreviewed.fails(&["it is protected"]), NOTHING);
+}
+
+#[test]
 fn a_true_cycle_is_shown_attribute_by_attribute_before_anything_is_created() {
     let names = [reading("a", "name", "b", "name"), reading("b", "name", "a", "name")];
     assert_eq!(

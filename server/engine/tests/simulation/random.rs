@@ -44,11 +44,17 @@ fn rare_histories_that_have_shown_faults() {
     [42371, 48497, 76501, 85073].into_iter().for_each(|seed| live_through(seed, Twists::none()));
 }
 
-/// A file that is read under a new name, a dropped resource that only mentions such a name, and an
-/// import that a failed run left beside the dropped entry of its object.
 #[test]
 fn rare_twisted_histories_that_have_shown_faults() {
-    [306840, 311714, 519812].into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
+    let seeds = [
+        306840, // A file is read under a new name.
+        311714, // A dropped resource only mentions such a name.
+        519812, // A failed run left an import beside the dropped entry of its object.
+        607692, // `replace_with` names an imported resource that would be replaced.
+        610691, // The same, before the import.
+        616871, // A link moved off an old half, in an update that was reported as failed.
+    ];
+    seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }
 
 fn live_through(seed: u64, mut twists: Twists) {

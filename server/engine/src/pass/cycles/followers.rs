@@ -40,6 +40,9 @@ impl Pass {
             else {
                 continue;
             };
+            if self.may_not_be_replaced(&work, &theirs) {
+                continue;
+            }
             if let Some(reason) = self.forced_replacement(&work, &theirs) {
                 self.replace_both(id, follower, reason);
                 continue;

@@ -88,12 +88,19 @@ impl Pass {
                 source.is_some_and(|it| !self.deletes.dooms(it.id) && !self.is_left_behind(id, it))
             })
         };
-        let stored = self.nodes[id]
-            .entry
-            .and_then(|entry| self.journal.entry(entry))
+        let own = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
+        // An update that was reported as failed may have moved it off an old half all the same.
+        let has_moved_on = |old: &Link| {
+            let is_old_half = |id: &EntryId| {
+                self.journal.entry(*id).is_some_and(|it| it.status == Status::Replaced)
+            };
+            let real = own.and_then(|own| old.path.get(&own.object.outputs));
+            old.sources.iter().any(is_old_half) && real.is_some_and(|it| !it.same_as(&old.value))
+        };
+        let usable: Vec<&Link> = own
             .into_iter()
-            .flat_map(|entry| &entry.links);
-        let usable: Vec<&Link> = stored
+            .flat_map(|entry| &entry.links)
+            .filter(|old| !has_moved_on(old))
             .filter(|old| !old.reads.is_empty() && old.value != old.initial && stands(&old.sources))
             .collect();
         let reuse = |fits: &dyn Fn(&Link) -> bool| {

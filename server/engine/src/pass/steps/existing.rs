@@ -297,6 +297,19 @@ impl Pass {
         )
     }
 
+    /// An import protects so that a program which does not match yet cannot replace the object.
+    fn is_protected_import(&self, id: NodeId, old: &Entry) -> bool {
+        let silent = self.nodes[id].registration.options.protect.is_none();
+        old.options.protect && old.options.import_id.is_some() && silent
+    }
+
+    /// Whether `replace` would refuse, so that nothing else should be replaced for its sake.
+    pub(in crate::pass) fn may_not_be_replaced(&self, work: &Work, old: &Entry) -> bool {
+        old.options.protect && work.options.protect
+            || self.is_protected_import(work.node, old)
+            || work.options.import_id.is_some()
+    }
+
     fn replace(&mut self, work: Box<Work>, old: Arc<Entry>, creation: Creation) -> Fallible {
         let id = work.node;
         let refusal = |message: &str| Diagnostic::error(format!("{message}: {}", creation.reason));
@@ -305,9 +318,7 @@ impl Pass {
                 .hint("undo the change, or turn `protect` off")
                 .into());
         }
-        // An import protects so that a program which does not match yet cannot replace the object.
-        let silent = self.nodes[id].registration.options.protect.is_none();
-        if old.options.protect && old.options.import_id.is_some() && silent {
+        if self.is_protected_import(id, &old) {
             let unprotect = state_command("unprotect", &old.urn, "");
             return Err(refusal("it was imported and is protected, but would be replaced")
                 .hint("make the program match the object")
