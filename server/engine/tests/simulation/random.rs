@@ -53,6 +53,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
         607692, // `replace_with` names an imported resource that would be replaced.
         610691, // The same, before the import.
         616871, // A link moved off an old half, in an update that was reported as failed.
+        700876, // A holder moved alone, and its new place refused the link to the old one.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

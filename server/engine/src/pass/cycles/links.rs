@@ -122,8 +122,10 @@ impl Pass {
     /// Whether the holder moves to a new place, from which the source cannot be seen.
     fn is_left_behind(&self, holder: NodeId, source: &Entry) -> bool {
         let (place, here) = (self.provider_entry(holder), source.edges.provider);
+        // A refused update leaves the source on a link that still has its initial value.
+        let holds = |link: &Link| link.value != link.initial && link.sources.contains(&source.id);
         let is_linked = self.live_entry(holder).is_some_and(|it| {
-            self.same_place(it.edges.provider, place) && it.link_sources().any(|id| id == source.id)
+            self.same_place(it.edges.provider, place) && it.links.iter().any(holds)
         });
         let source_moves = match self.nodes.claims.get(&source.id) {
             Some(node) => !self.same_place(here, self.provider_entry(*node)),
