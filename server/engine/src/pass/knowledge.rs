@@ -48,6 +48,9 @@ pub(crate) struct Knowledge {
     pub repaired: HashSet<Urn>,
     /// Holders whose links a preview found to change after the program had seen their outputs.
     pub restless: HashSet<Urn>,
+    /// `--provider-change=same-place` was needed for one provider's own new settings, and so says
+    /// nothing about two others.
+    pub word_is_spent: bool,
     /// How many apply passes came before this one.
     pub applies: u32,
     pub counts: Counts,

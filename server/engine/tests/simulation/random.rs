@@ -47,13 +47,19 @@ fn rare_histories_that_have_shown_faults() {
 #[test]
 fn rare_twisted_histories_that_have_shown_faults() {
     let seeds = [
-        306840, // A file is read under a new name.
-        311714, // A dropped resource only mentions such a name.
-        519812, // A failed run left an import beside the dropped entry of its object.
-        607692, // `replace_with` names an imported resource that would be replaced.
-        610691, // The same, before the import.
-        616871, // A link moved off an old half, in an update that was reported as failed.
-        700876, // A holder moved alone, and its new place refused the link to the old one.
+        306840,  // A file is read under a new name.
+        311714,  // A dropped resource only mentions such a name.
+        519812,  // A failed run left an import beside the dropped entry of its object.
+        607692,  // `replace_with` names an imported resource that would be replaced.
+        610691,  // The same, before the import.
+        616871,  // A link moved off an old half, in an update that was reported as failed.
+        700876,  // A holder moved alone, and its new place refused the link to the old one.
+        811769,  // A holder moves, and the input that became its link names something gone.
+        817439,  // A repair pass, after `same-place` was needed for a new name.
+        801018,  // A link's source is to go while its holder is being created.
+        1006067, // The same, just before the create.
+        1001338, // An import is marked, and its users know the object by its old name.
+        1008646, // The same, when it is replaced.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

@@ -83,24 +83,16 @@ impl Pass {
         kept: &Names,
     ) -> Option<(Value, Vec<EntryId>)> {
         let stands = |sources: &[EntryId]| {
-            sources.iter().all(|source| {
-                let source = self.journal.entry(*source).filter(|it| it.status != Status::Vacant);
-                source.is_some_and(|it| !self.deletes.dooms(it.id) && !self.is_left_behind(id, it))
-            })
+            sources
+                .iter()
+                .all(|source| self.standing(*source).is_some_and(|it| !self.is_left_behind(id, it)))
         };
-        let own = self.nodes[id].entry.and_then(|entry| self.journal.entry(entry));
-        // An update that was reported as failed may have moved it off an old half all the same.
-        let has_moved_on = |old: &Link| {
-            let is_old_half = |id: &EntryId| {
-                self.journal.entry(*id).is_some_and(|it| it.status == Status::Replaced)
-            };
-            let real = own.and_then(|own| old.path.get(&own.object.outputs));
-            old.sources.iter().any(is_old_half) && real.is_some_and(|it| !it.same_as(&old.value))
-        };
-        let usable: Vec<&Link> = own
+        let stored = self.nodes[id]
+            .entry
+            .and_then(|entry| self.journal.entry(entry))
             .into_iter()
-            .flat_map(|entry| &entry.links)
-            .filter(|old| !has_moved_on(old))
+            .flat_map(|entry| &entry.links);
+        let usable: Vec<&Link> = stored
             .filter(|old| !old.reads.is_empty() && old.value != old.initial && stands(&old.sources))
             .collect();
         let reuse = |fits: &dyn Fn(&Link) -> bool| {
@@ -117,6 +109,18 @@ impl Pass {
             .or_else(|| {
                 self.unlinked_input(id, &link.path, inputs).filter(|(_, feeds)| stands(feeds))
             })
+    }
+
+    /// Whether a link's starting point has been doomed since the step began, which must then begin
+    /// again.
+    pub(in crate::pass) fn starts_from_leaver(&self, work: &Work) -> bool {
+        let is_early = |link: &&Link| !link.reads.iter().all(|urn| self.has_outputs(urn));
+        let mut sources = work.links.iter().filter(is_early).flat_map(|link| &link.sources);
+        sources.any(|source| self.standing(*source).is_none())
+    }
+
+    fn standing(&self, id: EntryId) -> Option<&Arc<Entry>> {
+        self.journal.entry(id).filter(|it| it.status != Status::Vacant && !self.deletes.dooms(id))
     }
 
     /// Whether the holder moves to a new place, from which the source cannot be seen.
@@ -156,7 +160,10 @@ impl Pass {
         let aligned =
             (1..path.0.len()).all(|end| length(end, inputs) == length(end, &live.object.inputs));
         let feeds = live.edges.properties.get(path.first_key()?).cloned().unwrap_or_default();
-        Some((path.get(&live.object.inputs).filter(|_| aligned)?, feeds))
+        // With no feed to vouch for it, the value may name something in the place that is left.
+        let travels =
+            !feeds.is_empty() || self.same_place(live.edges.provider, self.provider_entry(id));
+        Some((path.get(&live.object.inputs).filter(|_| aligned && travels)?, feeds))
     }
 
     /// Takes the node's step again if its inputs are no longer those of the last.

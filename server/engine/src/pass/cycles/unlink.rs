@@ -15,6 +15,11 @@ use crate::{Action, Diagnostic, Goal, Step};
 
 impl Pass {
     pub(in crate::pass) fn unlink_then_delete(&mut self, source: EntryId) -> Fallible {
+        // A holder that is being created can only be unlinked once it exists.
+        if self.deletes.coming_holders.values().flatten().any(|id| *id == source) {
+            self.unlink_on(Signal::Quiet, source);
+            return Ok(());
+        }
         let holders = self.journal.holders(source).filter(|holder| *holder != source);
         let stays_behind = |holder| {
             !self.deletes.has_gone_along(holder)
@@ -100,12 +105,16 @@ impl Pass {
     }
 
     fn unlink_after(&mut self, blocker: EntryId, source: EntryId) {
+        self.unlink_on(Signal::Entry(blocker), source);
+    }
+
+    fn unlink_on(&mut self, signal: Signal, source: EntryId) {
         let resume = move |pass: &mut Self| {
             pass.deletes.awaiting_holders.remove(&source);
             let result = pass.unlink_then_delete(source);
             pass.settle(&Owner::Removal(source), result);
         };
-        self.wait(Signal::Entry(blocker), Task::Resume(Box::new(resume)));
+        self.wait(signal, Task::Resume(Box::new(resume)));
     }
 
     /// One update undoes all of the holder's links to what is going.

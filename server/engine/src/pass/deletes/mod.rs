@@ -60,6 +60,8 @@ pub(super) struct Deletes {
     pub stuck_holders: HashSet<EntryId>,
     /// The sources that wait for one of those.
     pub awaiting_holders: HashSet<EntryId>,
+    /// The link sources of each create that is under way.
+    pub coming_holders: HashMap<NodeId, Vec<EntryId>>,
     /// Those whose delete had begun before one of their users was found to be going too.
     overtaken: HashSet<EntryId>,
 }

@@ -105,7 +105,9 @@ impl Pass {
     fn may_share_place(&self, other: &Entry, leaver: &Entry) -> bool {
         self.same_place(other.edges.provider, leaver.edges.provider)
             || match self.setup.options.scope.provider_change {
-                Some(ProviderChange::SamePlace) => was_found(other) || !self.places.word_is_spent,
+                Some(ProviderChange::SamePlace) => {
+                    was_found(other) || !self.knowledge.word_is_spent
+                }
                 Some(ProviderChange::Move) => false,
                 None => was_found(other),
             }
@@ -116,9 +118,8 @@ impl Pass {
             && !self.same_place(twin.edges.provider, leaver.edges.provider)
     }
 
-    /// The entries that stay and have its id, or that found a like object under another id.
-    fn twins_of(&mut self, leaver: &Entry) -> Vec<Arc<Entry>> {
-        let mut candidates = self.neighbours_of(leaver).like(leaver);
+    /// May list stale entries. An id that everything has leads nowhere, so it gives none.
+    fn sharing_id_with(&mut self, entry: &Entry) -> Vec<EntryId> {
         let index = self.deletes.by_object_id.get_or_insert_with(|| {
             let mut index: HashMap<String, Vec<EntryId>> = HashMap::new();
             for entry in self.journal.entries() {
@@ -128,11 +129,45 @@ impl Pass {
             }
             index
         });
-        // An id that everything has leads nowhere: only an entry with like inputs can be a twin.
-        let sharing = leaver.object.id.as_ref().and_then(|id| index.get(id));
-        if let Some(sharing) = sharing.filter(|it| it.len() > 1 && leaver.object.has_telling_id()) {
-            candidates.extend(sharing);
+        let sharing = entry.object.id.as_ref().and_then(|id| index.get(id));
+        sharing
+            .filter(|it| it.len() > 1 && entry.object.has_telling_id())
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// What uses an object under its old name uses the import too. Were the run to stop here, a
+    /// later delete of the import would otherwise miss those users.
+    pub(in crate::pass) fn inherit_users(&mut self, import: EntryId) {
+        let Some(new) = self.journal.entry(import).cloned() else { return };
+        for old in self.sharing_id_with(&new) {
+            let is_twin = |old: &Arc<Entry>| {
+                old.id != import
+                    && (&old.object.id, old.urn.type_token())
+                        == (&new.object.id, new.urn.type_token())
+                    && self.same_place(old.edges.provider, new.edges.provider)
+                    && !old.object.contradicts(&new.object)
+            };
+            if !self.journal.entry(old).is_some_and(is_twin) {
+                continue;
+            }
+            let needed = self.journal.with_dependencies([import]);
+            let users = self.journal.dependents(old).filter(|user| !needed.contains(user));
+            for user in users.collect::<Vec<_>>() {
+                self.journal.edit(user, |user| {
+                    let edges = &mut user.edges;
+                    let lists = edges.properties.values_mut().chain([&mut edges.dependencies]);
+                    lists.filter(|it| it.contains(&old)).for_each(|it| it.push(import));
+                    edges.retarget(|_, target| Some(target));
+                });
+            }
         }
+    }
+
+    /// The entries that stay and have its id, or that found a like object under another id.
+    fn twins_of(&mut self, leaver: &Entry) -> Vec<Arc<Entry>> {
+        let mut candidates = self.neighbours_of(leaver).like(leaver);
+        candidates.extend(self.sharing_id_with(leaver));
         candidates.sort_unstable();
         candidates.dedup();
         let is_twin = |other: &&Arc<Entry>| {

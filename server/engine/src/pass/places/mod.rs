@@ -29,9 +29,6 @@ pub(super) struct Places {
     presence: HashMap<EntryId, presence::Presence>,
     /// The providers that this pass has replaced.
     pub replaced: HashSet<EntryId>,
-    /// `--provider-change=same-place` was needed for one provider's own new settings, and so says
-    /// nothing about two others.
-    pub word_is_spent: bool,
     /// By provider: the objects that this pass has deleted, perhaps ahead of the provider's step.
     pub emptied: HashMap<EntryId, Vec<Urn>>,
 }
@@ -184,7 +181,7 @@ impl Pass {
             };
         }
         if word == Some(ProviderChange::SamePlace) {
-            self.places.word_is_spent |= only.is_none();
+            self.knowledge.word_is_spent |= only.is_none();
             let present = self.await_presence(node, former.id, &new)?;
             return Ok(if present { Reach::SamePlace(changed) } else { Reach::Waiting });
         }

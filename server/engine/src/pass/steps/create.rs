@@ -146,6 +146,7 @@ impl Pass {
             Some(old) if delete_first => {
                 return self.clear_for_replacement(id, old.id, creation.reason, creation.changes);
             }
+            _ if self.starts_from_leaver(work) => self.restart(id),
             _ => self.call_create(work, provider, inputs, creation),
         }
         Ok(())
@@ -174,7 +175,9 @@ impl Pass {
         let intent =
             Intent { operation: resmon_model::Operation::Create, draft: Some(draft.clone()) };
         let operation = Operation::new(entry_id, intent, work.options.hooks.clone(), step);
+        self.deletes.coming_holders.insert(id, draft.link_sources().collect());
         self.operate(Owner::Node(id), provider, request, operation, move |pass, made| {
+            pass.deletes.coming_holders.remove(&id);
             pass.created(id, draft, closing, made)
         });
     }

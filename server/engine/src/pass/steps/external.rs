@@ -261,6 +261,9 @@ impl Pass {
         let entry_id = self.next_entry_id(id);
         self.doubts.remove(self.nodes[id].urn());
         self.install(id, self.entry_for(work, entry_id, found));
+        if self.nodes[id].is(Kind::Managed) {
+            self.inherit_users(entry_id);
+        }
     }
 }
 

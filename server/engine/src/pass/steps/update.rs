@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Aftermath, Made, ProviderError, ProviderSpec, Request, Update};
-use resmon_model::{Entry, Intent, Link, Object};
+use resmon_model::{Entry, Intent, Link, Object, Properties};
 
 use super::assess::Inputs;
 use super::{Work, sealed};
@@ -113,7 +113,9 @@ impl Pass {
                 }
                 Aftermath::Observed(made) => {
                     self.journal.edit(old.id, |entry| {
-                        entry.object = object(*made, old.object.inputs.clone(), &old)
+                        let kept =
+                            keep_landed_links(entry, &new.links, &inputs.stored(), &made.outputs);
+                        entry.object = object(*made, kept, &old)
                     });
                     return Err(Trouble::Provider(error));
                 }
@@ -129,6 +131,26 @@ impl Pass {
         self.journal.put(new);
         result
     }
+}
+
+/// A failed update may have set links all the same, and those must be set back before their sources
+/// go. Returns the entry's inputs with them.
+fn keep_landed_links(
+    entry: &mut Entry,
+    links: &[Link],
+    sent: &Properties,
+    observed: &Properties,
+) -> Properties {
+    let mut inputs = entry.object.inputs.clone();
+    for (key, value) in sent {
+        let is_under = |link: &Link| link.path.first_key() == Some(key);
+        if links.iter().any(is_under) && observed.get(key).is_some_and(|it| it.same_as(value)) {
+            inputs.insert(key.clone(), value.clone());
+            entry.links.retain(|link| !is_under(link));
+            entry.links.extend(links.iter().filter(|link| is_under(link)).cloned());
+        }
+    }
+    inputs
 }
 
 /// Notes on an entry that the operation which made it failed half-way.
