@@ -60,6 +60,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
         1006067, // The same, just before the create.
         1001338, // An import is marked, and its users know the object by its old name.
         1008646, // The same, when it is replaced.
+        1202772, // The same, with a link.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

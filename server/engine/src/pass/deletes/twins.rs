@@ -152,13 +152,18 @@ impl Pass {
                 continue;
             }
             let needed = self.journal.with_dependencies([import]);
-            let users = self.journal.dependents(old).filter(|user| !needed.contains(user));
-            for user in users.collect::<Vec<_>>() {
-                self.journal.edit(user, |user| {
-                    let edges = &mut user.edges;
-                    let lists = edges.properties.values_mut().chain([&mut edges.dependencies]);
-                    lists.filter(|it| it.contains(&old)).for_each(|it| it.push(import));
-                    edges.retarget(|_, target| Some(target));
+            let users = self.journal.dependents(old).chain(self.journal.holders(old));
+            for user in users.filter(|user| ![old, import].contains(user)).collect::<Vec<_>>() {
+                let may_depend = !needed.contains(&user);
+                self.journal.edit(user, |Entry { edges, links, .. }| {
+                    let feeds = edges.properties.values_mut().chain([&mut edges.dependencies]);
+                    let sources = links.iter_mut().map(|link| &mut link.sources);
+                    for ids in feeds.filter(|_| may_depend).chain(sources) {
+                        if ids.contains(&old) && !ids.contains(&import) {
+                            ids.push(import);
+                            ids.sort_unstable();
+                        }
+                    }
                 });
             }
         }
