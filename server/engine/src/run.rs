@@ -284,6 +284,7 @@ impl Run {
     fn after_survey(&mut self, ended: Ended) {
         self.knowledge.census = ended.knowledge.census;
         self.knowledge.renames = ended.knowledge.renames;
+        self.knowledge.word_is_spent = ended.knowledge.word_is_spent;
         self.begin(
             if ended.repeat { PassKind::Survey } else { self.kind_after_survey() },
             ended.state,
@@ -295,6 +296,7 @@ impl Run {
             matches!(self.script, Script::Whole(_)) || !self.setup.options.has_program();
         self.knowledge.census = ended.knowledge.census.clone();
         self.knowledge.forecast = ended.knowledge.forecast.clone();
+        self.knowledge.word_is_spent = ended.knowledge.word_is_spent;
         match self.setup.options.mode {
             _ if ended.repeat => {
                 self.knowledge.restless = ended.knowledge.restless;

@@ -125,10 +125,13 @@ impl Pass {
             self.close_step(step, StepStatus::Failed);
             return Err(refusal.into());
         };
-        // The object has the inputs of the create that made it.
+        // The object has the inputs of the create that made it, and uses what those name.
         let first = self.doubts.get(&draft.urn).and_then(|it| self.journal.intents().get(it));
-        let object = first.and_then(|it| it.draft.as_ref()).unwrap_or(draft).object.clone();
-        let (draft, provider) = (Entry { object, ..Entry::clone(draft) }, self.provider_of(id)?);
+        let Entry { object, mut edges, links, .. } =
+            Entry::clone(first.and_then(|it| it.draft.as_ref()).unwrap_or(draft));
+        (edges.provider, edges.parent) = (draft.edges.provider, draft.edges.parent);
+        let draft = Entry { object, edges, links, ..Entry::clone(draft) };
+        let provider = self.provider_of(id)?;
         let import = takeover(&draft, name);
         self.try_ask(
             Owner::Node(id),

@@ -61,6 +61,9 @@ fn rare_twisted_histories_that_have_shown_faults() {
         1001338, // An import is marked, and its users know the object by its old name.
         1008646, // The same, when it is replaced.
         1202772, // The same, with a link.
+        1301375, // An object is adopted after its container has changed in the program.
+        1315202, // `same-place` is needed for a new name, and a read finds a namesake elsewhere.
+        1317724, // The same, and a namesake is deleted ahead of the provider's step.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

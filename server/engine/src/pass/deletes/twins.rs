@@ -114,7 +114,7 @@ impl Pass {
     }
 
     fn is_place_unsettled(&self, twin: &Entry, leaver: &Entry) -> bool {
-        self.setup.options.scope.provider_change.is_none()
+        (self.setup.options.scope.provider_change.is_none() || self.knowledge.word_is_spent)
             && !self.same_place(twin.edges.provider, leaver.edges.provider)
     }
 
@@ -309,8 +309,8 @@ fn twin_elsewhere(twin: &Entry) -> Diagnostic {
         twin.urn
     );
     Diagnostic::error(message)
-        .hint("if the two are one object, add --provider-change=same-place, and this entry is only forgotten")
-        .hint("if they are in two places, add --provider-change=move, and this one is deleted")
+        .hint("if the two are one object, run again with --provider-change=same-place, and this entry is only forgotten")
+        .hint("if they are in two places, run again with --provider-change=move, and this one is deleted")
 }
 
 fn namesake(leaver: &Entry) -> Diagnostic {
