@@ -22,6 +22,8 @@ pub(super) struct Program {
     pub casualties: bool,
     /// A new resource has been left out of the run.
     pub left_out: bool,
+    /// One of those once had an object, so callbacks on it may have declared what is stored.
+    pub left_out_vacant: bool,
     pub skipped_callbacks: Vec<Source>,
     /// Nodes that came before the pass was ready for them.
     pub early: Vec<NodeId>,

@@ -64,6 +64,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
         1301375, // An object is adopted after its container has changed in the program.
         1315202, // `same-place` is needed for a new name, and a read finds a namesake elsewhere.
         1317724, // The same, and a namesake is deleted ahead of the provider's step.
+        2008055, // A target is declared in a callback on a resource whose object is gone.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

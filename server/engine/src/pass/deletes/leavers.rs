@@ -32,10 +32,12 @@ impl Pass {
             && !self.hides_callbacks()
     }
 
-    /// A new resource that is excluded answers with unknowns, so callbacks on it never run. Whoever
-    /// gives targets has named what is to go.
+    /// What is left out and has no object answers with unknowns, so callbacks on it never run.
+    /// Whoever gives targets has named what is to go, unless such a callback has run before.
     fn hides_callbacks(&self) -> bool {
-        self.program.left_out && self.program.asks() && !self.selection.has_targets()
+        let program = &self.program;
+        program.asks()
+            && (program.left_out_vacant || program.left_out && !self.selection.has_targets())
     }
 
     /// Whether it is known what the program has dropped. If a survey could not tell, the error

@@ -21,6 +21,7 @@ impl Pass {
             self.report_done(id, Action::Same, "it is not targeted".into(), |_| {});
             self.finish_stored(id, false);
         } else {
+            self.program.left_out_vacant |= entry.is_some();
             self.nodes[id].fate = Fate::LeftOut;
             self.program.left_out = true;
             self.finish(id, Outputs::unknown());
