@@ -4,7 +4,7 @@ use resmon_engine::edit::{Edit, Refusal};
 use resmon_engine::{Action, DeleteBeforeCreate, Mode, Plan, ProgramMessage, RunOptions};
 use resmon_model::{Pending, UrnPattern, Value};
 
-use crate::cloud::{FILE, GRANT};
+use crate::cloud::{DYNAMIC, FILE, GRANT, TF_DYNAMIC};
 use crate::program::{Program, Thing, thing};
 use crate::world::{Fault, NOTHING, World, both_ways};
 
@@ -454,4 +454,64 @@ fn a_saved_plan_binds_steps_inputs_and_state_and_holds_no_secret() {
     );
     assert_eq!(world.up_with(&[a(1), thing("b")], bound).ok(), ["update a"]);
     assert_eq!(world.up_with(&[a(1), thing("b")], bound).fails(&["the state has moved"]), NOTHING);
+}
+
+#[test]
+fn what_reads_like_a_protected_resource_is_not_deleted() {
+    both_ways(|world| {
+        let kept = || of_type(FILE, "kept").protected();
+        world.up(&[kept(), of_type(FILE, "old"), of_type(FILE, "other").named("other")]).ok();
+        let birth = world.cloud.births["shared"];
+        world.up(&[kept()]).fails(&["::kept, which is protected", "state delete"]);
+        world.edit("old", Edit::Forget { with_dependents: false, force: false }).unwrap();
+        world.up(&[kept()]).ok();
+        assert_eq!(Vec::from_iter(&world.cloud.births), [(&"shared".to_owned(), &birth)]);
+    });
+}
+
+#[test]
+fn a_marker_spares_an_object_that_has_drifted_and_is_read_under_another_name() {
+    both_ways(|world| {
+        world.up(&[of_type(DYNAMIC, "old")]).ok();
+        world.cloud.objects.get_mut("shared").unwrap().insert("value".into(), 1.into());
+        world.edit("old", Edit::PendDelete { with_dependents: false }).unwrap();
+        let reader = of_type(DYNAMIC, "reader").with(|it| it.only_read = true);
+        assert_eq!(world.up(&[reader]).ok(), NOTHING);
+    });
+}
+
+#[test]
+fn a_run_that_cannot_read_again_what_it_read_before_a_delete_fails() {
+    let world = &mut World::new(1);
+    world.up(&[of_type(FILE, "old")]).ok();
+    let program = Program { things: vec![of_type(FILE, "new")], ..Program::default() };
+    let mut unchecked = 0;
+    for step in 0..60 {
+        let world = &mut world.clone();
+        let report = world.run(&program, RunOptions::default(), Some((step, Fault::CallRefused)));
+        unchecked += usize::from(report.text().contains("could not be checked"));
+        assert!(!report.succeeded() || world.cloud.objects.len() == 1, "{}", report.text());
+        world.up(&program.things).ok();
+        assert_eq!(world.cloud.objects.len(), 1);
+    }
+    assert!(unchecked > 0);
+}
+
+#[test]
+fn an_import_that_is_updated_while_its_old_name_goes_keeps_its_object() {
+    let import =
+        |name| of_type(TF_DYNAMIC, name).with(|it| it.options.import_id = Some("shared".into()));
+    let world = &mut World::new(1);
+    world.up(&[of_type(TF_DYNAMIC, "old")]).ok();
+    // A run that targets the import leaves both entries in the state.
+    world.up_with(&[import("new")], |it| it.scope.targets.push("new".into())).ok();
+    world.cloud.objects.get_mut("shared").unwrap().insert("value".into(), 2.into());
+    let meets_the_race = |seed| {
+        let world = &mut World { random: fastrand::Rng::with_seed(seed), ..world.clone() };
+        let report = world.up_with(&[import("new").value(1)], first);
+        let is_read_again = report.reads.iter().filter(|it| *it == "old").count() == 2;
+        assert_eq!(report.ok(), ["update new"]);
+        is_read_again
+    };
+    assert!((0..100_000).any(meets_the_race), "no order put the update between the readings");
 }

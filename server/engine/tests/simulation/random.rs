@@ -65,6 +65,9 @@ fn rare_twisted_histories_that_have_shown_faults() {
         1315202, // `same-place` is needed for a new name, and a read finds a namesake elsewhere.
         1317724, // The same, and a namesake is deleted ahead of the provider's step.
         2008055, // A target is declared in a callback on a resource whose object is gone.
+        1231443, // A leaver is the file of a protected entry, under another id.
+        2005013, // A marked object has drifted, and is read under another name.
+        3007551, // The read after a harmful delete fails.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

@@ -63,6 +63,7 @@ impl Pass {
                 return Err(Trouble::Withdrawn);
             } else if let Some(kept) =
                 self.journal.entry(target).filter(|_| self.deletes.removals.contains_key(&target))
+                && !self.is_taken_over(kept)
             {
                 return Err(still_declared(kept).into());
             }

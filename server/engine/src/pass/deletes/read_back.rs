@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::expects_reads;
+use resmon_model::call::{ProviderError, expects_reads};
 use resmon_model::{Entry, EntryId, Kind, Object, Operation, Properties, Status, Urn, Value};
 
 use super::neighbours::Neighbours;
@@ -20,6 +20,12 @@ pub(in crate::pass) enum Harm {
     None,
     Changed,
     Gone,
+}
+
+const CHECKED_NEXT: &str = "the next run checks again";
+
+fn unchecked(error: &ProviderError) -> String {
+    format!("whether it survived another resource's delete could not be checked: {error}")
 }
 
 impl Pass {
@@ -146,6 +152,11 @@ impl Pass {
             let owner = Owner::Pass(entry.urn.clone());
             let asked = self.read_entry(owner.clone(), entry, |pass, entry, found| match found {
                 Ok(found) => pass.read_back(entry, found),
+                // It could be read before the delete, so this is no want of permission.
+                Err(Trouble::Provider(error)) if entry.before_delete.is_some() => {
+                    pass.deletes.unread = true;
+                    Err(Diagnostic::error(unchecked(&error)).hint(CHECKED_NEXT).into())
+                }
                 Err(trouble) => pass.cannot_read_back(&entry, trouble),
             });
             self.settle(&owner, asked);
@@ -160,11 +171,7 @@ impl Pass {
     ) -> Fallible {
         self.deletes.unread = true;
         let Trouble::Provider(error) = trouble else { return Err(trouble) };
-        let message =
-            format!("whether it survived another resource's delete could not be checked: {error}");
-        self.diagnose(
-            Diagnostic::warning(message).about(&entry.urn).hint("the next run checks again"),
-        );
+        self.diagnose(Diagnostic::warning(unchecked(&error)).about(&entry.urn).hint(CHECKED_NEXT));
         Ok(())
     }
 

@@ -125,6 +125,10 @@ impl Pass {
         }
     }
 
+    pub(super) fn goes_early(&self, id: EntryId) -> bool {
+        self.deletes.removals.get(&id).is_some_and(|it| it.cause.timing != Timing::Last)
+    }
+
     fn set_stage(&mut self, id: EntryId, stage: Stage) {
         self.deletes.removals.entry(id).and_modify(|removal| removal.stage = stage);
     }
@@ -401,7 +405,7 @@ impl Pass {
         self.release(id);
     }
 
-    fn keep(&mut self, id: EntryId, failed: bool) {
+    pub(super) fn keep(&mut self, id: EntryId, failed: bool) {
         let gated =
             self.deletes.dooms(id) && self.deletes.removals[&id].cause.timing == Timing::First;
         self.set_stage(id, Stage::Kept { failed });

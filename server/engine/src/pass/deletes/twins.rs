@@ -19,7 +19,7 @@ impl Pass {
         if let Some(twin) = self.coming_twin(&leaver) {
             self.spare(&leaver, &format!("its object becomes {}", twin.urn.name()));
             return Ok(());
-        } else if twins.is_empty() && !self.is_unseen(&leaver) {
+        } else if twins.is_empty() && !self.is_unseen(&leaver) && !self.overrides_doubt(&leaver) {
             return self.watch_then_delete(&leaver);
         }
         let provider = self.provider_for(&leaver)?;
@@ -49,9 +49,21 @@ impl Pass {
             if pass.reads_objects_of(leaver.urn.package()) {
                 pass.journal.observe(leaver.id, found.clone());
             }
-            pass.compare_with_twins(leaver, Arc::new(found), twins)
+            let as_found = Entry { object: Arc::new(found), ..Entry::clone(&leaver) };
+            if pass.overrides_doubt(&leaver) && pass.is_taken_over(&as_found) {
+                // It is left to the sweep, by when the import or read is on record as its twin.
+                pass.journal.observe(leaver.id, Object::clone(&as_found.object));
+                pass.keep(leaver.id, false);
+                return Ok(());
+            }
+            pass.compare_with_twins(leaver, as_found.object, twins)
         });
         Ok(())
+    }
+
+    /// Whether it goes early for its marker, though the program looks up a name that it has.
+    fn overrides_doubt(&self, leaver: &Entry) -> bool {
+        self.goes_early(leaver.id) && self.is_marked(leaver) && self.may_be_found_by_name(leaver)
     }
 
     fn warn_if_moved_along(&mut self, leaver: &Entry) {
@@ -169,14 +181,14 @@ impl Pass {
         }
     }
 
-    /// The entries that stay and have its id, or that found a like object under another id.
+    /// The entries that stay and have its id, or a like object that was found or is protected.
     fn twins_of(&mut self, leaver: &Entry) -> Vec<Arc<Entry>> {
         let mut candidates = self.neighbours_of(leaver).like(leaver);
         candidates.extend(self.sharing_id_with(leaver));
         candidates.sort_unstable();
         candidates.dedup();
         let is_twin = |other: &&Arc<Entry>| {
-            (other.object.id == leaver.object.id || was_found(other))
+            (other.object.id == leaver.object.id || was_found(other) || other.options.protect)
                 && self.stays_beside(other, leaver)
         };
         let entries = candidates.iter().filter_map(|id| self.journal.entry(*id));
@@ -235,31 +247,60 @@ impl Pass {
         };
         self.read_entry(Owner::Removal(leaver.id), twin, |pass, twin, found| {
             let Some(found) = found? else { return pass.compare_with_twins(leaver, object, twins) };
-            let reason = format!("its object is now {}", twin.urn.name());
-            match likeness(&leaver, &object, &twin, &found) {
-                Likeness::Same if pass.is_place_unsettled(&twin, &leaver) => {
-                    return Err(twin_elsewhere(&twin).into());
-                }
-                Likeness::Same => pass.spare(&leaver, &reason),
-                Likeness::Different => return pass.compare_with_twins(leaver, object, twins),
-                Likeness::SameId => {
-                    let provider = pass.provider_for(&leaver)?;
-                    let subject =
-                        Subject::new(&leaver.urn, provider, object.clone(), &Default::default());
-                    let owner = Owner::Removal(leaver.id);
-                    pass.compare(owner, subject, found.inputs, move |pass, verdict| {
-                        let verdict = verdict?;
-                        if !verdict.explicit || !verdict.replace.is_empty() {
-                            return pass.compare_with_twins(leaver, object, twins);
-                        }
-                        pass.diagnose(probable_twin(&leaver, &twin));
-                        pass.spare(&leaver, &reason);
-                        Ok(())
-                    });
-                }
+            let differs = matches!(likeness(&leaver, &object, &twin, &found), Likeness::Different);
+            if !differs || !pass.is_updated_since(&twin) {
+                return pass.judge_twin(leaver, object, &twin, found, twins);
             }
-            Ok(())
+            // They may be one object, whose update came between the two readings.
+            pass.read_entry(Owner::Removal(leaver.id), leaver, move |pass, leaver, again| {
+                let object = again?.map_or(object, |it| Arc::new(pass.as_read(&leaver, it)));
+                pass.judge_twin(leaver, object, &twin, found, twins)
+            })
         })
+    }
+
+    fn is_updated_since(&self, entry: &Entry) -> bool {
+        self.journal.intents().contains_key(&entry.id)
+            || self.journal.entry(entry.id).is_some_and(|now| now.object != entry.object)
+    }
+
+    /// Goes on to the other `twins` if the two readings show two objects.
+    fn judge_twin(
+        &mut self,
+        leaver: Arc<Entry>,
+        object: Arc<Object>,
+        twin: &Arc<Entry>,
+        found: Object,
+        twins: Vec<Arc<Entry>>,
+    ) -> Fallible {
+        let reason = format!("its object is now {}", twin.urn.name());
+        match likeness(&leaver, &object, twin, &found) {
+            Likeness::Same if self.is_place_unsettled(twin, &leaver) => {
+                return Err(twin_elsewhere(twin).into());
+            }
+            Likeness::Same => self.spare(&leaver, &reason),
+            // A repair could bring the object back, but not what it held.
+            Likeness::Different if twin.options.protect && object.reads_like(&found) => {
+                return Err(protected_twin(&leaver, twin).into());
+            }
+            Likeness::Different => return self.compare_with_twins(leaver, object, twins),
+            Likeness::SameId => {
+                let provider = self.provider_for(&leaver)?;
+                let subject =
+                    Subject::new(&leaver.urn, provider, object.clone(), &Default::default());
+                let (owner, twin) = (Owner::Removal(leaver.id), twin.clone());
+                self.compare(owner, subject, found.inputs, move |pass, verdict| {
+                    let verdict = verdict?;
+                    if !verdict.explicit || !verdict.replace.is_empty() {
+                        return pass.compare_with_twins(leaver, object, twins);
+                    }
+                    pass.diagnose(probable_twin(&leaver, &twin));
+                    pass.spare(&leaver, &reason);
+                    Ok(())
+                });
+            }
+        }
+        Ok(())
     }
 
     fn spare(&mut self, leaver: &Entry, reason: &str) {
@@ -311,6 +352,18 @@ fn twin_elsewhere(twin: &Entry) -> Diagnostic {
     Diagnostic::error(message)
         .hint("if the two are one object, run again with --provider-change=same-place, and this entry is only forgotten")
         .hint("if they are in two places, run again with --provider-change=move, and this one is deleted")
+}
+
+fn protected_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {
+    let message = format!(
+        "it is not deleted: but for its id, it reads like {}, which is protected",
+        twin.urn
+    );
+    let half = if leaver.status == Status::Replaced { "--replaced" } else { "" };
+    let forget = state_command("delete", &leaver.urn, half);
+    Diagnostic::error(message)
+        .hint(format!("if the two are one object, forget this entry with {forget}"))
+        .hint("if they are two, turn the other's `protect` off for one run")
 }
 
 fn namesake(leaver: &Entry) -> Diagnostic {
