@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use resmon_model::{EntryId, Properties, Urn};
 
 use super::Pass;
+use super::knowledge::TakenOver;
 use super::node::NodeId;
 use crate::{Diagnostic, Registration, RegistrationKind};
 
@@ -15,6 +16,7 @@ use crate::{Diagnostic, Registration, RegistrationKind};
 pub(crate) struct Forecast {
     /// The stored resources that the program declared.
     pub planned: HashMap<EntryId, Planned>,
+    pub objects: TakenOver,
     /// The first error, which may have kept others from being declared.
     pub failure: Option<Diagnostic>,
 }
@@ -34,6 +36,8 @@ pub(crate) enum Veto {
     CreatesFirst,
     /// Or read: either way, nothing would make it again.
     Imported,
+    /// It is dropped, and its object is imported or read under another name.
+    TakenOver,
 }
 
 impl Veto {

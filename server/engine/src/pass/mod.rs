@@ -247,6 +247,9 @@ impl Pass {
                 .urns
                 .extend(self.nodes.iter().map(|(_, node)| node.urn().clone()));
         }
+        if let Some(forecast) = &mut self.forecast {
+            forecast.objects = std::mem::take(&mut self.nodes.objects);
+        }
         let outputs = self.journal.outputs().clone();
         let needs_consent = self.journal.decided || !self.changed.is_empty();
         let Self { knowledge, plan, forecast, changed, touched_state, repeat, .. } = self;

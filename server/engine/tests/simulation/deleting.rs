@@ -515,3 +515,14 @@ fn an_import_that_is_updated_while_its_old_name_goes_keeps_its_object() {
     };
     assert!((0..100_000).any(meets_the_race), "no order put the update between the readings");
 }
+
+#[test]
+fn a_replacement_does_not_take_along_what_is_imported_under_another_name() {
+    both_ways(|world| {
+        let user = |name| thing(name).named("db").with(|it| it.replace_with.push("net".into()));
+        world.up(&[thing("net").delete_first(), user("old")]).ok();
+        let import = user("new").with(|it| it.options.import_id = Some("db".into()));
+        let things = [thing("net").delete_first().fixed(1), import];
+        assert_eq!(world.up(&things).fails(&["imported"]), NOTHING);
+    });
+}

@@ -264,6 +264,9 @@ impl Pass {
         let surveyed = || self.knowledge.census.as_ref()?.entries.get(&entry.id)?.veto;
         match self.nodes.claims.get(&entry.id) {
             Some(node) => Veto::of(&self.nodes[*node].registration),
+            None if self.planned(entry.id).is_none() && self.is_taken_over(entry) => {
+                Some(Veto::TakenOver)
+            }
             None => self.planned(entry.id).and_then(|it| it.veto).or_else(surveyed),
         }
     }
@@ -327,6 +330,18 @@ impl Pass {
             return Ok(());
         }
         let own_entry = self.nodes[node].entry;
+        // An import that waits for the new object has not looked its own up yet.
+        let may_be_imported = |(entry, _): &(Arc<Entry>, Cause)| {
+            entry.owns_object()
+                && !self.nodes.claims.contains_key(&entry.id)
+                && (self.nodes.objects.has_type_of(entry)
+                    || self.program.activity != Activity::Succeeded)
+        };
+        let is_unforeseen = rule == Rule::Replacement && self.knowledge.forecast.is_none();
+        if is_unforeseen && going.iter().any(may_be_imported) {
+            self.await_forecast(node);
+            return Ok(());
+        }
         let veto_of = |entry: &Entry| {
             let is_deleted = entry.owns_object() && !entry.options.retain_on_delete;
             self.veto_of(entry).filter(|_| {
@@ -414,6 +429,10 @@ fn vetoed_by(entry: &Entry, veto: Veto) -> Trouble {
         Veto::Imported => {
             ("is imported or read", "if it may be made anew, remove its import option")
         }
+        Veto::TakenOver => (
+            "is imported or read under another name",
+            "replace in a later run than that import, or remove the import option to have both made anew",
+        ),
     };
     let message = format!("to delete first, {} would have to go too, but it {why}", entry.urn);
     Diagnostic::error(message).hint(hint).into()

@@ -79,9 +79,11 @@ impl Pass {
         namers.any(|it| rules.place_changes(&own.object.inputs, &it.settings).is_empty())
     }
 
-    /// The objects that the program imports or reads, in this pass or in a survey.
+    /// The objects that the program imports or reads, in this pass, a survey or a forecast.
     pub(super) fn taken_over(&self) -> impl Iterator<Item = &TakenOver> {
-        self.knowledge.census.iter().map(|census| &census.objects).chain([&self.nodes.objects])
+        let surveyed = self.knowledge.census.iter().map(|census| &census.objects);
+        let foreseen = self.knowledge.forecast.iter().map(|forecast| &forecast.objects);
+        surveyed.chain(foreseen).chain([&self.nodes.objects])
     }
 
     /// An old half stays while it may be the only one that works.

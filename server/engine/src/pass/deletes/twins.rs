@@ -19,7 +19,10 @@ impl Pass {
         if let Some(twin) = self.coming_twin(&leaver) {
             self.spare(&leaver, &format!("its object becomes {}", twin.urn.name()));
             return Ok(());
-        } else if twins.is_empty() && !self.is_unseen(&leaver) && !self.overrides_doubt(&leaver) {
+        } else if twins.is_empty()
+            && !self.is_unseen(&leaver)
+            && !self.is_early_despite_name(&leaver)
+        {
             return self.watch_then_delete(&leaver);
         }
         let provider = self.provider_for(&leaver)?;
@@ -50,7 +53,7 @@ impl Pass {
                 pass.journal.observe(leaver.id, found.clone());
             }
             let as_found = Entry { object: Arc::new(found), ..Entry::clone(&leaver) };
-            if pass.overrides_doubt(&leaver) && pass.is_taken_over(&as_found) {
+            if pass.is_early_despite_name(&leaver) && pass.is_taken_over(&as_found) {
                 // It is left to the sweep, by when the import or read is on record as its twin.
                 pass.journal.observe(leaver.id, Object::clone(&as_found.object));
                 pass.keep(leaver.id, false);
@@ -61,9 +64,9 @@ impl Pass {
         Ok(())
     }
 
-    /// Whether it goes early for its marker, though the program looks up a name that it has.
-    fn overrides_doubt(&self, leaver: &Entry) -> bool {
-        self.goes_early(leaver.id) && self.is_marked(leaver) && self.may_be_found_by_name(leaver)
+    /// Whether it is marked or taken along, though the program looks up a name that it has.
+    fn is_early_despite_name(&self, leaver: &Entry) -> bool {
+        self.goes_early(leaver.id) && self.may_be_found_by_name(leaver)
     }
 
     fn warn_if_moved_along(&mut self, leaver: &Entry) {
