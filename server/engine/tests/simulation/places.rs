@@ -1,7 +1,7 @@
 //! New provider settings, and whether they reach the same objects.
 
 use resmon_engine::edit::Edit;
-use resmon_engine::{Goal, ProviderChange, RunOptions};
+use resmon_engine::{Goal, Mode, ProviderChange, RunOptions};
 
 use crate::cloud::{TF_FILE, TF_THING};
 use crate::program::{Thing, thing};
@@ -124,5 +124,23 @@ fn an_account_with_none_of_the_objects_stops_up_and_destroy_until_a_refresh() {
         assert_eq!(world.state.entries().len(), entries);
         world.up_with(&[], |it| it.goal = Goal::Refresh).ok();
         assert_eq!(world.up(&things).ok().len(), 3);
+    });
+}
+
+#[test]
+fn an_empty_account_is_noticed_in_a_later_pass_if_the_first_read_nothing() {
+    both_ways(|world| {
+        let things = deployed(world, TF_THING, &["a", "b", "c"]);
+        world.account = Some("empty".into());
+        let renamed =
+            thing("d").of(TF_THING).named("a").with(|it| it.aliases.push(things[0].urn()));
+        let entries = world.state.entries().len();
+        let report = world.up_with(&[renamed, things[1].clone()], |it| {
+            it.mode = Mode::Apply;
+            it.until_stable = true;
+            it.scope.skip_refresh = true;
+        });
+        assert_eq!(report.fails(&["`resmon refresh`"]), NOTHING);
+        assert_eq!(world.state.entries().len(), entries);
     });
 }

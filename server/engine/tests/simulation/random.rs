@@ -69,6 +69,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
         2005013, // A marked object has drifted, and is read under another name.
         3007551, // The read after a harmful delete fails.
         4113150, // A replacement would take along a marked object that is being imported.
+        4257060, // The first read of a wrong account comes in a second pass.
     ];
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }

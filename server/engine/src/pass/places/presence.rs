@@ -13,7 +13,7 @@ use crate::pass::node::NodeId;
 use crate::pass::report::{Fallible, Owner, Trouble};
 use crate::pass::{Pass, Signal, Task};
 use crate::text::list;
-use crate::{Diagnostic, Goal};
+use crate::{Counts, Diagnostic, Goal};
 
 /// Fewer than this may well have been removed by hand.
 const FEWEST_MISSED: usize = 3;
@@ -101,7 +101,10 @@ impl Pass {
         let is_disturbed =
             self.journal.entry(provider).and_then(|it| self.changed_dependency(it)).is_some();
         let guarded = matches!(self.setup.options.goal, Goal::Up | Goal::Destroy) && !is_disturbed;
-        if !guarded || unread.len() < FEWEST_MISSED || self.knowledge.applies > 0 {
+        // What an earlier pass did to objects may explain why others are gone.
+        let Counts { update, replace, delete, .. } = self.knowledge.counts;
+        let is_own_doing = self.knowledge.applies > 0 && update + replace + delete > 0;
+        if !guarded || unread.len() < FEWEST_MISSED || is_own_doing {
             return self.confirm_place(provider);
         }
         let search = Search { spec: spec.clone(), unread, reads_left: 0, missed: Vec::new() };
