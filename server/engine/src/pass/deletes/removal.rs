@@ -257,10 +257,8 @@ impl Pass {
     }
 
     fn removal_step(&mut self, entry: &Entry) -> Step {
-        let cause = self.deletes.removals.get(&entry.id).map(|removal| &removal.cause);
-        let (reason, early) = cause
-            .map(|cause| (cause.reason.clone(), cause.timing != Timing::Last))
-            .unwrap_or_default();
+        let removal = self.deletes.removals.get(&entry.id);
+        let reason = removal.map(|it| it.cause.reason.clone()).unwrap_or_default();
         let renewed_here = self
             .journal
             .current(&entry.urn)
@@ -268,7 +266,7 @@ impl Pass {
         let half =
             if entry.status == Status::Replaced { renewed_here } else { self.has_successor(entry) };
         Step {
-            early,
+            early: self.goes_early(entry.id),
             ..self.step_on(
                 entry,
                 if half { Action::DeleteReplaced } else { Action::Delete },

@@ -48,18 +48,18 @@ impl Pass {
             if found.contradicts(&leaver.object) {
                 return Err(namesake(&leaver).into());
             }
-            let found = pass.as_read(&leaver, found);
-            if pass.reads_objects_of(leaver.urn.package()) {
-                pass.journal.observe(leaver.id, found.clone());
+            let found = Arc::new(pass.as_read(&leaver, found));
+            let is_wanted = pass.is_early_despite_name(&leaver)
+                && pass.is_taken_over(&Entry { object: found.clone(), ..Entry::clone(&leaver) });
+            if is_wanted || pass.reads_objects_of(leaver.urn.package()) {
+                pass.journal.observe(leaver.id, Object::clone(&found));
             }
-            let as_found = Entry { object: Arc::new(found), ..Entry::clone(&leaver) };
-            if pass.is_early_despite_name(&leaver) && pass.is_taken_over(&as_found) {
+            if is_wanted {
                 // It is left to the sweep, by when the import or read is on record as its twin.
-                pass.journal.observe(leaver.id, Object::clone(&as_found.object));
                 pass.keep(leaver.id, false);
                 return Ok(());
             }
-            pass.compare_with_twins(leaver, as_found.object, twins)
+            pass.compare_with_twins(leaver, found, twins)
         });
         Ok(())
     }
