@@ -1,10 +1,10 @@
 //! Deleting before creating, and never destroying what is still wanted.
 
 use resmon_engine::edit::{Edit, Refusal};
-use resmon_engine::{Action, DeleteBeforeCreate, Mode, Plan, ProgramMessage, RunOptions};
+use resmon_engine::{Action, DeleteBeforeCreate, Goal, Mode, Plan, ProgramMessage, RunOptions};
 use resmon_model::{Pending, UrnPattern, Value};
 
-use crate::cloud::{DYNAMIC, FILE, GRANT, TF_DYNAMIC};
+use crate::cloud::{DYNAMIC, FILE, GRANT, TF_DYNAMIC, TF_THING};
 use crate::program::{Program, Thing, thing};
 use crate::world::{Fault, NOTHING, World, both_ways};
 
@@ -525,4 +525,28 @@ fn a_replacement_does_not_take_along_what_is_imported_under_another_name() {
         let things = [thing("net").delete_first().fixed(1), import];
         assert_eq!(world.up(&things).fails(&["imported"]), NOTHING);
     });
+}
+
+#[test]
+fn the_hint_on_an_old_half_with_a_namesake_forgets_only_that_half() {
+    let db = |name| {
+        let db = thing("db").of(TF_THING).named(name);
+        [db.with(|it| it.options.delete_before_replace = Some(false))]
+    };
+    let set_uid = |world: &mut World, uid: &str| {
+        world.cloud.objects.get_mut("one").unwrap().insert("uid".into(), uid.into());
+    };
+    let world = &mut World::new(1);
+    world.up(&db("one")).ok();
+    set_uid(world, "ours");
+    world.up_with(&[], |it| it.goal = Goal::Refresh).ok();
+    // Someone else's object is inside it, so the old half stays.
+    let id = world.cloud.objects["one"]["id"].clone();
+    world.cloud.objects.insert("guest".into(), [("within".into(), id)].into_iter().collect());
+    world.up(&db("two")).fails(&["in use"]);
+
+    set_uid(world, "theirs");
+    assert_eq!(world.up(&db("two")).fails(&["another ARN or uid", "::db' --replaced"]), NOTHING);
+    world.edit("db", Edit::ForgetReplaced { force: false }).unwrap();
+    assert_eq!(world.up(&db("two")).ok(), NOTHING);
 }

@@ -357,22 +357,29 @@ fn twin_elsewhere(twin: &Entry) -> Diagnostic {
         .hint("if they are in two places, run again with --provider-change=move, and this one is deleted")
 }
 
+/// An old half shares its URN with the live resource, which has to stay on record.
+fn forget_command(leaver: &Entry) -> String {
+    let half = if leaver.status == Status::Replaced { "--replaced" } else { "" };
+    state_command("delete", &leaver.urn, half)
+}
+
 fn protected_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {
     let message = format!(
         "it is not deleted: but for its id, it reads like {}, which is protected",
         twin.urn
     );
-    let half = if leaver.status == Status::Replaced { "--replaced" } else { "" };
-    let forget = state_command("delete", &leaver.urn, half);
     Diagnostic::error(message)
-        .hint(format!("if the two are one object, forget this entry with {forget}"))
+        .hint(format!(
+            "if the two are one object, forget this entry with {}",
+            forget_command(leaver)
+        ))
         .hint("if they are two, turn the other's `protect` off for one run")
 }
 
 fn namesake(leaver: &Entry) -> Diagnostic {
     Diagnostic::error("it is not deleted: the object that has its name now has another ARN or uid")
         .hint("if that is this resource's object after all, `resmon refresh` records it")
-        .hint(format!("to leave it alone, run {}", state_command("delete", &leaver.urn, "")))
+        .hint(format!("to leave it alone, run {}", forget_command(leaver)))
 }
 
 fn probable_twin(leaver: &Entry, twin: &Entry) -> Diagnostic {
