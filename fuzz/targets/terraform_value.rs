@@ -4,13 +4,13 @@
 // The codec is private to its crate, so its files are compiled here, and not all their code is used.
 #![allow(dead_code)]
 
-#[path = "../../server/providers/terraform/src/codec.rs"]
+#[path = "../../server/provider-terraform/src/codec.rs"]
 mod codec;
-#[path = "../../server/providers/terraform/src/data.rs"]
+#[path = "../../server/provider-terraform/src/data.rs"]
 mod data;
-#[path = "../../server/providers/terraform/src/json.rs"]
+#[path = "../../server/provider-terraform/src/json.rs"]
 mod json;
-#[path = "../../server/providers/terraform/src/schema.rs"]
+#[path = "../../server/provider-terraform/src/schema.rs"]
 mod schema;
 
 mod plugin {

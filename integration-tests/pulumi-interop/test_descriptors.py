@@ -1,4 +1,4 @@
-"""Everything that proto/pulumi declares is so in the descriptors of Pulumi's own SDK."""
+"""Everything that server/proto-pulumi declares is so in the descriptors of Pulumi's own SDK."""
 
 import importlib
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
 
-PROTO = Path(__file__).resolve().parents[2] / "proto/pulumi"
+PROTO = Path(__file__).resolve().parents[2] / "server/proto-pulumi"
 THEIR_MODULES = ["callback", "engine", "errors", "provider", "resource"]
 # These travel as bytes inside another message, so no service leads to them.
 BY_NAME = [

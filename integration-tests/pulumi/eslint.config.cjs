@@ -1,4 +1,4 @@
-// For the Node preload in server/cli/launch/bootstrap.
+// For the Node preload in server/pulumi-launch/bootstrap.
 const errors = ["no-undef", "no-unused-vars", "no-shadow", "no-var", "prefer-const", "eqeqeq"];
 
 module.exports = [

@@ -123,7 +123,7 @@ async fn watched_sleeps(binary: &std::path::Path) -> Rig {
 /// Starts a create that lasts an hour, and returns how it ends once `interrupt` has run.
 async fn interrupted(sleeps: &Rig, interrupt: impl AsyncFnOnce()) -> (String, Aftermath) {
     let meanwhile = async {
-        let began = |line: &resmon_providers::LogLine| line.text.contains("Resource Create");
+        let began = |line: &resmon_provider::LogLine| line.text.contains("Resource Create");
         eventually("the create begins", async || sleeps.site.logged().iter().any(began)).await;
         interrupt().await;
     };

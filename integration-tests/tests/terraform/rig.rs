@@ -11,8 +11,8 @@ use resmon_model::call::{
     Retype, Update,
 };
 use resmon_model::{Object, Properties, PropertyPath, StackName, Urn, Value};
+use resmon_provider::{Context, Host, LogLine, Provider, Result};
 use resmon_provider_terraform::TerraformHost;
-use resmon_providers::{Context, Host, LogLine, Provider, Result};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 use tokio::sync::mpsc;

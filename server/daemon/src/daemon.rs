@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use resmon_engine::PassId;
 use resmon_model::StackName;
-use resmon_providers::Pool;
+use resmon_provider::Pool;
 use resmon_store::Store;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;

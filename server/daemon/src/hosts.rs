@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use resmon_model::call::ProviderSpec;
-use resmon_provider_builtin::LocalHost;
+use resmon_provider::{Context, Host, Provider, Result};
+use resmon_provider_local::LocalHost;
 use resmon_provider_pulumi::PulumiHost;
 use resmon_provider_terraform::TerraformHost;
-use resmon_providers::{Context, Host, Provider, Result};
 use resmon_store::Store;
 
 use crate::home;

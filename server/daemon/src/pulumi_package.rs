@@ -10,7 +10,7 @@ use resmon_model::call::{
 use resmon_model::{
     Dialect, Object, Properties, SpelledStack, StackName, State, Status, Urn, Value,
 };
-use resmon_providers::{Provider, Result};
+use resmon_provider::{Provider, Result};
 use resmon_store::{Store, StoreError};
 
 use crate::{locking, random};

@@ -15,7 +15,7 @@ use std::sync::{Arc, Weak};
 
 use resmon_engine::{Diagnostic, Event, Run};
 use resmon_model::call::ProviderError;
-use resmon_providers::{Context, Permission, Session};
+use resmon_provider::{Context, Permission, Session};
 use resmon_store::Lease;
 use tokio::sync::mpsc;
 use tonic::Status;

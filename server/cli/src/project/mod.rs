@@ -9,9 +9,9 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 
-use resmon_launch::Runtime;
 use resmon_model::StackName;
 use resmon_proto::v1::ProviderPolicy;
+use resmon_pulumi_launch::Runtime;
 
 pub use native::seconds;
 pub use workspace::Workspace;

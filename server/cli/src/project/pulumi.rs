@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use resmon_launch::Runtime;
+use resmon_pulumi_launch::Runtime;
 
 use super::{LocalPlugin, Program, Project, read_name};
 use crate::config::Declaration;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, path};
 
-use resmon_launch::{Environment, Execution};
 use resmon_proto::v1::{PassKind, ProgramKind, StartPass, Workspace};
+use resmon_pulumi_launch::{Environment, Execution};
 use tokio::process::Command;
 
 use crate::failure::{Failure, Result};
@@ -36,7 +36,7 @@ enum Kind {
         words: Vec<String>,
         directory: PathBuf,
     },
-    Pulumi(Box<resmon_launch::Program>),
+    Pulumi(Box<resmon_pulumi_launch::Program>),
 }
 
 impl Launcher {
@@ -54,7 +54,13 @@ impl Launcher {
             }
             Some(Program::Pulumi { runtime, main }) => {
                 let (root, main) = (&project.root, main.as_deref());
-                match resmon_launch::Program::find(runtime, root, main, &launcher.environment).await
+                match resmon_pulumi_launch::Program::find(
+                    runtime,
+                    root,
+                    main,
+                    &launcher.environment,
+                )
+                .await
                 {
                     Ok(program) => launcher.adopt(program),
                     Err(error) if needed => return Err(Failure::invalid(error)),
@@ -71,7 +77,7 @@ impl Launcher {
         Ok(launcher)
     }
 
-    fn adopt(&mut self, program: resmon_launch::Program) {
+    fn adopt(&mut self, program: resmon_pulumi_launch::Program) {
         self.directory = program.directory().into();
         self.environment.extend(program.provider_environment());
         self.kind = Kind::Pulumi(Box::new(program));
@@ -172,12 +178,15 @@ fn joining(words: &[String], directory: &Path, daemon: &str, pass: &StartPass) -
     command
 }
 
-fn pulumi_pass(pass: &StartPass, parallel: u32) -> resmon_launch::Pass {
+fn pulumi_pass(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Pass {
     let stack = pass.stack.clone().unwrap_or_default();
     let config = pass.config.iter().map(|(key, value)| {
-        (key.clone(), resmon_launch::ConfigValue { text: value.text.clone(), secret: value.secret })
+        (
+            key.clone(),
+            resmon_pulumi_launch::ConfigValue { text: value.text.clone(), secret: value.secret },
+        )
     });
-    resmon_launch::Pass {
+    resmon_pulumi_launch::Pass {
         address: pass.pulumi_address.clone(),
         project: stack.project,
         stack: stack.stack,

@@ -4,8 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use resmon_launch::Execution;
-use resmon_providers::process::Group;
+use resmon_provider::process::Group;
+use resmon_pulumi_launch::Execution;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use resmon_engine::{Diagnostic, Event, PassId, Severity, Summary};
 use resmon_model::{Properties, Redactor, State};
 use resmon_proto::v1;
-use resmon_providers::{LogLevel, LogLine};
+use resmon_provider::{LogLevel, LogLine};
 use resmon_store::RunRecord;
 
 use super::RunHandle;

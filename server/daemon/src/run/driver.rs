@@ -8,7 +8,7 @@ use futures::FutureExt;
 use resmon_engine::{CallId, Effect, Event, Input, PassId, Run, Summary};
 use resmon_model::Change;
 use resmon_model::call::{Call, ProviderError};
-use resmon_providers::LogLine;
+use resmon_provider::LogLine;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
 use tonic::Status;
@@ -199,7 +199,7 @@ impl<'a> Driver<'a> {
                 return gateway.call(call.provider, call.request).await;
             }
             let perform = || gateway.call(call.provider.clone(), call.request.clone());
-            resmon_pulumi_adapter::with_hooks(adapter.as_ref(), &call, perform).await
+            resmon_pulumi_monitor::with_hooks(adapter.as_ref(), &call, perform).await
         };
         let panicked = move |_| {
             let message = "the call failed inside resmon: see the daemon's log";

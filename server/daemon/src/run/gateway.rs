@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use resmon_model::StackName;
 use resmon_model::call::{ProviderSpec, Reply, Request};
-use resmon_providers::{Provider, Result, Session};
+use resmon_provider::{Provider, Result, Session};
 
 use crate::daemon::Daemon;
 use crate::pulumi_package::{PulumiPackage, STACK_OUTPUTS};

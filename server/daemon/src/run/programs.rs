@@ -12,7 +12,7 @@ use resmon_engine::{
 use resmon_model::Properties;
 use resmon_proto::v1;
 use resmon_proto::v1::server_message::Kind;
-use resmon_pulumi_adapter::Adapter;
+use resmon_pulumi_monitor::Adapter;
 use tonic::{Code, Status};
 
 use super::gateway::Gateway;
@@ -142,7 +142,7 @@ impl Programs {
                 Ok(Program::Launched(launched.into()))
             }
             ProgramKind::Pulumi => {
-                let settings = resmon_pulumi_adapter::Settings {
+                let settings = resmon_pulumi_monitor::Settings {
                     stack: self.run.stack.clone(),
                     kind,
                     config: self.setup.config.clone(),

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use resmon_engine::{Diagnostic, End, Expr, Input, PassId, ProgramMessage, Registration};
 use resmon_model::call::{Invoke, ProviderError, ProviderSpec, Reply, Request};
 use resmon_model::{Properties, Value};
-use resmon_providers::{Provider, Result};
+use resmon_provider::{Provider, Result};
 
 use super::gateway::Gateway;
 use super::{RunHandle, Signal};
@@ -19,7 +19,7 @@ pub struct Bridge {
 }
 
 #[async_trait]
-impl resmon_pulumi_adapter::Run for Bridge {
+impl resmon_pulumi_monitor::Run for Bridge {
     fn send(&self, message: ProgramMessage) {
         let refusal = match &message {
             ProgramMessage::Register(it, _) => check_limits(it, &self.gateway.daemon.limits).err(),

@@ -11,7 +11,7 @@ use resmon_engine::{
 use resmon_model::{Properties, StackName, UrnPattern, Value};
 use resmon_proto::v1;
 use resmon_proto::v1::open::Operation;
-use resmon_providers::Limit;
+use resmon_provider::Limit;
 
 use super::{Locate, Result, duration, invalid, known, names};
 

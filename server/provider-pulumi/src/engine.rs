@@ -1,0 +1,97 @@
+//! The `pulumirpc.Engine` endpoint that a plugin is started with, and logs to.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use resmon_model::{ROOT_TYPE, StackName, Urn};
+use resmon_proto_pulumi::engine_server::{Engine, EngineServer};
+use resmon_proto_pulumi::{self as rpc, LogSeverity};
+use resmon_provider::{LogLevel, LogLine};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Response, Status};
+
+/// Where a plugin's messages go: to whichever run is using it.
+#[derive(Clone)]
+pub struct Log(Arc<Mutex<mpsc::Sender<LogLine>>>);
+
+impl Log {
+    pub fn new(sender: mpsc::Sender<LogLine>) -> Self {
+        Self(Arc::new(Mutex::new(sender)))
+    }
+
+    pub fn redirect(&self, sender: mpsc::Sender<LogLine>) {
+        *self.sender() = sender;
+    }
+
+    /// Drops the line if the run is behind, since a plugin must never wait on its own output.
+    pub fn offer(&self, level: LogLevel, urn: Option<&Urn>, text: &str) {
+        if !text.trim().is_empty() {
+            let line = LogLine { level, urn: urn.cloned(), text: text.trim_end().into() };
+            self.sender().try_send(line).ok();
+        }
+    }
+
+    fn sender(&self) -> MutexGuard<'_, mpsc::Sender<LogLine>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Serves until it is dropped.
+pub struct Endpoint {
+    pub address: SocketAddr,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Endpoint {
+    pub async fn open(stack: &StackName, log: Log) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (address, (stop, stopped)) = (listener.local_addr()?, oneshot::channel());
+        let root = stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()));
+        let service = EngineServer::new(Service { root: root.map_err(io::Error::other)?, log });
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let stopped = async move { _ = stopped.await };
+        tokio::spawn(Server::builder().serve_with_incoming_shutdown(service, incoming, stopped));
+        Ok(Self { address, _stop: stop })
+    }
+}
+
+struct Service {
+    root: Urn,
+    log: Log,
+}
+
+type Reply<T> = Result<Response<T>, Status>;
+
+#[tonic::async_trait]
+impl Engine for Service {
+    async fn log(&self, request: Request<rpc::LogRequest>) -> Reply<()> {
+        let request = request.into_inner();
+        let level = match request.severity() {
+            LogSeverity::Debug => return Ok(Response::new(())),
+            LogSeverity::Info => LogLevel::Info,
+            // Only a failed call fails a step.
+            LogSeverity::Warning | LogSeverity::Error => LogLevel::Warning,
+        };
+        self.log.offer(level, Urn::parse(&request.urn).ok().as_ref(), &request.message);
+        Ok(Response::new(()))
+    }
+
+    async fn get_root_resource(
+        &self,
+        _: Request<rpc::GetRootResourceRequest>,
+    ) -> Reply<rpc::GetRootResourceResponse> {
+        Ok(Response::new(rpc::GetRootResourceResponse { urn: self.root.to_string() }))
+    }
+
+    /// resmon has no Pulumi version. What a plugin may use is settled feature by feature.
+    async fn require_pulumi_version(
+        &self,
+        _: Request<rpc::RequirePulumiVersionRequest>,
+    ) -> Reply<rpc::RequirePulumiVersionResponse> {
+        Ok(Response::new(rpc::RequirePulumiVersionResponse {}))
+    }
+}

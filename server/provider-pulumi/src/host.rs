@@ -1,0 +1,173 @@
+//! Starts a plugin and introduces the engine to it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use resmon_model::call::ProviderSpec;
+use resmon_proto_pulumi::{self as rpc, parameterize_request::Parameters};
+use resmon_provider::process::Launch;
+use resmon_provider::{Context, Host, Provider, Result};
+use resmon_pulumi_launch::PluginCommand;
+use tokio::time::timeout;
+
+use crate::autonaming::Autonaming;
+use crate::discovery::{self, Build, Location};
+use crate::engine::{Endpoint, Log};
+use crate::plugin::{Plugin, START_PATIENCE, cannot_start};
+use crate::provider::PulumiProvider;
+use crate::settings::{self, Wanted};
+
+/// Linux refuses to start a process that has a variable of 128 KiB.
+const LONGEST_VARIABLE: usize = 120 << 10;
+
+#[derive(Debug, Default)]
+pub struct PulumiHost(());
+
+impl PulumiHost {
+    pub fn new() -> Self {
+        Self(())
+    }
+}
+
+/// What sort of code is behind a provider.
+pub enum Origin {
+    /// The SDK's own provider, which runs code that the program sends with each resource.
+    Dynamic,
+    /// A compiled plugin, which may serve a later run as long as the same one would be found.
+    Compiled(Box<Wanted>, Build),
+    Other,
+}
+
+#[async_trait]
+impl Host for PulumiHost {
+    async fn start(&self, spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
+        let (wanted, autonaming) = (Wanted::of(spec)?, Autonaming::of(context)?);
+        let (plugin, location) = start(&wanted, context).await?;
+        let handshake = timeout(START_PATIENCE, introduce(&plugin, &wanted, location.as_ref()))
+            .await
+            .map_err(|_| cannot_start(&wanted.name, "it does not answer"))??;
+        let origin = match location.map(|location| location.build()) {
+            None => Origin::Dynamic,
+            // A parameter can name local files, which the plugin then loads.
+            Some(Some(build)) if wanted.parameterization.is_none() => {
+                Origin::Compiled(Box::new(wanted), build)
+            }
+            Some(_) => Origin::Other,
+        };
+        Ok(Arc::new(PulumiProvider::new(plugin, origin, handshake, autonaming, spec, context)))
+    }
+}
+
+/// A dynamic provider has no location.
+async fn start(wanted: &Wanted, context: &Context) -> Result<(Plugin, Option<Location>)> {
+    let (name, directory) = (wanted.name.as_str(), &context.directory);
+    let log = Log::new(context.log.clone());
+    let engine = Endpoint::open(&context.stack, log.clone()).await;
+    let engine = engine.map_err(|error| cannot_start(name, error))?;
+    let environment = environment(wanted, context);
+
+    let project = context.stack.project();
+    if let Some(command) =
+        resmon_pulumi_launch::dynamic_provider(name, project, directory, &environment)
+    {
+        let command = command.map_err(|error| cannot_start(name, error))?;
+        return Ok((Plugin::spawn(name, launch(&command, directory), engine, log).await?, None));
+    }
+    let location = discovery::find(wanted, context)?;
+    let plugin = match &location {
+        Location::Running(port) => Plugin::connect(name, *port, None, engine, log).await?,
+        Location::Executable(file) => {
+            let (program, directory) = (file.clone(), directory.clone());
+            let launch = Launch { program, arguments: Vec::new(), environment, directory };
+            Plugin::spawn(name, launch, engine, log).await?
+        }
+        Location::Source(folder) => {
+            let command = resmon_pulumi_launch::source_plugin(folder, &environment).await;
+            let command = command.map_err(|error| cannot_start(name, error))?;
+            Plugin::spawn(name, launch(&command, directory), engine, log).await?
+        }
+    };
+    Ok((plugin, Some(location)))
+}
+
+fn launch(command: &PluginCommand, directory: &Path) -> Launch {
+    Launch {
+        program: command.program.clone(),
+        arguments: command.arguments.clone(),
+        environment: command.environment.clone(),
+        directory: directory.into(),
+    }
+}
+
+fn environment(wanted: &Wanted, context: &Context) -> BTreeMap<String, String> {
+    let mut environment = context.environment.clone();
+    for (ours, theirs) in &wanted.renamed_variables {
+        environment.extend(context.environment.get(ours).map(|it| (theirs.clone(), it.clone())));
+    }
+    environment.insert("PULUMI_PROJECT".into(), context.stack.project().into());
+
+    // A plugin that is built on a language SDK reads its own package's config from here.
+    let namespace = format!("{}:", wanted.name);
+    let own = context.config.iter().filter(|(key, _)| key.starts_with(&namespace));
+    let own = own.filter_map(|(key, value)| Some((key, settings::text(value)?)));
+    let json = own.collect::<serde_json::Value>().to_string();
+    if json.len() <= LONGEST_VARIABLE {
+        environment.insert("PULUMI_CONFIG".into(), json);
+    }
+    environment
+}
+
+/// Returns what the plugin says it can do, if it is new enough to say so before Configure.
+async fn introduce(
+    plugin: &Plugin,
+    wanted: &Wanted,
+    location: Option<&Location>,
+) -> Result<Option<rpc::ProviderHandshakeResponse>> {
+    let (name, address) = (&wanted.name, plugin.engine.address.to_string());
+    let folder = match location {
+        Some(Location::Executable(file)) => file.parent(),
+        Some(Location::Source(folder)) => Some(folder.as_path()),
+        Some(Location::Running(_)) | None => None,
+    };
+    let folder = folder.map(|folder| folder.to_string_lossy().into_owned());
+    let request = rpc::ProviderHandshakeRequest {
+        engine_address: address.clone(),
+        root_directory: folder.clone(),
+        program_directory: folder,
+        configure_with_urn: true,
+    };
+    let handshake = match plugin.call(async |mut client| client.handshake(request).await).await {
+        Ok(reply) => Some(reply),
+        Err(failure) if failure.is_unimplemented() => None,
+        Err(failure) => return Err(cannot_start(name, failure.message)),
+    };
+    if let Some(Location::Running(_)) = location {
+        let attach = plugin.call(async |mut it| it.attach(rpc::PluginAttach { address }).await);
+        if let Some(failure) = attach.await.err().filter(|it| !it.is_unimplemented()) {
+            return Err(cannot_start(name, failure.message));
+        }
+    }
+    if let Some(package) = &wanted.parameterization {
+        parameterize(plugin, package).await.map_err(|reason| {
+            cannot_start(
+                name,
+                format!("it does not serve the package `{}`: {reason}", package.name),
+            )
+        })?;
+    }
+    Ok(handshake)
+}
+
+async fn parameterize(
+    plugin: &Plugin,
+    package: &rpc::Parameterization,
+) -> std::result::Result<(), String> {
+    let request = rpc::ParameterizeRequest { parameters: Some(Parameters::Value(package.clone())) };
+    match plugin.call(async |mut client| client.parameterize(request).await).await {
+        Ok(reply) if reply.name == package.name => Ok(()),
+        Ok(reply) => Err(format!("it offered {:?}", reply.name)),
+        Err(failure) => Err(failure.message),
+    }
+}

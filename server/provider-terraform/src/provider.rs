@@ -1,0 +1,267 @@
+//! One running Terraform provider, as the engine sees it.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use resmon_model::call::{
+    BINARY_SETTINGS, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made,
+    ProviderError, Read, Retype, Update,
+};
+use resmon_model::{Object, Properties, Urn, Value, changed_paths};
+use resmon_proto_terraform::{
+    ConfigureRequest, DataSourceRequest, Diagnostic, Encoded, HostAbilities,
+    ValidateSettingsRequest,
+};
+use resmon_provider::{Context, Provider, Result};
+use tonic::Status;
+
+use crate::catalog::{Binary, Catalog, Kind};
+use crate::codec::{decode, encode};
+use crate::convert::{broken_rules, convert};
+use crate::data::Data;
+use crate::diagnostics::Log;
+use crate::host::Search;
+use crate::plugin::Plugin;
+use crate::resource::Resource;
+use crate::schema::{Schema, Type};
+use crate::secrets::{Secrets, mark_credentials, mark_sensitive};
+
+pub(crate) const ABILITIES: Option<HostAbilities> = Some(HostAbilities { write_only: true });
+/// Providers put this in their user agent, and some refuse old ones. It is the first with
+/// write-only attributes.
+const TERRAFORM_VERSION: &str = "1.11.0";
+
+pub(crate) struct TerraformProvider {
+    pub plugin: Plugin,
+    pub catalog: Catalog,
+    pub log: Arc<Log>,
+    settings: Schema,
+    /// Settings that this process has found no fault in. The aws provider takes seconds to say so.
+    accepted: OnceLock<Properties>,
+    search: Search,
+    binary: Binary,
+    cancelled: AtomicBool,
+}
+
+impl TerraformProvider {
+    pub async fn start(
+        search: Search,
+        cache_folder: &Path,
+        context: &Context,
+    ) -> std::result::Result<Self, String> {
+        let query = search.clone();
+        let binary = crate::unblock(move || query.run()).await?;
+        let log = Arc::new(Log::new(context.log.clone()));
+        let (environment, printer) = (context.environment.clone(), log.clone());
+        let print = move |text: &str| printer.print(text);
+        let plugin = Plugin::start(&binary.path, environment, &context.directory, print).await?;
+        let catalog = Catalog::load(&search.package, &plugin, &binary, cache_folder).await?;
+        let settings = catalog.settings()?;
+        Ok(Self {
+            plugin,
+            catalog,
+            log,
+            settings,
+            accepted: OnceLock::new(),
+            search,
+            binary,
+            cancelled: false.into(),
+        })
+    }
+
+    pub fn package(&self) -> &str {
+        &self.search.package
+    }
+
+    pub async fn address_of(&self, package: &str) -> String {
+        let (search, package) = (self.search.clone(), package.to_owned());
+        crate::unblock(move || search.address_of(&package)).await
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
+    }
+
+    /// The reply to a call, or why there was none.
+    pub async fn reply<T>(&self, outcome: std::result::Result<T, Status>) -> Result<T> {
+        match outcome {
+            Ok(reply) => Ok(reply),
+            Err(status) => {
+                let cause = self.plugin.explain(&status).await;
+                Err(ProviderError::new(format!("the provider {} {cause}", self.package())))
+            }
+        }
+    }
+
+    /// Passes warnings on, and fails on errors.
+    pub async fn heed(&self, urn: Option<&Urn>, diagnostics: &[Diagnostic]) -> Result<()> {
+        self.log.sift(urn, diagnostics).await.map_or(Ok(()), |text| Err(ProviderError::new(text)))
+    }
+
+    pub fn decode(&self, encoded: Option<&Encoded>, shape: &Type) -> Result<Data> {
+        decode(encoded, shape)
+            .map_err(|problem| self.misbehaved(&format!("sent a bad value: {problem}")))
+    }
+
+    pub fn misbehaved(&self, deed: &str) -> ProviderError {
+        let package = self.package();
+        ProviderError::new(format!("the provider {package} {deed}. This is a bug in the provider"))
+    }
+
+    /// The provider's name for the type that `token` stands for, and its schema.
+    fn look_up<'a>(&self, kind: Kind, token: &'a str) -> Result<(&'a str, Arc<Schema>)> {
+        let name = token.rsplit(':').next().unwrap_or(token);
+        let schema = self.catalog.schema(kind, name).map_err(ProviderError::new)?;
+        let proper = format!("{}:index:{name}", self.package());
+        if token != proper {
+            let message = format!("`{token}` is not a {}. Did you mean `{proper}`?", kind.noun());
+            return Err(ProviderError::new(message));
+        }
+        Ok((name, schema))
+    }
+
+    fn resource<'a>(&'a self, urn: &'a Urn) -> Result<Resource<'a>> {
+        let (name, schema) = self.look_up(Kind::Resource, urn.type_token())?;
+        Ok(Resource { provider: self, urn, name, schema })
+    }
+
+    /// Whether a setting is required is left to the provider, which may find it in its environment.
+    fn settings_config(&self, settings: &Properties) -> Result<Data> {
+        let mut settings = settings.clone();
+        settings.retain(|name, _| !BINARY_SETTINGS.contains(&name.as_str()));
+        convert(&settings, &self.settings.shape)
+            .map_err(|problems| invalid(&format!("settings for {}", self.package()), &problems))
+    }
+}
+
+/// Converts a program's inputs, and holds them to the schema's rules.
+pub(crate) fn checked_config(inputs: &Properties, shape: &Type, what: &str) -> Result<Data> {
+    let config = convert(inputs, shape).map_err(|problems| invalid(what, &problems))?;
+    match &broken_rules(&config, shape)[..] {
+        [] => Ok(config),
+        problems => Err(invalid(what, problems)),
+    }
+}
+
+pub(crate) fn invalid(what: &str, problems: &[String]) -> ProviderError {
+    ProviderError::new(match problems {
+        [problem] => format!("invalid {what}: {problem}"),
+        several => format!("invalid {what}:\n  {}", several.join("\n  ")),
+    })
+}
+
+#[async_trait]
+impl Provider for TerraformProvider {
+    async fn check_settings(&self, request: Check) -> Result<Checked> {
+        let mut inputs = request.inputs;
+        if self.accepted.get() != Some(&inputs) {
+            let config = Some(encode(&self.settings_config(&inputs)?));
+            let call = self.plugin.validate_settings(ValidateSettingsRequest { config });
+            let diagnostics = self.reply(call.await).await?.diagnostics;
+            self.heed(Some(&request.urn), &diagnostics).await?;
+            if diagnostics.is_empty() && !inputs.values().any(Value::has_unknown) {
+                self.accepted.get_or_init(|| inputs.clone());
+            }
+        }
+        mark_sensitive(&mut inputs, &self.settings.shape);
+        inputs.iter_mut().for_each(|(name, value)| mark_credentials(name, value));
+        Ok(Checked { inputs, write_only: Vec::new() })
+    }
+
+    /// As in Terraform, resources stay with a provider whatever becomes of its settings.
+    async fn diff_settings(&self, request: Compare) -> Result<Diff> {
+        let changed = changed_paths(&request.prior.inputs, &request.inputs);
+        Ok(Diff { differs: Some(!changed.is_empty()), changed, ..Diff::default() })
+    }
+
+    async fn configure(&self, settings: &Properties) -> Result<()> {
+        let request = ConfigureRequest {
+            terraform_version: TERRAFORM_VERSION.into(),
+            config: Some(encode(&self.settings_config(settings)?)),
+            abilities: ABILITIES,
+        };
+        self.heed(None, &self.reply(self.plugin.configure(request).await).await?.diagnostics).await
+    }
+
+    async fn check(&self, request: Check) -> Result<Checked> {
+        self.resource(&request.urn)?.check(request.inputs).await
+    }
+
+    async fn diff(&self, request: Compare) -> Result<Diff> {
+        self.resource(&request.urn)?.diff(&request).await
+    }
+
+    async fn create(&self, request: Create) -> Result<Made> {
+        self.resource(&request.urn)?.create(&request).await
+    }
+
+    async fn update(&self, request: Update) -> Result<Made> {
+        self.resource(&request.urn)?.update(&request).await
+    }
+
+    async fn delete(&self, request: Delete) -> Result<()> {
+        self.resource(&request.urn)?.delete(&request).await
+    }
+
+    async fn read(&self, request: Read) -> Result<Option<Object>> {
+        self.resource(&request.urn)?.read(&request.prior).await
+    }
+
+    async fn import(&self, request: Import) -> Result<Option<Object>> {
+        self.resource(&request.urn)?.import(&request).await
+    }
+
+    async fn retype(&self, request: Retype) -> Result<Object> {
+        self.resource(&request.urn)?.retype(&request).await
+    }
+
+    async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
+        let (name, schema) = self.look_up(Kind::DataSource, &token)?;
+        let config = checked_config(&arguments, &schema.shape, &format!("arguments for {name}"))?;
+        let request = DataSourceRequest { r#type: name.into(), config: Some(encode(&config)) };
+        let verdict = self.reply(self.plugin.validate_data_source(request.clone()).await).await?;
+        self.heed(None, &verdict.diagnostics).await?;
+        let result = if config.has_unknown() {
+            // A provider would take an unknown for an empty value, and answer another question.
+            crate::propose::propose(&schema.shape, &Data::Unknown, &config)
+        } else {
+            let reply = self.reply(self.plugin.read_data_source(request).await).await?;
+            self.heed(None, &reply.diagnostics).await?;
+            self.decode(reply.state.as_ref(), &schema.shape)?
+        };
+        if result.is_null() {
+            return Err(ProviderError::new(format!("the data source {name} found nothing")));
+        }
+        Ok(Secrets::default().with_inputs(&arguments).mark(result.to_properties(), &schema.shape))
+    }
+
+    fn takes_settings(&self) -> bool {
+        self.settings.shape.attributes().is_some_and(|settings| !settings.is_empty())
+    }
+
+    async fn cancel(&self) {
+        self.cancelled.store(true, Ordering::SeqCst);
+        self.plugin.cancel().await;
+    }
+
+    async fn shut_down(&self) {
+        self.plugin.shut_down().await;
+    }
+
+    fn is_alive(&self) -> bool {
+        self.plugin.is_alive()
+    }
+
+    fn reassign(&self, context: &Context) -> bool {
+        // The search runs again, since a newer version may have been installed meanwhile.
+        let fit = self.is_alive()
+            && !self.is_cancelled()
+            && self.search.run().is_ok_and(|binary| binary == self.binary);
+        if fit {
+            self.log.redirect(context.log.clone());
+        }
+        fit
+    }
+}

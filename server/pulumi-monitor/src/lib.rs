@@ -1,0 +1,131 @@
+//! Pulumi's resource monitor, as a thin layer over the engine.
+//!
+//! Pulumi's requests name no run, so each pass gets a loopback listener of its own. Registrations
+//! become the engine's; what the engine does not know of (transforms, hooks, remote components,
+//! functions) is done here.
+
+mod callbacks;
+mod functions;
+mod hooks;
+mod log;
+mod monitor;
+mod numbers;
+mod options;
+mod packages;
+mod pass;
+mod progress;
+mod register;
+mod remote;
+mod transforms;
+mod values;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use resmon_engine::{Answer, Diagnostic, PassKind, ProgramMessage, RequestId, Step, Unanswered};
+use resmon_model::call::{Invoke, ProviderError, ProviderSpec};
+use resmon_model::{Properties, StackName, Value};
+use resmon_proto_pulumi::MAX_MESSAGE_BYTES;
+use resmon_proto_pulumi::engine_server::EngineServer;
+use resmon_proto_pulumi::resource_monitor_server::ResourceMonitorServer;
+use resmon_provider::Provider;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+
+pub use hooks::with_hooks;
+use pass::Pass;
+
+/// How long a stopped pass listens on, so that its program dies without meeting a closed port.
+const LINGER: Duration = Duration::from_secs(10);
+
+/// The run that a pass belongs to. The first three must not block or call the adapter.
+#[async_trait]
+pub trait Run: Send + Sync + 'static {
+    fn send(&self, message: ProgramMessage);
+    /// Keeps its order with `send`.
+    fn report(&self, diagnostic: Diagnostic);
+    /// Masks the secrets in this value from now on.
+    fn conceal(&self, secret: &Value);
+
+    async fn invoke(
+        &self,
+        provider: Arc<ProviderSpec>,
+        request: Invoke,
+    ) -> Result<Properties, ProviderError>;
+    /// The provider itself, configured, for calls that only Pulumi has.
+    async fn provider(&self, spec: Arc<ProviderSpec>) -> Result<Arc<dyn Provider>, ProviderError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub stack: StackName,
+    pub kind: PassKind,
+    /// By `namespace:key`. Each value is a string, or a secret one.
+    pub config: Properties,
+    /// 0 for no limit.
+    pub parallel: usize,
+    /// Where the paths of assets start. `None` if no file may be read.
+    pub directory: Option<PathBuf>,
+}
+
+/// Serves one execution of a Pulumi program, until [`Adapter::stop`].
+#[derive(Clone)]
+pub struct Adapter(Arc<Pass>);
+
+impl Adapter {
+    /// Must be called inside a tokio runtime.
+    pub fn start(settings: Settings, run: Arc<dyn Run>) -> io::Result<Self> {
+        let incoming = TcpIncoming::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
+        let pass = Arc::new(Pass::new(settings, incoming.local_addr()?.to_string(), run));
+        tokio::spawn(listen(pass.clone(), incoming.with_nodelay(Some(true))));
+        Ok(Self(pass))
+    }
+
+    /// Where both `pulumirpc.ResourceMonitor` and `pulumirpc.Engine` listen.
+    pub fn address(&self) -> String {
+        self.0.address.clone()
+    }
+
+    pub fn answer(&self, request: RequestId, answer: Result<Answer, Unanswered>) {
+        self.0.answer(request, answer);
+    }
+
+    /// Takes note of a step, which tells which of a component's hooks are due.
+    pub fn observe(&self, step: &Step) {
+        self.0.observe(step);
+    }
+
+    /// Ends the pass, successfully only if all that the program did bears its exit out.
+    pub fn program_exited(&self, exit: Result<(), String>) {
+        self.0.program_exited(exit);
+    }
+
+    /// Lets go of the run. Open requests get no reply, so that the program can be killed quietly.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+}
+
+async fn listen(pass: Arc<Pass>, incoming: TcpIncoming) {
+    let monitor = ResourceMonitorServer::new(monitor::Monitor(pass.clone()))
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let engine =
+        EngineServer::new(log::Engine(pass.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let server = Server::builder().add_service(monitor).add_service(engine);
+    let lifetime = async {
+        pass.watch().await;
+        pass.stopped.cancelled().await;
+        let _ = tokio::time::timeout(LINGER, pass.exited.cancelled()).await;
+    };
+    // Connections outlive this, each until its peer hangs up.
+    tokio::select! {
+        () = lifetime => {}
+        Err(error) = server.serve_with_incoming(incoming) => {
+            pass.state().report(Diagnostic::error(format!("the resource monitor failed: {error}")));
+        }
+    }
+}
