@@ -7,6 +7,7 @@ mod execution;
 mod history;
 mod lifecycle;
 mod oracles;
+mod pins;
 mod places;
 mod program;
 mod random;

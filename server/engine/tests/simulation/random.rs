@@ -13,7 +13,7 @@ use crate::user::{converge, settle_doubts, tear_down_by_hints};
 use crate::world::{Fault, NOTHING, World};
 
 /// `SIMULATION_SEEDS=5000..6000` tries other seeds, and with `--nocapture` shows each run.
-fn for_each_seed(usual: std::ops::Range<u64>, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
+pub fn for_each_seed(usual: std::ops::Range<u64>, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
     let given = std::env::var("SIMULATION_SEEDS").ok();
     let given = given
         .as_ref()
@@ -74,7 +74,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }
 
-fn live_through(seed: u64, mut twists: Twists) {
+pub fn live_through(seed: u64, mut twists: Twists) {
     let (mut history, mut world) = (History::new(seed), World::new(seed));
     twists.begin(&mut world, &mut history);
     for round in 0..6 {

@@ -283,6 +283,7 @@ impl Driver<'_> {
     }
 
     fn carry_out(&mut self, effect: Effect) {
+        crate::pins::note(&effect);
         match effect {
             Effect::StartProgram(pass, _) => {
                 self.report.executions += 1;
