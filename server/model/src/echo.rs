@@ -38,7 +38,9 @@ impl Echoes {
             });
         }
         let mut echoes = Self::default();
-        inputs.iter().for_each(|it| echoes.learn_where(it, |text| !public.contains(text)));
+        for input in inputs {
+            echoes.learn_where(input, |text| !public.contains(text));
+        }
         echoes
     }
 
@@ -69,7 +71,9 @@ impl Echoes {
         }
         self.whole.insert(secret.into());
         if secret.len() >= SHORTEST_PART || !is_common(secret) {
-            quotings(secret).into_iter().for_each(|it| self.parts.insert(it));
+            for quoting in quotings(secret) {
+                self.parts.insert(quoting);
+            }
         }
         true
     }
@@ -117,7 +121,11 @@ fn each_leaf(properties: &Properties, mut visit: impl FnMut(&str, bool)) {
             Value::Secret(inner) => unseen.push((inner, true)),
             Value::List(items) => unseen.extend(items.iter().map(|item| (item, secret))),
             Value::Map(fields) => unseen.extend(fields.values().map(|field| (field, secret))),
-            leaf => leaf.leaf_text().iter().for_each(|text| visit(text, secret)),
+            leaf => {
+                if let Some(text) = leaf.leaf_text() {
+                    visit(&text, secret);
+                }
+            }
         }
     }
 }

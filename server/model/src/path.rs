@@ -91,8 +91,10 @@ impl PropertyPath {
     fn children(&self, properties: &Properties) -> Vec<Self> {
         let keys =
             |map: &Properties| map.keys().map(|key| self.join(Segment::Key(key.clone()))).collect();
+        if self.0.is_empty() {
+            return keys(properties);
+        }
         match self.get(properties).as_ref().map(Value::revealed) {
-            _ if self.0.is_empty() => keys(properties),
             Some(Value::Map(map)) => keys(map),
             Some(Value::List(items)) => {
                 (0..items.len()).map(|index| self.join(Segment::Index(index))).collect()
@@ -142,7 +144,7 @@ impl FromStr for PropertyPath {
         let mut segments = Vec::new();
         let mut rest = text;
         while !rest.is_empty() || segments.is_empty() {
-            let dotted = rest.strip_prefix('.').filter(|_| !segments.is_empty());
+            let dotted = if segments.is_empty() { None } else { rest.strip_prefix('.') };
             let (segment, after) = match (dotted.unwrap_or(rest).strip_prefix('['), dotted) {
                 (Some(inside), _) => bracketed(inside),
                 (None, Some(key)) => bare(key),

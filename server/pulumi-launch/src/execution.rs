@@ -132,14 +132,21 @@ fn pipe_of(text: String) -> io::Result<io::PipeReader> {
 impl Execution {
     /// Whether the program ran to its end and, if it did not, why.
     pub fn verdict(self, status: ExitStatus) -> std::result::Result<(), String> {
-        match self.outcome.as_ref().map(|(file, _)| fs::read_to_string(file)) {
-            Some(Ok(cause)) if !cause.is_empty() => Err(cause),
-            _ if !status.success() => Err(match status.code() {
+        let outcome = self.outcome.as_ref().map(|(file, _)| fs::read_to_string(file));
+        if let Some(Ok(cause)) = &outcome
+            && !cause.is_empty()
+        {
+            return Err(cause.clone());
+        }
+        if !status.success() {
+            return Err(match status.code() {
                 Some(code) => format!("the program failed with exit code {code}"),
                 None => format!("the program was ended by {status}"),
-            }),
-            Some(Err(_)) => Err("the program exited before its end, with exit code 0".into()),
-            Some(Ok(_)) | None => Ok(()),
+            });
         }
+        if matches!(outcome, Some(Err(_))) {
+            return Err("the program exited before its end, with exit code 0".into());
+        }
+        Ok(())
     }
 }

@@ -71,10 +71,12 @@ impl Cipher {
             .filter(|(_, witness)| split(witness).is_some())
             .ok_or(CipherError::DamagedSalt)?;
         let cipher = Self { key: derive(passphrase, &bytes), salt: salt.into() };
-        match cipher.decrypt(witness) {
-            Ok(word) if word == WITNESS => Ok(cipher),
-            _ if passphrase.is_empty() => Err(CipherError::NoPassphrase),
-            _ => Err(CipherError::WrongPassphrase),
+        if cipher.decrypt(witness).is_ok_and(|word| word == WITNESS) {
+            Ok(cipher)
+        } else if passphrase.is_empty() {
+            Err(CipherError::NoPassphrase)
+        } else {
+            Err(CipherError::WrongPassphrase)
         }
     }
 

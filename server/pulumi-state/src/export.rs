@@ -188,11 +188,11 @@ impl<'a> Exporter<'a> {
             replace_on_changes: texts(&options.replace_on_changes),
             replacement_trigger: trigger.map(|it| self.values.value(it)).transpose()?,
             additional_secret_outputs: options.secret_outputs.clone(),
-            import_id: options
-                .import_id
-                .clone()
-                .filter(|_| for_pulumi || secret_import_id(entry).is_none())
-                .unwrap_or_default(),
+            import_id: if for_pulumi || secret_import_id(entry).is_none() {
+                options.import_id.clone().unwrap_or_default()
+            } else {
+                String::new()
+            },
             custom_timeouts: doc::CustomTimeouts {
                 create: seconds(options.timeouts.create),
                 update: seconds(options.timeouts.update),

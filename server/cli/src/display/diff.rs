@@ -34,7 +34,9 @@ pub fn changes(changes: &[PropertyChange], indent: usize, detail: Detail) -> Vec
     for change in changes {
         let first = diff.lines.len();
         diff.property(indent, &change.path, change.before.as_ref(), change.after.as_ref());
-        if let Some(line) = diff.lines.get_mut(first).filter(|_| change.forces_replacement) {
+        if change.forces_replacement
+            && let Some(line) = diff.lines.get_mut(first)
+        {
             *line = std::mem::take(line).with(MAGENTA.bold(), "  ← forces replacement");
         }
     }

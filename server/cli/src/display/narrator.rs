@@ -169,8 +169,10 @@ impl Narrator {
             Some(earlier) => earlier != pass || diagnostic.severity() != Severity::Info,
             None => false,
         };
+        if repeat {
+            return;
+        }
         match diagnostic.severity() {
-            _ if repeat => {}
             Severity::Error if self.progress.pass == PassKind::Preview => {
                 self.held.push(diagnostic)
             }

@@ -49,9 +49,11 @@ impl Progress {
             let time = Line::new(DIM, format!("{:>7}", duration(between(*since, now_ms))));
             let lead = words::lead(verb.sign, verb.style, verb.running);
             lines.push(time.join(lead).join(words::subject(step, self.name_width)));
-            let held_up = self.waits.on(step).filter(|_| lines.len() < room);
-            lines
-                .extend(held_up.map(|text| Line::indented(SUBJECT).with(DIM, format!("↳ {text}"))));
+            if lines.len() < room
+                && let Some(held_up) = self.waits.on(step)
+            {
+                lines.push(Line::indented(SUBJECT).with(DIM, format!("↳ {held_up}")));
+            }
         }
         if self.running.len() > shown {
             let more = number((self.running.len() - shown) as u64);

@@ -43,8 +43,11 @@ impl Waits {
 
     /// `holds up a, b, c and 4 more`, if anything waits for this very step.
     pub fn on(&self, step: &Step) -> Option<String> {
+        if is_second_visit(step) {
+            return None;
+        }
         let waits = if words::deletes(step) { &self.for_delete } else { &self.for_change };
-        let Waiters { named, unnamed } = waits.get(&step.urn).filter(|_| !is_second_visit(step))?;
+        let Waiters { named, unnamed } = waits.get(&step.urn)?;
         let more = if *unnamed > 0 { format!(" and {} more", number(*unnamed)) } else { "".into() };
         Some(format!("holds up {}{more}", named.join(", ")))
     }

@@ -40,26 +40,29 @@ pub fn critical_path(operations: &[Operation]) -> Vec<usize> {
     let (mut by_urn, mut by_dependency) = (ByUrn::new(), ByUrn::new());
     for (index, Operation { step, .. }) in operations.iter().enumerate() {
         by_urn.entry(&step.urn).or_default().push(index);
-        step.dependencies.iter().for_each(|urn| by_dependency.entry(urn).or_default().push(index));
+        for urn in &step.dependencies {
+            by_dependency.entry(urn).or_default().push(index);
+        }
     }
     let end = |index: &usize| operations[*index].end_ms;
     let awaited = |&index: &usize| {
         let Operation { step, start_ms, .. } = &operations[index];
         let earlier = |other: &usize| *other < index && end(other) <= *start_ms;
-        let any_change = || (0..index).filter(|other| !words::deletes(operations[*other].step));
-        let candidates: Vec<usize> = match step.action() {
+        let mut candidates: Vec<usize> = Vec::new();
+        if words::deletes(step) {
+            candidates.extend(by_dependency.get(&*step.urn).into_iter().flatten());
             // The last deletes also wait for every other step.
-            _ if words::deletes(step) => {
-                let dependents = by_dependency.get(&*step.urn).into_iter().flatten().copied();
-                dependents.chain(any_change().filter(|_| !step.early)).collect()
+            if !step.early {
+                candidates
+                    .extend((0..index).filter(|other| !words::deletes(operations[*other].step)));
             }
+        } else if matches!(step.action(), Action::Link | Action::Unlink) {
             // The edge that it waited for is the one that was cut, which no step lists.
-            Action::Link | Action::Unlink => (0..index).collect(),
-            _ => {
-                let urns = step.dependencies.iter().chain([&step.urn]);
-                urns.filter_map(|urn| by_urn.get(&**urn)).flatten().copied().collect()
-            }
-        };
+            candidates.extend(0..index);
+        } else {
+            let urns = step.dependencies.iter().chain([&step.urn]);
+            candidates.extend(urns.filter_map(|urn| by_urn.get(&**urn)).flatten());
+        }
         candidates.into_iter().filter(earlier).max_by_key(end)
     };
     let last = (0..operations.len()).max_by_key(end);
