@@ -102,7 +102,12 @@ function reportOutcome(file, sdk) {
     return exit.call(process, 1);
   };
   process.once("beforeExit", () => {
-    withholdSignalIfStuck(sdk);
+    try {
+      withholdSignalIfStuck(sdk);
+    } catch (error) {
+      fs.writeFileSync(file, `cannot tell whether the program ran to its end: ${error.message}`);
+      exit.call(process, 1);
+    }
     process.on("exit", () => {
       if (!cutShort) fs.writeFileSync(file, "");
     });
@@ -116,9 +121,15 @@ function withholdSignalIfStuck(sdk) {
   const signal = client.signalAndWaitForShutdown;
   if (signal === undefined) return;
   const { getStore } = require(path.join(sdk, "runtime/state"));
+  if (typeof getStore().leakCandidates?.size !== "number") {
+    const { version } = require(path.join(sdk, "package.json"));
+    throw new Error(
+      `${SDK} ${version} has no \`leakCandidates\`. Upgrade resmon, or install an older ${SDK}`,
+    );
+  }
   client.signalAndWaitForShutdown = function (...args) {
     const whenDone = args.at(-1);
-    return getStore().leakCandidates?.size ? whenDone(null) : signal.apply(this, args);
+    return getStore().leakCandidates.size ? whenDone(null) : signal.apply(this, args);
   };
 }
 

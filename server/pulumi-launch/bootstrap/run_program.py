@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
+import importlib.metadata
 import inspect
 import json
 import logging
@@ -28,6 +29,9 @@ THREADS = 1024
 ALLOCATIONS_PER_COLLECTION = 50_000
 DEBUG_SEVERITY = 0
 SECONDS_PER_BATCH = 0.5
+# The releases that the tests run. In any other, the internals that `speed_up` replaces may have
+# changed, and one of them decides when a program has ended.
+TESTED_SDKS = ("3.60.0", "3.272.0")
 
 
 class ProgramError(Exception):
@@ -81,6 +85,16 @@ def await_outputs_in_batches(stack: Any) -> None:
     stack.asyncio = SimpleNamespace(**{**vars(asyncio), "wait": wait})
 
 
+def speed_up(runtime: Any) -> None:
+    try:
+        version = importlib.metadata.version("pulumi")
+    except importlib.metadata.PackageNotFoundError:
+        return
+    if version in TESTED_SDKS:
+        drop_debug_lines(runtime.settings.get_engine())
+        await_outputs_in_batches(runtime.stack)
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -97,8 +111,7 @@ def run(entry: str) -> None:
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     pulumi = import_sdk()
     configure(pulumi.runtime)
-    drop_debug_lines(pulumi.runtime.settings.get_engine())
-    await_outputs_in_batches(pulumi.runtime.stack)
+    speed_up(pulumi.runtime)
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     try:
         loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(entry)))
