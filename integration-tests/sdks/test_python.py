@@ -5,6 +5,10 @@ import contextvars
 import copy
 import json
 import pickle
+import sys
+import threading
+import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -149,6 +153,43 @@ def test_idle_workers_and_cancelled_tasks_are_not_lost_work(stack):
 
     with ThreadPoolExecutor() as pool:
         assert stack().up(program).counts.create == 1
+
+
+def process_hooks() -> list[object]:
+    return [threading.Thread.start, sys.unraisablehook, list(warnings.filters)]
+
+
+def test_the_process_is_as_it_was_after_a_run(stack: Callable[..., resmon.Stack]) -> None:
+    before, during = process_hooks(), []
+    stack().up(lambda: during.extend(process_hooks()), skip_preview=True)
+    assert all(ours != theirs for ours, theirs in zip(during, before, strict=True))
+    assert process_hooks() == before
+    with pytest.raises(resmon.RunError):
+        stack().up(lambda: 1 / 0)
+    assert process_hooks() == before
+
+
+def test_a_pass_stays_watched_when_another_ends(stack: Callable[..., resmon.Stack]) -> None:
+    def program() -> None:
+        with ThreadPoolExecutor() as pool:
+            pool.submit(stack("other", create=True).up, lambda: None).result()
+        threading.Thread(target=lambda: done.wait()).start()
+
+    before, done = process_hooks(), threading.Event()
+    try:
+        with pytest.raises(resmon.RunError, match="a thread still at"):
+            stack().up(program, skip_preview=True)
+    finally:
+        done.set()
+    assert process_hooks() == before
+
+
+def test_a_hook_that_the_program_sets_stays(
+    stack: Callable[..., resmon.Stack], monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
+    stack().up(lambda: setattr(sys, "unraisablehook", print))
+    assert sys.unraisablehook is print
 
 
 def test_a_child_process_cannot_declare(project):

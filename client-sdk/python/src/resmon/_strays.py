@@ -4,12 +4,10 @@ A thread, task or coroutine that died or never finished may have had resources l
 those would look dropped. Python itself only prints a warning, if that.
 """
 
-import functools
 import inspect
 import sys
 import threading
 import time
-import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,6 +15,7 @@ from typing import Any
 
 from . import _source
 from ._errors import Error
+from ._hooks import Hooks
 
 # For a thread that has handed over its result, but has yet to exit.
 _GRACE_SECONDS = 1
@@ -33,12 +32,10 @@ class Watch:
 
     @contextmanager
     def on_this_thread(self) -> Iterator[None]:
-        _install_hooks()
-        # Unlike a warning, this reaches `sys.unraisablehook`, and does so every time.
-        warnings.filterwarnings("error", "coroutine .* was never awaited", RuntimeWarning)
         token = _watch.set(self)
         try:
-            yield
+            with _hooks.installed():
+                yield
         finally:
             _watch.reset(token)
 
@@ -103,23 +100,16 @@ def _place_of(thread: threading.Thread) -> str | None:
     return _source.users_place(frame)
 
 
-@functools.cache
-def _install_hooks() -> None:
-    """Both pass everything on. Python has no other way to tell who started a thread."""
-    start, report = threading.Thread.start, sys.unraisablehook
+def _on_thread(thread: threading.Thread) -> None:
+    if watch := _watch.get():
+        watch.adopt(thread)
 
-    @functools.wraps(start)
-    def start_watched(thread: threading.Thread) -> None:
-        if watch := _watch.get():
-            watch.adopt(thread)
-        start(thread)
 
-    def report_watched(unraisable: Any) -> None:
-        if inspect.iscoroutine(unraisable.object) and (watch := _watch.get()):
-            code = unraisable.object.cr_code
-            place = f"{_source.shorten(code.co_filename)}:{code.co_firstlineno}"
-            watch.fail(Error(f"the coroutine `{code.co_name}` at {place} was never awaited"))
-        report(unraisable)
+def _on_unawaited(coroutine: Any) -> None:
+    if watch := _watch.get():
+        code = coroutine.cr_code
+        place = f"{_source.shorten(code.co_filename)}:{code.co_firstlineno}"
+        watch.fail(Error(f"the coroutine `{code.co_name}` at {place} was never awaited"))
 
-    threading.Thread.start = start_watched  # type: ignore[method-assign, assignment]
-    sys.unraisablehook = report_watched
+
+_hooks = Hooks(_on_thread, _on_unawaited)
