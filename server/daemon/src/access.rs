@@ -41,7 +41,7 @@ const WITHHELD_VARIABLES: [&str; 8] = [
 ];
 
 /// The key that marks a map as one of Pulumi's special values, such as an asset.
-pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
+pub const SIGNATURE_KEY: &str = resmon_provider_pulumi::wire::SIGNATURE;
 
 #[derive(Default)]
 pub struct Access {

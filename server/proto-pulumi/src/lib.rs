@@ -1,6 +1,7 @@
 //! The part of Pulumi's protocol that resmon speaks, as a provider host and as a resource monitor.
 
 mod shallow;
+pub mod signatures;
 
 mod pulumirpc {
     tonic::include_proto!("pulumirpc");

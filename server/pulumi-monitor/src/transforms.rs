@@ -5,13 +5,11 @@ use std::mem::take;
 
 use resmon_model::{Properties, Urn, Value};
 use resmon_proto_pulumi as rpc;
+use resmon_proto_pulumi::signatures::{OUTPUT, SIGNATURE};
 use resmon_provider_pulumi::wire::{self, Accepts};
 
 use crate::pass::{Pass, Refusal, Result};
 use crate::register::Declared;
-
-const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
-const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 
 #[derive(Default)]
 pub struct Transforms {
@@ -122,7 +120,7 @@ fn with_outputs(value: Value, dependencies: &[String]) -> Value {
     };
     let dependencies = dependencies.iter().map(|urn| urn.as_str().into()).collect();
     let mut output = Properties::from([
-        (SIGNATURE_KEY.into(), OUTPUT_SIGNATURE.into()),
+        (SIGNATURE.into(), OUTPUT.into()),
         ("secret".into(), secret.into()),
         ("dependencies".into(), Value::List(dependencies)),
     ]);

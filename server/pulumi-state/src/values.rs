@@ -4,16 +4,13 @@
 use std::collections::BTreeMap;
 
 use resmon_model::{Number, Properties, ResourceRef, Urn, Value};
+use resmon_proto_pulumi::signatures::{RESOURCE, SECRET, SIGNATURE, UNKNOWN};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{Cipher, CipherError};
 
-const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
-const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
-const RESOURCE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
-const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
-/// Wraps an ordinary map that would be taken for one of the above. No Pulumi program makes one.
+/// Wraps an ordinary map that would be taken for one with a signature. No Pulumi program makes one.
 const LITERAL: &str = "resmon:literal";
 
 /// Protects the stack. The limit that users meet is the engine's, which is lower.
@@ -111,7 +108,8 @@ impl<'a> Writer<'a> {
     fn secret(&mut self, inner: &Value, secrets: usize) -> Result<Json, CipherError> {
         let text = serde_json::to_string(&self.inside(inner, secrets + 1)?)
             .map_err(|error| CipherError::Encrypt(error.to_string()))?;
-        let Some(unlock) = self.unlock.as_mut().filter(|_| secrets == 0) else {
+        // A secret inside another is encrypted along with it.
+        let (Some(unlock), 0) = (self.unlock.as_mut(), secrets) else {
             return Ok(signed(SECRET, [("plaintext", Json::String(text))]));
         };
         let ciphertext = unlocked(&mut self.cipher, unlock)?.encrypt(&text)?;
