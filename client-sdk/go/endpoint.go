@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -46,6 +47,9 @@ func endpointFromEnv() (Endpoint, error) {
 	}
 	if file := os.Getenv("RESMON_TOKEN_FILE"); file != "" && e.Token == "" && !e.isUnix() {
 		token, err := os.ReadFile(file)
+		if err == nil {
+			token, err = unicode.UTF8BOM.NewDecoder().Bytes(token)
+		}
 		if err != nil {
 			return e, fmt.Errorf("cannot read RESMON_TOKEN_FILE: %w", err)
 		}

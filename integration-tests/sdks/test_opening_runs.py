@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from harness import conformance
+from harness import Project, conformance
 from install import shell
 
 TOKEN = "a-token-that-is-long-enough-for-any-daemon"
@@ -44,10 +44,10 @@ def certificates(tmp_path_factory):
     return folder
 
 
-def serve_tcp(project, scheme, *flags):
+def serve_tcp(project, scheme, *flags, token=f"{TOKEN}\n"):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    project.write("token", f"{TOKEN}\n")
+    project.write("token", token)
     project.env["RESMON_PASSPHRASE"] = "correct horse"
     storage = ["--store", project.home / "state", "--allow-provider", "resmon"]
     listener = ["--listen", f"127.0.0.1:{port}", "--token-file", "token"]
@@ -72,6 +72,12 @@ def test_tls_needs_the_right_token_and_authority(project, language, certificates
 def test_loopback_needs_only_the_token(project, language):
     serve_tcp(project, "http")
     assert "greeting: hello" in project.open(language, "values", env={"RESMON_TOKEN": TOKEN}).stdout
+
+
+def test_a_token_file_may_have_a_byte_order_mark(project: Project, language: str) -> None:
+    serve_tcp(project, "http", token=f"\ufeff{TOKEN}\r\n")
+    opened = project.open(language, "values", env={"RESMON_TOKEN_FILE": "token"})
+    assert "greeting: hello" in opened.stdout
 
 
 @pytest.mark.parametrize(

@@ -259,11 +259,14 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 }
 
 fn read(variable: &'static str, path: &Path) -> Result<String, ConnectError> {
-    fs::read_to_string(path).map_err(|cause| ConnectError::File {
-        variable,
-        path: path.to_owned(),
-        cause,
-    })
+    let unreadable = |cause| ConnectError::File { variable, path: path.to_owned(), cause };
+    let bytes = fs::read(path).map_err(unreadable)?;
+    let (text, encoding, invalid) = encoding_rs::UTF_8.decode(&bytes);
+    if invalid {
+        let problem = format!("it is not valid {}: save it as UTF-8", encoding.name());
+        return Err(unreadable(io::Error::new(io::ErrorKind::InvalidData, problem)));
+    }
+    Ok(text.into_owned())
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The `resmon` command, as a user drives it.
 
 mod config;
+mod encodings;
 mod interruption;
 mod providers;
 mod runs;

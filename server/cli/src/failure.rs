@@ -114,6 +114,12 @@ impl From<Status> for Failure {
     }
 }
 
+impl From<resmon_yaml::Error> for Failure {
+    fn from(resmon_yaml::Error { message, hints }: resmon_yaml::Error) -> Self {
+        Self { exit: Exit::Invalid, message, hints }
+    }
+}
+
 impl From<resmon_model::NameError> for Failure {
     fn from(error: resmon_model::NameError) -> Self {
         Self::invalid(error)

@@ -4,32 +4,40 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use resmon_yaml::{Document, Node};
+
 use crate::failure::{Failure, Result};
 
-pub const BYTE_ORDER_MARK: char = '\u{feff}';
-
-/// Reads UTF-8, or the UTF-16 that PowerShell writes. `None` if there is no such file.
-pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let bytes = match fs::read(path) {
-        Ok(bytes) => bytes,
+/// `None` if there is no such file.
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
         // A dangling link is a file that has gone missing, not one that was never there.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
-            return Ok(None);
-        }
-        Err(error) => return Err(Failure::unreadable(path, error)),
-    };
-    let text = decode(bytes).filter(|text| !text.contains('\0'));
-    text.map(Some).ok_or_else(|| Failure::unreadable(path, "it is not UTF-8 text"))
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(error) => Err(Failure::unreadable(path, error)),
+    }
 }
 
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).ok(),
-    };
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+/// `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let Some(bytes) = read(path)? else { return Ok(None) };
+    let text =
+        resmon_model::decode_file(&bytes).map_err(|cause| Failure::unreadable(path, cause))?;
+    Ok(Some(text.into_owned()))
+}
+
+/// `None` if there is no such file.
+pub fn read_yaml(path: &Path) -> Result<Option<Document>> {
+    let Some(bytes) = read(path)? else { return Ok(None) };
+    Ok(Some(Document::parse(path, bytes)?))
+}
+
+/// Makes the file say `root`, and keeps its comments.
+pub fn write_yaml(file: &Document, root: &Node) -> Result<()> {
+    let text = file.edited(root).map_err(|cause| {
+        Failure::unwritable(&file.path, cause).hint("make the change in an editor")
+    })?;
+    write(&file.path, text.as_bytes(), Readers::Anyone)
 }
 
 /// Who may read a file. One that exists keeps its permissions, where those are narrower.

@@ -14,7 +14,6 @@ mod project;
 mod run;
 mod terminal;
 mod text;
-mod yaml;
 
 use std::process::ExitCode;
 use std::{env, io, panic, thread};

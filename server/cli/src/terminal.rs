@@ -2,19 +2,21 @@
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
 
-use clap::ColorChoice;
-use rustix::termios::{self, LocalModes, OptionalActions};
+use anstream::{AutoStream, ColorChoice};
+use rustix::termios;
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
 use crate::text::{self, BOLD, Line};
 
-static COLOR: OnceLock<ColorChoice> = OnceLock::new();
-
-pub fn choose_color(choice: ColorChoice) {
-    COLOR.get_or_init(|| choice);
+pub fn choose_color(flag: clap::ColorChoice) {
+    let choice = match flag {
+        clap::ColorChoice::Auto => ColorChoice::Auto,
+        clap::ColorChoice::Always => ColorChoice::Always,
+        clap::ColorChoice::Never => ColorChoice::Never,
+    };
+    choice.write_global();
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,17 +33,17 @@ impl Stream {
         }
     }
 
-    /// Whether it is a terminal that understands escape sequences.
+    /// Whether it is a terminal whose cursor can be moved.
     pub fn is_capable(self) -> bool {
         self.is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb")
     }
 
     pub fn has_color(self) -> bool {
-        match COLOR.get() {
-            Some(ColorChoice::Always) => true,
-            Some(ColorChoice::Never) => false,
-            _ => self.is_capable() && env::var_os("NO_COLOR").is_none_or(|set| set.is_empty()),
-        }
+        let choice = match self {
+            Self::Out => AutoStream::choice(&io::stdout()),
+            Self::Err => AutoStream::choice(&io::stderr()),
+        };
+        choice != ColorChoice::Never
     }
 
     pub fn write(self, bytes: &[u8]) -> io::Result<()> {
@@ -101,31 +103,24 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && Stream::Err.is_terminal()
 }
 
-fn ask(question: &str) -> Option<String> {
-    let mut prompt = String::new();
-    Line::new(BOLD, question).then(" ").render(Stream::Err.has_color(), &mut prompt);
+fn prompt(question: &str) -> io::Result<()> {
+    let mut text = String::new();
+    Line::new(BOLD, question).then(" ").render(Stream::Err.has_color(), &mut text);
     // What was typed before the question was asked is no answer to it.
     let _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
-    Stream::Err.write(prompt.as_bytes()).ok()?;
-    let mut answer = String::new();
-    let read = io::stdin().read_line(&mut answer).ok()?;
-    (read > 0).then(|| answer.trim_end_matches(['\r', '\n']).to_owned())
+    Stream::Err.write(text.as_bytes())
 }
 
 /// Blocks until the user has answered. Anything but a yes is a no.
 pub fn confirm(question: &str) -> bool {
-    let answer = ask(&format!("{question} [y/N]")).unwrap_or_default();
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    let mut answer = String::new();
+    prompt(&format!("{question} [y/N]")).is_ok()
+        && io::stdin().read_line(&mut answer).is_ok()
+        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// Asks without showing what is typed.
 pub fn ask_secretly(question: &str) -> Option<String> {
-    let normal = termios::tcgetattr(io::stdin()).ok()?;
-    let mut silent = normal.clone();
-    silent.local_modes.remove(LocalModes::ECHO);
-    silent.local_modes.insert(LocalModes::ECHONL);
-    termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent).ok()?;
-    let answer = ask(question);
-    let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &normal);
-    answer
+    prompt(question).ok()?;
+    rpassword::read_password().ok()
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use regex::Regex;
+pub use resmon_model::{inert_json, is_active};
 use unicode_width::UnicodeWidthChar;
 
 pub const PLAIN: Style = Style::new();
@@ -92,30 +93,10 @@ pub fn render(lines: &[Line], color: bool) -> String {
     text
 }
 
-/// Whether a character can move the cursor, start an escape sequence, or hide or reorder text.
-pub fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 pub fn escape(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         if is_active(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
-    }
-    safe
-}
-
-/// Escapes the active characters that JSON lets stand inside strings.
-pub fn inert_json(json: &str) -> String {
-    let mut safe = String::with_capacity(json.len());
-    for c in json.chars() {
-        if c >= '\u{7f}' && is_active(c) {
-            let _ = write!(safe, "\\u{:04x}", u32::from(c));
-        } else {
-            safe.push(c);
-        }
     }
     safe
 }

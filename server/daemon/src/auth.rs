@@ -20,11 +20,8 @@ pub struct Token([u8; 32]);
 impl Token {
     /// From the file if one is named, and otherwise from `RESMON_TOKEN`.
     pub fn read(file: Option<&Path>) -> Result<Option<Self>, Error> {
-        let read = |path: &Path| {
-            std::fs::read_to_string(path)
-                .map_err(|why| Error(format!("cannot read the token in {}: {why}", path.display())))
-        };
-        let Some(text) = file.map(read).transpose()?.or_else(|| variable("RESMON_TOKEN")) else {
+        let Some(text) = file.map(read_file).transpose()?.or_else(|| variable("RESMON_TOKEN"))
+        else {
             return Ok(None);
         };
         let text = text.trim();
@@ -44,6 +41,14 @@ impl Token {
                 && Sha256::digest(token.trim()).as_slice().ct_eq(&self.0).into()
         })
     }
+}
+
+fn read_file(path: &Path) -> Result<String, Error> {
+    let unreadable =
+        |why: String| Error(format!("cannot read the token in {}: {why}", path.display()));
+    let bytes = std::fs::read(path).map_err(|why| unreadable(why.to_string()))?;
+    let text = resmon_model::decode_file(&bytes).map_err(|why| unreadable(why.to_string()))?;
+    Ok(text.into_owned())
 }
 
 #[derive(Clone)]

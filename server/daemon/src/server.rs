@@ -178,8 +178,9 @@ fn tcp_server(settings: &Settings) -> Result<(Server, &'static str), Error> {
     let Some((certificate, key)) = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref()) else {
         return Ok((server, "http"));
     };
-    let read = |path: &Path| {
-        std::fs::read(path).map_err(|why| Error(format!("cannot read {}: {why}", path.display())))
+    let read = |path: &Path| match std::fs::read(path) {
+        Ok(bytes) => Ok(resmon_model::decode_pem(&bytes).into_owned()),
+        Err(why) => Err(Error(format!("cannot read {}: {why}", path.display()))),
     };
     let identity = Identity::from_pem(read(certificate)?, read(key)?);
     let server =

@@ -51,7 +51,6 @@ impl Plan {
         struct Versioned {
             format: u32,
         }
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let damaged = |error| {
             format!(
                 "this is not a resmon plan ({error}): make one with `resmon preview --save-plan`"

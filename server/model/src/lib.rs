@@ -2,8 +2,10 @@
 
 pub mod call;
 mod echo;
+mod encoding;
 mod entry;
 mod identity;
+mod inert;
 mod invariants;
 mod map;
 mod number;
@@ -18,10 +20,12 @@ mod urn;
 mod value;
 
 pub use echo::{Echoes, is_common};
+pub use encoding::{NotText, decode, decode_file, decode_pem};
 pub use entry::{
     EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
 };
 pub use identity::has_word;
+pub use inert::{inert_json, is_active};
 pub use invariants::Violation;
 pub use map::Map;
 pub use number::Number;

@@ -3,6 +3,7 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Value;
 use crate::search::Needles;
@@ -11,6 +12,9 @@ use crate::search::Needles;
 pub const MASK: &str = "[secret]";
 /// Masking anything shorter would garble messages, and the gaps would give the secret away.
 const SHORTEST: usize = 4;
+/// All but the unreserved characters of RFC 3986.
+const ESCAPED_IN_URLS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Masks known secrets in free text, such as a provider's error or a program's log.
 #[derive(Default)]
@@ -55,7 +59,9 @@ impl Redactor {
             return text.into();
         }
         for secret in std::mem::take(&mut self.fresh) {
-            spellings(&secret).into_iter().for_each(|it| self.spellings.insert(it));
+            for spelling in spellings(&secret) {
+                self.spellings.insert(spelling);
+            }
         }
         let mut spans = Vec::new();
         self.spellings.find(text, |place| {
@@ -90,14 +96,8 @@ pub(crate) fn quotings(secret: &str) -> HashSet<String> {
         let quoted = serde_json::Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()
     };
-    let (mut url, mut ascii, escaped) = (String::new(), String::new(), json(secret));
-    for byte in secret.bytes() {
-        match byte {
-            b'-' | b'.' | b'_' | b'~' => url.push(byte.into()),
-            _ if byte.is_ascii_alphanumeric() => url.push(byte.into()),
-            _ => url.push_str(&format!("%{byte:02X}")),
-        }
-    }
+    let url = utf8_percent_encode(secret, ESCAPED_IN_URLS).to_string();
+    let (mut ascii, escaped) = (String::new(), json(secret));
     for unit in escaped.encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),

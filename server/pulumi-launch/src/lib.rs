@@ -36,8 +36,8 @@ pub enum LaunchError {
     Missing { what: String, place: PathBuf, remedy: &'static str },
     #[error("`{command}` failed ({status}):\n{output}")]
     ToolFailed { command: String, status: String, output: String },
-    #[error("{} cannot be read: {problem}", file.display())]
-    Unreadable { file: PathBuf, problem: String },
+    #[error(transparent)]
+    Manifest(#[from] resmon_yaml::Error),
     #[error(
         "the stack's config takes {0} bytes, and this runtime reads it from one environment \
          variable, which holds 128 KiB: move large values into files"

@@ -34,7 +34,7 @@ impl Node {
         Ok(Self {
             node: Line::on_path("node", environment)?.args(arguments),
             sdk,
-            typescript: runtime.option("typescript") != Some("false"),
+            typescript: !runtime.turns_off("typescript"),
             tsconfig: runtime.option("tsconfig").map(Into::into),
         })
     }

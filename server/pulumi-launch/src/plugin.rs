@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use resmon_yaml::Document;
 
 use crate::node::Node;
 use crate::program::Language;
@@ -88,13 +88,33 @@ pub async fn source_plugin(folder: &Path, environment: &Environment) -> Result<P
 }
 
 fn read_runtime(file: &Path) -> Result<Runtime> {
-    #[derive(Deserialize)]
-    struct Manifest {
-        runtime: Runtime,
+    let bytes = fs::read(file).map_err(LaunchError::io(format!("read {}", file.display())))?;
+    let manifest = Document::parse(file, bytes)?;
+    Ok(Runtime::read(manifest.top().require("runtime")?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(content: &[u8]) -> Result<Runtime> {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("PulumiPlugin.yaml");
+        fs::write(&file, content).unwrap();
+        read_runtime(&file)
     }
-    let unreadable = |problem| LaunchError::Unreadable { file: file.into(), problem };
-    let text = fs::read_to_string(file).map_err(|error| unreadable(error.to_string()))?;
-    let manifest: Manifest = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| unreadable(error.to_string()))?;
-    Ok(manifest.runtime)
+
+    #[test]
+    fn a_manifest_reads_the_same_however_it_was_saved() {
+        let text = "\u{feff}runtime: python\r\n";
+        let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(read(text.as_bytes()).unwrap().name, "python");
+        assert_eq!(read(&utf16).unwrap().name, "python");
+    }
+
+    #[test]
+    fn a_mistake_in_a_manifest_is_named_with_its_line() {
+        let message = read(b"name: web\nruntime:\n  options: {}\n").unwrap_err().to_string();
+        assert!(message.ends_with("PulumiPlugin.yaml:2: `name` is missing"), "{message}");
+    }
 }

@@ -40,8 +40,12 @@ impl KeySource {
     }
 }
 
-/// A key file's content without the white space around it, which editors and shells change.
-pub fn read_key_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, StoreError> {
+/// The keys that a file stands for: at least one, and a new store takes the first.
+///
+/// Its text comes first, which stays the same however an editor saves it. Its bytes are a key too,
+/// since a key need not be text, and older stores took a byte-order mark for part of theirs.
+/// The white space around either does not count.
+pub fn read_key_file(path: &Path) -> Result<Vec<Zeroizing<Vec<u8>>>, StoreError> {
     let refuse =
         |problem: String| StoreError::Key(format!("the key file {} {problem}", path.display()));
     let mut content = Zeroizing::new(Vec::new());
@@ -57,8 +61,15 @@ pub fn read_key_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, StoreError> {
     if content.len() as u64 > LONGEST_KEY {
         return Err(refuse(format!("is too large to be a key. {HOW_TO_MAKE}")));
     }
-    match content.trim_ascii() {
-        key if key.len() >= SHORTEST_KEY => Ok(Zeroizing::new(key.to_vec())),
-        _ => Err(refuse(format!("holds fewer than {SHORTEST_KEY} bytes. {HOW_TO_MAKE}"))),
+    let mut keys = Vec::new();
+    if let Ok(text) = resmon_model::decode(&content) {
+        let text = Zeroizing::new(text.into_owned());
+        keys.push(Zeroizing::new(text.trim_ascii().as_bytes().to_vec()));
     }
+    keys.push(Zeroizing::new(content.trim_ascii().to_vec()));
+    keys.retain(|key| key.len() >= SHORTEST_KEY);
+    if keys.is_empty() {
+        return Err(refuse(format!("holds fewer than {SHORTEST_KEY} bytes. {HOW_TO_MAKE}")));
+    }
+    Ok(keys)
 }

@@ -40,7 +40,7 @@ pub fn create(key: &KeySource) -> Result<(String, Secret), StoreError> {
         KeySource::File(_) | KeySource::DefaultFile(_) => Derivation::KeyFile,
     };
     let (salt, data_key) = (random::<16>()?, Zeroizing::new(random::<32>()?));
-    let sealed = derivation.cipher(key, &salt)?.seal(Place::DataKey, &*data_key)?;
+    let sealed = derivation.ciphers(key, &salt)?[0].seal(Place::DataKey, &*data_key)?;
     let mut manifest = Manifest {
         format: FORMAT,
         derivation,
@@ -65,8 +65,9 @@ pub fn unlock(document: &[u8], key: &KeySource, place: &str) -> Result<Secret, S
         .ok_or_else(damaged)?;
     let salt = hex::decode(manifest.salt).map_err(|_| damaged())?;
     let sealed = hex::decode(manifest.data_key).map_err(|_| damaged())?;
-    let cipher = manifest.derivation.cipher(key, &salt)?;
-    let data_key = cipher.open(Place::DataKey, manifest.format, &sealed);
+    let ciphers = manifest.derivation.ciphers(key, &salt)?;
+    let data_key =
+        ciphers.iter().find_map(|cipher| cipher.open(Place::DataKey, manifest.format, &sealed));
     let data_key = Zeroizing::new(data_key.ok_or_else(|| wrong_key(key))?);
     Ok(Secret::new(&[], &data_key))
 }
@@ -96,10 +97,10 @@ fn to_json(value: &impl Serialize) -> String {
 }
 
 impl Derivation {
-    /// The cipher that guards the data key.
-    fn cipher(self, key: &KeySource, salt: &[u8]) -> Result<Cipher, StoreError> {
+    /// The ciphers that may guard the data key. There is at least one.
+    fn ciphers(self, key: &KeySource, salt: &[u8]) -> Result<Vec<Cipher>, StoreError> {
         let refuse = |text: &str| Err(StoreError::Key(text.into()));
-        let material = match (self, key) {
+        let materials = match (self, key) {
             (Self::KeyFile, KeySource::File(path) | KeySource::DefaultFile(path)) => {
                 read_key_file(path)?
             }
@@ -112,15 +113,16 @@ impl Derivation {
                 if passphrase.expose_secret().is_empty() {
                     return refuse("the passphrase is empty: set RESMON_PASSPHRASE, or unset it");
                 }
-                Params::new(memory_kib, passes, lanes, None)
+                let stretched = Params::new(memory_kib, passes, lanes, None)
                     .and_then(|cost| stretch(passphrase.expose_secret(), salt, cost))
-                    .map_err(|error| StoreError::Key(format!("cannot derive a key: {error}")))?
+                    .map_err(|error| StoreError::Key(format!("cannot derive a key: {error}")))?;
+                vec![stretched]
             }
             (Self::Argon2id { .. }, _) => {
                 return refuse("this store was made with a passphrase: set RESMON_PASSPHRASE");
             }
         };
-        Ok(Secret::new(salt, &material).cipher(&[b"data key"]))
+        Ok(materials.iter().map(|it| Secret::new(salt, it).cipher(&[b"data key"])).collect())
     }
 }
 

@@ -40,7 +40,10 @@ def from_env() -> Endpoint:
         return Endpoint(address)
     token = os.environ.get("RESMON_TOKEN")
     if not token and (file := os.environ.get("RESMON_TOKEN_FILE")):
-        token = _read(file, "RESMON_TOKEN_FILE").decode(errors="replace")
+        try:
+            token = _read(file, "RESMON_TOKEN_FILE").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise DaemonError(f"cannot read {file} (RESMON_TOKEN_FILE): save it as UTF-8") from None
     return Endpoint(address, token or None, os.environ.get("RESMON_TLS_CA") or None)
 
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
 
 use resmon_model::MASK;
 use serde_json::{Value, json};
@@ -86,8 +87,9 @@ fn read_value(context: &Context) -> Result<String> {
         let typed = context.interactive.then(|| terminal::ask_secretly("Value (not shown):"));
         return typed.flatten().ok_or_else(missing);
     }
-    let unreadable = |error| Failure::invalid(format!("cannot read the value as text: {error}"));
-    let text = io::read_to_string(io::stdin()).map_err(unreadable)?;
+    let (source, mut bytes) = (Path::new("standard input"), Vec::new());
+    io::stdin().read_to_end(&mut bytes).map_err(|error| Failure::unreadable(source, error))?;
+    let text = resmon_model::decode(&bytes).map_err(|cause| Failure::unreadable(source, cause))?;
     // Nothing at all is what a command that failed earlier in a pipeline leaves.
     if text.is_empty() {
         return Err(missing());

@@ -1,10 +1,11 @@
 //! Setting and removing values.
 
 use resmon_model::{PropertyPath, Segment};
+use resmon_yaml::{Data, Node, Scalar};
 
 use super::{SALT, StackConfig, ciphertext, full_key};
 use crate::failure::{Failure, Result};
-use crate::yaml::{Data, Node, Scalar};
+use crate::files;
 
 /// A config key, or a place inside its value.
 pub struct Key {
@@ -53,11 +54,15 @@ impl Key {
 
 /// The node at `path`, made if it is missing.
 fn reach<'a>(node: &'a mut Node, path: &[Segment]) -> Option<&'a mut Node> {
-    path.iter().try_fold(node, |node, segment| match segment {
-        _ if ciphertext(node).is_some() => None,
-        Segment::Key(key) => node.entry(key),
-        Segment::Index(index) => node.item(*index),
-        Segment::Any => None,
+    path.iter().try_fold(node, |node, segment| {
+        if ciphertext(node).is_some() {
+            return None;
+        }
+        match segment {
+            Segment::Key(key) => node.entry(key),
+            Segment::Index(index) => node.item(*index),
+            Segment::Any => None,
+        }
     })
 }
 
@@ -81,22 +86,23 @@ impl StackConfig<'_> {
         } else {
             *slot = plain(value, !key.path.is_empty());
         }
-        self.file.save(&root)
+        files::write_yaml(&self.file, &root)
     }
 
     pub fn remove(&mut self, key: &Key) -> Result<()> {
-        let exists =
-            self.fields()?.get(&key.name).and_then(|field| key.within(field.node)).is_some();
+        if self.fields()?.get(&key.name).and_then(|field| key.within(field.node)).is_none() {
+            return Err(self.missing(key));
+        }
         let (mut root, mut path) = (self.file.root.clone(), self.path_in_file(key)?);
         let last = path.pop();
-        match (reach(&mut root, &path).filter(|_| exists).map(|holder| &mut holder.data), last) {
+        match (reach(&mut root, &path).map(|holder| &mut holder.data), last) {
             (Some(Data::Map(entries)), Some(Segment::Key(last))) => {
                 entries.retain(|entry| entry.key != last);
             }
             (Some(Data::List(items)), Some(Segment::Index(last))) => drop(items.remove(last)),
             _ => return Err(self.missing(key)),
         }
-        self.file.save(&root)
+        files::write_yaml(&self.file, &root)
     }
 
     /// A key that the file already has keeps its spelling there.

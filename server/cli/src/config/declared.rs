@@ -1,8 +1,8 @@
 //! The `config` of a project file: defaults and types for every stack.
 
+use resmon_yaml::{Data, Field, Node, Result};
+
 use super::full_key;
-use crate::failure::Result;
-use crate::yaml::{Data, Field, Node};
 
 const KEYS: [&str; 6] = ["type", "items", "default", "value", "secret", "description"];
 
@@ -36,9 +36,7 @@ impl Declaration {
             let default = Some(field.node.clone()).filter(|node| !node.is_null());
             return Ok(Self { key, default, secret: false, kind: None });
         }
-        field
-            .allow(&KEYS)
-            .map_err(|failure| failure.hint("a map as a value goes under `value`"))?;
+        field.allow(&KEYS).map_err(|error| error.hint("a map as a value goes under `value`"))?;
         let default = match (field.get("default")?, field.get("value")?) {
             (Some(_), Some(value)) => {
                 return Err(value.error("give `default` or `value`, not both"));

@@ -12,13 +12,14 @@ use std::path::Path;
 use resmon_model::{MASK, Redactor};
 use resmon_proto::v1::ConfigValue;
 use resmon_pulumi_state::{Cipher, Passphrase};
+use resmon_yaml::{Data, Document, Field, Node};
 
 pub use change::{Key, Secrecy};
 pub use declared::Declaration;
 
 use crate::failure::{Failure, Result};
+use crate::files;
 use crate::project::Project;
-use crate::yaml::{Data, Document, Field, Node};
 
 const SALT: &str = "encryptionsalt";
 const KEYS: [&str; 5] = ["config", SALT, "secretsprovider", "encryptedkey", "environment"];
@@ -68,7 +69,7 @@ pub fn full_key(key: &str, project: &str) -> Result<String> {
 impl<'a> StackConfig<'a> {
     /// A file that does not exist reads as an empty one.
     pub fn open(project: &'a Project, path: &Path, interactive: bool) -> Result<Self> {
-        let file = match Document::read(path)? {
+        let file = match files::read_yaml(path)? {
             Some(file) => file,
             None => Document::parse(path, "")?,
         };
@@ -83,7 +84,7 @@ impl<'a> StackConfig<'a> {
     }
 
     pub fn salt(&self) -> Result<Option<&str>> {
-        self.file.top().read(SALT, Field::text)
+        Ok(self.file.top().read(SALT, Field::text)?)
     }
 
     /// Every value of the stack, with the project's defaults for the rest.
@@ -106,7 +107,10 @@ impl<'a> StackConfig<'a> {
         if secrets == Secrets::Decrypted && self.fields()?.iter().any(has_secure) {
             self.unlock()?;
         }
-        let cipher = self.cipher.as_ref().filter(|_| secrets == Secrets::Decrypted);
+        let cipher = match secrets {
+            Secrets::Decrypted => self.cipher.as_ref(),
+            Secrets::Masked => None,
+        };
         let mut settings = BTreeMap::new();
         for declared in self.project.config.iter().filter(|declared| wanted(&declared.key)) {
             let default = declared.default.clone().map(|node| Setting::new(node, declared.secret));
@@ -127,9 +131,8 @@ impl<'a> StackConfig<'a> {
             let key = full_key(field.name, &self.project.name);
             let key = key.map_err(|failure| field.error(failure.message))?;
             if let Some(other) = fields.insert(key, field) {
-                return Err(
-                    field.error(format!("`{}` and `{}` are one key", other.name, field.name))
-                );
+                let problem = format!("`{}` and `{}` are one key", other.name, field.name);
+                return Err(field.error(problem).into());
             }
         }
         Ok(fields)
@@ -151,14 +154,16 @@ impl<'a> StackConfig<'a> {
             let name = provider.text()?.split(':').next().unwrap_or_default();
             return Err(provider
                 .error(format!("resmon lacks the secrets provider `{name}`: it has `passphrase`"))
-                .hint("to switch: pulumi stack change-secrets-provider passphrase"));
+                .hint("to switch: pulumi stack change-secrets-provider passphrase")
+                .into());
         }
         let is_empty =
             |field: &Field| ["[]", "{}", "\"\""].contains(&field.node.to_json().as_str());
         match top.get("environment")?.filter(|field| !is_empty(field)) {
             Some(environment) => Err(environment
                 .error("resmon cannot open Pulumi ESC environments")
-                .hint("set its values with `resmon config set`, and remove `environment`")),
+                .hint("set its values with `resmon config set`, and remove `environment`")
+                .into()),
             None => Ok(()),
         }
     }

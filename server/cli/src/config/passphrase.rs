@@ -25,7 +25,7 @@ pub fn from_env() -> Result<Option<String>> {
 
 fn read(path: &Path) -> Result<String> {
     let text = files::read_text(path)?.ok_or_else(|| Failure::unreadable(path, "no such file"))?;
-    Ok(text.trim_start_matches(files::BYTE_ORDER_MARK).trim().into())
+    Ok(text.trim().into())
 }
 
 /// The passphrase that the secure values in `file` have.

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Project;
 use crate::failure::Failure;
+use crate::files;
 use crate::text::counted;
 
 /// Where Pulumi's own settings are.
@@ -72,7 +73,11 @@ impl Pulumi {
 }
 
 fn read_json(path: &Path) -> Value {
-    fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    serde_json::from_str(&text_or_nothing(path)).unwrap_or_default()
+}
+
+fn text_or_nothing(path: &Path) -> String {
+    files::read_text(path).ok().flatten().unwrap_or_default()
 }
 
 fn checkpoint(stacks: &Path, stack: &StackName) -> Option<Evidence> {
@@ -81,7 +86,7 @@ fn checkpoint(stacks: &Path, stack: &StackName) -> Option<Evidence> {
     // Old backends keep all projects' stacks in one folder.
     let shared = Some(stacks.join(&names[0])).filter(|path| {
         let urn = format!("urn:pulumi:{}::{}::", stack.stack(), stack.project());
-        fs::read_to_string(path).is_ok_and(|text| text.contains(&urn))
+        text_or_nothing(path).contains(&urn)
     });
     own.chain(shared).filter(|path| path.is_file()).find_map(|path| {
         let count =

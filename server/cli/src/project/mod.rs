@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 use resmon_model::StackName;
 use resmon_proto::v1::ProviderPolicy;
 use resmon_pulumi_launch::Runtime;
+use resmon_yaml::Field;
 
 pub use native::seconds;
 pub use workspace::Workspace;
 
 use crate::config::Declaration;
 use crate::failure::Result;
-use crate::yaml::{Document, Field};
+use crate::files;
 
 #[derive(Debug, Default)]
 pub struct Project {
@@ -70,13 +71,13 @@ impl Project {
     }
 
     fn load(root: &Path) -> Result<Option<Self>> {
-        let read = |stem| find_yaml(root, stem).map(|path| Document::read(&path)).transpose();
+        let read = |stem| find_yaml(root, stem).map(|path| files::read_yaml(&path)).transpose();
         let ours = read("resmon")?.flatten();
         let has_command = ours.as_ref().is_some_and(|file| file.root.get("command").is_some());
         let theirs = if has_command { None } else { read("Pulumi")?.flatten() };
         let base = theirs.map(|file| pulumi::read(root, &file)).transpose()?;
         match ours {
-            Some(file) => native::read(root, &file, base).map(Some),
+            Some(file) => Ok(Some(native::read(root, &file, base)?)),
             None => Ok(base),
         }
     }
@@ -100,7 +101,7 @@ fn find_yaml(folder: &Path, stem: &str) -> Option<PathBuf> {
     paths.into_iter().find(|path| path.symlink_metadata().is_ok())
 }
 
-fn read_name(field: Field) -> Result<String> {
+fn read_name(field: Field) -> resmon_yaml::Result<String> {
     let name = field.text()?;
     StackName::new(name, "dev").map_err(|error| field.error(error))?;
     Ok(name.into())

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use resmon_proto::v1::ProviderPolicy;
+use resmon_yaml::{Document, Field, Result};
 
 use super::{Program, Project, read_name};
 use crate::config::Declaration;
-use crate::failure::Result;
-use crate::yaml::{Document, Field};
 
 const KEYS: [&str; 7] =
     ["name", "description", "command", "config", "providers", "conflict_patterns", "refresh"];

@@ -3,17 +3,16 @@
 use std::path::Path;
 
 use resmon_pulumi_launch::Runtime;
+use resmon_yaml::{Document, Field, Result};
 
 use super::{LocalPlugin, Program, Project, read_name};
 use crate::config::Declaration;
-use crate::failure::Result;
-use crate::yaml::{Document, Field};
 
 pub fn read(root: &Path, file: &Document) -> Result<Project> {
     let top = file.top();
     let name = read_name(top.require("name")?)?;
-    let program =
-        Program::Pulumi { runtime: runtime(top.require("runtime")?)?, main: text(top, "main")? };
+    let runtime = Runtime::read(top.require("runtime")?)?;
+    let program = Program::Pulumi { runtime, main: text(top, "main")? };
     let (mut config, mut config_folder) = (Vec::new(), text(top, "stackConfigDir")?);
     match top.get("config")? {
         // Before `stackConfigDir` existed, `config` named that folder.
@@ -39,18 +38,6 @@ pub fn read(root: &Path, file: &Document) -> Result<Project> {
 
 fn text(map: Field, key: &str) -> Result<Option<String>> {
     Ok(map.read(key, Field::text)?.map(String::from))
-}
-
-fn runtime(field: Field) -> Result<Runtime> {
-    if let Some(name) = field.node.text() {
-        return Ok(Runtime { name: name.into(), ..Runtime::default() });
-    }
-    let options = field.read("options", Field::entries)?.unwrap_or_default();
-    let as_text = |option: &Field| {
-        (option.name.into(), option.node.text().map_or_else(|| option.node.to_json(), String::from))
-    };
-    let options = options.iter().filter(|option| !option.node.is_null()).map(as_text).collect();
-    Ok(Runtime { name: field.require("name")?.text()?.into(), options })
 }
 
 fn refresh(options: Field) -> Result<Option<bool>> {

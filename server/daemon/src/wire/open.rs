@@ -122,6 +122,12 @@ fn config(wire: &BTreeMap<String, v1::ConfigValue>) -> Result<Properties> {
     wire.iter().map(entry).collect()
 }
 
+fn plan(bytes: &[u8]) -> Result<Plan> {
+    let text = resmon_model::decode_file(bytes)
+        .map_err(|cause| invalid(format!("cannot read the plan: {cause}")))?;
+    Plan::from_bytes(text.as_bytes()).map_err(invalid)
+}
+
 fn options(wire: v1::RunOptions) -> Result<RunOptions> {
     let patterns = |texts: &[String], field: &str| {
         texts
@@ -133,7 +139,7 @@ fn options(wire: v1::RunOptions) -> Result<RunOptions> {
     if wire.refresh && wire.skip_refresh {
         return Err(invalid("`refresh` and `skip_refresh` exclude each other"));
     }
-    let plan = (!wire.plan.is_empty()).then(|| Plan::from_bytes(&wire.plan).map_err(invalid));
+    let plan = (!wire.plan.is_empty()).then(|| plan(&wire.plan));
     Ok(RunOptions {
         scope: Scope {
             delete_before_create: match known(wire.delete_before_create, "delete_before_create")? {

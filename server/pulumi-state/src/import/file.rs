@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
+use resmon_model::decode_file;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -58,13 +59,13 @@ pub fn deployment(bytes: &[u8]) -> Result<Deployment<Raw>, ImportError> {
 }
 
 fn parse<D: DeserializeOwned>(text: &str) -> Result<File<D>, ImportError> {
-    serde_json::from_str(text).map_err(|error| ImportError::Unreadable(error.to_string()))
+    serde_json::from_str(text).map_err(unreadable)
 }
 
 impl<D: Default> File<D> {
     fn into_deployment(self) -> Result<D, ImportError> {
         (self.deployment.or(self.checkpoint.map(|it| it.latest.unwrap_or_default())))
-            .ok_or_else(|| ImportError::Unreadable("it has no `deployment` or `checkpoint`".into()))
+            .ok_or_else(|| unreadable("it has no `deployment` or `checkpoint`"))
     }
 }
 
@@ -74,7 +75,7 @@ fn check_version(mut file: File<Outline>) -> Result<(), ImportError> {
     match version {
         Some(doc::BASE_VERSION | doc::FEATURES_VERSION) => {}
         Some(other) => return Err(ImportError::Version(other)),
-        None => return Err(ImportError::Unreadable("it has no `version`".into())),
+        None => return Err(unreadable("it has no `version`")),
     }
     if let Some(feature) =
         features.iter().flatten().find(|it| !KNOWN_FEATURES.contains(&it.as_str()))
@@ -89,23 +90,18 @@ fn check_version(mut file: File<Outline>) -> Result<(), ImportError> {
 
 /// Undoes what backends, editors and shells do to a file.
 fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ImportError> {
-    let unreadable = |why: &str| ImportError::Unreadable(why.into());
     match bytes {
         [0x1f, 0x8b, ..] => {
-            let mut text = String::new();
-            (MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_string(&mut text))
-                .map_err(|error| unreadable(&format!("it cannot be unzipped: {error}")))?;
-            Ok(text.into())
+            let mut unzipped = Vec::new();
+            (MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_end(&mut unzipped))
+                .map_err(|error| unreadable(format!("it cannot be unzipped: {error}")))?;
+            Ok(decode_file(&unzipped).map_err(unreadable)?.into_owned().into())
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Err(unreadable("it is compressed; run `zstd -d` on it")),
-        // Windows PowerShell's `>` writes UTF-16.
-        [0xff, 0xfe, rest @ ..] => {
-            let units = rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
-            let text: Result<String, _> = char::decode_utf16(units).collect();
-            text.map(Cow::from).map_err(|_| unreadable("it is not text"))
-        }
-        _ => str::from_utf8(bytes)
-            .map(|text| text.trim_start_matches('\u{feff}').into())
-            .map_err(|_| unreadable("it is not text")),
+        _ => decode_file(bytes).map_err(unreadable),
     }
+}
+
+fn unreadable(why: impl ToString) -> ImportError {
+    ImportError::Unreadable(why.to_string())
 }

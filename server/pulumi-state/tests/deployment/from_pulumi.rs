@@ -143,7 +143,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(checkpoint.as_bytes()).unwrap();
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [text.into_bytes(), utf16, checkpoint.into_bytes(), gzip.finish().unwrap()] {
+    let big_endian = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for bytes in
+        [text.into_bytes(), utf16, big_endian, checkpoint.into_bytes(), gzip.finish().unwrap()]
+    {
         assert!(import(&bytes).unwrap() == read(&file));
         assert_eq!(count_resources(&bytes).unwrap(), 2);
     }
@@ -156,6 +159,7 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_reason() {
     let ring = [("a", "b"), ("b", "a")].map(|(it, other)| thing(it, json!({"parent": urn(other)})));
     for (text, reason) in [
         (String::new(), "EOF"),
+        ("{\0}\0".into(), "UTF-16 with no byte-order mark"),
         ("{}".into(), "no `deployment`"),
         (json!({"version": 5, "deployment": {"resources": [1]}}).to_string(), "version 5"),
         (merged(file(&[]), json!({"version": 4, "features": ["views"]})).to_string(), "\"views\""),

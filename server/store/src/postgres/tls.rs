@@ -51,7 +51,11 @@ pub fn connector(trust: Trust, authority: Option<&str>) -> Result<MakeRustlsConn
 fn read_roots(authority: &str) -> Result<RootCertStore, Box<dyn Error>> {
     let certificates = match authority {
         SYSTEM => rustls_native_certs::load_native_certs().certs,
-        file => CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?,
+        file => {
+            let bytes = std::fs::read(file)?;
+            let pem = resmon_model::decode_pem(&bytes);
+            CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?
+        }
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);

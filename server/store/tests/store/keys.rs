@@ -70,3 +70,48 @@ async fn a_named_key_file_must_exist_and_be_fit_for_a_key() {
     fs::write(home.key(), "k".repeat(32)).unwrap();
     home.open_with(key).await.unwrap();
 }
+
+fn marked_key() -> String {
+    format!("\u{feff}{}\r\n", "k".repeat(32))
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[tokio::test]
+async fn a_key_file_opens_its_store_however_it_is_saved_again() {
+    let forms = ["k".repeat(32).into_bytes(), marked_key().into_bytes(), utf16(&marked_key())];
+    for first in &forms {
+        let home = Home::new();
+        for form in [first].into_iter().chain(&forms) {
+            fs::write(home.key(), form).unwrap();
+            home.open().await.unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_key_need_not_be_text() {
+    let home = Home::new();
+    fs::write(home.key(), [0x80; 32]).unwrap();
+    home.open().await.unwrap();
+    fs::write(home.key(), [0x81; 32]).unwrap();
+    assert_refused(&home, KeySource::File(home.key()), "wrong key").await;
+}
+
+#[tokio::test]
+async fn a_store_made_from_the_bytes_of_a_marked_key_file_opens() {
+    let looks_marked = [0xff, 0xfe].into_iter().chain(128..158).collect();
+    for (key, manifest) in [
+        (marked_key().into_bytes(), include_str!("../fixtures/keys/marked.json")),
+        (utf16(&marked_key()), include_str!("../fixtures/keys/utf-16.json")),
+        (looks_marked, include_str!("../fixtures/keys/binary.json")),
+    ] {
+        let home = Home::new();
+        fs::create_dir_all(home.state().join("stacks")).unwrap();
+        fs::write(home.state().join("store.json"), manifest).unwrap();
+        fs::write(home.key(), key).unwrap();
+        home.open().await.unwrap();
+    }
+}

@@ -14,7 +14,7 @@ pub struct Place {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub data: Data,
-    pub(super) place: Place,
+    pub(crate) place: Place,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ pub struct Entry {
     pub key: String,
     pub value: Node,
     /// The key's place.
-    pub(super) place: Place,
+    pub(crate) place: Place,
 }
 
 impl Scalar {

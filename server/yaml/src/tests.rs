@@ -33,6 +33,18 @@ fn a_mark_and_line_ends_do_not_change_the_meaning() {
 }
 
 #[test]
+fn a_second_mark_does_not_change_the_meaning() {
+    assert_eq!(document("\u{feff}\u{feff}a: 1\nb: 2\n").root, document("a: 1\nb: 2\n").root);
+}
+
+#[test]
+fn utf16_is_read_and_saved_as_utf8() {
+    let bytes: Vec<_> = "\u{feff}a: é\r\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let file = Document::parse(Path::new("f.yaml"), bytes).unwrap();
+    assert_eq!(file.edited(&document("{a: é, b: 2}").root).unwrap(), "\u{feff}a: é\r\nb: 2\r\n");
+}
+
+#[test]
 fn aliases_and_merge_keys_are_expanded() {
     let root = document("a: &a {x: 1, y: 2}\nb:\n  <<: *a\n  y: 3\nc: *a\n").root;
     assert_eq!(root.to_json(), r#"{"a":{"x":1,"y":2},"b":{"x":1,"y":3},"c":{"x":1,"y":2}}"#);

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::node::{Data, Entry, Node, Scalar};
-use crate::text::inert_json;
+use resmon_model::inert_json;
+
+use crate::node::{Data, Entry, Node, Scalar};
 
 /// `None` if the changes overlap, which only aliases can cause.
 pub fn rewrite(text: &str, old: &Node, new: &Node) -> Option<String> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
 
-use super::node::{Data, Entry, Node, Place, Scalar};
+use crate::node::{Data, Entry, Node, Place, Scalar};
 
 const DEEPEST: usize = 64;
 /// Aliases of aliases can make a few lines stand for billions of values.
@@ -144,10 +144,12 @@ fn entries(members: Vec<Node>) -> Result<Vec<Entry>, Problem> {
         if !seen.insert(key.clone()) {
             return Err((place.line, format!("`{key}` is given twice")));
         }
-        match value.data {
-            Data::List(sources) if key == "<<" => merged.extend(sources),
-            _ if key == "<<" => merged.push(value),
-            _ => entries.push(Entry { key, value, place }),
+        if key != "<<" {
+            entries.push(Entry { key, value, place });
+        } else if let Data::List(sources) = value.data {
+            merged.extend(sources);
+        } else {
+            merged.push(value);
         }
     }
     for source in merged {

@@ -1,0 +1,16 @@
+//! YAML as project and config files need it: scalars keep their text, every node knows its place,
+//! and a file can be changed without losing its comments. Nothing here does I/O.
+
+mod document;
+mod edit;
+mod error;
+mod field;
+mod node;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+pub use document::{Document, Entangled};
+pub use error::{Error, Result};
+pub use field::Field;
+pub use node::{Data, Entry, Node, Scalar};
