@@ -21,11 +21,11 @@
 
 mod connect;
 mod decode;
+mod execution;
 mod launched;
 mod macros;
 mod options;
 mod output;
-mod pass;
 mod resource;
 mod run;
 mod stack;

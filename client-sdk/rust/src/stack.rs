@@ -11,8 +11,8 @@ use resmon_proto::v1::{self as proto, ConfigValue, Expression, PassKind, Resourc
 use serde::de::DeserializeOwned;
 
 use crate::decode::holds_secret;
+use crate::execution::{Caller, Execution, describe, source};
 use crate::output::expressions;
-use crate::pass::{Caller, Pass, describe, source};
 use crate::{DecodeError, Inputs, Options, Output, Resource, Result, decode, inputs};
 
 const CALLBACK_TYPE: &str = "resmon:index:Callback";
@@ -20,7 +20,7 @@ const STACK_OUTPUTS_TYPE: &str = "resmon:index:StackOutputs";
 
 /// The stack, or a component in it. No method blocks: the daemon does the ordering.
 pub struct Stack {
-    pass: Rc<Pass>,
+    execution: Rc<Execution>,
     parent: Option<Resource>,
     options: Options,
     component: Option<Rc<OpenComponent>>,
@@ -28,7 +28,7 @@ pub struct Stack {
 
 /// Closes a component once nothing is left that could declare a child, callbacks included.
 struct OpenComponent {
-    pass: Rc<Pass>,
+    execution: Rc<Execution>,
     address: String,
     outputs: Cell<Option<BTreeMap<String, Expression>>>,
     _enclosing: Option<Rc<OpenComponent>>,
@@ -38,15 +38,15 @@ impl Drop for OpenComponent {
     fn drop(&mut self) {
         if let Some(outputs) = self.outputs.take().filter(|_| !thread::panicking()) {
             let component = self.address.clone();
-            self.pass.send(Kind::CloseComponent(proto::CloseComponent { component, outputs }));
+            self.execution.send(Kind::CloseComponent(proto::CloseComponent { component, outputs }));
         }
     }
 }
 
 /// Declaring resources.
 impl Stack {
-    pub(crate) fn root(pass: Rc<Pass>) -> Self {
-        Self { pass, parent: None, options: Options::new(), component: None }
+    pub(crate) fn root(execution: Rc<Execution>) -> Self {
+        Self { execution, parent: None, options: Options::new(), component: None }
     }
 
     /// Declares an object for its provider to create, update and delete. The type is a token like
@@ -64,8 +64,8 @@ impl Stack {
     /// The same place, where each declaration gets these options in place of any given before.
     #[must_use]
     pub fn with(&self, options: Options) -> Self {
-        let (pass, component) = (self.pass.clone(), self.component.clone());
-        Self { pass, parent: self.parent.clone(), options, component }
+        let (execution, component) = (self.execution.clone(), self.component.clone());
+        Self { execution, parent: self.parent.clone(), options, component }
     }
 
     /// The place for the children of any resource.
@@ -85,7 +85,7 @@ impl Stack {
     ) -> Resource {
         let component = self.declare(ResourceKind::Component, type_token, name, inputs! {}, None);
         let open = Rc::new(OpenComponent {
-            pass: self.pass.clone(),
+            execution: self.execution.clone(),
             address: component.address().into(),
             outputs: Cell::default(),
             _enclosing: self.component.clone(),
@@ -122,7 +122,7 @@ impl Stack {
     #[track_caller]
     pub fn delete_first(&self, pattern: impl AsRef<str>) {
         let (target, source) = (pattern.as_ref().into(), source(Location::caller()));
-        self.pass.send(Kind::DeleteMarker(proto::DeleteMarker { target, source }));
+        self.execution.send(Kind::DeleteMarker(proto::DeleteMarker { target, source }));
     }
 
     #[track_caller]
@@ -159,12 +159,14 @@ impl Stack {
             })
         });
         if let Some(registration) = self.checked(caller, name, registration) {
-            self.pass.send(Kind::Register(Box::new(registration)));
+            self.execution.send(Kind::Register(Box::new(registration)));
         }
     }
 
     fn checked<T>(&self, caller: Caller, name: &str, result: Result<T, String>) -> Option<T> {
-        result.map_err(|problem| self.pass.fail_at(caller, &format!("`{name}`: {problem}"))).ok()
+        result
+            .map_err(|problem| self.execution.fail_at(caller, &format!("`{name}`: {problem}")))
+            .ok()
     }
 }
 
@@ -182,7 +184,7 @@ impl Stack {
         callback: impl FnOnce(&Self, T) -> Result<R> + 'static,
     ) -> Output {
         let (caller, argument) = (Location::caller(), value.into());
-        let name = format!("callback-{}", self.pass.next_id());
+        let name = format!("callback-{}", self.execution.next_id());
         let result = Resource::under(None, CALLBACK_TYPE, &name).get("value");
         let Some(awaited) = self.checked(caller, "apply", argument.clone().into_expression())
         else {
@@ -191,7 +193,7 @@ impl Stack {
         let place = self.with(self.options.clone());
         let continuation = move |answer: Option<proto::Value>| {
             let skipped = |stand_in| {
-                place.pass.skip_callback(caller);
+                place.execution.skip_callback(caller);
                 Ok(stand_in)
             };
             let computed = match answer.as_ref().map(|value| (decode(value), holds_secret(value))) {
@@ -206,7 +208,7 @@ impl Stack {
                 Ok(value) => {
                     // With the argument, readers of the result depend on the argument's sources.
                     let inputs = inputs! { value, argument };
-                    let root = Self::root(place.pass.clone());
+                    let root = Self::root(place.execution.clone());
                     root.register(
                         caller,
                         ResourceKind::Local,
@@ -215,10 +217,10 @@ impl Stack {
                         None,
                     );
                 }
-                Err(error) => place.pass.fail_at(caller, &describe(&*error)),
+                Err(error) => place.execution.fail_at(caller, &describe(&*error)),
             }
         };
-        self.pass.await_value(awaited, caller, Box::new(continuation));
+        self.execution.await_value(awaited, caller, Box::new(continuation));
         result
     }
 
@@ -229,15 +231,15 @@ impl Stack {
         if let Some(outputs) =
             self.checked(caller, "export", expressions(inputs! { (name): value.into() }))
         {
-            self.pass.send(Kind::Export(proto::Export { outputs, source: source(caller) }));
+            self.execution.send(Kind::Export(proto::Export { outputs, source: source(caller) }));
         }
     }
 
     /// The outputs of `STACK` or `PROJECT/STACK`, which may be this one.
     #[track_caller]
     pub fn outputs_of(&self, stack: &str) -> Output {
-        let name = format!("{stack}-{}", self.pass.next_id());
-        let root = Self::root(self.pass.clone());
+        let name = format!("{stack}-{}", self.execution.next_id());
+        let root = Self::root(self.execution.clone());
         root.data(STACK_OUTPUTS_TYPE, &name, inputs! { name: stack }).get("outputs")
     }
 
@@ -267,8 +269,8 @@ impl Stack {
 
     fn setting(&self, key: &str) -> Option<&ConfigValue> {
         match key.contains(':') {
-            true => self.pass.start.config.get(key),
-            false => self.pass.start.config.get(&format!("{}:{key}", self.project())),
+            true => self.execution.start.config.get(key),
+            false => self.execution.start.config.get(&format!("{}:{key}", self.project())),
         }
     }
 }
@@ -276,17 +278,17 @@ impl Stack {
 /// The run.
 impl Stack {
     pub fn project(&self) -> &str {
-        self.pass.start.stack.as_ref().map_or("", |name| &name.project)
+        self.execution.start.stack.as_ref().map_or("", |name| &name.project)
     }
 
     pub fn name(&self) -> &str {
-        self.pass.start.stack.as_ref().map_or("", |name| &name.stack)
+        self.execution.start.stack.as_ref().map_or("", |name| &name.stack)
     }
 
     /// Whether this is a preview or survey. Asking has the program executed again for the apply.
     pub fn is_dry_run(&self) -> bool {
-        self.pass.depends_on_pass.set(true);
-        self.pass.start.kind() != PassKind::Apply
+        self.execution.depends_on_pass.set(true);
+        self.execution.start.kind() != PassKind::Apply
     }
 
     #[track_caller]
@@ -302,7 +304,7 @@ impl Stack {
     #[track_caller]
     fn log(&self, severity: Severity, message: String) {
         let (severity, source) = (severity.into(), source(Location::caller()));
-        self.pass.send(Kind::Log(proto::Diagnostic {
+        self.execution.send(Kind::Log(proto::Diagnostic {
             severity,
             message,
             source,

@@ -14,7 +14,7 @@ use resmon_proto::v1::{
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, WeakUnboundedSender};
 use tonic::{Status, Streaming};
 
-use crate::pass::Pass;
+use crate::execution::Execution;
 use crate::{Connection, Program, RunError};
 
 /// A request is closed once it is this large, which keeps it under the daemon's limit.
@@ -40,7 +40,7 @@ impl RunStream {
         program: Arc<dyn Program>,
     ) -> Result<Self, RunError> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
-        Outbox(sender.downgrade()).send(0, first);
+        Requests(sender.downgrade()).send(0, first);
         let responses = connection.monitor().run(Batches(receiver)).await;
         Ok(Self {
             responses: responses.map_err(|status| call_failed(connection, &status))?.into_inner(),
@@ -53,7 +53,7 @@ impl RunStream {
     }
 
     pub fn send(&self, pass: u32, message: client_message::Kind) {
-        Outbox(self.sender.downgrade()).send(pass, message);
+        Requests(self.sender.downgrade()).send(pass, message);
     }
 
     /// Plays the program's part, and returns each message that concerns the caller too.
@@ -87,9 +87,10 @@ impl RunStream {
     fn start_pass(&mut self, start: StartPass) {
         let (number, (sender, answers)) = (start.pass, mpsc::channel());
         self.passes.insert(number, sender);
-        let (program, outbox) = (self.program.clone(), Outbox(self.sender.downgrade()));
+        let (program, requests) = (self.program.clone(), Requests(self.sender.downgrade()));
         let thread = thread::Builder::new().name("program".into()).stack_size(PROGRAM_STACK_BYTES);
-        if let Err(error) = thread.spawn(move || Pass::execute(&*program, start, outbox, &answers))
+        if let Err(error) =
+            thread.spawn(move || Execution::execute(&*program, start, requests, &answers))
         {
             let error = format!("cannot start a thread for the program: {error}");
             self.send(number, client_message::Kind::End(End { error, ..End::default() }));
@@ -102,9 +103,9 @@ fn call_failed(connection: &Connection, status: &Status) -> RunError {
 }
 
 /// Does not keep the stream open: once the run is dropped, no program can still end it well.
-pub(crate) struct Outbox(WeakUnboundedSender<ClientMessage>);
+pub(crate) struct Requests(WeakUnboundedSender<ClientMessage>);
 
-impl Outbox {
+impl Requests {
     pub fn send(&self, pass: u32, message: client_message::Kind) {
         if let Some(sender) = self.0.upgrade() {
             // If the stream has broken, its reading half says why.

@@ -215,12 +215,13 @@ impl Job<'_> {
             if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
         let printed = String::from_utf8_lossy(printed.trim_ascii());
         let lines = Vec::from_iter(printed.lines());
-        match &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
-            [] => self.says(fate),
-            _ if any_secret(self.inputs) => {
-                self.says(fate) + ". Its output is not shown, since an input is secret"
-            }
-            last => format!("{}:\n{}", self.says(fate), last.join("\n")),
+        let last = &lines[lines.len().saturating_sub(LINES_QUOTED)..];
+        if last.is_empty() {
+            self.says(fate)
+        } else if any_secret(self.inputs) {
+            self.says(fate) + ". Its output is not shown, since an input is secret"
+        } else {
+            format!("{}:\n{}", self.says(fate), last.join("\n"))
         }
     }
 

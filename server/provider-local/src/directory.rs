@@ -40,7 +40,7 @@ impl Resource for Directory {
             let path = location(id.as_deref())?;
             blocking(move || ensure(&path, &request.inputs)).await?;
         }
-        Ok(Made { id: id.filter(|_| !request.preview), outputs, ..Made::default() })
+        Ok(Made { id: if request.preview { None } else { id }, outputs, ..Made::default() })
     }
 
     async fn update(&self, _scope: &Scope, request: Update) -> Result<Made> {

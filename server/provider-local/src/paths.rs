@@ -83,7 +83,7 @@ pub fn is_absent(error: &io::Error) -> bool {
 
 pub fn parse_mode(text: &str) -> Option<u32> {
     let octal = matches!(text.len(), 3 | 4) && text.bytes().all(|digit| digit.is_ascii_digit());
-    u32::from_str_radix(text, 8).ok().filter(|_| octal)
+    if octal { u32::from_str_radix(text, 8).ok() } else { None }
 }
 
 pub fn wanted_mode(inputs: &Properties) -> Option<u32> {

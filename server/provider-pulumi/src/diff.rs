@@ -32,7 +32,8 @@ pub fn read(reply: &DiffResponse, old_inputs: &Properties, new_inputs: &Properti
         DiffChanges::DiffUnknown => None,
     };
 
-    let detailed = reply.detailed_diff.iter().filter(|_| reply.has_detailed_diff);
+    let detailed =
+        if reply.has_detailed_diff { reply.detailed_diff.iter() } else { Default::default() };
     let replacing = detailed.clone().filter(|(_, change)| {
         matches!(change.kind(), Kind::AddReplace | Kind::DeleteReplace | Kind::UpdateReplace)
     });

@@ -160,7 +160,10 @@ impl Location {
         let Self::Executable(path) = self else { return None };
         let (mut file, mut magic) = (File::open(path).ok()?, [0; 4]);
         file.read_exact(&mut magic).ok()?;
-        let metadata = file.metadata().ok().filter(|_| ELF_AND_MACH_O.contains(&&magic))?;
+        if !ELF_AND_MACH_O.contains(&&magic) {
+            return None;
+        }
+        let metadata = file.metadata().ok()?;
         let (inode, size, modified) = (metadata.ino(), metadata.len(), metadata.modified().ok()?);
         Some(Build { file: path.clone(), inode, size, modified })
     }

@@ -133,8 +133,10 @@ impl Plugin {
             Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable | Code::DataLoss => {
                 Aftermath::InDoubt
             }
-            _ if self.cancelled.load(Ordering::Relaxed) || !self.is_alive() => Aftermath::InDoubt,
-            _ => Aftermath::Nothing,
+            _ => {
+                let cut_short = self.cancelled.load(Ordering::Relaxed) || !self.is_alive();
+                if cut_short { Aftermath::InDoubt } else { Aftermath::Nothing }
+            }
         };
         let unfinished = error::unfinished(&status).map(|it| {
             Box::new(Unfinished { id: it.id, outputs: it.properties, inputs: it.inputs })

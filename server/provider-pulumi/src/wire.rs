@@ -146,7 +146,10 @@ fn number(float: f64) -> Value {
 }
 
 fn non_finite(map: &Properties) -> Option<f64> {
-    let bits = map.get("value").filter(|_| signature(map) == Some(NON_FINITE))?.as_str()?;
+    if signature(map) != Some(NON_FINITE) {
+        return None;
+    }
+    let bits = map.get("value")?.as_str()?;
     u64::from_str_radix(bits, 16).ok().map(f64::from_bits)
 }
 

@@ -153,8 +153,8 @@ impl Catalog {
         let near = |name: &str| nearest(name, self.names(kind).map(String::as_str));
         let advice = if self.has(kind.other(), name) {
             format!(". That is a {}", kind.other().noun())
-        } else if let Some(full) =
-            near(&format!("{provider}_{name}")).filter(|_| near(name).is_none())
+        } else if near(name).is_none()
+            && let Some(full) = near(&format!("{provider}_{name}"))
         {
             format!(". Did you mean `{full}`?")
         } else {

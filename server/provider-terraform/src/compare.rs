@@ -44,8 +44,10 @@ fn collect(
     agree: &dyn Fn(&Data, &Data) -> bool,
     found: &mut Vec<PropertyPath>,
 ) {
+    if agree(before, after) {
+        return;
+    }
     let steps: BTreeSet<_> = match (before.bare(), after.bare()) {
-        _ if agree(before, after) => return,
         (Data::Map(old), Data::Map(new)) => {
             old.keys().chain(new.keys()).cloned().map(Segment::Key).collect()
         }
@@ -117,8 +119,10 @@ pub(crate) fn keep_form(shape: &Type, prior: &Data, read: &mut Data) {
 
 /// Whether the two differ at most in what is null and what is empty.
 pub(crate) fn same_but_for_form(one: &Data, other: &Data) -> bool {
+    if one.is_blank() && other.is_blank() {
+        return true;
+    }
     match (one.bare(), other.bare()) {
-        _ if one.is_blank() && other.is_blank() => true,
         (Data::Map(ours), Data::Map(theirs)) => {
             ours.keys().eq(theirs.keys())
                 && ours.values().zip(theirs.values()).all(|(a, b)| same_but_for_form(a, b))
@@ -150,8 +154,10 @@ pub(crate) fn keep_order(prior: &Data, read: &mut Data) {
 
 /// Makes `planned` unknown wherever `proposal` is.
 pub(crate) fn carry_unknowns(proposal: &Data, planned: &mut Data) {
+    if !proposal.has_unknown() {
+        return;
+    }
     match proposal.bare() {
-        _ if !proposal.has_unknown() => {}
         Data::Unknown | Data::Set(_) => *planned = proposal.clone(),
         _ => planned.edit_parts(&mut |step, part| carry_unknowns(proposal.get(&step), part)),
     }

@@ -177,6 +177,14 @@ impl Walk {
     }
 
     fn field_rules(&mut self, data: &Data, attribute: &Attribute) {
+        if attribute.required && *data == attribute.absent() {
+            self.complain("is required");
+            return;
+        }
+        if attribute.read_only && !data.is_null() {
+            self.complain("is an output, and cannot be set");
+            return;
+        }
         let count = match data {
             // Elements of a set may yet turn out to be the same.
             Data::Set(_) if data.has_unknown() => None,
@@ -184,8 +192,6 @@ impl Walk {
             _ => None,
         };
         let problem = match (attribute.form, count) {
-            _ if attribute.required && *data == attribute.absent() => "is required".into(),
-            _ if attribute.read_only && !data.is_null() => "is an output, and cannot be set".into(),
             (Form::Block { fewest, .. }, Some(count)) if count < fewest => {
                 format!("needs at least {fewest} items, and has {count}")
             }

@@ -133,7 +133,11 @@ impl Data {
                 Some(attribute) => part.null_write_only(&attribute.shape),
                 None => {}
             },
-            _ => shape.element().into_iter().for_each(|element| part.null_write_only(element)),
+            _ => {
+                if let Some(element) = shape.element() {
+                    part.null_write_only(element);
+                }
+            }
         });
     }
 

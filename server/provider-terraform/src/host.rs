@@ -97,7 +97,7 @@ impl Search {
 
     /// The registry address of a package, which need not be this one, or installed.
     pub fn address_of(&self, package: &str) -> String {
-        let wanted = self.wanted.as_ref().filter(|_| package == self.package);
+        let wanted = if package == self.package { self.wanted.as_ref() } else { None };
         let found = find(&self.home, &self.folders, package, wanted);
         address(package, found.as_ref().map(|plugin| plugin.path.as_path()))
     }

@@ -107,7 +107,7 @@ impl Target {
                 entries.insert(key, old.clone());
             } else if ends_here(&paths) {
                 entries.remove(&key);
-            } else if let Some(entry) = entries.get_mut(&key).filter(|_| is_there) {
+            } else if is_there && let Some(entry) = entries.get_mut(&key) {
                 self.value(element, old, entry, &paths);
             }
         }
@@ -168,8 +168,10 @@ fn within_item<'a>(element: &Type, paths: &Paths<'a>, index: Option<usize>) -> V
 
 /// What `item` leaves unset may have a default, which no schema tells.
 fn agrees_where_set(present: &Data, item: &Data) -> bool {
+    if item.is_blank() || item.is_unknown() {
+        return true;
+    }
     match (present.bare(), item.bare()) {
-        _ if item.is_blank() || item.is_unknown() => true,
         (Data::Map(_), Data::Map(fields)) => {
             fields.iter().all(|(key, field)| agrees_where_set(present.field(key), field))
         }

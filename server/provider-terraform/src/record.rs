@@ -64,7 +64,7 @@ impl Notes {
     }
 
     pub fn identity(&self) -> Option<Encoded> {
-        Encoded::decode(&self.identity[..]).ok().filter(|_| !self.identity.is_empty())
+        if self.identity.is_empty() { None } else { Encoded::decode(&self.identity[..]).ok() }
     }
 
     /// The outputs as Terraform would have stored them, with nulls for unknowns. This needs no

@@ -57,8 +57,10 @@ fn mark_inside(
     at: &PropertyPath,
     write_only: &mut Vec<PropertyPath>,
 ) {
+    if !shape.any_attribute(is_hidden) {
+        return;
+    }
     match (&mut *value, shape) {
-        _ if !shape.any_attribute(is_hidden) => {}
         (Value::Secret(inner), _) => {
             mark_inside(inner, shape, at, write_only);
             *value = value.without_secrets().secret();
@@ -154,14 +156,18 @@ impl<'a> Secrets<'a> {
 
 /// Marks `output` where `pattern` is secret. Where the two cannot be lined up, it marks the whole.
 fn mark_like(output: &mut Value, pattern: &Value, shape: &Type) {
+    if !pattern.has_secret() {
+        return;
+    }
     let element = shape.element().unwrap_or(&Type::Dynamic);
     match (&mut *output, pattern) {
-        _ if !pattern.has_secret() => {}
         (Value::Secret(_), _) => {}
         (Value::Map(fields), Value::Map(patterns)) => {
             for (key, field) in fields.iter_mut() {
                 let shape = shape.attribute(key).map_or(element, |attribute| &attribute.shape);
-                patterns.get(key).into_iter().for_each(|pattern| mark_like(field, pattern, shape));
+                if let Some(pattern) = patterns.get(key) {
+                    mark_like(field, pattern, shape);
+                }
             }
         }
         (Value::List(items), Value::Map(_)) => {

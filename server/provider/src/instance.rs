@@ -22,12 +22,12 @@ struct Failure {
 }
 
 /// A caller that gives up leaves the work for the next one to carry on.
-type Stage = Shared<BoxFuture<'static, std::result::Result<Arc<dyn Provider>, Failure>>>;
+type Startup = Shared<BoxFuture<'static, std::result::Result<Arc<dyn Provider>, Failure>>>;
 
 pub(crate) struct Instance {
     started_for: Arc<ProviderSpec>,
-    started: Stage,
-    configured: OnceLock<(Arc<ProviderSpec>, Stage)>,
+    started: Startup,
+    configured: OnceLock<(Arc<ProviderSpec>, Startup)>,
 }
 
 impl Instance {
@@ -72,7 +72,7 @@ impl Instance {
 
     /// Configured too, if it has been claimed.
     pub async fn ready(&self) -> Result<Arc<dyn Provider>> {
-        self.last_stage().clone().await.map_err(|failure| ProviderError::new(failure.message))
+        self.latest().clone().await.map_err(|failure| ProviderError::new(failure.message))
     }
 
     pub fn provider(&self) -> Option<&Arc<dyn Provider>> {
@@ -81,7 +81,7 @@ impl Instance {
 
     /// Whether later calls need a new process.
     pub fn is_spent(&self) -> bool {
-        match self.last_stage().peek().or(self.started.peek()) {
+        match self.latest().peek().or(self.started.peek()) {
             Some(Ok(provider)) => !provider.is_alive(),
             Some(Err(failure)) => failure.at.elapsed() > FAILURE_STANDS,
             None => false,
@@ -90,7 +90,7 @@ impl Instance {
 
     /// Gives a sound, idle process to another run, if its provider agrees.
     pub fn reassign(&self, context: &Context) -> bool {
-        matches!(self.last_stage().peek(), Some(Ok(it)) if it.is_alive() && it.reassign(context))
+        matches!(self.latest().peek(), Some(Ok(it)) if it.is_alive() && it.reassign(context))
     }
 
     pub async fn shut_down(&self) {
@@ -99,8 +99,8 @@ impl Instance {
         }
     }
 
-    fn last_stage(&self) -> &Stage {
-        self.configured.get().map_or(&self.started, |(_, stage)| stage)
+    fn latest(&self) -> &Startup {
+        self.configured.get().map_or(&self.started, |(_, startup)| startup)
     }
 }
 

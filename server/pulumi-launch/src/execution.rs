@@ -19,7 +19,7 @@ const LONGEST_CONFIG_VARIABLE: usize = 128 * 1024 - "PULUMI_CONFIG=\0".len();
 
 /// What a program is told of the pass that it runs for.
 #[derive(Clone, Default)]
-pub struct Pass {
+pub struct Invocation {
     /// Where the resource monitor and the engine listen.
     pub address: String,
     pub project: String,
@@ -46,13 +46,14 @@ pub struct Execution {
 
 impl Program {
     /// The command for one pass, with its directory, whole environment and standard input set.
-    pub fn execution(&self, pass: &Pass) -> Result<(Command, Execution)> {
+    pub fn execution(&self, invocation: &Invocation) -> Result<(Command, Execution)> {
         let mut environment = self.environment.clone();
-        environment.extend(self.variables(pass));
-        let mut command = self.line(pass)?.command(&self.directory, &environment);
+        environment.extend(self.variables(invocation));
+        let mut command = self.line(invocation)?.command(&self.directory, &environment);
         let has_bootstrap = !matches!(self.language, Language::Compiled(_));
 
-        let texts = pass.config.iter().map(|(key, value)| (key.as_str(), value.text.as_str()));
+        let texts =
+            invocation.config.iter().map(|(key, value)| (key.as_str(), value.text.as_str()));
         let config = texts.collect::<serde_json::Value>().to_string();
         if config.len() <= LONGEST_CONFIG_VARIABLE {
             command.env("PULUMI_CONFIG", config);
@@ -69,7 +70,7 @@ impl Program {
         Ok((command, Execution { outcome }))
     }
 
-    fn line(&self, pass: &Pass) -> Result<Line> {
+    fn line(&self, invocation: &Invocation) -> Result<Line> {
         Ok(match &self.language {
             Language::Python(interpreter) => {
                 let bootstrap = self.scratch.write("run_program.py", python::BOOTSTRAP)?;
@@ -77,45 +78,45 @@ impl Program {
             }
             Language::Node(node) => {
                 let flags = [
-                    format!("--monitor={}", pass.address),
-                    format!("--engine={}", pass.address),
+                    format!("--monitor={}", invocation.address),
+                    format!("--engine={}", invocation.address),
                     format!("--organization={ORGANIZATION}"),
-                    format!("--project={}", pass.project),
-                    format!("--stack={}", pass.stack),
+                    format!("--project={}", invocation.project),
+                    format!("--stack={}", invocation.stack),
                     format!("--root-directory={}", self.root.display()),
                     format!("--pwd={}", self.directory.display()),
-                    format!("--parallel={}", pass.parallel_or_most()),
+                    format!("--parallel={}", invocation.parallel_or_most()),
                 ];
                 // Only for `.` does the runner look at package.json's `main`.
                 let entry = if self.entry.is_dir() { ".".into() } else { self.entry.clone() };
                 let line = node.line("run", &self.scratch)?.args(flags);
-                line.args(pass.dry_run.then_some("--dry-run")).arg(entry)
+                line.args(invocation.dry_run.then_some("--dry-run")).arg(entry)
             }
             Language::Compiled(compiled) => compiled.run.clone(),
         })
     }
 
-    fn variables(&self, pass: &Pass) -> Environment {
-        let secret_keys = pass.config.iter().filter(|(_, value)| value.secret);
+    fn variables(&self, invocation: &Invocation) -> Environment {
+        let secret_keys = invocation.config.iter().filter(|(_, value)| value.secret);
         let secret_keys: serde_json::Value = secret_keys.map(|(key, _)| key.as_str()).collect();
         let variables = [
-            ("PULUMI_MONITOR", pass.address.clone()),
-            ("PULUMI_ENGINE", pass.address.clone()),
+            ("PULUMI_MONITOR", invocation.address.clone()),
+            ("PULUMI_ENGINE", invocation.address.clone()),
             ("PULUMI_ORGANIZATION", ORGANIZATION.into()),
-            ("PULUMI_PROJECT", pass.project.clone()),
-            ("PULUMI_STACK", pass.stack.clone()),
+            ("PULUMI_PROJECT", invocation.project.clone()),
+            ("PULUMI_STACK", invocation.stack.clone()),
             ("PULUMI_ROOT_DIRECTORY", self.root.display().to_string()),
             ("PULUMI_PWD", self.directory.display().to_string()),
-            ("PULUMI_DRY_RUN", pass.dry_run.to_string()),
+            ("PULUMI_DRY_RUN", invocation.dry_run.to_string()),
             ("PULUMI_QUERY_MODE", "false".into()),
-            ("PULUMI_PARALLEL", pass.parallel_or_most().to_string()),
+            ("PULUMI_PARALLEL", invocation.parallel_or_most().to_string()),
             ("PULUMI_CONFIG_SECRET_KEYS", secret_keys.to_string()),
         ];
         variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
     }
 }
 
-impl Pass {
+impl Invocation {
     fn parallel_or_most(&self) -> i32 {
         i32::try_from(self.parallel).ok().filter(|&limit| limit > 0).unwrap_or(i32::MAX)
     }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-pub use execution::{ConfigValue, Execution, Pass};
+pub use execution::{ConfigValue, Execution, Invocation};
 pub use plugin::{PluginCommand, dynamic_provider, source_plugin};
 pub use program::Program;
 pub use runtime::Runtime;

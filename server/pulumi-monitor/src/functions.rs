@@ -6,15 +6,15 @@ use resmon_model::{Properties, Urn, Value, package_of};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
+use crate::execution::{Execution, Refusal, Result};
 use crate::options::optional_urn;
 use crate::packages::Package;
-use crate::pass::{Pass, Refusal, Result};
 use crate::values::has_unknown;
 
 /// How SDKs turn a resource reference back into a resource.
 const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
 
-impl Pass {
+impl Execution {
     pub async fn invoke(
         &self,
         mut request: rpc::ResourceInvokeRequest,
@@ -105,7 +105,7 @@ impl Pass {
         if self.settings.kind == PassKind::Survey {
             let source =
                 source.unwrap_or_else(|| Source { file: token.into(), ..Source::default() });
-            self.state().progress.blind_spots.push(source);
+            self.state().traffic.blind_spots.push(source);
         }
     }
 }

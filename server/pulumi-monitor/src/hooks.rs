@@ -9,10 +9,10 @@ use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
 use crate::Adapter;
+use crate::execution::{Execution, Refusal, Result};
 use crate::log::plain;
 use crate::numbers::fit_outputs;
-use crate::pass::{Pass, Refusal, Result};
-use crate::progress::TICK;
+use crate::traffic::TICK;
 
 const ON_ERROR: &str = "OnError";
 const MOST_RETRIES: usize = 100;
@@ -158,31 +158,31 @@ where
 {
     let Some(mut subject) = Subject::of(&call.request) else { return perform().await };
     let names = ["Before", "After"].map(|when| subject.names(&call.hooks, when));
-    let Some(Adapter(pass)) = adapter else {
-        return match names.concat().first().filter(|_| !subject.dry) {
-            Some(name) => Err(ProviderError::new(format!(
+    let Some(Adapter(execution)) = adapter else {
+        return match names.concat().first() {
+            Some(name) if !subject.dry => Err(ProviderError::new(format!(
                 "its hook `{name}` is part of the program: add `--run-program`"
             ))),
-            None => perform().await,
+            _ => perform().await,
         };
     };
-    let before = pass.find_hooks(names[0]).await.map_err(ProviderError::new)?;
-    let after = pass.find_hooks(names[1]).await.map_err(ProviderError::new)?;
-    pass.run_hooks(&before, &subject).await.map_err(ProviderError::new)?;
-    let reply = pass.perform_with_retries(&call.hooks, &subject, perform).await?;
+    let before = execution.find_hooks(names[0]).await.map_err(ProviderError::new)?;
+    let after = execution.find_hooks(names[1]).await.map_err(ProviderError::new)?;
+    execution.run_hooks(&before, &subject).await.map_err(ProviderError::new)?;
+    let reply = execution.perform_with_retries(&call.hooks, &subject, perform).await?;
     if let Reply::Made(made) = &reply {
         subject.message.id = made.id.clone().unwrap_or(subject.message.id);
         subject.message.new_outputs = encode(&fit_outputs(&subject.urn, &made.outputs).0);
         // An error only means that the pass is over, and then the hook's call fails too.
-        let _ = pass.conceal(&made.outputs);
+        let _ = execution.conceal(&made.outputs);
     }
-    if let Err(cause) = pass.run_hooks(&after, &subject).await {
-        pass.state().report(Diagnostic::error(cause).about(&subject.urn));
+    if let Err(cause) = execution.run_hooks(&after, &subject).await {
+        execution.state().report(Diagnostic::error(cause).about(&subject.urn));
     }
     Ok(reply)
 }
 
-impl Pass {
+impl Execution {
     /// An early delete can overtake the program, so this waits until it has had its say.
     async fn find_hooks(&self, names: &[String]) -> std::result::Result<Vec<Hook>, String> {
         loop {
@@ -191,7 +191,7 @@ impl Pass {
                 let find = |name| state.hooks.for_steps.get(name).cloned().ok_or(name);
                 match names.iter().map(find).collect() {
                     Ok(hooks) => return Ok(hooks),
-                    Err(name) if state.has_ended() || state.progress.has_settled() => {
+                    Err(name) if state.has_ended() || state.traffic.has_settled() => {
                         return Err(format!(
                             "its hook `{name}` is not registered: keep the hook in the program \
                              until the resource is deleted"
@@ -209,11 +209,8 @@ impl Pass {
         hooks: &[Hook],
         subject: &Subject,
     ) -> std::result::Result<(), String> {
-        let is_due = |hook: &&Hook| match self.settings.kind {
-            _ if !subject.dry => true,
-            PassKind::Preview => hook.on_dry_run,
-            PassKind::Survey | PassKind::Apply => false,
-        };
+        let previewing = self.settings.kind == PassKind::Preview;
+        let is_due = |hook: &&Hook| !subject.dry || (previewing && hook.on_dry_run);
         for hook in hooks.iter().filter(is_due) {
             let reply = self.callbacks.call(&hook.callback, &subject.message).await;
             let cause = match reply {

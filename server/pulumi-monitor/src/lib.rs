@@ -5,6 +5,7 @@
 //! functions) is done here.
 
 mod callbacks;
+mod execution;
 mod functions;
 mod hooks;
 mod log;
@@ -12,10 +13,9 @@ mod monitor;
 mod numbers;
 mod options;
 mod packages;
-mod pass;
-mod progress;
 mod register;
 mod remote;
+mod traffic;
 mod transforms;
 mod values;
 
@@ -36,8 +36,8 @@ use resmon_provider::Provider;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
+use execution::Execution;
 pub use hooks::with_hooks;
-use pass::Pass;
 
 /// How long a stopped pass listens on, so that its program dies without meeting a closed port.
 const LINGER: Duration = Duration::from_secs(10);
@@ -74,15 +74,15 @@ pub struct Settings {
 
 /// Serves one execution of a Pulumi program, until [`Adapter::stop`].
 #[derive(Clone)]
-pub struct Adapter(Arc<Pass>);
+pub struct Adapter(Arc<Execution>);
 
 impl Adapter {
     /// Must be called inside a tokio runtime.
     pub fn start(settings: Settings, run: Arc<dyn Run>) -> io::Result<Self> {
         let incoming = TcpIncoming::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
-        let pass = Arc::new(Pass::new(settings, incoming.local_addr()?.to_string(), run));
-        tokio::spawn(listen(pass.clone(), incoming.with_nodelay(Some(true))));
-        Ok(Self(pass))
+        let execution = Arc::new(Execution::new(settings, incoming.local_addr()?.to_string(), run));
+        tokio::spawn(listen(execution.clone(), incoming.with_nodelay(Some(true))));
+        Ok(Self(execution))
     }
 
     /// Where both `pulumirpc.ResourceMonitor` and `pulumirpc.Engine` listen.
@@ -110,22 +110,22 @@ impl Adapter {
     }
 }
 
-async fn listen(pass: Arc<Pass>, incoming: TcpIncoming) {
-    let monitor = ResourceMonitorServer::new(monitor::Monitor(pass.clone()))
+async fn listen(execution: Arc<Execution>, incoming: TcpIncoming) {
+    let monitor = ResourceMonitorServer::new(monitor::Monitor(execution.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let engine =
-        EngineServer::new(log::Engine(pass.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let engine = EngineServer::new(log::Engine(execution.clone()))
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
     let server = Server::builder().add_service(monitor).add_service(engine);
     let lifetime = async {
-        pass.watch().await;
-        pass.stopped.cancelled().await;
-        let _ = tokio::time::timeout(LINGER, pass.exited.cancelled()).await;
+        execution.watch().await;
+        execution.stopped.cancelled().await;
+        let _ = tokio::time::timeout(LINGER, execution.exited.cancelled()).await;
     };
     // Connections outlive this, each until its peer hangs up.
     tokio::select! {
         () = lifetime => {}
         Err(error) = server.serve_with_incoming(incoming) => {
-            pass.state().report(Diagnostic::error(format!("the resource monitor failed: {error}")));
+            execution.state().report(Diagnostic::error(format!("the resource monitor failed: {error}")));
         }
     }
 }

@@ -8,7 +8,7 @@ use resmon_model::Urn;
 use resmon_proto_pulumi as rpc;
 use tonic::{Request, Response, Status};
 
-use crate::pass::Pass;
+use crate::execution::Execution;
 
 /// Terminal escapes, and Pulumi's own colour markup.
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,7 +20,7 @@ pub fn plain(text: &str) -> String {
     COLOURS.replace_all(text, "").trim_end().replace("`pulumi config set ", "`resmon config set ")
 }
 
-pub struct Engine(pub Arc<Pass>);
+pub struct Engine(pub Arc<Execution>);
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -40,10 +40,10 @@ impl rpc::engine_server::Engine for Engine {
         let mut state = self.0.state();
         if severity == Severity::Error {
             // One exception is logged again for every promise that it rejects.
-            if state.progress.logged_error && state.last_error == diagnostic.message {
+            if state.traffic.logged_error && state.last_error == diagnostic.message {
                 return Ok(Response::new(()));
             }
-            state.progress.logged_error = true;
+            state.traffic.logged_error = true;
             state.last_error.clone_from(&diagnostic.message);
         }
         state.report(diagnostic);

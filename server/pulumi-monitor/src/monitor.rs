@@ -5,9 +5,9 @@ use std::sync::Arc;
 use resmon_proto_pulumi::{self as rpc, ResourceMonitorFeature as Feature};
 use tonic::{Request, Response, Status};
 
+use crate::execution::Execution;
 use crate::hooks::Hook;
 use crate::packages::Package;
-use crate::pass::Pass;
 use crate::remote::ORGANIZATION;
 
 /// Each under the name by which older SDKs ask for it.
@@ -29,7 +29,7 @@ const NODE: &str = "grpc-node-js/";
 /// The SDKs that signal their end in every version that knows of hooks.
 const SIGNALLING: [&str; 3] = ["grpc-go/", "grpc-python/", NODE];
 
-pub struct Monitor(pub Arc<Pass>);
+pub struct Monitor(pub Arc<Execution>);
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -42,8 +42,8 @@ fn comes_from<T>(request: &Request<T>, library: &str) -> bool {
 impl Monitor {
     fn note_recent_sdk<T>(&self, request: &Request<T>) {
         let signals = SIGNALLING.iter().any(|library| comes_from(request, library));
-        let progress = &mut self.0.state().progress;
-        progress.owes_signal |= signals && !progress.has_guests;
+        let traffic = &mut self.0.state().traffic;
+        traffic.owes_signal |= signals && !traffic.has_guests;
     }
 }
 

@@ -6,11 +6,11 @@
 use resmon_engine::Diagnostic;
 use resmon_model::{Number, Properties, PropertyPath, Segment, Urn, Value};
 
-use crate::pass::Pass;
+use crate::execution::Execution;
 
 const PATHS_SHOWN: usize = 5;
 
-impl Pass {
+impl Execution {
     /// A resource's outputs as the program can take them.
     pub fn outputs_for_program(&self, urn: &Urn, outputs: &Properties) -> Properties {
         let (outputs, changes) = fit_outputs(urn, outputs);
@@ -107,10 +107,12 @@ fn is_whole(number: &Number) -> bool {
 }
 
 fn listed(mut paths: Vec<PropertyPath>) -> Option<String> {
+    if paths.is_empty() {
+        return None;
+    }
     paths.dedup();
     let shown: Vec<_> = paths.iter().take(PATHS_SHOWN).map(|path| format!("`{path}`")).collect();
     match paths.len() - shown.len() {
-        _ if paths.is_empty() => None,
         0 => Some(shown.join(", ")),
         more => Some(format!("{} and {more} more", shown.join(", "))),
     }

@@ -9,8 +9,8 @@ use resmon_proto_pulumi as rpc;
 use resmon_proto_pulumi::alias::spec::Parent;
 use resmon_provider_pulumi::wire;
 
+use crate::execution::{Refusal, Result};
 use crate::hooks;
-use crate::pass::{Refusal, Result};
 
 const DELETED_FIRST: &str = "resmon:deleteBeforeCreate";
 

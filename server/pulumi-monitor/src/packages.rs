@@ -9,8 +9,8 @@ use resmon_model::call::ProviderSpec;
 use resmon_model::{Properties, Urn, Value};
 use resmon_proto_pulumi as rpc;
 
+use crate::execution::{Execution, Refusal, Result};
 use crate::options::provider_urn;
-use crate::pass::{Pass, Refusal, Result};
 
 /// The setting under which Pulumi keeps what only the engine reads.
 const INTERNAL: &str = "__internal";
@@ -101,16 +101,14 @@ fn version_in_name(version: &str) -> String {
 }
 
 fn url_in_name(url: &str) -> String {
-    let safe = |byte: u8| match byte {
-        b'.' | b'-' => char::from(byte),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte),
-        _ => '_',
+    let safe = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b".-".contains(&byte) { char::from(byte) } else { '_' }
     };
     let segments = url.split('/').filter(|segment| !segment.is_empty());
     segments.map(|segment| segment.bytes().map(safe).collect()).collect::<Vec<String>>().join("/")
 }
 
-impl Pass {
+impl Execution {
     /// Returns the reference by which later requests name the package.
     pub fn add_package(&self, package: Package) -> String {
         let packages = &mut self.state().packages;

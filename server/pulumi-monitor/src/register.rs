@@ -10,9 +10,9 @@ use resmon_model::{Object, Urn};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
+use crate::execution::{Execution, Refusal, Result};
 use crate::options::{self, optional_urn, provider_urn, urns};
 use crate::packages::Package;
-use crate::pass::{Pass, Refusal, Result};
 use crate::values::{drop_resource_marks, id_value, literals};
 
 /// A registration on its way through the program's transforms.
@@ -25,12 +25,12 @@ pub struct Declared {
     pub request: rpc::RegisterResourceRequest,
 }
 
-impl Pass {
+impl Execution {
     pub async fn register(
         &self,
         mut request: rpc::RegisterResourceRequest,
     ) -> Result<rpc::RegisterResourceResponse> {
-        self.state().progress.open_registrations += 1;
+        self.state().traffic.open_registrations += 1;
         let (urn, parent) = self.name(&request.parent, &request.r#type, &request.name)?;
         let source = self.source(request.source_position.as_ref());
         let takes_failure = request.supports_result_reporting;
@@ -47,7 +47,7 @@ impl Pass {
             },
             Err(refusal) => return Err(refusal.about(&urn, source)),
         };
-        self.state().progress.open_registrations -= 1;
+        self.state().traffic.open_registrations -= 1;
         Ok(reply)
     }
 
@@ -164,7 +164,7 @@ impl Pass {
         if urn.is_root() {
             outputs.values_mut().for_each(drop_resource_marks);
             let mut state = self.state();
-            state.progress.exported = true;
+            state.traffic.exported = true;
             state.send(ProgramMessage::Export { outputs: literals(outputs), source: None });
             return Ok(());
         }
@@ -179,7 +179,7 @@ impl Pass {
         &self,
         request: rpc::ReadResourceRequest,
     ) -> Result<rpc::ReadResourceResponse> {
-        self.state().progress.open_registrations += 1;
+        self.state().traffic.open_registrations += 1;
         let (urn, parent) = self.name(&request.parent, &request.r#type, &request.name)?;
         let source = self.source(request.source_position.as_ref());
         let read = async {
@@ -190,7 +190,7 @@ impl Pass {
             self.submit(Registration { urn, kind, parent, inputs, options, source }).await
         };
         let (object, partial) = read.await.map_err(|refusal| refusal.about(&urn, source))?;
-        self.state().progress.open_registrations -= 1;
+        self.state().traffic.open_registrations -= 1;
         let accepts =
             Accepts { secrets: request.accept_secrets, resources: request.accept_resources };
         Ok(rpc::ReadResourceResponse {

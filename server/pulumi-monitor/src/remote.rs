@@ -13,15 +13,15 @@ use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::PulumiProvider;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
+use crate::execution::{Execution, Refusal, Result};
 use crate::packages::Package;
-use crate::pass::{Pass, Refusal, Result};
 use crate::register::Declared;
 use crate::values::has_unknown;
 
 /// What Pulumi calls the organization where there are none.
 pub const ORGANIZATION: &str = "organization";
 
-impl Pass {
+impl Execution {
     pub async fn construct(
         &self,
         declared: Declared,
@@ -114,7 +114,7 @@ impl Pass {
         };
         let reply = self.guest(spec).await?.call(call).await.inspect_err(|_| {
             // The method may have registered only some of its resources.
-            self.state().progress.method_failed = true;
+            self.state().traffic.method_failed = true;
         })?;
         self.conceal(&wire::decode(reply.r#return.as_ref())?)?;
         Ok(reply)
@@ -149,7 +149,7 @@ impl Pass {
         let package = spec.urn.package().to_owned();
         let run = self.run()?;
         let provider: Arc<dyn Any + Send + Sync> = self.outside(run.provider(spec)).await?;
-        self.state().progress.has_guests = true;
+        self.state().traffic.has_guests = true;
         provider.downcast().map_err(|_| {
             Refusal::Thrown(format!("the provider of `{package}` has no components or methods"))
         })

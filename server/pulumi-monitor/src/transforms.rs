@@ -8,7 +8,7 @@ use resmon_proto_pulumi as rpc;
 use resmon_proto_pulumi::signatures::{OUTPUT, SIGNATURE};
 use resmon_provider_pulumi::wire::{self, Accepts};
 
-use crate::pass::{Pass, Refusal, Result};
+use crate::execution::{Execution, Refusal, Result};
 use crate::register::Declared;
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Transforms {
     }
 }
 
-impl Pass {
+impl Execution {
     pub async fn transform(&self, declared: &mut Declared) -> Result<()> {
         let chain = self.state().transforms.enrol(declared);
         if chain.is_empty() {
@@ -70,8 +70,11 @@ impl Pass {
             return Ok(request.object.clone().unwrap_or_default());
         }
         let shown = inputs.into_iter().map(|(key, value)| {
-            let listed = request.property_dependencies.get(&key);
-            let listed = listed.filter(|_| !request.transforms.is_empty());
+            let listed = if request.transforms.is_empty() {
+                None
+            } else {
+                request.property_dependencies.get(&key)
+            };
             (key, with_outputs(value, listed.map_or(&[], |list| &list.urns)))
         });
         Ok(wire::encode(&shown.collect(), Accepts::ALL))

@@ -8,9 +8,9 @@ use resmon_model::{Properties, Value};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::{assets, wire};
 
-use crate::pass::{Pass, Result};
+use crate::execution::{Execution, Result};
 
-impl Pass {
+impl Execution {
     /// Decodes what the program sent, and hashes its assets so that an edited file is a change.
     pub async fn receive(&self, sent: Option<&rpc::Struct>) -> Result<Properties> {
         self.admit(wire::decode(sent)?).await

@@ -118,7 +118,7 @@ impl Launcher {
                 Ok((joining(words, directory, daemon, pass), None))
             }
             Kind::Pulumi(program) => {
-                let made = program.execution(&pulumi_pass(pass, parallel));
+                let made = program.execution(&invocation(pass, parallel));
                 let (command, execution) = made.map_err(|error| error.to_string())?;
                 Ok((command, Some(execution)))
             }
@@ -178,7 +178,7 @@ fn joining(words: &[String], directory: &Path, daemon: &str, pass: &StartPass) -
     command
 }
 
-fn pulumi_pass(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Pass {
+fn invocation(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Invocation {
     let stack = pass.stack.clone().unwrap_or_default();
     let config = pass.config.iter().map(|(key, value)| {
         (
@@ -186,7 +186,7 @@ fn pulumi_pass(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Pass {
             resmon_pulumi_launch::ConfigValue { text: value.text.clone(), secret: value.secret },
         )
     });
-    resmon_pulumi_launch::Pass {
+    resmon_pulumi_launch::Invocation {
         address: pass.pulumi_address.clone(),
         project: stack.project,
         stack: stack.stack,

@@ -38,7 +38,8 @@ pub struct Session<'a> {
     pub signals: &'a mut Signals,
 }
 
-struct Pass {
+/// The program of one pass.
+struct Launched {
     /// `None` once the daemon has stopped the pass.
     process: Option<Running>,
     /// A survey prints what the next pass will print again, so its output is held back.
@@ -51,7 +52,7 @@ struct Conversation<'a> {
     reporter: mpsc::Sender<(u32, Report)>,
     parallel: u32,
     /// The passes whose programs have not ended yet.
-    passes: HashMap<u32, Pass>,
+    passes: HashMap<u32, Launched>,
     /// Shown last, after whatever the programs still have to say.
     summary: Option<Event>,
     /// The output of surveys that ended badly, which matters only if the run does too.
@@ -65,7 +66,7 @@ struct Conversation<'a> {
 impl Session<'_> {
     pub async fn run(self, open: Open, show_secrets: bool) -> Result<Ending> {
         let reveal = GetOutputsRequest { stack: open.stack.clone(), show_secrets };
-        let (requests, outbox) = mpsc::unbounded_channel();
+        let (requests, unsent) = mpsc::unbounded_channel();
         let (reporter, mut reports) = mpsc::channel(256);
         let mut conversation = Conversation {
             session: self,
@@ -81,7 +82,7 @@ impl Session<'_> {
             signpost: None,
         };
         conversation.say(0, Say::Open(Box::new(open)));
-        let result = conversation.converse(outbox, &mut reports).await;
+        let result = conversation.converse(unsent, &mut reports).await;
         conversation.end_programs(&mut reports).await;
         if show_secrets {
             conversation.reveal_outputs(reveal).await;
@@ -93,12 +94,12 @@ impl Session<'_> {
 impl Conversation<'_> {
     async fn converse(
         &mut self,
-        outbox: mpsc::UnboundedReceiver<RunRequest>,
+        unsent: mpsc::UnboundedReceiver<RunRequest>,
         reports: &mut mpsc::Receiver<(u32, Report)>,
     ) -> Result<()> {
         let mut monitor = self.session.daemon.connection.monitor();
         let mut responses = tokio::select! {
-            call = monitor.run(UnboundedReceiverStream::new(outbox)) => call?.into_inner(),
+            call = monitor.run(UnboundedReceiverStream::new(unsent)) => call?.into_inner(),
             () = self.session.signals.next() => return Err(cancelled_early()),
         };
         let mut ticks = interval(display::TICK);
@@ -149,7 +150,7 @@ impl Conversation<'_> {
         let launch = self.session.launcher.command(pass, address, self.parallel);
         let process = Some(program::start(pass.pass, launch, self.reporter.clone()));
         let held = (pass.kind() == PassKind::Survey).then(VecDeque::new);
-        self.passes.insert(pass.pass, Pass { process, held });
+        self.passes.insert(pass.pass, Launched { process, held });
     }
 
     fn report(&mut self, number: u32, report: Report) {
@@ -163,9 +164,12 @@ impl Conversation<'_> {
                 held.drain(..held.len().saturating_sub(SURVEY_LINES));
             }
             Report::Exit(verdict) => {
-                let held = self.passes.remove(&number).and_then(|pass| pass.held);
-                let held = held.filter(|_| verdict.is_err()).into_iter().flatten();
-                self.survey_output.extend(held.map(|(stream, text)| (number, stream, text)));
+                if let Some(held) = self.passes.remove(&number).and_then(|pass| pass.held)
+                    && verdict.is_err()
+                {
+                    let lines = held.into_iter().map(|(stream, text)| (number, stream, text));
+                    self.survey_output.extend(lines);
+                }
                 let (succeeded, error) = (verdict.is_ok(), verdict.err().unwrap_or_default());
                 self.say(number, Say::ProgramExit(ProgramExit { succeeded, error }));
             }

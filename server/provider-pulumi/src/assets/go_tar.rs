@@ -29,9 +29,9 @@ pub fn append(
     content: &mut dyn Read,
 ) -> io::Result<()> {
     let ascii: String = name.chars().filter(char::is_ascii).collect();
-    let (prefix, rest) = match split(name).filter(|_| size < TOO_BIG) {
-        Some(halves) => halves,
-        None => {
+    let (prefix, rest) = match split(name) {
+        Some(halves) if size < TOO_BIG => halves,
+        _ => {
             extended_header(out, name, size)?;
             ("", ascii.as_str())
         }
@@ -100,7 +100,9 @@ impl Header {
         header.text(NAME, name);
         header.octal(MODE, mode);
         header.octal(SIZE, if size < TOO_BIG { size } else { 0 });
-        [OWNER, GROUP, TIME].into_iter().for_each(|field| header.octal(field, 0));
+        for field in [OWNER, GROUP, TIME] {
+            header.octal(field, 0);
+        }
         header.0[KIND] = kind;
         header.text(MAGIC, "ustar\x0000");
         header

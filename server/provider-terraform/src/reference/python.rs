@@ -92,12 +92,12 @@ fn arguments(entry: &Entry) -> String {
 
 fn field(attribute: &Attribute, owner: &str, name: &str, declared: &mut Declarations) -> String {
     let path = format!("{owner}_{}", pascal_case(name));
-    match attribute.shape.element().filter(|_| is_single(attribute)) {
-        Some(element) => {
+    match attribute.shape.element() {
+        Some(element) if is_single(attribute) => {
             let one = input(element, &path, declared);
             format!("{one} | Input[Sequence[{one}]]")
         }
-        None => input(&attribute.shape, &path, declared),
+        _ => input(&attribute.shape, &path, declared),
     }
 }
 

@@ -58,7 +58,8 @@ impl Resource<'_> {
         let Update { prior: object, inputs, ignore_changes: ignored, preview, .. } = request;
         let prior = self.restore(object).await?;
         let mut config = self.config_keeping(object, &prior, inputs, ignored)?;
-        let undo = self.impose(&mut config, "update", request.timeout.filter(|_| !preview));
+        let timeout = if *preview { None } else { request.timeout };
+        let undo = self.impose(&mut config, "update", timeout);
         if !preview {
             refuse_unknowns(inputs)?;
         }
@@ -98,7 +99,7 @@ impl Resource<'_> {
             true => self.plan(prior.clone(), Data::Null).await?.planned,
             false => Record { state: Data::Null, ..prior.clone() },
         };
-        if let Some(timeout) = request.timeout.filter(|_| imposed) {
+        if imposed && let Some(timeout) = request.timeout {
             let private = timeouts::impose_on_legacy_delete(&planned.private, timeout);
             planned.private = private.unwrap_or(planned.private);
         }

@@ -129,7 +129,7 @@ impl Resource<'_> {
         let (mut inputs, _) = refit(&old.inputs, self.shape());
         mark_sensitive(&mut inputs, self.shape());
 
-        let notes = Notes::from_bytes(&old.private).filter(|_| is_terraform(from));
+        let notes = if is_terraform(from) { Notes::from_bytes(&old.private) } else { None };
         let notes = notes.unwrap_or_default();
         let identity = self.fitting_identity(&notes);
         let record = Record { state, private: notes.private, identity, legacy: notes.legacy };

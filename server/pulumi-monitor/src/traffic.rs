@@ -14,7 +14,7 @@ const SETTLED_TICKS: u32 = 40;
 const SILENT_TICKS: u32 = 600;
 
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct Traffic {
     /// Calls to providers that a request waits for, which the engine does not know of.
     pub calls_outside: usize,
     /// Requests that will never be answered, because their SDK cannot be told of a failure.
@@ -46,8 +46,8 @@ pub enum Finding {
     Silent,
 }
 
-impl Progress {
-    pub fn note_traffic(&mut self) {
+impl Traffic {
+    pub fn note(&mut self) {
         self.begun = true;
         self.quiet_ticks = 0;
     }
@@ -60,9 +60,8 @@ impl Progress {
         self.quiet_ticks = self.quiet_ticks.saturating_add(1);
         match self.quiet_ticks {
             IDLE_TICKS => Some(Finding::Idle),
-            _ if waiting => None,
-            SETTLED_TICKS if self.abandoned > 0 => Some(Finding::Stranded),
-            SILENT_TICKS if self.open_registrations == 0 && !self.warned => {
+            SETTLED_TICKS if !waiting && self.abandoned > 0 => Some(Finding::Stranded),
+            SILENT_TICKS if !waiting && self.open_registrations == 0 && !self.warned => {
                 self.warned = true;
                 Some(Finding::Silent)
             }
@@ -97,51 +96,51 @@ impl Progress {
 mod tests {
     use super::*;
 
-    fn findings(progress: &mut Progress, waiting: bool) -> Vec<Finding> {
-        (0..2 * SILENT_TICKS).filter_map(|_| progress.tick(waiting)).collect()
+    fn findings(traffic: &mut Traffic, waiting: bool) -> Vec<Finding> {
+        (0..2 * SILENT_TICKS).filter_map(|_| traffic.tick(waiting)).collect()
     }
 
     #[test]
     fn each_quiet_spell_is_reported_once_and_long_silence_once_in_all() {
-        let mut progress = Progress::default();
-        assert_eq!(findings(&mut progress, false), []);
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, true), [Finding::Idle]);
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, false), [Finding::Idle, Finding::Silent]);
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, false), [Finding::Idle]);
+        let mut traffic = Traffic::default();
+        assert_eq!(findings(&mut traffic, false), []);
+        traffic.note();
+        assert_eq!(findings(&mut traffic, true), [Finding::Idle]);
+        traffic.note();
+        assert_eq!(findings(&mut traffic, false), [Finding::Idle, Finding::Silent]);
+        traffic.note();
+        assert_eq!(findings(&mut traffic, false), [Finding::Idle]);
     }
 
     #[test]
     fn a_program_that_waits_for_a_function_is_not_idle() {
-        let mut progress = Progress { calls_outside: 1, ..Progress::default() };
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, true), []);
+        let mut traffic = Traffic { calls_outside: 1, ..Traffic::default() };
+        traffic.note();
+        assert_eq!(findings(&mut traffic, true), []);
     }
 
     #[test]
     fn a_program_is_stranded_only_once_its_other_work_is_done() {
-        let mut progress = Progress { abandoned: 1, open_registrations: 1, ..Progress::default() };
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, true), [Finding::Idle]);
-        progress.note_traffic();
-        assert_eq!(findings(&mut progress, false), [Finding::Idle, Finding::Stranded]);
+        let mut traffic = Traffic { abandoned: 1, open_registrations: 1, ..Traffic::default() };
+        traffic.note();
+        assert_eq!(findings(&mut traffic, true), [Finding::Idle]);
+        traffic.note();
+        assert_eq!(findings(&mut traffic, false), [Finding::Idle, Finding::Stranded]);
     }
 
     #[test]
     fn any_one_doubt_keeps_a_pass_from_succeeding() {
-        let clean = || Progress { exported: true, ..Progress::default() };
+        let clean = || Traffic { exported: true, ..Traffic::default() };
         assert!(matches!(clean().conclude(), End::Succeeded { .. }));
         let doubtful = [
-            Progress { logged_error: true, ..clean() },
-            Progress { method_failed: true, ..clean() },
-            Progress { open_registrations: 1, ..clean() },
-            Progress { exported: false, ..clean() },
-            Progress { owes_signal: true, ..clean() },
+            Traffic { logged_error: true, ..clean() },
+            Traffic { method_failed: true, ..clean() },
+            Traffic { open_registrations: 1, ..clean() },
+            Traffic { exported: false, ..clean() },
+            Traffic { owes_signal: true, ..clean() },
         ];
-        for mut progress in doubtful {
-            assert!(matches!(progress.conclude(), End::Failed(_)), "{progress:?}");
+        for mut traffic in doubtful {
+            assert!(matches!(traffic.conclude(), End::Failed(_)), "{traffic:?}");
         }
     }
 }

@@ -13,11 +13,11 @@ use tonic::{Response, Status};
 use crate::callbacks::Callbacks;
 use crate::hooks::HookBook;
 use crate::packages::Package;
-use crate::progress::{Finding, Progress, TICK};
+use crate::traffic::{Finding, TICK, Traffic};
 use crate::transforms::Transforms;
 use crate::{Run, Settings, options};
 
-pub struct Pass {
+pub struct Execution {
     pub settings: Settings,
     pub address: String,
     /// The resources that `resmon:deleteBeforeCreate` names.
@@ -30,7 +30,7 @@ pub struct Pass {
 
 #[derive(Default)]
 pub struct State {
-    pub progress: Progress,
+    pub traffic: Traffic,
     pub root: Option<Urn>,
     /// What each component gave, which the engine may not have taken in yet when it is looked up.
     pub component_outputs: HashMap<Urn, Properties>,
@@ -84,7 +84,9 @@ impl<E: std::error::Error> From<E> for Refusal {
 
 impl State {
     pub fn send(&self, message: ProgramMessage) {
-        if let Some(run) = self.run.as_ref().filter(|_| !self.ended) {
+        if let Some(run) = &self.run
+            && !self.ended
+        {
             run.send(message);
         }
     }
@@ -111,7 +113,7 @@ impl State {
     }
 }
 
-impl Pass {
+impl Execution {
     pub fn new(settings: Settings, address: String, run: Arc<dyn Run>) -> Self {
         let mut state = State { run: Some(run), ..State::default() };
         let deleted_first = options::deleted_first(&settings.config).unwrap_or_else(|problem| {
@@ -147,14 +149,17 @@ impl Pass {
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> std::result::Result<Response<T>, Status> {
-        self.state().progress.note_traffic();
+        self.state().traffic.note();
         let outcome = self.stopped.run_until_cancelled(work).await;
-        self.state().progress.note_traffic();
-        match outcome.filter(|_| !self.stopped.is_cancelled()) {
+        self.state().traffic.note();
+        if self.stopped.is_cancelled() {
+            return pending().await;
+        }
+        match outcome {
             Some(Ok(reply)) => return Ok(Response::new(reply)),
             Some(Err(Refusal::Thrown(cause))) => return Err(Status::unknown(cause)),
             Some(Err(Refusal::Fatal(diagnostic))) => self.state().fail(*diagnostic),
-            Some(Err(Refusal::Unanswered)) => self.state().progress.abandoned += 1,
+            Some(Err(Refusal::Unanswered)) => self.state().traffic.abandoned += 1,
             None => {}
         }
         pending().await
@@ -165,7 +170,7 @@ impl Pass {
         let (sender, answer) = oneshot::channel();
         {
             let mut state = self.state();
-            if state.ended && state.progress.signalled {
+            if state.ended && state.traffic.signalled {
                 let cause = "the program has ended, so it can use no resource or function";
                 return Err(Refusal::Thrown(cause.into()));
             }
@@ -180,7 +185,7 @@ impl Pass {
     pub fn answer(&self, request: RequestId, answer: std::result::Result<Answer, Unanswered>) {
         let mut state = self.state();
         state.answers += 1;
-        state.progress.note_traffic();
+        state.traffic.note();
         if let Some(sender) = state.waiting.remove(&request) {
             // The program may have hung up.
             let _ = sender.send(answer);
@@ -189,13 +194,13 @@ impl Pass {
 
     /// Waits for a provider. Meanwhile the program's silence does not mean that it is idle.
     pub async fn outside<T>(&self, call: impl Future<Output = T>) -> T {
-        struct Counted<'a>(&'a Pass);
+        struct Counted<'a>(&'a Execution);
         impl Drop for Counted<'_> {
             fn drop(&mut self) {
-                self.0.state().progress.calls_outside -= 1;
+                self.0.state().traffic.calls_outside -= 1;
             }
         }
-        self.state().progress.calls_outside += 1;
+        self.state().traffic.calls_outside += 1;
         let _counted = Counted(self);
         call.await
     }
@@ -209,7 +214,7 @@ impl Pass {
                 return;
             }
             let waiting = !state.waiting.is_empty();
-            match state.progress.tick(waiting) {
+            match state.traffic.tick(waiting) {
                 Some(Finding::Idle) => state.send(ProgramMessage::Idle { answers: state.answers }),
                 Some(Finding::Stranded) => {
                     state.end(End::Failed("the program waits for something that failed".into()));
@@ -233,15 +238,15 @@ impl Pass {
     pub async fn await_shutdown(&self) {
         {
             let mut state = self.state();
-            if state.progress.open_registrations > 0 {
+            if state.traffic.open_registrations > 0 {
                 // A plugin has finished a component, or the program has left work undone.
                 return;
             }
-            state.progress.signalled = true;
+            state.traffic.signalled = true;
             if state.hooks.is_empty() {
                 return;
             }
-            let end = state.progress.conclude();
+            let end = state.traffic.conclude();
             state.end(end);
         }
         self.stopped.cancelled().await;
@@ -251,12 +256,12 @@ impl Pass {
         self.exited.cancel();
         let mut state = self.state();
         match exit {
-            Err(cause) if state.ended && state.progress.signalled => {
+            Err(cause) if state.ended && state.traffic.signalled => {
                 state.report(Diagnostic::error(crate::log::plain(&cause)));
             }
             Err(cause) => state.end(End::Failed(crate::log::plain(&cause))),
             Ok(()) => {
-                let end = state.progress.conclude();
+                let end = state.traffic.conclude();
                 state.end(end);
             }
         }

@@ -13,34 +13,34 @@ use std::sync::mpsc::Receiver;
 use resmon_proto::v1::client_message::Kind;
 use resmon_proto::v1::{self as proto, Answer, Expression, SourcePosition, StartPass, Value};
 
-use crate::stream::Outbox;
+use crate::stream::Requests;
 use crate::{Program, Stack};
 
 pub(crate) type Caller = &'static Location<'static>;
 /// Takes the awaited value, or nothing if a resource that it reads has failed.
 type Continuation = Box<dyn FnOnce(Option<Value>)>;
 
-pub(crate) struct Pass {
+pub(crate) struct Execution {
     pub start: StartPass,
     pub depends_on_pass: Cell<bool>,
-    outbox: Outbox,
+    requests: Requests,
     last_id: Cell<u64>,
     awaiting: RefCell<HashMap<u64, Continuation>>,
     skipped_callbacks: RefCell<Vec<SourcePosition>>,
     ended: Cell<bool>,
 }
 
-impl Pass {
+impl Execution {
     /// Runs the program and its callbacks, until they finish or `answers` is closed.
     pub fn execute(
         program: &dyn Program,
         start: StartPass,
-        outbox: Outbox,
+        requests: Requests,
         answers: &Receiver<Answer>,
     ) {
         let pass = Rc::new(Self {
             start,
-            outbox,
+            requests,
             depends_on_pass: Cell::default(),
             last_id: Cell::default(),
             awaiting: RefCell::default(),
@@ -82,7 +82,7 @@ impl Pass {
 
     pub fn send(&self, message: Kind) {
         if !self.ended.get() {
-            self.outbox.send(self.start.pass, message);
+            self.requests.send(self.start.pass, message);
         }
     }
 
