@@ -1,15 +1,16 @@
-//! The two calls in which a plugin acts as a program, and registers resources of its own.
+//! A plugin's components and methods.
 
+use async_trait::async_trait;
 use resmon_model::call::ProviderError;
 use resmon_proto_pulumi::{self as rpc, Struct};
-use resmon_provider::Result;
+use resmon_provider::{Components, Result};
 
-use crate::PulumiProvider;
+use crate::provider::PulumiProvider;
 use crate::wire;
 
-impl PulumiProvider {
-    /// Runs a remote component's constructor. `request.inputs` may be just as the program sent them.
-    pub async fn construct(
+#[async_trait]
+impl Components for PulumiProvider {
+    async fn construct(
         &self,
         mut request: rpc::ConstructRequest,
     ) -> Result<rpc::ConstructResponse> {
@@ -17,12 +18,13 @@ impl PulumiProvider {
         Ok(self.plugin.call(async |mut client| client.construct(request).await).await?)
     }
 
-    /// Runs a resource's method. `request.args` may be just as the program sent them.
-    pub async fn call(&self, mut request: rpc::CallRequest) -> Result<rpc::CallResponse> {
+    async fn call(&self, mut request: rpc::CallRequest) -> Result<rpc::CallResponse> {
         request.args = Some(self.program_values(request.args)?);
         Ok(self.plugin.call(async |mut client| client.call(request).await).await?)
     }
+}
 
+impl PulumiProvider {
     fn program_values(&self, values: Option<Struct>) -> Result<Struct> {
         self.retire_after_run();
         let can = self.abilities()?;

@@ -17,5 +17,4 @@ mod testing;
 pub mod wire;
 
 pub use host::PulumiHost;
-pub use provider::PulumiProvider;
 pub use settings::plugin_name;

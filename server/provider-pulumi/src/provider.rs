@@ -7,8 +7,8 @@ mod resources;
 #[cfg(test)]
 mod tests;
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use resmon_model::call::{
@@ -17,7 +17,7 @@ use resmon_model::call::{
 };
 use resmon_model::{Object, Properties, StackName, Urn};
 use resmon_proto_pulumi as rpc;
-use resmon_provider::{Context, Provider, Result};
+use resmon_provider::{Components, Context, Provider, Result};
 
 use crate::autonaming::Autonaming;
 use crate::discovery;
@@ -135,6 +135,10 @@ impl Provider for PulumiProvider {
 
     async fn invoke(&self, request: Invoke) -> Result<Properties> {
         self.resources()?.invoke(request).await
+    }
+
+    fn components(self: Arc<Self>) -> Option<Arc<dyn Components>> {
+        Some(self)
     }
 
     async fn cancel(&self) {

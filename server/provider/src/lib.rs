@@ -1,5 +1,6 @@
 //! The Provider trait, provider processes and the layers around calls.
 
+mod components;
 mod instance;
 mod layers;
 mod pool;
@@ -8,6 +9,7 @@ mod provider;
 mod refusal;
 mod session;
 
+pub use components::Components;
 pub use layers::Limit;
 pub use pool::Pool;
 pub use provider::{Context, Host, LogLevel, LogLine, Provider, Result};

@@ -1,4 +1,3 @@
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +9,8 @@ use resmon_model::call::{
 };
 use resmon_model::{Object, Properties, StackName, Urn};
 use tokio::sync::mpsc;
+
+use crate::Components;
 
 pub type Result<T> = std::result::Result<T, ProviderError>;
 
@@ -51,7 +52,7 @@ pub enum LogLevel {
 /// The two settings calls may come at any time. All others come after `configure`, which is called
 /// once, with no unknowns. Calls overlap, and none is ever retried below the engine.
 #[async_trait]
-pub trait Provider: Any + Send + Sync {
+pub trait Provider: Send + Sync {
     async fn check_settings(&self, request: Check) -> Result<Checked>;
     async fn diff_settings(&self, request: Compare) -> Result<Diff>;
     async fn configure(&self, settings: &Properties) -> Result<()>;
@@ -73,6 +74,11 @@ pub trait Provider: Any + Send + Sync {
     /// Whether it has settings that it may take from its environment. False if that is not known.
     fn takes_settings(&self) -> bool {
         false
+    }
+
+    /// `None` if it has no components or methods.
+    fn components(self: Arc<Self>) -> Option<Arc<dyn Components>> {
+        None
     }
 
     /// Asks the calls in flight to give up. The provider is not used again.

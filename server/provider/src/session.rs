@@ -70,7 +70,7 @@ impl Session {
         self.service.clone().oneshot(Attempt { spec, request, mutating: Arc::default() }).await
     }
 
-    /// The provider itself, started and configured, for calls that the trait does not have.
+    /// The provider itself, started and configured, for calls that do not come from the engine.
     pub async fn provider(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
         self.processes.configured(spec).await
     }

@@ -3,14 +3,13 @@
 //! The plugin is a guest in the pass: it connects to this monitor and registers the component and
 //! its children itself. So these calls claim no URN, and waiting for them counts as being idle.
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
 use resmon_model::{PROVIDER_TYPE_PREFIX, Properties, Value, package_of};
 use resmon_proto_pulumi as rpc;
-use resmon_provider_pulumi::PulumiProvider;
+use resmon_provider::Components;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
 use crate::execution::{Execution, Refusal, Result};
@@ -145,12 +144,12 @@ impl Execution {
         }
     }
 
-    async fn guest(&self, spec: Arc<ProviderSpec>) -> Result<Arc<PulumiProvider>> {
+    async fn guest(&self, spec: Arc<ProviderSpec>) -> Result<Arc<dyn Components>> {
         let package = spec.urn.package().to_owned();
         let run = self.run()?;
-        let provider: Arc<dyn Any + Send + Sync> = self.outside(run.provider(spec)).await?;
+        let provider = self.outside(run.provider(spec)).await?;
         self.state().traffic.has_guests = true;
-        provider.downcast().map_err(|_| {
+        provider.components().ok_or_else(|| {
             Refusal::Thrown(format!("the provider of `{package}` has no components or methods"))
         })
     }
