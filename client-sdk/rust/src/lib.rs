@@ -26,6 +26,7 @@ mod launched;
 mod macros;
 mod options;
 mod output;
+mod path;
 mod resource;
 mod run;
 mod stack;

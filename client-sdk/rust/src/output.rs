@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use resmon_model::{PropertyPath, Segment};
 use resmon_proto::v1::expression::Kind;
 use resmon_proto::v1::{self as proto, Expression, PathSegment, path_segment};
+
+use crate::path::{self, Segment};
 
 /// A resource's inputs, or a component's outputs. Write them with [`inputs!`](crate::inputs).
 pub type Inputs = BTreeMap<String, Output>;
@@ -39,8 +40,8 @@ impl Output {
 
     /// The part at a path, written like `rules[0].port` or `tags["a.b"]`.
     pub fn get(&self, path: &str) -> Self {
-        let segments = path.parse::<PropertyPath>().map_err(|error| error.to_string());
-        Self(segments.and_then(|path| path.0.into_iter().try_fold(self.0.clone()?, descend)))
+        let segments = path::parse(path);
+        Self(segments.and_then(|segments| segments.into_iter().try_fold(self.0.clone()?, descend)))
     }
 
     /// The entry with exactly this key, whatever characters it holds.
@@ -120,7 +121,7 @@ fn boxed(kind: Kind) -> Box<Expression> {
 }
 
 fn descend(kind: Kind, segment: Segment) -> Result<Kind, String> {
-    let missing = |segment| format!("the value has no `{}`", PropertyPath(vec![segment]));
+    let missing = |segment: Segment| format!("the value has no `{segment}`");
     match (kind, &segment) {
         (Kind::Reference(mut reference), _) => {
             reference.path.push(path_segment(segment)?);
