@@ -94,10 +94,7 @@ async fn commit_edit(
     edit: &Edit,
 ) -> Result<Vec<String>> {
     let state = locking::load_valid(lease, stack).await?;
-    let edited = edit::apply(state, resource, edit).map_err(|refusal| match refusal {
-        Refusal::NotFound(why) => Status::not_found(why),
-        Refusal::Unsafe(why) => Status::failed_precondition(why),
-    })?;
+    let edited = edit::apply(state, resource, edit).map_err(refused)?;
     if !edited.changes.is_empty() {
         lease.commit(edited.changes).await.map_err(status)?;
     }
@@ -116,21 +113,14 @@ async fn remove(lease: Box<dyn Lease>, force: bool) -> Result<()> {
 
 async fn check_empty(lease: &dyn Lease) -> Result<()> {
     let state = lease.load().await.map_err(status)?;
-    let left: Vec<_> = entries::with_objects(&state).collect();
-    if left.is_empty() {
-        return Ok(());
+    resmon_engine::transfer::check_removal(&state).map_err(refused)
+}
+
+fn refused(refusal: Refusal) -> Status {
+    match refusal {
+        Refusal::NotFound(why) => Status::not_found(why),
+        Refusal::Unsafe(why) => Status::failed_precondition(why),
     }
-    let way_out = match left.iter().all(|entry| state.entry(entry.id).is_none()) {
-        true => {
-            "Their creates are in doubt: settle them with `resmon state adopt` or `state delete`"
-        }
-        false => "Delete them with `resmon destroy`",
-    };
-    Err(Status::failed_precondition(format!(
-        "the stack still has resources: {}. {way_out}, or pass --force to forget them and leave \
-         their objects",
-        entries::some_of(&left)
-    )))
 }
 
 fn broken() -> Status {

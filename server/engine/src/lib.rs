@@ -18,6 +18,7 @@ mod run;
 mod script;
 mod seed;
 mod text;
+pub mod transfer;
 
 pub use event::{
     Action, Counts, Diagnostic, Event, Outcome, PropertyChange, Severity, Step, StepStatus, Summary,

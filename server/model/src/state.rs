@@ -154,6 +154,12 @@ impl State {
         &self.intents
     }
 
+    /// The creates in doubt that have no entry.
+    pub fn drafts(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        let unborn = self.intents.iter().filter(|(id, _)| !self.entries.contains_key(id));
+        unborn.filter_map(|(_, intent)| intent.draft.as_ref())
+    }
+
     pub fn pending(&self) -> &BTreeMap<EntryId, Pending> {
         &self.pending
     }

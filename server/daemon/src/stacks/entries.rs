@@ -1,12 +1,9 @@
 //! A state's entries, as clients are shown them.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use resmon_model::{EdgeKind, Entry, Kind, Operation, Pending, State, Status};
 use resmon_proto::v1::{self, PendingReason};
-
-const SHOWN: usize = 5;
 
 /// Each after those that it depends on. In a state that is not valid, the rest follow.
 pub fn all(state: &State) -> Vec<v1::EntryInfo> {
@@ -45,7 +42,7 @@ fn distinct(ids: impl Iterator<Item = u64>) -> Vec<u64> {
 
 /// An entry that is in doubt and also marked or queued is listed twice.
 pub fn pending(state: &State) -> Vec<v1::PendingEntry> {
-    let rows = state.entries().chain(drafts(state)).flat_map(|entry| {
+    let rows = state.entries().chain(state.drafts()).flat_map(|entry| {
         reasons(state, entry).map(|reason| v1::PendingEntry {
             urn: entry.urn.to_string(),
             id: entry.object.id.clone().unwrap_or_default(),
@@ -69,24 +66,4 @@ fn reasons(state: &State, entry: &Entry) -> impl Iterator<Item = PendingReason> 
         (None, Status::Live) => None,
     };
     doubt.into_iter().chain(waiting)
-}
-
-/// The creates in doubt that have no entry.
-fn drafts(state: &State) -> impl Iterator<Item = &Arc<Entry>> {
-    let unborn = state.intents().iter().filter(|(id, _)| state.entry(**id).is_none());
-    unborn.filter_map(|(_, intent)| intent.draft.as_ref())
-}
-
-/// All that has a real object, or may have.
-pub fn with_objects(state: &State) -> impl Iterator<Item = &Arc<Entry>> {
-    let real = |entry: &&Arc<Entry>| entry.owns_object() || state.intents().contains_key(&entry.id);
-    state.entries().filter(real).chain(drafts(state))
-}
-
-pub fn some_of(entries: &[&Arc<Entry>]) -> String {
-    let shown: Vec<_> = entries.iter().take(SHOWN).map(|entry| entry.urn.address()).collect();
-    match entries.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

@@ -1,15 +1,14 @@
 //! A whole state, out and in, as Pulumi's deployment JSON.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{Entry, Header, StackName, State};
+use resmon_model::{Header, StackName, State};
 use resmon_proto::v1;
 use resmon_pulumi_state::{Import, ImportError, Passphrase, Secrets};
 use resmon_store::{Lease, StoreError};
 use tonic::{Code, Status, Streaming};
 
-use super::{StacksService, broken, entries, marks};
+use super::{StacksService, broken, marks, refused};
 use crate::access::Access;
 use crate::locking::{self, status};
 use crate::wire::{Result, invalid, names};
@@ -130,30 +129,13 @@ impl Upload {
         let old = lease.load().await.map_err(status)?;
         let mut new = self.clone().parse(old.header().clone()).await?;
         if !self.force {
-            check_nothing_forgotten(&old, &new)?;
+            resmon_engine::transfer::check_overwrite(&old, &new).map_err(refused)?;
         }
         marks::mark_sensitive(&mut new, access).await;
         let entries = new.entries().len();
         lease.overwrite(new).await.map_err(status)?;
         Ok(entries)
     }
-}
-
-fn check_nothing_forgotten(old: &State, new: &State) -> Result<()> {
-    fn identity(entry: &Arc<Entry>) -> (&str, &str, Option<&str>) {
-        (entry.urn.type_token(), entry.urn.name(), entry.object.id.as_deref())
-    }
-    let kept: HashSet<_> = entries::with_objects(new).map(identity).collect();
-    let lost: Vec<_> =
-        entries::with_objects(old).filter(|it| !kept.contains(&identity(it))).collect();
-    if lost.is_empty() {
-        return Ok(());
-    }
-    Err(Status::failed_precondition(format!(
-        "the stack has resources that the deployment lacks: {}. Pass --force to forget them and \
-         leave their objects",
-        entries::some_of(&lost)
-    )))
 }
 
 /// Deriving a key takes about a second.
