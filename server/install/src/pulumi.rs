@@ -44,7 +44,9 @@ pub async fn install(home: &Path, request: &Request) -> Result<Installation, Err
         }
         outcome => outcome,
     }?;
-    request.checksum.iter().try_for_each(|checksum| archive.verify(checksum))?;
+    if let Some(checksum) = &request.checksum {
+        archive.verify(checksum)?;
+    }
     let staged = Staged::new(home, archive.file, unpack::tar_gz).await?;
     prepare(staged.path(), name)?;
     replace_unfinished(staged, &folder)?;

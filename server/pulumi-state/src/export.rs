@@ -129,7 +129,9 @@ struct Exporter<'a> {
 impl<'a> Exporter<'a> {
     fn new(state: &'a State, values: Writer<'a>) -> Self {
         let mut entries_per_urn = HashMap::new();
-        state.entries().for_each(|entry| *entries_per_urn.entry(&entry.urn).or_default() += 1);
+        for entry in state.entries() {
+            *entries_per_urn.entry(&entry.urn).or_default() += 1;
+        }
         Self { state, values, entries_per_urn }
     }
 

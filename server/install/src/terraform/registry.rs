@@ -112,7 +112,9 @@ impl Registry {
             )));
         }
         let archive = self.web.archive(&follow(&url, &package.download_url)?, folder).await?;
-        signed.as_deref().into_iter().chain(pinned).try_for_each(|sum| archive.verify(sum))?;
+        for checksum in signed.as_deref().into_iter().chain(pinned) {
+            archive.verify(checksum)?;
+        }
         Ok(archive)
     }
 
