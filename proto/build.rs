@@ -6,8 +6,8 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=resmon");
-    let descriptors =
-        protox::compile(["resmon/v1/monitor.proto", "resmon/v1/stacks.proto"], ["."])?;
+    let files = ["resmon/v1/monitor.proto", "resmon/v1/schemas.proto", "resmon/v1/stacks.proto"];
+    let descriptors = protox::compile(files, ["."])?;
     fs::write(
         PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
         descriptors.encode_to_vec(),

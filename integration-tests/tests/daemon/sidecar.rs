@@ -44,6 +44,7 @@ async fn a_missing_or_wrong_token_is_refused_on_every_service_but_health() {
     let daemon = on_tcp(&Home::new(), "http", |_| {});
     let guarded = [
         "/resmon.v1.Monitor/Run",
+        "/resmon.v1.Schemas/DescribeSchema",
         "/resmon.v1.Stacks/ListStacks",
         "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
         "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
@@ -103,6 +104,37 @@ async fn over_tls_providers_get_the_daemons_environment_and_not_the_clients() {
     ];
     let asset = expression(expression::Kind::Map(proto::ExpressionMap { entries: entries.into() }));
     run(&daemon, &stack, vec![value("asset", asset)]).await.unwrap().failed_with("names a file");
+}
+
+#[tokio::test]
+async fn only_on_a_socket_is_the_store_named_and_also_where_the_first_release_looks() {
+    let (local, remote) = (Daemon::start(), on_tcp(&Home::new(), "http", |_| {}));
+    let folder = local.home.path().join("state").canonicalize().unwrap().display().to_string();
+    for (daemon, expected) in [(local, folder), (remote, String::new())] {
+        let mut stacks = daemon.endpoint.connect().await.unwrap().stacks();
+        let store = stacks.get_store(proto::GetStoreRequest {}).await.unwrap().into_inner();
+        assert_eq!(store.identity, expected);
+        let runs = stacks.list_runs(proto::ListRunsRequest {}).await.unwrap();
+        let header = runs.metadata().get_bin("resmon-store-bin").map(|it| it.to_bytes().unwrap());
+        assert_eq!(header.unwrap_or_default(), expected);
+    }
+}
+
+#[tokio::test]
+async fn only_on_a_socket_do_project_plugins_count_and_also_as_the_first_release_sends_them() {
+    let (local, remote) = (Daemon::start(), on_tcp(&Home::new(), "http", |_| {}));
+    for (daemon, expected) in [(local, "own holds no executable"), (remote, "is not installed")] {
+        let mut by_field = daemon.stack("field");
+        let (name, path) = ("acme".into(), "own".into());
+        by_field.open.plugins = vec![proto::ProjectPlugin { name, path, version: String::new() }];
+        let json = r#"[{"name": "acme", "path": "own"}]"#;
+        let by_variable = daemon.stack("variable").with_variable("RESMON_PULUMI_PLUGINS", json);
+        for stack in [by_field, by_variable] {
+            let thing =
+                Kind::Register(registration("acme:index:Thing", "a", "b", text("c")).into());
+            run(&daemon, &stack, vec![thing]).await.unwrap().failed_with(expected);
+        }
+    }
 }
 
 #[tokio::test]

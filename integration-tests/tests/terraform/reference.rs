@@ -1,13 +1,39 @@
 //! What `resmon schema` and `resmon gen` make of real schemas.
 
+use resmon_codegen::{Language, Subject};
 use resmon_integration_tests::{Missing, need};
-use resmon_provider_terraform::{Language, TerraformHost};
+use resmon_model::call::ProviderError;
+use resmon_provider::Result;
+use resmon_provider_terraform::TerraformHost;
 
 use crate::rig::{Site, fails_with};
 
-fn host(provider: &str) -> Result<(TerraformHost, Site), Missing> {
+/// The generator, on the schemas of a site's providers.
+struct Host(TerraformHost);
+
+impl Host {
+    async fn describe(&self, subject: &str, version: Option<&str>) -> Result<String> {
+        let subject = Subject::parse(subject).map_err(ProviderError::new)?;
+        let catalog = self.0.catalog(&subject.package, version, Vec::new()).await;
+        catalog.and_then(|it| resmon_codegen::describe(&it, &subject)).map_err(ProviderError::new)
+    }
+
+    async fn generate(
+        &self,
+        language: Language,
+        provider: &str,
+        version: Option<&str>,
+        types: &[String],
+    ) -> std::result::Result<String, String> {
+        let catalog =
+            self.0.catalog(&resmon_codegen::package(provider), version, Vec::new()).await?;
+        resmon_codegen::generate(&catalog, language, types)
+    }
+}
+
+fn host(provider: &str) -> std::result::Result<(Host, Site), Missing> {
     let site = Site::with(provider)?;
-    Ok((TerraformHost::new(site.path("")), site))
+    Ok((Host(TerraformHost::new(site.path(""))), site))
 }
 
 #[track_caller]

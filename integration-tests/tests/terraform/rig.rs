@@ -79,6 +79,7 @@ impl Site {
             stack: StackName::new("test", "dev").unwrap(),
             environment: environment.map(|(name, text)| (name.into(), text.into())).into(),
             directory: folder.path().into(),
+            plugins: Vec::new(),
             config: Properties::new(),
             log,
         };

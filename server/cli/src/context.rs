@@ -61,7 +61,9 @@ impl Context {
 
     /// `file` is one that the user named in place of the stack's own.
     pub fn config(&self, file: Option<&Path>) -> Result<StackConfig<'_>> {
-        if let Some(project_file) = self.project.file.as_ref().filter(|_| !self.owns_stack()) {
+        if let Some(project_file) = &self.project.file
+            && !self.owns_stack()
+        {
             let (stack, name) = (&self.stack, &self.project.name);
             let place = project_file.display();
             return Err(Failure::invalid(format!("{stack} is not a stack of `{name}` ({place})"))

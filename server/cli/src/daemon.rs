@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::PathBuf;
 
-use resmon_daemon::{Embedded, STORE_HEADER, Storage};
+use resmon_daemon::{Embedded, Storage};
 use resmon_model::StackName;
-use resmon_proto::v1::ListRunsRequest;
 use resmon_sdk::{ConnectError, Connection, Endpoint};
 
 use crate::args::Globals;
+use crate::compat;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, Readers};
 
@@ -49,17 +49,11 @@ impl Daemon {
             return Err(Failure::invalid("--store cannot apply to the daemon at RESMON_ADDR")
                 .hint("leave out --store to use that daemon's, or unset RESMON_ADDR"));
         }
-        if !globals.names_store {
-            match Endpoint::from_env()?.connect().await {
-                Ok(connection) if named || has_our_store(&connection, &globals.storage).await? => {
-                    return Ok(Self { connection, embedded: None });
-                }
-                Ok(_) => {}
-                // A socket that is missing, or stale, has no daemon. Other trouble may hide one.
-                Err(ConnectError::NotListening(_)) if !named => {}
-                Err(_) if !named && !resmon_daemon::default_socket().exists() => {}
-                Err(error) => return Err(error.into()),
-            }
+        if !globals.names_store
+            && let Some(connection) = find().await?
+            && (named || has_our_store(&connection, &globals.storage).await?)
+        {
+            return Ok(Self { connection, embedded: None });
         }
         let embedded = Embedded::start(globals.storage.clone()).await.map_err(Failure::failed)?;
         let connection = Endpoint::new(embedded.address()).connect().await?;
@@ -80,14 +74,24 @@ impl Daemon {
     }
 }
 
+/// The daemon at `RESMON_ADDR`, or else the one on the usual socket if there is one.
+pub async fn find() -> Result<Option<Connection>> {
+    let error = match Endpoint::from_env()?.connect().await {
+        Ok(connection) => return Ok(Some(connection)),
+        Err(error) => error,
+    };
+    // A socket that is missing, or stale, has no daemon. Other trouble may hide one.
+    let absent =
+        matches!(error, ConnectError::NotListening(_)) || !resmon_daemon::default_socket().exists();
+    if absent && crate::variable("RESMON_ADDR").is_none() { Ok(None) } else { Err(error.into()) }
+}
+
 /// A daemon that was merely found must not stand in for the store that `RESMON_STORE` names.
 async fn has_our_store(daemon: &Connection, storage: &Storage) -> Result<bool> {
     if storage.store.is_none() {
         return Ok(true);
     }
-    let response = daemon.stacks().list_runs(ListRunsRequest {}).await?;
-    let theirs = response.metadata().get_bin(STORE_HEADER).and_then(|it| it.to_bytes().ok());
-    Ok(theirs.is_some_and(|theirs| theirs == storage.identity()))
+    Ok(compat::store_identity(daemon).await? == storage.identity())
 }
 
 /// A file that names the address of the command that hosts a stack's run.

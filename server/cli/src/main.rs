@@ -3,6 +3,7 @@
 
 mod args;
 mod commands;
+mod compat;
 mod config;
 mod context;
 mod daemon;

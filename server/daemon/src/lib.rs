@@ -1,30 +1,14 @@
-//! The daemon: the `resmon.v1` services, and the loop that drives the engine.
+//! The daemon: `resmon_service` behind the `resmon.v1` protocol.
 //!
-//! [`serve`] is `resmon serve`. [`Embedded`] is the same server inside another command's process.
+//! `server` is the process and its sockets, and `grpc` translates calls. [`serve`] is `resmon serve`.
+//! [`Embedded`] is the same server inside another command's process.
 
-mod access;
-mod auth;
-mod crash;
-mod daemon;
-mod history;
-mod hosts;
-mod listener;
-mod locking;
-mod logging;
-mod metrics;
-mod monitor;
-mod outbox;
-mod pulumi_package;
-mod random;
-mod run;
+mod grpc;
 mod server;
-mod settings;
-mod stacks;
-mod traces;
-mod wire;
 
+pub use grpc::compat::{PLUGINS_VARIABLE, STORE_HEADER};
+pub use server::settings::{Settings, Storage, default_socket, home};
 pub use server::{Embedded, serve};
-pub use settings::{STORE_HEADER, Settings, Storage, default_socket, home};
 
 /// The stack that each of the runtime's threads needs, since code recurses on a value's depth.
 pub const STACK_SIZE: usize = 32 << 20;

@@ -8,14 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use resmon_model::call::ProviderError;
-use resmon_provider::{Context, Result};
+use resmon_provider::{Context, ProjectPlugin, Result};
 use semver::Version;
-use serde::Deserialize;
 
 use crate::settings::{Wanted, parse_version};
-
-/// The `plugins.providers` of `Pulumi.yaml`, as the CLI passes them on.
-const PROJECT_PLUGINS: &str = "RESMON_PULUMI_PLUGINS";
 
 #[derive(Debug, PartialEq)]
 pub enum Location {
@@ -26,19 +22,12 @@ pub enum Location {
     Running(u16),
 }
 
-#[derive(Deserialize)]
-struct ProjectPlugin {
-    name: String,
-    path: PathBuf,
-    version: Option<String>,
-}
-
 pub fn find(wanted: &Wanted, context: &Context) -> Result<Location> {
     let environment = &context.environment;
     if let Some(port) = debug_port(&wanted.name, environment)? {
         return Ok(Location::Running(port));
     }
-    if let Some(folder) = in_project(wanted, environment)? {
+    if let Some(folder) = in_project(wanted, &context.plugins) {
         return in_folder(&wanted.name, &context.directory.join(folder));
     }
     if let Some(file) = on_path(&wanted.name, environment) {
@@ -66,16 +55,13 @@ fn debug_port(name: &str, environment: &BTreeMap<String, String>) -> Result<Opti
     })
 }
 
-fn in_project(wanted: &Wanted, environment: &BTreeMap<String, String>) -> Result<Option<PathBuf>> {
-    let Some(json) = environment.get(PROJECT_PLUGINS) else { return Ok(None) };
-    let plugins: Vec<ProjectPlugin> = serde_json::from_str(json)
-        .map_err(|error| ProviderError::new(format!("cannot read {PROJECT_PLUGINS}: {error}")))?;
-    let fits = |plugin: &ProjectPlugin| {
+fn in_project<'a>(wanted: &Wanted, plugins: &'a [ProjectPlugin]) -> Option<&'a Path> {
+    let fits = |plugin: &&ProjectPlugin| {
         let versions =
             plugin.version.as_deref().and_then(parse_version).zip(wanted.version.as_ref());
         plugin.name == wanted.name && versions.is_none_or(|(has, needs)| has == *needs)
     };
-    Ok(plugins.into_iter().find(fits).map(|plugin| plugin.path))
+    plugins.iter().find(fits).map(|plugin| plugin.path.as_path())
 }
 
 fn on_path(name: &str, environment: &BTreeMap<String, String>) -> Option<PathBuf> {

@@ -28,7 +28,17 @@ pub fn spec(settings: serde_json::Value) -> ProviderSpec {
 pub fn context(directory: &Path, variables: &[(&str, &str)]) -> (Context, Receiver<LogLine>) {
     let environment = variables.iter().map(|(key, text)| ((*key).into(), (*text).into())).collect();
     let ((log, lines), config) = (channel(64), Properties::new());
-    (Context { stack: stack(), environment, directory: directory.into(), config, log }, lines)
+    (
+        Context {
+            stack: stack(),
+            environment,
+            directory: directory.into(),
+            plugins: Vec::new(),
+            config,
+            log,
+        },
+        lines,
+    )
 }
 
 pub fn write(file: &Path, content: impl AsRef<[u8]>) {

@@ -42,7 +42,7 @@ impl Binary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub enum Kind {
     Resource,
     DataSource,
 }
@@ -72,7 +72,7 @@ struct Contents {
     identities: IdentitySchemas,
 }
 
-pub(crate) struct Catalog {
+pub struct Catalog {
     package: String,
     protocol: Protocol,
     contents: Contents,
@@ -81,7 +81,7 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// Reads the cache, or else asks the provider and fills the cache.
-    pub async fn load(
+    pub(crate) async fn load(
         package: &str,
         plugin: &Plugin,
         binary: &Binary,
@@ -105,6 +105,10 @@ impl Catalog {
         };
         let protocol = plugin.protocol;
         Ok(Self { package: package.into(), protocol, contents, unpacked: Mutex::default() })
+    }
+
+    pub fn package(&self) -> &str {
+        &self.package
     }
 
     pub fn plans_deletes(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Finds a provider's binary and starts it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use resmon_model::call::{ProviderError, ProviderSpec};
 use resmon_model::{Value, nearest};
 use resmon_provider::{Context, Host, Provider, Result};
 
-use crate::catalog::Binary;
+use crate::catalog::{Binary, Catalog};
+use crate::plugin::Plugin;
 use crate::provider::TerraformProvider;
 
 const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
@@ -30,20 +32,37 @@ impl TerraformHost {
         Self { home: std::path::absolute(&home).unwrap_or(home) }
     }
 
-    /// With no `context`, the search path is this process's own.
-    pub(crate) fn search(
+    /// A provider's schemas, for which it is started and stopped again. It is looked for in
+    /// `folders`, and then among those that are installed.
+    pub async fn catalog(
         &self,
         package: &str,
         version: Option<&str>,
-        context: Option<&Context>,
+        folders: Vec<PathBuf>,
+    ) -> std::result::Result<Catalog, String> {
+        let search = self.search(package, version, folders)?;
+        let binary = crate::unblock(move || search.run()).await?;
+        // Schemas take no credentials, so the provider gets none.
+        let inherited = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
+        let environment = ["HOME", "PATH"].into_iter().filter_map(inherited).collect();
+        let plugin = Plugin::start(&binary.path, environment, Path::new("."), |_| {}).await?;
+        let catalog = Catalog::load(package, &plugin, &binary, &self.cache_folder()).await;
+        plugin.shut_down().await;
+        catalog
+    }
+
+    fn search(
+        &self,
+        package: &str,
+        version: Option<&str>,
+        folders: Vec<PathBuf>,
     ) -> std::result::Result<Search, String> {
         let wanted = version.map(Wanted::parse).transpose();
         let wanted = wanted.map_err(|error| format!("{package}: {error}"))?;
-        let (home, folders) = (self.home.clone(), search_path(context));
-        Ok(Search { home, folders, package: package.into(), wanted })
+        Ok(Search { home: self.home.clone(), folders, package: package.into(), wanted })
     }
 
-    pub(crate) fn cache_folder(&self) -> PathBuf {
+    fn cache_folder(&self) -> PathBuf {
         self.home.join("cache/schemas")
     }
 }
@@ -62,17 +81,18 @@ impl Host for TerraformHost {
                 )));
             }
         };
-        let search = self.search(package, version.as_deref(), Some(context));
+        let folders = search_path(&context.environment, &context.directory);
+        let search = self.search(package, version.as_deref(), folders);
         let (search, cache) = (search.map_err(ProviderError::new)?, self.cache_folder());
         let provider = TerraformProvider::start(search, &cache, context).await;
         Ok(Arc::new(provider.map_err(ProviderError::new)?))
     }
 }
 
-fn search_path(context: Option<&Context>) -> Vec<PathBuf> {
-    let given = context.and_then(|run| Some((run.environment.get(SEARCH_PATH)?, &run.directory)));
-    let (list, base) = match given {
-        Some((list, directory)) => (OsString::from(list), directory.as_path()),
+/// The folders that `environment` names for providers, or else those that this process's does.
+pub fn search_path(environment: &BTreeMap<String, String>, directory: &Path) -> Vec<PathBuf> {
+    let (list, base) = match environment.get(SEARCH_PATH) {
+        Some(list) => (OsString::from(list), directory),
         None => (std::env::var_os(SEARCH_PATH).unwrap_or_default(), Path::new("")),
     };
     let folders = std::env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());

@@ -19,7 +19,6 @@ mod plugin;
 mod propose;
 mod provider;
 mod record;
-mod reference;
 mod refit;
 mod resource;
 mod schema;
@@ -29,8 +28,9 @@ mod sensitivity;
 mod tests;
 mod timeouts;
 
-pub use host::TerraformHost;
-pub use reference::Language;
+pub use catalog::{Catalog, Kind};
+pub use host::{TerraformHost, search_path};
+pub use schema::{Attribute, Form, Schema, Type};
 pub use sensitivity::Sensitivity;
 
 /// Runs file work off the async threads.

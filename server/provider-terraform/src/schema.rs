@@ -16,14 +16,14 @@ use crate::plugin::Protocol;
 
 /// A resource type, a data source or a provider's settings.
 #[derive(Debug)]
-pub(crate) struct Schema {
+pub struct Schema {
     pub version: i64,
     /// Always an object.
     pub shape: Type,
     pub description: String,
-    pub identity: Option<IdentitySchema>,
+    pub(crate) identity: Option<IdentitySchema>,
     /// Whether the type is on the older SDK, once a plan has told.
-    pub legacy: OnceLock<bool>,
+    pub(crate) legacy: OnceLock<bool>,
 }
 
 #[derive(Debug)]
@@ -33,7 +33,7 @@ pub(crate) struct IdentitySchema {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Type {
+pub enum Type {
     String,
     Number,
     Bool,
@@ -50,7 +50,7 @@ pub(crate) enum Type {
 pub(crate) type Attributes = BTreeMap<String, Attribute>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Attribute {
+pub struct Attribute {
     pub shape: Type,
     pub form: Form,
     pub required: bool,
@@ -66,7 +66,7 @@ pub(crate) struct Attribute {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Form {
+pub enum Form {
     /// One value, whose parts have no rules of their own.
     #[default]
     Plain,
@@ -84,7 +84,7 @@ impl Attribute {
     }
 
     /// What stands for this attribute when it is left out.
-    pub fn absent(&self) -> Data {
+    pub(crate) fn absent(&self) -> Data {
         match (self.form, &self.shape) {
             (Form::Block { .. }, Type::List(_)) => Data::List(Vec::new()),
             (Form::Block { .. }, Type::Set(_)) => Data::Set(Vec::new()),
@@ -197,7 +197,7 @@ impl Type {
 }
 
 impl Schema {
-    pub fn decode(
+    pub(crate) fn decode(
         encoded: &[u8],
         protocol: Protocol,
         identity: Option<&wire::IdentitySchema>,

@@ -1,19 +1,23 @@
 //! Marking stored objects from the schemas alone, with no provider configured.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use resmon_model::call::ProviderError;
 use resmon_model::{Object, Urn};
 use resmon_provider::Result;
 
-use crate::TerraformHost;
 use crate::catalog::{Catalog, Kind};
 use crate::secrets::{Secrets, mark_credentials, mark_sensitive};
+use crate::{TerraformHost, search_path};
 
 /// What one provider calls sensitive.
 pub struct Sensitivity(Catalog);
 
 impl TerraformHost {
     pub async fn sensitivity(&self, package: &str, version: Option<&str>) -> Result<Sensitivity> {
-        self.catalog(package, version).await.map(Sensitivity).map_err(ProviderError::new)
+        let folders = search_path(&BTreeMap::new(), Path::new(""));
+        self.catalog(package, version, folders).await.map(Sensitivity).map_err(ProviderError::new)
     }
 }
 

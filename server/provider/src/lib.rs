@@ -12,5 +12,5 @@ mod session;
 pub use components::Components;
 pub use layers::Limit;
 pub use pool::Pool;
-pub use provider::{Context, Host, LogLevel, LogLine, Provider, Result};
+pub use provider::{Context, Host, LogLevel, LogLine, ProjectPlugin, Provider, Result};
 pub use session::{Permission, Session};

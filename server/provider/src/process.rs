@@ -1,6 +1,5 @@
 //! Child processes that cannot outlive the daemon: plugins, and commands that run to completion.
 
-mod group;
 #[cfg(test)]
 mod tests;
 
@@ -12,13 +11,12 @@ use std::process::{ExitStatus, Output, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use resmon_process_group::Group;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
-
-pub use group::Group;
 
 /// A longer line is passed on in pieces, so that a process cannot fill our memory with one.
 const LONGEST_LINE: u64 = 64 * 1024;

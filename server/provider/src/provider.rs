@@ -28,10 +28,22 @@ pub struct Context {
     /// The provider's whole environment. resmon's token, key and store address are not in it.
     pub environment: BTreeMap<String, String>,
     pub directory: PathBuf,
+    /// Looked for before any that are installed.
+    pub plugins: Vec<ProjectPlugin>,
     /// The stack's config by `namespace:key`, as strings, for providers that load user code.
     pub config: Properties,
     /// Where warnings and printed output go.
     pub log: mpsc::Sender<LogLine>,
+}
+
+/// A provider that the project brings along.
+#[derive(Clone, Debug)]
+pub struct ProjectPlugin {
+    pub name: String,
+    /// Its folder, from the context's directory.
+    pub path: PathBuf,
+    /// `None` if it stands for any version.
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -120,6 +120,7 @@ impl Rig {
             stack: stack(),
             environment: Default::default(),
             directory: directory.into(),
+            plugins: Vec::new(),
             config: Properties::new(),
             log: tokio::sync::mpsc::channel(1).0,
         };

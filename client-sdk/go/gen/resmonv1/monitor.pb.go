@@ -796,8 +796,10 @@ type Open struct {
 	Workspace *Workspace `protobuf:"bytes,12,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// How long to wait if the stack is busy.
 	LockTimeoutSeconds float64 `protobuf:"fixed64,13,opt,name=lock_timeout_seconds,json=lockTimeoutSeconds,proto3" json:"lock_timeout_seconds,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Looked for before any that are installed. Ignored whenever `workspace` is, or is empty.
+	Plugins       []*ProjectPlugin `protobuf:"bytes,14,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Open) Reset() {
@@ -936,6 +938,13 @@ func (x *Open) GetLockTimeoutSeconds() float64 {
 		return x.LockTimeoutSeconds
 	}
 	return 0
+}
+
+func (x *Open) GetPlugins() []*ProjectPlugin {
+	if x != nil {
+		return x.Plugins
+	}
+	return nil
 }
 
 type isOpen_Operation interface {
@@ -1648,6 +1657,69 @@ func (x *Workspace) GetEnvironment() map[string]string {
 	return nil
 }
 
+// A Pulumi provider that the project brings along.
+type ProjectPlugin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The folder with its executable or its PulumiPlugin.yaml, from the workspace's directory.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Empty if it stands for any version.
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProjectPlugin) Reset() {
+	*x = ProjectPlugin{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProjectPlugin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProjectPlugin) ProtoMessage() {}
+
+func (x *ProjectPlugin) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProjectPlugin.ProtoReflect.Descriptor instead.
+func (*ProjectPlugin) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ProjectPlugin) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ProjectPlugin) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ProjectPlugin) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 type Opened struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For Stacks.Watch.
@@ -1658,7 +1730,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1742,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1755,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Opened) GetRunId() string {
@@ -1705,7 +1777,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1789,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1802,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Join) GetTicket() string {
@@ -1758,7 +1830,7 @@ type StartPass struct {
 
 func (x *StartPass) Reset() {
 	*x = StartPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1842,7 @@ func (x *StartPass) String() string {
 func (*StartPass) ProtoMessage() {}
 
 func (x *StartPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +1855,7 @@ func (x *StartPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPass.ProtoReflect.Descriptor instead.
 func (*StartPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StartPass) GetPass() uint32 {
@@ -1841,7 +1913,7 @@ type StopPass struct {
 
 func (x *StopPass) Reset() {
 	*x = StopPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1925,7 @@ func (x *StopPass) String() string {
 func (*StopPass) ProtoMessage() {}
 
 func (x *StopPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1938,7 @@ func (x *StopPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPass.ProtoReflect.Descriptor instead.
 func (*StopPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StopPass) GetPass() uint32 {
@@ -1896,7 +1968,7 @@ type Await struct {
 
 func (x *Await) Reset() {
 	*x = Await{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +1980,7 @@ func (x *Await) String() string {
 func (*Await) ProtoMessage() {}
 
 func (x *Await) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +1993,7 @@ func (x *Await) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Await.ProtoReflect.Descriptor instead.
 func (*Await) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Await) GetId() uint64 {
@@ -1957,7 +2029,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2041,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2054,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Answer) GetPass() uint32 {
@@ -2019,7 +2091,7 @@ type Idle struct {
 
 func (x *Idle) Reset() {
 	*x = Idle{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2103,7 @@ func (x *Idle) String() string {
 func (*Idle) ProtoMessage() {}
 
 func (x *Idle) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2116,7 @@ func (x *Idle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Idle.ProtoReflect.Descriptor instead.
 func (*Idle) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Idle) GetAnswers() uint64 {
@@ -2065,7 +2137,7 @@ type Export struct {
 
 func (x *Export) Reset() {
 	*x = Export{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2149,7 @@ func (x *Export) String() string {
 func (*Export) ProtoMessage() {}
 
 func (x *Export) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2162,7 @@ func (x *Export) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Export.ProtoReflect.Descriptor instead.
 func (*Export) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Export) GetOutputs() map[string]*Expression {
@@ -2125,7 +2197,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +2209,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2150,7 +2222,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *End) GetSucceeded() bool {
@@ -2192,7 +2264,7 @@ type ProgramExit struct {
 
 func (x *ProgramExit) Reset() {
 	*x = ProgramExit{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2276,7 @@ func (x *ProgramExit) String() string {
 func (*ProgramExit) ProtoMessage() {}
 
 func (x *ProgramExit) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2289,7 @@ func (x *ProgramExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramExit.ProtoReflect.Descriptor instead.
 func (*ProgramExit) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ProgramExit) GetSucceeded() bool {
@@ -2242,7 +2314,7 @@ type ConfirmationRequest struct {
 
 func (x *ConfirmationRequest) Reset() {
 	*x = ConfirmationRequest{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2254,7 +2326,7 @@ func (x *ConfirmationRequest) String() string {
 func (*ConfirmationRequest) ProtoMessage() {}
 
 func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2267,7 +2339,7 @@ func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmationRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmationRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
 }
 
 type Confirmation struct {
@@ -2279,7 +2351,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2363,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2376,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Confirmation) GetProceed() bool {
@@ -2325,7 +2397,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2337,7 +2409,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2350,7 +2422,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Cancellation) GetInterruptProviders() bool {
@@ -2396,7 +2468,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\tstop_pass\x18\x04 \x01(\v2\x13.resmon.v1.StopPassH\x00R\bstopPass\x12S\n" +
 	"\x14confirmation_request\x18\x05 \x01(\v2\x1e.resmon.v1.ConfirmationRequestH\x00R\x13confirmationRequest\x12(\n" +
 	"\x05event\x18\x06 \x01(\v2\x10.resmon.v1.EventH\x00R\x05eventB\x06\n" +
-	"\x04kind\"\xa5\x05\n" +
+	"\x04kind\"\xd9\x05\n" +
 	"\x04Open\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x1f\n" +
@@ -2411,7 +2483,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	" \x03(\v2\x1b.resmon.v1.Open.ConfigEntryR\x06config\x12/\n" +
 	"\aoptions\x18\v \x01(\v2\x15.resmon.v1.RunOptionsR\aoptions\x122\n" +
 	"\tworkspace\x18\f \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x120\n" +
-	"\x14lock_timeout_seconds\x18\r \x01(\x01R\x12lockTimeoutSeconds\x1aQ\n" +
+	"\x14lock_timeout_seconds\x18\r \x01(\x01R\x12lockTimeoutSeconds\x122\n" +
+	"\aplugins\x18\x0e \x03(\v2\x18.resmon.v1.ProjectPluginR\aplugins\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01B\v\n" +
@@ -2470,7 +2543,11 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\venvironment\x18\x02 \x03(\v2%.resmon.v1.Workspace.EnvironmentEntryR\venvironment\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
+	"\rProjectPlugin\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\x1f\n" +
 	"\x06Opened\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x1e\n" +
 	"\x04Join\x12\x16\n" +
@@ -2553,7 +2630,7 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
@@ -2573,57 +2650,58 @@ var file_resmon_v1_monitor_proto_goTypes = []any{
 	(*RunOptions)(nil),          // 15: resmon.v1.RunOptions
 	(*ProviderPolicy)(nil),      // 16: resmon.v1.ProviderPolicy
 	(*Workspace)(nil),           // 17: resmon.v1.Workspace
-	(*Opened)(nil),              // 18: resmon.v1.Opened
-	(*Join)(nil),                // 19: resmon.v1.Join
-	(*StartPass)(nil),           // 20: resmon.v1.StartPass
-	(*StopPass)(nil),            // 21: resmon.v1.StopPass
-	(*Await)(nil),               // 22: resmon.v1.Await
-	(*Answer)(nil),              // 23: resmon.v1.Answer
-	(*Idle)(nil),                // 24: resmon.v1.Idle
-	(*Export)(nil),              // 25: resmon.v1.Export
-	(*End)(nil),                 // 26: resmon.v1.End
-	(*ProgramExit)(nil),         // 27: resmon.v1.ProgramExit
-	(*ConfirmationRequest)(nil), // 28: resmon.v1.ConfirmationRequest
-	(*Confirmation)(nil),        // 29: resmon.v1.Confirmation
-	(*Cancellation)(nil),        // 30: resmon.v1.Cancellation
-	nil,                         // 31: resmon.v1.Open.ConfigEntry
-	nil,                         // 32: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 33: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 34: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 35: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 36: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 37: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 38: resmon.v1.Diagnostic
-	(*Event)(nil),               // 39: resmon.v1.Event
-	(*StackName)(nil),           // 40: resmon.v1.StackName
-	(PassKind)(0),               // 41: resmon.v1.PassKind
-	(*Expression)(nil),          // 42: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 43: resmon.v1.SourcePosition
-	(*Value)(nil),               // 44: resmon.v1.Value
+	(*ProjectPlugin)(nil),       // 18: resmon.v1.ProjectPlugin
+	(*Opened)(nil),              // 19: resmon.v1.Opened
+	(*Join)(nil),                // 20: resmon.v1.Join
+	(*StartPass)(nil),           // 21: resmon.v1.StartPass
+	(*StopPass)(nil),            // 22: resmon.v1.StopPass
+	(*Await)(nil),               // 23: resmon.v1.Await
+	(*Answer)(nil),              // 24: resmon.v1.Answer
+	(*Idle)(nil),                // 25: resmon.v1.Idle
+	(*Export)(nil),              // 26: resmon.v1.Export
+	(*End)(nil),                 // 27: resmon.v1.End
+	(*ProgramExit)(nil),         // 28: resmon.v1.ProgramExit
+	(*ConfirmationRequest)(nil), // 29: resmon.v1.ConfirmationRequest
+	(*Confirmation)(nil),        // 30: resmon.v1.Confirmation
+	(*Cancellation)(nil),        // 31: resmon.v1.Cancellation
+	nil,                         // 32: resmon.v1.Open.ConfigEntry
+	nil,                         // 33: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 34: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 35: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 36: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 37: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 38: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 39: resmon.v1.Diagnostic
+	(*Event)(nil),               // 40: resmon.v1.Event
+	(*StackName)(nil),           // 41: resmon.v1.StackName
+	(PassKind)(0),               // 42: resmon.v1.PassKind
+	(*Expression)(nil),          // 43: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 44: resmon.v1.SourcePosition
+	(*Value)(nil),               // 45: resmon.v1.Value
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	6,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
 	7,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
 	8,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
-	19, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	35, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	36, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	37, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
-	22, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
-	24, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
-	25, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	38, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
-	26, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
-	27, // 12: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
-	29, // 13: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
-	30, // 14: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
-	18, // 15: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
-	20, // 16: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
-	23, // 17: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
-	21, // 18: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
-	28, // 19: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	39, // 20: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
-	40, // 21: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	20, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
+	36, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	37, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	38, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	23, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
+	25, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
+	26, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
+	39, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	27, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
+	28, // 12: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
+	30, // 13: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
+	31, // 14: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
+	19, // 15: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
+	21, // 16: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
+	24, // 17: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
+	22, // 18: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
+	29, // 19: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
+	40, // 20: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	41, // 21: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
 	9,  // 22: resmon.v1.Open.up:type_name -> resmon.v1.Up
 	10, // 23: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
 	11, // 24: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
@@ -2631,32 +2709,33 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	13, // 26: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
 	0,  // 27: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
 	1,  // 28: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
-	31, // 29: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
+	32, // 29: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
 	15, // 30: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
 	17, // 31: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
-	3,  // 32: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	16, // 33: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 34: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	32, // 35: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	41, // 36: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	40, // 37: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	33, // 38: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	42, // 39: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	43, // 40: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	44, // 41: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	34, // 42: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	43, // 43: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	43, // 44: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	14, // 45: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	14, // 46: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	42, // 47: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	4,  // 48: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	5,  // 49: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	49, // [49:50] is the sub-list for method output_type
-	48, // [48:49] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	18, // 32: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
+	3,  // 33: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	16, // 34: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 35: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	33, // 36: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	42, // 37: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	41, // 38: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	34, // 39: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	43, // 40: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	44, // 41: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	45, // 42: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	35, // 43: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	44, // 44: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	44, // 45: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	14, // 46: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	14, // 47: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	43, // 48: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	4,  // 49: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	5,  // 50: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	50, // [50:51] is the sub-list for method output_type
+	49, // [49:50] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -2703,7 +2782,7 @@ func file_resmon_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -95,6 +95,87 @@ func (PendingReason) EnumDescriptor() ([]byte, []int) {
 	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{0}
 }
 
+type GetStoreRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStoreRequest) Reset() {
+	*x = GetStoreRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStoreRequest) ProtoMessage() {}
+
+func (x *GetStoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStoreRequest.ProtoReflect.Descriptor instead.
+func (*GetStoreRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{0}
+}
+
+type GetStoreResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The real path of its folder, or its URL. Empty over TCP, since a URL can hold a password.
+	Identity      string `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStoreResponse) Reset() {
+	*x = GetStoreResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStoreResponse) ProtoMessage() {}
+
+func (x *GetStoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStoreResponse.ProtoReflect.Descriptor instead.
+func (*GetStoreResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GetStoreResponse) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
 type CreateStackRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -104,7 +185,7 @@ type CreateStackRequest struct {
 
 func (x *CreateStackRequest) Reset() {
 	*x = CreateStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[0]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -116,7 +197,7 @@ func (x *CreateStackRequest) String() string {
 func (*CreateStackRequest) ProtoMessage() {}
 
 func (x *CreateStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[0]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -129,7 +210,7 @@ func (x *CreateStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateStackRequest.ProtoReflect.Descriptor instead.
 func (*CreateStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{0}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateStackRequest) GetStack() *StackName {
@@ -147,7 +228,7 @@ type CreateStackResponse struct {
 
 func (x *CreateStackResponse) Reset() {
 	*x = CreateStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[1]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -159,7 +240,7 @@ func (x *CreateStackResponse) String() string {
 func (*CreateStackResponse) ProtoMessage() {}
 
 func (x *CreateStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[1]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -172,7 +253,7 @@ func (x *CreateStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateStackResponse.ProtoReflect.Descriptor instead.
 func (*CreateStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{1}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{3}
 }
 
 type ListStacksRequest struct {
@@ -185,7 +266,7 @@ type ListStacksRequest struct {
 
 func (x *ListStacksRequest) Reset() {
 	*x = ListStacksRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[2]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +278,7 @@ func (x *ListStacksRequest) String() string {
 func (*ListStacksRequest) ProtoMessage() {}
 
 func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[2]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +291,7 @@ func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksRequest.ProtoReflect.Descriptor instead.
 func (*ListStacksRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{2}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListStacksRequest) GetProject() string {
@@ -229,7 +310,7 @@ type ListStacksResponse struct {
 
 func (x *ListStacksResponse) Reset() {
 	*x = ListStacksResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[3]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -241,7 +322,7 @@ func (x *ListStacksResponse) String() string {
 func (*ListStacksResponse) ProtoMessage() {}
 
 func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[3]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -254,7 +335,7 @@ func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksResponse.ProtoReflect.Descriptor instead.
 func (*ListStacksResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{3}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListStacksResponse) GetStacks() []*StackInfo {
@@ -278,7 +359,7 @@ type StackInfo struct {
 
 func (x *StackInfo) Reset() {
 	*x = StackInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[4]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +371,7 @@ func (x *StackInfo) String() string {
 func (*StackInfo) ProtoMessage() {}
 
 func (x *StackInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[4]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +384,7 @@ func (x *StackInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StackInfo.ProtoReflect.Descriptor instead.
 func (*StackInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{4}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StackInfo) GetName() *StackName {
@@ -345,7 +426,7 @@ type RemoveStackRequest struct {
 
 func (x *RemoveStackRequest) Reset() {
 	*x = RemoveStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[5]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +438,7 @@ func (x *RemoveStackRequest) String() string {
 func (*RemoveStackRequest) ProtoMessage() {}
 
 func (x *RemoveStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[5]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +451,7 @@ func (x *RemoveStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveStackRequest.ProtoReflect.Descriptor instead.
 func (*RemoveStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{5}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RemoveStackRequest) GetStack() *StackName {
@@ -395,7 +476,7 @@ type RemoveStackResponse struct {
 
 func (x *RemoveStackResponse) Reset() {
 	*x = RemoveStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[6]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +488,7 @@ func (x *RemoveStackResponse) String() string {
 func (*RemoveStackResponse) ProtoMessage() {}
 
 func (x *RemoveStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[6]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +501,7 @@ func (x *RemoveStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveStackResponse.ProtoReflect.Descriptor instead.
 func (*RemoveStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{6}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{8}
 }
 
 type GetOutputsRequest struct {
@@ -433,7 +514,7 @@ type GetOutputsRequest struct {
 
 func (x *GetOutputsRequest) Reset() {
 	*x = GetOutputsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[7]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +526,7 @@ func (x *GetOutputsRequest) String() string {
 func (*GetOutputsRequest) ProtoMessage() {}
 
 func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[7]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +539,7 @@ func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsRequest.ProtoReflect.Descriptor instead.
 func (*GetOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{7}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetOutputsRequest) GetStack() *StackName {
@@ -484,7 +565,7 @@ type GetOutputsResponse struct {
 
 func (x *GetOutputsResponse) Reset() {
 	*x = GetOutputsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[8]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +577,7 @@ func (x *GetOutputsResponse) String() string {
 func (*GetOutputsResponse) ProtoMessage() {}
 
 func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[8]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +590,7 @@ func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsResponse.ProtoReflect.Descriptor instead.
 func (*GetOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{8}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetOutputsResponse) GetOutputs() map[string]*Value {
@@ -528,7 +609,7 @@ type ListEntriesRequest struct {
 
 func (x *ListEntriesRequest) Reset() {
 	*x = ListEntriesRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +621,7 @@ func (x *ListEntriesRequest) String() string {
 func (*ListEntriesRequest) ProtoMessage() {}
 
 func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +634,7 @@ func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesRequest.ProtoReflect.Descriptor instead.
 func (*ListEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{9}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListEntriesRequest) GetStack() *StackName {
@@ -572,7 +653,7 @@ type ListEntriesResponse struct {
 
 func (x *ListEntriesResponse) Reset() {
 	*x = ListEntriesResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +665,7 @@ func (x *ListEntriesResponse) String() string {
 func (*ListEntriesResponse) ProtoMessage() {}
 
 func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +678,7 @@ func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ListEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{10}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListEntriesResponse) GetEntries() []*EntryInfo {
@@ -630,7 +711,7 @@ type EntryInfo struct {
 
 func (x *EntryInfo) Reset() {
 	*x = EntryInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +723,7 @@ func (x *EntryInfo) String() string {
 func (*EntryInfo) ProtoMessage() {}
 
 func (x *EntryInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +736,7 @@ func (x *EntryInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryInfo.ProtoReflect.Descriptor instead.
 func (*EntryInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{11}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EntryInfo) GetEntry() uint64 {
@@ -743,7 +824,7 @@ type ExportStackRequest struct {
 
 func (x *ExportStackRequest) Reset() {
 	*x = ExportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +836,7 @@ func (x *ExportStackRequest) String() string {
 func (*ExportStackRequest) ProtoMessage() {}
 
 func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +849,7 @@ func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackRequest.ProtoReflect.Descriptor instead.
 func (*ExportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{12}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportStackRequest) GetStack() *StackName {
@@ -808,7 +889,7 @@ type ExportStackResponse struct {
 
 func (x *ExportStackResponse) Reset() {
 	*x = ExportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +901,7 @@ func (x *ExportStackResponse) String() string {
 func (*ExportStackResponse) ProtoMessage() {}
 
 func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +914,7 @@ func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackResponse.ProtoReflect.Descriptor instead.
 func (*ExportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{13}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ExportStackResponse) GetChunk() []byte {
@@ -859,7 +940,7 @@ type ImportStackRequest struct {
 
 func (x *ImportStackRequest) Reset() {
 	*x = ImportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +952,7 @@ func (x *ImportStackRequest) String() string {
 func (*ImportStackRequest) ProtoMessage() {}
 
 func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +965,7 @@ func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackRequest.ProtoReflect.Descriptor instead.
 func (*ImportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{14}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ImportStackRequest) GetStack() *StackName {
@@ -931,7 +1012,7 @@ type ImportStackResponse struct {
 
 func (x *ImportStackResponse) Reset() {
 	*x = ImportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1024,7 @@ func (x *ImportStackResponse) String() string {
 func (*ImportStackResponse) ProtoMessage() {}
 
 func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1037,7 @@ func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackResponse.ProtoReflect.Descriptor instead.
 func (*ImportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ImportStackResponse) GetEntries() uint64 {
@@ -975,7 +1056,7 @@ type CheckStackRequest struct {
 
 func (x *CheckStackRequest) Reset() {
 	*x = CheckStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1068,7 @@ func (x *CheckStackRequest) String() string {
 func (*CheckStackRequest) ProtoMessage() {}
 
 func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1081,7 @@ func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackRequest.ProtoReflect.Descriptor instead.
 func (*CheckStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CheckStackRequest) GetStack() *StackName {
@@ -1020,7 +1101,7 @@ type CheckStackResponse struct {
 
 func (x *CheckStackResponse) Reset() {
 	*x = CheckStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1113,7 @@ func (x *CheckStackResponse) String() string {
 func (*CheckStackResponse) ProtoMessage() {}
 
 func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1126,7 @@ func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackResponse.ProtoReflect.Descriptor instead.
 func (*CheckStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CheckStackResponse) GetProblems() []string {
@@ -1067,7 +1148,7 @@ type PendDeleteRequest struct {
 
 func (x *PendDeleteRequest) Reset() {
 	*x = PendDeleteRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1160,7 @@ func (x *PendDeleteRequest) String() string {
 func (*PendDeleteRequest) ProtoMessage() {}
 
 func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1173,7 @@ func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteRequest.ProtoReflect.Descriptor instead.
 func (*PendDeleteRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PendDeleteRequest) GetStack() *StackName {
@@ -1126,7 +1207,7 @@ type PendDeleteResponse struct {
 
 func (x *PendDeleteResponse) Reset() {
 	*x = PendDeleteResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1219,7 @@ func (x *PendDeleteResponse) String() string {
 func (*PendDeleteResponse) ProtoMessage() {}
 
 func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1232,7 @@ func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteResponse.ProtoReflect.Descriptor instead.
 func (*PendDeleteResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PendDeleteResponse) GetUrns() []string {
@@ -1173,7 +1254,7 @@ type UnpendRequest struct {
 
 func (x *UnpendRequest) Reset() {
 	*x = UnpendRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1266,7 @@ func (x *UnpendRequest) String() string {
 func (*UnpendRequest) ProtoMessage() {}
 
 func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1279,7 @@ func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendRequest.ProtoReflect.Descriptor instead.
 func (*UnpendRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UnpendRequest) GetStack() *StackName {
@@ -1231,7 +1312,7 @@ type UnpendResponse struct {
 
 func (x *UnpendResponse) Reset() {
 	*x = UnpendResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1324,7 @@ func (x *UnpendResponse) String() string {
 func (*UnpendResponse) ProtoMessage() {}
 
 func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1337,7 @@ func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendResponse.ProtoReflect.Descriptor instead.
 func (*UnpendResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UnpendResponse) GetUrns() []string {
@@ -1275,7 +1356,7 @@ type ListPendingRequest struct {
 
 func (x *ListPendingRequest) Reset() {
 	*x = ListPendingRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1368,7 @@ func (x *ListPendingRequest) String() string {
 func (*ListPendingRequest) ProtoMessage() {}
 
 func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1381,7 @@ func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingRequest.ProtoReflect.Descriptor instead.
 func (*ListPendingRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListPendingRequest) GetStack() *StackName {
@@ -1319,7 +1400,7 @@ type ListPendingResponse struct {
 
 func (x *ListPendingResponse) Reset() {
 	*x = ListPendingResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1412,7 @@ func (x *ListPendingResponse) String() string {
 func (*ListPendingResponse) ProtoMessage() {}
 
 func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1425,7 @@ func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingResponse.ProtoReflect.Descriptor instead.
 func (*ListPendingResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListPendingResponse) GetEntries() []*PendingEntry {
@@ -1365,7 +1446,7 @@ type PendingEntry struct {
 
 func (x *PendingEntry) Reset() {
 	*x = PendingEntry{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1458,7 @@ func (x *PendingEntry) String() string {
 func (*PendingEntry) ProtoMessage() {}
 
 func (x *PendingEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1471,7 @@ func (x *PendingEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingEntry.ProtoReflect.Descriptor instead.
 func (*PendingEntry) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PendingEntry) GetUrn() string {
@@ -1431,7 +1512,7 @@ type EditStateRequest struct {
 
 func (x *EditStateRequest) Reset() {
 	*x = EditStateRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1524,7 @@ func (x *EditStateRequest) String() string {
 func (*EditStateRequest) ProtoMessage() {}
 
 func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1537,7 @@ func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest.ProtoReflect.Descriptor instead.
 func (*EditStateRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *EditStateRequest) GetStack() *StackName {
@@ -1554,7 +1635,7 @@ type EditStateResponse struct {
 
 func (x *EditStateResponse) Reset() {
 	*x = EditStateResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1647,7 @@ func (x *EditStateResponse) String() string {
 func (*EditStateResponse) ProtoMessage() {}
 
 func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1660,7 @@ func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateResponse.ProtoReflect.Descriptor instead.
 func (*EditStateResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *EditStateResponse) GetUrns() []string {
@@ -1597,7 +1678,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1690,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1703,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
 }
 
 type ListRunsResponse struct {
@@ -1634,7 +1715,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1727,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1740,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunInfo {
@@ -1680,7 +1761,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1773,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1786,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListHistoryRequest) GetStack() *StackName {
@@ -1731,7 +1812,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1824,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1837,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListHistoryResponse) GetRuns() []*RunInfo {
@@ -1783,7 +1864,7 @@ type RunInfo struct {
 
 func (x *RunInfo) Reset() {
 	*x = RunInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1795,7 +1876,7 @@ func (x *RunInfo) String() string {
 func (*RunInfo) ProtoMessage() {}
 
 func (x *RunInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1808,7 +1889,7 @@ func (x *RunInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInfo.ProtoReflect.Descriptor instead.
 func (*RunInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RunInfo) GetId() string {
@@ -1864,7 +1945,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +1957,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1970,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchRequest) GetStack() *StackName {
@@ -1915,7 +1996,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2008,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2021,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WatchResponse) GetEvents() []*Event {
@@ -1961,7 +2042,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2054,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2067,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CancelRequest) GetStack() *StackName {
@@ -2011,7 +2092,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2104,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2117,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{37}
 }
 
 // Drops the resource's entries, and any create in doubt. The objects stay.
@@ -2053,7 +2134,7 @@ type EditStateRequest_Forget struct {
 
 func (x *EditStateRequest_Forget) Reset() {
 	*x = EditStateRequest_Forget{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2065,7 +2146,7 @@ func (x *EditStateRequest_Forget) String() string {
 func (*EditStateRequest_Forget) ProtoMessage() {}
 
 func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2078,7 +2159,7 @@ func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Forget.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Forget) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25, 0}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *EditStateRequest_Forget) GetWithDependents() bool {
@@ -2112,7 +2193,7 @@ type EditStateRequest_Unprotect struct {
 
 func (x *EditStateRequest_Unprotect) Reset() {
 	*x = EditStateRequest_Unprotect{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2205,7 @@ func (x *EditStateRequest_Unprotect) String() string {
 func (*EditStateRequest_Unprotect) ProtoMessage() {}
 
 func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2218,7 @@ func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Unprotect.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Unprotect) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25, 1}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 1}
 }
 
 func (x *EditStateRequest_Unprotect) GetAll() bool {
@@ -2156,7 +2237,7 @@ type EditStateRequest_Rename struct {
 
 func (x *EditStateRequest_Rename) Reset() {
 	*x = EditStateRequest_Rename{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2168,7 +2249,7 @@ func (x *EditStateRequest_Rename) String() string {
 func (*EditStateRequest_Rename) ProtoMessage() {}
 
 func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2181,7 +2262,7 @@ func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Rename.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Rename) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25, 2}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 2}
 }
 
 func (x *EditStateRequest_Rename) GetName() string {
@@ -2202,7 +2283,7 @@ type EditStateRequest_Taint struct {
 
 func (x *EditStateRequest_Taint) Reset() {
 	*x = EditStateRequest_Taint{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2214,7 +2295,7 @@ func (x *EditStateRequest_Taint) String() string {
 func (*EditStateRequest_Taint) ProtoMessage() {}
 
 func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2227,7 +2308,7 @@ func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Taint.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Taint) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25, 3}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 3}
 }
 
 func (x *EditStateRequest_Taint) GetUndo() bool {
@@ -2241,7 +2322,10 @@ var File_resmon_v1_stacks_proto protoreflect.FileDescriptor
 
 const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\n" +
-	"\x16resmon/v1/stacks.proto\x12\tresmon.v1\x1a\x15resmon/v1/event.proto\x1a\x18resmon/v1/resource.proto\x1a\x15resmon/v1/value.proto\"@\n" +
+	"\x16resmon/v1/stacks.proto\x12\tresmon.v1\x1a\x15resmon/v1/event.proto\x1a\x18resmon/v1/resource.proto\x1a\x15resmon/v1/value.proto\"\x11\n" +
+	"\x0fGetStoreRequest\".\n" +
+	"\x10GetStoreResponse\x12\x1a\n" +
+	"\bidentity\x18\x01 \x01(\tR\bidentity\"@\n" +
 	"\x12CreateStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"\x15\n" +
 	"\x13CreateStackResponse\"-\n" +
@@ -2381,8 +2465,9 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x15PENDING_REASON_VACANT\x10\x04\x12\"\n" +
 	"\x1ePENDING_REASON_CREATE_IN_DOUBT\x10\x05\x12\"\n" +
 	"\x1ePENDING_REASON_UPDATE_IN_DOUBT\x10\x06\x12\"\n" +
-	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a2\xa5\t\n" +
-	"\x06Stacks\x12L\n" +
+	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a2\xea\t\n" +
+	"\x06Stacks\x12C\n" +
+	"\bGetStore\x12\x1a.resmon.v1.GetStoreRequest\x1a\x1b.resmon.v1.GetStoreResponse\x12L\n" +
 	"\vCreateStack\x12\x1d.resmon.v1.CreateStackRequest\x1a\x1e.resmon.v1.CreateStackResponse\x12I\n" +
 	"\n" +
 	"ListStacks\x12\x1c.resmon.v1.ListStacksRequest\x1a\x1d.resmon.v1.ListStacksResponse\x12L\n" +
@@ -2417,123 +2502,127 @@ func file_resmon_v1_stacks_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_stacks_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_resmon_v1_stacks_proto_goTypes = []any{
 	(PendingReason)(0),                 // 0: resmon.v1.PendingReason
-	(*CreateStackRequest)(nil),         // 1: resmon.v1.CreateStackRequest
-	(*CreateStackResponse)(nil),        // 2: resmon.v1.CreateStackResponse
-	(*ListStacksRequest)(nil),          // 3: resmon.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),         // 4: resmon.v1.ListStacksResponse
-	(*StackInfo)(nil),                  // 5: resmon.v1.StackInfo
-	(*RemoveStackRequest)(nil),         // 6: resmon.v1.RemoveStackRequest
-	(*RemoveStackResponse)(nil),        // 7: resmon.v1.RemoveStackResponse
-	(*GetOutputsRequest)(nil),          // 8: resmon.v1.GetOutputsRequest
-	(*GetOutputsResponse)(nil),         // 9: resmon.v1.GetOutputsResponse
-	(*ListEntriesRequest)(nil),         // 10: resmon.v1.ListEntriesRequest
-	(*ListEntriesResponse)(nil),        // 11: resmon.v1.ListEntriesResponse
-	(*EntryInfo)(nil),                  // 12: resmon.v1.EntryInfo
-	(*ExportStackRequest)(nil),         // 13: resmon.v1.ExportStackRequest
-	(*ExportStackResponse)(nil),        // 14: resmon.v1.ExportStackResponse
-	(*ImportStackRequest)(nil),         // 15: resmon.v1.ImportStackRequest
-	(*ImportStackResponse)(nil),        // 16: resmon.v1.ImportStackResponse
-	(*CheckStackRequest)(nil),          // 17: resmon.v1.CheckStackRequest
-	(*CheckStackResponse)(nil),         // 18: resmon.v1.CheckStackResponse
-	(*PendDeleteRequest)(nil),          // 19: resmon.v1.PendDeleteRequest
-	(*PendDeleteResponse)(nil),         // 20: resmon.v1.PendDeleteResponse
-	(*UnpendRequest)(nil),              // 21: resmon.v1.UnpendRequest
-	(*UnpendResponse)(nil),             // 22: resmon.v1.UnpendResponse
-	(*ListPendingRequest)(nil),         // 23: resmon.v1.ListPendingRequest
-	(*ListPendingResponse)(nil),        // 24: resmon.v1.ListPendingResponse
-	(*PendingEntry)(nil),               // 25: resmon.v1.PendingEntry
-	(*EditStateRequest)(nil),           // 26: resmon.v1.EditStateRequest
-	(*EditStateResponse)(nil),          // 27: resmon.v1.EditStateResponse
-	(*ListRunsRequest)(nil),            // 28: resmon.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),           // 29: resmon.v1.ListRunsResponse
-	(*ListHistoryRequest)(nil),         // 30: resmon.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 31: resmon.v1.ListHistoryResponse
-	(*RunInfo)(nil),                    // 32: resmon.v1.RunInfo
-	(*WatchRequest)(nil),               // 33: resmon.v1.WatchRequest
-	(*WatchResponse)(nil),              // 34: resmon.v1.WatchResponse
-	(*CancelRequest)(nil),              // 35: resmon.v1.CancelRequest
-	(*CancelResponse)(nil),             // 36: resmon.v1.CancelResponse
-	nil,                                // 37: resmon.v1.GetOutputsResponse.OutputsEntry
-	(*EditStateRequest_Forget)(nil),    // 38: resmon.v1.EditStateRequest.Forget
-	(*EditStateRequest_Unprotect)(nil), // 39: resmon.v1.EditStateRequest.Unprotect
-	(*EditStateRequest_Rename)(nil),    // 40: resmon.v1.EditStateRequest.Rename
-	(*EditStateRequest_Taint)(nil),     // 41: resmon.v1.EditStateRequest.Taint
-	(*StackName)(nil),                  // 42: resmon.v1.StackName
-	(ResourceKind)(0),                  // 43: resmon.v1.ResourceKind
-	(*Summary)(nil),                    // 44: resmon.v1.Summary
-	(*Event)(nil),                      // 45: resmon.v1.Event
-	(*Value)(nil),                      // 46: resmon.v1.Value
+	(*GetStoreRequest)(nil),            // 1: resmon.v1.GetStoreRequest
+	(*GetStoreResponse)(nil),           // 2: resmon.v1.GetStoreResponse
+	(*CreateStackRequest)(nil),         // 3: resmon.v1.CreateStackRequest
+	(*CreateStackResponse)(nil),        // 4: resmon.v1.CreateStackResponse
+	(*ListStacksRequest)(nil),          // 5: resmon.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),         // 6: resmon.v1.ListStacksResponse
+	(*StackInfo)(nil),                  // 7: resmon.v1.StackInfo
+	(*RemoveStackRequest)(nil),         // 8: resmon.v1.RemoveStackRequest
+	(*RemoveStackResponse)(nil),        // 9: resmon.v1.RemoveStackResponse
+	(*GetOutputsRequest)(nil),          // 10: resmon.v1.GetOutputsRequest
+	(*GetOutputsResponse)(nil),         // 11: resmon.v1.GetOutputsResponse
+	(*ListEntriesRequest)(nil),         // 12: resmon.v1.ListEntriesRequest
+	(*ListEntriesResponse)(nil),        // 13: resmon.v1.ListEntriesResponse
+	(*EntryInfo)(nil),                  // 14: resmon.v1.EntryInfo
+	(*ExportStackRequest)(nil),         // 15: resmon.v1.ExportStackRequest
+	(*ExportStackResponse)(nil),        // 16: resmon.v1.ExportStackResponse
+	(*ImportStackRequest)(nil),         // 17: resmon.v1.ImportStackRequest
+	(*ImportStackResponse)(nil),        // 18: resmon.v1.ImportStackResponse
+	(*CheckStackRequest)(nil),          // 19: resmon.v1.CheckStackRequest
+	(*CheckStackResponse)(nil),         // 20: resmon.v1.CheckStackResponse
+	(*PendDeleteRequest)(nil),          // 21: resmon.v1.PendDeleteRequest
+	(*PendDeleteResponse)(nil),         // 22: resmon.v1.PendDeleteResponse
+	(*UnpendRequest)(nil),              // 23: resmon.v1.UnpendRequest
+	(*UnpendResponse)(nil),             // 24: resmon.v1.UnpendResponse
+	(*ListPendingRequest)(nil),         // 25: resmon.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),        // 26: resmon.v1.ListPendingResponse
+	(*PendingEntry)(nil),               // 27: resmon.v1.PendingEntry
+	(*EditStateRequest)(nil),           // 28: resmon.v1.EditStateRequest
+	(*EditStateResponse)(nil),          // 29: resmon.v1.EditStateResponse
+	(*ListRunsRequest)(nil),            // 30: resmon.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),           // 31: resmon.v1.ListRunsResponse
+	(*ListHistoryRequest)(nil),         // 32: resmon.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 33: resmon.v1.ListHistoryResponse
+	(*RunInfo)(nil),                    // 34: resmon.v1.RunInfo
+	(*WatchRequest)(nil),               // 35: resmon.v1.WatchRequest
+	(*WatchResponse)(nil),              // 36: resmon.v1.WatchResponse
+	(*CancelRequest)(nil),              // 37: resmon.v1.CancelRequest
+	(*CancelResponse)(nil),             // 38: resmon.v1.CancelResponse
+	nil,                                // 39: resmon.v1.GetOutputsResponse.OutputsEntry
+	(*EditStateRequest_Forget)(nil),    // 40: resmon.v1.EditStateRequest.Forget
+	(*EditStateRequest_Unprotect)(nil), // 41: resmon.v1.EditStateRequest.Unprotect
+	(*EditStateRequest_Rename)(nil),    // 42: resmon.v1.EditStateRequest.Rename
+	(*EditStateRequest_Taint)(nil),     // 43: resmon.v1.EditStateRequest.Taint
+	(*StackName)(nil),                  // 44: resmon.v1.StackName
+	(ResourceKind)(0),                  // 45: resmon.v1.ResourceKind
+	(*Summary)(nil),                    // 46: resmon.v1.Summary
+	(*Event)(nil),                      // 47: resmon.v1.Event
+	(*Value)(nil),                      // 48: resmon.v1.Value
 }
 var file_resmon_v1_stacks_proto_depIdxs = []int32{
-	42, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
-	5,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
-	42, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
-	42, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
-	42, // 4: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
-	37, // 5: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
-	42, // 6: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
-	12, // 7: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
-	43, // 8: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
+	44, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
+	7,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
+	44, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
+	44, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
+	44, // 4: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
+	39, // 5: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
+	44, // 6: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
+	14, // 7: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
+	45, // 8: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
 	0,  // 9: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
-	42, // 10: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
-	42, // 11: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
-	42, // 12: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
-	42, // 13: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
-	42, // 14: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
-	42, // 15: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
-	25, // 16: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
+	44, // 10: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
+	44, // 11: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
+	44, // 12: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
+	44, // 13: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
+	44, // 14: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
+	44, // 15: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
+	27, // 16: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
 	0,  // 17: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
-	42, // 18: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
-	38, // 19: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
-	39, // 20: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
-	40, // 21: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
-	41, // 22: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
-	32, // 23: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
-	42, // 24: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
-	32, // 25: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
-	42, // 26: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
-	44, // 27: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
-	42, // 28: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
-	45, // 29: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
-	42, // 30: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
-	46, // 31: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
-	1,  // 32: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
-	3,  // 33: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
-	6,  // 34: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
-	8,  // 35: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
-	10, // 36: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
-	13, // 37: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
-	15, // 38: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
-	17, // 39: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
-	19, // 40: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
-	21, // 41: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
-	23, // 42: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
-	26, // 43: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
-	28, // 44: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
-	30, // 45: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
-	33, // 46: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
-	35, // 47: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
-	2,  // 48: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
-	4,  // 49: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
-	7,  // 50: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
-	9,  // 51: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
-	11, // 52: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
-	14, // 53: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
-	16, // 54: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
-	18, // 55: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
-	20, // 56: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
-	22, // 57: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
-	24, // 58: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
-	27, // 59: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
-	29, // 60: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
-	31, // 61: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
-	34, // 62: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
-	36, // 63: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
-	48, // [48:64] is the sub-list for method output_type
-	32, // [32:48] is the sub-list for method input_type
+	44, // 18: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
+	40, // 19: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
+	41, // 20: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
+	42, // 21: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
+	43, // 22: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
+	34, // 23: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
+	44, // 24: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
+	34, // 25: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
+	44, // 26: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
+	46, // 27: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
+	44, // 28: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
+	47, // 29: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
+	44, // 30: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
+	48, // 31: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
+	1,  // 32: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
+	3,  // 33: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
+	5,  // 34: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
+	8,  // 35: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
+	10, // 36: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
+	12, // 37: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
+	15, // 38: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
+	17, // 39: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
+	19, // 40: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
+	21, // 41: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
+	23, // 42: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
+	25, // 43: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
+	28, // 44: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
+	30, // 45: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
+	32, // 46: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
+	35, // 47: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
+	37, // 48: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
+	2,  // 49: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
+	4,  // 50: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
+	6,  // 51: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
+	9,  // 52: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
+	11, // 53: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
+	13, // 54: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
+	16, // 55: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
+	18, // 56: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
+	20, // 57: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
+	22, // 58: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
+	24, // 59: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
+	26, // 60: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
+	29, // 61: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
+	31, // 62: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
+	33, // 63: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
+	36, // 64: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
+	38, // 65: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
+	49, // [49:66] is the sub-list for method output_type
+	32, // [32:49] is the sub-list for method input_type
 	32, // [32:32] is the sub-list for extension type_name
 	32, // [32:32] is the sub-list for extension extendee
 	0,  // [0:32] is the sub-list for field type_name
@@ -2547,8 +2636,8 @@ func file_resmon_v1_stacks_proto_init() {
 	file_resmon_v1_event_proto_init()
 	file_resmon_v1_resource_proto_init()
 	file_resmon_v1_value_proto_init()
-	file_resmon_v1_stacks_proto_msgTypes[11].OneofWrappers = []any{}
-	file_resmon_v1_stacks_proto_msgTypes[25].OneofWrappers = []any{
+	file_resmon_v1_stacks_proto_msgTypes[13].OneofWrappers = []any{}
+	file_resmon_v1_stacks_proto_msgTypes[27].OneofWrappers = []any{
 		(*EditStateRequest_Forget_)(nil),
 		(*EditStateRequest_Unprotect_)(nil),
 		(*EditStateRequest_Rename_)(nil),
@@ -2560,7 +2649,7 @@ func file_resmon_v1_stacks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_stacks_proto_rawDesc), len(file_resmon_v1_stacks_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	Stacks_GetStore_FullMethodName    = "/resmon.v1.Stacks/GetStore"
 	Stacks_CreateStack_FullMethodName = "/resmon.v1.Stacks/CreateStack"
 	Stacks_ListStacks_FullMethodName  = "/resmon.v1.Stacks/ListStacks"
 	Stacks_RemoveStack_FullMethodName = "/resmon.v1.Stacks/RemoveStack"
@@ -47,6 +48,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type StacksClient interface {
+	// Which store the daemon keeps its stacks in.
+	GetStore(ctx context.Context, in *GetStoreRequest, opts ...grpc.CallOption) (*GetStoreResponse, error)
 	CreateStack(ctx context.Context, in *CreateStackRequest, opts ...grpc.CallOption) (*CreateStackResponse, error)
 	ListStacks(ctx context.Context, in *ListStacksRequest, opts ...grpc.CallOption) (*ListStacksResponse, error)
 	RemoveStack(ctx context.Context, in *RemoveStackRequest, opts ...grpc.CallOption) (*RemoveStackResponse, error)
@@ -85,6 +88,16 @@ type stacksClient struct {
 
 func NewStacksClient(cc grpc.ClientConnInterface) StacksClient {
 	return &stacksClient{cc}
+}
+
+func (c *stacksClient) GetStore(ctx context.Context, in *GetStoreRequest, opts ...grpc.CallOption) (*GetStoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetStoreResponse)
+	err := c.cc.Invoke(ctx, Stacks_GetStore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *stacksClient) CreateStack(ctx context.Context, in *CreateStackRequest, opts ...grpc.CallOption) (*CreateStackResponse, error) {
@@ -281,6 +294,8 @@ func (c *stacksClient) Cancel(ctx context.Context, in *CancelRequest, opts ...gr
 // All implementations must embed UnimplementedStacksServer
 // for forward compatibility.
 type StacksServer interface {
+	// Which store the daemon keeps its stacks in.
+	GetStore(context.Context, *GetStoreRequest) (*GetStoreResponse, error)
 	CreateStack(context.Context, *CreateStackRequest) (*CreateStackResponse, error)
 	ListStacks(context.Context, *ListStacksRequest) (*ListStacksResponse, error)
 	RemoveStack(context.Context, *RemoveStackRequest) (*RemoveStackResponse, error)
@@ -321,6 +336,9 @@ type StacksServer interface {
 // pointer dereference when methods are called.
 type UnimplementedStacksServer struct{}
 
+func (UnimplementedStacksServer) GetStore(context.Context, *GetStoreRequest) (*GetStoreResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method GetStore not implemented")
+}
 func (UnimplementedStacksServer) CreateStack(context.Context, *CreateStackRequest) (*CreateStackResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method CreateStack not implemented")
 }
@@ -388,6 +406,24 @@ func RegisterStacksServer(s grpc.ServiceRegistrar, srv StacksServer) {
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&Stacks_ServiceDesc, srv)
+}
+
+func _Stacks_GetStore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetStoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).GetStore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_GetStore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).GetStore(ctx, req.(*GetStoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _Stacks_CreateStack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -653,6 +689,10 @@ var Stacks_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "resmon.v1.Stacks",
 	HandlerType: (*StacksServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "GetStore",
+			Handler:    _Stacks_GetStore_Handler,
+		},
 		{
 			MethodName: "CreateStack",
 			Handler:    _Stacks_CreateStack_Handler,

@@ -1,23 +1,63 @@
 //! `resmon schema` and `gen`: what an installed Terraform provider offers.
 
-use resmon_provider_terraform::{Language, TerraformHost};
+use futures::TryStreamExt;
+use resmon_daemon::Embedded;
+use resmon_proto::v1::schemas_client::SchemasClient;
+use resmon_proto::v1::{DescribeSchemaRequest, GenerateClassesRequest, Language, Workspace};
+use resmon_sdk::{Connection, Endpoint};
+use tonic::{Code, Status};
 
 use crate::args::{GenArgs, SchemaArgs, Target};
 use crate::failure::{Failure, Result};
-use crate::terminal;
+use crate::{daemon, terminal};
+
+const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
 
 pub async fn describe(SchemaArgs { subject, version }: SchemaArgs) -> Result<()> {
-    let host = TerraformHost::new(resmon_daemon::home());
-    let text = host.describe(&subject, version.as_deref()).await.map_err(Failure::failed)?;
-    terminal::print_value(text.trim_end())
+    print(async |daemon| {
+        let (subject, version) = (subject.clone(), version.clone().unwrap_or_default());
+        let request = DescribeSchemaRequest { subject, version, workspace: workspace() };
+        let pieces = SchemasClient::new(daemon.channel()).describe_schema(request).await?;
+        pieces.into_inner().map_ok(|piece| piece.text).try_collect().await
+    })
+    .await
 }
 
 pub async fn generate(GenArgs { language, provider, types, version }: GenArgs) -> Result<()> {
     let language = match language {
         Target::Python => Language::Python,
-        Target::Typescript => Language::TypeScript,
+        Target::Typescript => Language::Typescript,
     };
-    let host = TerraformHost::new(resmon_daemon::home());
-    let source = host.generate(language, &provider, version.as_deref(), &types).await;
-    terminal::print_value(source.map_err(Failure::failed)?.trim_end())
+    print(async |daemon| {
+        let request = GenerateClassesRequest {
+            language: language.into(),
+            provider: provider.clone(),
+            types: types.clone(),
+            version: version.clone().unwrap_or_default(),
+            workspace: workspace(),
+        };
+        let pieces = SchemasClient::new(daemon.channel()).generate_classes(request).await?;
+        pieces.into_inner().map_ok(|piece| piece.text).try_collect().await
+    })
+    .await
+}
+
+/// Asks the daemon or, if there is none or it is too old, a server in this process.
+async fn print(ask: impl AsyncFn(&Connection) -> Result<String, Status>) -> Result<()> {
+    if let Some(daemon) = daemon::find().await? {
+        match ask(&daemon).await {
+            Err(status) if status.code() == Code::Unimplemented => {}
+            text => return terminal::print_value(text?.trim_end()),
+        }
+    }
+    let embedded = Embedded::start_for_schemas().map_err(Failure::failed)?;
+    let text = ask(&Endpoint::new(embedded.address()).connect().await?).await;
+    embedded.shut_down().await;
+    terminal::print_value(text?.trim_end())
+}
+
+/// Only where providers are: a schema takes no credentials.
+fn workspace() -> Option<Workspace> {
+    let environment = [(SEARCH_PATH.into(), crate::variable(SEARCH_PATH)?)].into();
+    Some(Workspace { directory: std::env::current_dir().ok()?.display().to_string(), environment })
 }

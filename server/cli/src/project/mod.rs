@@ -51,12 +51,11 @@ pub enum Program {
 }
 
 /// A Pulumi provider that the project brings along.
-#[derive(Debug, PartialEq, serde::Serialize)]
+#[derive(Debug, PartialEq)]
 pub struct LocalPlugin {
-    name: String,
-    path: PathBuf,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    version: Option<String>,
+    pub name: String,
+    pub path: PathBuf,
+    pub version: Option<String>,
 }
 
 impl Project {

@@ -44,10 +44,11 @@ impl Launcher {
     pub async fn new(project: &Project, command: &[String], needed: bool) -> Result<Self> {
         let mut launcher =
             Self { kind: Kind::Nothing, directory: project.root.clone(), environment: inherited() };
+        if !command.is_empty() {
+            launcher.kind = Kind::Command { words: command.into(), directory: ".".into() };
+            return Ok(launcher);
+        }
         match &project.program {
-            _ if !command.is_empty() => {
-                launcher.kind = Kind::Command { words: command.into(), directory: ".".into() };
-            }
             Some(Program::Command(words)) => {
                 launcher.kind =
                     Kind::Command { words: words.clone(), directory: project.root.clone() };
@@ -69,10 +70,6 @@ impl Launcher {
             }
             None if needed => return Err(nothing_to_run(project)),
             None => {}
-        }
-        if !project.plugins.is_empty() {
-            let plugins = serde_json::to_string(&project.plugins).map_err(Failure::invalid)?;
-            launcher.environment.insert("RESMON_PULUMI_PLUGINS".into(), plugins);
         }
         Ok(launcher)
     }

@@ -9,7 +9,7 @@ mod signals;
 use std::fs;
 
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{Mode, Open, Outcome, RunOptions};
+use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions};
 
 pub use request::Request;
 
@@ -23,8 +23,9 @@ use crate::daemon::Daemon;
 use crate::display::Display;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, Readers};
+use crate::project::LocalPlugin;
 use crate::project::guard::Pulumi;
-use crate::terminal;
+use crate::{compat, terminal};
 
 pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
     let mut context = Context::new(globals, None).await?;
@@ -50,7 +51,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         if needed {
             launcher.prepare().await?;
         }
-        let open = Open {
+        let mut open = Open {
             stack: context.wire_name(),
             create: request.create,
             operation: Some(request.operation.clone()),
@@ -61,7 +62,9 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
             // A daemon elsewhere has no use for this machine's credentials.
             workspace: daemon.is_local().then(|| launcher.workspace()),
             lock_timeout_seconds: request.args.lock_timeout.unwrap_or_default(),
+            plugins: context.project.plugins.iter().map(plugin).collect(),
         };
+        compat::pass_plugins(&daemon.connection, &mut open).await?;
         let (stack, signals) = (&context.stack, &mut Signals::listen()?);
         let session =
             Session { daemon, launcher: &launcher, stack, display: &mut display, signals };
@@ -73,7 +76,9 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
     })
     .await?;
 
-    if let Some(path) = request.save_plan.filter(|_| ending.outcome == Outcome::Succeeded) {
+    if let Some(path) = request.save_plan
+        && ending.outcome == Outcome::Succeeded
+    {
         files::write(&path, &ending.plan, Readers::Owner)?;
         terminal::note(format!("Saved. To apply it: resmon up --plan {}", path.display()));
     }
@@ -125,6 +130,11 @@ fn options(context: &Context, request: &Request) -> Result<RunOptions> {
         conflict_patterns: context.project.conflict_patterns.clone(),
         ..request.options.clone()
     })
+}
+
+fn plugin(LocalPlugin { name, path, version }: &LocalPlugin) -> ProjectPlugin {
+    let (path, version) = (path.display().to_string(), version.clone().unwrap_or_default());
+    ProjectPlugin { name: name.clone(), path, version }
 }
 
 /// Refuses a stack that the user is unlikely to mean.

@@ -58,6 +58,7 @@ impl Project {
             environment: [("PATH".into(), "/usr/bin:/bin".into()), ("RUN".into(), "run".into())]
                 .into(),
             directory: folder.path().into(),
+            plugins: Vec::new(),
             config: Properties::new(),
             log: tokio::sync::mpsc::channel(1).0,
         };

@@ -21,15 +21,22 @@ fn the_project_comes_before_the_path_and_the_path_before_installs() {
     let (installed, ambient) = (install(root, "1.0.0"), Location::Executable(executable(&bin, "")));
     write(&root.join("local/PulumiPlugin.yaml"), "runtime: python");
     let path = ("PATH", bin.to_str().unwrap());
-    let project = (PROJECT_PLUGINS, r#"[{"name": "acme", "path": "local", "version": "1.0.0"}]"#);
-    let found =
-        |version, variables: &[_]| look(root, json!({"version": version}), variables).unwrap();
+    let project = [ProjectPlugin {
+        name: "acme".into(),
+        path: "local".into(),
+        version: Some("1.0.0".into()),
+    }];
+    let found = |version, variables: &[_], plugins: &[ProjectPlugin]| {
+        let variables = [&[("HOME", root.to_str().unwrap())], variables].concat();
+        let context = Context { plugins: plugins.into(), ..context(root, &variables).0 };
+        find(&Wanted::of(&spec(json!({"version": version}))).unwrap(), &context).unwrap()
+    };
 
-    assert_eq!(found("1.0.0", &[path, project]), Location::Source(root.join("local")));
-    assert_eq!(found("2.0.0", &[path, project]), ambient);
-    assert_eq!(found("1.0.0", &[path, ("PULUMI_IGNORE_AMBIENT_PLUGINS", "true")]), installed);
+    assert_eq!(found("1.0.0", &[path], &project), Location::Source(root.join("local")));
+    assert_eq!(found("2.0.0", &[path], &project), ambient);
+    assert_eq!(found("1.0.0", &[path, ("PULUMI_IGNORE_AMBIENT_PLUGINS", "true")], &[]), installed);
     let debugged = ("PULUMI_DEBUG_PROVIDERS", "other:1,acme:2");
-    assert_eq!(found("1.0.0", &[path, project, debugged]), Location::Running(2));
+    assert_eq!(found("1.0.0", &[path, debugged], &project), Location::Running(2));
 }
 
 #[test]

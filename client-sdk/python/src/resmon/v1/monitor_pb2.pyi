@@ -111,7 +111,7 @@ class ServerMessage(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds")
+    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +132,7 @@ class Open(_message.Message):
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     LOCK_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PLUGINS_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     up: Up
@@ -144,7 +145,8 @@ class Open(_message.Message):
     options: RunOptions
     workspace: Workspace
     lock_timeout_seconds: float
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., **kwargs) -> None: ...
+    plugins: _containers.RepeatedCompositeFieldContainer[ProjectPlugin]
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., **kwargs) -> None: ...
 
 class Up(_message.Message):
     __slots__ = ()
@@ -268,6 +270,16 @@ class Workspace(_message.Message):
     directory: str
     environment: _containers.ScalarMap[str, str]
     def __init__(self, directory: _Optional[str] = ..., environment: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class ProjectPlugin(_message.Message):
+    __slots__ = ("name", "path", "version")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    path: str
+    version: str
+    def __init__(self, name: _Optional[str] = ..., path: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("run_id",)

@@ -28,6 +28,16 @@ PENDING_REASON_CREATE_IN_DOUBT: PendingReason
 PENDING_REASON_UPDATE_IN_DOUBT: PendingReason
 PENDING_REASON_DELETE_IN_DOUBT: PendingReason
 
+class GetStoreRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetStoreResponse(_message.Message):
+    __slots__ = ("identity",)
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    identity: str
+    def __init__(self, identity: _Optional[str] = ...) -> None: ...
+
 class CreateStackRequest(_message.Message):
     __slots__ = ("stack",)
     STACK_FIELD_NUMBER: _ClassVar[int]

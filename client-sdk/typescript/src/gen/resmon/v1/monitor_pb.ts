@@ -34,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/monitor.proto.
  */
 export const file_resmon_v1_monitor: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIsIECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQimgIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAQgYKBGtpbmQipgQKBE9wZW4SIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBmNyZWF0ZRgCIAEoCBIbCgJ1cBgDIAEoCzINLnJlc21vbi52MS5VcEgAEiUKB2Rlc3Ryb3kYBCABKAsyEi5yZXNtb24udjEuRGVzdHJveUgAEiUKB3JlZnJlc2gYBSABKAsyEi5yZXNtb24udjEuUmVmcmVzaEgAEiMKBmltcG9ydBgGIAEoCzIRLnJlc21vbi52MS5JbXBvcnRIABIhCgVhZG9wdBgHIAEoCzIQLnJlc21vbi52MS5BZG9wdEgAEh0KBG1vZGUYCCABKA4yDy5yZXNtb24udjEuTW9kZRInCgdwcm9ncmFtGAkgASgOMhYucmVzbW9uLnYxLlByb2dyYW1LaW5kEisKBmNvbmZpZxgKIAMoCzIbLnJlc21vbi52MS5PcGVuLkNvbmZpZ0VudHJ5EiYKB29wdGlvbnMYCyABKAsyFS5yZXNtb24udjEuUnVuT3B0aW9ucxInCgl3b3Jrc3BhY2UYDCABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEhwKFGxvY2tfdGltZW91dF9zZWNvbmRzGA0gASgBGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAFCCwoJb3BlcmF0aW9uIgQKAlVwIgkKB0Rlc3Ryb3kiCQoHUmVmcmVzaCJjCgZJbXBvcnQSDAoEdHlwZRgBIAEoCRIMCgRuYW1lGAIgASgJEgoKAmlkGAMgASgJEg4KBnBhcmVudBgEIAEoCRIQCghwcm92aWRlchgFIAEoCRIPCgdwcm90ZWN0GAYgASgIIiUKBUFkb3B0EhAKCHJlc291cmNlGAEgASgJEgoKAmlkGAIgASgJIisKC0NvbmZpZ1ZhbHVlEgwKBHRleHQYASABKAkSDgoGc2VjcmV0GAIgASgIIpsECgpSdW5PcHRpb25zEjsKFGRlbGV0ZV9iZWZvcmVfY3JlYXRlGAEgASgOMh0ucmVzbW9uLnYxLkRlbGV0ZUJlZm9yZUNyZWF0ZRIZChFjb25mbGljdF9wYXR0ZXJucxgCIAMoCRIWCg5kZXRlY3RfcmVuYW1lcxgDIAEoCBIUCgx1bnRpbF9zdGFibGUYBCABKAgSDwoHcmVmcmVzaBgFIAEoCBITCgtydW5fcHJvZ3JhbRgGIAEoCBIZChFjb250aW51ZV9vbl9lcnJvchgHIAEoCBIZChFleHBlY3Rfbm9fY2hhbmdlcxgIIAEoCBIPCgd0YXJnZXRzGAkgAygJEhkKEXRhcmdldF9kZXBlbmRlbnRzGAogASgIEhAKCGV4Y2x1ZGVzGAsgAygJEhoKEmV4Y2x1ZGVfZGVwZW5kZW50cxgMIAEoCBIQCghyZXBsYWNlcxgNIAMoCRIQCghwYXJhbGxlbBgOIAEoDRIVCg1zdG9wX2luX2RvdWJ0GA8gASgIEhEKCXNhdmVfcGxhbhgQIAEoCBIMCgRwbGFuGBEgASgMEisKCHBvbGljaWVzGBIgAygLMhkucmVzbW9uLnYxLlByb3ZpZGVyUG9saWN5EhQKDHNraXBfcmVmcmVzaBgTIAEoCBIyCg9wcm92aWRlcl9jaGFuZ2UYFCABKA4yGS5yZXNtb24udjEuUHJvdmlkZXJDaGFuZ2UivwEKDlByb3ZpZGVyUG9saWN5Eg0KBXNjb3BlGAEgASgJEhMKC2NvbmN1cnJlbmN5GAIgASgNEhgKEGNhbGxzX3Blcl9zZWNvbmQYAyABKAESGAoQZGVhZGxpbmVfc2Vjb25kcxgEIAEoARIPCgdyZXRyaWVzGAUgASgNEhcKD2JhY2tvZmZfc2Vjb25kcxgGIAEoARIQCghyZXRyeV9vbhgHIAMoCRIZChFoYXJtbGVzc19zZXR0aW5ncxgIIAMoCSKOAQoJV29ya3NwYWNlEhEKCWRpcmVjdG9yeRgBIAEoCRI6CgtlbnZpcm9ubWVudBgCIAMoCzIlLnJlc21vbi52MS5Xb3Jrc3BhY2UuRW52aXJvbm1lbnRFbnRyeRoyChBFbnZpcm9ubWVudEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSKCAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkaRQoLQ29uZmlnRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYucmVzbW9uLnYxLkNvbmZpZ1ZhbHVlOgI4ASImCghTdG9wUGFzcxIMCgRwYXNzGAEgASgNEgwKBHBsYW4YAiABKAwiZAoFQXdhaXQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIpCgZzb3VyY2UYAyABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24iQwoGQW5zd2VyEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSHwoFdmFsdWUYAyABKAsyEC5yZXNtb24udjEuVmFsdWUiFwoESWRsZRIPCgdhbnN3ZXJzGAEgASgEIqsBCgZFeHBvcnQSLwoHb3V0cHV0cxgBIAMoCzIeLnJlc21vbi52MS5FeHBvcnQuT3V0cHV0c0VudHJ5EikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbhpFCgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEiQKBXZhbHVlGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb246AjgBInYKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIIi8KC1Byb2dyYW1FeGl0EhEKCXN1Y2NlZWRlZBgBIAEoCBINCgVlcnJvchgCIAEoCSIVChNDb25maXJtYXRpb25SZXF1ZXN0Ih8KDENvbmZpcm1hdGlvbhIPCgdwcm9jZWVkGAEgASgIIisKDENhbmNlbGxhdGlvbhIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAEgASgIKnYKBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEg4KCk1PREVfQVBQTFkQARIQCgxNT0RFX1BSRVZJRVcQAhIbChdNT0RFX1BSRVZJRVdfVEhFTl9BUFBMWRADEhkKFU1PREVfUFJFVklFV19USEVOX0FTSxAEKngKC1Byb2dyYW1LaW5kEhwKGFBST0dSQU1fS0lORF9VTlNQRUNJRklFRBAAEhcKE1BST0dSQU1fS0lORF9JTkxJTkUQARIZChVQUk9HUkFNX0tJTkRfTEFVTkNIRUQQAhIXChNQUk9HUkFNX0tJTkRfUFVMVU1JEAMqawoOUHJvdmlkZXJDaGFuZ2USHwobUFJPVklERVJfQ0hBTkdFX1VOU1BFQ0lGSUVEEAASHgoaUFJPVklERVJfQ0hBTkdFX1NBTUVfUExBQ0UQARIYChRQUk9WSURFUl9DSEFOR0VfTU9WRRACKoEBChJEZWxldGVCZWZvcmVDcmVhdGUSJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfVU5TUEVDSUZJRUQQABIfChtERUxFVEVfQkVGT1JFX0NSRUFURV9BTFdBWVMQARIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9PTl9DT05GTElDVBACMkMKB01vbml0b3ISOAoDUnVuEhUucmVzbW9uLnYxLlJ1blJlcXVlc3QaFi5yZXNtb24udjEuUnVuUmVzcG9uc2UoATABYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIsIECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQimgIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAQgYKBGtpbmQi0QQKBE9wZW4SIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBmNyZWF0ZRgCIAEoCBIbCgJ1cBgDIAEoCzINLnJlc21vbi52MS5VcEgAEiUKB2Rlc3Ryb3kYBCABKAsyEi5yZXNtb24udjEuRGVzdHJveUgAEiUKB3JlZnJlc2gYBSABKAsyEi5yZXNtb24udjEuUmVmcmVzaEgAEiMKBmltcG9ydBgGIAEoCzIRLnJlc21vbi52MS5JbXBvcnRIABIhCgVhZG9wdBgHIAEoCzIQLnJlc21vbi52MS5BZG9wdEgAEh0KBG1vZGUYCCABKA4yDy5yZXNtb24udjEuTW9kZRInCgdwcm9ncmFtGAkgASgOMhYucmVzbW9uLnYxLlByb2dyYW1LaW5kEisKBmNvbmZpZxgKIAMoCzIbLnJlc21vbi52MS5PcGVuLkNvbmZpZ0VudHJ5EiYKB29wdGlvbnMYCyABKAsyFS5yZXNtb24udjEuUnVuT3B0aW9ucxInCgl3b3Jrc3BhY2UYDCABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEhwKFGxvY2tfdGltZW91dF9zZWNvbmRzGA0gASgBEikKB3BsdWdpbnMYDiADKAsyGC5yZXNtb24udjEuUHJvamVjdFBsdWdpbhpFCgtDb25maWdFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5yZXNtb24udjEuQ29uZmlnVmFsdWU6AjgBQgsKCW9wZXJhdGlvbiIECgJVcCIJCgdEZXN0cm95IgkKB1JlZnJlc2giYwoGSW1wb3J0EgwKBHR5cGUYASABKAkSDAoEbmFtZRgCIAEoCRIKCgJpZBgDIAEoCRIOCgZwYXJlbnQYBCABKAkSEAoIcHJvdmlkZXIYBSABKAkSDwoHcHJvdGVjdBgGIAEoCCIlCgVBZG9wdBIQCghyZXNvdXJjZRgBIAEoCRIKCgJpZBgCIAEoCSIrCgtDb25maWdWYWx1ZRIMCgR0ZXh0GAEgASgJEg4KBnNlY3JldBgCIAEoCCKbBAoKUnVuT3B0aW9ucxI7ChRkZWxldGVfYmVmb3JlX2NyZWF0ZRgBIAEoDjIdLnJlc21vbi52MS5EZWxldGVCZWZvcmVDcmVhdGUSGQoRY29uZmxpY3RfcGF0dGVybnMYAiADKAkSFgoOZGV0ZWN0X3JlbmFtZXMYAyABKAgSFAoMdW50aWxfc3RhYmxlGAQgASgIEg8KB3JlZnJlc2gYBSABKAgSEwoLcnVuX3Byb2dyYW0YBiABKAgSGQoRY29udGludWVfb25fZXJyb3IYByABKAgSGQoRZXhwZWN0X25vX2NoYW5nZXMYCCABKAgSDwoHdGFyZ2V0cxgJIAMoCRIZChF0YXJnZXRfZGVwZW5kZW50cxgKIAEoCBIQCghleGNsdWRlcxgLIAMoCRIaChJleGNsdWRlX2RlcGVuZGVudHMYDCABKAgSEAoIcmVwbGFjZXMYDSADKAkSEAoIcGFyYWxsZWwYDiABKA0SFQoNc3RvcF9pbl9kb3VidBgPIAEoCBIRCglzYXZlX3BsYW4YECABKAgSDAoEcGxhbhgRIAEoDBIrCghwb2xpY2llcxgSIAMoCzIZLnJlc21vbi52MS5Qcm92aWRlclBvbGljeRIUCgxza2lwX3JlZnJlc2gYEyABKAgSMgoPcHJvdmlkZXJfY2hhbmdlGBQgASgOMhkucmVzbW9uLnYxLlByb3ZpZGVyQ2hhbmdlIr8BCg5Qcm92aWRlclBvbGljeRINCgVzY29wZRgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoDRIYChBjYWxsc19wZXJfc2Vjb25kGAMgASgBEhgKEGRlYWRsaW5lX3NlY29uZHMYBCABKAESDwoHcmV0cmllcxgFIAEoDRIXCg9iYWNrb2ZmX3NlY29uZHMYBiABKAESEAoIcmV0cnlfb24YByADKAkSGQoRaGFybWxlc3Nfc2V0dGluZ3MYCCADKAkijgEKCVdvcmtzcGFjZRIRCglkaXJlY3RvcnkYASABKAkSOgoLZW52aXJvbm1lbnQYAiADKAsyJS5yZXNtb24udjEuV29ya3NwYWNlLkVudmlyb25tZW50RW50cnkaMgoQRW52aXJvbm1lbnRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjwKDVByb2plY3RQbHVnaW4SDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSKCAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkaRQoLQ29uZmlnRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYucmVzbW9uLnYxLkNvbmZpZ1ZhbHVlOgI4ASImCghTdG9wUGFzcxIMCgRwYXNzGAEgASgNEgwKBHBsYW4YAiABKAwiZAoFQXdhaXQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIpCgZzb3VyY2UYAyABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24iQwoGQW5zd2VyEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSHwoFdmFsdWUYAyABKAsyEC5yZXNtb24udjEuVmFsdWUiFwoESWRsZRIPCgdhbnN3ZXJzGAEgASgEIqsBCgZFeHBvcnQSLwoHb3V0cHV0cxgBIAMoCzIeLnJlc21vbi52MS5FeHBvcnQuT3V0cHV0c0VudHJ5EikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbhpFCgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEiQKBXZhbHVlGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb246AjgBInYKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIIi8KC1Byb2dyYW1FeGl0EhEKCXN1Y2NlZWRlZBgBIAEoCBINCgVlcnJvchgCIAEoCSIVChNDb25maXJtYXRpb25SZXF1ZXN0Ih8KDENvbmZpcm1hdGlvbhIPCgdwcm9jZWVkGAEgASgIIisKDENhbmNlbGxhdGlvbhIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAEgASgIKnYKBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEg4KCk1PREVfQVBQTFkQARIQCgxNT0RFX1BSRVZJRVcQAhIbChdNT0RFX1BSRVZJRVdfVEhFTl9BUFBMWRADEhkKFU1PREVfUFJFVklFV19USEVOX0FTSxAEKngKC1Byb2dyYW1LaW5kEhwKGFBST0dSQU1fS0lORF9VTlNQRUNJRklFRBAAEhcKE1BST0dSQU1fS0lORF9JTkxJTkUQARIZChVQUk9HUkFNX0tJTkRfTEFVTkNIRUQQAhIXChNQUk9HUkFNX0tJTkRfUFVMVU1JEAMqawoOUHJvdmlkZXJDaGFuZ2USHwobUFJPVklERVJfQ0hBTkdFX1VOU1BFQ0lGSUVEEAASHgoaUFJPVklERVJfQ0hBTkdFX1NBTUVfUExBQ0UQARIYChRQUk9WSURFUl9DSEFOR0VfTU9WRRACKoEBChJEZWxldGVCZWZvcmVDcmVhdGUSJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfVU5TUEVDSUZJRUQQABIfChtERUxFVEVfQkVGT1JFX0NSRUFURV9BTFdBWVMQARIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9PTl9DT05GTElDVBACMkMKB01vbml0b3ISOAoDUnVuEhUucmVzbW9uLnYxLlJ1blJlcXVlc3QaFi5yZXNtb24udjEuUnVuUmVzcG9uc2UoATABYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.RunRequest
@@ -328,6 +328,13 @@ export type Open = Message<"resmon.v1.Open"> & {
    * @generated from field: double lock_timeout_seconds = 13;
    */
   lockTimeoutSeconds: number;
+
+  /**
+   * Looked for before any that are installed. Ignored whenever `workspace` is, or is empty.
+   *
+   * @generated from field: repeated resmon.v1.ProjectPlugin plugins = 14;
+   */
+  plugins: ProjectPlugin[];
 };
 
 /**
@@ -712,6 +719,39 @@ export const WorkspaceSchema: GenMessage<Workspace> = /*@__PURE__*/
   messageDesc(file_resmon_v1_monitor, 13);
 
 /**
+ * A Pulumi provider that the project brings along.
+ *
+ * @generated from message resmon.v1.ProjectPlugin
+ */
+export type ProjectPlugin = Message<"resmon.v1.ProjectPlugin"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The folder with its executable or its PulumiPlugin.yaml, from the workspace's directory.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * Empty if it stands for any version.
+   *
+   * @generated from field: string version = 3;
+   */
+  version: string;
+};
+
+/**
+ * Describes the message resmon.v1.ProjectPlugin.
+ * Use `create(ProjectPluginSchema)` to create a new message.
+ */
+export const ProjectPluginSchema: GenMessage<ProjectPlugin> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 14);
+
+/**
  * @generated from message resmon.v1.Opened
  */
 export type Opened = Message<"resmon.v1.Opened"> & {
@@ -728,7 +768,7 @@ export type Opened = Message<"resmon.v1.Opened"> & {
  * Use `create(OpenedSchema)` to create a new message.
  */
 export const OpenedSchema: GenMessage<Opened> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 14);
+  messageDesc(file_resmon_v1_monitor, 15);
 
 /**
  * Takes the program's part in one pass of a run that a launcher opened. The daemon replies with
@@ -749,7 +789,7 @@ export type Join = Message<"resmon.v1.Join"> & {
  * Use `create(JoinSchema)` to create a new message.
  */
 export const JoinSchema: GenMessage<Join> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 15);
+  messageDesc(file_resmon_v1_monitor, 16);
 
 /**
  * Execute the program, from the top.
@@ -799,7 +839,7 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
  * Use `create(StartPassSchema)` to create a new message.
  */
 export const StartPassSchema: GenMessage<StartPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 16);
+  messageDesc(file_resmon_v1_monitor, 17);
 
 /**
  * The pass is over. If its program is still running, it will get no more answers: end it quietly.
@@ -826,7 +866,7 @@ export type StopPass = Message<"resmon.v1.StopPass"> & {
  * Use `create(StopPassSchema)` to create a new message.
  */
 export const StopPassSchema: GenMessage<StopPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 17);
+  messageDesc(file_resmon_v1_monitor, 18);
 
 /**
  * Asks for a value, to compute on it. If it depends on something that fails, the Answer says so.
@@ -857,7 +897,7 @@ export type Await = Message<"resmon.v1.Await"> & {
  * Use `create(AwaitSchema)` to create a new message.
  */
 export const AwaitSchema: GenMessage<Await> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 18);
+  messageDesc(file_resmon_v1_monitor, 19);
 
 /**
  * @generated from message resmon.v1.Answer
@@ -886,7 +926,7 @@ export type Answer = Message<"resmon.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 19);
+  messageDesc(file_resmon_v1_monitor, 20);
 
 /**
  * Says that the program will send nothing more until it gets an answer. Send it each time that is
@@ -909,7 +949,7 @@ export type Idle = Message<"resmon.v1.Idle"> & {
  * Use `create(IdleSchema)` to create a new message.
  */
 export const IdleSchema: GenMessage<Idle> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 20);
+  messageDesc(file_resmon_v1_monitor, 21);
 
 /**
  * Adds to the stack's outputs, which replace the old ones when the pass succeeds.
@@ -933,7 +973,7 @@ export type Export = Message<"resmon.v1.Export"> & {
  * Use `create(ExportSchema)` to create a new message.
  */
 export const ExportSchema: GenMessage<Export> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 21);
+  messageDesc(file_resmon_v1_monitor, 22);
 
 /**
  * The program has finished, and has no await outstanding.
@@ -976,7 +1016,7 @@ export type End = Message<"resmon.v1.End"> & {
  * Use `create(EndSchema)` to create a new message.
  */
 export const EndSchema: GenMessage<End> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 22);
+  messageDesc(file_resmon_v1_monitor, 23);
 
 /**
  * @generated from message resmon.v1.ProgramExit
@@ -1000,7 +1040,7 @@ export type ProgramExit = Message<"resmon.v1.ProgramExit"> & {
  * Use `create(ProgramExitSchema)` to create a new message.
  */
 export const ProgramExitSchema: GenMessage<ProgramExit> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 23);
+  messageDesc(file_resmon_v1_monitor, 24);
 
 /**
  * @generated from message resmon.v1.ConfirmationRequest
@@ -1013,7 +1053,7 @@ export type ConfirmationRequest = Message<"resmon.v1.ConfirmationRequest"> & {
  * Use `create(ConfirmationRequestSchema)` to create a new message.
  */
 export const ConfirmationRequestSchema: GenMessage<ConfirmationRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 24);
+  messageDesc(file_resmon_v1_monitor, 25);
 
 /**
  * @generated from message resmon.v1.Confirmation
@@ -1030,7 +1070,7 @@ export type Confirmation = Message<"resmon.v1.Confirmation"> & {
  * Use `create(ConfirmationSchema)` to create a new message.
  */
 export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 25);
+  messageDesc(file_resmon_v1_monitor, 26);
 
 /**
  * Start nothing new, and record what is in flight.
@@ -1051,7 +1091,7 @@ export type Cancellation = Message<"resmon.v1.Cancellation"> & {
  * Use `create(CancellationSchema)` to create a new message.
  */
 export const CancellationSchema: GenMessage<Cancellation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 26);
+  messageDesc(file_resmon_v1_monitor, 27);
 
 /**
  * @generated from enum resmon.v1.Mode

@@ -22,7 +22,39 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/stacks.proto.
  */
 export const file_resmon_v1_stacks: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiOQoSQ3JlYXRlU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSIVChNDcmVhdGVTdGFja1Jlc3BvbnNlIiQKEUxpc3RTdGFja3NSZXF1ZXN0Eg8KB3Byb2plY3QYASABKAkiOgoSTGlzdFN0YWNrc1Jlc3BvbnNlEiQKBnN0YWNrcxgBIAMoCzIULnJlc21vbi52MS5TdGFja0luZm8iZQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJIkgKElJlbW92ZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFZm9yY2UYAiABKAgiFQoTUmVtb3ZlU3RhY2tSZXNwb25zZSJOChFHZXRPdXRwdXRzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIIpMBChJHZXRPdXRwdXRzUmVzcG9uc2USOwoHb3V0cHV0cxgBIAMoCzIqLnJlc21vbi52MS5HZXRPdXRwdXRzUmVzcG9uc2UuT3V0cHV0c0VudHJ5GkAKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSHwoFdmFsdWUYAiABKAsyEC5yZXNtb24udjEuVmFsdWU6AjgBIjkKEkxpc3RFbnRyaWVzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiPAoTTGlzdEVudHJpZXNSZXNwb25zZRIlCgdlbnRyaWVzGAEgAygLMhQucmVzbW9uLnYxLkVudHJ5SW5mbyKBAgoJRW50cnlJbmZvEg0KBWVudHJ5GAEgASgEEgsKA3VybhgCIAEoCRIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLlJlc291cmNlS2luZBIKCgJpZBgEIAEoCRITCgZwYXJlbnQYBSABKARIAIgBARIVCghwcm92aWRlchgGIAEoBEgBiAEBEhQKDGRlcGVuZGVuY2llcxgHIAMoBBINCgVsaW5rcxgIIAMoBBIRCglwcm90ZWN0ZWQYCSABKAgSKQoHcGVuZGluZxgKIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uQgkKB19wYXJlbnRCCwoJX3Byb3ZpZGVyInwKEkV4cG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIEhIKCnBhc3NwaHJhc2UYAyABKAkSFwoPZW5jcnlwdGlvbl9zYWx0GAQgASgJIiQKE0V4cG9ydFN0YWNrUmVzcG9uc2USDQoFY2h1bmsYASABKAwiewoSSW1wb3J0U3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIOCgZjcmVhdGUYAiABKAgSDQoFZm9yY2UYAyABKAgSEgoKcGFzc3BocmFzZRgEIAEoCRINCgVjaHVuaxgFIAEoDCImChNJbXBvcnRTdGFja1Jlc3BvbnNlEg8KB2VudHJpZXMYASABKAQiOAoRQ2hlY2tTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIiYKEkNoZWNrU3RhY2tSZXNwb25zZRIQCghwcm9ibGVtcxgBIAMoCSJjChFQZW5kRGVsZXRlUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSFwoPd2l0aF9kZXBlbmRlbnRzGAMgASgIIiIKElBlbmREZWxldGVSZXNwb25zZRIMCgR1cm5zGAEgAygJIl8KDVVucGVuZFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEhcKD3dpdGhfZGVwZW5kZW50cxgDIAEoCCIeCg5VbnBlbmRSZXNwb25zZRIMCgR1cm5zGAEgAygJIjkKEkxpc3RQZW5kaW5nUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiPwoTTGlzdFBlbmRpbmdSZXNwb25zZRIoCgdlbnRyaWVzGAEgAygLMhcucmVzbW9uLnYxLlBlbmRpbmdFbnRyeSJRCgxQZW5kaW5nRW50cnkSCwoDdXJuGAEgASgJEgoKAmlkGAIgASgJEigKBnJlYXNvbhgDIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uIr8DChBFZGl0U3RhdGVSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRI0CgZmb3JnZXQYAyABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5Gb3JnZXRIABI6Cgl1bnByb3RlY3QYBCABKAsyJS5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5VbnByb3RlY3RIABI0CgZyZW5hbWUYBSABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5SZW5hbWVIABIyCgV0YWludBgGIAEoCzIhLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlRhaW50SAAaRwoGRm9yZ2V0EhcKD3dpdGhfZGVwZW5kZW50cxgBIAEoCBINCgVmb3JjZRgCIAEoCBIVCg1yZXBsYWNlZF9vbmx5GAMgASgIGhgKCVVucHJvdGVjdBILCgNhbGwYASABKAgaFgoGUmVuYW1lEgwKBG5hbWUYASABKAkaFQoFVGFpbnQSDAoEdW5kbxgBIAEoCEIGCgRlZGl0IiEKEUVkaXRTdGF0ZVJlc3BvbnNlEgwKBHVybnMYASADKAkiEQoPTGlzdFJ1bnNSZXF1ZXN0IjQKEExpc3RSdW5zUmVzcG9uc2USIAoEcnVucxgBIAMoCzISLnJlc21vbi52MS5SdW5JbmZvIkgKEkxpc3RIaXN0b3J5UmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFbGltaXQYAiABKA0iNwoTTGlzdEhpc3RvcnlSZXNwb25zZRIgCgRydW5zGAEgAygLMhIucmVzbW9uLnYxLlJ1bkluZm8imAEKB1J1bkluZm8SCgoCaWQYASABKAkSIwoFc3RhY2sYAiABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCW9wZXJhdGlvbhgDIAEoCRISCgpzdGFydGVkX21zGAQgASgDEhAKCGVuZGVkX21zGAUgASgDEiMKB3N1bW1hcnkYBiABKAsyEi5yZXNtb24udjEuU3VtbWFyeSJDCgxXYXRjaFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBnJ1bl9pZBgCIAEoCSIxCg1XYXRjaFJlc3BvbnNlEiAKBmV2ZW50cxgBIAMoCzIQLnJlc21vbi52MS5FdmVudCJRCg1DYW5jZWxSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAIgASgIIhAKDkNhbmNlbFJlc3BvbnNlKokCCg1QZW5kaW5nUmVhc29uEh4KGlBFTkRJTkdfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVUEVORElOR19SRUFTT05fTUFSS0VEEAESGQoVUEVORElOR19SRUFTT05fUVVFVUVEEAISGwoXUEVORElOR19SRUFTT05fUkVQTEFDRUQQAxIZChVQRU5ESU5HX1JFQVNPTl9WQUNBTlQQBBIiCh5QRU5ESU5HX1JFQVNPTl9DUkVBVEVfSU5fRE9VQlQQBRIiCh5QRU5ESU5HX1JFQVNPTl9VUERBVEVfSU5fRE9VQlQQBhIiCh5QRU5ESU5HX1JFQVNPTl9ERUxFVEVfSU5fRE9VQlQQBzKlCQoGU3RhY2tzEkwKC0NyZWF0ZVN0YWNrEh0ucmVzbW9uLnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkkKCkxpc3RTdGFja3MSHC5yZXNtb24udjEuTGlzdFN0YWNrc1JlcXVlc3QaHS5yZXNtb24udjEuTGlzdFN0YWNrc1Jlc3BvbnNlEkwKC1JlbW92ZVN0YWNrEh0ucmVzbW9uLnYxLlJlbW92ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW1vdmVTdGFja1Jlc3BvbnNlEkkKCkdldE91dHB1dHMSHC5yZXNtb24udjEuR2V0T3V0cHV0c1JlcXVlc3QaHS5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlEk4KC0xpc3RFbnRyaWVzEh0ucmVzbW9uLnYxLkxpc3RFbnRyaWVzUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0RW50cmllc1Jlc3BvbnNlMAESTgoLRXhwb3J0U3RhY2sSHS5yZXNtb24udjEuRXhwb3J0U3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkV4cG9ydFN0YWNrUmVzcG9uc2UwARJOCgtJbXBvcnRTdGFjaxIdLnJlc21vbi52MS5JbXBvcnRTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuSW1wb3J0U3RhY2tSZXNwb25zZSgBEkkKCkNoZWNrU3RhY2sSHC5yZXNtb24udjEuQ2hlY2tTdGFja1JlcXVlc3QaHS5yZXNtb24udjEuQ2hlY2tTdGFja1Jlc3BvbnNlEkkKClBlbmREZWxldGUSHC5yZXNtb24udjEuUGVuZERlbGV0ZVJlcXVlc3QaHS5yZXNtb24udjEuUGVuZERlbGV0ZVJlc3BvbnNlEj0KBlVucGVuZBIYLnJlc21vbi52MS5VbnBlbmRSZXF1ZXN0GhkucmVzbW9uLnYxLlVucGVuZFJlc3BvbnNlEkwKC0xpc3RQZW5kaW5nEh0ucmVzbW9uLnYxLkxpc3RQZW5kaW5nUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0UGVuZGluZ1Jlc3BvbnNlEkYKCUVkaXRTdGF0ZRIbLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0GhwucmVzbW9uLnYxLkVkaXRTdGF0ZVJlc3BvbnNlEkMKCExpc3RSdW5zEhoucmVzbW9uLnYxLkxpc3RSdW5zUmVxdWVzdBobLnJlc21vbi52MS5MaXN0UnVuc1Jlc3BvbnNlEkwKC0xpc3RIaXN0b3J5Eh0ucmVzbW9uLnYxLkxpc3RIaXN0b3J5UmVxdWVzdBoeLnJlc21vbi52MS5MaXN0SGlzdG9yeVJlc3BvbnNlEjwKBVdhdGNoEhcucmVzbW9uLnYxLldhdGNoUmVxdWVzdBoYLnJlc21vbi52MS5XYXRjaFJlc3BvbnNlMAESPQoGQ2FuY2VsEhgucmVzbW9uLnYxLkNhbmNlbFJlcXVlc3QaGS5yZXNtb24udjEuQ2FuY2VsUmVzcG9uc2ViBnByb3RvMw", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiEQoPR2V0U3RvcmVSZXF1ZXN0IiQKEEdldFN0b3JlUmVzcG9uc2USEAoIaWRlbnRpdHkYASABKAkiOQoSQ3JlYXRlU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSIVChNDcmVhdGVTdGFja1Jlc3BvbnNlIiQKEUxpc3RTdGFja3NSZXF1ZXN0Eg8KB3Byb2plY3QYASABKAkiOgoSTGlzdFN0YWNrc1Jlc3BvbnNlEiQKBnN0YWNrcxgBIAMoCzIULnJlc21vbi52MS5TdGFja0luZm8iZQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJIkgKElJlbW92ZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFZm9yY2UYAiABKAgiFQoTUmVtb3ZlU3RhY2tSZXNwb25zZSJOChFHZXRPdXRwdXRzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIIpMBChJHZXRPdXRwdXRzUmVzcG9uc2USOwoHb3V0cHV0cxgBIAMoCzIqLnJlc21vbi52MS5HZXRPdXRwdXRzUmVzcG9uc2UuT3V0cHV0c0VudHJ5GkAKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSHwoFdmFsdWUYAiABKAsyEC5yZXNtb24udjEuVmFsdWU6AjgBIjkKEkxpc3RFbnRyaWVzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiPAoTTGlzdEVudHJpZXNSZXNwb25zZRIlCgdlbnRyaWVzGAEgAygLMhQucmVzbW9uLnYxLkVudHJ5SW5mbyKBAgoJRW50cnlJbmZvEg0KBWVudHJ5GAEgASgEEgsKA3VybhgCIAEoCRIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLlJlc291cmNlS2luZBIKCgJpZBgEIAEoCRITCgZwYXJlbnQYBSABKARIAIgBARIVCghwcm92aWRlchgGIAEoBEgBiAEBEhQKDGRlcGVuZGVuY2llcxgHIAMoBBINCgVsaW5rcxgIIAMoBBIRCglwcm90ZWN0ZWQYCSABKAgSKQoHcGVuZGluZxgKIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uQgkKB19wYXJlbnRCCwoJX3Byb3ZpZGVyInwKEkV4cG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIEhIKCnBhc3NwaHJhc2UYAyABKAkSFwoPZW5jcnlwdGlvbl9zYWx0GAQgASgJIiQKE0V4cG9ydFN0YWNrUmVzcG9uc2USDQoFY2h1bmsYASABKAwiewoSSW1wb3J0U3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIOCgZjcmVhdGUYAiABKAgSDQoFZm9yY2UYAyABKAgSEgoKcGFzc3BocmFzZRgEIAEoCRINCgVjaHVuaxgFIAEoDCImChNJbXBvcnRTdGFja1Jlc3BvbnNlEg8KB2VudHJpZXMYASABKAQiOAoRQ2hlY2tTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIiYKEkNoZWNrU3RhY2tSZXNwb25zZRIQCghwcm9ibGVtcxgBIAMoCSJjChFQZW5kRGVsZXRlUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSFwoPd2l0aF9kZXBlbmRlbnRzGAMgASgIIiIKElBlbmREZWxldGVSZXNwb25zZRIMCgR1cm5zGAEgAygJIl8KDVVucGVuZFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEhcKD3dpdGhfZGVwZW5kZW50cxgDIAEoCCIeCg5VbnBlbmRSZXNwb25zZRIMCgR1cm5zGAEgAygJIjkKEkxpc3RQZW5kaW5nUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiPwoTTGlzdFBlbmRpbmdSZXNwb25zZRIoCgdlbnRyaWVzGAEgAygLMhcucmVzbW9uLnYxLlBlbmRpbmdFbnRyeSJRCgxQZW5kaW5nRW50cnkSCwoDdXJuGAEgASgJEgoKAmlkGAIgASgJEigKBnJlYXNvbhgDIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uIr8DChBFZGl0U3RhdGVSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRI0CgZmb3JnZXQYAyABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5Gb3JnZXRIABI6Cgl1bnByb3RlY3QYBCABKAsyJS5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5VbnByb3RlY3RIABI0CgZyZW5hbWUYBSABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5SZW5hbWVIABIyCgV0YWludBgGIAEoCzIhLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlRhaW50SAAaRwoGRm9yZ2V0EhcKD3dpdGhfZGVwZW5kZW50cxgBIAEoCBINCgVmb3JjZRgCIAEoCBIVCg1yZXBsYWNlZF9vbmx5GAMgASgIGhgKCVVucHJvdGVjdBILCgNhbGwYASABKAgaFgoGUmVuYW1lEgwKBG5hbWUYASABKAkaFQoFVGFpbnQSDAoEdW5kbxgBIAEoCEIGCgRlZGl0IiEKEUVkaXRTdGF0ZVJlc3BvbnNlEgwKBHVybnMYASADKAkiEQoPTGlzdFJ1bnNSZXF1ZXN0IjQKEExpc3RSdW5zUmVzcG9uc2USIAoEcnVucxgBIAMoCzISLnJlc21vbi52MS5SdW5JbmZvIkgKEkxpc3RIaXN0b3J5UmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFbGltaXQYAiABKA0iNwoTTGlzdEhpc3RvcnlSZXNwb25zZRIgCgRydW5zGAEgAygLMhIucmVzbW9uLnYxLlJ1bkluZm8imAEKB1J1bkluZm8SCgoCaWQYASABKAkSIwoFc3RhY2sYAiABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCW9wZXJhdGlvbhgDIAEoCRISCgpzdGFydGVkX21zGAQgASgDEhAKCGVuZGVkX21zGAUgASgDEiMKB3N1bW1hcnkYBiABKAsyEi5yZXNtb24udjEuU3VtbWFyeSJDCgxXYXRjaFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBnJ1bl9pZBgCIAEoCSIxCg1XYXRjaFJlc3BvbnNlEiAKBmV2ZW50cxgBIAMoCzIQLnJlc21vbi52MS5FdmVudCJRCg1DYW5jZWxSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAIgASgIIhAKDkNhbmNlbFJlc3BvbnNlKokCCg1QZW5kaW5nUmVhc29uEh4KGlBFTkRJTkdfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVUEVORElOR19SRUFTT05fTUFSS0VEEAESGQoVUEVORElOR19SRUFTT05fUVVFVUVEEAISGwoXUEVORElOR19SRUFTT05fUkVQTEFDRUQQAxIZChVQRU5ESU5HX1JFQVNPTl9WQUNBTlQQBBIiCh5QRU5ESU5HX1JFQVNPTl9DUkVBVEVfSU5fRE9VQlQQBRIiCh5QRU5ESU5HX1JFQVNPTl9VUERBVEVfSU5fRE9VQlQQBhIiCh5QRU5ESU5HX1JFQVNPTl9ERUxFVEVfSU5fRE9VQlQQBzLqCQoGU3RhY2tzEkMKCEdldFN0b3JlEhoucmVzbW9uLnYxLkdldFN0b3JlUmVxdWVzdBobLnJlc21vbi52MS5HZXRTdG9yZVJlc3BvbnNlEkwKC0NyZWF0ZVN0YWNrEh0ucmVzbW9uLnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkkKCkxpc3RTdGFja3MSHC5yZXNtb24udjEuTGlzdFN0YWNrc1JlcXVlc3QaHS5yZXNtb24udjEuTGlzdFN0YWNrc1Jlc3BvbnNlEkwKC1JlbW92ZVN0YWNrEh0ucmVzbW9uLnYxLlJlbW92ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW1vdmVTdGFja1Jlc3BvbnNlEkkKCkdldE91dHB1dHMSHC5yZXNtb24udjEuR2V0T3V0cHV0c1JlcXVlc3QaHS5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlEk4KC0xpc3RFbnRyaWVzEh0ucmVzbW9uLnYxLkxpc3RFbnRyaWVzUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0RW50cmllc1Jlc3BvbnNlMAESTgoLRXhwb3J0U3RhY2sSHS5yZXNtb24udjEuRXhwb3J0U3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkV4cG9ydFN0YWNrUmVzcG9uc2UwARJOCgtJbXBvcnRTdGFjaxIdLnJlc21vbi52MS5JbXBvcnRTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuSW1wb3J0U3RhY2tSZXNwb25zZSgBEkkKCkNoZWNrU3RhY2sSHC5yZXNtb24udjEuQ2hlY2tTdGFja1JlcXVlc3QaHS5yZXNtb24udjEuQ2hlY2tTdGFja1Jlc3BvbnNlEkkKClBlbmREZWxldGUSHC5yZXNtb24udjEuUGVuZERlbGV0ZVJlcXVlc3QaHS5yZXNtb24udjEuUGVuZERlbGV0ZVJlc3BvbnNlEj0KBlVucGVuZBIYLnJlc21vbi52MS5VbnBlbmRSZXF1ZXN0GhkucmVzbW9uLnYxLlVucGVuZFJlc3BvbnNlEkwKC0xpc3RQZW5kaW5nEh0ucmVzbW9uLnYxLkxpc3RQZW5kaW5nUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0UGVuZGluZ1Jlc3BvbnNlEkYKCUVkaXRTdGF0ZRIbLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0GhwucmVzbW9uLnYxLkVkaXRTdGF0ZVJlc3BvbnNlEkMKCExpc3RSdW5zEhoucmVzbW9uLnYxLkxpc3RSdW5zUmVxdWVzdBobLnJlc21vbi52MS5MaXN0UnVuc1Jlc3BvbnNlEkwKC0xpc3RIaXN0b3J5Eh0ucmVzbW9uLnYxLkxpc3RIaXN0b3J5UmVxdWVzdBoeLnJlc21vbi52MS5MaXN0SGlzdG9yeVJlc3BvbnNlEjwKBVdhdGNoEhcucmVzbW9uLnYxLldhdGNoUmVxdWVzdBoYLnJlc21vbi52MS5XYXRjaFJlc3BvbnNlMAESPQoGQ2FuY2VsEhgucmVzbW9uLnYxLkNhbmNlbFJlcXVlc3QaGS5yZXNtb24udjEuQ2FuY2VsUmVzcG9uc2ViBnByb3RvMw", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+
+/**
+ * @generated from message resmon.v1.GetStoreRequest
+ */
+export type GetStoreRequest = Message<"resmon.v1.GetStoreRequest"> & {
+};
+
+/**
+ * Describes the message resmon.v1.GetStoreRequest.
+ * Use `create(GetStoreRequestSchema)` to create a new message.
+ */
+export const GetStoreRequestSchema: GenMessage<GetStoreRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 0);
+
+/**
+ * @generated from message resmon.v1.GetStoreResponse
+ */
+export type GetStoreResponse = Message<"resmon.v1.GetStoreResponse"> & {
+  /**
+   * The real path of its folder, or its URL. Empty over TCP, since a URL can hold a password.
+   *
+   * @generated from field: string identity = 1;
+   */
+  identity: string;
+};
+
+/**
+ * Describes the message resmon.v1.GetStoreResponse.
+ * Use `create(GetStoreResponseSchema)` to create a new message.
+ */
+export const GetStoreResponseSchema: GenMessage<GetStoreResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 1);
 
 /**
  * @generated from message resmon.v1.CreateStackRequest
@@ -39,7 +71,7 @@ export type CreateStackRequest = Message<"resmon.v1.CreateStackRequest"> & {
  * Use `create(CreateStackRequestSchema)` to create a new message.
  */
 export const CreateStackRequestSchema: GenMessage<CreateStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 0);
+  messageDesc(file_resmon_v1_stacks, 2);
 
 /**
  * @generated from message resmon.v1.CreateStackResponse
@@ -52,7 +84,7 @@ export type CreateStackResponse = Message<"resmon.v1.CreateStackResponse"> & {
  * Use `create(CreateStackResponseSchema)` to create a new message.
  */
 export const CreateStackResponseSchema: GenMessage<CreateStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 1);
+  messageDesc(file_resmon_v1_stacks, 3);
 
 /**
  * @generated from message resmon.v1.ListStacksRequest
@@ -71,7 +103,7 @@ export type ListStacksRequest = Message<"resmon.v1.ListStacksRequest"> & {
  * Use `create(ListStacksRequestSchema)` to create a new message.
  */
 export const ListStacksRequestSchema: GenMessage<ListStacksRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 2);
+  messageDesc(file_resmon_v1_stacks, 4);
 
 /**
  * @generated from message resmon.v1.ListStacksResponse
@@ -88,7 +120,7 @@ export type ListStacksResponse = Message<"resmon.v1.ListStacksResponse"> & {
  * Use `create(ListStacksResponseSchema)` to create a new message.
  */
 export const ListStacksResponseSchema: GenMessage<ListStacksResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 3);
+  messageDesc(file_resmon_v1_stacks, 5);
 
 /**
  * @generated from message resmon.v1.StackInfo
@@ -124,7 +156,7 @@ export type StackInfo = Message<"resmon.v1.StackInfo"> & {
  * Use `create(StackInfoSchema)` to create a new message.
  */
 export const StackInfoSchema: GenMessage<StackInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 4);
+  messageDesc(file_resmon_v1_stacks, 6);
 
 /**
  * @generated from message resmon.v1.RemoveStackRequest
@@ -148,7 +180,7 @@ export type RemoveStackRequest = Message<"resmon.v1.RemoveStackRequest"> & {
  * Use `create(RemoveStackRequestSchema)` to create a new message.
  */
 export const RemoveStackRequestSchema: GenMessage<RemoveStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 5);
+  messageDesc(file_resmon_v1_stacks, 7);
 
 /**
  * @generated from message resmon.v1.RemoveStackResponse
@@ -161,7 +193,7 @@ export type RemoveStackResponse = Message<"resmon.v1.RemoveStackResponse"> & {
  * Use `create(RemoveStackResponseSchema)` to create a new message.
  */
 export const RemoveStackResponseSchema: GenMessage<RemoveStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 6);
+  messageDesc(file_resmon_v1_stacks, 8);
 
 /**
  * @generated from message resmon.v1.GetOutputsRequest
@@ -183,7 +215,7 @@ export type GetOutputsRequest = Message<"resmon.v1.GetOutputsRequest"> & {
  * Use `create(GetOutputsRequestSchema)` to create a new message.
  */
 export const GetOutputsRequestSchema: GenMessage<GetOutputsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 7);
+  messageDesc(file_resmon_v1_stacks, 9);
 
 /**
  * @generated from message resmon.v1.GetOutputsResponse
@@ -200,7 +232,7 @@ export type GetOutputsResponse = Message<"resmon.v1.GetOutputsResponse"> & {
  * Use `create(GetOutputsResponseSchema)` to create a new message.
  */
 export const GetOutputsResponseSchema: GenMessage<GetOutputsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 8);
+  messageDesc(file_resmon_v1_stacks, 10);
 
 /**
  * @generated from message resmon.v1.ListEntriesRequest
@@ -217,7 +249,7 @@ export type ListEntriesRequest = Message<"resmon.v1.ListEntriesRequest"> & {
  * Use `create(ListEntriesRequestSchema)` to create a new message.
  */
 export const ListEntriesRequestSchema: GenMessage<ListEntriesRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 9);
+  messageDesc(file_resmon_v1_stacks, 11);
 
 /**
  * @generated from message resmon.v1.ListEntriesResponse
@@ -234,7 +266,7 @@ export type ListEntriesResponse = Message<"resmon.v1.ListEntriesResponse"> & {
  * Use `create(ListEntriesResponseSchema)` to create a new message.
  */
 export const ListEntriesResponseSchema: GenMessage<ListEntriesResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 10);
+  messageDesc(file_resmon_v1_stacks, 12);
 
 /**
  * One record of a state. A URN can have a live entry and several that await deletion.
@@ -306,7 +338,7 @@ export type EntryInfo = Message<"resmon.v1.EntryInfo"> & {
  * Use `create(EntryInfoSchema)` to create a new message.
  */
 export const EntryInfoSchema: GenMessage<EntryInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 11);
+  messageDesc(file_resmon_v1_stacks, 13);
 
 /**
  * @generated from message resmon.v1.ExportStackRequest
@@ -343,7 +375,7 @@ export type ExportStackRequest = Message<"resmon.v1.ExportStackRequest"> & {
  * Use `create(ExportStackRequestSchema)` to create a new message.
  */
 export const ExportStackRequestSchema: GenMessage<ExportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 12);
+  messageDesc(file_resmon_v1_stacks, 14);
 
 /**
  * @generated from message resmon.v1.ExportStackResponse
@@ -360,7 +392,7 @@ export type ExportStackResponse = Message<"resmon.v1.ExportStackResponse"> & {
  * Use `create(ExportStackResponseSchema)` to create a new message.
  */
 export const ExportStackResponseSchema: GenMessage<ExportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 13);
+  messageDesc(file_resmon_v1_stacks, 15);
 
 /**
  * All fields but `chunk` are taken from the first request.
@@ -403,7 +435,7 @@ export type ImportStackRequest = Message<"resmon.v1.ImportStackRequest"> & {
  * Use `create(ImportStackRequestSchema)` to create a new message.
  */
 export const ImportStackRequestSchema: GenMessage<ImportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 14);
+  messageDesc(file_resmon_v1_stacks, 16);
 
 /**
  * @generated from message resmon.v1.ImportStackResponse
@@ -420,7 +452,7 @@ export type ImportStackResponse = Message<"resmon.v1.ImportStackResponse"> & {
  * Use `create(ImportStackResponseSchema)` to create a new message.
  */
 export const ImportStackResponseSchema: GenMessage<ImportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 15);
+  messageDesc(file_resmon_v1_stacks, 17);
 
 /**
  * @generated from message resmon.v1.CheckStackRequest
@@ -437,7 +469,7 @@ export type CheckStackRequest = Message<"resmon.v1.CheckStackRequest"> & {
  * Use `create(CheckStackRequestSchema)` to create a new message.
  */
 export const CheckStackRequestSchema: GenMessage<CheckStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 16);
+  messageDesc(file_resmon_v1_stacks, 18);
 
 /**
  * @generated from message resmon.v1.CheckStackResponse
@@ -456,7 +488,7 @@ export type CheckStackResponse = Message<"resmon.v1.CheckStackResponse"> & {
  * Use `create(CheckStackResponseSchema)` to create a new message.
  */
 export const CheckStackResponseSchema: GenMessage<CheckStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 17);
+  messageDesc(file_resmon_v1_stacks, 19);
 
 /**
  * @generated from message resmon.v1.PendDeleteRequest
@@ -485,7 +517,7 @@ export type PendDeleteRequest = Message<"resmon.v1.PendDeleteRequest"> & {
  * Use `create(PendDeleteRequestSchema)` to create a new message.
  */
 export const PendDeleteRequestSchema: GenMessage<PendDeleteRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 18);
+  messageDesc(file_resmon_v1_stacks, 20);
 
 /**
  * @generated from message resmon.v1.PendDeleteResponse
@@ -504,7 +536,7 @@ export type PendDeleteResponse = Message<"resmon.v1.PendDeleteResponse"> & {
  * Use `create(PendDeleteResponseSchema)` to create a new message.
  */
 export const PendDeleteResponseSchema: GenMessage<PendDeleteResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 19);
+  messageDesc(file_resmon_v1_stacks, 21);
 
 /**
  * @generated from message resmon.v1.UnpendRequest
@@ -533,7 +565,7 @@ export type UnpendRequest = Message<"resmon.v1.UnpendRequest"> & {
  * Use `create(UnpendRequestSchema)` to create a new message.
  */
 export const UnpendRequestSchema: GenMessage<UnpendRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 20);
+  messageDesc(file_resmon_v1_stacks, 22);
 
 /**
  * @generated from message resmon.v1.UnpendResponse
@@ -550,7 +582,7 @@ export type UnpendResponse = Message<"resmon.v1.UnpendResponse"> & {
  * Use `create(UnpendResponseSchema)` to create a new message.
  */
 export const UnpendResponseSchema: GenMessage<UnpendResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 21);
+  messageDesc(file_resmon_v1_stacks, 23);
 
 /**
  * @generated from message resmon.v1.ListPendingRequest
@@ -567,7 +599,7 @@ export type ListPendingRequest = Message<"resmon.v1.ListPendingRequest"> & {
  * Use `create(ListPendingRequestSchema)` to create a new message.
  */
 export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 22);
+  messageDesc(file_resmon_v1_stacks, 24);
 
 /**
  * @generated from message resmon.v1.ListPendingResponse
@@ -584,7 +616,7 @@ export type ListPendingResponse = Message<"resmon.v1.ListPendingResponse"> & {
  * Use `create(ListPendingResponseSchema)` to create a new message.
  */
 export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 23);
+  messageDesc(file_resmon_v1_stacks, 25);
 
 /**
  * @generated from message resmon.v1.PendingEntry
@@ -611,7 +643,7 @@ export type PendingEntry = Message<"resmon.v1.PendingEntry"> & {
  * Use `create(PendingEntrySchema)` to create a new message.
  */
 export const PendingEntrySchema: GenMessage<PendingEntry> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 24);
+  messageDesc(file_resmon_v1_stacks, 26);
 
 /**
  * @generated from message resmon.v1.EditStateRequest
@@ -662,7 +694,7 @@ export type EditStateRequest = Message<"resmon.v1.EditStateRequest"> & {
  * Use `create(EditStateRequestSchema)` to create a new message.
  */
 export const EditStateRequestSchema: GenMessage<EditStateRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25);
+  messageDesc(file_resmon_v1_stacks, 27);
 
 /**
  * Drops the resource's entries, and any create in doubt. The objects stay.
@@ -695,7 +727,7 @@ export type EditStateRequest_Forget = Message<"resmon.v1.EditStateRequest.Forget
  * Use `create(EditStateRequest_ForgetSchema)` to create a new message.
  */
 export const EditStateRequest_ForgetSchema: GenMessage<EditStateRequest_Forget> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25, 0);
+  messageDesc(file_resmon_v1_stacks, 27, 0);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Unprotect
@@ -714,7 +746,7 @@ export type EditStateRequest_Unprotect = Message<"resmon.v1.EditStateRequest.Unp
  * Use `create(EditStateRequest_UnprotectSchema)` to create a new message.
  */
 export const EditStateRequest_UnprotectSchema: GenMessage<EditStateRequest_Unprotect> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25, 1);
+  messageDesc(file_resmon_v1_stacks, 27, 1);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Rename
@@ -731,7 +763,7 @@ export type EditStateRequest_Rename = Message<"resmon.v1.EditStateRequest.Rename
  * Use `create(EditStateRequest_RenameSchema)` to create a new message.
  */
 export const EditStateRequest_RenameSchema: GenMessage<EditStateRequest_Rename> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25, 2);
+  messageDesc(file_resmon_v1_stacks, 27, 2);
 
 /**
  * The next run replaces the resource.
@@ -752,7 +784,7 @@ export type EditStateRequest_Taint = Message<"resmon.v1.EditStateRequest.Taint">
  * Use `create(EditStateRequest_TaintSchema)` to create a new message.
  */
 export const EditStateRequest_TaintSchema: GenMessage<EditStateRequest_Taint> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25, 3);
+  messageDesc(file_resmon_v1_stacks, 27, 3);
 
 /**
  * @generated from message resmon.v1.EditStateResponse
@@ -771,7 +803,7 @@ export type EditStateResponse = Message<"resmon.v1.EditStateResponse"> & {
  * Use `create(EditStateResponseSchema)` to create a new message.
  */
 export const EditStateResponseSchema: GenMessage<EditStateResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 26);
+  messageDesc(file_resmon_v1_stacks, 28);
 
 /**
  * @generated from message resmon.v1.ListRunsRequest
@@ -784,7 +816,7 @@ export type ListRunsRequest = Message<"resmon.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27);
+  messageDesc(file_resmon_v1_stacks, 29);
 
 /**
  * @generated from message resmon.v1.ListRunsResponse
@@ -801,7 +833,7 @@ export type ListRunsResponse = Message<"resmon.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 28);
+  messageDesc(file_resmon_v1_stacks, 30);
 
 /**
  * @generated from message resmon.v1.ListHistoryRequest
@@ -825,7 +857,7 @@ export type ListHistoryRequest = Message<"resmon.v1.ListHistoryRequest"> & {
  * Use `create(ListHistoryRequestSchema)` to create a new message.
  */
 export const ListHistoryRequestSchema: GenMessage<ListHistoryRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 29);
+  messageDesc(file_resmon_v1_stacks, 31);
 
 /**
  * @generated from message resmon.v1.ListHistoryResponse
@@ -842,7 +874,7 @@ export type ListHistoryResponse = Message<"resmon.v1.ListHistoryResponse"> & {
  * Use `create(ListHistoryResponseSchema)` to create a new message.
  */
 export const ListHistoryResponseSchema: GenMessage<ListHistoryResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 30);
+  messageDesc(file_resmon_v1_stacks, 32);
 
 /**
  * @generated from message resmon.v1.RunInfo
@@ -890,7 +922,7 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
  * Use `create(RunInfoSchema)` to create a new message.
  */
 export const RunInfoSchema: GenMessage<RunInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 31);
+  messageDesc(file_resmon_v1_stacks, 33);
 
 /**
  * @generated from message resmon.v1.WatchRequest
@@ -914,7 +946,7 @@ export type WatchRequest = Message<"resmon.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 32);
+  messageDesc(file_resmon_v1_stacks, 34);
 
 /**
  * @generated from message resmon.v1.WatchResponse
@@ -931,7 +963,7 @@ export type WatchResponse = Message<"resmon.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 33);
+  messageDesc(file_resmon_v1_stacks, 35);
 
 /**
  * @generated from message resmon.v1.CancelRequest
@@ -955,7 +987,7 @@ export type CancelRequest = Message<"resmon.v1.CancelRequest"> & {
  * Use `create(CancelRequestSchema)` to create a new message.
  */
 export const CancelRequestSchema: GenMessage<CancelRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 34);
+  messageDesc(file_resmon_v1_stacks, 36);
 
 /**
  * @generated from message resmon.v1.CancelResponse
@@ -968,7 +1000,7 @@ export type CancelResponse = Message<"resmon.v1.CancelResponse"> & {
  * Use `create(CancelResponseSchema)` to create a new message.
  */
 export const CancelResponseSchema: GenMessage<CancelResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35);
+  messageDesc(file_resmon_v1_stacks, 37);
 
 /**
  * @generated from enum resmon.v1.PendingReason
@@ -1033,6 +1065,16 @@ export const PendingReasonSchema: GenEnum<PendingReason> = /*@__PURE__*/
  * @generated from service resmon.v1.Stacks
  */
 export const Stacks: GenService<{
+  /**
+   * Which store the daemon keeps its stacks in.
+   *
+   * @generated from rpc resmon.v1.Stacks.GetStore
+   */
+  getStore: {
+    methodKind: "unary";
+    input: typeof GetStoreRequestSchema;
+    output: typeof GetStoreResponseSchema;
+  },
   /**
    * @generated from rpc resmon.v1.Stacks.CreateStack
    */

@@ -1,0 +1,278 @@
+//! `resmon.v1.Stacks`.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use resmon_engine::edit::Edit;
+use resmon_proto::v1::stacks_server::Stacks;
+use resmon_proto::v1::{self, edit_state_request};
+use resmon_service::stacks::{Export, Import, Passphrase};
+use resmon_service::{Caller, Error, Result, Service};
+use tonic::{Request, Response, Streaming};
+
+use super::wire::replies::{entry_info, pending_entry, stack_info};
+use super::wire::{filled, names};
+use super::{Replies, Reply, auth, compat, replies, reply, status};
+
+const ENTRIES_PER_RESPONSE: usize = 256;
+const CHUNK_BYTES: usize = 1 << 20;
+const LARGEST_DEPLOYMENT: usize = 2 << 30;
+
+pub struct StacksEdge(pub Arc<Service>);
+
+impl StacksEdge {
+    /// Gives the URNs that changed.
+    async fn edit(
+        &self,
+        caller: &Caller,
+        stack: Option<v1::StackName>,
+        resource: &str,
+        edit: Edit,
+    ) -> Result<Vec<String>> {
+        let stack = names::stack(stack)?;
+        let resource = match (&edit, resource) {
+            (Edit::Unprotect { all: true }, "") => String::new(),
+            (Edit::Unprotect { all: true }, _) => {
+                return Err(Error::invalid("give a resource or `all`, not both"));
+            }
+            _ => names::pattern(resource)?,
+        };
+        let urns = self.0.stacks.edit(caller, &stack, resource, edit).await?;
+        Ok(urns.iter().map(ToString::to_string).collect())
+    }
+}
+
+#[tonic::async_trait]
+impl Stacks for StacksEdge {
+    type ListEntriesStream = Replies<v1::ListEntriesResponse>;
+    type ExportStackStream = Replies<v1::ExportStackResponse>;
+    type WatchStream = Replies<v1::WatchResponse>;
+
+    async fn get_store(
+        &self,
+        request: Request<v1::GetStoreRequest>,
+    ) -> Reply<v1::GetStoreResponse> {
+        let identity = self.0.stacks.store_identity(&auth::caller(&request)?);
+        Ok(Response::new(v1::GetStoreResponse { identity: identity.unwrap_or_default().into() }))
+    }
+
+    async fn create_stack(
+        &self,
+        request: Request<v1::CreateStackRequest>,
+    ) -> Reply<v1::CreateStackResponse> {
+        reply(request, |caller, wire| async move {
+            self.0.stacks.create(&caller, &names::stack(wire.stack)?).await?;
+            Ok(v1::CreateStackResponse {})
+        })
+        .await
+    }
+
+    async fn list_stacks(
+        &self,
+        request: Request<v1::ListStacksRequest>,
+    ) -> Reply<v1::ListStacksResponse> {
+        reply(request, |caller, wire| async move {
+            let stacks = self.0.stacks.list(&caller, filled(wire.project).as_deref()).await?;
+            Ok(v1::ListStacksResponse { stacks: stacks.into_iter().map(stack_info).collect() })
+        })
+        .await
+    }
+
+    async fn remove_stack(
+        &self,
+        request: Request<v1::RemoveStackRequest>,
+    ) -> Reply<v1::RemoveStackResponse> {
+        reply(request, |caller, wire| async move {
+            self.0.stacks.remove(&caller, &names::stack(wire.stack)?, wire.force).await?;
+            Ok(v1::RemoveStackResponse {})
+        })
+        .await
+    }
+
+    async fn get_outputs(
+        &self,
+        request: Request<v1::GetOutputsRequest>,
+    ) -> Reply<v1::GetOutputsResponse> {
+        reply(request, |caller, wire| async move {
+            let stack = names::stack(wire.stack)?;
+            let outputs = self.0.stacks.outputs(&caller, &stack, wire.show_secrets).await?;
+            Ok(v1::GetOutputsResponse { outputs })
+        })
+        .await
+    }
+
+    async fn list_entries(
+        &self,
+        request: Request<v1::ListEntriesRequest>,
+    ) -> Reply<Self::ListEntriesStream> {
+        reply(request, |caller, wire| async move {
+            let all = self.0.stacks.entries(&caller, &names::stack(wire.stack)?).await?;
+            Ok(replies(all.chunks(ENTRIES_PER_RESPONSE).map(|chunk| v1::ListEntriesResponse {
+                entries: chunk.iter().map(entry_info).collect(),
+            })))
+        })
+        .await
+    }
+
+    async fn export_stack(
+        &self,
+        request: Request<v1::ExportStackRequest>,
+    ) -> Reply<Self::ExportStackStream> {
+        reply(request, |caller, wire| async move {
+            let export = Export {
+                stack: names::stack(wire.stack)?,
+                show_secrets: wire.show_secrets,
+                passphrase: Passphrase::new(&wire.passphrase),
+                encryption_salt: filled(wire.encryption_salt),
+            };
+            let bytes = self.0.stacks.export(&caller, export).await?;
+            Ok(replies(
+                bytes.chunks(CHUNK_BYTES).map(|it| v1::ExportStackResponse { chunk: it.into() }),
+            ))
+        })
+        .await
+    }
+
+    async fn import_stack(
+        &self,
+        request: Request<Streaming<v1::ImportStackRequest>>,
+    ) -> Reply<v1::ImportStackResponse> {
+        let caller = auth::caller(&request)?;
+        let import = receive_import(request.into_inner()).await?;
+        let entries = self.0.stacks.import(&caller, import).await.map_err(status::from_error)?;
+        Ok(Response::new(v1::ImportStackResponse { entries: entries as u64 }))
+    }
+
+    async fn check_stack(
+        &self,
+        request: Request<v1::CheckStackRequest>,
+    ) -> Reply<v1::CheckStackResponse> {
+        reply(request, |caller, wire| async move {
+            let problems = self.0.stacks.check(&caller, &names::stack(wire.stack)?).await?;
+            Ok(v1::CheckStackResponse { problems })
+        })
+        .await
+    }
+
+    async fn pend_delete(
+        &self,
+        request: Request<v1::PendDeleteRequest>,
+    ) -> Reply<v1::PendDeleteResponse> {
+        reply(request, |caller, wire| async move {
+            let edit = Edit::PendDelete { with_dependents: wire.with_dependents };
+            let urns = self.edit(&caller, wire.stack, &wire.resource, edit).await?;
+            Ok(v1::PendDeleteResponse { urns })
+        })
+        .await
+    }
+
+    async fn unpend(&self, request: Request<v1::UnpendRequest>) -> Reply<v1::UnpendResponse> {
+        reply(request, |caller, wire| async move {
+            let edit = Edit::Unpend { with_dependents: wire.with_dependents };
+            let urns = self.edit(&caller, wire.stack, &wire.resource, edit).await?;
+            Ok(v1::UnpendResponse { urns })
+        })
+        .await
+    }
+
+    async fn list_pending(
+        &self,
+        request: Request<v1::ListPendingRequest>,
+    ) -> Reply<v1::ListPendingResponse> {
+        reply(request, |caller, wire| async move {
+            let pending = self.0.stacks.pending(&caller, &names::stack(wire.stack)?).await?;
+            Ok(v1::ListPendingResponse { entries: pending.iter().map(pending_entry).collect() })
+        })
+        .await
+    }
+
+    async fn edit_state(
+        &self,
+        request: Request<v1::EditStateRequest>,
+    ) -> Reply<v1::EditStateResponse> {
+        reply(request, |caller, wire| async move {
+            let urns = self.edit(&caller, wire.stack, &wire.resource, edit(wire.edit)?).await?;
+            Ok(v1::EditStateResponse { urns })
+        })
+        .await
+    }
+
+    async fn list_runs(
+        &self,
+        request: Request<v1::ListRunsRequest>,
+    ) -> Reply<v1::ListRunsResponse> {
+        let caller = auth::caller(&request)?;
+        let mut response = Response::new(v1::ListRunsResponse { runs: self.0.runs.list(&caller) });
+        if let Some(identity) = self.0.stacks.store_identity(&caller) {
+            compat::add_store_header(&mut response, identity);
+        }
+        Ok(response)
+    }
+
+    async fn list_history(
+        &self,
+        request: Request<v1::ListHistoryRequest>,
+    ) -> Reply<v1::ListHistoryResponse> {
+        reply(request, |caller, wire| async move {
+            let limit = (wire.limit > 0).then_some(wire.limit);
+            let runs = self.0.runs.history(&caller, &names::stack(wire.stack)?, limit).await?;
+            Ok(v1::ListHistoryResponse { runs })
+        })
+        .await
+    }
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        reply(request, |caller, wire| async move {
+            let (stack, id) = (names::stack(wire.stack)?, filled(wire.run_id));
+            let batches = self.0.runs.watch(&caller, &stack, id.as_deref()).await?;
+            Ok(batches
+                .map_ok(|events| v1::WatchResponse { events })
+                .map_err(status::from_error)
+                .boxed())
+        })
+        .await
+    }
+
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::CancelResponse> {
+        reply(request, |caller, wire| async move {
+            let stack = names::stack(wire.stack)?;
+            self.0.runs.cancel(&caller, &stack, wire.interrupt_providers).await?;
+            Ok(v1::CancelResponse {})
+        })
+        .await
+    }
+}
+
+fn edit(wire: Option<edit_state_request::Edit>) -> Result<Edit> {
+    use edit_state_request::Edit as Wire;
+    let unknown = || Error::invalid("the request has no edit that this daemon knows");
+    Ok(match wire.ok_or_else(unknown)? {
+        Wire::Forget(it) if it.replaced_only => Edit::ForgetReplaced { force: it.force },
+        Wire::Forget(it) => Edit::Forget { with_dependents: it.with_dependents, force: it.force },
+        Wire::Unprotect(it) => Edit::Unprotect { all: it.all },
+        Wire::Rename(it) => Edit::Rename { name: it.name },
+        Wire::Taint(it) => Edit::Taint { undo: it.undo },
+    })
+}
+
+async fn receive_import(
+    mut requests: Streaming<v1::ImportStackRequest>,
+) -> Result<Import, tonic::Status> {
+    let empty = || status::from_error(Error::invalid("the stream is empty"));
+    let first = requests.message().await?.ok_or_else(empty)?;
+    let mut import = Import {
+        stack: names::stack(first.stack).map_err(status::from_error)?,
+        create: first.create,
+        force: first.force,
+        passphrase: Passphrase::new(&first.passphrase),
+        deployment: first.chunk,
+    };
+    while let Some(request) = requests.message().await? {
+        if import.deployment.len() + request.chunk.len() > LARGEST_DEPLOYMENT {
+            let why = format!("a deployment can have at most {} GiB", LARGEST_DEPLOYMENT >> 30);
+            return Err(status::from_error(Error::over_limit(why)));
+        }
+        import.deployment.extend(request.chunk);
+    }
+    Ok(import)
+}

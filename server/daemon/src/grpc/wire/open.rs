@@ -1,0 +1,198 @@
+//! The request that opens a run.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use regex::Regex;
+use resmon_engine::{
+    DeleteBeforeCreate, Goal, ImportGoal, Mode, Plan, Policy, ProviderChange, Retry, RunOptions,
+    Scope,
+};
+use resmon_model::{Properties, StackName, UrnPattern, Value};
+use resmon_proto::v1;
+use resmon_proto::v1::open::Operation;
+use resmon_provider::{Limit, ProjectPlugin};
+use resmon_service::Workspace;
+use resmon_service::run::RunRequest;
+use resmon_service::run::program::ProgramKind;
+
+use super::{Locate, Result, duration, filled, invalid, known, names};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+
+pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
+    let stack = names::stack(wire.stack)?;
+    let mut given = wire.options.unwrap_or_default();
+    let (policies, limits) = policies(std::mem::take(&mut given.policies))?;
+    let options = RunOptions {
+        goal: goal(&stack, wire.operation)?,
+        mode: mode(known(wire.mode, "mode")?),
+        config: config(&wire.config)?,
+        policies,
+        ..options(given)?
+    };
+    if options.save_plan && options.mode != Mode::Preview {
+        return Err(invalid("`save_plan` needs MODE_PREVIEW"));
+    }
+    let lock_timeout = duration(wire.lock_timeout_seconds, "lock_timeout_seconds")?;
+    let program = match known(wire.program, "program")? {
+        v1::ProgramKind::Unspecified | v1::ProgramKind::Inline => ProgramKind::Inline,
+        v1::ProgramKind::Launched => ProgramKind::Launched,
+        v1::ProgramKind::Pulumi => ProgramKind::Pulumi,
+    };
+    let request = RunRequest {
+        stack,
+        create: wire.create,
+        lock_timeout: lock_timeout.unwrap_or_default(),
+        options,
+        limits,
+        workspace: workspace(wire.workspace, wire.plugins),
+    };
+    Ok((request, program))
+}
+
+pub fn workspace(
+    wire: Option<v1::Workspace>,
+    plugins: Vec<v1::ProjectPlugin>,
+) -> Option<Workspace> {
+    let v1::Workspace { directory, environment } = wire?;
+    let plugin = |it: v1::ProjectPlugin| ProjectPlugin {
+        name: it.name,
+        path: it.path.into(),
+        version: filled(it.version),
+    };
+    let plugins = plugins.into_iter().map(plugin).collect();
+    Some(Workspace { directory: filled(directory)?.into(), environment, plugins })
+}
+
+fn goal(stack: &StackName, operation: Option<Operation>) -> Result<Goal> {
+    let id = |id: String| filled(id).ok_or_else(|| invalid("the object's `id` is empty"));
+    Ok(match operation {
+        None | Some(Operation::Up(_)) => Goal::Up,
+        Some(Operation::Destroy(_)) => Goal::Destroy,
+        Some(Operation::Refresh(_)) => Goal::Refresh,
+        Some(Operation::Adopt(it)) => Goal::Adopt {
+            resource: UrnPattern::new(&names::pattern(&it.resource)?),
+            id: id(it.id)?,
+        },
+        Some(Operation::Import(it)) => {
+            let parent = names::optional_address(stack, &it.parent).within(|| "parent")?;
+            let urn = stack.urn(parent.as_ref(), &names::type_token(&it.r#type), &it.name);
+            Goal::Import(ImportGoal {
+                urn: urn.map_err(invalid)?,
+                id: id(it.id)?,
+                parent,
+                provider: names::optional_address(stack, &it.provider).within(|| "provider")?,
+                protect: it.protect,
+            })
+        }
+    })
+}
+
+fn mode(wire: v1::Mode) -> Mode {
+    match wire {
+        v1::Mode::Unspecified | v1::Mode::Apply => Mode::Apply,
+        v1::Mode::Preview => Mode::Preview,
+        v1::Mode::PreviewThenApply => Mode::PreviewThenApply,
+        v1::Mode::PreviewThenAsk => Mode::PreviewThenAsk,
+    }
+}
+
+fn config(wire: &BTreeMap<String, v1::ConfigValue>) -> Result<Properties> {
+    let entry = |(key, value): (&String, &v1::ConfigValue)| match key.contains(':') {
+        true => Ok((key.clone(), Value::from(value.text.as_str()).secret_if(value.secret))),
+        false => Err(invalid(format!("config key {key:?} has no namespace: write `PROJECT:key`"))),
+    };
+    wire.iter().map(entry).collect()
+}
+
+fn plan(bytes: &[u8]) -> Result<Plan> {
+    let text = resmon_model::decode_file(bytes)
+        .map_err(|cause| invalid(format!("cannot read the plan: {cause}")))?;
+    Plan::from_bytes(text.as_bytes()).map_err(invalid)
+}
+
+fn options(wire: v1::RunOptions) -> Result<RunOptions> {
+    let patterns = |texts: &[String], field: &str| {
+        texts
+            .iter()
+            .map(|text| names::pattern(text))
+            .collect::<Result<_>>()
+            .within(|| field.to_owned())
+    };
+    if wire.refresh && wire.skip_refresh {
+        return Err(invalid("`refresh` and `skip_refresh` exclude each other"));
+    }
+    let plan = (!wire.plan.is_empty()).then(|| plan(&wire.plan));
+    Ok(RunOptions {
+        scope: Scope {
+            delete_before_create: match known(wire.delete_before_create, "delete_before_create")? {
+                v1::DeleteBeforeCreate::Unspecified => None,
+                v1::DeleteBeforeCreate::Always => Some(DeleteBeforeCreate::Always),
+                v1::DeleteBeforeCreate::OnConflict => Some(DeleteBeforeCreate::OnConflict),
+            },
+            detect_renames: wire.detect_renames,
+            refresh: wire.refresh,
+            skip_refresh: wire.skip_refresh,
+            provider_change: match known(wire.provider_change, "provider_change")? {
+                v1::ProviderChange::Unspecified => None,
+                v1::ProviderChange::SamePlace => Some(ProviderChange::SamePlace),
+                v1::ProviderChange::Move => Some(ProviderChange::Move),
+            },
+            targets: patterns(&wire.targets, "targets")?,
+            excludes: patterns(&wire.excludes, "excludes")?,
+            replaces: patterns(&wire.replaces, "replaces")?,
+            target_dependents: wire.target_dependents,
+            exclude_dependents: wire.exclude_dependents,
+        },
+        conflict_patterns: regexes(&wire.conflict_patterns).within(|| "conflict_patterns")?,
+        until_stable: wire.until_stable,
+        run_program: wire.run_program,
+        continue_on_error: wire.continue_on_error,
+        expect_no_changes: wire.expect_no_changes,
+        parallel: wire.parallel as usize,
+        stop_in_doubt: wire.stop_in_doubt,
+        save_plan: wire.save_plan,
+        plan: plan.transpose()?,
+        ..RunOptions::default()
+    })
+}
+
+fn policies(wire: Vec<v1::ProviderPolicy>) -> Result<(Vec<Policy>, Vec<Limit>)> {
+    let mut seen = HashSet::new();
+    let convert = |wire: v1::ProviderPolicy| {
+        let scope = match names::is_short_type(&wire.scope) {
+            true => names::type_token(&wire.scope).into_owned(),
+            false => wire.scope.clone(),
+        };
+        if scope.is_empty() || !seen.insert(scope.clone()) {
+            return Err(invalid(format!("each policy needs a `scope` of its own, not {scope:?}")));
+        }
+        policy(scope, &wire).within(|| format!("the policy for `{}`", wire.scope))
+    };
+    wire.into_iter().map(convert).collect()
+}
+
+fn policy(scope: String, wire: &v1::ProviderPolicy) -> Result<(Policy, Limit)> {
+    let retry = Retry {
+        retries: wire.retries,
+        backoff: duration(wire.backoff_seconds, "backoff_seconds")?.unwrap_or(FIRST_BACKOFF),
+        on: regexes(&wire.retry_on).within(|| "retry_on")?,
+    };
+    let rate = wire.calls_per_second;
+    let limit = Limit {
+        scope: scope.clone(),
+        interval: duration(if rate > 0.0 { rate.recip() } else { rate }, "calls_per_second")?,
+        deadline: duration(wire.deadline_seconds, "deadline_seconds")?,
+    };
+    let retry = (retry.retries > 0).then_some(retry);
+    let harmless_settings = wire.harmless_settings.clone();
+    if scope.contains(':') && !harmless_settings.is_empty() {
+        return Err(invalid("`harmless_settings` belongs to a package, not to a type"));
+    }
+    Ok((Policy { scope, concurrency: wire.concurrency as usize, retry, harmless_settings }, limit))
+}
+
+fn regexes(texts: &[String]) -> Result<Vec<Regex>> {
+    texts.iter().map(|text| Regex::new(text).map_err(invalid)).collect()
+}

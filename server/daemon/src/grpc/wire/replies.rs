@@ -1,0 +1,100 @@
+//! What the service says, on its way out.
+
+use std::collections::BTreeSet;
+
+use resmon_model::{EdgeKind, Kind, Operation, Value};
+use resmon_proto::v1::{self, server_message};
+use resmon_service::report::{self, Secrets};
+use resmon_service::run::{StartPass, ToClient};
+use resmon_service::stacks::{ListedEntry, PendingReason};
+use resmon_store::StackSummary;
+
+pub fn server_message(message: ToClient) -> v1::ServerMessage {
+    use server_message::Kind;
+    let kind = match message {
+        ToClient::Opened { run_id } => Kind::Opened(v1::Opened { run_id }),
+        ToClient::StartPass(start) => Kind::StartPass(start_pass(start)),
+        ToClient::Answer { pass, request, value } => {
+            let value = value.map(|value| Secrets::Shown.value(&value));
+            Kind::Answer(v1::Answer { pass: pass.0, id: request.0, value })
+        }
+        ToClient::StopPass { pass, plan } => {
+            Kind::StopPass(v1::StopPass { pass: pass.0, plan: plan.unwrap_or_default() })
+        }
+        ToClient::ConfirmationRequest => Kind::ConfirmationRequest(v1::ConfirmationRequest {}),
+        ToClient::Event(event) => Kind::Event(event),
+    };
+    v1::ServerMessage { kind: Some(kind) }
+}
+
+fn start_pass(start: StartPass) -> v1::StartPass {
+    let setting = |value: &Value| v1::ConfigValue {
+        text: value.as_str().unwrap_or_default().into(),
+        secret: value.has_secret(),
+    };
+    v1::StartPass {
+        pass: start.pass.0,
+        kind: report::pass_kind(start.kind).into(),
+        stack: Some(report::stack_name(&start.stack)),
+        config: start.config.iter().map(|(key, value)| (key.clone(), setting(value))).collect(),
+        ticket: start.ticket.unwrap_or_default(),
+        pulumi_address: start.pulumi_address.unwrap_or_default(),
+    }
+}
+
+pub fn stack_info(stack: StackSummary) -> v1::StackInfo {
+    v1::StackInfo {
+        name: Some(report::stack_name(&stack.name)),
+        entries: stack.entries,
+        updated_ms: stack.updated.as_millisecond(),
+        problem: stack.problem.unwrap_or_default(),
+    }
+}
+
+pub fn entry_info(ListedEntry { entry, pending }: &ListedEntry) -> v1::EntryInfo {
+    let kind = match entry.kind {
+        Kind::Managed => v1::ResourceKind::Managed,
+        Kind::Component => v1::ResourceKind::Component,
+        Kind::Provider => v1::ResourceKind::Provider,
+        Kind::External => v1::ResourceKind::External,
+    };
+    let edges = entry.edges.iter();
+    let others = edges.filter(|(kind, _)| !matches!(kind, EdgeKind::Parent | EdgeKind::Provider));
+    v1::EntryInfo {
+        entry: entry.id.0,
+        urn: entry.urn.to_string(),
+        kind: kind.into(),
+        id: entry.object.id.clone().unwrap_or_default(),
+        parent: entry.edges.parent.map(|id| id.0),
+        provider: entry.edges.provider.map(|id| id.0),
+        dependencies: distinct(others.map(|(_, id)| id.0)),
+        links: distinct(entry.link_sources().map(|id| id.0)),
+        protected: entry.options.protect,
+        pending: pending_reason(*pending).into(),
+    }
+}
+
+fn distinct(ids: impl Iterator<Item = u64>) -> Vec<u64> {
+    ids.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub fn pending_entry(ListedEntry { entry, pending }: &ListedEntry) -> v1::PendingEntry {
+    v1::PendingEntry {
+        urn: entry.urn.to_string(),
+        id: entry.object.id.clone().unwrap_or_default(),
+        reason: pending_reason(*pending).into(),
+    }
+}
+
+fn pending_reason(reason: Option<PendingReason>) -> v1::PendingReason {
+    let Some(reason) = reason else { return v1::PendingReason::Unspecified };
+    match reason {
+        PendingReason::Marked => v1::PendingReason::Marked,
+        PendingReason::Queued => v1::PendingReason::Queued,
+        PendingReason::Replaced => v1::PendingReason::Replaced,
+        PendingReason::Vacant => v1::PendingReason::Vacant,
+        PendingReason::InDoubt(Operation::Create) => v1::PendingReason::CreateInDoubt,
+        PendingReason::InDoubt(Operation::Update) => v1::PendingReason::UpdateInDoubt,
+        PendingReason::InDoubt(Operation::Delete) => v1::PendingReason::DeleteInDoubt,
+    }
+}

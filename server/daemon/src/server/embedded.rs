@@ -1,0 +1,65 @@
+//! The same server, for one command of a process that found no daemon.
+
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use resmon_service::{AllowList, Limits, Schemas, Service};
+use tempfile::TempDir;
+
+use super::listener::LONGEST_SOCKET_PATH;
+use super::serving::{Api, Serving};
+use crate::grpc::auth::Admission;
+use crate::{Error, Storage, home};
+
+pub struct Embedded {
+    address: String,
+    serving: Serving,
+    _folder: TempDir,
+}
+
+impl Embedded {
+    pub async fn start(storage: Storage) -> Result<Self, Error> {
+        let store = storage.open().await?;
+        let settings = resmon_service::Settings {
+            home: home(),
+            store_identity: storage.identity(),
+            allowed: AllowList::default(),
+            limits: Limits::DEFAULT,
+            warm_providers: 0,
+        };
+        let service = Arc::new(Service::new(store, settings));
+        Self::listen(Api::whole(service, Admission::OwnersSocket).await?)
+    }
+
+    /// Serves `resmon.v1.Schemas` alone, so that no store is opened and no key is needed.
+    pub fn start_for_schemas() -> Result<Self, Error> {
+        Self::listen(Api::of_schemas(Schemas::new(home(), AllowList::default())))
+    }
+
+    fn listen(api: Api) -> Result<Self, Error> {
+        let folder = private_folder()
+            .map_err(|why| Error(format!("cannot make a folder for a socket: {why}")))?;
+        let path = folder.path().join("s");
+        let serving = Serving::on_socket(api, &path)?;
+        Ok(Self { address: format!("unix:{}", path.display()), serving, _folder: folder })
+    }
+
+    /// In the form of `RESMON_ADDR`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Cancels any run, waits until what it has in flight is recorded, and ends the providers.
+    pub async fn shut_down(self) {
+        drop(self.serving.stop().await);
+    }
+}
+
+fn private_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("resmon-").permissions(Permissions::from_mode(0o700));
+    let short = |folder: &TempDir| folder.path().as_os_str().len() + 2 <= LONGEST_SOCKET_PATH;
+    builder.tempdir().ok().filter(short).map_or_else(|| builder.tempdir_in("/tmp"), Ok)
+}

@@ -1,0 +1,30 @@
+//! The process's subscriber: the log on stderr, and traces if they were asked for.
+
+use std::io::{self, IsTerminal};
+
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer};
+
+use super::settings::{LogFormat, variable};
+use super::traces::Exporter;
+
+pub fn start(format: LogFormat, traces: Option<&Exporter>) {
+    // Libraries log what goes over the wire at their lower levels, so only ours can be turned up.
+    let level = variable("RESMON_LOG").and_then(|level| level.parse().ok());
+    let filter = EnvFilter::new(format!("warn,resmon={}", level.unwrap_or(tracing::Level::INFO)));
+    let logs = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_ansi(io::stderr().is_terminal())
+        .log_internal_errors(false)
+        .with_writer(io::stderr);
+    let logs = match format {
+        LogFormat::Text => logs.boxed(),
+        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    let subscriber = tracing_subscriber::registry()
+        .with(logs.with_filter(filter))
+        .with(traces.map(Exporter::layer));
+    // A program that embeds the daemon may have a subscriber of its own.
+    _ = subscriber.try_init();
+}

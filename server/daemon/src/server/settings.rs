@@ -1,0 +1,157 @@
+//! The flags of `resmon serve`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs};
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, ValueEnum, value_parser};
+use resmon_proto::codec::DEEPEST_VALUE;
+use resmon_service::Limits;
+use resmon_store::{KeySource, Store};
+
+use crate::Error;
+
+#[derive(Args, Clone, Debug)]
+#[group(id = "serve-settings")]
+pub struct Settings {
+    /// `unix:PATH`, or `HOST:PORT` for TCP [default: unix:$RESMON_HOME/resmon.sock]
+    #[arg(long, env = "RESMON_LISTEN", value_name = "ADDRESS")]
+    pub(crate) listen: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) storage: Storage,
+
+    /// A file with the token that clients must send. TCP needs this or RESMON_TOKEN
+    #[arg(long, env = "RESMON_TOKEN_FILE", value_name = "FILE")]
+    pub(crate) token_file: Option<PathBuf>,
+
+    /// A PEM certificate chain. TCP beyond loopback needs one
+    #[arg(long, env = "RESMON_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub(crate) tls_cert: Option<PathBuf>,
+
+    /// The certificate's PEM private key
+    #[arg(long, env = "RESMON_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
+
+    /// Run only these provider packages; `*` stands for any text [default: all, but on TCP none
+    /// that is made to run commands, load code or touch the daemon's files]
+    #[arg(long, env = "RESMON_ALLOW_PROVIDER", value_name = "PACKAGE", value_delimiter = ',')]
+    pub(crate) allow_provider: Vec<String>,
+
+    /// Serve Prometheus metrics at /metrics, over plain HTTP with no token
+    #[arg(long, env = "RESMON_METRICS_LISTEN", value_name = "HOST:PORT")]
+    pub(crate) metrics_listen: Option<String>,
+
+    /// Send OpenTelemetry traces to this OTLP/gRPC collector
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true, value_name = "URL")]
+    pub(crate) otlp_endpoint: Option<String>,
+
+    /// The format of the log on stderr. RESMON_LOG sets its level
+    #[arg(long, env = "RESMON_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub(crate) log_format: LogFormat,
+
+    #[command(flatten)]
+    pub(crate) limits: LimitFlags,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+pub(crate) struct LimitFlags {
+    /// The largest registration
+    #[arg(long, value_name = "BYTES", value_parser = positive(), default_value_t = Limits::DEFAULT.max_resource_bytes)]
+    pub max_resource_bytes: usize,
+
+    /// The deepest nesting of a value
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=DEEPEST_VALUE as i64))]
+    #[arg(default_value_t = Limits::DEFAULT.max_depth)]
+    pub max_depth: u16,
+
+    /// The most resources in a stack
+    #[arg(long, value_name = "N", value_parser = positive(), default_value_t = Limits::DEFAULT.max_resources)]
+    pub max_resources: usize,
+
+    /// The most runs at once
+    #[arg(long, value_name = "N", value_parser = positive(), default_value_t = Limits::DEFAULT.max_runs)]
+    pub max_runs: usize,
+}
+
+impl From<LimitFlags> for Limits {
+    fn from(
+        LimitFlags { max_resource_bytes, max_depth, max_resources, max_runs }: LimitFlags,
+    ) -> Self {
+        Self { max_resource_bytes, max_depth, max_resources, max_runs }
+    }
+}
+
+fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=u32::MAX.into())
+}
+
+// Where state is kept. A doc comment here would become the help of any command that has these flags.
+#[derive(Args, Clone, Default)]
+pub struct Storage {
+    /// A folder, or a postgres:// URL [default: $RESMON_HOME/state]
+    #[arg(long, env = "RESMON_STORE", hide_env_values = true, value_name = "LOCATION")]
+    pub store: Option<String>,
+
+    /// The store's key, in place of RESMON_PASSPHRASE [default: $RESMON_HOME/key]
+    #[arg(long, env = "RESMON_KEY_FILE", value_name = "FILE")]
+    pub key_file: Option<PathBuf>,
+}
+
+impl Storage {
+    /// Whether both the store and its key were chosen, and not left to their defaults.
+    pub(crate) fn is_explicit(&self) -> bool {
+        self.store.is_some() && (self.key_file.is_some() || variable("RESMON_PASSPHRASE").is_some())
+    }
+
+    pub(crate) async fn open(&self) -> Result<Arc<dyn Store>, Error> {
+        let key = match (&self.key_file, variable("RESMON_PASSPHRASE")) {
+            (Some(path), _) => KeySource::File(path.clone()),
+            (None, Some(passphrase)) => KeySource::Passphrase(passphrase.into()),
+            (None, None) => KeySource::DefaultFile(home().join("key")),
+        };
+        Ok(resmon_store::open(&self.location(), key).await?)
+    }
+
+    /// The same for two processes that use one store.
+    pub fn identity(&self) -> String {
+        let location = self.location();
+        fs::canonicalize(&location).map_or(location, |folder| folder.to_string_lossy().into_owned())
+    }
+
+    fn location(&self) -> String {
+        self.store.clone().unwrap_or_else(|| home().join("state").to_string_lossy().into_owned())
+    }
+}
+
+/// Leaves out the location, which may hold a password.
+impl std::fmt::Debug for Storage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Storage").field("key_file", &self.key_file).finish_non_exhaustive()
+    }
+}
+
+/// `RESMON_HOME`, or `~/.resmon`.
+pub fn home() -> PathBuf {
+    let chosen = env::var_os("RESMON_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = chosen.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".resmon"));
+    std::path::absolute(&home).unwrap_or(home)
+}
+
+/// Where a daemon listens unless it is told otherwise.
+pub fn default_socket() -> PathBuf {
+    home().join("resmon.sock")
+}
+
+/// An empty variable counts as unset, since CI systems give that for a missing secret.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    let value = env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
+}

@@ -1,0 +1,42 @@
+//! Which family of providers serves which package.
+
+pub mod pulumi_package;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use resmon_model::call::ProviderSpec;
+use resmon_provider::{Context, Host, Provider, Result};
+use resmon_provider_local::LocalHost;
+use resmon_provider_pulumi::PulumiHost;
+use resmon_provider_terraform::TerraformHost;
+use resmon_store::Store;
+
+use self::pulumi_package::PulumiPackage;
+
+pub struct Hosts {
+    store: Arc<dyn Store>,
+    terraform: TerraformHost,
+    pulumi: PulumiHost,
+}
+
+impl Hosts {
+    pub fn new(store: Arc<dyn Store>, terraform: TerraformHost) -> Self {
+        Self { store, terraform, pulumi: PulumiHost::new() }
+    }
+}
+
+#[async_trait]
+impl Host for Hosts {
+    async fn start(&self, spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
+        match spec.urn.package() {
+            "resmon" => LocalHost.start(spec, context).await,
+            "pulumi" => {
+                let (store, stack) = (self.store.clone(), context.stack.clone());
+                Ok(Arc::new(PulumiPackage { store, stack }))
+            }
+            package if package.starts_with("tf-") => self.terraform.start(spec, context).await,
+            _ => self.pulumi.start(spec, context).await,
+        }
+    }
+}

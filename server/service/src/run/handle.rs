@@ -1,0 +1,165 @@
+//! How other tasks reach a run.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use resmon_engine::{Input, PassId, Summary};
+use resmon_model::{StackName, Value};
+use tokio::sync::{OwnedSemaphorePermit, SetOnce, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use super::client::Origin;
+use super::{Client, FromClient, RunRequest, ToClient};
+use crate::queue::Batches;
+use crate::report::history::now_ms;
+use crate::report::watchers::Watchers;
+use crate::report::{self, Event, RunInfo};
+use crate::{Caller, Result, random};
+
+pub(super) type Inbox = mpsc::UnboundedReceiver<Message>;
+
+/// What a run's task is sent.
+pub(super) enum Message {
+    Input(Input),
+    /// The permit is the batch's place in its sender's window.
+    Batch(Origin, Vec<FromClient>, Option<OwnedSemaphorePermit>),
+    HungUp(Origin, Result<()>),
+    Joined(PassId, Arc<dyn Client>),
+    /// A launched program has left without an `end`, and its launcher has not said why.
+    Vanished(PassId),
+    /// Holds secrets that the engine will not see.
+    Conceal(Value),
+    Interrupt,
+}
+
+pub struct RunHandle {
+    pub id: String,
+    pub stack: StackName,
+    pub(super) operation: &'static str,
+    /// Who started it, and whose access its providers have.
+    pub(super) caller: Caller,
+    /// Cancelled when the run is.
+    pub(super) stopping: CancellationToken,
+    /// The client that opened the run, if one did.
+    opener: Option<Arc<dyn Client>>,
+    started_ms: OnceLock<i64>,
+    messages: mpsc::UnboundedSender<Message>,
+    watchers: Mutex<Watchers>,
+    result: SetOnce<Result<Summary>>,
+}
+
+impl RunHandle {
+    pub(super) fn new(
+        caller: &Caller,
+        request: &RunRequest,
+        opener: Option<Arc<dyn Client>>,
+    ) -> (Arc<Self>, Inbox) {
+        let (messages, inbox) = mpsc::unbounded_channel();
+        let handle = Self {
+            id: random::hex::<8>(),
+            stack: request.stack.clone(),
+            operation: request.operation(),
+            caller: caller.clone(),
+            stopping: CancellationToken::new(),
+            opener,
+            started_ms: OnceLock::new(),
+            messages,
+            watchers: Mutex::default(),
+            result: SetOnce::new(),
+        };
+        (Arc::new(handle), inbox)
+    }
+
+    /// The start of the pass and of the steps under way, then every event to the end. `None` if the
+    /// run is over, when the history has them.
+    pub fn watch(&self) -> Option<Batches<Event>> {
+        self.watchers().add()
+    }
+
+    /// Nothing new starts, and what is in flight is recorded.
+    pub fn cancel(&self, caller: &Caller, interrupt_providers: bool) {
+        tracing::info!(id = self.id, %caller, interrupt_providers, "cancellation asked for");
+        self.stop("it was cancelled");
+        if interrupt_providers {
+            self.send(Message::Interrupt);
+        }
+    }
+
+    /// Waits until the run is over and its lock is free. A run that failed has a summary too: the
+    /// error is that of one that could not begin, or whose client broke the protocol.
+    pub async fn finished(&self) -> Result<&Summary> {
+        self.result.wait().await.as_ref().map_err(Clone::clone)
+    }
+
+    /// The run's clock starts when this is first asked for, which is once it has the lock.
+    pub(crate) fn info(&self) -> RunInfo {
+        RunInfo {
+            id: self.id.clone(),
+            stack: Some(report::stack_name(&self.stack)),
+            operation: self.operation.into(),
+            started_ms: *self.started_ms.get_or_init(now_ms),
+            ended_ms: 0,
+            summary: None,
+        }
+    }
+
+    /// Does nothing once the run has finished.
+    pub(super) fn send(&self, message: Message) {
+        _ = self.messages.send(message);
+    }
+
+    pub(super) fn stop(&self, why: &str) {
+        // The engine hears first, so that it knows why the calls that were waiting fail.
+        self.send(Message::Input(Input::Cancel(format!("the run is stopping, because {why}"))));
+        self.stopping.cancel();
+        tracing::info!(id = self.id, stack = %self.stack, why, "run cancelled");
+    }
+
+    pub(super) fn has_opener(&self) -> bool {
+        self.opener.is_some()
+    }
+
+    /// Tells the opener, if there is one.
+    pub(super) fn tell(&self, message: ToClient) {
+        if let Some(opener) = &self.opener {
+            opener.tell(message);
+        }
+    }
+
+    pub(super) fn is_backed_up(&self) -> bool {
+        self.opener.as_ref().is_some_and(|opener| opener.is_backed_up())
+    }
+
+    pub(super) async fn opener_gone(&self) {
+        match &self.opener {
+            Some(opener) => opener.gone().cancelled().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub(super) async fn wait_for_opener(&self) {
+        if let Some(opener) = &self.opener {
+            self.wait_for(&**opener).await;
+        }
+    }
+
+    /// Holds new work back while a client is behind with its reading.
+    pub(super) async fn wait_for(&self, client: &dyn Client) {
+        if client.is_backed_up() {
+            self.stopping.run_until_cancelled(client.room()).await;
+        }
+    }
+
+    pub(super) fn broadcast(&self, event: Event) {
+        self.watchers().show(&event);
+        self.tell(ToClient::Event(event));
+    }
+
+    pub(super) fn finish(&self, result: Result<Summary>) {
+        self.watchers().close();
+        _ = self.result.set(result);
+    }
+
+    fn watchers(&self) -> MutexGuard<'_, Watchers> {
+        self.watchers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,181 @@
+//! The executions of a run's program, whatever its source, and how far each has got.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use resmon_engine::{End, Input, PassId, PassKind, Plan, ProgramMessage, RegistrationKind};
+
+use super::program::{self, Execution, Hooks, Link, ProgramSource, Role, Setup};
+use super::{Client, ToClient};
+use crate::{Error, Result};
+
+pub const FIRST: PassId = PassId(1);
+
+pub struct Programs {
+    source: Box<dyn ProgramSource>,
+    setup: Arc<Setup>,
+    /// By pass, for those that have a program and have not been stopped.
+    open: BTreeMap<PassId, Open>,
+    latest: PassId,
+    /// Why no further execution can start.
+    obstacle: Option<&'static str>,
+    /// For the engine.
+    inputs: Vec<Input>,
+}
+
+struct Open {
+    execution: Box<dyn Execution>,
+    /// The program has sent its `end`.
+    ended: bool,
+    exited: bool,
+    /// The engine has been told how the program ended.
+    settled: bool,
+    resources: usize,
+    /// Functions and locals are not in the stack, but take room all the same.
+    unstored: usize,
+}
+
+impl Programs {
+    pub fn new(source: Box<dyn ProgramSource>, setup: Setup) -> Self {
+        let (setup, open) = (Arc::new(setup), BTreeMap::new());
+        Self { source, setup, open, latest: FIRST, obstacle: None, inputs: Vec::new() }
+    }
+
+    /// Queues something for the engine, in order with what programs have said.
+    pub fn push(&mut self, input: Input) {
+        self.inputs.push(input);
+    }
+
+    pub fn take_inputs(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.inputs)
+    }
+
+    pub fn opener_role(&self) -> Option<Role> {
+        self.source.opener_role()
+    }
+
+    pub fn latest(&self) -> PassId {
+        self.latest
+    }
+
+    pub fn is_open(&self, pass: PassId) -> bool {
+        self.open.contains_key(&pass)
+    }
+
+    /// The passes in which whoever has this role has yet to say that the program is over.
+    pub fn awaiting(&self, role: Role) -> Vec<PassId> {
+        let is_over = |open: &Open| match role {
+            Role::Program => open.ended,
+            Role::Launcher => open.exited,
+        };
+        self.open.iter().filter(|(_, open)| !is_over(open)).map(|(pass, _)| *pass).collect()
+    }
+
+    pub fn execution(&self, pass: PassId) -> Option<&dyn Execution> {
+        Some(&*self.open.get(&pass)?.execution)
+    }
+
+    /// Hooks are found by name, so any execution of the program can run them.
+    pub fn hooks(&self, pass: PassId) -> Arc<dyn Hooks> {
+        let mut candidates = self.open.get(&pass).into_iter().chain(self.open.values());
+        candidates.find_map(|open| open.execution.hooks()).unwrap_or_else(program::missing_hooks)
+    }
+
+    pub fn start(&mut self, pass: PassId, kind: PassKind) {
+        self.latest = self.latest.max(pass);
+        let started = match self.obstacle {
+            Some(why) => Err(why.into()),
+            None => self.source.start(Link::new(pass, kind, self.setup.clone())),
+        };
+        match started {
+            Ok(execution) => _ = self.open.insert(pass, Open::new(execution)),
+            Err(why) => self.push(Input::Program(pass, ProgramMessage::End(End::Failed(why)))),
+        }
+    }
+
+    pub fn start_no_more(&mut self, why: &'static str) {
+        self.obstacle = Some(why);
+    }
+
+    pub fn stop(&mut self, pass: PassId, plan: Option<&Plan>) {
+        // First, so that a launcher knows why its program is about to fail.
+        self.setup.run.tell(ToClient::StopPass { pass, plan: plan.map(Plan::to_bytes) });
+        self.open.remove(&pass);
+    }
+
+    /// Whether the pass takes this client as its program.
+    pub fn join(&mut self, pass: PassId, program: &Arc<dyn Client>) -> bool {
+        self.open.get_mut(&pass).is_some_and(|open| open.execution.join(program))
+    }
+
+    /// Whatever comes for a pass that has been stopped crossed the `stop_pass`, and is dropped.
+    pub fn declare(&mut self, pass: PassId, message: ProgramMessage) -> Result<()> {
+        let Some(open) = self.open.get_mut(&pass) else { return Ok(()) };
+        if open.ended {
+            if matches!(message, ProgramMessage::Idle { .. }) {
+                return Ok(());
+            }
+            return Err(Error::invalid(format!(
+                "a message for pass {} came after its `end`",
+                pass.0
+            )));
+        }
+        if let ProgramMessage::End(end) = message {
+            open.ended = true;
+            if let Some(verdict) = open.execution.ended(end) {
+                self.settle(pass, verdict);
+            }
+        } else {
+            open.count(&message, self.setup.gateway.shared.limits.max_resources)?;
+            self.push(Input::Program(pass, message));
+        }
+        Ok(())
+    }
+
+    pub fn exited(&mut self, pass: PassId, exit: Result<(), String>) -> Result<()> {
+        let Some(open) = self.open.get_mut(&pass) else { return Ok(()) };
+        if std::mem::replace(&mut open.exited, true) {
+            return Err(Error::invalid(format!(
+                "pass {} has had its `program_exit` already",
+                pass.0
+            )));
+        }
+        if let Some(verdict) = open.execution.exited(exit) {
+            self.settle(pass, verdict);
+        }
+        Ok(())
+    }
+
+    pub fn fail(&mut self, pass: PassId, why: &str) {
+        self.settle(pass, End::Failed(why.into()));
+    }
+
+    fn settle(&mut self, pass: PassId, end: End) {
+        if let Some(open) = self.open.get_mut(&pass)
+            && !std::mem::replace(&mut open.settled, true)
+        {
+            self.push(Input::Program(pass, ProgramMessage::End(end)));
+        }
+    }
+}
+
+impl Open {
+    fn new(execution: Box<dyn Execution>) -> Self {
+        Self { execution, ended: false, exited: false, settled: false, resources: 0, unstored: 0 }
+    }
+
+    fn count(&mut self, message: &ProgramMessage, limit: usize) -> Result<()> {
+        let ProgramMessage::Register(registration, _) = message else { return Ok(()) };
+        let count = match registration.kind {
+            RegistrationKind::Function | RegistrationKind::Local => &mut self.unstored,
+            _ => &mut self.resources,
+        };
+        *count += 1;
+        if *count > limit {
+            return Err(Error::over_limit(format!(
+                "the program declares more resources than the daemon's --max-resources of {limit}"
+            )));
+        }
+        Ok(())
+    }
+}

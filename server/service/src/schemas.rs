@@ -1,0 +1,65 @@
+//! The calls about what a Terraform provider offers. They need no store.
+
+use std::path::PathBuf;
+
+use resmon_codegen::{Language, Subject};
+use resmon_provider_terraform::{Catalog, TerraformHost, search_path};
+
+use crate::access::Access;
+use crate::{AllowList, Caller, Error, Result, Workspace};
+
+#[derive(Clone)]
+pub struct Schemas {
+    host: TerraformHost,
+    allowed: AllowList,
+}
+
+/// Which of a provider's installed releases is meant.
+pub struct Release {
+    /// `None` for the newest.
+    pub version: Option<String>,
+    /// Says where else to look for it, as in a run.
+    pub workspace: Option<Workspace>,
+}
+
+impl Schemas {
+    pub fn new(home: PathBuf, allowed: AllowList) -> Self {
+        Self { host: TerraformHost::new(home), allowed }
+    }
+
+    /// Text about a type, or about a provider.
+    pub async fn describe(
+        &self,
+        caller: &Caller,
+        subject: &str,
+        release: Release,
+    ) -> Result<String> {
+        caller.log_call("describe schema");
+        let subject = Subject::parse(subject).map_err(Error::refused)?;
+        let catalog = self.catalog(caller, &subject.package, release).await?;
+        resmon_codegen::describe(&catalog, &subject).map_err(Error::refused)
+    }
+
+    /// The source of a module with classes for `types`, or for all if there are none.
+    pub async fn generate(
+        &self,
+        caller: &Caller,
+        language: Language,
+        provider: &str,
+        types: &[String],
+        release: Release,
+    ) -> Result<String> {
+        caller.log_call("generate classes");
+        let catalog = self.catalog(caller, &resmon_codegen::package(provider), release).await?;
+        resmon_codegen::generate(&catalog, language, types).map_err(Error::refused)
+    }
+
+    async fn catalog(&self, caller: &Caller, package: &str, release: Release) -> Result<Catalog> {
+        let access = Access::new(caller, &self.allowed);
+        access.check_package(package).map_err(|error| Error::refused(error.message))?;
+        let workspace = access.workspace(release.workspace)?;
+        let folders = search_path(&workspace.environment, &workspace.directory);
+        let catalog = self.host.catalog(package, release.version.as_deref(), folders);
+        catalog.await.map_err(Error::refused)
+    }
+}

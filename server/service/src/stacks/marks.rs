@@ -1,0 +1,107 @@
+//! Secret marks that a state lacks, because another tool or an older resmon wrote it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use resmon_model::{Change, Echoes, Entry, EntryId, Intent, Properties, State, Value, is_common};
+use resmon_provider_terraform::{Sensitivity, TerraformHost};
+
+use crate::access::Access;
+
+/// Marks the copies of secret inputs among the outputs of Pulumi plugins' objects.
+pub fn mark_echoes(state: &mut State) {
+    let of_plugins = state.entries().filter(|entry| entry.urn.is_of_pulumi_plugin());
+    let exposed = of_plugins.filter(|entry| entry.object.inputs.values().any(Value::has_secret));
+    for mut entry in exposed.cloned().collect::<Vec<_>>() {
+        let object = Arc::make_mut(&mut Arc::make_mut(&mut entry).object);
+        Echoes::of([&object.inputs]).mark(&mut object.outputs);
+        state.apply(Change::Entry(entry.id, Some(entry)));
+    }
+}
+
+/// Marks what the schemas of Terraform providers call sensitive, and its copies in the entries
+/// that depend on it and in the stack's outputs.
+pub async fn mark_sensitive(state: &mut State, host: &TerraformHost, access: &Access) {
+    let schemas = Schemas::load(state, host, access).await;
+    let ids: HashSet<String> = state.entries().filter_map(|it| it.object.id.clone()).collect();
+    let (mut found, mut sources) = (Echoes::default(), HashSet::<EntryId>::new());
+    for old in state.in_dependency_order().into_iter().cloned().collect::<Vec<_>>() {
+        let mut entry = schemas.marked(state, &old);
+        let object = Arc::make_mut(&mut entry.object);
+        let mut learn = |text: &str| {
+            if !is_common(text) && !ids.contains(text) {
+                found.learn_text(text);
+            }
+        };
+        each_newly_hidden(&old.object.inputs, &object.inputs, &mut learn);
+        each_newly_hidden(&old.object.outputs, &object.outputs, &mut learn);
+        if entry.edges.dependencies.iter().any(|id| sources.contains(id)) {
+            found.mark(&mut object.inputs);
+            found.mark(&mut object.outputs);
+        }
+        if entry.object != old.object {
+            sources.insert(entry.id);
+            state.apply(Change::Entry(entry.id, Some(Arc::new(entry))));
+        }
+    }
+    for (id, intent) in state.intents().clone() {
+        let draft = intent.draft.as_ref().map(|draft| Arc::new(schemas.marked(state, draft)));
+        state.apply(Change::Intent(id, Some(Intent { draft, ..intent })));
+    }
+    let mut outputs = state.outputs().clone();
+    found.mark(&mut outputs);
+    state.apply(Change::Outputs(outputs));
+}
+
+/// Visits each string that is plain in `old` and secret in `new`, which differ only in marks.
+fn each_newly_hidden(old: &Properties, new: &Properties, visit: &mut impl FnMut(&str)) {
+    let mut pairs: Vec<_> = old.values().zip(new.values()).collect();
+    while let Some((old, new)) = pairs.pop() {
+        match (old, new) {
+            (Value::Secret(_), _) => {}
+            (Value::Map(old), Value::Map(new)) => pairs.extend(old.values().zip(new.values())),
+            (Value::List(old), Value::List(new)) => pairs.extend(old.iter().zip(new)),
+            (Value::Map(old), _) => pairs.extend(old.values().map(|part| (part, new))),
+            (Value::List(old), _) => pairs.extend(old.iter().map(|part| (part, new))),
+            (Value::String(text), Value::Secret(_)) => visit(text),
+            _ => {}
+        }
+    }
+}
+
+/// By package and version.
+struct Schemas(HashMap<(String, Option<String>), Option<Sensitivity>>);
+
+impl Schemas {
+    /// A provider that is not at hand marks its objects when a run first reads them.
+    async fn load(state: &State, host: &TerraformHost, access: &Access) -> Self {
+        let mut schemas = HashMap::new();
+        for entry in state.entries().filter(|entry| entry.urn.package().starts_with("tf-")) {
+            let key = Self::key(state, entry);
+            let (package, version) = (key.0.as_str(), key.1.as_deref());
+            if schemas.contains_key(&key) || !access.allows(package) {
+                continue;
+            }
+            let loaded = host.sensitivity(package, version).await.inspect_err(|error| {
+                tracing::warn!(package, %error, "cannot mark an import's sensitive attributes");
+            });
+            schemas.insert(key, loaded.ok());
+        }
+        Self(schemas)
+    }
+
+    fn key(state: &State, entry: &Entry) -> (String, Option<String>) {
+        let provider = entry.edges.provider.and_then(|id| state.entry(id));
+        let settings = &provider.map_or(entry, AsRef::as_ref).object.inputs;
+        let version = settings.get("version").and_then(Value::as_str).filter(|it| !it.is_empty());
+        (entry.urn.package().into(), version.map(Into::into))
+    }
+
+    fn marked(&self, state: &State, entry: &Entry) -> Entry {
+        let mut entry = entry.clone();
+        if let Some(Some(schemas)) = self.0.get(&Self::key(state, &entry)) {
+            schemas.mark(&entry.urn, Arc::make_mut(&mut entry.object));
+        }
+        entry
+    }
+}
