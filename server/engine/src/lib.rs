@@ -9,6 +9,7 @@ mod event;
 mod expr;
 mod io;
 mod journal;
+pub mod late;
 mod options;
 mod outbox;
 mod pass;

@@ -7,6 +7,7 @@ mod entry;
 mod identity;
 mod inert;
 mod invariants;
+mod late;
 mod map;
 mod number;
 mod path;
@@ -27,6 +28,7 @@ pub use entry::{
 pub use identity::has_word;
 pub use inert::{inert_json, is_active};
 pub use invariants::Violation;
+pub use late::{LateResult, LateResults, Merged};
 pub use map::Map;
 pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};

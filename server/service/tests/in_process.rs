@@ -23,7 +23,8 @@ const REMOTE: &Caller = &Caller::TokenHolder;
 async fn service() -> (Service, TempDir) {
     let home = tempfile::tempdir().unwrap();
     let location = home.path().join("state").display().to_string();
-    let store = resmon_store::open(&location, KeySource::DefaultFile(home.path().join("key")));
+    let key = KeySource::DefaultFile(home.path().join("key"));
+    let store = resmon_store::open(&location, key, resmon_engine::late::merge);
     let store = store.await.unwrap();
     let settings = Settings {
         home: home.path().into(),

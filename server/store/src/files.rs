@@ -7,6 +7,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use crate::StoreError;
+
 /// Makes a folder and any missing parents.
 pub fn make_folder(path: &Path) -> io::Result<()> {
     if path.is_dir() {
@@ -22,10 +24,10 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
 /// Makes a file that appears whole or not at all. Fails if one is there.
 pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
     make_folder(parent(path))?;
-    let mut draft = NamedTempFile::new_in(parent(path))?;
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
-    draft.persist_noclobber(path)?;
+    let mut temporary = NamedTempFile::new_in(parent(path))?;
+    temporary.write_all(content)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist_noclobber(path)?;
     sync_folder(parent(path))
 }
 
@@ -35,4 +37,8 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
 
 pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn failed(path: &Path) -> impl Fn(io::Error) -> StoreError + '_ {
+    move |error| StoreError::Unavailable(format!("{}: {error}", path.display()))
 }

@@ -117,7 +117,7 @@ impl Storage {
             (None, Some(passphrase)) => KeySource::Passphrase(passphrase.into()),
             (None, None) => KeySource::DefaultFile(home().join("key")),
         };
-        Ok(resmon_store::open(&self.location(), key).await?)
+        Ok(resmon_store::open(&self.location(), key, resmon_engine::late::merge).await?)
     }
 
     /// The same for two processes that use one store.

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 
 use crate::samples::{
     Home, dev, entry, everything, everything_in_format_1, everything_in_format_2, files_under,
-    fixture, new_stack, put, refusal, run,
+    fixture, new_stack, open, put, refusal, run,
 };
 
 const DATABASE: &str = "stacks/shop/dev/state.db";
@@ -41,7 +41,7 @@ async fn a_store_of_each_format_opens_whole_and_takes_commits() {
     for (format, mut expected) in [(1, everything_in_format_1()), (2, everything_in_format_2())] {
         let folder = fixture(format).join("state");
         if !folder.exists() {
-            let store = resmon_store::open(folder.to_str().unwrap(), key()).await;
+            let store = open(folder.to_str().unwrap(), key()).await;
             let lease = new_stack(&*store.unwrap()).await;
             lease.overwrite(expected).await.unwrap();
             lease.record_run(run("first", FIRST_RUN)).await.unwrap();

@@ -102,6 +102,25 @@ async fn results_in_later_commits_are_kept_too() {
 }
 
 #[tokio::test]
+async fn a_failure_while_a_result_is_taken_in_neither_loses_nor_repeats_it() {
+    let takeover = need!(Takeover::new(vec![creating(2, "web")], vec![]).await);
+    takeover.fenced.commit(vec![put(thing(2, "web", "i-web")), done(2)]).await.unwrap_err();
+    let (database, store) = (&takeover.database, &takeover.store);
+    let lease = store.lock(&dev(), "third").await.unwrap();
+    // First the commit fails, and then the note that follows it.
+    for (table, object) in [("resmon_records", None), ("resmon_late_results", Some("i-web"))] {
+        database
+            .query(&format!("ALTER TABLE {table} ADD CONSTRAINT fault CHECK (false) NOT VALID"));
+        lease.load().await.unwrap_err();
+        database.query(&format!("ALTER TABLE {table} DROP CONSTRAINT fault"));
+        assert_eq!(object_id(&store.read(&dev()).await.unwrap(), "web"), object);
+    }
+    let state = lease.load().await.unwrap();
+    assert_eq!((state.generation(&urn("web")), state.header().version), (1, 1));
+    assert_eq!(database.query("SELECT count(*) FROM resmon_late_results WHERE note IS NULL"), "0");
+}
+
+#[tokio::test]
 async fn a_late_replacement_leaves_the_old_half_to_be_deleted() {
     let takeover = need!(Takeover::new(vec![creating(2, "base")], vec![]).await);
     let old = Entry { status: Status::Replaced, ..thing(1, "base", "i-base") };

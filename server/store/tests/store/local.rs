@@ -10,7 +10,9 @@ use resmon_integration_tests::{PATIENCE, Service};
 use resmon_model::StackName;
 use resmon_store::{KeySource, StoreError};
 
-use crate::samples::{Home, SECRET, dev, entry, everything, files_under, new_stack, put, refusal};
+use crate::samples::{
+    Home, SECRET, dev, entry, everything, files_under, new_stack, open, put, refusal,
+};
 
 #[tokio::test]
 async fn no_file_holds_a_secret_and_only_the_owner_can_read_any() {
@@ -77,7 +79,7 @@ async fn a_killed_holder_frees_the_stack_at_once_though_its_child_lives_on() {
     const HOLDER_OF: &str = "RESMON_TEST_HOLDER_OF";
     if let Ok(folder) = env::var(HOLDER_OF) {
         let key = KeySource::DefaultFile(Path::new(&folder).join("key"));
-        let store = resmon_store::open(&format!("{folder}/state"), key).await.unwrap();
+        let store = open(&format!("{folder}/state"), key).await.unwrap();
         let lease = new_stack(&*store).await;
         lease.overwrite(everything()).await.unwrap();
         let mut child = Command::new("sleep")
@@ -105,7 +107,7 @@ async fn a_killed_holder_frees_the_stack_at_once_though_its_child_lives_on() {
 async fn a_location_of_another_kind_is_refused_without_being_quoted() {
     for location in ["", "mysql://me:hunter2@127.0.0.1/db", "host=db password=hunter2"] {
         let home = Home::new();
-        let error = refusal(resmon_store::open(location, KeySource::DefaultFile(home.key())).await);
+        let error = refusal(open(location, KeySource::DefaultFile(home.key())).await);
         assert!(
             error.to_string().contains("postgres://") && !error.to_string().contains("hunter2")
         );

@@ -13,7 +13,7 @@ use resmon_model::StackName;
 use resmon_store::{KeySource, Store, StoreError};
 
 use crate::proxy::{self, Faults};
-use crate::samples::{Home, SECRET, dev, entry, everything, new_stack, put, refusal, run};
+use crate::samples::{self, Home, SECRET, dev, entry, everything, new_stack, put, refusal, run};
 
 /// An empty database on the shared server, and a key.
 pub struct Database {
@@ -62,7 +62,7 @@ fn home_with_key() -> Home {
 }
 
 async fn open(url: &str, home: &Home) -> Result<Arc<dyn Store>, StoreError> {
-    resmon_store::open(url, KeySource::DefaultFile(home.key())).await
+    samples::open(url, KeySource::DefaultFile(home.key())).await
 }
 
 #[tokio::test]

@@ -35,7 +35,7 @@ impl Home {
     }
 
     pub async fn open_with(&self, key: KeySource) -> Result<Arc<dyn Store>, StoreError> {
-        resmon_store::open(self.state().to_str().unwrap(), key).await
+        open(self.state().to_str().unwrap(), key).await
     }
 
     /// Everything as it is on disk now, which is what a crash would leave.
@@ -48,6 +48,11 @@ impl Home {
         }
         copy
     }
+}
+
+/// Opens a store as the daemon does.
+pub async fn open(location: &str, key: KeySource) -> Result<Arc<dyn Store>, StoreError> {
+    resmon_store::open(location, key, resmon_engine::late::merge).await
 }
 
 pub fn files_under(path: &Path) -> Vec<PathBuf> {

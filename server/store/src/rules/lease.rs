@@ -1,0 +1,184 @@
+//! What a lease guarantees, built on a back end's lock.
+
+use std::sync::{Arc, PoisonError};
+
+use async_trait::async_trait;
+use resmon_model::{Change, LateResults, Merged, StackName, State};
+use tokio::sync::Mutex;
+
+use super::cipher::{Context, KeyMaterial};
+use super::late::{self, OpenIntents};
+use super::ledger::{Ledger, Loader};
+use super::stack_cipher::StackCipher;
+use super::term::{Renewer, Term};
+use crate::backend::{Batch, ExpiringLock, Lock, RunRow};
+use crate::system::{Moment, blocking};
+use crate::{Lease, MergeLate, RunRecord, StoreError};
+
+pub struct StackLease<L> {
+    lock: Arc<L>,
+    /// `None` if the lock is never taken over.
+    expiry: Option<Expiry>,
+    stack: StackName,
+    data_key: KeyMaterial,
+    merge_late: MergeLate,
+    writer: Mutex<Writer>,
+    warnings: std::sync::Mutex<Vec<String>>,
+}
+
+struct Expiry {
+    lock: Arc<dyn ExpiringLock>,
+    term: Arc<Term>,
+    renewer: Renewer,
+}
+
+/// What is known of the last commit.
+#[derive(Default)]
+struct Writer {
+    /// `None` before the first read, and after a write that failed.
+    ledger: Option<Ledger>,
+    intents: OpenIntents,
+}
+
+impl<L: Lock> StackLease<L> {
+    pub fn new(lock: L, stack: StackName, data_key: KeyMaterial, merge_late: MergeLate) -> Self {
+        let lock = Arc::new(lock);
+        let expiry = lock.clone().expiring().map(|expiring| {
+            let term = Arc::new(Term::new(expiring.term(), expiring.requested()));
+            let held = lock.clone();
+            let release = async move { held.release().await };
+            let renewer = Renewer::start(stack.clone(), expiring.clone(), term.clone(), release);
+            Expiry { lock: expiring, term, renewer }
+        });
+        let (writer, warnings) = Default::default();
+        Self { lock, expiry, stack, data_key, merge_late, writer, warnings }
+    }
+
+    async fn cipher(&self) -> Result<StackCipher, StoreError> {
+        Ok(StackCipher::new(&self.data_key, &self.stack, self.lock.uid().await?.as_bytes()))
+    }
+
+    async fn read(&self) -> Result<(State, Ledger), StoreError> {
+        self.lock.read(Loader::begin(&self.data_key, &self.stack)).await?.finish()
+    }
+
+    async fn write(
+        &self,
+        writer: &mut Writer,
+        prepare: impl FnOnce(&mut Ledger) -> Result<Batch, StoreError> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        let ledger = writer.ledger.take();
+        if self.expiry.as_ref().is_some_and(|expiry| expiry.term.is_lost()) {
+            return Err(StoreError::LeaseLost(self.stack.clone()));
+        }
+        let mut ledger = match ledger {
+            Some(ledger) => ledger,
+            None => self.read().await?.1,
+        };
+        let sent = Moment::now();
+        let result = self.lock.commit(move || Ok((prepare(&mut ledger)?, ledger))).await;
+        if let Some(expiry) = &self.expiry {
+            expiry.term.note_answer(sent, &result);
+        }
+        writer.ledger = Some(result?);
+        Ok(())
+    }
+
+    /// A row gets its note only after the commit, so a crash loses nothing. The next holder then
+    /// merges the row again, which changes nothing.
+    async fn take_in_late_results(
+        &self,
+        lock: &dyn ExpiringLock,
+        writer: &mut Writer,
+        mut state: State,
+    ) -> Result<State, StoreError> {
+        for row in lock.waiting_late().await? {
+            let late: LateResults = self.cipher().await?.decrypt(Context::Late, &row.body)?;
+            let merge = self.merge_late;
+            let Merged { state: merged, changes, warnings } =
+                blocking(move || Ok(merge(state, &late))).await?;
+            state = merged;
+            if !changes.is_empty() {
+                self.write(writer, move |ledger| ledger.commit(&changes)).await?;
+            }
+            lock.note_late(&row.id, &warnings.join("\n")).await?;
+            for warning in &warnings {
+                tracing::warn!(stack = %self.stack, "{warning}");
+            }
+            self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
+        }
+        Ok(state)
+    }
+}
+
+#[async_trait]
+impl<L: Lock> Lease for StackLease<L> {
+    async fn load(&self) -> Result<State, StoreError> {
+        let mut writer = self.writer.lock().await;
+        let (mut state, ledger) = self.read().await?;
+        writer.ledger = Some(ledger);
+        if let Some(expiry) = &self.expiry {
+            state = self.take_in_late_results(&*expiry.lock, &mut writer, state).await?;
+        }
+        writer.intents = OpenIntents::of(&state);
+        Ok(state)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError> {
+        let mut writer = self.writer.lock().await;
+        let Some(expiry) = &self.expiry else {
+            return self.write(&mut writer, move |ledger| ledger.commit(&changes)).await;
+        };
+        let changes = Arc::new(changes);
+        let shared = changes.clone();
+        let Err(error) = self.write(&mut writer, move |ledger| ledger.commit(&shared)).await else {
+            writer.intents.follow(&changes);
+            return Ok(());
+        };
+        let late = writer.intents.results_in(&changes);
+        late::log(&self.stack, &late);
+        if matches!(error, StoreError::LeaseLost(_)) && !late.results.is_empty() {
+            let body = self.cipher().await?.encrypt(Context::Late, &late)?;
+            expiry.lock.add_late(body).await?;
+            writer.intents.close(&late);
+        }
+        Err(error)
+    }
+
+    async fn overwrite(&self, state: State) -> Result<(), StoreError> {
+        let mut writer = self.writer.lock().await;
+        let intents = OpenIntents::of(&state);
+        self.write(&mut writer, move |ledger| ledger.overwrite(&state)).await?;
+        writer.intents = intents;
+        Ok(())
+    }
+
+    /// Not fenced: a run that lost its lease is worth a line of history.
+    async fn record_run(&self, run: RunRecord) -> Result<(), StoreError> {
+        let cipher = self.cipher().await?;
+        let encrypt = move || {
+            let body = cipher.encrypt(Context::Run, &run)?;
+            Ok(RunRow { id: run.id, started: run.started.as_microsecond(), body })
+        };
+        self.lock.put_run(blocking(encrypt).await?).await
+    }
+
+    fn is_held(&self) -> bool {
+        self.expiry.as_ref().is_none_or(|expiry| expiry.term.is_held())
+    }
+
+    async fn remove(self: Box<Self>) -> Result<(), StoreError> {
+        self.lock.remove().await
+    }
+
+    async fn release(self: Box<Self>) {
+        match self.expiry {
+            Some(expiry) => expiry.renewer.stop().await,
+            None => self.lock.release().await,
+        }
+    }
+}
