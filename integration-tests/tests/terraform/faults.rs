@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use resmon_model::call::Aftermath;
+use resmon_model::call::SideEffect;
 use resmon_model::{Object, Value};
 use resmon_proto_terraform::{ApplyReply, Encoded, Identity, ReadReply};
 use serde_json::{Value as Json, json};
@@ -39,8 +39,8 @@ async fn a_create_that_goes_wrong_never_loses_track_of_an_object() {
         script.lock().unwrap().apply = reply;
         let error = things.create(props! {"size": 1}).await.unwrap_err();
         assert!(error.message.contains(message), "{error}");
-        assert!(format!("{:?}", error.aftermath).starts_with(expected), "{error:?}");
-        if let Aftermath::Tainted(made) = error.aftermath {
+        assert!(format!("{:?}", error.side_effect).starts_with(expected), "{error:?}");
+        if let SideEffect::Tainted(made) = error.side_effect {
             assert!(made.id.is_some() && !Value::Map(made.outputs).has_unknown());
         }
     }
@@ -91,7 +91,7 @@ async fn a_failed_update_that_cannot_be_read_back_is_in_doubt() {
     let failure = ApplyReply { diagnostics: error("too big"), ..applied(json!({"size": 2})) };
     script.lock().unwrap().apply = Some(failure);
     let error = things.update(&thing, props! {"size": 2}).await.unwrap_err();
-    assert!(matches!(error.aftermath, Aftermath::InDoubt) && error.message == "too big");
+    assert!(matches!(error.side_effect, SideEffect::InDoubt) && error.message == "too big");
     assert_eq!(unpacked(&script.lock().unwrap().reads[0].state)["size"], 1.into());
 }
 
@@ -99,7 +99,7 @@ async fn a_failed_update_that_cannot_be_read_back_is_in_doubt() {
 async fn a_delete_counts_only_if_the_object_is_gone() {
     let (things, script) = fake::start().await;
     let thing = Object { id: Some("1".into()), outputs: props! {"size": 1}, ..Object::default() };
-    assert!(matches!(things.delete(&thing).await.unwrap_err().aftermath, Aftermath::InDoubt));
+    assert!(matches!(things.delete(&thing).await.unwrap_err().side_effect, SideEffect::InDoubt));
     script.lock().unwrap().apply = Some(applied(json!({"size": 1})));
     fails_with(things.delete(&thing).await, "kept the object");
     script.lock().unwrap().apply =

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 
 use resmon_integration_tests::{eventually, free_port, need, patiently, provider};
 use resmon_model::Object;
-use resmon_model::call::{Aftermath, Compare};
+use resmon_model::call::{Compare, SideEffect};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::props;
@@ -121,7 +121,7 @@ async fn watched_sleeps(binary: &std::path::Path) -> Rig {
 }
 
 /// Starts a create that lasts an hour, and returns how it ends once `interrupt` has run.
-async fn interrupted(sleeps: &Rig, interrupt: impl AsyncFnOnce()) -> (String, Aftermath) {
+async fn interrupted(sleeps: &Rig, interrupt: impl AsyncFnOnce()) -> (String, SideEffect) {
     let meanwhile = async {
         let began = |line: &resmon_provider::LogLine| line.text.contains("Resource Create");
         eventually("the create begins", async || sleeps.site.logged().iter().any(began)).await;
@@ -129,14 +129,14 @@ async fn interrupted(sleeps: &Rig, interrupt: impl AsyncFnOnce()) -> (String, Af
     };
     let create = patiently("the create", sleeps.create(props! {"create_duration": "1h"}));
     let error = tokio::join!(create, meanwhile).0.unwrap_err();
-    (error.message, error.aftermath)
+    (error.message, error.side_effect)
 }
 
 #[tokio::test]
 async fn cancelling_ends_a_create_and_leaves_it_in_doubt() {
     let sleeps = watched_sleeps(&need!(provider("time"))).await;
-    let (_, aftermath) = interrupted(&sleeps, async || sleeps.provider.cancel().await).await;
-    assert!(matches!(aftermath, Aftermath::InDoubt));
+    let (_, side_effect) = interrupted(&sleeps, async || sleeps.provider.cancel().await).await;
+    assert!(matches!(side_effect, SideEffect::InDoubt));
     assert!(!sleeps.provider.reassign(&sleeps.site.context));
 }
 
@@ -145,13 +145,13 @@ async fn a_killed_provider_leaves_its_create_in_doubt() {
     let sleeps = watched_sleeps(&need!(provider("time"))).await;
     let pid = fs::read_to_string(sleeps.site.path("pid")).unwrap().trim().parse().unwrap();
     let kill = async || kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
-    let (message, aftermath) = interrupted(&sleeps, kill).await;
-    assert!(matches!(aftermath, Aftermath::InDoubt));
+    let (message, side_effect) = interrupted(&sleeps, kill).await;
+    assert!(matches!(side_effect, SideEffect::InDoubt));
     assert!(message.contains("SIGKILL") && message.contains("Resource Create"), "{message}");
     assert!(!sleeps.provider.is_alive());
 
     let later = sleeps.create(props! {"create_duration": "1s"}).await.unwrap_err();
-    assert!(matches!(later.aftermath, Aftermath::Nothing), "{later}");
+    assert!(matches!(later.side_effect, SideEffect::Nothing), "{later}");
 }
 
 #[tokio::test]

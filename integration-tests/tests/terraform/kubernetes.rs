@@ -184,7 +184,9 @@ async fn a_create_that_times_out_with_an_object_is_tainted() {
         "spec": {"template": {"metadata": {}, "spec": pod}},
     };
     let error = jobs.create(inputs).await.unwrap_err();
-    let resmon_model::call::Aftermath::Tainted(made) = error.aftermath else { panic!("{error}") };
+    let resmon_model::call::SideEffect::Tainted(made) = error.side_effect else {
+        panic!("{error}")
+    };
     assert!(cluster.get("/apis/batch/v1/namespaces/default/jobs/endless").is_some());
     assert_eq!(made.id.as_deref(), Some("default/endless"));
     assert_eq!(at(&made.outputs, "timeouts"), Value::Null);

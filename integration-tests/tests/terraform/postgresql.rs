@@ -2,7 +2,7 @@
 
 use resmon_integration_tests::{Missing, Postgres, need};
 use resmon_model::Value;
-use resmon_model::call::Aftermath;
+use resmon_model::call::SideEffect;
 
 use crate::props;
 use crate::rig::{Rig, Site, at, fails_with, names, with_note};
@@ -54,7 +54,7 @@ async fn a_taken_name_leaves_nothing_and_an_id_cannot_be_chosen() {
     let (roles, _) = need!(roles().await);
     let error = roles.create(props! {"name": "postgres"}).await.unwrap_err();
     assert!(error.message.contains("already exists"), "{error}");
-    assert!(matches!(error.aftermath, Aftermath::Nothing));
+    assert!(matches!(error.side_effect, SideEffect::Nothing));
     fails_with(roles.check(props! {"name": "a", "id": "b"}).await, "`id`");
 }
 
@@ -64,7 +64,7 @@ async fn a_failed_update_reports_the_object_as_it_really_is() {
     let role = roles.create(props! {"name": "steady"}).await.unwrap();
     let inputs = props! {"name": "steady", "connection_limit": 5, "roles": ["no_such_role"]};
     let error = roles.update(&role, inputs).await.unwrap_err();
-    let Aftermath::Observed(made) = error.aftermath else { panic!("{error:?}") };
+    let SideEffect::Observed(made) = error.side_effect else { panic!("{error:?}") };
     assert_eq!(column(server, "steady", "rolconnlimit"), "-1");
     assert_eq!(at(&made.outputs, "connection_limit"), (-1).into());
 }

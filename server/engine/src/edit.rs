@@ -6,9 +6,9 @@ use std::sync::Arc;
 use resmon_model::{
     Change, Entry, EntryId, Kind, Pending, State, Status, Urn, UrnPattern, nearest,
 };
+use resmon_problem::EditProblem;
 
 use crate::journal::Journal;
-use crate::text::{list, state_command};
 
 /// Each is described with its call in `resmon/v1/stacks.proto`.
 #[derive(Clone, Debug)]
@@ -34,6 +34,17 @@ pub struct Edited {
 pub enum Refusal {
     NotFound(String),
     Unsafe(String),
+}
+
+impl From<EditProblem> for Refusal {
+    fn from(problem: EditProblem) -> Self {
+        match problem {
+            EditProblem::Ambiguous(..) | EditProblem::NoSuchResource { .. } => {
+                Self::NotFound(problem.to_string())
+            }
+            _ => Self::Unsafe(problem.to_string()),
+        }
+    }
 }
 
 /// `resource` is a URN, an address, or a name that only one resource has.
@@ -64,22 +75,20 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
     Ok(Edited { changes: journal.take_changes(), urns })
 }
 
-fn find(journal: &Journal, resource: &str) -> Result<Urn, Refusal> {
+fn find(journal: &Journal, resource: &str) -> Result<Urn, EditProblem> {
     let known = || journal.entries().chain(journal.drafts()).map(|entry| &entry.urn);
     let pattern = UrnPattern::new(resource);
     let found: BTreeSet<&Urn> = known().filter(|urn| pattern.matches(urn)).collect();
     match found.first() {
         Some(&urn) if found.len() == 1 => Ok(urn.clone()),
-        Some(_) => Err(Refusal::NotFound(format!(
-            "`{resource}` could be any of {}: give one URN",
-            list(found)
-        ))),
+        Some(_) => {
+            Err(EditProblem::Ambiguous(resource.into(), found.into_iter().cloned().collect()))
+        }
         None => {
             let name = resource.rsplit("::").next().unwrap_or(resource);
             let near = nearest(name, known().map(Urn::name))
                 .and_then(|name| known().find(|urn| urn.name() == name));
-            let hint = near.map(|urn| format!("; did you mean {urn}?")).unwrap_or_default();
-            Err(Refusal::NotFound(format!("the stack has no resource `{resource}`{hint}")))
+            Err(EditProblem::NoSuchResource { name: resource.into(), nearest: near.cloned() })
         }
     }
 }
@@ -89,80 +98,73 @@ fn entries_of(journal: &Journal, urn: &Urn) -> Vec<EntryId> {
 }
 
 /// `roots` and their dependents, unless those were not asked for or one of them all is protected.
-fn doomed(
+fn affected(
     journal: &Journal,
     urn: &Urn,
     roots: &[EntryId],
     with_dependents: bool,
     force: bool,
-) -> Result<Vec<EntryId>, Refusal> {
+) -> Result<Vec<EntryId>, EditProblem> {
     let all = journal.with_dependents(roots.iter().copied(), |_| true);
     if !force {
         refuse_protected(journal, &all)?;
     }
     if all.len() > roots.len() && !with_dependents {
-        let dependents = list(journal.urns(&all[roots.len()..]));
-        return Err(Refusal::Unsafe(format!(
-            "{urn} is used by {dependents}: add --with-dependents to include them"
-        )));
+        let dependents = journal.urns(&all[roots.len()..]).cloned().collect();
+        return Err(EditProblem::HasDependents(urn.clone(), dependents));
     }
     Ok(all)
 }
 
-fn refuse_protected(journal: &Journal, ids: &[EntryId]) -> Result<(), Refusal> {
+fn refuse_protected(journal: &Journal, ids: &[EntryId]) -> Result<(), EditProblem> {
     let is_protected = |id: &&EntryId| journal.entry(**id).is_some_and(|it| it.options.protect);
-    let protected: Vec<&Urn> = journal.urns(ids.iter().filter(is_protected)).collect();
-    let Some(first) = protected.first() else { return Ok(()) };
-    let command = state_command("unprotect", first, "");
-    Err(Refusal::Unsafe(format!(
-        "this would take the protected {}: run {command} first",
-        list(&protected)
-    )))
+    let all: Vec<Urn> = journal.urns(ids.iter().filter(is_protected)).cloned().collect();
+    let Some(first) = all.first().cloned() else { return Ok(()) };
+    Err(EditProblem::Protected { first, all })
 }
 
 fn pend_delete(
     journal: &mut Journal,
     urn: &Urn,
     with_dependents: bool,
-) -> Result<Vec<Urn>, Refusal> {
+) -> Result<Vec<Urn>, EditProblem> {
     // What still uses an old half of the resource counts among its dependents.
-    let live = journal.current(urn).filter(|_| !with_dependents);
-    let roots = live.map_or_else(|| entries_of(journal, urn), |entry| vec![entry.id]);
+    let roots = match journal.current(urn) {
+        Some(live) if !with_dependents => vec![live.id],
+        _ => entries_of(journal, urn),
+    };
     if roots.is_empty() {
-        let command = state_command("adopt", urn, "ID");
-        return Err(Refusal::Unsafe(format!(
-            "the create of {urn} is in doubt: settle it with {command} first"
-        )));
+        return Err(EditProblem::InDoubt(urn.clone()));
     }
-    let marked = |id: &EntryId| journal.pending().get(id) == Some(&Pending::Marked);
+    let marked = |id: &EntryId| journal.is_marked(*id);
     let dependents_marked =
         journal.with_dependents(roots.iter().copied(), |_| true)[roots.len()..].iter().all(marked);
-    let all = doomed(journal, urn, &roots, with_dependents || dependents_marked, false)?;
+    let all = affected(journal, urn, &roots, with_dependents || dependents_marked, false)?;
     let retained = all.iter().filter(|id| {
         journal.entry(**id).is_some_and(|it| it.owns_object() && it.options.retain_on_delete)
     });
     if let Some(retained) = journal.urns(retained).next() {
-        return Err(Refusal::Unsafe(format!(
-            "{retained} is retained, so it would only be forgotten: run `resmon up` without that option first"
-        )));
+        return Err(EditProblem::Retained(retained.clone()));
     }
     all.iter().for_each(|id| journal.set_pending(*id, Some(Pending::Marked)));
     Ok(journal.urns(&all).cloned().collect())
 }
 
-fn unpend(journal: &mut Journal, urn: &Urn, with_dependents: bool) -> Result<Vec<Urn>, Refusal> {
-    let marked = |id: &EntryId| journal.pending().get(id) == Some(&Pending::Marked);
-    let mut spared = entries_of(journal, urn);
-    if !spared.iter().any(marked) {
-        return Err(Refusal::Unsafe(format!(
-            "{urn} has no marker: `resmon state pending` lists them"
-        )));
+fn unpend(
+    journal: &mut Journal,
+    urn: &Urn,
+    with_dependents: bool,
+) -> Result<Vec<Urn>, EditProblem> {
+    let marked = |id: &EntryId| journal.is_marked(*id);
+    let mut kept = entries_of(journal, urn);
+    if !kept.iter().any(marked) {
+        return Err(EditProblem::NoMarker(urn.clone()));
     }
     if with_dependents {
-        spared = journal.with_dependents(spared, |_| true);
+        kept = journal.with_dependents(kept, |_| true);
     }
     let unmarked: Vec<EntryId> =
-        journal.with_dependencies(spared).into_iter().filter(marked).collect();
+        journal.with_dependencies(kept).into_iter().filter(marked).collect();
     unmarked.iter().for_each(|id| journal.set_pending(*id, None));
     Ok(journal.urns(&unmarked).cloned().collect())
 }
@@ -172,7 +174,7 @@ fn forget(
     urn: &Urn,
     with_dependents: bool,
     force: bool,
-) -> Result<Vec<Urn>, Refusal> {
+) -> Result<Vec<Urn>, EditProblem> {
     let doubted: Vec<EntryId> =
         journal.drafts().filter(|draft| draft.urn == *urn).map(|draft| draft.id).collect();
     if !doubted.is_empty() {
@@ -180,20 +182,18 @@ fn forget(
         doubted.into_iter().for_each(|id| journal.set_intent(id, None));
         return Ok(vec![urn.clone()]);
     }
-    let all = doomed(journal, urn, &entries_of(journal, urn), with_dependents, force)?;
+    let all = affected(journal, urn, &entries_of(journal, urn), with_dependents, force)?;
     let urns = journal.urns(&all).cloned().collect();
     all.into_iter().rev().for_each(|id| journal.remove(id));
     Ok(urns)
 }
 
 /// For objects that can no longer be reached, as on a server that is gone for good.
-fn forget_replaced(journal: &mut Journal, urn: &Urn, force: bool) -> Result<Vec<Urn>, Refusal> {
+fn forget_replaced(journal: &mut Journal, urn: &Urn, force: bool) -> Result<Vec<Urn>, EditProblem> {
     let is_old = |entry: &&Arc<Entry>| entry.urn == *urn && entry.status == Status::Replaced;
     let old: Vec<EntryId> = journal.entries().filter(is_old).map(|entry| entry.id).collect();
     if old.is_empty() {
-        return Err(Refusal::Unsafe(format!(
-            "{urn} has no old half: `resmon state pending` lists them"
-        )));
+        return Err(EditProblem::NoOldHalf(urn.clone()));
     }
     let reached =
         journal.entries().filter(|it| it.edges.provider.is_some_and(|id| old.contains(&id)));
@@ -213,17 +213,14 @@ fn unprotect(journal: &mut Journal, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn>
     journal.urns(&ids).cloned().collect()
 }
 
-fn rename(journal: &mut Journal, urn: &Urn, name: &str) -> Result<Vec<Urn>, Refusal> {
+fn rename(journal: &mut Journal, urn: &Urn, name: &str) -> Result<Vec<Urn>, EditProblem> {
     let stem = urn.as_str().strip_suffix(urn.name()).unwrap_or_default();
-    let renamed = Urn::parse(&format!("{stem}{name}"))
-        .map_err(|_| Refusal::Unsafe("the new name is empty".into()))?;
+    let renamed = Urn::parse(&format!("{stem}{name}")).map_err(|_| EditProblem::EmptyName)?;
     if journal.drafts().any(|draft| draft.urn == *urn || draft.urn == renamed) {
-        return Err(Refusal::Unsafe(
-            "a create under one of these names is in doubt: see `resmon state pending`".into(),
-        ));
+        return Err(EditProblem::NameInDoubt);
     }
     if !entries_of(journal, &renamed).is_empty() {
-        return Err(Refusal::Unsafe(format!("{renamed} already exists: choose another name")));
+        return Err(EditProblem::NameTaken(renamed));
     }
     entries_of(journal, urn)
         .into_iter()
@@ -231,13 +228,11 @@ fn rename(journal: &mut Journal, urn: &Urn, name: &str) -> Result<Vec<Urn>, Refu
     Ok(vec![renamed])
 }
 
-fn taint(journal: &mut Journal, urn: &Urn, tainted: bool) -> Result<Vec<Urn>, Refusal> {
+fn taint(journal: &mut Journal, urn: &Urn, tainted: bool) -> Result<Vec<Urn>, EditProblem> {
     let live = journal
         .current(urn)
         .filter(|entry| entry.kind == Kind::Managed && entry.status == Status::Live);
-    let id = live
-        .ok_or_else(|| Refusal::Unsafe(format!("{urn} has no object of its own to replace")))?
-        .id;
+    let id = live.ok_or_else(|| EditProblem::NoObject(urn.clone()))?.id;
     journal.edit(id, |entry| entry.tainted = tainted);
     Ok(vec![urn.clone()])
 }

@@ -1,9 +1,10 @@
 //! What a run reports. `resmon/v1/event.proto` describes each part.
 
 use resmon_model::{Properties, PropertyPath, Urn, Value};
+use resmon_problem::{Diagnostic, Reason, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::{PassKind, Source};
+use crate::ids::PassKind;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -19,7 +20,7 @@ pub struct Step {
     pub urn: Urn,
     pub action: Action,
     pub status: StepStatus,
-    pub reason: String,
+    pub reason: Reason,
     pub changes: Vec<PropertyChange>,
     pub early: bool,
     pub source: Option<Source>,
@@ -28,8 +29,9 @@ pub struct Step {
     pub dependencies: Vec<Urn>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     Same,
     Create,
@@ -61,49 +63,6 @@ pub struct PropertyChange {
     pub before: Option<Value>,
     pub after: Option<Value>,
     pub forces_replacement: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Diagnostic {
-    pub severity: Severity,
-    pub message: String,
-    pub urn: Option<Urn>,
-    pub source: Option<Source>,
-    pub hints: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Severity {
-    Info,
-    Warning,
-    Error,
-}
-
-impl Diagnostic {
-    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), urn: None, source: None, hints: Vec::new() }
-    }
-
-    pub fn error(message: impl Into<String>) -> Self {
-        Self::new(Severity::Error, message)
-    }
-
-    pub fn warning(message: impl Into<String>) -> Self {
-        Self::new(Severity::Warning, message)
-    }
-
-    pub fn about(self, urn: &Urn) -> Self {
-        Self { urn: Some(urn.clone()), ..self }
-    }
-
-    pub fn at(self, source: Option<Source>) -> Self {
-        Self { source, ..self }
-    }
-
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hints.push(hint.into());
-        self
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

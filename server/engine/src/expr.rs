@@ -1,6 +1,8 @@
 //! Inputs as the program wrote them, before the outputs that they read are known.
 
+use resmon_model::conventions::inside_block;
 use resmon_model::{Map, Properties, PropertyPath, Segment, Urn, Value};
+use resmon_problem::ExprFault;
 
 pub type Inputs = Map<Expr>;
 
@@ -50,8 +52,7 @@ pub(crate) trait Environment {
 pub(crate) enum EvalError {
     /// A path went through a reference to this resource, which has no outputs yet.
     Needs(Urn),
-    /// Completes a sentence that starts with the input's name.
-    Invalid(String),
+    Invalid(ExprFault),
 }
 
 impl Expr {
@@ -133,8 +134,7 @@ impl Expr {
                 items.get(*index)?.part(rest)
             }
             (Self::Map(map), [Segment::Key(key), rest @ ..]) => map.get(key)?.part(rest),
-            // A Terraform block may be given as a map, though its output is a list of one.
-            (Self::Map(_), [Segment::Index(0), rest @ ..]) => self.part(rest),
+            (Self::Map(_), _) => self.part(inside_block(path)?),
             (Self::Literal(Value::Secret(inner)), _) => {
                 Self::Secret(Box::new((**inner).clone().into())).part(path)
             }
@@ -168,13 +168,7 @@ fn concat(parts: Vec<Value>) -> Result<Value, EvalError> {
             Value::Number(number) => joined.push_str(&number.to_string()),
             Value::Bool(flag) => joined.push_str(&flag.to_string()),
             Value::Unknown => known = false,
-            other => {
-                let problem = format!(
-                    "puts {} into a string; pick a part of it, or encode it as JSON",
-                    other.type_name()
-                );
-                return Err(EvalError::Invalid(problem));
-            }
+            other => return Err(EvalError::Invalid(ExprFault::NotText(other.type_name()))),
         }
     }
     let value = if known { joined.into() } else { Value::Unknown };

@@ -4,26 +4,12 @@ use std::time::Duration;
 
 use resmon_model::Change;
 use resmon_model::call::{Call, ProviderError, Reply};
+use resmon_problem::Diagnostic;
 
-use crate::{Answer, Diagnostic, Event, Plan, ProgramMessage, RequestId, Summary};
-
-/// Counts from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct PassId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CallId(pub u64);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TimerId(pub u64);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PassKind {
-    /// Finds out what the program still declares. Existing resources answer from the state.
-    Survey,
-    Preview,
-    Apply,
-}
+use crate::event::{Event, Summary};
+use crate::ids::{CallId, PassId, PassKind, TimerId};
+use crate::plan::Plan;
+use crate::program::{Answer, ProgramMessage, RequestId, Unanswered};
 
 #[derive(Debug)]
 pub enum Input {
@@ -48,7 +34,7 @@ pub enum Input {
 pub enum Effect {
     /// Execute the program. A run that has a program always asks for pass 1 at once.
     StartProgram(PassId, PassKind),
-    Answer(PassId, RequestId, Result<Answer, crate::Unanswered>),
+    Answer(PassId, RequestId, Result<Answer, Unanswered>),
     /// The pass is over, whether or not it had a program. A successful preview gives its plan if
     /// the run asked for one.
     StopPass(PassId, Option<Box<Plan>>),

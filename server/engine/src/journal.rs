@@ -10,13 +10,13 @@ use resmon_model::{
 };
 
 /// Each method leaves the state valid, so a commit may fall between any two.
-pub(crate) struct Journal {
+pub struct Journal {
     state: State,
     /// Ahead of the state's own until the changes are taken.
     pub header: Header,
     changes: Vec<Change>,
     /// It has had a change that is more than a note of how an object stands.
-    pub decided: bool,
+    pub needs_consent: bool,
 }
 
 impl Deref for Journal {
@@ -29,7 +29,7 @@ impl Deref for Journal {
 
 impl Journal {
     pub fn new(state: State) -> Self {
-        Self { header: state.header().clone(), state, changes: Vec::new(), decided: false }
+        Self { header: state.header().clone(), state, changes: Vec::new(), needs_consent: false }
     }
 
     pub fn into_state(self) -> State {
@@ -50,7 +50,7 @@ impl Journal {
     }
 
     pub fn record(&mut self, change: Change) {
-        self.decided = true;
+        self.needs_consent = true;
         self.note(change);
     }
 
@@ -65,23 +65,23 @@ impl Journal {
     }
 
     /// Writes nothing if the entry is already so. Edges and links to entries that have gone since
-    /// it was drawn up are left out.
+    /// it was made are left out.
     pub fn put(&mut self, mut entry: Entry) {
         let own = entry.id;
         let exists = |id: &EntryId| *id == own || self.entry(*id).is_some();
         if !entry.edges.targets().all(|target| exists(&target)) {
             entry.edges.retarget(|_, target| Some(target).filter(exists));
         }
-        disown(&mut entry.links, |source| !exists(&source));
-        // A delete may have begun to put it at risk since it was drawn up.
+        drop_sources(&mut entry.links, |source| !exists(&source));
+        // A delete may have begun to put it at risk since it was made.
         let same_object = |old: &&Arc<Entry>| (old.status, old.born) == (entry.status, entry.born);
-        let watch = self.entry(entry.id).filter(same_object).and_then(|old| old.before_delete);
+        let baseline = self.entry(entry.id).filter(same_object).and_then(|old| old.before_delete);
         entry.before_delete =
-            watch.or(entry.before_delete).filter(|_| entry.status == Status::Live);
+            if entry.status == Status::Live { baseline.or(entry.before_delete) } else { None };
         let old = self.entry(entry.id);
         if old.is_none_or(|old| **old != entry) {
             // New settings that matter are counted as a step, and the rest need no one's consent.
-            self.decided |= entry.kind != Kind::Provider || old.is_none();
+            self.needs_consent |= entry.kind != Kind::Provider || old.is_none();
             self.note(Change::Entry(entry.id, Some(Arc::new(entry))));
         }
     }
@@ -101,7 +101,7 @@ impl Journal {
         }
     }
 
-    pub fn end_watch(&mut self, id: EntryId) {
+    pub fn clear_baseline(&mut self, id: EntryId) {
         if let Some(entry) = self.entry(id) {
             let entry = Entry { before_delete: None, ..Entry::clone(entry) };
             self.note(Change::Entry(id, Some(Arc::new(entry))));
@@ -144,10 +144,10 @@ impl Journal {
         if self.entry(id).is_some_and(|entry| entry.status == Status::Replaced) {
             return self.remove(id);
         }
-        self.close_accounts(id);
+        self.clear_pending_work(id);
         for holder in self.holders(id).collect::<Vec<_>>() {
             self.edit(holder, |holder| {
-                disown(&mut holder.links, |source| source == id);
+                drop_sources(&mut holder.links, |source| source == id);
             });
         }
         self.edit(id, |entry| {
@@ -171,14 +171,14 @@ impl Journal {
                     EdgeKind::Parent => parent,
                     _ => None,
                 });
-                disown(&mut other.links, |source| source == id);
+                drop_sources(&mut other.links, |source| source == id);
             });
         }
-        self.close_accounts(id);
+        self.clear_pending_work(id);
         self.record(Change::Entry(id, None));
     }
 
-    fn close_accounts(&mut self, id: EntryId) {
+    fn clear_pending_work(&mut self, id: EntryId) {
         self.set_pending(id, None);
         // A create in doubt is about some other object, which may still be out there.
         if self.intents().get(&id).is_some_and(|intent| intent.operation != Operation::Create) {
@@ -202,9 +202,9 @@ impl Journal {
     }
 
     /// `roots`, what is deleted with them, and so on.
-    pub fn with_passengers(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
-        let carrier = |id: &EntryId| self.entry(*id)?.edges.deleted_with;
-        closure(roots, |id| self.dependents(id).filter(|it| carrier(it) == Some(id)).collect())
+    fn with_deleted_with(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
+        let owner = |id: &EntryId| self.entry(*id)?.edges.deleted_with;
+        closure(roots, |id| self.dependents(id).filter(|it| owner(it) == Some(id)).collect())
     }
 
     /// `roots`, and whatever they depend on.
@@ -235,15 +235,34 @@ impl Journal {
         ids.into_iter().filter_map(|id| Some(&self.entry(*id)?.urn))
     }
 
-    /// The entries that creates in doubt would have made.
-    pub fn drafts(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.intents().values().filter_map(|intent| intent.draft.as_ref())
+    /// What is deleted with an entry whose delete is in doubt, or was the last thing recorded.
+    pub fn perhaps_deleted(&self) -> HashSet<EntryId> {
+        let owners = self.entries().filter(|entry| {
+            entry.status == Status::Vacant
+                || self.intents().get(&entry.id).is_some_and(|it| it.operation == Operation::Delete)
+        });
+        self.with_deleted_with(owners.map(|entry| entry.id)).into_iter().collect()
+    }
+
+    /// The objects that exist, or may, in a provider's place.
+    pub fn reached_by(&self, provider: EntryId) -> impl Iterator<Item = &Arc<Entry>> {
+        let stored = self.dependents(provider).filter_map(|id| self.entry(id));
+        let objects = stored.filter(|entry| entry.owns_object()).chain(self.drafts());
+        objects.filter(move |entry| entry.edges.provider == Some(provider))
+    }
+
+    pub fn provider_of(&self, entry: &Entry) -> Option<&Arc<Entry>> {
+        self.entry(entry.edges.provider?)
+    }
+
+    pub fn is_marked(&self, id: EntryId) -> bool {
+        self.pending().get(&id) == Some(&Pending::Marked)
     }
 }
 
 /// A link whose source has gone keeps its value, but no later step starts from it. It is still set
 /// back before its other sources go.
-fn disown(links: &mut [Link], is_gone: impl Fn(EntryId) -> bool) {
+fn drop_sources(links: &mut [Link], is_gone: impl Fn(EntryId) -> bool) {
     for link in links.iter_mut().filter(|link| link.sources.iter().any(|it| is_gone(*it))) {
         link.reads.clear();
         link.sources.retain(|source| !is_gone(*source));

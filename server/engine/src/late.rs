@@ -5,19 +5,10 @@
 //! completes its intent if that is still in doubt. Whatever does not fit the state is named in a
 //! warning, and never deleted.
 
-use resmon_model::{
-    Entry, EntryId, LateResult, LateResults, Merged, Operation, State, Status, Urn,
-};
+use resmon_model::{Entry, EntryId, LateResult, LateResults, Merged, Operation, State, Status};
+use resmon_problem::LateNotice;
 
 use crate::journal::Journal;
-
-/// What the user should hear of a late result.
-enum Notice {
-    Recorded { urn: Urn, id: String },
-    NotRecorded { urn: Urn, id: String },
-    Updated(Urn),
-    Deleted(Urn),
-}
 
 /// Applies what fits. Merging the same results again changes nothing, which a store relies on
 /// after a crash.
@@ -30,13 +21,13 @@ pub fn merge(state: State, late: &LateResults) -> Merged {
             (Operation::Create, None) => None,
             (Operation::Update | Operation::Delete, _) => drift(&journal, result),
         };
-        warnings.extend(notice.map(wording));
+        warnings.extend(notice.map(|notice| notice.to_string()));
     }
     let changes = journal.take_changes();
     Merged { state: journal.into_state(), changes, warnings }
 }
 
-fn merge_create(journal: &mut Journal, made: &Entry, late: &LateResults) -> Option<Notice> {
+fn merge_create(journal: &mut Journal, made: &Entry, late: &LateResults) -> Option<LateNotice> {
     if !made.owns_object() || has_object(journal, made) {
         return None;
     }
@@ -45,9 +36,9 @@ fn merge_create(journal: &mut Journal, made: &Entry, late: &LateResults) -> Opti
         && completion.leaves_valid(journal)
     {
         completion.record(journal);
-        return Some(Notice::Recorded { urn, id });
+        return Some(LateNotice::Recorded { urn, id });
     }
-    Some(Notice::NotRecorded { urn, id })
+    Some(LateNotice::NotRecorded { urn, id })
 }
 
 /// Whether the state has this very object, as after a retry that found it, or an adoption.
@@ -108,35 +99,17 @@ impl Completion {
 }
 
 /// An update or delete that is still in doubt needs no word: the run will read the object.
-fn drift(state: &State, result: &LateResult) -> Option<Notice> {
+fn drift(state: &State, result: &LateResult) -> Option<LateNotice> {
     let entry = state.entry(result.id)?;
     if !entry.owns_object() || state.intents().contains_key(&result.id) {
         return None;
     }
     let urn = entry.urn.clone();
     if let (Operation::Update, Some(late)) = (result.operation, &result.entry) {
-        return (late.object != entry.object).then_some(Notice::Updated(urn));
+        return (late.object != entry.object).then_some(LateNotice::Updated(urn));
     }
     let is_gone = result.entry.as_ref().is_none_or(|late| !late.owns_object());
-    is_gone.then_some(Notice::Deleted(urn))
-}
-
-fn wording(notice: Notice) -> String {
-    let by = "by a daemon that had lost its lease";
-    let refresh = "so the state may be out of date: run `resmon refresh`";
-    match notice {
-        Notice::Recorded { urn, id } => format!(
-            "{} was created, with id {id:?}, {by}. It is in the state now, and no longer in doubt",
-            urn.address()
-        ),
-        Notice::NotRecorded { urn, id } => format!(
-            "{} was created, with id {id:?}, {by}. The stack has gone on without that object, so \
-             it is not in the state: import it, or delete it yourself",
-            urn.address()
-        ),
-        Notice::Updated(urn) => format!("{} was updated {by}, {refresh}", urn.address()),
-        Notice::Deleted(urn) => format!("{} was deleted {by}, {refresh}", urn.address()),
-    }
+    is_gone.then_some(LateNotice::Deleted(urn))
 }
 
 #[cfg(test)]
@@ -144,7 +117,7 @@ mod tests {
     use std::sync::Arc;
 
     use resmon_model::Operation::{Create, Delete, Update};
-    use resmon_model::{Change, Header, Intent, Kind, Object};
+    use resmon_model::{Change, Header, Intent, Kind, Object, Urn};
 
     use super::*;
 

@@ -3,35 +3,66 @@
 //! A [`Run`] takes [`Input`]s (registered, provider replied, committed) and gives [`Effect`]s
 //! (commit this, call that, tell the client). It does no I/O and reads no clock, so any order of
 //! replies and any crash can be replayed from a seed.
+//!
+//! A module imports only from the groups above its own. `docs/architecture.md` has the map.
 
-pub mod edit;
+// What goes in and what comes out.
 mod event;
 mod expr;
+mod ids;
 mod io;
-mod journal;
-pub mod late;
 mod options;
-mod outbox;
-mod pass;
 mod plan;
 mod program;
-mod run;
-mod script;
+mod scope;
 mod seed;
-mod text;
+
+// The state, and pure functions on it.
+mod diff;
+pub mod edit;
+mod findings;
+mod journal;
+pub mod late;
+mod outbox;
+mod recording;
+mod secrets;
 pub mod transfer;
 
-pub use event::{
-    Action, Counts, Diagnostic, Event, Outcome, PropertyChange, Severity, Step, StepStatus, Summary,
-};
+// The parts of a pass, lowest first.
+mod base;
+
+mod declared;
+
+mod doubts;
+mod outputs;
+mod reading;
+
+mod delete;
+
+mod evaluate;
+
+mod cycles;
+
+mod goals;
+mod steps;
+
+mod pass;
+
+mod run;
+
+#[cfg(test)]
+mod testing;
+
+pub use event::{Action, Counts, Event, Outcome, PropertyChange, Step, StepStatus, Summary};
 pub use expr::{Expr, Inputs, Reference};
-pub use io::{CallId, Effect, Input, PassId, PassKind, TimerId};
-pub use options::{
-    DeleteBeforeCreate, Goal, ImportGoal, Mode, Policy, ProviderChange, Retry, RunOptions, Scope,
-};
+pub use ids::{CallId, PassId, PassKind, TimerId};
+pub use io::{Effect, Input};
+pub use options::{Goal, ImportGoal, Mode, Policy, Retry, RunOptions};
 pub use plan::Plan;
 pub use program::{
     Alias, Answer, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind, RequestId,
-    ResourceOptions, Source, Unanswered,
+    ResourceOptions, Unanswered,
 };
+pub use resmon_problem::{Diagnostic, Problem, Severity, Source};
 pub use run::Run;
+pub use scope::{DeleteBeforeCreate, ProviderChange, Scope};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use regex::Regex;
 use resmon_model::{Properties, Urn, UrnPattern};
-use serde::{Deserialize, Serialize};
 
-use crate::Plan;
+use crate::plan::Plan;
+use crate::scope::Scope;
 
 /// The fields are those of `resmon.v1.Open` and `RunOptions`, where they are described.
 #[derive(Clone, Debug, Default)]
@@ -59,39 +59,6 @@ pub enum Mode {
     Preview,
     PreviewThenApply,
     PreviewThenAsk,
-}
-
-/// The options that decide which steps are taken, which a saved plan therefore carries.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Scope {
-    pub delete_before_create: Option<DeleteBeforeCreate>,
-    pub detect_renames: bool,
-    pub refresh: bool,
-    #[serde(default)]
-    pub skip_refresh: bool,
-    #[serde(default)]
-    pub provider_change: Option<ProviderChange>,
-    /// These three hold the text of [`UrnPattern`]s.
-    pub targets: Vec<String>,
-    pub excludes: Vec<String>,
-    pub replaces: Vec<String>,
-    pub target_dependents: bool,
-    pub exclude_dependents: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DeleteBeforeCreate {
-    Always,
-    OnConflict,
-}
-
-/// The user's word on provider settings that are not known to reach the same objects as before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ProviderChange {
-    SamePlace,
-    Move,
 }
 
 /// The engine's share of a provider policy. Rates and deadlines need a clock, so they are layers

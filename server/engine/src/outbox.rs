@@ -8,13 +8,15 @@ use std::mem::take;
 
 use resmon_model::{Change, Entry};
 
-use crate::{CallId, Effect, Event, StepStatus};
+use crate::event::{Event, StepStatus};
+use crate::ids::CallId;
+use crate::io::Effect;
 
 /// Enough for an operation's reply, and then the check and the diff of the step after it.
 const MOST_DELAYS: u32 = 3;
 
 #[derive(Default)]
-pub(crate) struct Outbox {
+pub struct Outbox {
     ready: Vec<Effect>,
     committing: Option<Batch>,
     next: Batch,
@@ -38,13 +40,15 @@ impl Outbox {
             Effect::Call(_, _, call) => call.request.operation().is_none(),
             other => matches!(other, Effect::Sleep(..)),
         };
-        let queue = match &mut self.committing {
-            _ if harmless => &mut self.ready,
-            _ if !self.next.changes.is_empty() => &mut self.next.effects,
-            Some(batch) => &mut batch.effects,
-            None => &mut self.ready,
-        };
-        queue.push(effect);
+        if harmless {
+            self.ready.push(effect);
+        } else if !self.next.changes.is_empty() {
+            self.next.effects.push(effect);
+        } else if let Some(batch) = &mut self.committing {
+            batch.effects.push(effect);
+        } else {
+            self.ready.push(effect);
+        }
     }
 
     /// Starts a commit, if there is anything to write and none is in flight.

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use resmon_model::{Entry, Properties, PropertyPath, Segment, State, Urn, Value};
+use resmon_problem::{BadPlan, Deviation};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Scope, seed};
+use crate::event::Action;
+use crate::scope::Scope;
+use crate::seed;
 
 /// Format 1 lacks the fields that have defaults.
 const FORMAT: u32 = 2;
@@ -20,8 +23,8 @@ pub struct Plan {
     /// The entries to be deleted or replaced, with their URNs for whoever reads the file.
     destroys: BTreeMap<u64, String>,
     /// Those of them whose objects are to stay, or are gone already.
-    #[serde(default)]
-    spared: BTreeSet<u64>,
+    #[serde(default, rename = "spared")]
+    forgets: BTreeSet<u64>,
     /// The preview named callbacks that could not run, and may declare more.
     #[serde(default)]
     pub(crate) incomplete: bool,
@@ -51,16 +54,10 @@ impl Plan {
         struct Versioned {
             format: u32,
         }
-        let damaged = |error| {
-            format!(
-                "this is not a resmon plan ({error}): make one with `resmon preview --save-plan`"
-            )
-        };
+        let damaged = |error: serde_json::Error| BadPlan::Unreadable(error.to_string()).to_string();
         match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format {
             1 | FORMAT => serde_json::from_slice(bytes).map_err(damaged),
-            other => Err(format!(
-                "the plan has format {other}, but this resmon reads {FORMAT}: upgrade resmon"
-            )),
+            found => Err(BadPlan::TooNew { found, known: FORMAT }.to_string()),
         }
     }
 
@@ -71,7 +68,7 @@ impl Plan {
             state: fingerprint(state),
             scope: scope.clone(),
             destroys,
-            spared: BTreeSet::new(),
+            forgets: BTreeSet::new(),
             incomplete: false,
             steps,
             links,
@@ -90,12 +87,12 @@ impl Plan {
         self.destroys.contains_key(&entry.id.0)
     }
 
-    pub(crate) fn add_spared(&mut self, entry: &Entry) {
-        self.spared.insert(entry.id.0);
+    pub(crate) fn add_forget(&mut self, entry: &Entry) {
+        self.forgets.insert(entry.id.0);
     }
 
-    pub(crate) fn spares(&self, entry: &Entry) -> bool {
-        self.spared.contains(&entry.id.0)
+    pub(crate) fn forgets(&self, entry: &Entry) -> bool {
+        self.forgets.contains(&entry.id.0)
     }
 
     pub(crate) fn has_step(&self, urn: &Urn) -> bool {
@@ -136,17 +133,16 @@ impl Plan {
         action: Action,
         inputs: &Properties,
         is_free: impl Fn(&str) -> bool,
-    ) -> Result<(), String> {
+    ) -> Result<(), Deviation> {
         let steps = if action == Action::Link { &self.links } else { &self.steps };
-        let planned = steps.get(urn.as_str()).ok_or("the plan has no such step")?;
+        let planned = steps.get(urn.as_str()).ok_or(Deviation::NoSuchStep)?;
         let weight = |action| match action {
             Action::Same => 0,
             Action::Update | Action::Link => 1,
             _ => 2,
         };
         if weight(action) > weight(planned.action) {
-            return Err(format!("the plan says {:?}, but it now takes {action:?}", planned.action)
-                .to_lowercase());
+            return Err(Deviation::Action { planned: planned.action.into(), now: action.into() });
         }
         let is_bound = |path: &str| !is_free(path.split(['.', '[']).next().unwrap_or(path));
         let mut unmet: BTreeMap<_, _> = planned.inputs.iter().filter(|it| is_bound(it.0)).collect();
@@ -167,9 +163,7 @@ impl Plan {
         let missing = || {
             unmet.into_iter().find(|(_, expected)| expected.is_some()).map(|(path, _)| path.clone())
         };
-        strayed
-            .or_else(missing)
-            .map_or(Ok(()), |path| Err(format!("`{path}` is not what the plan says")))
+        strayed.or_else(missing).map_or(Ok(()), |path| Err(Deviation::Input(path)))
     }
 }
 

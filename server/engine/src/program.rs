@@ -1,13 +1,13 @@
 //! What a program says to the engine, whichever protocol it speaks, and what it is told.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
 use resmon_model::{Hooks, Object, Properties, PropertyPath, Timeouts, Urn, UrnPattern, Value};
+use resmon_problem::Source;
 
-use crate::{Expr, Inputs};
+use crate::expr::{Expr, Inputs};
 
 /// Chosen by the program, and unique in its pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -147,23 +147,6 @@ pub enum Alias {
         /// `Some(None)` says that it had no parent.
         parent: Option<Option<Urn>>,
     },
-}
-
-/// A place in the user's program. Lines and columns count from 1, and 0 means not known.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Source {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(&self.file),
-            line => write!(f, "{}:{line}", self.file),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]

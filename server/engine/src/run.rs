@@ -3,15 +3,20 @@
 use std::sync::Arc;
 
 use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPattern, Value};
+use resmon_problem::{Diagnostic, Problem, Severity, Wait};
 
+use crate::base::plan_guard::Binding;
+use crate::base::rules::{Purpose, Rules, Setup};
+use crate::event::{Counts, Event, Outcome, Summary};
+use crate::findings::{Applied, Findings};
+use crate::ids::PassId;
+use crate::io::{Effect, Input};
+use crate::options::{Goal, Mode, RunOptions};
 use crate::outbox::Outbox;
-use crate::pass::{Beside, Ended, Halt, Knowledge, Pass, Setup};
-use crate::script::Script;
-use crate::text::list;
-use crate::{
-    Counts, Diagnostic, Effect, Event, Goal, Input, Mode, Outcome, PassId, PassKind, RunOptions,
-    Scope, Summary,
-};
+use crate::pass::ended::Ended;
+use crate::pass::routing::Pass;
+use crate::recording::Recording;
+use crate::scope::Scope;
 
 const MOST_APPLIES: u32 = 5;
 /// Failed commits after which the store is given up on.
@@ -20,21 +25,24 @@ const MOST_COMMIT_FAILURES: u32 = 3;
 /// One run on one stack, from its lock being taken to its summary.
 pub struct Run {
     setup: Arc<Setup>,
-    stage: Stage,
-    /// A survey that the current pass is waiting for.
-    beside: Option<Box<Pass>>,
+    phase: Phase,
+    /// A survey or forecast that the current pass is waiting for.
+    side_pass: Option<Box<Pass>>,
     /// A survey whose program is kept alive, because its hooks run around a destroy's deletes.
-    lingering: Option<PassId>,
-    knowledge: Knowledge,
-    script: Script,
+    hook_pass: Option<PassId>,
+    binding: Binding,
+    findings: Findings,
+    applied: Applied,
+    recording: Recording,
     outbox: Outbox,
     passes: u32,
+    applies: u32,
     outputs: Properties,
     cancelled: bool,
     commit_failures: u32,
 }
 
-enum Stage {
+enum Phase {
     Passing(Box<Pass>),
     /// With the state to apply to.
     Asking(Box<State>),
@@ -46,28 +54,31 @@ enum Stage {
 impl Run {
     /// `state` must be valid. Poll at once: the run has effects before any input.
     pub fn new(stack: StackName, state: State, mut options: RunOptions) -> Self {
-        let refusal = adopt_plan(&state, &mut options).err();
+        let refusal = take_scope_of_plan(&state, &mut options).err();
         // These two promise that nothing changes unless all is as expected, so they look first.
         if options.mode == Mode::Apply && (options.plan.is_some() || options.expect_no_changes) {
             options.mode = Mode::PreviewThenApply;
         }
         let mut run = Self {
-            knowledge: Knowledge::new(&state, options.plan.take()),
-            setup: Arc::new(Setup::new(stack, options)),
-            stage: Stage::Finishing(Outcome::Failed, Counts::default()),
-            beside: None,
-            lingering: None,
-            script: Script::Recording(Vec::new()),
+            binding: Binding { saved: options.plan.take().map(Arc::new), previewed: None },
+            setup: Arc::new(Setup::new(stack, options, &state)),
+            phase: Phase::Finishing(Outcome::Failed, Counts::default()),
+            side_pass: None,
+            hook_pass: None,
+            findings: Findings::default(),
+            applied: Applied::default(),
+            recording: Recording::Open(Vec::new()),
             outbox: Outbox::default(),
             passes: 0,
+            applies: 0,
             outputs: state.outputs().clone(),
             cancelled: false,
             commit_failures: 0,
         };
         match refusal {
-            Some(refusal) => run.report(refusal),
-            None if run.needs_survey(&state) => run.begin(PassKind::Survey, state),
-            None => run.begin(run.kind_after_survey(), state),
+            Some(refusal) => run.report(refusal.error()),
+            None if run.needs_survey(&state) => run.begin(Purpose::Survey, state),
+            None => run.begin(run.purpose_after_survey(), state),
         }
         run
     }
@@ -78,14 +89,14 @@ impl Run {
         match input {
             Input::Program(id, message) => {
                 if id == PassId(1) {
-                    self.script.note(&message);
+                    self.recording.note(&message);
                 }
-                self.live_passes()
-                    .filter(|pass| pass.id() == id)
-                    .for_each(|pass| pass.hear(message.clone()));
+                if let Some(pass) = self.live_passes().find(|pass| pass.id() == id) {
+                    pass.receive(message);
+                }
             }
             Input::Replied(call, result) => {
-                if let Some(pass) = self.live_passes().find(|pass| pass.made(call)) {
+                if let Some(pass) = self.live_passes().find(|pass| pass.has_in_flight(call)) {
                     pass.replied(call, result);
                 }
             }
@@ -93,12 +104,12 @@ impl Run {
             Input::Committed(Ok(())) => self.outbox.committed(),
             Input::Committed(Err(cause)) => self.commit_failed(&cause),
             Input::Confirmed(proceed) => {
-                match std::mem::replace(&mut self.stage, Stage::Finished) {
-                    Stage::Asking(state) if proceed => self.begin(PassKind::Apply, *state),
-                    Stage::Asking(_) => {
-                        self.stage = Stage::Finishing(Outcome::Declined, Counts::default())
+                match std::mem::replace(&mut self.phase, Phase::Finished) {
+                    Phase::Asking(state) if proceed => self.begin(Purpose::Apply, *state),
+                    Phase::Asking(_) => {
+                        self.phase = Phase::Finishing(Outcome::Declined, Counts::default())
                     }
-                    other => self.stage = other,
+                    other => self.phase = other,
                 }
             }
             Input::Report(diagnostic) => self.report(diagnostic),
@@ -108,42 +119,48 @@ impl Run {
 
     /// Does a bounded amount of the work that the inputs allow, and returns its effects.
     pub fn poll(&mut self) -> Vec<Effect> {
-        self.work_beside();
+        self.work_on_side_pass();
         self.work();
         // After a failed commit, one more try is made only when every result is in.
-        if self.commit_failures == 0 || matches!(self.stage, Stage::Finishing(..)) {
+        if self.commit_failures == 0 || matches!(self.phase, Phase::Finishing(..)) {
             self.outbox.commit();
         }
-        if let Stage::Finishing(outcome, counts) = self.stage
+        if let Phase::Finishing(outcome, counts) = self.phase
             && self.outbox.is_flushed()
         {
-            self.lingering
-                .into_iter()
-                .for_each(|survey| self.outbox.push(Effect::StopPass(survey, None)));
+            if let Some(survey) = self.hook_pass {
+                self.outbox.push(Effect::StopPass(survey, None));
+            }
             self.outbox.push(Effect::Finished(Summary {
                 outcome,
                 counts,
                 outputs: self.outputs.clone(),
             }));
-            self.stage = Stage::Finished;
+            self.phase = Phase::Finished;
         }
         self.outbox.take_ready()
     }
 
     /// Whether `poll` stopped short. If so, let other tasks run and poll again.
     pub fn has_work(&self) -> bool {
-        let over = |pass: &Pass| pass.is_over() && self.beside.is_none();
+        let over = |pass: &Pass| pass.is_over() && self.side_pass.is_none();
         self.outbox.is_delaying()
-            || self.beside.as_ref().is_some_and(|pass| pass.has_work() || pass.is_over())
-            || matches!(&self.stage, Stage::Passing(pass) if pass.has_work() || over(pass))
+            || self.side_pass.as_ref().is_some_and(|pass| pass.has_work() || pass.is_over())
+            || matches!(&self.phase, Phase::Passing(pass) if pass.has_work() || over(pass))
+    }
+
+    /// Who waits for what, in the passes that are under way.
+    pub fn waits(&self) -> Vec<Wait> {
+        let current = if let Phase::Passing(pass) = &self.phase { Some(pass) } else { None };
+        current.into_iter().chain(&self.side_pass).flat_map(|pass| pass.waits()).collect()
     }
 
     fn live_passes(&mut self) -> impl Iterator<Item = &mut Pass> {
-        let current = match &mut self.stage {
-            Stage::Passing(pass) => Some(pass),
+        let current = match &mut self.phase {
+            Phase::Passing(pass) => Some(pass),
             _ => None,
         };
-        current.into_iter().chain(&mut self.beside).map(|pass| &mut **pass)
+        current.into_iter().chain(&mut self.side_pass).map(|pass| &mut **pass)
     }
 
     /// Whether something has to be done before the program has said all that it wants.
@@ -176,191 +193,160 @@ impl Run {
             && (*run_program || *goal == Goal::Up && (deletes_early() || needs_credentials()))
     }
 
-    fn kind_after_survey(&self) -> PassKind {
-        if self.setup.options.mode == Mode::Apply { PassKind::Apply } else { PassKind::Preview }
+    fn purpose_after_survey(&self) -> Purpose {
+        if self.setup.options.mode == Mode::Apply { Purpose::Apply } else { Purpose::Preview }
     }
 
-    fn begin(&mut self, kind: PassKind, state: State) {
-        let pass = self.new_pass(kind, state);
-        self.stage = Stage::Passing(self.start(pass, kind));
+    fn begin(&mut self, purpose: Purpose, state: State) {
+        self.phase = Phase::Passing(self.start_pass(purpose, state));
     }
 
-    fn new_pass(&mut self, kind: PassKind, state: State) -> Pass {
+    fn start_pass(&mut self, purpose: Purpose, state: State) -> Box<Pass> {
         self.passes += 1;
-        Pass::new(PassId(self.passes), kind, self.setup.clone(), state, self.knowledge.clone())
-    }
-
-    /// `kind` is what the program and the client are told.
-    fn start(&mut self, pass: Pass, kind: PassKind) -> Box<Pass> {
-        let (id, mut pass) = (pass.id(), Box::new(pass));
-        match &self.script {
-            _ if !pass.has_program() => {}
-            Script::Whole(messages) => {
-                messages.iter().for_each(|message| pass.hear(message.clone()))
+        let id = PassId(self.passes);
+        let rules = Rules { setup: self.setup.clone(), purpose, follows_apply: self.applies > 0 };
+        let (binding, findings, applied) =
+            (self.binding.clone(), self.findings.clone(), self.applied.clone());
+        let mut pass = Box::new(Pass::new(id, rules, state, binding, findings, applied));
+        if pass.rules().has_program() {
+            match &self.recording {
+                Recording::Whole(messages) => {
+                    messages.iter().for_each(|it| pass.receive(it.clone()))
+                }
+                _ => self.outbox.push(Effect::StartProgram(id, purpose.kind())),
             }
-            _ => self.outbox.push(Effect::StartProgram(id, kind)),
         }
-        self.outbox.push(Effect::Event(Some(id), Event::PassBegan(kind)));
+        self.outbox.push(Effect::Event(Some(id), Event::PassBegan(purpose.kind())));
         pass
     }
 
-    fn work_beside(&mut self) {
-        let Some(survey) = &mut self.beside else { return };
-        survey.work(&mut self.outbox);
-        let Some(survey) = self.beside.take_if(|survey| survey.is_over()) else { return };
-        self.outbox.push(Effect::StopPass(survey.id(), None));
-        if let Stage::Passing(pass) = &mut self.stage {
-            pass.surveyed(survey.end());
+    fn work_on_side_pass(&mut self) {
+        let Some(side) = &mut self.side_pass else { return };
+        side.work(&mut self.outbox);
+        let Some(side) = self.side_pass.take_if(|side| side.is_over()) else { return };
+        self.outbox.push(Effect::StopPass(side.id(), None));
+        if let Phase::Passing(pass) = &mut self.phase {
+            pass.side_pass_ended(side.rules().purpose, side.end());
         }
     }
 
     fn work(&mut self) {
-        let Stage::Passing(pass) = &mut self.stage else { return };
+        let Phase::Passing(pass) = &mut self.phase else { return };
         pass.work(&mut self.outbox);
-        if let Some((wanted, state)) = pass.take_request() {
-            let beside = match wanted {
-                Beside::Survey => self.new_pass(PassKind::Survey, state),
-                Beside::Forecast => self.new_pass(PassKind::Preview, state).into_forecast(),
-            };
-            self.beside = Some(self.start(beside, PassKind::Survey));
+        if let Some((purpose, state)) = pass.take_side_pass() {
+            self.side_pass = Some(self.start_pass(purpose, state));
         } else if pass.is_over() {
-            match &mut self.beside {
-                Some(survey) => survey.halt(Halt::Cancelled),
+            match &mut self.side_pass {
+                Some(side) => side.cancel(),
                 None => self.next_pass(),
             }
         }
     }
 
     fn next_pass(&mut self) {
-        let Stage::Passing(pass) = std::mem::replace(&mut self.stage, Stage::Finished) else {
+        let Phase::Passing(pass) = std::mem::replace(&mut self.phase, Phase::Finished) else {
             return;
         };
-        let (id, kind, mut ended) = (pass.id(), pass.kind(), pass.end());
-        let options = &self.setup.options;
-        if options.expect_no_changes
-            && !ended.failed
-            && !ended.changed.is_empty()
-            && kind != PassKind::Survey
-        {
-            let message =
-                format!("no changes were expected, but there are some: {}", list(&ended.changed));
-            self.outbox
-                .push(Effect::Event(Some(id), Event::Diagnostic(Diagnostic::error(message))));
+        let (id, purpose, mut ended) = (pass.id(), pass.rules().purpose, pass.end());
+        let (options, is_survey) = (&self.setup.options, purpose == Purpose::Survey);
+        if options.expect_no_changes && !ended.failed && !ended.changed.is_empty() && !is_survey {
+            let error = Problem::UnexpectedChanges(ended.changed.iter().cloned().collect()).error();
+            self.outbox.push(Effect::Event(Some(id), Event::Diagnostic(error)));
             ended.failed = true;
         }
-        let plan = ended.plan.take().filter(|_| !ended.failed && !self.cancelled && !ended.repeat);
+        let is_final = !ended.failed && ended.repeat.is_none();
+        let plan = if is_final && !self.cancelled { ended.plan.take() } else { None };
         if plan.is_some() {
-            self.outbox.push(Effect::Event(Some(id), Event::Previewed(ended.knowledge.counts)));
+            self.outbox.push(Effect::Event(Some(id), Event::Previewed(ended.applied.counts)));
         }
-        if kind == PassKind::Survey
-            && options.goal == Goal::Destroy
-            && !ended.failed
-            && !ended.repeat
-        {
-            self.lingering = Some(id);
+        if is_survey && is_final && options.goal == Goal::Destroy {
+            self.hook_pass = Some(id);
         } else {
-            self.outbox.push(Effect::StopPass(
-                id,
-                plan.as_ref().filter(|_| options.save_plan).cloned().map(Box::new),
-            ));
+            let to_save = if options.save_plan { plan.clone().map(Box::new) } else { None };
+            self.outbox.push(Effect::StopPass(id, to_save));
         }
-        self.knowledge.shown = self.knowledge.shown.take().or(plan.map(Arc::new));
-        if kind != PassKind::Survey {
+        self.binding.previewed = self.binding.previewed.take().or(plan.map(Arc::new));
+        self.findings = std::mem::take(&mut ended.findings);
+        if !is_survey {
             self.outputs = ended.outputs.clone();
         }
-        match kind {
-            _ if self.cancelled => self.finish(Outcome::Cancelled, &ended),
-            _ if ended.failed => self.finish(Outcome::Failed, &ended),
-            PassKind::Survey => self.after_survey(ended),
-            PassKind::Preview => self.after_preview(ended),
-            PassKind::Apply => self.after_apply(ended),
+        if self.cancelled {
+            self.finish(Outcome::Cancelled, &ended);
+        } else if ended.failed {
+            self.finish(Outcome::Failed, &ended);
+        } else if purpose == Purpose::Apply {
+            self.after_apply(ended);
+        } else if ended.repeat.is_some() {
+            self.begin(purpose, ended.state);
+        } else if is_survey {
+            self.begin(self.purpose_after_survey(), ended.state);
+        } else {
+            self.after_preview(ended);
         }
     }
 
     fn finish(&mut self, outcome: Outcome, ended: &Ended) {
-        self.stage = Stage::Finishing(outcome, ended.knowledge.counts);
-    }
-
-    fn after_survey(&mut self, ended: Ended) {
-        self.knowledge.census = ended.knowledge.census;
-        self.knowledge.renames = ended.knowledge.renames;
-        self.knowledge.word_is_spent = ended.knowledge.word_is_spent;
-        self.begin(
-            if ended.repeat { PassKind::Survey } else { self.kind_after_survey() },
-            ended.state,
-        );
+        self.phase = Phase::Finishing(outcome, ended.applied.counts);
     }
 
     fn after_preview(&mut self, ended: Ended) {
-        let same_again =
-            matches!(self.script, Script::Whole(_)) || !self.setup.options.has_program();
-        self.knowledge.census = ended.knowledge.census.clone();
-        self.knowledge.forecast = ended.knowledge.forecast.clone();
-        self.knowledge.word_is_spent = ended.knowledge.word_is_spent;
-        match self.setup.options.mode {
-            _ if ended.repeat => {
-                self.knowledge.restless = ended.knowledge.restless;
-                self.begin(PassKind::Preview, ended.state);
-            }
-            Mode::Preview => self.finish(Outcome::Succeeded, &ended),
-            _ if same_again && !ended.touched_state => self.finish(Outcome::Succeeded, &ended),
-            Mode::PreviewThenAsk if ended.touched_state && ended.needs_consent => {
-                self.outbox.push(Effect::Confirm);
-                self.stage = Stage::Asking(Box::new(ended.state));
-            }
-            _ => self.begin(PassKind::Apply, ended.state),
+        let mode = self.setup.options.mode;
+        let would_be_the_same =
+            matches!(self.recording, Recording::Whole(_)) || !self.setup.options.has_program();
+        if mode == Mode::Preview || would_be_the_same && !ended.touched_state {
+            self.finish(Outcome::Succeeded, &ended);
+        } else if mode == Mode::PreviewThenAsk && ended.touched_state && ended.needs_consent {
+            self.outbox.push(Effect::Confirm);
+            self.phase = Phase::Asking(Box::new(ended.state));
+        } else {
+            self.begin(Purpose::Apply, ended.state);
         }
     }
 
     fn after_apply(&mut self, ended: Ended) {
-        if !ended.repeat {
-            return self.finish(Outcome::Succeeded, &ended);
+        self.applies += 1;
+        if ended.repeat.is_none() {
+            self.finish(Outcome::Succeeded, &ended);
+        } else if self.applies < MOST_APPLIES {
+            self.applied = ended.applied;
+            self.begin(Purpose::Apply, ended.state);
+        } else {
+            self.finish(Outcome::Failed, &ended);
+            let changed = ended.changed.into_iter().collect();
+            self.report(Problem::NeverStable { passes: MOST_APPLIES, changed }.error());
         }
-        if ended.knowledge.applies + 1 < MOST_APPLIES {
-            self.knowledge = ended.knowledge;
-            self.knowledge.applies += 1;
-            self.knowledge.forecast = None;
-            return self.begin(PassKind::Apply, ended.state);
-        }
-        self.finish(Outcome::Failed, &ended);
-        let message =
-            format!("still changing after {MOST_APPLIES} passes: {}", list(&ended.changed));
-        self.report(
-            Diagnostic::error(message)
-                .hint("look for an input that is new on every run, such as a timestamp"),
-        );
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {
-        let fatal = diagnostic.severity == crate::Severity::Error;
-        match &mut self.stage {
-            Stage::Passing(pass) => return pass.report_from_outside(diagnostic),
-            Stage::Finished => return,
-            Stage::Asking(_) if fatal => {
-                self.stage = Stage::Finishing(Outcome::Failed, Counts::default())
+        let fatal = diagnostic.severity == Severity::Error;
+        match &mut self.phase {
+            Phase::Passing(pass) => return pass.report(diagnostic),
+            Phase::Finished => return,
+            Phase::Asking(_) if fatal => {
+                self.phase = Phase::Finishing(Outcome::Failed, Counts::default())
             }
-            Stage::Finishing(outcome, _) if fatal => *outcome = Outcome::Failed,
-            Stage::Asking(_) | Stage::Finishing(..) => {}
+            Phase::Finishing(outcome, _) if fatal => *outcome = Outcome::Failed,
+            Phase::Asking(_) | Phase::Finishing(..) => {}
         }
         self.outbox.push(Effect::Event(None, Event::Diagnostic(diagnostic)));
     }
 
     fn cancel(&mut self, reason: String) {
-        if self.cancelled || matches!(self.stage, Stage::Finishing(..) | Stage::Finished) {
+        if self.cancelled || matches!(self.phase, Phase::Finishing(..) | Phase::Finished) {
             return;
         }
         self.cancelled = true;
-        self.report(Diagnostic::warning(reason));
+        self.report(Problem::Cancelled(reason).warning());
         self.stop_everything();
-        if let Stage::Asking(_) = self.stage {
-            self.stage = Stage::Finishing(Outcome::Cancelled, Counts::default());
+        if let Phase::Asking(_) = self.phase {
+            self.phase = Phase::Finishing(Outcome::Cancelled, Counts::default());
         }
     }
 
     fn stop_everything(&mut self) {
         let withdrawn = self.outbox.withdraw_operations();
         for pass in self.live_passes() {
-            pass.halt(Halt::Cancelled);
+            pass.cancel();
             withdrawn.iter().for_each(|call| pass.withdraw(*call));
         }
     }
@@ -372,40 +358,28 @@ impl Run {
         self.outbox.commit_failed();
         self.commit_failures += 1;
         if self.commit_failures == 1 {
-            self.report(Diagnostic::error(format!(
-                "the state could not be written, so nothing more is started: {cause}"
-            )));
+            self.report(Problem::CommitFailed(cause.into()).error());
             self.stop_everything();
         } else if self.commit_failures == MOST_COMMIT_FAILURES {
             for entry in self.outbox.abandon() {
-                let id = entry.object.id.as_deref().unwrap_or_default();
-                let lost = Diagnostic::error(format!(
-                    "the latest record of the object with id `{id}` was not written"
-                ));
-                self.report(
-                    lost.about(&entry.urn).hint("once the store works, see `resmon state pending`"),
-                );
+                let id = entry.object.id.clone().unwrap_or_default();
+                self.report(Problem::RecordLost { id }.error().about(&entry.urn));
             }
         }
     }
 }
 
 /// A saved plan brings the options that it was made with.
-fn adopt_plan(state: &State, options: &mut RunOptions) -> Result<(), Diagnostic> {
+fn take_scope_of_plan(state: &State, options: &mut RunOptions) -> Result<(), Problem> {
     let Some(plan) = &options.plan else { return Ok(()) };
-    let remake = "make a new one with `resmon preview --save-plan`";
     if !plan.was_made_for(state) {
-        return Err(Diagnostic::error(
-            "the state has moved since the plan was saved, or it is another stack's",
-        )
-        .hint(remake));
+        return Err(Problem::PlanOutdated);
     }
     // What is read may come from the project file, and the plan's own choice stands.
     let but_reads = |scope: &Scope| Scope { refresh: false, skip_refresh: false, ..scope.clone() };
     let given = but_reads(&options.scope);
     if given != Scope::default() && given != but_reads(&plan.scope) {
-        let error = Diagnostic::error("the plan was saved with other targets or delete options");
-        return Err(error.hint("leave those flags out, since the plan has its own").hint(remake));
+        return Err(Problem::PlanOptionsDiffer);
     }
     options.scope = plan.scope.clone();
     Ok(())

@@ -3,31 +3,22 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{Entry, State};
+use resmon_model::{Entry, State, Urn};
+use resmon_problem::EditProblem;
 
 use crate::edit::Refusal;
 
-const SHOWN: usize = 5;
-
-/// For `stack rm`.
+/// For removing the stack.
 pub fn check_removal(state: &State) -> Result<(), Refusal> {
     let left: Vec<_> = with_objects(state).collect();
     if left.is_empty() {
         return Ok(());
     }
-    let way_out = if left.iter().all(|entry| state.entry(entry.id).is_none()) {
-        "Their creates are in doubt: settle them with `resmon state adopt` or `state delete`"
-    } else {
-        "Delete them with `resmon destroy`"
-    };
-    Err(Refusal::Unsafe(format!(
-        "the stack still has resources: {}. {way_out}, or pass --force to forget them and leave \
-         their objects",
-        some_of(&left)
-    )))
+    let all_in_doubt = left.iter().all(|entry| state.entry(entry.id).is_none());
+    Err(EditProblem::StackNotEmpty { urns: urns(&left), all_in_doubt }.into())
 }
 
-/// For `stack import`. An object may come back under another parent, but not another name or id.
+/// An object may come back under another parent, but not another name or id.
 pub fn check_overwrite(old: &State, new: &State) -> Result<(), Refusal> {
     fn identity(entry: &Arc<Entry>) -> (&str, &str, Option<&str>) {
         (entry.urn.type_token(), entry.urn.name(), entry.object.id.as_deref())
@@ -37,25 +28,17 @@ pub fn check_overwrite(old: &State, new: &State) -> Result<(), Refusal> {
     if lost.is_empty() {
         return Ok(());
     }
-    Err(Refusal::Unsafe(format!(
-        "the stack has resources that the deployment lacks: {}. Pass --force to forget them and \
-         leave their objects",
-        some_of(&lost)
-    )))
+    Err(EditProblem::WouldForget(urns(&lost)).into())
 }
 
 /// All that has a real object, or may have.
 fn with_objects(state: &State) -> impl Iterator<Item = &Arc<Entry>> {
     let real = |entry: &&Arc<Entry>| entry.owns_object() || state.intents().contains_key(&entry.id);
-    state.entries().filter(real).chain(state.drafts())
+    state.entries().filter(real).chain(state.new_drafts())
 }
 
-fn some_of(entries: &[&Arc<Entry>]) -> String {
-    let shown: Vec<_> = entries.iter().take(SHOWN).map(|entry| entry.urn.address()).collect();
-    match entries.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+fn urns(entries: &[&Arc<Entry>]) -> Vec<Urn> {
+    entries.iter().map(|entry| entry.urn.clone()).collect()
 }
 
 #[cfg(test)]

@@ -5,21 +5,14 @@ use std::time::Duration;
 
 use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn};
 
-/// The settings that choose a provider's binary, rather than configure it.
-pub const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", "__internal"];
-
-/// Whether a package's providers count on each object being read before it is planned, as the
-/// authors of Terraform's do.
-pub fn expects_reads(package: &str) -> bool {
-    package.starts_with("tf-")
-}
-
 #[derive(Clone, Debug)]
 pub struct Call {
     pub provider: Arc<ProviderSpec>,
     pub request: Request,
     /// The program's hooks to run around the request. Empty unless it changes something.
     pub hooks: Hooks,
+    /// The errors of the attempts before this one, oldest first, if a hook has asked for it.
+    pub failures: Vec<String>,
 }
 
 /// Which provider to call. Two with the same package and settings may share a process.
@@ -228,12 +221,14 @@ pub struct Made {
 #[error("{message}")]
 pub struct ProviderError {
     pub message: String,
-    pub aftermath: Aftermath,
+    pub side_effect: SideEffect,
+    /// One of the program's hooks wants another attempt, which is the engine's to make.
+    pub hook_asks_retry: bool,
 }
 
 /// What a failed call left behind.
 #[derive(Clone, Debug)]
-pub enum Aftermath {
+pub enum SideEffect {
     /// The provider said no, or was never reached.
     Nothing,
     /// Nothing, for a reason that its host could tell.
@@ -266,7 +261,7 @@ pub enum Obstacle {
     Busy,
 }
 
-impl Aftermath {
+impl SideEffect {
     pub fn is_nothing(&self) -> bool {
         matches!(self, Self::Nothing | Self::Refused(_))
     }
@@ -278,10 +273,14 @@ impl Aftermath {
 
 impl ProviderError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), aftermath: Aftermath::Nothing }
+        Self::leaving(SideEffect::Nothing, message)
     }
 
     pub fn in_doubt(message: impl Into<String>) -> Self {
-        Self { message: message.into(), aftermath: Aftermath::InDoubt }
+        Self::leaving(SideEffect::InDoubt, message)
+    }
+
+    pub fn leaving(side_effect: SideEffect, message: impl Into<String>) -> Self {
+        Self { message: message.into(), side_effect, hook_asks_retry: false }
     }
 }

@@ -1,6 +1,7 @@
 //! Values, names and state: what resmon talks about. Nothing here does I/O or knows a wire format.
 
 pub mod call;
+pub mod conventions;
 mod echo;
 mod encoding;
 mod entry;
@@ -36,6 +37,6 @@ pub use redact::{MASK, Redactor};
 pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting};
 pub use spelling::{Dialect, SpelledStack};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
-pub use suggest::{nearest, one_slip_from};
+pub use suggest::{nearest, one_typo_from};
 pub use urn::{NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, StackName, Urn, UrnPattern, package_of};
 pub use value::{Properties, ResourceRef, Value, changed_paths};

@@ -2,7 +2,7 @@
 //!
 //! No schema tells, so this goes by name, and a name that it does not know counts as one that does.
 
-use crate::call::BINARY_SETTINGS;
+use crate::conventions::BINARY_SETTINGS;
 use crate::{Number, Properties, Value};
 
 /// The built-in packages and dynamic providers, whose stored settings configure nothing.

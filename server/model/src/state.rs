@@ -154,10 +154,14 @@ impl State {
         &self.intents
     }
 
-    /// The creates in doubt that have no entry.
+    /// The entries that creates in doubt would have made.
     pub fn drafts(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        let unborn = self.intents.iter().filter(|(id, _)| !self.entries.contains_key(id));
-        unborn.filter_map(|(_, intent)| intent.draft.as_ref())
+        self.intents.values().filter_map(|intent| intent.draft.as_ref())
+    }
+
+    /// Those of them that are not to fill a vacant entry.
+    pub fn new_drafts(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.drafts().filter(|draft| !self.entries.contains_key(&draft.id))
     }
 
     pub fn pending(&self) -> &BTreeMap<EntryId, Pending> {

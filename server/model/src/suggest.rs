@@ -4,14 +4,14 @@ pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
 }
 
 /// The same for a name that may be right after all, where only a very close candidate tells.
-pub fn one_slip_from<'a>(
+pub fn one_typo_from<'a>(
     name: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     within(1, name, candidates)
 }
 
-/// Case and underscores are the usual slip between Pulumi's names and Terraform's.
+/// Case and underscores are the usual mistake between Pulumi's names and Terraform's.
 fn folded(name: &str) -> String {
     name.to_lowercase().replace(['_', '-'], "")
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use resmon_model::call::{Aftermath, Diff, Import, Obstacle, ProviderError, ReplaceOrder};
+use resmon_model::call::{Diff, Import, Obstacle, ProviderError, ReplaceOrder, SideEffect};
 use resmon_model::{Object, Properties, Value};
 use resmon_provider::Result;
 
@@ -133,7 +133,7 @@ pub fn in_the_way(path: &Path, found: &Metadata) -> ProviderError {
 }
 
 pub fn conflict(message: String) -> ProviderError {
-    ProviderError { message, aftermath: Aftermath::by_status(Obstacle::NameTaken) }
+    ProviderError::leaving(SideEffect::by_status(Obstacle::NameTaken), message)
 }
 
 pub fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> ProviderError + 'a {

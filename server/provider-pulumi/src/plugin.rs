@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use resmon_model::call::{Aftermath, Obstacle, ProviderError};
+use resmon_model::call::{Obstacle, ProviderError, SideEffect};
 use resmon_proto_pulumi::resource_provider_client::ResourceProviderClient;
 use resmon_proto_pulumi::{MAX_MESSAGE_BYTES, Struct};
 use resmon_provider::process::{Launch, Process};
@@ -38,7 +38,7 @@ pub struct Failure {
     pub code: Code,
     pub message: String,
     /// What it left behind, if it was to change something.
-    aftermath: Aftermath,
+    side_effect: SideEffect,
     pub unfinished: Option<Box<Unfinished>>,
 }
 
@@ -52,7 +52,7 @@ pub struct Unfinished {
 impl Failure {
     /// For a create, update or delete.
     pub fn of_change(self) -> ProviderError {
-        ProviderError { message: self.message, aftermath: self.aftermath }
+        ProviderError::leaving(self.side_effect, self.message)
     }
 
     pub fn is_unimplemented(&self) -> bool {
@@ -113,7 +113,7 @@ impl Plugin {
     {
         // The channel would connect again, and by now the port may be someone else's.
         if let Some(process) = self.process.as_ref().filter(|process| !process.is_alive()) {
-            return Err(self.lost(process.report().await, Aftermath::Nothing));
+            return Err(self.lost(process.report().await, SideEffect::Nothing));
         }
         match call(self.client.clone()).await {
             Ok(response) => Ok(response.into_inner()),
@@ -125,28 +125,28 @@ impl Plugin {
         // Only a status that tonic made up from a broken connection has a source.
         if let Some(cause) = status.source() {
             let cause = std::io::Error::other(chain(cause));
-            return self.lost(fate(self.process.as_ref(), &cause).await, Aftermath::InDoubt);
+            return self.lost(fate(self.process.as_ref(), &cause).await, SideEffect::InDoubt);
         }
-        let aftermath = match status.code() {
-            Code::AlreadyExists => Aftermath::by_status(Obstacle::NameTaken),
-            Code::ResourceExhausted => Aftermath::by_status(Obstacle::CountFull),
+        let side_effect = match status.code() {
+            Code::AlreadyExists => SideEffect::by_status(Obstacle::NameTaken),
+            Code::ResourceExhausted => SideEffect::by_status(Obstacle::CountFull),
             Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable | Code::DataLoss => {
-                Aftermath::InDoubt
+                SideEffect::InDoubt
             }
             _ => {
                 let cut_short = self.cancelled.load(Ordering::Relaxed) || !self.is_alive();
-                if cut_short { Aftermath::InDoubt } else { Aftermath::Nothing }
+                if cut_short { SideEffect::InDoubt } else { SideEffect::Nothing }
             }
         };
         let unfinished = error::unfinished(&status).map(|it| {
             Box::new(Unfinished { id: it.id, outputs: it.properties, inputs: it.inputs })
         });
-        Failure { code: status.code(), message: describe(&status), aftermath, unfinished }
+        Failure { code: status.code(), message: describe(&status), side_effect, unfinished }
     }
 
-    fn lost(&self, fate: String, aftermath: Aftermath) -> Failure {
+    fn lost(&self, fate: String, side_effect: SideEffect) -> Failure {
         let message = format!("the Pulumi plugin {} stopped answering: {fate}", self.name);
-        Failure { code: Code::Unavailable, message, aftermath, unfinished: None }
+        Failure { code: Code::Unavailable, message, side_effect, unfinished: None }
     }
 
     pub async fn cancel(&self) {

@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use resmon_model::call::{
-    BINARY_SETTINGS, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made,
-    ProviderError, Read, Retype, Update,
+    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
+    Retype, Update,
 };
+use resmon_model::conventions::BINARY_SETTINGS;
 use resmon_model::{Object, Properties, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
     ConfigureRequest, DataSourceRequest, Diagnostic, Encoded, HostAbilities,

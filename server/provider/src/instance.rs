@@ -6,7 +6,8 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use resmon_model::Properties;
-use resmon_model::call::{BINARY_SETTINGS, ProviderError, ProviderSpec};
+use resmon_model::call::{ProviderError, ProviderSpec};
+use resmon_model::conventions::BINARY_SETTINGS;
 use tokio::time::Instant;
 
 use crate::{Context, Host, Provider, Result};

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use resmon_model::call::{Aftermath, Obstacle, ProviderError, Refusal};
+use resmon_model::call::{Obstacle, ProviderError, Refusal, SideEffect};
 use resmon_model::{Properties, Urn, Value};
 
 // In these lists a space also stands for `_`, `-` or nothing, so that a phrase finds its error code.
@@ -97,16 +97,16 @@ static DECOYS: LazyLock<Regex> = LazyLock::new(|| {
 /// Says, of a create that left nothing, what was in its way. The host may have set that from a
 /// status code, which stands unless the words say that deleting something would not help.
 pub(crate) fn classify(error: ProviderError, urn: &Urn, inputs: &Properties) -> ProviderError {
-    let status = match error.aftermath {
-        Aftermath::Nothing => None,
-        Aftermath::Refused(refusal) => Some(refusal),
+    let status = match error.side_effect {
+        SideEffect::Nothing => None,
+        SideEffect::Refused(refusal) => Some(refusal),
         _ => return error,
     };
-    let aftermath = match refusal(&Message::new(&error.message, urn, inputs), status) {
-        Some(refusal) => Aftermath::Refused(refusal),
-        None => Aftermath::Nothing,
+    let side_effect = match refusal(&Message::new(&error.message, urn, inputs), status) {
+        Some(refusal) => SideEffect::Refused(refusal),
+        None => SideEffect::Nothing,
     };
-    ProviderError { aftermath, ..error }
+    ProviderError { side_effect, ..error }
 }
 
 fn refusal(message: &Message, status: Option<Refusal>) -> Option<Refusal> {

@@ -220,7 +220,7 @@ async fn a_create_past_its_deadline_is_in_doubt_and_its_provider_is_ended() {
     let session = rig.session("/");
     session.provider(&spec("east")).await.unwrap();
     let error = session.call(spec("east"), create("hangs")).await.unwrap_err();
-    assert!(matches!(error.aftermath, Aftermath::InDoubt), "{error:?}");
+    assert!(matches!(error.side_effect, SideEffect::InDoubt), "{error:?}");
     session.close().await;
     assert_eq!(rig.journal.count("end"), 1);
 }
@@ -241,7 +241,7 @@ async fn a_call_that_waits_for_its_turn_never_starts_once_the_run_stops() {
     session.call(spec("east"), create("a")).await.unwrap();
     rig.stopping.cancel();
     let error = session.call(spec("east"), create("b")).await.unwrap_err();
-    assert!(matches!(error.aftermath, Aftermath::Nothing));
+    assert!(matches!(error.side_effect, SideEffect::Nothing));
     assert_eq!(rig.journal.count("create"), 1);
 }
 
@@ -249,7 +249,7 @@ async fn a_call_that_waits_for_its_turn_never_starts_once_the_run_stops() {
 async fn nothing_is_changed_without_permission() {
     let rig = Rig { permitted: false, ..Rig::new(0) };
     let error = rig.session("/").call(spec("east"), create("a")).await.unwrap_err();
-    assert!(matches!(error.aftermath, Aftermath::Nothing));
+    assert!(matches!(error.side_effect, SideEffect::Nothing));
     assert_eq!(rig.journal.count("create"), 0);
 }
 
@@ -257,5 +257,5 @@ async fn nothing_is_changed_without_permission() {
 async fn a_create_that_is_turned_away_says_why() {
     let error = Rig::new(0).session("/").call(spec("east"), create("clashes")).await.unwrap_err();
     let taken = Refusal { obstacle: Obstacle::NameTaken, by_status: false };
-    assert!(matches!(error.aftermath, Aftermath::Refused(it) if it == taken), "{error:?}");
+    assert!(matches!(error.side_effect, SideEffect::Refused(it) if it == taken), "{error:?}");
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::future::pending;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use resmon_engine::{Answer, Diagnostic, End, PassKind, ProgramMessage, RequestId, Unanswered};
+use resmon_engine::{
+    Answer, Diagnostic, End, PassKind, Problem, ProgramMessage, RequestId, Unanswered,
+};
 use resmon_model::{Properties, Urn, UrnPattern};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -63,7 +65,7 @@ pub type Result<T> = std::result::Result<T, Refusal>;
 
 impl Refusal {
     pub fn fatal(cause: impl ToString) -> Self {
-        Self::Fatal(Box::new(Diagnostic::error(cause.to_string())))
+        Self::Fatal(Box::new(Problem::MessageRefused(cause.to_string()).error()))
     }
 
     /// Makes this a failure of the run, and says where in the program it arose.
@@ -117,7 +119,7 @@ impl Execution {
     pub fn new(settings: Settings, address: String, run: Arc<dyn Run>) -> Self {
         let mut state = State { run: Some(run), ..State::default() };
         let deleted_first = options::deleted_first(&settings.config).unwrap_or_else(|problem| {
-            state.fail(Diagnostic::error(problem));
+            state.fail(Problem::MessageRefused(problem).error());
             Vec::new()
         });
         Self {
@@ -219,15 +221,7 @@ impl Execution {
                 Some(Finding::Stranded) => {
                     state.end(End::Failed("the program waits for something that failed".into()));
                 }
-                Some(Finding::Silent) => state.report(
-                    Diagnostic::warning(
-                        "the program has been silent for 30 seconds, and waits for no resource",
-                    )
-                    .hint(
-                        "if deferred outputs make resources need each other, it will wait for \
-                         ever: link them with `resmon:index:Slot` and `resmon:index:Fill` instead",
-                    ),
-                ),
+                Some(Finding::Silent) => state.report(Problem::ProgramSilent.warning()),
                 None => {}
             }
         }
@@ -257,7 +251,7 @@ impl Execution {
         let mut state = self.state();
         match exit {
             Err(cause) if state.ended && state.traffic.signalled => {
-                state.report(Diagnostic::error(crate::log::plain(&cause)));
+                state.report(Problem::ProgramFailed(crate::log::plain(&cause)).error());
             }
             Err(cause) => state.end(End::Failed(crate::log::plain(&cause))),
             Ok(()) => {

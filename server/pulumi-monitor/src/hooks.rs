@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use resmon_engine::{Action, Diagnostic, Expr, PassKind, Registration, Step};
+use resmon_engine::{Action, Expr, PassKind, Problem, Registration, Step};
 use resmon_model::call::{Call, ProviderError, Reply, Request};
 use resmon_model::{Hooks, Properties, Urn};
 use resmon_proto_pulumi as rpc;
@@ -15,7 +15,6 @@ use crate::numbers::fit_outputs;
 use crate::traffic::TICK;
 
 const ON_ERROR: &str = "OnError";
-const MOST_RETRIES: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct Hook {
@@ -143,41 +142,47 @@ impl Subject {
     }
 }
 
-/// Performs a provider call between the hooks that it names, and again if an error hook asks.
+/// Performs a provider call between the hooks that it names. An error hook may ask the engine for
+/// another attempt.
 ///
 /// A hook that is missing or fails beforehand stops the call. One that fails afterwards fails the
 /// run, but the call's result is returned, to be recorded.
-pub async fn with_hooks<F, Fut>(
+pub async fn with_hooks(
     adapter: Option<&Adapter>,
     call: &Call,
-    mut perform: F,
-) -> std::result::Result<Reply, ProviderError>
-where
-    F: FnMut() -> Fut,
-    Fut: Future<Output = std::result::Result<Reply, ProviderError>>,
-{
-    let Some(mut subject) = Subject::of(&call.request) else { return perform().await };
+    perform: impl Future<Output = std::result::Result<Reply, ProviderError>>,
+) -> std::result::Result<Reply, ProviderError> {
+    let Some(mut subject) = Subject::of(&call.request) else { return perform.await };
     let names = ["Before", "After"].map(|when| subject.names(&call.hooks, when));
     let Some(Adapter(execution)) = adapter else {
         return match names.concat().first() {
             Some(name) if !subject.dry => Err(ProviderError::new(format!(
                 "its hook `{name}` is part of the program: add `--run-program`"
             ))),
-            _ => perform().await,
+            _ => perform.await,
         };
     };
     let before = execution.find_hooks(names[0]).await.map_err(ProviderError::new)?;
     let after = execution.find_hooks(names[1]).await.map_err(ProviderError::new)?;
-    execution.run_hooks(&before, &subject).await.map_err(ProviderError::new)?;
-    let reply = execution.perform_with_retries(&call.hooks, &subject, perform).await?;
+    if call.failures.is_empty() {
+        let ran = execution.run_hooks(&before, &subject).await;
+        ran.map_err(|problem| ProviderError::new(problem.to_string()))?;
+    }
+    let reply = match perform.await {
+        Ok(reply) => reply,
+        Err(error) => {
+            let hook_asks_retry = execution.ask_error_hooks(call, &subject, &error).await;
+            return Err(ProviderError { hook_asks_retry, ..error });
+        }
+    };
     if let Reply::Made(made) = &reply {
         subject.message.id = made.id.clone().unwrap_or(subject.message.id);
         subject.message.new_outputs = encode(&fit_outputs(&subject.urn, &made.outputs).0);
         // An error only means that the pass is over, and then the hook's call fails too.
         let _ = execution.conceal(&made.outputs);
     }
-    if let Err(cause) = execution.run_hooks(&after, &subject).await {
-        execution.state().report(Diagnostic::error(cause).about(&subject.urn));
+    if let Err(problem) = execution.run_hooks(&after, &subject).await {
+        execution.state().report(problem.error().about(&subject.urn));
     }
     Ok(reply)
 }
@@ -208,7 +213,7 @@ impl Execution {
         &self,
         hooks: &[Hook],
         subject: &Subject,
-    ) -> std::result::Result<(), String> {
+    ) -> std::result::Result<(), Problem> {
         let previewing = self.settings.kind == PassKind::Preview;
         let is_due = |hook: &&Hook| !subject.dry || (previewing && hook.on_dry_run);
         for hook in hooks.iter().filter(is_due) {
@@ -217,58 +222,33 @@ impl Execution {
                 Ok(rpc::ResourceHookResponse { error }) if error.is_empty() => continue,
                 Ok(rpc::ResourceHookResponse { error }) | Err(error) => plain(&error),
             };
-            let message = format!("the hook `{}` failed: {cause}", hook.name);
+            let problem = Problem::HookFailed { name: hook.name.clone(), cause };
             if !hook.ignore_errors {
-                return Err(message);
+                return Err(problem);
             }
-            self.state().report(Diagnostic::warning(message).about(&subject.urn));
+            self.state().report(problem.warning().about(&subject.urn));
         }
         Ok(())
     }
 
-    async fn perform_with_retries<Fut>(
-        &self,
-        hooks: &Hooks,
-        subject: &Subject,
-        mut perform: impl FnMut() -> Fut,
-    ) -> std::result::Result<Reply, ProviderError>
-    where
-        Fut: Future<Output = std::result::Result<Reply, ProviderError>>,
-    {
-        let names = hooks.get(ON_ERROR).filter(|_| !subject.dry).map_or(&[][..], Vec::as_slice);
-        let mut errors = Vec::new();
-        loop {
-            let error = match perform().await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-            errors.insert(0, error.message.clone());
-            let asked = self.ask_error_hooks(names, subject, &errors).await;
-            // Another attempt could make a twin of whatever this one left behind.
-            let is_safe = error.aftermath.is_nothing();
-            if !asked || !is_safe || errors.len() > MOST_RETRIES {
-                return Err(error);
-            }
-        }
-    }
-
     /// Whether any of them asks for another attempt, and none fails.
-    async fn ask_error_hooks(
-        &self,
-        names: &[String],
-        subject: &Subject,
-        errors: &[String],
-    ) -> bool {
+    async fn ask_error_hooks(&self, call: &Call, subject: &Subject, error: &ProviderError) -> bool {
+        if subject.dry {
+            return false;
+        }
+        let newest_first = [&error.message].into_iter().chain(call.failures.iter().rev());
+        let errors: Vec<String> = newest_first.cloned().collect();
         let mut retry = false;
-        for name in names {
+        for name in call.hooks.get(ON_ERROR).into_iter().flatten() {
             let Some(hook) = self.state().hooks.for_errors.get(name).cloned() else { continue };
-            match self.callbacks.call(&hook.callback, &subject.failure(errors)).await {
+            match self.callbacks.call(&hook.callback, &subject.failure(&errors)).await {
                 Ok(rpc::ErrorHookResponse { error, retry: asked }) if error.is_empty() => {
                     retry |= asked;
                 }
                 Ok(rpc::ErrorHookResponse { error, .. }) | Err(error) => {
-                    let message = format!("the error hook `{name}` failed: {}", plain(&error));
-                    self.state().report(Diagnostic::warning(message).about(&subject.urn));
+                    let problem =
+                        Problem::ErrorHookFailed { name: name.clone(), cause: plain(&error) };
+                    self.state().report(problem.warning().about(&subject.urn));
                     return false;
                 }
             }
@@ -283,8 +263,7 @@ impl Execution {
         }
         let mut state = self.state();
         if hooks.keys().any(|moment| moment.ends_with("Delete")) {
-            let warning = Diagnostic::warning("resmon does not run a component's delete hooks")
-                .hint("bind them to one of its resources");
+            let warning = Problem::ComponentDeleteHooks.warning();
             state.report(warning.about(&component.urn).at(component.source.clone()));
         }
         let literal = |(key, input): (&String, &Expr)| match input {

@@ -26,7 +26,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use resmon_engine::{Answer, Diagnostic, PassKind, ProgramMessage, RequestId, Step, Unanswered};
+use resmon_engine::{
+    Answer, Diagnostic, PassKind, Problem, ProgramMessage, RequestId, Step, Unanswered,
+};
 use resmon_model::call::{Invoke, ProviderError, ProviderSpec};
 use resmon_model::{Properties, StackName, Value};
 use resmon_proto_pulumi::MAX_MESSAGE_BYTES;
@@ -125,7 +127,7 @@ async fn listen(execution: Arc<Execution>, incoming: TcpIncoming) {
     tokio::select! {
         () = lifetime => {}
         Err(error) = server.serve_with_incoming(incoming) => {
-            execution.state().report(Diagnostic::error(format!("the resource monitor failed: {error}")));
+            execution.state().report(Problem::MonitorFailed(error.to_string()).error());
         }
     }
 }

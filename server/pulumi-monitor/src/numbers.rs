@@ -3,7 +3,7 @@
 //! A whole one is nearly always an id, so it goes as a string of its digits, which survives being
 //! exported, formatted and passed on. A fraction is for arithmetic, so it stays a number.
 
-use resmon_engine::Diagnostic;
+use resmon_engine::{Diagnostic, Problem};
 use resmon_model::{Number, Properties, PropertyPath, Segment, Urn, Value};
 
 use crate::execution::Execution;
@@ -85,18 +85,10 @@ impl Changes {
     fn warnings(self, owner: &str) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         if let Some(paths) = listed(self.spelled_out) {
-            let message = format!(
-                "the program gets the number at {paths}{owner} as a string, since a Pulumi \
-                 program's numbers are doubles and one would lose digits"
-            );
-            let hint = "pass it on as it is, or parse it as a big integer to compute with it";
-            warnings.push(Diagnostic::warning(message).hint(hint));
+            warnings.push(Problem::NumberAsString(format!("{paths}{owner}")).warning());
         }
         if let Some(paths) = listed(self.rounded) {
-            warnings.push(Diagnostic::warning(format!(
-                "the program gets the number at {paths}{owner} rounded, since a Pulumi program's \
-                 numbers are doubles"
-            )));
+            warnings.push(Problem::NumberRounded(format!("{paths}{owner}")).warning());
         }
         warnings
     }

@@ -748,7 +748,10 @@ type Diagnostic struct {
 	Urn    string          `protobuf:"bytes,3,opt,name=urn,proto3" json:"urn,omitempty"`
 	Source *SourcePosition `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	// Ways out, often a command to run.
-	Hints         []string `protobuf:"bytes,5,rep,name=hints,proto3" json:"hints,omitempty"`
+	Hints []string `protobuf:"bytes,5,rep,name=hints,proto3" json:"hints,omitempty"`
+	// Says which problem it is, such as `protected`. A code keeps its meaning in every later release,
+	// while the message may be reworded. Empty for what a program or a provider has logged.
+	Code          string `protobuf:"bytes,6,opt,name=code,proto3" json:"code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +819,13 @@ func (x *Diagnostic) GetHints() []string {
 		return x.Hints
 	}
 	return nil
+}
+
+func (x *Diagnostic) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
 }
 
 // Steps by what they do. A replacement counts once, and a link or unlink as an update.
@@ -1043,14 +1053,15 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12(\n" +
 	"\x06before\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x06before\x12&\n" +
 	"\x05after\x18\x03 \x01(\v2\x10.resmon.v1.ValueR\x05after\x12-\n" +
-	"\x12forces_replacement\x18\x04 \x01(\bR\x11forcesReplacement\"\xb2\x01\n" +
+	"\x12forces_replacement\x18\x04 \x01(\bR\x11forcesReplacement\"\xc6\x01\n" +
 	"\n" +
 	"Diagnostic\x12/\n" +
 	"\bseverity\x18\x01 \x01(\x0e2\x13.resmon.v1.SeverityR\bseverity\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
 	"\x03urn\x18\x03 \x01(\tR\x03urn\x121\n" +
 	"\x06source\x18\x04 \x01(\v2\x19.resmon.v1.SourcePositionR\x06source\x12\x14\n" +
-	"\x05hints\x18\x05 \x03(\tR\x05hints\"\x92\x02\n" +
+	"\x05hints\x18\x05 \x03(\tR\x05hints\x12\x12\n" +
+	"\x04code\x18\x06 \x01(\tR\x04code\"\x92\x02\n" +
 	"\x06Counts\x12\x12\n" +
 	"\x04same\x18\x01 \x01(\x04R\x04same\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\x04R\x06create\x12\x16\n" +

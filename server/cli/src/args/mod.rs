@@ -68,12 +68,12 @@ pub enum Command {
     #[command(after_help = "Examples:
   resmon destroy
   resmon destroy --target cache --target-dependents --yes")]
-    Destroy(SweepArgs),
+    Destroy(WholeStackArgs),
     /// Read the real objects, and make the state match them
     #[command(after_help = "Examples:
   resmon refresh --yes
   resmon refresh --preview-only --expect-no-changes    Fail if anything has drifted")]
-    Refresh(SweepArgs),
+    Refresh(WholeStackArgs),
     /// Take an existing object into the stack
     #[command(after_help = "Example:
   resmon import tf-aws:index:aws_s3_bucket logs acme-logs")]

@@ -59,7 +59,7 @@ pub struct PreviewArgs {
 }
 
 #[derive(Debug, Args)]
-pub struct SweepArgs {
+pub struct WholeStackArgs {
     #[command(flatten)]
     pub consent: Consent,
     #[command(flatten)]

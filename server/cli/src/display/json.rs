@@ -40,6 +40,7 @@ enum Body<'a> {
     },
     Diagnostic {
         severity: String,
+        code: Option<&'a str>,
         message: &'a str,
         urn: Option<&'a str>,
         source: Option<serde_json::Value>,
@@ -79,6 +80,7 @@ pub fn event(event: &Event) -> String {
         Some(Kind::Step(found)) => step(found),
         Some(Kind::Diagnostic(diagnostic)) => Body::Diagnostic {
             severity: word(diagnostic.severity().as_str_name(), "SEVERITY_"),
+            code: present(&diagnostic.code),
             message: &diagnostic.message,
             urn: present(&diagnostic.urn),
             source: diagnostic.source.as_ref().map(source),

@@ -77,6 +77,7 @@ fn problem(severity: Severity, message: &str) -> Kind {
         urn: urn("db"),
         source: Some(SourcePosition { file: "main.py".into(), line: 2, column: 0 }),
         hints: vec!["resmon up --delete-before-create".into()],
+        code: if severity == Severity::Error { "conflict".into() } else { String::new() },
     })
 }
 

@@ -9,7 +9,7 @@ use resmon_proto::v1::{
 
 use crate::args::{
     Consent, EarlyDeletes, ImportArgs, InDoubt, NewSettings, PreviewArgs, ProgramArgs, RunArgs,
-    Scope, SweepArgs, UpArgs,
+    Scope, UpArgs, WholeStackArgs,
 };
 use crate::display::Format;
 
@@ -45,12 +45,12 @@ impl Request {
         Self { save_plan: args.save_plan, format, ..request }
     }
 
-    pub fn destroy(args: SweepArgs) -> Self {
-        Self::sweep(Operation::Destroy(Destroy {}), args)
+    pub fn destroy(args: WholeStackArgs) -> Self {
+        Self::whole_stack(Operation::Destroy(Destroy {}), args)
     }
 
-    pub fn refresh(args: SweepArgs) -> Self {
-        Self { refresh: Some(false), ..Self::sweep(Operation::Refresh(Refresh {}), args) }
+    pub fn refresh(args: WholeStackArgs) -> Self {
+        Self { refresh: Some(false), ..Self::whole_stack(Operation::Refresh(Refresh {}), args) }
     }
 
     pub fn import(args: ImportArgs) -> Self {
@@ -90,7 +90,7 @@ impl Request {
         }
     }
 
-    fn sweep(operation: Operation, args: SweepArgs) -> Self {
+    fn whole_stack(operation: Operation, args: WholeStackArgs) -> Self {
         let request = Self::new(operation, mode(&args.consent), args.run).within(args.scope);
         Self { command: args.command, ..request }
     }

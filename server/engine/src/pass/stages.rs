@@ -1,257 +1,372 @@
-//! The stages of a pass, and what happens when no task is left to run.
+//! What a pass does when no task is left to run, from its first stage to its last.
 
 use std::sync::Arc;
 
-use resmon_model::{Kind, State, Value};
+use resmon_model::{Kind, Properties, State};
+use resmon_problem::{Diagnostic, Problem};
 
-use super::forecast::Veto;
-use super::intake::Activity;
-use super::knowledge::{Census, Declared};
-use super::node::{Fate, Phase};
-use super::{Ended, Halt, Pass, Signal, Task};
-use crate::{Diagnostic, End, Goal, PassKind};
+use crate::base::halt::Halt;
+use crate::base::rules::Purpose;
+use crate::base::scheduler::{Signal, Task};
+use crate::cycles::cut::cut;
+use crate::cycles::find::find_cycles;
+use crate::declared::declarations::SidePass;
+use crate::declared::program_status::Activity;
+use crate::declared::{intake, missing, survey};
+use crate::delete::approve::Facts;
+use crate::delete::{awaited, early, last, order, read_back};
+use crate::findings::{Applied, Findings, Forecast, Survey};
+use crate::goals::take_in::{PendingAdoption, declare_import};
+use crate::options::Goal;
+use crate::outbox::Outbox;
+use crate::pass::ended::{Ended, Repeat};
+use crate::pass::routing::{Pass, Stage};
+use crate::{doubts, outputs};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
-    New,
-    /// Reads what is in doubt, and everything if asked to refresh.
-    Reading,
-    /// Takes the program's steps.
-    Declaring(Surveying),
-    /// A survey looks for renames.
-    Matching,
-    /// Deletes the leavers.
-    Sweeping,
-    /// Looks for what the deletes took with them.
-    ReadingBack,
-    Over,
-}
-
-/// How far a survey beside this pass has got.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Surveying {
-    No,
-    Wanted(Beside),
-    Running,
-}
-
-/// What a pass can ask to have run beside it. To a program, both are surveys.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Beside {
-    Survey,
-    Forecast,
-}
+/// Keeps one huge stack from starving the other runs of a daemon: a few milliseconds of work.
+const TASKS_PER_POLL: usize = 1024;
 
 impl Pass {
-    pub(crate) fn has_program(&self) -> bool {
-        self.kind == PassKind::Survey || self.setup.options.goal == Goal::Up
+    /// Does a bounded amount of work, and puts what comes of it into the outbox.
+    pub fn work(&mut self, outbox: &mut Outbox) {
+        self.cx.scheduler.exhausted = false;
+        for _ in 0..TASKS_PER_POLL {
+            if let Some(task) = self.cx.scheduler.pop() {
+                self.run(task);
+            } else if !self.get_further() {
+                self.cx.scheduler.exhausted = true;
+                break;
+            }
+        }
+        for begun in self.cx.calls().dispatch() {
+            self.read_back.operation_began(&mut self.cx.journal, begun);
+        }
+        let changes = self.cx.journal.take_changes();
+        self.touched_state |= !changes.is_empty();
+        if !self.cx.rules.is_dry() {
+            outbox.record(changes);
+        }
+        for effect in self.cx.report.drain() {
+            outbox.push(effect);
+        }
     }
 
-    pub(crate) fn is_over(&self) -> bool {
+    pub fn has_work(&self) -> bool {
+        self.cx.scheduler.has_work()
+    }
+
+    pub fn is_over(&self) -> bool {
         self.stage == Stage::Over
     }
 
-    pub(super) fn is_declaring(&self) -> bool {
-        matches!(self.stage, Stage::Declaring(_))
-    }
-
-    pub(super) fn is_sweeping(&self) -> bool {
-        self.stage == Stage::Sweeping
-    }
-
-    /// Called when no task is left. Returns whether it got anywhere.
-    pub(super) fn advance_stage(&mut self) -> bool {
-        if self.is_declaring()
-            && self.halt.is_none()
-            && self.program.is_paused()
-            && !self.program.examined
-        {
-            self.look_at_graph();
+    /// Returns whether it got anywhere.
+    ///
+    /// This order is why a pass cannot hang. Each remedy is tried only when the gentler ones before
+    /// it have nothing to do, and the last is an error that names every wait:
+    ///
+    /// 1. cut the cycles, once the program has paused;
+    /// 2. wait for the calls and timers that are under way;
+    /// 3. let a removal overtake the `deleted_with` entries that it waits for;
+    /// 4. wake what has waited for all else to stop, such as a conflict;
+    /// 5. fail the nodes that wait for something unregistered;
+    /// 6. end the stage, which fails if any node is left.
+    fn get_further(&mut self) -> bool {
+        let (is_halted, program) = (self.cx.halt.is_halted(), &self.declared.program);
+        let is_declaring = self.stage == Stage::Declaring && !is_halted;
+        if is_declaring && program.is_paused() && !program.analysed {
+            self.analyse();
             return true;
         }
-        if !self.calls.are_idle() || self.stage == Stage::Over {
+        if !self.cx.is_idle() || self.is_over() {
             return false;
         }
-        if self.halt.is_none() && self.overtake_riders() {
+        if !is_halted && order::overtake(&mut self.cx.scheduler, &mut self.removals) {
             return true;
         }
-        let result = match self.stage {
-            _ if self.halt.is_some() => Ok(Stage::Over),
-            Stage::New => self.begin_reading().map(|()| Stage::Reading),
-            Stage::Reading => self.begin_declaring(),
-            Stage::Declaring(Surveying::No) if self.program.is_paused() => {
-                if self.wake(&Signal::Quiet) {
-                    return true;
-                }
-                if self.program.activity == Activity::Idle && !self.program.is_waiting() {
-                    return false;
-                }
-                if self.fail_hopeless_waits() {
-                    return true;
-                }
-                self.end_declaring()
+        if is_declaring {
+            if !program.is_paused() || self.declared.side_pass != SidePass::None {
+                return false;
             }
-            Stage::Declaring(_) => return false,
-            Stage::Matching => {
-                self.accept_renames();
-                self.check_gone_targets().map(|()| Stage::Over)
+            if self.cx.scheduler.wake(&Signal::Quiet) {
+                return true;
             }
-            Stage::Sweeping => {
-                self.begin_reading_back();
+            if program.activity == Activity::Idle && !program.awaits_answer() {
+                return false;
+            }
+            if self.fail_hopeless_waits() {
+                return true;
+            }
+        }
+        match if is_halted { Ok(Stage::Over) } else { self.next_stage() } {
+            Ok(stage) => self.stage = stage,
+            Err(error) => self.cx.abort(error),
+        }
+        self.cx.providers.are_final_deletes_running = self.stage == Stage::Deleting;
+        if self.is_over() {
+            self.report_loose_ends();
+        }
+        true
+    }
+
+    fn next_stage(&mut self) -> Result<Stage, Diagnostic> {
+        match self.stage {
+            Stage::New => self.begin_refreshing().map(|()| Stage::Refreshing),
+            Stage::Refreshing => self.begin_declaring().map(|()| Stage::Declaring),
+            Stage::Declaring => self.end_declaring(),
+            Stage::Matching => self.end_survey().map(|()| Stage::Over),
+            Stage::Deleting => {
+                self.read_back.begin(&mut self.cx);
                 Ok(Stage::ReadingBack)
             }
             Stage::ReadingBack | Stage::Over => {
                 self.end_reading_back();
                 Ok(Stage::Over)
             }
-        };
-        match result {
-            Ok(stage) => self.stage = stage,
-            Err(diagnostic) => self.abort(diagnostic),
         }
-        if self.stage == Stage::Over {
-            self.close_open_steps();
-            self.warn_of_vacancies();
-            self.warn_of_doubts();
+    }
+
+    fn begin_refreshing(&mut self) -> Result<(), Diagnostic> {
+        let Self { cx, declared, refresh, read_back, readings, .. } = self;
+        if cx.rules.is_silent() {
+            return Ok(());
         }
-        true
+        if cx.rules.options().stop_in_doubt {
+            doubts::check_none(&cx.journal)?;
+        }
+        refresh.begin(cx, &declared.selection, read_back, readings)
+    }
+
+    fn begin_declaring(&mut self) -> Result<(), Diagnostic> {
+        if !self.cx.rules.is_silent() && !self.cx.report.has_error() {
+            self.read_back.discharge(&mut self.cx.journal);
+        }
+        if self.cx.rules.has_program() {
+            for id in std::mem::take(&mut self.early_nodes) {
+                self.cx.scheduler.push(Task::Step(id));
+            }
+            return early::schedule(&mut self.cx, &mut self.declared, &mut self.removals);
+        }
+        match self.cx.rules.goal().clone() {
+            Goal::Import(goal) => {
+                let (import, stored) = declare_import(&self.cx, &mut self.declared.graph, goal)?;
+                for id in stored {
+                    self.step(id).leave_as_stored();
+                }
+                intake::register(&mut self.cx, &mut self.declared, Arc::new(import), None);
+            }
+            Goal::Adopt { resource, id } => {
+                self.adoption = Some(PendingAdoption::begin(&mut self.cx, &resource, id)?);
+            }
+            Goal::Up | Goal::Destroy | Goal::Refresh => {}
+        }
+        intake::end_program(&mut self.cx, &mut self.declared, Vec::new());
+        Ok(())
     }
 
     /// The program has said all that it will for now.
-    fn look_at_graph(&mut self) {
-        if self.program.activity == Activity::Succeeded {
-            self.check_slots();
+    fn analyse(&mut self) {
+        if self.declared.program.has_succeeded() {
+            if !self.declared.program.has_failed_nodes {
+                self.slots.report_unfinished(&mut self.cx, &self.declared.graph);
+            }
             self.fail_hopeless_waits();
         }
-        if self.halt.is_none() {
-            self.cut_cycles();
+        if !self.cx.halt.is_halted() {
+            let mut waiting = self.steps.unstarted(&self.declared.graph);
+            waiting.retain(|id| self.cycles.cycle_of(*id).is_none());
+            for members in find_cycles(&mut self.declared.graph, &waiting) {
+                let graph = &mut self.declared.graph;
+                let cut = cut(graph, &members);
+                if let Err(stuck) = self.cycles.add(&mut self.cx.scheduler, graph, &members, cut) {
+                    self.deadlocked(members, &stuck);
+                }
+            }
         }
-        self.program.examined = true;
-        self.wake(&Signal::Program);
+        self.declared.program.analysed = true;
+        self.cx.scheduler.wake(&Signal::Program);
     }
 
-    fn begin_declaring(&mut self) -> Result<Stage, Diagnostic> {
-        if !self.is_silent() && !self.failed && !self.deletes.unread {
-            self.end_watches();
-        }
-        if self.has_program() {
-            self.tasks.extend(self.program.early.drain(..).map(Task::Node));
-            self.delete_early()?;
-        } else {
-            match self.setup.options.goal.clone() {
-                Goal::Import(goal) => self.register_import(goal)?,
-                Goal::Adopt { resource, id } => self.adopt(&resource, id)?,
-                Goal::Up | Goal::Destroy | Goal::Refresh => {}
+    /// Returns whether there were any.
+    fn fail_hopeless_waits(&mut self) -> bool {
+        let mut any = false;
+        for id in self.steps.unstarted(&self.declared.graph) {
+            let Some((via, urn)) = missing::first_missing(&mut self.declared.graph, id) else {
+                continue;
+            };
+            let mut error = missing::error(&self.declared, id, via, &urn);
+            if !any {
+                error.hints.extend(missing::suggestion(&self.declared.graph, &urn));
             }
-            self.end_program(End::Succeeded {
-                skipped_callbacks: Vec::new(),
-                depends_on_pass: false,
-            });
+            self.step(id).fail(Some(error));
+            any = true;
         }
-        Ok(Stage::Declaring(Surveying::No))
+        any
     }
 
     fn end_declaring(&mut self) -> Result<Stage, Diagnostic> {
-        if let Some((_, stuck)) = self
-            .nodes
-            .iter()
-            .find(|(_, node)| !matches!(node.phase, Phase::Done(_) | Phase::Failed))
-        {
-            let error = Diagnostic::error(format!(
-                "{} waits for something that cannot happen before it",
-                stuck.label()
-            ));
-            return Err(error
-                .at(stuck.registration.source.clone())
-                .hint("look for a cycle through a resource reference"));
+        if let Some(stuck) = self.declared.graph.nodes().find(|node| node.result.is_none()) {
+            let problem = Problem::Stuck { first: stuck.label(), waits: self.waits() };
+            return Err(problem.error().at(stuck.registration.source.clone()));
         }
-        if self.kind == PassKind::Survey {
-            self.check_excludes_matched()?;
-            self.knowledge.census = Some(Arc::new(self.take_census()));
-            self.look_for_renames();
-            return Ok(Stage::Matching);
+        match self.cx.rules.purpose {
+            Purpose::Survey => return self.begin_matching().map(|()| Stage::Matching),
+            Purpose::Forecast => return Ok(Stage::Over),
+            Purpose::Preview | Purpose::Apply => {}
         }
-        if self.is_forecast() {
-            return Ok(Stage::Over);
-        }
-        self.check_patterns_matched()?;
-        match self.setup.options.goal {
-            Goal::Up => self.check_plan_is_done()?,
+        let Self { cx, declared, cycles, removals, .. } = self;
+        declared.selection.check_all_matched(&declared.graph).map_err(Problem::error)?;
+        match cx.rules.goal() {
+            Goal::Up => {
+                cx.plan
+                    .check_all_declared(|urn| declared.graph.id(urn).is_some())
+                    .map_err(Problem::error)?;
+                if !declared.program.has_failed_nodes {
+                    outputs::record_exports(cx, &declared.graph);
+                }
+            }
             Goal::Destroy => {}
             Goal::Refresh | Goal::Import(_) | Goal::Adopt { .. } => return Ok(Stage::Over),
         }
-        if self.has_program() && !self.program.casualties {
-            self.record_exports();
+        let has_stale_answers = cycles.take_stale_answers();
+        if cx.rules.has_program() && !cx.report.has_error() {
+            if has_stale_answers {
+                self.repeat = Some(Repeat::StaleAnswers);
+            } else if cx.rules.options().until_stable
+                && !cx.rules.is_dry()
+                && !cx.report.changed.is_empty()
+            {
+                self.repeat = Some(Repeat::NotStable);
+            }
         }
-        self.repeat |=
-            self.setup.options.until_stable && !self.changed.is_empty() && !self.is_dry();
-        self.repeat &= self.has_program() && !self.failed;
-        if self.repeat {
+        if self.repeat.is_some() {
             return Ok(Stage::Over);
         }
-        self.warn_of_unseen();
-        self.sweep().map(|()| Stage::Sweeping)
+        missing::report_unseen(cx, declared);
+        last::schedule(cx, declared, removals).map(|()| Stage::Deleting)
     }
 
-    fn take_census(&self) -> Census {
-        let skipped_callbacks = self.program.skipped_callbacks.clone();
-        let mut census = Census {
-            skipped_callbacks,
-            excluded: self.selection.excluded(),
-            objects: self.nodes.objects.clone(),
-            whole: !self.program.asks(),
-            ..Census::default()
+    fn begin_matching(&mut self) -> Result<(), Diagnostic> {
+        let real = self.real_state.as_ref().unwrap_or(&self.cx.journal);
+        self.declared
+            .selection
+            .check_excludes_matched(&self.declared.graph)
+            .map_err(Problem::error)?;
+        self.set_survey(Arc::new(survey::summarize(&self.declared, real, &self.cx.journal)));
+        if self.cx.rules.scope().detect_renames
+            && let Some(real) = &self.real_state
+        {
+            self.renames.begin(&mut self.cx, &self.declared, &self.removals, real);
+        }
+        Ok(())
+    }
+
+    fn set_survey(&mut self, survey: Arc<Survey>) {
+        self.cx.providers.survey = Some(survey.clone());
+        self.declared.set_survey(survey);
+    }
+
+    fn end_survey(&mut self) -> Result<(), Diagnostic> {
+        if self.renames.accept(&mut self.cx, &mut self.declared.renames) {
+            self.repeat = Some(Repeat::NewRenames);
+            return Ok(());
+        }
+        let real = self.real_state.as_ref().unwrap_or(&self.cx.journal);
+        awaited::check_all(Facts::new(&self.cx, &self.declared, &self.removals), real)
+    }
+
+    fn end_reading_back(&mut self) {
+        let cx = &mut self.cx;
+        if cx.report.has_error() {
+            return;
+        }
+        if *cx.rules.goal() == Goal::Destroy
+            && cx.journal.entries().all(|it| it.kind == Kind::Provider)
+        {
+            outputs::set_stack_outputs(cx, Properties::new());
+        }
+        if self.read_back.discharge(&mut cx.journal) {
+            read_back::settle(&mut cx.journal, &self.declared.graph);
+        }
+    }
+
+    fn report_loose_ends(&mut self) {
+        if self.read_back.wants_repair() {
+            self.repeat = Some(Repeat::Repair);
+        }
+        if self.cycles.take_stale_answers() {
+            self.repeat = Some(Repeat::StaleAnswers);
+        }
+        let Self { cx, steps, removals, doubts, repeat, .. } = self;
+        steps.close_conflicts(cx, removals);
+        if !cx.rules.is_dry() && repeat.is_none() {
+            removals.report_half_replaced(cx);
+        }
+        let is_last = repeat.is_none() || cx.report.has_error();
+        if is_last && !cx.rules.is_silent() && !cx.rules.options().stop_in_doubt {
+            doubts.warn(cx);
+        }
+    }
+
+    /// The side pass that this one has come to need, and the state to run it on.
+    pub fn take_side_pass(&mut self) -> Option<(Purpose, State)> {
+        let (Stage::Declaring, SidePass::Wanted(purpose)) = (self.stage, self.declared.side_pass)
+        else {
+            return None;
         };
-        for (id, node) in self.nodes.iter().filter(|(_, node)| node.is_stored()) {
-            census.urns.insert(node.urn().clone());
-            let stored = self
-                .untouched
-                .as_ref()
-                .zip(node.entry)
-                .and_then(|(state, entry)| state.entry(entry));
-            let Some(entry) = stored.map(|entry| entry.id) else { continue };
-            let inputs = node.given.clone().unwrap_or_default();
-            let (feeds, veto) = (self.edges_of(id).properties, Veto::of(&node.registration));
-            census.entries.insert(entry, Declared { inputs, feeds, veto });
-            let settings =
-                node.outputs().filter(|_| node.is(Kind::Provider) && node.fate != Fate::Replaced);
-            if let Some(settings) = settings
-                .map(|it| &it.object.inputs)
-                .filter(|it| !it.values().any(Value::has_unknown))
-            {
-                census.settings.insert(entry, settings.clone());
-            }
-        }
-        census
+        self.declared.side_pass = SidePass::Running;
+        Some((purpose, self.real_state.as_ref().unwrap_or(&self.cx.journal).clone()))
     }
 
-    /// Whoever asks waits for [`Signal::Program`], and asks again if another came first.
-    pub(super) fn want_beside(&mut self, wanted: Beside) {
-        if self.stage == Stage::Declaring(Surveying::No) {
-            self.stage = Stage::Declaring(Surveying::Wanted(wanted));
-        }
-    }
-
-    /// What this pass has come to need, and the state to run it on.
-    pub(crate) fn take_request(&mut self) -> Option<(Beside, State)> {
-        let Stage::Declaring(Surveying::Wanted(wanted)) = self.stage else { return None };
-        self.stage = Stage::Declaring(Surveying::Running);
-        Some((wanted, self.untouched.as_ref().unwrap_or(&self.journal).clone()))
-    }
-
-    pub(crate) fn surveyed(&mut self, ended: Ended) {
-        if self.is_declaring() {
-            self.stage = Stage::Declaring(Surveying::No);
-        }
-        match (ended.forecast, ended.knowledge.census) {
-            (Some(forecast), _) => self.knowledge.forecast = Some(Arc::new(forecast)),
-            (None, Some(census)) if !ended.failed => {
-                self.selection.heed(&census);
-                self.knowledge.census = Some(census);
-            }
+    pub fn side_pass_ended(&mut self, purpose: Purpose, ended: Ended) {
+        self.declared.side_pass = SidePass::None;
+        match (purpose, ended.findings.survey) {
+            (Purpose::Forecast, _) => self.declared.forecast = ended.findings.forecast,
+            (_, Some(survey)) if !ended.failed => self.set_survey(survey),
             // The survey has said why it failed.
-            _ => self.halt(Halt::Failed),
+            _ => self.cx.halt(Halt::Failed),
         }
-        self.wake(&Signal::Program);
+        self.cx.scheduler.wake(&Signal::Program);
+    }
+
+    pub fn end(self) -> Ended {
+        let Self { cx, mut declared, repeat, .. } = self;
+        let mut survey = declared.take_survey();
+        // What an apply made in a callback was hidden from the survey, but is not dropped.
+        if let (Some(survey), Some(_), Purpose::Apply) = (&mut survey, repeat, cx.rules.purpose) {
+            Arc::make_mut(survey).urns.extend(declared.graph.nodes().map(|it| it.urn().clone()));
+        }
+        let forecast = match cx.rules.purpose {
+            Purpose::Survey | Purpose::Preview => declared.forecast,
+            Purpose::Forecast => Some(Arc::new(Forecast {
+                expected: declared.expected,
+                imports: declared.imports,
+                failure: cx.report.withheld_error.clone(),
+            })),
+            // What it foresaw has happened.
+            Purpose::Apply => None,
+        };
+        Ended {
+            outputs: cx.journal.outputs().clone(),
+            needs_consent: cx.journal.needs_consent || !cx.report.changed.is_empty(),
+            failed: cx.report.has_error() || cx.halt.is_halted(),
+            state: self.real_state.unwrap_or_else(|| cx.journal.into_state()),
+            findings: Findings {
+                survey,
+                forecast,
+                renames: declared.renames,
+                unstable_holders: self.cycles.into_unstable_holders(),
+                same_place_is_used: self.places.same_place_is_used(),
+            },
+            applied: Applied {
+                counts: cx.report.counts,
+                read: self.readings.into_read(),
+                deleted_early: self.removals.into_deleted_early(),
+                surprises: cx.plan.surprises,
+            },
+            plan: cx.plan.shown,
+            changed: cx.report.changed,
+            touched_state: self.touched_state,
+            repeat,
+        }
     }
 }

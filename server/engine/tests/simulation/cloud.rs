@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use resmon_model::call::{
-    Aftermath, Checked, Compare, Diff, Made, Obstacle, ProviderError, Refusal, ReplaceOrder, Reply,
-    Request,
+    Checked, Compare, Diff, Made, Obstacle, ProviderError, Refusal, ReplaceOrder, Reply, Request,
+    SideEffect,
 };
 use resmon_model::{Object, Properties, PropertyPath, Urn, Value, changed_paths};
 
@@ -71,7 +71,7 @@ pub fn uses(properties: &Properties) -> Vec<&str> {
 }
 
 pub fn refusal(obstacle: Obstacle, message: String) -> ProviderError {
-    ProviderError { message, aftermath: Aftermath::Refused(Refusal { obstacle, by_status: false }) }
+    ProviderError::leaving(SideEffect::Refused(Refusal { obstacle, by_status: false }), message)
 }
 
 fn without_id(properties: &Properties) -> Properties {

@@ -1,7 +1,7 @@
 //! Resources that need each other.
 
 use resmon_engine::{Action, Expr, Mode};
-use resmon_model::Value;
+use resmon_model::{ResourceRef, Value};
 
 use crate::cloud::text;
 use crate::program::{Thing, deferred, read, thing};
@@ -241,4 +241,26 @@ fn links_that_feed_on_each_other_are_given_up_on() {
         "{}",
         report.text()
     );
+}
+
+#[test]
+fn a_stuck_run_says_who_waits_for_what() {
+    // `pong` reaches `outside` through a resource reference, which no cut can foresee.
+    let outside = thing("outside").needs("ping");
+    let reference = Value::Resource(Box::new(ResourceRef {
+        urn: outside.urn(),
+        id: Value::Null,
+        package_version: String::new(),
+    }));
+    let things = [
+        thing("ping").links("pong").input("ref", reference),
+        reading("pong", "far", "ping", "ref.id"),
+        outside,
+    ];
+    let report = World::new(1).up(&things);
+    assert_eq!(report.diagnostics[0].code(), Some("stuck"));
+    report.fails(&[
+        "pong (awaiting-needs) waits for outside",
+        "outside (awaiting-needs) waits for the cycle of ping, pong to settle",
+    ]);
 }

@@ -119,7 +119,7 @@ fn a_program_that_fails_deletes_nothing_however_far_it_got() {
 }
 
 #[test]
-fn a_leaver_in_use_waits_for_its_user_unless_there_is_a_conflict() {
+fn a_dropped_entry_in_use_waits_for_its_user_unless_there_is_a_conflict() {
     both_ways(|world| {
         world.up(&[thing("old").named("net"), thing("vm").within("old")]).ok();
         let calm = [thing("new"), thing("vm").within("new")];
@@ -318,7 +318,7 @@ fn a_resources_own_name_does_not_make_its_failure_a_conflict() {
 }
 
 #[test]
-fn a_callback_that_the_survey_could_not_run_is_a_refusal_or_a_confession() {
+fn a_callback_that_the_survey_could_not_run_is_a_refusal_or_an_error_afterwards() {
     let (before, after) = ([thing("data")], [thing("host"), thing("data").inside("host")]);
     let world = &mut World::new(1);
     world.up(&before).ok();
@@ -370,7 +370,7 @@ fn waiting_for_what_is_declared_protected_or_used_deletes_nothing() {
 }
 
 #[test]
-fn a_leaver_whose_object_is_a_live_entrys_is_only_forgotten() {
+fn a_dropped_entry_whose_object_is_a_live_entrys_is_only_forgotten() {
     both_ways(|world| {
         world.up(&[of_type(GRANT, "old")]).ok();
         assert_eq!(world.up(&[of_type(GRANT, "new").value(1)]).ok(), ["create new"]);

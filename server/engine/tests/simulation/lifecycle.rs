@@ -12,7 +12,7 @@ use resmon_model::{Properties, PropertyPath, Value};
 
 use crate::cloud::text;
 use crate::program::{Program, Thing, group_urn, read, stack, thing};
-use crate::world::{NOTHING, World, both_ways};
+use crate::world::{Fault, NOTHING, World, both_ways};
 
 fn declare(kind: RegistrationKind, type_token: &str, name: &str, inputs: Inputs) -> Registration {
     Registration::new(stack().urn(None, type_token, name).unwrap(), kind, inputs)
@@ -91,7 +91,10 @@ fn a_preview_changes_nothing_and_shows_what_forces_a_replacement() {
         .iter()
         .find(|step| step.urn.name() == "sub" && step.action == Action::Replace)
         .unwrap();
-    assert_eq!(sub.reason, "`within` cannot change in place, and follows net, which is replaced");
+    assert_eq!(
+        sub.reason.to_string(),
+        "`within` cannot change in place, and follows net, which is replaced"
+    );
     assert!(
         matches!(&sub.changes[..], [it] if it.forces_replacement && it.after == Some(Value::Unknown))
     );
@@ -489,6 +492,19 @@ fn policies_limit_concurrency_and_retry() {
         it.policies.push(Policy { scope: "sim".into(), concurrency: 2, retry, ..Policy::default() })
     });
     assert_eq!((report.most_at_once, report.ok().len()), (2, 31));
+}
+
+#[test]
+fn an_error_hook_gets_another_attempt_unless_the_first_may_have_landed() {
+    let ops = |fault| {
+        let world = &mut World { hook_asks_retry: true, ..World::new(1) };
+        let program = Program { things: vec![thing("a")], ..Program::default() };
+        let report = world.run(&program, RunOptions::default(), Some((0, fault)));
+        (report.succeeded(), report.ops)
+    };
+    assert_eq!(ops(Fault::BriefClash), (true, vec!["refused-create a".into(), "create a".into()]));
+    assert_eq!(ops(Fault::ReplyLost), (false, vec!["create a".into()]));
+    assert_eq!(ops(Fault::Throttled), (false, vec!["refused-create a".into(); 101]));
 }
 
 #[test]

@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use resmon_engine::{Action, Goal, ProviderChange, RunOptions};
+use resmon_engine::{Goal, ProviderChange, RunOptions, Step};
 use resmon_model::{Entry, Kind, Pending, Status, UrnPattern, Value};
+use resmon_problem::{Problem, Reason};
 
 use crate::cloud::{DYNAMIC, FILE, RESPELLED, is_terraform, kind, text};
 use crate::program::{Program, Thing};
@@ -29,7 +30,7 @@ pub fn run_checked(
     fault: Option<(usize, Fault)>,
 ) -> Report {
     let wanted = must_survive(world, program, &options);
-    let may_confess = program
+    let may_delete_declared = program
         .things
         .iter()
         .any(|thing| is_hidden(world, program, thing) && entry_of(world, thing).is_some());
@@ -45,11 +46,9 @@ pub fn run_checked(
     let before = world.clone();
     let report = world.run(program, options, fault);
     // Where an import may be of the managed object itself, that one is let go with a warning.
-    for warning in report.diagnostics.iter().filter(|it| it.message.contains("may be the same one"))
-    {
-        let is_it = |it: &&Arc<Entry>| {
-            warning.message.contains(&format!("`{}`", it.object.id.as_deref().unwrap_or("")))
-        };
+    for problem in report.problems() {
+        let Problem::ImportMayBeSameObject { id } = problem else { continue };
+        let is_it = |it: &&Arc<Entry>| it.object.id.as_deref().unwrap_or_default() == id;
         let old = before.state.entries().filter(is_it);
         world.left_behind.extend(
             old.map(|it| (before.place_of(it).into(), text(&it.object.outputs, "name").into())),
@@ -77,7 +76,7 @@ pub fn run_checked(
         );
     }
     let text = report.text();
-    assert!(may_confess || !text.contains("it was deleted early"));
+    assert!(may_delete_declared || !report.has(|it| matches!(it, Problem::DeletedButDeclared)));
     assert!(!text.contains("the token has been withdrawn"), "a stale token was used: {text}");
     assert_only_real_clashes_delete(&report);
     note_what_may_be_left(world);
@@ -92,14 +91,15 @@ pub fn run_checked(
 
 /// `--detect-renames` gives a dropped entry to a new resource, whose own `protect` then counts.
 fn was_renamed(report: &Report, entry: &Entry) -> bool {
-    let reason = format!("it was {}", entry.urn.address());
-    report.steps.iter().any(|step| step.action == Action::Move && step.reason == reason)
+    report.steps.iter().any(|step| step.reason == Reason::Renamed(entry.urn.clone()))
 }
 
 /// A delete for a conflict comes after a create has clashed twice, or with an object that exists.
 fn assert_only_real_clashes_delete(report: &Report) {
     let deletes = report.steps.iter().filter(|step| step.early);
-    if let Some(step) = deletes.into_iter().find(|step| step.reason.contains("met a conflict")) {
+    let is_for_conflict =
+        |step: &&Step| matches!(step.reason, Reason::ReplacementConflicted | Reason::InTheWayOf(_));
+    if let Some(step) = deletes.into_iter().find(is_for_conflict) {
         let is_real = |(urn, is_held): &(_, bool)| {
             *is_held || report.clashes.iter().filter(|it| it.0 == *urn).count() > 1
         };

@@ -65,7 +65,7 @@ fn rare_twisted_histories_that_have_shown_faults() {
         1315202, // `same-place` is needed for a new name, and a read finds a namesake elsewhere.
         1317724, // The same, and a namesake is deleted ahead of the provider's step.
         2008055, // A target is declared in a callback on a resource whose object is gone.
-        1231443, // A leaver is the file of a protected entry, under another id.
+        1231443, // A dropped entry is the file of a protected entry, under another id.
         2005013, // A marked object has drifted, and is read under another name.
         3007551, // The read after a harmful delete fails.
         4113150, // A replacement would take along a marked object that is being imported.
@@ -117,7 +117,7 @@ fn take(
     let (key, place) = (format!("{package}:server"), configured_place(world));
     let usual = world.config[&key].clone();
     match detour {
-        Detour::Slip => {
+        Detour::WrongServer => {
             let mut theirs = world.place(&place).clone();
             theirs.foreign = theirs.objects.keys().cloned().collect();
             for object in theirs.objects.values_mut().filter(|it| text(it, "id").contains("/a1")) {

@@ -84,7 +84,7 @@ fn an_object_under_a_generated_name_is_adopted_unasked() {
 }
 
 #[test]
-fn a_retry_that_succeeds_warns_of_a_possible_twin() {
+fn a_retry_that_succeeds_warns_of_a_possible_duplicate() {
     let (world, things) =
         (&mut World::new(1), [Thing { type_token: FILE, ..thing("a").named("a") }]);
     up_with_fault(world, &things, 0, Fault::ReplyLost);

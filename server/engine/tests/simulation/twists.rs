@@ -282,7 +282,7 @@ impl Twists {
         };
         let has_objects = state.entries().any(|it| it.owns_object() && is_default(it));
         let is_calm = has_objects && state.intents().is_empty() && is_settled(world, history);
-        let detours = [Detour::Slip, Detour::NewName, Detour::WrongAccount];
+        let detours = [Detour::WrongServer, Detour::NewName, Detour::WrongAccount];
         (is_calm && self.strikes(Twist::Places, 2))
             .then(|| detours[self.random.usize(..detours.len())])
     }
@@ -291,7 +291,7 @@ impl Twists {
 #[derive(Clone, Copy, Debug)]
 pub enum Detour {
     /// It names another team's server, which has namesakes.
-    Slip,
+    WrongServer,
     /// It is another name for the same server.
     NewName,
     /// It stays, but the environment leads to an empty account.

@@ -7,7 +7,9 @@ use resmon_engine::{
     DeleteBeforeCreate, Diagnostic, Goal, Mode, ProviderChange, RunOptions, Severity,
 };
 use resmon_model::{Entry, Status, UrnPattern};
+use resmon_problem::{Hint, Problem};
 
+use crate::advice::{Advice, advice_of, calls_for_refresh};
 use crate::cloud::{DYNAMIC, ids, is_terraform, kind, text};
 use crate::oracles::run_checked;
 use crate::program::{Program, Thing};
@@ -60,11 +62,15 @@ pub fn converge(world: &mut World, program: &Program) {
             break;
         }
         let is_advice = |it: &&Diagnostic| {
-            it.severity == Severity::Error || it.message.starts_with("not deleted early")
+            it.severity == Severity::Error || it.code() == Some("drop-unconfirmed")
         };
         let advice = report.diagnostics.iter().filter(is_advice);
         let followed = advice.filter(|it| follow(world, &mut program, &mut options, it)).count();
-        let has_made_room = report.text().contains("made elsewhere") && clear_away(world, &program);
+        let is_from_outside = |problem: &Problem| match problem {
+            Problem::ConflictUnresolved { kept, .. } => kept.is_empty(),
+            other => matches!(other, Problem::Conflict { .. }),
+        };
+        let has_made_room = report.has(is_from_outside) && clear_away(world, &program);
         // The manual's limit: an imported object's links are not known until a run has settled them.
         let is_in_the_way = |it: &Thing| {
             let user = format!("is in use by {}/", it.physical.as_deref().unwrap_or_default());
@@ -107,41 +113,36 @@ fn follow(
     options: &mut RunOptions,
     error: &Diagnostic,
 ) -> bool {
-    let said = format!("{} {}", error.message, error.hints.join(" "));
-    let urn_after = |verb: &str| said.split_once(&format!("state {verb} '"))?.1.split('\'').next();
-    let is_named = |thing: &Thing| {
+    let Some((advice, others)) = advice_of(error) else { return false };
+    let is_named = |thing: &&mut Thing| {
         let mut urns = [thing.urn()].into_iter().chain(thing.aliases.clone());
-        urns.any(|urn| error.urn.as_ref() == Some(&urn) || said.contains(&format!("{urn} ")))
+        urns.any(|urn| error.urn.as_ref() == Some(&urn) || others.contains(&urn))
     };
     let mut edit_named =
-        |edit: fn(&mut Thing)| program.things.iter_mut().filter(|it| is_named(it)).for_each(edit);
-    if let Some(urn) = urn_after("pend-delete") {
-        if !mark(world, program, urn) {
-            // What is retained cannot be marked, which leaves the hint's other half.
-            program.things.iter_mut().for_each(|thing| thing.options.after_delete_of.clear());
-            return said.contains("in a run of its own");
+        |edit: fn(&mut Thing)| program.things.iter_mut().filter(is_named).for_each(edit);
+    match advice {
+        Advice::Mark(urn) => {
+            if !mark(world, program, urn.as_str()) {
+                // What is retained cannot be marked, which leaves the hint's other half.
+                program.things.iter_mut().for_each(|thing| thing.options.after_delete_of.clear());
+                return error.code() == Some("awaited-but-used");
+            }
         }
-    } else if said.contains("to have both made anew") {
-        program.things.iter_mut().for_each(|thing| thing.options.import_id = None);
-    } else if said.contains("protect") {
-        unprotect(world, program);
-    } else if said.contains("--provider-change=move") {
-        options.scope.provider_change = Some(ProviderChange::Move);
-    } else if said.contains("`resmon refresh`") {
-        refresh(world);
-    } else if said.contains("import option") || said.contains("make the program match") {
-        // The person gives the import up, and clears that object away.
-        edit_named(|thing| (thing.options.import_id, thing.only_read) = (None, false));
-    } else if said.contains("finds no object") {
-        edit_named(|thing| thing.only_read = false);
-    } else if said.contains("`delete_before_replace` turned off") {
-        edit_named(|thing| thing.options.delete_before_replace = None);
-    } else if said.contains("is retained") {
-        world.cloud.quota = None;
-    } else if said.contains("add --delete-before-create") {
-        options.scope.delete_before_create = Some(DeleteBeforeCreate::Always);
-    } else {
-        return said.contains("it was deleted early") || said.contains("another run may succeed");
+        Advice::DropAllImports => {
+            program.things.iter_mut().for_each(|thing| thing.options.import_id = None)
+        }
+        Advice::Unprotect => unprotect(world, program),
+        Advice::Move => options.scope.provider_change = Some(ProviderChange::Move),
+        Advice::Refresh => refresh(world),
+        // The person clears that object away afterwards.
+        Advice::DropImport => edit_named(|it| (it.options.import_id, it.only_read) = (None, false)),
+        Advice::DropRead => edit_named(|thing| thing.only_read = false),
+        Advice::AllowDeleteFirst => edit_named(|thing| thing.options.delete_before_replace = None),
+        Advice::RaiseQuota => world.cloud.quota = None,
+        Advice::DeleteBeforeCreate => {
+            options.scope.delete_before_create = Some(DeleteBeforeCreate::Always)
+        }
+        Advice::RunAgain => {}
     }
     true
 }
@@ -199,11 +200,11 @@ fn clear_away(world: &mut World, program: &Program) -> bool {
 pub fn tear_down_by_hints(world: &mut World, program: &Program) {
     settle_doubts(world);
     let mut report = tear_down(world);
-    if report.text().contains("`resmon refresh`") {
+    if report.has(calls_for_refresh) {
         refresh(world);
         report = tear_down(world);
     }
-    if report.text().contains("run `resmon up` first") {
+    if report.diagnostics.iter().any(|it| it.hints.contains(&Hint::UpFirst)) {
         // A holder that its source depends on has to be updated, and cannot be while it names
         // something that is gone.
         let is_stale = |cloud: &crate::cloud::Cloud| {

@@ -10,8 +10,9 @@ use resmon_engine::{
     Action, CallId, Diagnostic, Effect, Event, Goal, Input, Outcome, PassId, PassKind, Plan, Run,
     RunOptions, Severity, Step, StepStatus, Summary, TimerId,
 };
-use resmon_model::call::{Aftermath, Call, Made, Obstacle, ProviderError, Reply, Request};
+use resmon_model::call::{Call, Made, Obstacle, ProviderError, Reply, Request, SideEffect};
 use resmon_model::{Change, Entry, Operation, Properties, State, Urn, changed_paths};
+use resmon_problem::{Problem, Reason};
 
 use crate::cloud::{Cloud, refusal, text};
 use crate::execution::Execution;
@@ -47,6 +48,8 @@ pub struct World {
     pub awaits_each: bool,
     /// The next operation of this name, such as `create a`, is refused.
     pub refuse: Option<String>,
+    /// An error hook asks for every failed operation to be tried again.
+    pub hook_asks_retry: bool,
     /// Off for graphs too big to check after every commit.
     pub thorough: bool,
 }
@@ -98,12 +101,18 @@ impl Report {
         self.summary.as_ref().is_some_and(|summary| summary.outcome == Outcome::Succeeded)
     }
 
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.diagnostics.iter().filter_map(|it| it.problem.as_deref())
+    }
+
+    pub fn has(&self, is_it: impl Fn(&Problem) -> bool) -> bool {
+        self.problems().any(is_it)
+    }
+
     pub fn text(&self) -> String {
         let lines = self.diagnostics.iter().map(|it| {
-            format!(
-                "{:?} {:?} {:?}: {} {:?}\n",
-                it.severity, it.urn, it.source, it.message, it.hints
-            )
+            let hints: Vec<String> = it.hints.iter().map(ToString::to_string).collect();
+            format!("{:?} {:?} {:?}: {} {hints:?}\n", it.severity, it.urn, it.source, it.message)
         });
         lines.collect()
     }
@@ -166,6 +175,7 @@ impl World {
             random: Rng::with_seed(seed),
             awaits_each: false,
             refuse: None,
+            hook_asks_retry: false,
             thorough: true,
         }
     }
@@ -268,7 +278,14 @@ impl Driver<'_> {
                 }
                 moved |= self.step();
             }
-            assert!(moved, "the run hangs\n{:?}\n{}", self.report.ops, self.report.text());
+            let waits = || self.run.waits().iter().map(|it| format!("{it}\n")).collect::<String>();
+            assert!(
+                moved,
+                "the run hangs\n{}{:?}\n{}",
+                waits(),
+                self.report.ops,
+                self.report.text()
+            );
         }
     }
 
@@ -327,8 +344,8 @@ impl Driver<'_> {
                     Action::Delete | Action::DeleteReplaced | Action::Replace
                 );
                 if let Some(shown) = &mut self.shown {
-                    let was_shown = |old: &Urn| step.reason == format!("it was {}", old.address());
-                    let is_renamed = step.action == Action::Move && shown.iter().any(was_shown);
+                    let is_renamed =
+                        matches!(&step.reason, Reason::Renamed(old) if shown.contains(old));
                     if deletes && step.status == StepStatus::Planned || is_renamed {
                         shown.insert(step.urn.clone());
                     }
@@ -336,6 +353,7 @@ impl Driver<'_> {
                 self.report.steps.push(step);
             }
             Effect::Event(_, Event::Diagnostic(diagnostic)) => {
+                assert!(diagnostic.code().is_some(), "{diagnostic:?}");
                 self.report.diagnostics.push(diagnostic)
             }
             Effect::Event(..) => {}
@@ -368,14 +386,11 @@ impl Driver<'_> {
     fn check_shown(&self, request: &Request) {
         let (Request::Delete(delete), Some(shown)) = (request, &self.shown) else { return };
         let is_provisional = self.made.contains(&(delete.urn.clone(), delete.prior.id.clone()))
-            && !self.report.text().contains("being repaired");
+            && !self.report.has(|it| matches!(it, Problem::Harmed { repairing: true, .. }));
         // It may go before its entry has taken the new name that the preview showed it under.
-        let was = format!("it was {}", delete.urn.address());
-        let is_shown_renamed = self
-            .report
-            .steps
-            .iter()
-            .any(|it| it.action == Action::Move && it.reason == was && shown.contains(&it.urn));
+        let was = Reason::Renamed(delete.urn.clone());
+        let is_shown_renamed =
+            self.report.steps.iter().any(|it| it.reason == was && shown.contains(&it.urn));
         assert!(
             shown.contains(&delete.urn) || is_shown_renamed || is_provisional,
             "the preview did not show the delete of {}: {:?}",
@@ -405,7 +420,9 @@ impl Driver<'_> {
             }
             None => match self.owed.swap_remove(choice - talking.len()) {
                 Owed::Call(id, call, None) => {
-                    let result = self.call(&call);
+                    let hook_asks_retry = self.world.hook_asks_retry;
+                    let result =
+                        self.call(&call).map_err(|it| ProviderError { hook_asks_retry, ..it });
                     self.owed.push(Owed::Call(id, call, Some(result)));
                     return true;
                 }
@@ -456,7 +473,7 @@ impl Driver<'_> {
             Ok(Reply::Made(made)) if creates => {
                 _ = self.made.insert((urn.clone(), made.id.clone()))
             }
-            Err(ProviderError { aftermath: Aftermath::Refused(it), message })
+            Err(ProviderError { side_effect: SideEffect::Refused(it), message, .. })
                 if it.obstacle != Obstacle::Throttled =>
             {
                 let is_held = it.obstacle == Obstacle::NameTaken && message != BRIEF_CLASH;
@@ -476,20 +493,20 @@ impl Driver<'_> {
         if self.strikes(Fault::ReplyLost) {
             return Err(ProviderError::in_doubt("the provider died"));
         }
-        let aftermath: fn(Box<Made>) -> Aftermath = if self.strikes(Fault::Unfinished) {
-            Aftermath::Unfinished
+        let side_effect: fn(Box<Made>) -> SideEffect = if self.strikes(Fault::Unfinished) {
+            SideEffect::Unfinished
         } else if self.strikes(Fault::Tainted) {
-            Aftermath::Tainted
+            SideEffect::Tainted
         } else if !creates && self.strikes(Fault::Observed) {
-            Aftermath::Observed
+            SideEffect::Observed
         } else {
             return result;
         };
-        let aftermath = match result? {
-            Reply::Made(made) => aftermath(Box::new(made)),
-            _ => Aftermath::Nothing,
+        let side_effect = match result? {
+            Reply::Made(made) => side_effect(Box::new(made)),
+            _ => SideEffect::Nothing,
         };
-        Err(ProviderError { message: "planted half-way failure".into(), aftermath })
+        Err(ProviderError::leaving(side_effect, "planted half-way failure"))
     }
 
     fn serve(&mut self, Call { provider, request, .. }: &Call) -> Result<Reply, ProviderError> {

@@ -2,7 +2,7 @@ use std::fs;
 use std::time::Duration;
 
 use resmon_model::Value;
-use resmon_model::call::{Aftermath, Create, ReplaceOrder};
+use resmon_model::call::{Create, ReplaceOrder, SideEffect};
 
 use crate::{Project, inputs};
 
@@ -81,7 +81,7 @@ async fn a_failure_quotes_the_end_of_the_output() {
         error.message.starts_with("the `create` command exited with status 3:\n81\n"),
         "{error}"
     );
-    assert!(matches!(error.aftermath, Aftermath::Nothing));
+    assert!(matches!(error.side_effect, SideEffect::Nothing));
     let error = project.create(inputs!("create": ["no-such-program"])).await.unwrap_err();
     assert!(error.message.contains("cannot run no-such-program"), "{error}");
 }
@@ -102,7 +102,9 @@ async fn a_command_that_times_out_or_is_cancelled_is_in_doubt() {
     let slow = project.creation(inputs!("create": "sleep 600")).await;
     let timeout = Some(Duration::from_millis(50));
     let error = project.provider.create(Create { timeout, ..slow }).await.unwrap_err();
-    assert!(error.message.contains("timed out") && matches!(error.aftermath, Aftermath::InDoubt));
+    assert!(
+        error.message.contains("timed out") && matches!(error.side_effect, SideEffect::InDoubt)
+    );
 
     let cancel = async {
         while project.is_empty() {
@@ -113,7 +115,9 @@ async fn a_command_that_times_out_or_is_cancelled_is_in_doubt() {
     let error = tokio::join!(project.create(inputs!("create": "touch a; sleep 600")), cancel)
         .0
         .unwrap_err();
-    assert!(error.message.contains("cancelled") && matches!(error.aftermath, Aftermath::InDoubt));
+    assert!(
+        error.message.contains("cancelled") && matches!(error.side_effect, SideEffect::InDoubt)
+    );
 }
 
 #[tokio::test]

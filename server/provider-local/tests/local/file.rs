@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use resmon_model::Value;
-use resmon_model::call::{Aftermath, ReplaceOrder};
+use resmon_model::call::{ReplaceOrder, SideEffect};
 
 use crate::{Project, inputs};
 
@@ -58,7 +58,7 @@ async fn other_content_is_overwritten_only_when_asked() {
     let error = project.create(inputs!("path": "a", "content": "ours")).await.unwrap_err();
     assert!(
         error.message.contains("already exists")
-            && matches!(error.aftermath, Aftermath::Refused(_))
+            && matches!(error.side_effect, SideEffect::Refused(_))
     );
     assert_eq!(project.text("a"), "mine");
 

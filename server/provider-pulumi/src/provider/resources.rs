@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use resmon_model::call::{
-    Aftermath, Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
-    Read, ReplaceOrder, Update,
+    Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
+    ReplaceOrder, SideEffect, Update,
 };
 use resmon_model::{Echoes, Object, Properties, PropertyPath, Urn, Value};
 use resmon_proto_pulumi::check_request::AutonamingOptions;
@@ -180,7 +180,7 @@ impl Resources<'_> {
         match failure {
             None => Ok(made),
             Some(message) => {
-                Err(ProviderError { message, aftermath: Aftermath::Unfinished(Box::new(made)) })
+                Err(ProviderError::leaving(SideEffect::Unfinished(Box::new(made)), message))
             }
         }
     }

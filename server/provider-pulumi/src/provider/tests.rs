@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Aftermath, Obstacle, ReplaceOrder};
+use resmon_model::call::{Obstacle, ReplaceOrder, SideEffect};
 use resmon_model::{PropertyPath, Value};
 use resmon_proto_pulumi::diff_response::DiffChanges;
 use resmon_proto_pulumi::property_diff::Kind;
@@ -79,15 +79,15 @@ async fn secrets_go_bare_to_a_plugin_that_knows_none_and_come_back_marked() {
 #[tokio::test]
 async fn a_status_code_says_what_a_failed_change_left() {
     for (code, expected) in [
-        (Code::Unknown, Aftermath::Nothing),
-        (Code::AlreadyExists, Aftermath::by_status(Obstacle::NameTaken)),
-        (Code::ResourceExhausted, Aftermath::by_status(Obstacle::CountFull)),
-        (Code::Unavailable, Aftermath::InDoubt),
-        (Code::DeadlineExceeded, Aftermath::InDoubt),
+        (Code::Unknown, SideEffect::Nothing),
+        (Code::AlreadyExists, SideEffect::by_status(Obstacle::NameTaken)),
+        (Code::ResourceExhausted, SideEffect::by_status(Obstacle::CountFull)),
+        (Code::Unavailable, SideEffect::InDoubt),
+        (Code::DeadlineExceeded, SideEffect::InDoubt),
     ] {
         let error = refused(Status::new(code, "no")).await;
         assert_eq!(error.message, "no");
-        assert_eq!(format!("{:?}", error.aftermath), format!("{expected:?}"));
+        assert_eq!(format!("{:?}", error.side_effect), format!("{expected:?}"));
     }
 }
 
@@ -102,7 +102,7 @@ async fn a_half_made_object_is_kept_even_if_it_is_large() {
     };
     let error = refused(with_detail("ErrorResourceInitFailed", detail)).await;
     assert_eq!(error.message, "it failed\nno pod is ready");
-    let Aftermath::Unfinished(made) = error.aftermath else { panic!("{:?}", error.aftermath) };
+    let SideEffect::Unfinished(made) = error.side_effect else { panic!("{:?}", error.side_effect) };
     assert_eq!((made.id.as_deref(), made.outputs), (Some("i"), outputs));
 }
 
@@ -112,14 +112,14 @@ async fn an_object_is_kept_even_if_its_outputs_are_unusable() {
     let provider = Fake { id: "i", outputs, ..Fake::default() }.start().await;
     let error = provider.create(create(Properties::new(), false)).await.unwrap_err();
     assert!(error.message.contains("`url` is unknown"));
-    assert!(matches!(error.aftermath, Aftermath::Unfinished(made) if made.id.is_some()));
+    assert!(matches!(error.side_effect, SideEffect::Unfinished(made) if made.id.is_some()));
 }
 
 #[tokio::test]
 async fn a_create_without_an_id_is_in_doubt() {
     let provider = Fake::default().start().await;
     let error = provider.create(create(Properties::new(), false)).await.unwrap_err();
-    assert!(error.message.contains("no id") && matches!(error.aftermath, Aftermath::InDoubt));
+    assert!(error.message.contains("no id") && matches!(error.side_effect, SideEffect::InDoubt));
 }
 
 #[tokio::test]
@@ -201,11 +201,11 @@ async fn a_plugin_that_dies_in_a_change_leaves_it_in_doubt_and_is_quoted() {
 
     drop(freeze);
     let error = provider.create(create(Properties::new(), false)).await.unwrap_err();
-    assert!(matches!(error.aftermath, Aftermath::InDoubt));
+    assert!(matches!(error.side_effect, SideEffect::InDoubt));
     assert!(error.message.ends_with("exit status: 2. Its last output was:\npanic: oh"), "{error}");
 
     let never_sent = provider.create(create(Properties::new(), false)).await.unwrap_err();
-    assert!(!provider.is_alive() && matches!(never_sent.aftermath, Aftermath::Nothing));
+    assert!(!provider.is_alive() && matches!(never_sent.side_effect, SideEffect::Nothing));
 }
 
 #[tokio::test]

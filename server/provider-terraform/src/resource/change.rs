@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use resmon_model::Properties;
-use resmon_model::call::{Aftermath, Create, Delete, Made, ProviderError, Update};
+use resmon_model::call::{Create, Delete, Made, ProviderError, SideEffect, Update};
 use resmon_proto_terraform::ApplyRequest;
 use resmon_provider::Result;
 
@@ -48,9 +48,7 @@ impl Resource<'_> {
         made.id = made.id.or_else(|| Some(digest_id(&made.outputs)));
         match error {
             None => Ok(made),
-            Some(message) => {
-                Err(ProviderError { message, aftermath: Aftermath::Tainted(made.into()) })
-            }
+            Some(message) => Err(ProviderError::leaving(SideEffect::Tainted(made.into()), message)),
         }
     }
 
@@ -85,11 +83,11 @@ impl Resource<'_> {
             undo(&mut applied.record);
             return Ok(self.publish(&applied.record, &secrets));
         };
-        let aftermath = match self.observe(plan.prior, applied.record).await {
-            Some(record) => Aftermath::Observed(self.publish(&record, &secrets).into()),
-            None => Aftermath::InDoubt,
+        let side_effect = match self.observe(plan.prior, applied.record).await {
+            Some(record) => SideEffect::Observed(self.publish(&record, &secrets).into()),
+            None => SideEffect::InDoubt,
         };
-        Err(ProviderError { message, aftermath })
+        Err(ProviderError::leaving(side_effect, message))
     }
 
     pub async fn delete(&self, request: &Delete) -> Result<()> {

@@ -3,7 +3,7 @@ use resmon_model::call::Obstacle::{Busy, CountFull, NameTaken, Throttled};
 
 use super::*;
 
-fn judge(name: &str, message: &str, aftermath: Aftermath) -> Option<Refusal> {
+fn judge(name: &str, message: &str, side_effect: SideEffect) -> Option<Refusal> {
     let stack = StackName::new("shop", "dev").unwrap();
     let urn = stack.urn(None, "tf-aws:index:aws_servicequotas_service_quota", name).unwrap();
     let inputs = Properties::from([
@@ -14,9 +14,9 @@ fn judge(name: &str, message: &str, aftermath: Aftermath) -> Option<Refusal> {
     ]);
     // Most cases are about a resource that has nothing misleading in it.
     let inputs = if name == "it" { Properties::new() } else { inputs };
-    match classify(ProviderError { message: message.into(), aftermath }, &urn, &inputs).aftermath {
-        Aftermath::Refused(refusal) => Some(refusal),
-        Aftermath::Nothing => None,
+    match classify(ProviderError::leaving(side_effect, message), &urn, &inputs).side_effect {
+        SideEffect::Refused(refusal) => Some(refusal),
+        SideEffect::Nothing => None,
         other => panic!("{other:?}"),
     }
 }
@@ -24,7 +24,8 @@ fn judge(name: &str, message: &str, aftermath: Aftermath) -> Option<Refusal> {
 #[track_caller]
 fn assert_all(expected: Option<Obstacle>, messages: &str) {
     let expected = expected.map(|obstacle| Refusal { obstacle, by_status: false });
-    let judged = messages.trim().lines().map(|it| (it.trim(), judge("it", it, Aftermath::Nothing)));
+    let judged =
+        messages.trim().lines().map(|it| (it.trim(), judge("it", it, SideEffect::Nothing)));
     let wrong: Vec<_> = judged.filter(|(_, found)| *found != expected).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -182,7 +183,7 @@ fn a_status_stands_unless_the_words_say_that_no_delete_would_help() {
         (CountFull, "grpc: trying to send message larger than max (5 vs. 4)", None),
         (CountFull, "out of memory", None),
     ] {
-        let found = judge("it", message, Aftermath::by_status(status));
+        let found = judge("it", message, SideEffect::by_status(status));
         assert_eq!(found.map(|it| (it.obstacle, it.by_status)), expected, "{message}");
     }
 }
@@ -208,7 +209,7 @@ fn a_resources_own_words_do_not_count() {
         ("a", "throttle_settings: is invalid", None),
         ("a", "size: quota exceeded", None),
     ] {
-        let found = judge(name, message, Aftermath::Nothing);
+        let found = judge(name, message, SideEffect::Nothing);
         assert_eq!(found.map(|it| it.obstacle), expected, "{name}: {message}");
     }
 }
@@ -217,5 +218,5 @@ fn a_resources_own_words_do_not_count() {
 fn a_create_that_may_have_left_something_is_no_refusal() {
     let urn = StackName::new("shop", "dev").unwrap().urn(None, "a:b:C", "it").unwrap();
     let error = classify(ProviderError::in_doubt("already exists"), &urn, &Properties::new());
-    assert!(matches!(error.aftermath, Aftermath::InDoubt));
+    assert!(matches!(error.side_effect, SideEffect::InDoubt));
 }

@@ -54,7 +54,7 @@ fn step(step: &Step, redactor: &mut Redactor) -> v1::Step {
         urn: step.urn.as_str().into(),
         action: action(step.action).into(),
         status: status.into(),
-        reason: redactor.redact(&step.reason).into_owned(),
+        reason: redactor.redact(&step.reason.to_string()).into_owned(),
         changes: step.changes.iter().map(|it| change(it, redactor)).collect(),
         early: step.early,
         source: step.source.as_ref().map(source),
@@ -101,10 +101,15 @@ fn diagnostic(diagnostic: &Diagnostic, redactor: &mut Redactor) -> v1::Diagnosti
     };
     v1::Diagnostic {
         severity: severity.into(),
+        code: diagnostic.code().unwrap_or_default().into(),
         message: redactor.redact(&diagnostic.message).into_owned(),
         urn: diagnostic.urn.as_ref().map(Urn::to_string).unwrap_or_default(),
         source: diagnostic.source.as_ref().map(source),
-        hints: diagnostic.hints.iter().map(|hint| redactor.redact(hint).into_owned()).collect(),
+        hints: diagnostic
+            .hints
+            .iter()
+            .map(|hint| redactor.redact(&hint.to_string()).into_owned())
+            .collect(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_engine::{Diagnostic, Input, PassId, Severity};
+use resmon_engine::{Input, PassId, Problem, Severity};
 
 use super::client::{Origin, turn_away};
 use super::handle::Message;
@@ -152,12 +152,8 @@ impl Conversation {
 
     fn give_up_asking(&mut self, programs: &mut Programs) {
         if std::mem::take(&mut self.asking) {
-            let why = if self.run.has_opener() {
-                "the client closed its stream, so it cannot confirm the preview"
-            } else {
-                "the run has no client that could confirm the preview"
-            };
-            programs.push(Input::Report(Diagnostic::error(why)));
+            let problem = Problem::CannotConfirm { has_client: self.run.has_opener() };
+            programs.push(Input::Report(problem.error()));
             programs.push(Input::Confirmed(false));
         }
     }
@@ -170,7 +166,7 @@ impl Conversation {
                 program.close(Err(error));
             }
         } else if self.broken.is_none() {
-            programs.push(Input::Report(Diagnostic::error(&error.message)));
+            programs.push(Input::Report(Problem::MessageRefused(error.message.clone()).error()));
             self.broken = Some(error);
             self.run.stop("a message was refused");
         }

@@ -212,8 +212,8 @@ impl<'a> Driver<'a> {
                 run.wait_for_opener().await;
             }
             let Some(hooks) = hooks else { return gateway.call(call.provider, call.request).await };
-            let perform = || gateway.call(call.provider.clone(), call.request.clone()).boxed();
-            hooks.around(&call, &perform).await
+            let perform = gateway.call(call.provider.clone(), call.request.clone()).boxed();
+            hooks.around(&call, perform).await
         };
         let panicked = move |_| {
             let message = "the call failed inside resmon: see the daemon's log";

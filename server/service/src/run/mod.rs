@@ -18,7 +18,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
-use resmon_engine::{Diagnostic, Event, Run, Summary};
+use resmon_engine::{Event, Problem, Run, Summary};
 use resmon_model::call::ProviderError;
 use resmon_provider::{Context, Permission, Session};
 use resmon_store::Lease;
@@ -121,7 +121,7 @@ impl Task {
         tracing::info!(operation = run.operation, caller = %run.caller, "run began");
         run.tell(ToClient::Opened { run_id: run.id.clone() });
         for warning in lease.warnings() {
-            publisher.publish(None, &Event::Diagnostic(Diagnostic::warning(warning)));
+            publisher.publish(None, &Event::Diagnostic(Problem::LateResult(warning).warning()));
         }
 
         let (log, logs) = mpsc::channel(LOG_LINES);
@@ -167,7 +167,7 @@ impl Task {
         let last_event = publisher.conclude(&ending.summary);
         crash::point("before-history");
         if let Err(error) = lease.record_run(publisher.record()).await {
-            let warning = Diagnostic::warning(format!("this run is not in the history: {error}"));
+            let warning = Problem::HistoryNotWritten(error.to_string()).warning();
             publisher.publish(None, &Event::Diagnostic(warning));
         }
         let outcome = ending.summary.outcome;

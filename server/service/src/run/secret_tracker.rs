@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use resmon_engine::{Answer, Expr, Inputs, ProgramMessage, Registration};
-use resmon_model::call::BINARY_SETTINGS;
+use resmon_model::conventions::BINARY_SETTINGS;
 use resmon_model::{Echoes, Properties, StackName, Urn, Value, is_common};
 
 use crate::access::SIGNATURE_KEY;

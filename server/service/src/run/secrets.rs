@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use resmon_engine::{Effect, Expr, Input, Inputs, ProgramMessage};
-use resmon_model::call::{Aftermath, Call, ProviderError, Reply, Request};
+use resmon_model::call::{Call, ProviderError, Reply, Request, SideEffect};
 use resmon_model::{Change, Object, Properties, Redactor, Urn, Value};
 
 /// Teaches a redactor.
@@ -129,8 +129,9 @@ impl Finder<'_> {
     }
 
     fn error(&mut self, error: &ProviderError) {
-        if let Aftermath::Unfinished(made) | Aftermath::Tainted(made) | Aftermath::Observed(made) =
-            &error.aftermath
+        if let SideEffect::Unfinished(made)
+        | SideEffect::Tainted(made)
+        | SideEffect::Observed(made) = &error.side_effect
         {
             self.properties(&made.outputs);
         }

@@ -34,7 +34,7 @@ pub(super) fn all(state: &State) -> Vec<ListedEntry> {
 /// An entry that is in doubt and also marked or queued is listed twice.
 pub(super) fn pending(state: &State) -> Vec<ListedEntry> {
     let mut rows = Vec::new();
-    for entry in state.entries().chain(state.drafts()) {
+    for entry in state.entries().chain(state.new_drafts()) {
         for reason in reasons(state, entry) {
             rows.push(ListedEntry { entry: entry.clone(), pending: Some(reason) });
         }

@@ -131,7 +131,7 @@ async fn a_late_replacement_leaves_the_old_half_to_be_deleted() {
 }
 
 #[tokio::test]
-async fn a_twin_is_named_and_the_state_keeps_the_newer_object() {
+async fn a_duplicate_is_named_and_the_state_keeps_the_newer_object() {
     let retried = vec![put(thing(2, "web", "i-retry")), done(2)];
     let takeover = need!(Takeover::new(vec![creating(2, "web")], retried).await);
     let before = takeover.store.read(&dev()).await.unwrap();

@@ -150,18 +150,20 @@ class PropertyChange(_message.Message):
     def __init__(self, path: _Optional[str] = ..., before: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., after: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., forces_replacement: bool = ...) -> None: ...
 
 class Diagnostic(_message.Message):
-    __slots__ = ("severity", "message", "urn", "source", "hints")
+    __slots__ = ("severity", "message", "urn", "source", "hints", "code")
     SEVERITY_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     HINTS_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
     severity: Severity
     message: str
     urn: str
     source: _value_pb2.SourcePosition
     hints: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, severity: _Optional[_Union[Severity, str]] = ..., message: _Optional[str] = ..., urn: _Optional[str] = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., hints: _Optional[_Iterable[str]] = ...) -> None: ...
+    code: str
+    def __init__(self, severity: _Optional[_Union[Severity, str]] = ..., message: _Optional[str] = ..., urn: _Optional[str] = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., hints: _Optional[_Iterable[str]] = ..., code: _Optional[str] = ...) -> None: ...
 
 class Counts(_message.Message):
     __slots__ = ("same", "create", "update", "replace", "delete", "forget", "imported", "refresh", "move", "failed", "skipped")

@@ -183,7 +183,8 @@ impl Reader {
             urn: names::address(&self.stack, &wire.urn).ok(),
             message: wire.message,
             source: wire.source.map(source),
-            hints: wire.hints,
+            hints: wire.hints.into_iter().map(Into::into).collect(),
+            problem: None,
         }
     }
 }

@@ -66,8 +66,8 @@ pub trait Execution: Send {
     }
 }
 
-/// Makes a provider call.
-pub type Perform<'a> = &'a (dyn Fn() -> BoxFuture<'a, Result<Reply, ProviderError>> + Sync);
+/// A provider call that has not begun.
+pub type Perform<'a> = BoxFuture<'a, Result<Reply, ProviderError>>;
 
 /// The functions of a program that run around provider calls.
 #[async_trait]

@@ -1,0 +1,169 @@
+//! The services of a pass, which every part is handed. None of them knows of any part.
+
+use std::sync::Arc;
+
+use resmon_model::call::ProviderSpec;
+use resmon_model::{Edges, Entry, EntryId, Kind, Urn};
+use resmon_problem::{Diagnostic, Problem, Reason};
+
+use crate::base::dispatcher::{Calls, Dispatcher};
+use crate::base::failure::Fallible;
+use crate::base::halt::{Halt, HaltState};
+use crate::base::object_index::ObjectIndex;
+use crate::base::plan_guard::PlanGuard;
+use crate::base::providers::ProviderSpecs;
+use crate::base::question::Question;
+use crate::base::reporter::Reporter;
+use crate::base::response::ReplyTo;
+use crate::base::rules::Rules;
+use crate::base::scheduler::Scheduler;
+use crate::event::{Action, Counts, PropertyChange, Step};
+use crate::ids::PassId;
+use crate::journal::Journal;
+
+/// Keeps a step's event small, whatever the step depends on.
+const DEPENDENCIES_REPORTED: usize = 100;
+
+pub struct Cx {
+    pub rules: Rules,
+    pub journal: Journal,
+    pub index: ObjectIndex,
+    pub scheduler: Scheduler,
+    pub dispatcher: Dispatcher,
+    pub providers: ProviderSpecs,
+    pub plan: PlanGuard,
+    pub halt: HaltState,
+    pub report: Reporter,
+}
+
+impl Cx {
+    pub fn new(
+        pass: PassId,
+        rules: Rules,
+        journal: Journal,
+        plan: PlanGuard,
+        counts: Counts,
+    ) -> Self {
+        Self {
+            journal,
+            index: ObjectIndex::default(),
+            scheduler: Scheduler::default(),
+            dispatcher: Dispatcher::new(rules.options()),
+            providers: ProviderSpecs::default(),
+            plan,
+            halt: HaltState::default(),
+            report: Reporter::new(pass, rules.clone(), counts),
+            rules,
+        }
+    }
+
+    pub fn calls(&mut self) -> Calls<'_> {
+        let Self { dispatcher, rules, halt, journal, scheduler, report, .. } = self;
+        Calls { dispatcher, rules, halt, journal, scheduler, report }
+    }
+
+    pub fn ask(&mut self, to: ReplyTo, question: Question) {
+        self.calls().ask(to, question);
+    }
+
+    /// Asks an entry's own provider how its object stands.
+    pub fn read(&mut self, to: ReplyTo, entry: &Entry) -> Fallible {
+        let provider = self.provider_for(entry)?;
+        self.ask(to, Question::read(provider, entry));
+        Ok(())
+    }
+
+    /// Whether no call is under way, or waits to be tried again.
+    pub fn is_idle(&self) -> bool {
+        self.dispatcher.is_idle() && !self.scheduler.has_timers()
+    }
+
+    pub fn provider(&mut self, id: Option<EntryId>) -> Fallible<Arc<ProviderSpec>> {
+        let entry = id.and_then(|id| self.journal.entry(id)).ok_or(Problem::ProviderMissing)?;
+        Ok(self.providers.spec(&self.rules, &self.journal, &mut self.report, entry))
+    }
+
+    /// The provider that an entry was made with, or for a provider, itself.
+    pub fn provider_for(&mut self, entry: &Entry) -> Fallible<Arc<ProviderSpec>> {
+        self.provider(if entry.urn.is_provider() { Some(entry.id) } else { entry.edges.provider })
+    }
+
+    pub fn same_place(&self, one: Option<EntryId>, other: Option<EntryId>) -> bool {
+        self.rules.same_place(&self.journal, one, other)
+    }
+
+    /// Records an object that has come to exist. Whatever held its URN becomes an old half.
+    pub fn record_new_object(&mut self, entry: Entry) {
+        self.halt.object_recorded(&entry.urn);
+        self.index.add(&entry, true);
+        self.journal.put_new(entry);
+    }
+
+    pub fn record_changed_object(&mut self, entry: Entry) {
+        self.halt.object_recorded(&entry.urn);
+        self.index.add(&entry, false);
+        self.journal.put(entry);
+    }
+
+    pub fn halt(&mut self, halt: Halt) {
+        if self.halt.raise(halt) {
+            self.calls().requeue();
+            self.scheduler.exhausted = false;
+        }
+    }
+
+    /// Fails the run. Unless it was told to go on, nothing new starts.
+    pub fn fail(&mut self, error: Diagnostic) {
+        self.report.diagnose(error);
+        let goes_on = !self.rules.is_survey()
+            && (self.rules.options().continue_on_error || self.rules.is_silent());
+        if !goes_on {
+            self.halt(Halt::Failed);
+        }
+    }
+
+    /// Fails the run if work on this resource, which is no node's step, has failed.
+    pub fn fail_if(&mut self, result: Fallible, urn: &Urn) {
+        if let Some(error) = result.err().and_then(|failure| failure.into_diagnostic()) {
+            self.fail(error.about(urn));
+        }
+    }
+
+    /// Fails the run, and nothing new starts.
+    pub fn abort(&mut self, error: Diagnostic) {
+        self.report.diagnose(error);
+        self.halt(Halt::Failed);
+    }
+
+    pub fn warn(&mut self, urn: &Urn, problem: Problem) {
+        self.report.diagnose(problem.warning().about(urn));
+    }
+
+    pub fn inform(&mut self, urn: &Urn, problem: Problem) {
+        self.report.diagnose(problem.info().about(urn));
+    }
+
+    /// A step for an entry, as it is stored.
+    pub fn step_on(&mut self, entry: &Entry, action: Action, reason: Reason) -> Step {
+        Step {
+            parent: self.journal.urns(&entry.edges.parent).next().cloned(),
+            structural: matches!(entry.kind, Kind::Component | Kind::Provider),
+            dependencies: self.reported_dependencies(&entry.edges),
+            ..self.report.new_step(entry.urn.clone(), action, reason)
+        }
+    }
+
+    pub fn reported_dependencies(&self, edges: &Edges) -> Vec<Urn> {
+        self.journal.urns(&edges.dependencies).take(DEPENDENCIES_REPORTED).cloned().collect()
+    }
+
+    pub fn report_gone(&mut self, entry: &Entry) {
+        let step = self.step_on(entry, Action::Refresh, Reason::ObjectGone);
+        self.report.done(step);
+    }
+
+    pub fn report_drift(&mut self, entry: &Entry, changes: Vec<PropertyChange>) {
+        let step = self.step_on(entry, Action::Refresh, Reason::ObjectChanged);
+        self.report.done(Step { changes, ..step });
+    }
+}

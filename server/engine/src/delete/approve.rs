@@ -1,0 +1,311 @@
+//! The one judge of whether an object may be deleted or replaced. It only reads.
+//!
+//! An [`Approved`] is made nowhere else, and nothing is scheduled, replaced or deleted without one.
+
+use std::sync::Arc;
+
+use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn};
+use resmon_problem::{Diagnostic, Problem};
+
+use crate::base::cx::Cx;
+use crate::base::plan_guard::{Bound, PlanGuard};
+use crate::base::rules::Rules;
+use crate::declared::declarations::{Certainty, Declarations};
+use crate::findings::Veto;
+use crate::ids::NodeId;
+use crate::journal::Journal;
+
+/// All that a judgement rests on.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub rules: &'a Rules,
+    pub journal: &'a Journal,
+    pub plan: &'a PlanGuard,
+    pub declared: &'a Declarations,
+    pub deletes: &'a dyn DeleteStatus,
+}
+
+/// How the deletes that have been approved so far stand.
+pub trait DeleteStatus {
+    /// Whether the entry's removal is waiting or under way.
+    fn is_scheduled(&self, entry: EntryId) -> bool;
+    fn has_failed(&self, entry: EntryId) -> bool;
+}
+
+/// Why someone wants an entry's object gone.
+#[derive(Clone, Copy)]
+pub enum Ground<'a> {
+    /// It is leaving, and the last pass has ended well.
+    Last,
+    /// It is leaving, and is to go ahead of creates.
+    Early,
+    Marked,
+    /// The program waits for it to be gone.
+    Awaited,
+    /// It may be what this node's create has run into.
+    Conflict(NodeId),
+    /// It has to go before this node's create. It is leaving, or else it is `remade` afterwards.
+    MakesRoom {
+        node: NodeId,
+        remade: bool,
+    },
+    /// This node, whose entry it is, cannot be updated in place.
+    Replaced(NodeId),
+    /// Its node imports another object.
+    Displaced,
+    /// Its removal has found this under its id.
+    Found(&'a Object),
+    /// Its removal is about to call the provider.
+    Call(&'a Approved),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Objection {
+    // Protection and retention.
+    Protected,
+    /// An import protects, so that a program which does not match yet cannot replace the object.
+    ProtectedImport,
+    Retained,
+    Vetoed(Veto),
+
+    // Targets.
+    LeftOut,
+    HolderLeftOut(Urn),
+
+    // The preview.
+    NotShown(Bound),
+    ShownAsForgotten,
+
+    // The place.
+    OtherPlace,
+    Namesake,
+
+    // Certainty that it is not wanted.
+    Declared,
+    Uncertain,
+    /// Its component has registered none of its old children.
+    Unconfirmed,
+    MayBeImported,
+    MayBeImportedByName,
+    /// An old half stays while it may be the only one that works.
+    SuccessorFailed,
+    /// A create in doubt can be settled only through its provider.
+    NeededForDoubt,
+    /// It could not be made again, since its step is over.
+    StepIsOver,
+
+    DeleteFailed,
+}
+
+#[must_use]
+#[derive(Clone, Debug)]
+pub struct Approved {
+    entry: Arc<Entry>,
+}
+
+impl Approved {
+    /// As it was when it was approved.
+    pub fn entry(&self) -> &Arc<Entry> {
+        &self.entry
+    }
+
+    /// Otherwise the entry is only forgotten.
+    pub fn deletes_object(&self) -> bool {
+        deletes_object(&self.entry)
+    }
+}
+
+pub fn approve(facts: Facts, entry: &Arc<Entry>, ground: Ground) -> Result<Approved, Objection> {
+    check(facts, entry, ground)?;
+    match facts.plan.omits_destroy(facts.rules, entry) {
+        Some(plan) => Err(Objection::NotShown(plan)),
+        None => Ok(Approved { entry: entry.clone() }),
+    }
+}
+
+/// All of [`approve`] but the preview, for choosing what to ask for. What a preview did not show
+/// is not passed over: it stops the run.
+pub fn check(facts: Facts, entry: &Entry, ground: Ground) -> Result<(), Objection> {
+    match ground {
+        Ground::Last => last(facts, entry),
+        Ground::Early => early(facts, entry),
+        Ground::Marked => marked(facts, entry),
+        Ground::Awaited => awaited(facts, entry),
+        Ground::Conflict(node) => conflict(facts, entry, node),
+        Ground::MakesRoom { node, remade } => makes_room(facts, entry, node, remade),
+        Ground::Replaced(node) => replaced(facts, entry, node),
+        Ground::Displaced => unprotected(entry),
+        Ground::Found(object) => object_if(object.contradicts(&entry.object), Objection::Namesake),
+        Ground::Call(earlier) => {
+            unprotected(entry)?;
+            object_if(!earlier.deletes_object() || !deletes_object(entry), Objection::Retained)?;
+            object_if(facts.plan.only_forgets(entry), Objection::ShownAsForgotten)
+        }
+    }
+}
+
+fn last(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    let Facts { rules, journal, declared, .. } = facts;
+    targeted(facts, entry)?;
+    object_if(facts.deletes.has_failed(entry.id), Objection::DeleteFailed)?;
+    if entry.kind == Kind::Provider && entry.edges.dependencies.is_empty() {
+        let is_needed = journal.drafts().any(|draft| draft.edges.provider == Some(entry.id));
+        object_if(is_needed, Objection::NeededForDoubt)?;
+    }
+    if entry.status == Status::Replaced {
+        successor_is_sound(facts, entry)?;
+    } else if rules.is_dry() {
+        // A preview shows the most that the apply may do, so it need not be sure.
+        object_if(declared.is_declared(entry), Objection::Declared)?;
+        object_if(declared.selection_hides_callbacks(), Objection::Uncertain)?;
+    } else {
+        // A survey may have seen more declared than the apply has.
+        object_if(declared.graph.is_claimed(entry.id), Objection::Declared)?;
+        object_if(declared.certainty() != Certainty::Complete, Objection::Uncertain)?;
+    }
+    if entry.status == Status::Vacant || entry.kind == Kind::External {
+        return Ok(());
+    }
+    unprotected(entry)
+}
+
+fn early(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    let Facts { journal, declared, .. } = facts;
+    object_if(declared.is_declared(entry), Objection::Declared)?;
+    unprotected(entry)?;
+    targeted(facts, entry)?;
+    object_if(declared.may_import(entry), Objection::MayBeImported)?;
+    object_if(declared.may_import_by_name(journal, entry), Objection::MayBeImportedByName)?;
+    if entry.status == Status::Replaced {
+        successor_is_sound(facts, entry)?;
+    } else {
+        object_if(declared.is_unconfirmed(entry), Objection::Unconfirmed)?;
+        object_if(!declared.certainty().is_known(), Objection::Uncertain)?;
+    }
+    object_if(facts.deletes.has_failed(entry.id), Objection::DeleteFailed)
+}
+
+fn marked(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    let Facts { journal, declared, .. } = facts;
+    object_if(!journal.is_marked(entry.id), Objection::Uncertain)?;
+    targeted(facts, entry)?;
+    object_if(declared.imports_elsewhere(journal, entry), Objection::MayBeImported)?;
+    unprotected(entry)?;
+    let is_imported =
+        entry.owns_object() && declared.veto_of(journal, entry) == Some(Veto::Imported);
+    object_if(is_imported, Objection::Vetoed(Veto::Imported))
+}
+
+fn awaited(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    let Facts { journal, declared, .. } = facts;
+    object_if(declared.is_declared(entry), Objection::Declared)?;
+    object_if(entry.owns_object() && !deletes_object(entry), Objection::Retained)?;
+    object_if(declared.imports_elsewhere(journal, entry), Objection::MayBeImported)?;
+    let is_certain = journal.is_marked(entry.id) || declared.certainty().is_known();
+    object_if(!is_certain, Objection::Uncertain)?;
+    unprotected(entry)?;
+    targeted(facts, entry)
+}
+
+fn conflict(facts: Facts, entry: &Entry, node: NodeId) -> Result<(), Objection> {
+    let Facts { rules, journal, declared, .. } = facts;
+    let graph = &declared.graph;
+    if graph[node].entry != Some(entry.id) {
+        object_if(declared.is_declared(entry), Objection::Declared)?;
+        unprotected(entry)?;
+        object_if(!deletes_object(entry), Objection::Retained)?;
+        return early(facts, entry);
+    }
+    unprotected(entry)?;
+    object_if(!deletes_object(entry), Objection::Retained)?;
+    let creates_first = graph[node].registration.options.delete_before_replace == Some(false);
+    object_if(creates_first, Objection::Vetoed(Veto::CreatesFirst))?;
+    let is_here = rules.same_place(journal, entry.edges.provider, graph.provider_entry(node));
+    object_if(!is_here, Objection::OtherPlace)
+}
+
+fn makes_room(facts: Facts, entry: &Entry, node: NodeId, remade: bool) -> Result<(), Objection> {
+    let Facts { journal, declared, deletes, .. } = facts;
+    let is_own = declared.graph[node].entry == Some(entry.id);
+    let is_scheduled = deletes.is_scheduled(entry.id);
+    if !is_own
+        && !is_scheduled
+        && deletes_object(entry)
+        && let Some(veto) = declared.veto_of(journal, entry)
+    {
+        return Err(Objection::Vetoed(veto));
+    }
+    object_if(deletes.has_failed(entry.id), Objection::DeleteFailed)?;
+    unprotected(entry)?;
+    if !is_own {
+        targeted(facts, entry)?;
+        let is_over = declared.graph.claimant(entry.id).is_some_and(|it| it.result.is_some());
+        object_if(is_over, Objection::StepIsOver)?;
+    }
+    let mut holders = journal.holders(entry.id).filter_map(|id| journal.entry(id));
+    if let Some(holder) = holders.find(|it| it.id != entry.id && !declared.selection.covers(it)) {
+        return Err(Objection::HolderLeftOut(holder.urn.clone()));
+    }
+    if remade || is_scheduled { Ok(()) } else { early(facts, entry) }
+}
+
+fn replaced(facts: Facts, entry: &Entry, node: NodeId) -> Result<(), Objection> {
+    let node = &facts.declared.graph[node];
+    let given = &node.registration.options;
+    // Unlike a delete, a replacement may come with the change that turns protection off.
+    if node.options.as_ref().is_some_and(|options| options.protect) {
+        unprotected(entry)?;
+    }
+    let is_protected_import = entry.options.protect && entry.options.import_id.is_some();
+    object_if(is_protected_import && given.protect.is_none(), Objection::ProtectedImport)?;
+    object_if(given.import_id.is_some(), Objection::Vetoed(Veto::Imported))
+}
+
+fn unprotected(entry: &Entry) -> Result<(), Objection> {
+    object_if(entry.options.protect, Objection::Protected)
+}
+
+fn targeted(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    object_if(!facts.declared.selection.covers(entry), Objection::LeftOut)
+}
+
+fn successor_is_sound(facts: Facts, old: &Entry) -> Result<(), Objection> {
+    let has_failed = facts.declared.graph.find(&old.urn).is_some_and(|node| node.has_failed());
+    object_if(has_failed, Objection::SuccessorFailed)
+}
+
+fn deletes_object(entry: &Entry) -> bool {
+    entry.owns_object() && !entry.options.retain_on_delete
+}
+
+fn object_if(condition: bool, objection: Objection) -> Result<(), Objection> {
+    if condition { Err(objection) } else { Ok(()) }
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(cx: &'a Cx, declared: &'a Declarations, deletes: &'a dyn DeleteStatus) -> Self {
+        Self { rules: &cx.rules, journal: &cx.journal, plan: &cx.plan, declared, deletes }
+    }
+
+    pub fn may_go_early(self, entry: &Entry) -> bool {
+        check(self, entry, Ground::Early).is_ok()
+    }
+}
+
+impl Objection {
+    /// For where the asker has nothing more particular to say.
+    pub fn error(self, entry: &Entry) -> Diagnostic {
+        let urn = entry.urn.clone();
+        let problem = match self {
+            Self::Protected => Problem::Protected(urn),
+            Self::NotShown(plan) => Problem::NotPreviewed { urn, saved: plan == Bound::Saved },
+            Self::ShownAsForgotten => Problem::PreviewedAsForgotten,
+            Self::Namesake => Problem::Namesake { urn, old_half: entry.status == Status::Replaced },
+            _ => Problem::DeleteNotApproved,
+        };
+        problem.error().about(&entry.urn)
+    }
+}
+
+#[cfg(test)]
+mod tests;

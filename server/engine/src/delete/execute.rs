@@ -1,0 +1,147 @@
+//! The provider's delete call, which is made here alone, and what comes of it.
+
+use std::sync::Arc;
+
+use resmon_model::call::{Delete, ProviderError, Request, SideEffect};
+use resmon_model::{Entry, EntryId, Intent, Object, Operation, Status};
+use resmon_problem::{Diagnostic, Hint, Problem, Reason};
+
+use crate::base::cx::Cx;
+use crate::base::dispatcher::Command;
+use crate::base::failure::{Failure, Fallible};
+use crate::base::providers::expired_credentials;
+use crate::base::response::ReplyTo;
+use crate::declared::declarations::Declarations;
+use crate::delete::approve::{Approved, DeleteStatus, Facts, Ground, approve};
+use crate::delete::likeness::leaving_duplicate;
+use crate::delete::order::{await_owner, leaving_owner, with_owned};
+use crate::delete::removals::Removals;
+use crate::delete::state::{Next, RemovalState};
+use crate::event::{Action, Step};
+
+const INTENT: Intent = Intent { operation: Operation::Delete, draft: None };
+
+pub fn begin(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &mut Removals,
+    id: EntryId,
+) -> Fallible<Next> {
+    if let Some(owner) = leaving_owner(&cx.journal, removals, id) {
+        return Ok(Next::Wait(await_owner(&mut cx.scheduler, id, owner)));
+    }
+    let (entry, removal) = cx.journal.entry(id).zip(removals.get(id)).ok_or(Failure::Skipped)?;
+    let approved =
+        approve(Facts::new(cx, declared, removals), entry, Ground::Call(&removal.approved))
+            .map_err(|objection| objection.error(entry))?;
+    send(cx, declared, removals, approved)
+}
+
+fn send(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &mut Removals,
+    approved: Approved,
+) -> Fallible<Next> {
+    let entry = approved.entry();
+    let (urn, prior) = (entry.urn.clone(), entry.object.clone());
+    let command = Command {
+        provider: cx.provider_for(entry)?,
+        request: Request::Delete(Delete { urn, prior, timeout: entry.options.timeouts.delete }),
+        hooks: entry.options.hooks.clone(),
+        entry: entry.id,
+        intent: INTENT,
+        step: removals.step(cx, declared, entry),
+    };
+    removals.lock(&mut cx.scheduler, entry.id);
+    let step = cx.calls().command(ReplyTo::Removal(entry.id), command);
+    Ok(Next::Wait(RemovalState::Deleting(entry.clone(), Box::new(step))))
+}
+
+pub fn on_reply(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &mut Removals,
+    entry: Arc<Entry>,
+    step: Box<Step>,
+    result: Fallible,
+) -> Fallible<Next> {
+    match result {
+        // Many providers fail to delete what is not there, which is no reason to fail the run.
+        Err(Failure::Provider(error)) if !matches!(error.side_effect, SideEffect::InDoubt) => {
+            cx.read(ReplyTo::Removal(entry.id), &entry)?;
+            Ok(Next::Wait(RemovalState::ReadingAfterDelete(entry, step, Box::new(error))))
+        }
+        result => conclude(cx, declared, removals, entry, *step, result),
+    }
+}
+
+pub fn on_read_after_failure(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &mut Removals,
+    entry: Arc<Entry>,
+    step: Step,
+    error: ProviderError,
+    found: Fallible<Option<Object>>,
+) -> Fallible<Next> {
+    match found {
+        Ok(None) => {
+            cx.warn(&entry.urn, Problem::GoneDespiteError(error.message));
+            return conclude(cx, declared, removals, entry, step, Ok(()));
+        }
+        // The run is ending, so the next one has to look.
+        Err(Failure::Skipped) => cx.journal.set_intent(entry.id, Some(INTENT)),
+        _ => {}
+    }
+    // The other entry's dependents may be what holds it.
+    if let Some(other) = leaving_duplicate(cx, removals, &entry) {
+        let reason = Reason::LeftToDeleteOf(other.urn.clone());
+        cx.report.done(Step { action: Action::Forget, reason, ..step });
+        return Ok(Next::Remove(entry));
+    }
+    conclude(cx, declared, removals, entry, step, Err(Failure::Provider(error)))
+}
+
+fn conclude(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &mut Removals,
+    entry: Arc<Entry>,
+    step: Step,
+    result: Fallible,
+) -> Fallible<Next> {
+    cx.report.close(step, &result);
+    result?;
+    removals.deleted_by_call(cx, declared, &entry);
+    Ok(Next::Remove(entry))
+}
+
+/// Adds the ways out of a failed removal to its error.
+pub fn with_hints(
+    cx: &Cx,
+    declared: &Declarations,
+    removals: &Removals,
+    entry: &Entry,
+    mut error: Diagnostic,
+) -> Diagnostic {
+    let going = with_owned(&cx.journal, removals, entry.id).into_iter();
+    let mut users = going.flat_map(|id| cx.journal.dependents(id));
+    if users.any(|user| !removals.was_deleted(user) && !removals.is_scheduled(user)) {
+        error.hints.push(Hint::StillInUse(entry.urn.clone()));
+    }
+    if removals.get(entry.id).is_some_and(|removal| removal.has_late_user) {
+        error.hints.push(Hint::UserIsLeavingToo);
+    }
+    let provider = cx.journal.provider_of(entry);
+    if let Some(old) = provider.filter(|it| it.status == Status::Replaced) {
+        error.hints.push(Hint::InOldPlace(old.urn.clone()));
+    }
+    let has_fresh_settings = cx.rules.options().run_program
+        || entry.edges.provider.is_some_and(|it| declared.graph.is_claimed(it));
+    if !has_fresh_settings && error.hints.is_empty() {
+        error.hints.push(expired_credentials(provider));
+    }
+    error.urn.get_or_insert_with(|| entry.urn.clone());
+    error
+}

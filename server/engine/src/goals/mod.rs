@@ -1,0 +1,5 @@
+//! Work of a pass that is no node's step and no removal.
+
+pub mod refresh;
+pub mod renames;
+pub mod take_in;

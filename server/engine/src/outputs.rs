@@ -1,0 +1,78 @@
+//! The outputs of the stack, and of its components.
+
+use std::collections::BTreeSet;
+
+use resmon_model::{Change, Properties, ROOT_TYPE, Value};
+use resmon_problem::{Changed, Reason};
+
+use crate::base::cx::Cx;
+use crate::declared::graph::Graph;
+use crate::declared::node::Role;
+use crate::diff::describe_plainly;
+use crate::event::{Action, Step};
+
+pub fn record_exports(cx: &mut Cx, graph: &Graph) {
+    let exports = graph.nodes().filter(|node| node.role == Role::Export);
+    let exported = exports.filter_map(|it| it.outputs()).flat_map(|it| it.object.outputs.clone());
+    let outputs = without_idle_unknowns(cx, exported.collect(), cx.journal.outputs());
+    set_stack_outputs(cx, outputs);
+}
+
+/// Puts the stored values in place of unknowns that no change accounts for. An apply has them from
+/// resources that it leaves out, and some programs' dry runs from every absent output.
+pub fn without_idle_unknowns(cx: &Cx, values: Properties, stored: &Properties) -> Properties {
+    if cx.rules.is_dry() && !cx.report.changed.is_empty() {
+        values
+    } else {
+        filled_map(values, Some(stored))
+    }
+}
+
+pub fn set_stack_outputs(cx: &mut Cx, outputs: Properties) {
+    let old = cx.journal.outputs();
+    let mut keys: BTreeSet<&String> = old.keys().chain(outputs.keys()).collect();
+    keys.retain(|key| old.get(key) != outputs.get(key));
+    if keys.is_empty() {
+        return;
+    }
+    cx.report.changed.extend(keys.into_iter().map(|key| Changed::Output(key.clone())));
+    // They are shown as those of the stack's root, whether or not it has one.
+    let stack = &cx.rules.setup.stack;
+    if let Ok(root) = stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()))
+    {
+        let step = cx.report.new_step(root, Action::Update, Reason::OutputsChange);
+        cx.report.done(Step { changes: describe_plainly(old, &outputs), structural: true, ..step });
+    }
+    cx.journal.record(Change::Outputs(outputs));
+}
+
+fn filled_map(values: Properties, stored: Option<&Properties>) -> Properties {
+    let fill = |(key, value): (String, Value)| {
+        Some((filled(value, stored.and_then(|stored| stored.get(&key)))?, key))
+    };
+    values.into_iter().filter_map(fill).map(|(value, key)| (key, value)).collect()
+}
+
+fn filled(value: Value, stored: Option<&Value>) -> Option<Value> {
+    let secret = matches!(stored, Some(Value::Secret(_)));
+    let value = match (value, stored.map(Value::revealed)) {
+        (value, _) if !value.has_unknown() => return Some(value),
+        (Value::Secret(inner), stored) => filled(*inner, stored)?.secret(),
+        (Value::Map(map), Some(Value::Map(stored))) => Value::Map(filled_map(map, Some(stored))),
+        (Value::Map(map), _) => Value::Map(filled_map(map, None)),
+        (Value::List(items), stored) => {
+            let before = |index| {
+                if let Some(Value::List(stored)) = stored { stored.get(index) } else { None }
+            };
+            Value::List(
+                items
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, item)| filled(item, before(index)).unwrap_or_default())
+                    .collect(),
+            )
+        }
+        (_, stored) => stored?.clone(),
+    };
+    Some(value.secret_if(secret))
+}

@@ -1,0 +1,84 @@
+//! A stored resource as the program wants it now.
+
+use resmon_model::{Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Urn, Value};
+use resmon_problem::Problem;
+
+use crate::base::cx::Cx;
+use crate::base::providers::config_keys;
+use crate::cycles::links::links_of;
+use crate::declared::node::Role;
+use crate::evaluate::{Assume, InputError, Names, View};
+use crate::ids::NodeId;
+
+pub struct Desired {
+    pub urn: Urn,
+    pub kind: Kind,
+    pub inputs: Properties,
+    pub links: Vec<Link>,
+    pub names: Names,
+    pub edges: Edges,
+    pub options: Options,
+}
+
+impl Desired {
+    /// `kept` are the generated names that its object has.
+    pub fn of(
+        view: View,
+        id: NodeId,
+        assume: Assume,
+        kept: &Names,
+    ) -> Result<Box<Self>, InputError> {
+        let node = &view.graph[id];
+        let (given, resolved) = (&node.registration.options, node.options.as_ref());
+        let mut evaluator = view.evaluator(id, assume, kept);
+        let mut inputs = evaluator.inputs()?;
+        let replacement_trigger = match &given.replacement_trigger {
+            Some(trigger) => evaluator.input("replacement_trigger", trigger)?,
+            None => Value::Null,
+        };
+        if replacement_trigger.has_unknown() && !view.rules.is_dry() {
+            return Err(InputError::Invalid(Problem::UnknownTrigger));
+        }
+        let options = Options {
+            protect: resolved.is_some_and(|it| it.protect),
+            retain_on_delete: resolved.is_some_and(|it| it.retain_on_delete),
+            delete_before_create: given.delete_before_create,
+            ignore_changes: given.ignore_changes.clone(),
+            replace_on_changes: given.replace_on_changes.clone(),
+            replacement_trigger,
+            secret_outputs: given.secret_outputs.clone(),
+            import_id: given.import_id.clone(),
+            timeouts: given.timeouts,
+            hooks: given.hooks.clone(),
+        };
+        Ok(Box::new(Self {
+            urn: node.urn().clone(),
+            kind: if let Role::Stored(kind) = node.role { kind } else { Kind::Component },
+            links: links_of(view, id, &mut inputs, kept)?,
+            inputs,
+            names: evaluator.names,
+            edges: view.graph.edges_of(view.journal, id),
+            options,
+        }))
+    }
+
+    /// Its entry, for an object that is yet to be made.
+    pub fn new_entry(&self, cx: &Cx, id: EntryId, object: Object) -> Entry {
+        Entry {
+            edges: self.edges.clone(),
+            links: self.links.clone(),
+            options: self.options.clone(),
+            names: self.names.clone(),
+            born: cx.journal.next_version(),
+            config_keys: config_keys(&cx.rules, &self.urn, &self.inputs),
+            ..Entry::new(id, self.urn.clone(), self.kind, object)
+        }
+    }
+
+    /// The same for an object that stays.
+    pub fn revised_entry(&self, cx: &Cx, old: &Entry, object: Object) -> Entry {
+        let mut entry = Entry { born: old.born, ..self.new_entry(cx, old.id, object) };
+        entry.options.import_id = entry.options.import_id.or_else(|| old.options.import_id.clone());
+        entry
+    }
+}

@@ -1,0 +1,85 @@
+//! What families of providers and their programs do by habit. The engine asks here, and so knows
+//! no family by name.
+
+use crate::{Properties, PropertyPath, Segment, Urn, Value};
+
+/// The config key that lists the packages which get no default provider, as JSON.
+const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
+/// A setting that chooses the binary, and that Pulumi's programs do not expect among the outputs.
+const INTERNAL_SETTING: &str = "__internal";
+
+/// The settings that choose a provider's binary, rather than configure it.
+pub const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", INTERNAL_SETTING];
+
+/// Whether a package's providers count on each object being read before it is planned, as the
+/// authors of Terraform's do.
+pub fn expects_reads(package: &str) -> bool {
+    package.starts_with("tf-")
+}
+
+/// Whether the provider hears nothing of an input that has only become secret, and so cannot mark
+/// the outputs that repeat it.
+pub fn misses_new_secrets(resource: &Urn) -> bool {
+    resource.is_of_pulumi_plugin()
+}
+
+pub fn is_default_provider_disabled(config: &Properties, package: &str) -> bool {
+    let json = config.get(DISABLED_DEFAULTS).and_then(Value::as_str);
+    let listed: Vec<String> =
+        json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    package != "pulumi" && listed.iter().any(|listed| listed == "*" || listed == package)
+}
+
+/// The settings of a package's default provider. The built-in packages' namespaces hold the
+/// engine's own instead.
+pub fn configured_settings(config: &Properties, package: &str) -> Properties {
+    if matches!(package, "pulumi" | "resmon") {
+        return Properties::new();
+    }
+    let own = config.iter().filter_map(|(key, value)| {
+        Some((key.strip_prefix(package)?.strip_prefix(':')?.to_owned(), value.clone()))
+    });
+    own.collect()
+}
+
+pub fn provider_outputs(settings: &Properties) -> Properties {
+    let mut outputs = settings.clone();
+    outputs.remove(INTERNAL_SETTING);
+    outputs
+}
+
+/// The input that most types are named by.
+pub fn given_name(inputs: &Properties) -> Option<&Value> {
+    inputs.get("name")
+}
+
+/// Whether a provider keeps its own notes under this path.
+pub fn is_provider_note(path: &PropertyPath) -> bool {
+    path.first_key().is_some_and(|key| key.starts_with("__"))
+}
+
+/// Whether `replace_on_changes` asks for an unfinished object to be replaced.
+pub fn replaces_unfinished(replace_on_changes: &[PropertyPath]) -> bool {
+    let unfinished = PropertyPath::key("#initerror");
+    replace_on_changes.iter().any(|path| path.overlaps(&unfinished))
+}
+
+/// A Terraform block may be given as a map, though its provider sees a list of one. If `path`
+/// enters such a list, this is the rest of it.
+pub fn inside_block(path: &[Segment]) -> Option<&[Segment]> {
+    path.strip_prefix(&[Segment::Index(0)])
+}
+
+/// As [`PropertyPath::overlaps`], but allows for such blocks.
+pub fn loosely_overlap(one: &PropertyPath, other: &PropertyPath) -> bool {
+    let (mut one, mut other) = (&one.0[..], &other.0[..]);
+    loop {
+        (one, other) = match (one, other) {
+            ([], _) | (_, []) => return true,
+            ([Segment::Index(0), rest @ ..], [Segment::Key(_), ..]) => (rest, other),
+            ([Segment::Key(_), ..], [Segment::Index(0), rest @ ..]) => (one, rest),
+            ([a, one @ ..], [b, other @ ..]) if a == b => (one, other),
+            _ => return false,
+        };
+    }
+}

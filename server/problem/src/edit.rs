@@ -1,0 +1,52 @@
+//! Why a `state` or `stack` command is refused. Each sentence has its way out in it.
+
+use resmon_model::Urn;
+
+use crate::text::{either, first_of, list, optional, state_command};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EditProblem {
+    #[error("`{0}` could be any of {urns}: give one URN", urns = list(.1))]
+    Ambiguous(String, Vec<Urn>),
+    #[error("the stack has no resource `{name}`{}", optional("; did you mean ", .nearest, "?"))]
+    NoSuchResource { name: String, nearest: Option<Urn> },
+    #[error("{0} is used by {users}: add --with-dependents to include them", users = list(.1))]
+    HasDependents(Urn, Vec<Urn>),
+    #[error("this would take the protected {}: run {} first", list(.all), state_command("unprotect", .first, ""))]
+    Protected { first: Urn, all: Vec<Urn> },
+    #[error("the create of {0} is in doubt: settle it with {adopt} first", adopt = state_command("adopt", .0, "ID"))]
+    InDoubt(Urn),
+    #[error(
+        "{0} is retained, so it would only be forgotten: run `resmon up` without that option first"
+    )]
+    Retained(Urn),
+    #[error("{0} has no marker: `resmon state pending` lists them")]
+    NoMarker(Urn),
+    #[error("{0} has no old half: `resmon state pending` lists them")]
+    NoOldHalf(Urn),
+    #[error("the new name is empty")]
+    EmptyName,
+    #[error("a create under one of these names is in doubt: see `resmon state pending`")]
+    NameInDoubt,
+    #[error("{0} already exists: choose another name")]
+    NameTaken(Urn),
+    #[error("{0} has no object of its own to replace")]
+    NoObject(Urn),
+    #[error(
+        "the stack still has resources: {}. {}, or pass --force to forget them and leave their \
+         objects",
+        first_of(5, .urns.iter().map(Urn::address)),
+        either(
+            .all_in_doubt,
+            "Their creates are in doubt: settle them with `resmon state adopt` or `state delete`",
+            "Delete them with `resmon destroy`",
+        )
+    )]
+    StackNotEmpty { urns: Vec<Urn>, all_in_doubt: bool },
+    #[error(
+        "the stack has resources that the deployment lacks: {}. Pass --force to forget them and \
+         leave their objects",
+        first_of(5, .0.iter().map(Urn::address))
+    )]
+    WouldForget(Vec<Urn>),
+}
