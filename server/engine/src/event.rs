@@ -97,11 +97,13 @@ pub enum Outcome {
 
 impl Counts {
     pub(crate) fn add(&mut self, step: &Step) {
+        if step.structural && matches!(step.status, StepStatus::Planned | StepStatus::Done) {
+            return;
+        }
         let count = match (step.status, step.action) {
             (StepStatus::Failed, _) => &mut self.failed,
             (StepStatus::Skipped, _) => &mut self.skipped,
             (StepStatus::Started, _) | (_, Action::DeleteReplaced | Action::Read) => return,
-            _ if step.structural => return,
             (_, Action::Same) => &mut self.same,
             (_, Action::Create) => &mut self.create,
             (_, Action::Update | Action::Link | Action::Unlink) => &mut self.update,

@@ -166,10 +166,14 @@ impl Journal {
             .collect::<Vec<_>>()
         {
             self.edit(other, |other| {
-                other.edges.retarget(|kind, target| match kind {
-                    _ if target != id => Some(target),
-                    EdgeKind::Parent => parent,
-                    _ => None,
+                other.edges.retarget(|kind, target| {
+                    if target != id {
+                        Some(target)
+                    } else if kind == EdgeKind::Parent {
+                        parent
+                    } else {
+                        None
+                    }
                 });
                 drop_sources(&mut other.links, |source| source == id);
             });

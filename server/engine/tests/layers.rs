@@ -49,14 +49,26 @@ fn cycles<'a>(edges: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Vec<&'a st
 }
 
 #[test]
-fn neither_files_nor_folders_import_one_another_in_a_cycle() {
+fn no_files_import_one_another_in_a_cycle() {
     let imports = imports();
     assert!(imports.contains(&("delete::removals".into(), "delete::approve".into())));
     let files = imports.iter().map(|(from, to)| (from.as_str(), to.as_str()));
-    let folder = |module| str::split(module, "::").next().unwrap();
-    let none: [Vec<&str>; 0] = [];
-    assert_eq!(cycles(files.clone()), none);
-    assert_eq!(cycles(files.map(|(from, to)| (folder(from), folder(to)))), none);
+    assert_eq!(cycles(files), Vec::<Vec<&str>>::new());
+}
+
+#[test]
+fn no_part_imports_one_above_it() {
+    let top_down = [
+        "run", "pass", "steps", "goals", "cycles", "evaluate", "delete", "reading", "doubts",
+        "outputs", "declared", "base",
+    ];
+    let row = |module: &str| {
+        let part = module.split("::").next().unwrap();
+        top_down.iter().position(|it| *it == part).unwrap_or(top_down.len())
+    };
+    for (from, to) in imports() {
+        assert!(row(&from) <= row(&to), "{from} imports {to}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ pub mod conventions;
 mod echo;
 mod encoding;
 mod entry;
+pub mod error_text;
 mod identity;
 mod inert;
 mod invariants;

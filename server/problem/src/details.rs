@@ -174,7 +174,10 @@ pub struct Wait {
 pub enum WaitsFor {
     Resource(Label),
     Unregistered(Urn),
-    Cycle(Vec<Label>),
+    Cycle {
+        some: Vec<Label>,
+        size: usize,
+    },
     WorkOn(Urn),
     /// With the provider.
     Place(Urn),
@@ -193,7 +196,10 @@ impl Display for Wait {
         match &self.what {
             WaitsFor::Resource(label) => label.fmt(f),
             WaitsFor::Unregistered(urn) => write!(f, "`{}` to be registered", urn.address()),
-            WaitsFor::Cycle(members) => write!(f, "the cycle of {} to settle", list(members)),
+            WaitsFor::Cycle { some, size } => match size - some.len() {
+                0 => write!(f, "the cycle of {} to settle", list(some)),
+                more => write!(f, "the cycle of {} and {more} more to settle", list(some)),
+            },
             WaitsFor::WorkOn(urn) => write!(f, "other work on {}", urn.name()),
             WaitsFor::Place(urn) => write!(f, "the reads that show where {} leads", urn.address()),
             WaitsFor::Baselines => f.write_str("the reads of what its delete may harm"),

@@ -17,8 +17,8 @@ pub enum Task {
     Relink(NodeId),
     ResolveConflict(NodeId),
     Removal(EntryId),
-    /// A removal goes on with the links to its entry.
-    Unlink(EntryId),
+    /// One that has begun goes on after a wait, for baselines or for a holder.
+    ResumeRemoval(EntryId),
     Reading(Ticket),
     CycleReport(Ticket),
     Call(Ticket),

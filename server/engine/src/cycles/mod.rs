@@ -5,8 +5,8 @@
 //! each take its step again until nothing changes. Only then does anything outside the cycle see
 //! their outputs. A program that awaits each resource does its own cutting, through [`slots`].
 
-pub mod cut;
-pub mod find;
+mod cut;
+mod find;
 pub mod links;
 pub mod report;
 pub mod rounds;

@@ -9,7 +9,8 @@ use resmon_problem::Reason;
 use crate::base::cx::Cx;
 use crate::base::rules::Purpose;
 use crate::base::scheduler::{Scheduler, Signal, Task};
-use crate::cycles::cut::{Cost, Cut};
+use crate::cycles::cut::{Cost, Cut, cut};
+use crate::cycles::find::find_cycles;
 use crate::declared::graph::Graph;
 use crate::ids::NodeId;
 
@@ -62,8 +63,26 @@ impl Cycles {
         self.unstable_holders
     }
 
-    /// Returns the members that no cut frees, if it is a true cycle.
-    pub fn add(
+    /// Cuts the new cycles among these nodes. Returns each true cycle's members, and those of them
+    /// that no cut frees.
+    pub fn cut_all(
+        &mut self,
+        scheduler: &mut Scheduler,
+        graph: &mut Graph,
+        mut waiting: Vec<NodeId>,
+    ) -> Vec<(Vec<NodeId>, HashSet<NodeId>)> {
+        waiting.retain(|id| self.cycle_of(*id).is_none());
+        let mut true_cycles = Vec::new();
+        for members in find_cycles(graph, &waiting) {
+            let cut = cut(graph, &members);
+            if let Err(stuck) = self.add(scheduler, graph, &members, cut) {
+                true_cycles.push((members, stuck));
+            }
+        }
+        true_cycles
+    }
+
+    fn add(
         &mut self,
         scheduler: &mut Scheduler,
         graph: &mut Graph,

@@ -7,8 +7,10 @@ use resmon_model::{Kind, PROVIDER_TYPE_PREFIX, Pending, Urn};
 use resmon_problem::Problem;
 
 use crate::base::cx::Cx;
+use crate::base::scheduler::Signal;
 use crate::declared::aliases::former_urns;
 use crate::declared::declarations::Declarations;
+use crate::declared::graph::Graph;
 use crate::declared::intake;
 use crate::declared::needs::{Need, Via, needs_of};
 use crate::declared::node::{ResolvedOptions, Role};
@@ -16,11 +18,27 @@ use crate::expr::literals;
 use crate::ids::NodeId;
 use crate::program::{DefaultProvider, Registration, RegistrationKind};
 
-/// The node's parent has been admitted.
+/// The options of a node's parent.
+pub struct Inherited(ResolvedOptions);
+
+/// Fails with what to wait for, if the parent has yet to be admitted.
+pub fn inherit(graph: &Graph, id: NodeId) -> Result<Inherited, Signal> {
+    let Some(urn) = &graph[id].registration.parent else {
+        return Ok(Inherited(ResolvedOptions::default()));
+    };
+    match graph.find(urn) {
+        Some(parent) if parent.options.is_some() || parent.result.is_some() => {
+            Ok(Inherited(parent.options.clone().unwrap_or_default()))
+        }
+        _ => Err(Signal::Node(urn.clone())),
+    }
+}
+
 pub fn resolve_options(
     cx: &mut Cx,
     declared: &mut Declarations,
     id: NodeId,
+    Inherited(inherited): Inherited,
 ) -> Result<(), Problem> {
     let graph = &declared.graph;
     let registration = graph[id].registration.clone();
@@ -28,8 +46,6 @@ pub fn resolve_options(
     if let Some(stranger) = own.providers.iter().find(|urn| !urn.is_provider()) {
         return Err(Problem::NotAProvider(stranger.clone()));
     }
-    let parent = registration.parent.as_ref().and_then(|parent| graph.find(parent));
-    let inherited = parent.and_then(|parent| parent.options.clone()).unwrap_or_default();
     let mut options = ResolvedOptions {
         protect: own.protect.unwrap_or(inherited.protect),
         retain_on_delete: own.retain_on_delete.unwrap_or(inherited.retain_on_delete),

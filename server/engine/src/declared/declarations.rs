@@ -10,6 +10,7 @@ use resmon_problem::{Reason, Source};
 use crate::base::cx::Cx;
 use crate::base::failure::Fallible;
 use crate::base::rules::{Purpose, Rules};
+use crate::base::scheduler::Signal;
 use crate::declared::graph::Graph;
 use crate::declared::node::Impact;
 use crate::declared::program_status::{LeftOut, ProgramStatus};
@@ -107,11 +108,13 @@ impl Declarations {
         self.survey = Some(survey);
     }
 
-    /// Whoever asks waits for `Signal::Program`, and asks again if another came first.
-    pub fn request_side_pass(&mut self, purpose: Purpose) {
+    /// Returns the signal that a side pass has ended. It may be another, which was asked for first.
+    #[must_use]
+    pub fn request_side_pass(&mut self, purpose: Purpose) -> Signal {
         if self.side_pass == SidePass::None {
             self.side_pass = SidePass::Wanted(purpose);
         }
+        Signal::Program
     }
 
     pub fn certainty(&self) -> Certainty<'_> {

@@ -2,6 +2,7 @@
 //!
 //! An [`Approved`] is made nowhere else, and nothing is scheduled, replaced or deleted without one.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Kind, Object, Status, Urn};
@@ -32,9 +33,9 @@ pub trait DeleteStatus {
     fn has_failed(&self, entry: EntryId) -> bool;
 }
 
-/// Why someone wants an entry's object gone.
+/// Why an entry is to be removed.
 #[derive(Clone, Copy)]
-pub enum Ground<'a> {
+pub enum Ground {
     /// It is leaving, and the last pass has ended well.
     Last,
     /// It is leaving, and is to go ahead of creates.
@@ -49,15 +50,44 @@ pub enum Ground<'a> {
         node: NodeId,
         remade: bool,
     },
-    /// This node, whose entry it is, cannot be updated in place.
-    Replaced(NodeId),
-    /// Its node imports another object.
-    Displaced,
-    /// Its removal has found this under its id.
-    Found(&'a Object),
-    /// Its removal is about to call the provider.
-    Call(&'a Approved),
 }
+
+/// Why an entry is to become an old half.
+#[derive(Clone, Copy)]
+pub enum Replacement {
+    /// This node, whose entry it is, cannot be updated in place.
+    Of(NodeId),
+    /// Its node imports another object.
+    ByImport,
+}
+
+/// What a removal has found, which may stop it.
+#[derive(Clone, Copy)]
+pub enum Finding<'a> {
+    /// This, under the entry's id.
+    Object(&'a Object),
+    /// An entry that stays reads as the same object. The user may have said whether it is in the
+    /// same place.
+    Duplicate { other: &'a Entry, user_has_said: bool },
+    /// One reads alike, but has another id.
+    Lookalike(&'a Entry),
+}
+
+/// A removal is about to call the provider.
+#[derive(Clone, Copy)]
+pub struct Call<'a>(pub &'a Approved);
+
+/// Something to be judged, and what its approval allows.
+pub trait Request: Copy {
+    type Allows;
+
+    fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection>;
+}
+
+#[derive(Debug)]
+pub struct ToRemove;
+pub struct ToReplace;
+pub struct ToCall;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
@@ -67,6 +97,8 @@ pub enum Objection {
     ProtectedImport,
     Retained,
     Vetoed(Veto),
+    /// It may be the object of this protected entry, and a repair could not bring back what it held.
+    MayBeProtected(Urn),
 
     // Targets.
     LeftOut,
@@ -79,6 +111,8 @@ pub enum Objection {
     // The place.
     OtherPlace,
     Namesake,
+    /// Its object reads as that of this entry, whose place may or may not be another.
+    PlaceUnsettled(Urn),
 
     // Certainty that it is not wanted.
     Declared,
@@ -98,12 +132,13 @@ pub enum Objection {
 }
 
 #[must_use]
-#[derive(Clone, Debug)]
-pub struct Approved {
+#[derive(Debug)]
+pub struct Approved<Allows = ToRemove> {
     entry: Arc<Entry>,
+    allows: PhantomData<Allows>,
 }
 
-impl Approved {
+impl<Allows> Approved<Allows> {
     /// As it was when it was approved.
     pub fn entry(&self) -> &Arc<Entry> {
         &self.entry
@@ -115,32 +150,75 @@ impl Approved {
     }
 }
 
-pub fn approve(facts: Facts, entry: &Arc<Entry>, ground: Ground) -> Result<Approved, Objection> {
-    check(facts, entry, ground)?;
+pub fn approve<R: Request>(
+    facts: Facts,
+    entry: &Arc<Entry>,
+    request: R,
+) -> Result<Approved<R::Allows>, Objection> {
+    check(facts, entry, request)?;
     match facts.plan.omits_destroy(facts.rules, entry) {
         Some(plan) => Err(Objection::NotShown(plan)),
-        None => Ok(Approved { entry: entry.clone() }),
+        None => Ok(Approved { entry: entry.clone(), allows: PhantomData }),
     }
 }
 
 /// All of [`approve`] but the preview, for choosing what to ask for. What a preview did not show
 /// is not passed over: it stops the run.
-pub fn check(facts: Facts, entry: &Entry, ground: Ground) -> Result<(), Objection> {
-    match ground {
-        Ground::Last => last(facts, entry),
-        Ground::Early => early(facts, entry),
-        Ground::Marked => marked(facts, entry),
-        Ground::Awaited => awaited(facts, entry),
-        Ground::Conflict(node) => conflict(facts, entry, node),
-        Ground::MakesRoom { node, remade } => makes_room(facts, entry, node, remade),
-        Ground::Replaced(node) => replaced(facts, entry, node),
-        Ground::Displaced => unprotected(entry),
-        Ground::Found(object) => object_if(object.contradicts(&entry.object), Objection::Namesake),
-        Ground::Call(earlier) => {
-            unprotected(entry)?;
-            object_if(!earlier.deletes_object() || !deletes_object(entry), Objection::Retained)?;
-            object_if(facts.plan.only_forgets(entry), Objection::ShownAsForgotten)
+pub fn check(facts: Facts, entry: &Entry, request: impl Request) -> Result<(), Objection> {
+    request.judge(facts, entry)
+}
+
+impl Request for Ground {
+    type Allows = ToRemove;
+
+    fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
+        match self {
+            Self::Last => last(facts, entry),
+            Self::Early => early(facts, entry),
+            Self::Marked => marked(facts, entry),
+            Self::Awaited => awaited(facts, entry),
+            Self::Conflict(node) => conflict(facts, entry, node),
+            Self::MakesRoom { node, remade } => makes_room(facts, entry, node, remade),
         }
+    }
+}
+
+impl Request for Replacement {
+    type Allows = ToReplace;
+
+    fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
+        match self {
+            Self::Of(node) => replaced(facts, entry, node),
+            Self::ByImport => unprotected(entry),
+        }
+    }
+}
+
+impl Request for Finding<'_> {
+    type Allows = ();
+
+    fn judge(self, Facts { rules, journal, .. }: Facts, entry: &Entry) -> Result<(), Objection> {
+        match self {
+            Self::Object(found) => object_if(found.contradicts(&entry.object), Objection::Namesake),
+            Self::Duplicate { other, user_has_said } => {
+                let is_settled = user_has_said
+                    || rules.same_place(journal, other.edges.provider, entry.edges.provider);
+                object_if(!is_settled, Objection::PlaceUnsettled(other.urn.clone()))
+            }
+            Self::Lookalike(other) => {
+                object_if(other.options.protect, Objection::MayBeProtected(other.urn.clone()))
+            }
+        }
+    }
+}
+
+impl Request for Call<'_> {
+    type Allows = ToCall;
+
+    fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
+        unprotected(entry)?;
+        object_if(!self.0.deletes_object() || !deletes_object(entry), Objection::Retained)?;
+        object_if(facts.plan.only_forgets(entry), Objection::ShownAsForgotten)
     }
 }
 
@@ -295,12 +373,14 @@ impl<'a> Facts<'a> {
 impl Objection {
     /// For where the asker has nothing more particular to say.
     pub fn error(self, entry: &Entry) -> Diagnostic {
-        let urn = entry.urn.clone();
+        let (urn, old_half) = (entry.urn.clone(), entry.status == Status::Replaced);
         let problem = match self {
             Self::Protected => Problem::Protected(urn),
             Self::NotShown(plan) => Problem::NotPreviewed { urn, saved: plan == Bound::Saved },
             Self::ShownAsForgotten => Problem::PreviewedAsForgotten,
-            Self::Namesake => Problem::Namesake { urn, old_half: entry.status == Status::Replaced },
+            Self::Namesake => Problem::Namesake { urn, old_half },
+            Self::PlaceUnsettled(other) => Problem::DuplicateElsewhere(other),
+            Self::MayBeProtected(other) => Problem::DuplicateProtected { urn, old_half, other },
             _ => Problem::DeleteNotApproved,
         };
         problem.error().about(&entry.urn)

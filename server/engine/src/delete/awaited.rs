@@ -48,7 +48,7 @@ pub fn choose(facts: Facts, inputs: &Properties) -> Result<Choice, Diagnostic> {
     for entry in with_users(facts, &targets)? {
         let ground = if is_target.contains(&entry.id) { Ground::Awaited } else { Ground::Early };
         let approved = approve(facts, &entry, ground).map_err(|it| it.error(&entry))?;
-        batch.push((approved, Cause::new(Timing::Early, Reason::Awaited)));
+        batch.push((approved, Cause::new(Timing::OnDemand, Reason::Awaited)));
     }
     Ok(Choice::Delete(batch, ids))
 }

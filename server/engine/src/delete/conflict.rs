@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use regex::Regex;
 use resmon_model::call::{Obstacle, ProviderError, Refusal, SideEffect};
-use resmon_model::{Entry, EntryId, Properties, Urn, Value};
+use resmon_model::error_text::{quoted_inputs, without_names};
+use resmon_model::{Entry, EntryId, Properties, Urn};
 use resmon_problem::{Diagnostic, Exemption, Problem, Reason};
 
 use crate::declared::declarations::Certainty;
@@ -37,11 +38,7 @@ pub fn is_conflict(patterns: &[Regex], urn: &Urn, error: &ProviderError) -> bool
         _ => {}
     }
     let matches = |text: &str| patterns.iter().any(|it| it.is_match(text));
-    // A resource called "quota" must not turn each of its errors into a conflict.
-    let short_type = urn.type_token().rsplit(':').next().unwrap_or_default();
-    let names = [urn.as_str(), urn.type_token(), short_type, urn.name()];
-    let misleading = names.into_iter().filter(|name| matches(name));
-    matches(&misleading.fold(error.message.clone(), |text, name| text.replace(name, "")))
+    matches(&without_names(&error.message, urn, matches))
 }
 
 /// What a create remembers between its attempts.
@@ -126,7 +123,7 @@ impl Conflict {
             chosen = nearest_candidates(facts, node)?;
         }
         if !chosen.is_empty() {
-            let cause = Cause::new(Timing::Early, Reason::InTheWayOf(graph[node].label()));
+            let cause = Cause::new(Timing::OnDemand, Reason::InTheWayOf(graph[node].label()));
             let roots = chosen.into_iter().map(|id| (id, cause.clone())).collect();
             return Ok(self.delete(roots, is_certain));
         }
@@ -180,25 +177,7 @@ impl Conflict {
 
     /// If a name is taken, the texts among `inputs` that the error has as whole words.
     fn quoted(&self, inputs: &Properties) -> BTreeSet<String> {
-        let (message, mut quoted) = (self.message.to_lowercase(), BTreeSet::new());
-        let is_edge =
-            |next: Option<char>| !next.is_some_and(|c| c.is_alphanumeric() || "-_".contains(c));
-        let is_quoted = |text: &str| {
-            let whole = |(at, _): (usize, &str)| {
-                is_edge(message[..at].chars().next_back())
-                    && is_edge(message[at + text.len()..].chars().next())
-            };
-            self.name_taken && !text.is_empty() && message.match_indices(text).any(whole)
-        };
-        for input in inputs.values() {
-            input.any(&mut |part| {
-                if let Value::String(text) = part {
-                    quoted.extend(Some(text.to_lowercase()).filter(|text| is_quoted(text)));
-                }
-                false
-            });
-        }
-        quoted
+        if self.name_taken { quoted_inputs(&self.message, inputs) } else { BTreeSet::new() }
     }
 }
 

@@ -98,7 +98,7 @@ impl DeleteFirst {
             let is_bound = edges.provider.iter().chain(&edges.deleted_with).any(is_going);
             let has_inputs = matches!(entry.kind, Kind::Managed | Kind::Provider);
             if deletes.is_scheduled(id) || is_leaving_with_users(facts, &entry) {
-                let cause = Cause::new(Timing::Early, Reason::Uses(used.urn.clone()));
+                let cause = Cause::new(Timing::OnDemand, Reason::Uses(used.urn.clone()));
                 self.add(facts.journal, entry, cause);
             } else if self.rule == Rule::Conflict {
                 if is_bound {

@@ -10,13 +10,13 @@ use crate::base::failure::{Failure, Fallible};
 use crate::base::response::Response;
 use crate::base::scheduler::{Signal, Task};
 use crate::declared::declarations::Declarations;
-use crate::delete::duplicates::LastLook;
-use crate::delete::execute;
+use crate::delete::last_look::LastLook;
 use crate::delete::order::{Turn, take_turn};
 use crate::delete::read_back::ReadBack;
 use crate::delete::removals::Removals;
 use crate::delete::state::{Next, RemovalState};
 use crate::delete::unlink::Unlinker;
+use crate::delete::{events, execute, hints};
 use crate::event::Step;
 use crate::reading::places::Places;
 use crate::reading::readings::Readings;
@@ -36,9 +36,12 @@ impl RemovalDriver<'_> {
         let Some(entry) = self.cx.journal.entry(self.id).cloned() else { return };
         let next = match take_turn(self.cx, self.removals, &entry) {
             Turn::NotYet => return,
-            Turn::Begin => self.begin(entry),
+            Turn::Begin => {
+                self.removals.set_state(self.id, RemovalState::Running);
+                self.begin(entry)
+            }
             Turn::WentWithOwner => {
-                let step = self.removals.step(self.cx, self.declared, &entry);
+                let step = events::delete_step(self.cx, self.declared, self.removals, &entry);
                 self.cx.report.done(Step { reason: Reason::DeletedWithOwner, ..step });
                 self.removals.deleted_with_owner(self.id);
                 Ok(Next::Remove(entry))
@@ -47,7 +50,7 @@ impl RemovalDriver<'_> {
         self.go_on(next);
     }
 
-    pub fn on_unlink_turn(&mut self) {
+    pub fn on_resume(&mut self) {
         self.removals.set_state(self.id, RemovalState::Running);
         self.go_on(Ok(Next::Unlink));
     }
@@ -71,7 +74,7 @@ impl RemovalDriver<'_> {
             return Ok(Next::Remove(entry));
         }
         if was_half_replaced || matches!(entry.kind, Kind::Component | Kind::Provider) {
-            let step = removals.step(cx, declared, &entry);
+            let step = events::delete_step(cx, declared, removals, &entry);
             cx.report.done(step);
         } else {
             let reason = match (entry.kind, is_vacant) {
@@ -79,7 +82,7 @@ impl RemovalDriver<'_> {
                 (_, true) => Reason::AlreadyGone,
                 (_, false) => Reason::Retained,
             };
-            removals.report_forgotten(cx, declared, &entry, reason);
+            events::report_forgotten(cx, declared, removals, &entry, reason);
         }
         Ok(Next::Remove(entry))
     }
@@ -126,7 +129,7 @@ impl RemovalDriver<'_> {
             }
 
             AwaitingDependents(_)
-            | AwaitingOwner(_)
+            | GoingWith(_)
             | AwaitingSignal(_)
             | AwaitingHolder(_)
             | Running
@@ -163,14 +166,14 @@ impl RemovalDriver<'_> {
         if !self.read_back.read_baselines(self.cx, self.removals, entry) {
             return Next::Unlink;
         }
-        self.cx.scheduler.wait(Signal::Baselines, Task::Unlink(self.id));
+        self.cx.scheduler.wait(Signal::Baselines, Task::ResumeRemoval(self.id));
         Next::Wait(RemovalState::AwaitingSignal(Signal::Baselines))
     }
 
     fn fail(&mut self, failure: Failure) {
         if let Some((error, entry)) = failure.into_diagnostic().zip(self.cx.journal.entry(self.id))
         {
-            let error = execute::with_hints(self.cx, self.declared, self.removals, entry, error);
+            let error = hints::with_hints(self.cx, self.declared, self.removals, entry, error);
             self.cx.fail(error);
         }
         self.removals.fail(self.cx, self.id);

@@ -88,7 +88,7 @@ fn choose(facts: Facts, dropped: &[Arc<Entry>]) -> Result<Batch, Diagnostic> {
             (Ground::Early, Reason::UsesEarlyDelete)
         };
         let approved = approve(facts, entry, ground).map_err(|it| it.error(entry))?;
-        batch.push((approved, Cause::new(Timing::First, reason)));
+        batch.push((approved, Cause::new(Timing::BeforeCreates, reason)));
     }
     Ok(batch)
 }

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Delete, ProviderError, Request, SideEffect};
-use resmon_model::{Entry, EntryId, Intent, Object, Operation, Status};
-use resmon_problem::{Diagnostic, Hint, Problem, Reason};
+use resmon_model::{Entry, EntryId, Intent, Object, Operation};
+use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
 use crate::base::dispatcher::Command;
 use crate::base::failure::{Failure, Fallible};
-use crate::base::providers::expired_credentials;
 use crate::base::response::ReplyTo;
 use crate::declared::declarations::Declarations;
-use crate::delete::approve::{Approved, DeleteStatus, Facts, Ground, approve};
+use crate::delete::approve::{Approved, Call, Facts, ToCall, approve};
+use crate::delete::events;
 use crate::delete::likeness::leaving_duplicate;
-use crate::delete::order::{await_owner, leaving_owner, with_owned};
+use crate::delete::order::{go_with, leaving_owner};
 use crate::delete::removals::Removals;
 use crate::delete::state::{Next, RemovalState};
 use crate::event::{Action, Step};
@@ -28,12 +28,11 @@ pub fn begin(
     id: EntryId,
 ) -> Fallible<Next> {
     if let Some(owner) = leaving_owner(&cx.journal, removals, id) {
-        return Ok(Next::Wait(await_owner(&mut cx.scheduler, id, owner)));
+        return Ok(Next::Wait(go_with(&mut cx.scheduler, id, owner)));
     }
     let (entry, removal) = cx.journal.entry(id).zip(removals.get(id)).ok_or(Failure::Skipped)?;
-    let approved =
-        approve(Facts::new(cx, declared, removals), entry, Ground::Call(&removal.approved))
-            .map_err(|objection| objection.error(entry))?;
+    let approved = approve(Facts::new(cx, declared, removals), entry, Call(&removal.approved))
+        .map_err(|objection| objection.error(entry))?;
     send(cx, declared, removals, approved)
 }
 
@@ -41,7 +40,7 @@ fn send(
     cx: &mut Cx,
     declared: &Declarations,
     removals: &mut Removals,
-    approved: Approved,
+    approved: Approved<ToCall>,
 ) -> Fallible<Next> {
     let entry = approved.entry();
     let (urn, prior) = (entry.urn.clone(), entry.object.clone());
@@ -51,7 +50,7 @@ fn send(
         hooks: entry.options.hooks.clone(),
         entry: entry.id,
         intent: INTENT,
-        step: removals.step(cx, declared, entry),
+        step: events::delete_step(cx, declared, removals, entry),
     };
     removals.lock(&mut cx.scheduler, entry.id);
     let step = cx.calls().command(ReplyTo::Removal(entry.id), command);
@@ -115,33 +114,4 @@ fn conclude(
     result?;
     removals.deleted_by_call(cx, declared, &entry);
     Ok(Next::Remove(entry))
-}
-
-/// Adds the ways out of a failed removal to its error.
-pub fn with_hints(
-    cx: &Cx,
-    declared: &Declarations,
-    removals: &Removals,
-    entry: &Entry,
-    mut error: Diagnostic,
-) -> Diagnostic {
-    let going = with_owned(&cx.journal, removals, entry.id).into_iter();
-    let mut users = going.flat_map(|id| cx.journal.dependents(id));
-    if users.any(|user| !removals.was_deleted(user) && !removals.is_scheduled(user)) {
-        error.hints.push(Hint::StillInUse(entry.urn.clone()));
-    }
-    if removals.get(entry.id).is_some_and(|removal| removal.has_late_user) {
-        error.hints.push(Hint::UserIsLeavingToo);
-    }
-    let provider = cx.journal.provider_of(entry);
-    if let Some(old) = provider.filter(|it| it.status == Status::Replaced) {
-        error.hints.push(Hint::InOldPlace(old.urn.clone()));
-    }
-    let has_fresh_settings = cx.rules.options().run_program
-        || entry.edges.provider.is_some_and(|it| declared.graph.is_claimed(it));
-    if !has_fresh_settings && error.hints.is_empty() {
-        error.hints.push(expired_credentials(provider));
-    }
-    error.urn.get_or_insert_with(|| entry.urn.clone());
-    error
 }

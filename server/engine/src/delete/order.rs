@@ -22,7 +22,7 @@ pub(super) enum Turn {
 pub(super) fn take_turn(cx: &mut Cx, removals: &mut Removals, entry: &Entry) -> Turn {
     let id = entry.id;
     let owner = match removals.state(id) {
-        Some(RemovalState::AwaitingOwner(owner)) => Some(*owner),
+        Some(RemovalState::GoingWith(owner)) => Some(*owner),
         Some(RemovalState::AwaitingDependents(_)) if !cx.halt.is_halted() => None,
         _ => return Turn::NotYet,
     };
@@ -40,11 +40,10 @@ pub(super) fn take_turn(cx: &mut Cx, removals: &mut Removals, entry: &Entry) -> 
     } else if let Some(blocker) = next_blocker(&cx.journal, removals, entry) {
         follow(cx, removals, id, blocker);
     } else if !entry.owns_object()
-        && let Some(user) =
-            cx.journal.dependents(id).find(|it| awaited_owner(removals, *it).is_some())
+        && let Some(user) = cx.journal.dependents(id).find(|it| goes_with(removals, *it).is_some())
     {
         // A provider has to outlast its resources' entries, in case their owner stays.
-        let state = await_owner(&mut cx.scheduler, id, user);
+        let state = go_with(&mut cx.scheduler, id, user);
         removals.set_state(id, state);
     } else {
         return Turn::Begin;
@@ -63,15 +62,14 @@ fn follow(cx: &mut Cx, removals: &mut Removals, id: EntryId, other: EntryId) {
     }
 }
 
+/// The list of blockers is kept between turns, so that each dependent is looked at about once.
 fn next_blocker(journal: &Journal, removals: &mut Removals, entry: &Entry) -> Option<EntryId> {
-    let is_patient = entry.owns_object() && !removals.get(entry.id)?.overtakes;
-    let RemovalState::AwaitingDependents(mut blockers) =
-        removals.set_state(entry.id, RemovalState::Running)?
-    else {
-        return None;
-    };
+    let removal = removals.get_mut(entry.id)?;
+    let is_patient = entry.owns_object() && !removal.overtakes;
+    let RemovalState::AwaitingDependents(blockers) = &mut removal.state else { return None };
+    let mut blockers = std::mem::take(blockers);
     let blocks = |dependent: &EntryId| match removals.state(*dependent) {
-        Some(RemovalState::AwaitingOwner(owner)) => is_patient && *owner != entry.id,
+        Some(RemovalState::GoingWith(owner)) => is_patient && *owner != entry.id,
         state => state.is_some(),
     };
     while blockers.pop_if(|blocker| !blocks(blocker)).is_some() {}
@@ -83,10 +81,10 @@ fn next_blocker(journal: &Journal, removals: &mut Removals, entry: &Entry) -> Op
     Some(blocker)
 }
 
-pub(super) fn await_owner(scheduler: &mut Scheduler, id: EntryId, owner: EntryId) -> RemovalState {
+pub(super) fn go_with(scheduler: &mut Scheduler, id: EntryId, owner: EntryId) -> RemovalState {
     scheduler.wake(&Signal::Entry(id));
     scheduler.wait(Signal::Entry(owner), Task::Removal(id));
-    RemovalState::AwaitingOwner(owner)
+    RemovalState::GoingWith(owner)
 }
 
 fn start_over(scheduler: &mut Scheduler, removals: &mut Removals, id: EntryId) {
@@ -99,7 +97,7 @@ pub(super) fn delete_alone(scheduler: &mut Scheduler, removals: &mut Removals, i
     if let Some(removal) = removals.get_mut(id) {
         removal.goes_alone = true;
     }
-    if awaited_owner(removals, id).is_some() {
+    if goes_with(removals, id).is_some() {
         start_over(scheduler, removals, id);
     }
 }
@@ -111,7 +109,7 @@ pub fn overtake(scheduler: &mut Scheduler, removals: &mut Removals) -> bool {
     for (id, removal) in removals.iter().filter(|(_, removal)| !removal.overtakes) {
         if let RemovalState::AwaitingDependents(blockers) = &removal.state
             && let Some(&blocker) = blockers.last()
-            && awaited_owner(removals, blocker).is_some()
+            && goes_with(removals, blocker).is_some()
         {
             stuck.push((id, blocker));
         }
@@ -140,24 +138,24 @@ pub(super) fn leaving_owner(
     takes_it.then_some(owner.id)
 }
 
-fn awaited_owner(removals: &Removals, id: EntryId) -> Option<EntryId> {
+fn goes_with(removals: &Removals, id: EntryId) -> Option<EntryId> {
     match removals.state(id)? {
-        RemovalState::AwaitingOwner(owner) => Some(*owner),
+        RemovalState::GoingWith(owner) => Some(*owner),
         _ => None,
     }
 }
 
 /// The entry whose delete this one is left to, then that one's owner, and so on.
-pub(super) fn awaited_owners(removals: &Removals, id: EntryId) -> impl Iterator<Item = EntryId> {
-    std::iter::successors(awaited_owner(removals, id), |id| awaited_owner(removals, *id))
+pub(super) fn chain_of_owners(removals: &Removals, id: EntryId) -> impl Iterator<Item = EntryId> {
+    std::iter::successors(goes_with(removals, id), |id| goes_with(removals, *id))
 }
 
 /// Whether the entry's object has gone with an owner, though the entry is still on record.
 pub(super) fn has_gone_with_owner(removals: &Removals, id: EntryId) -> bool {
-    awaited_owners(removals, id).any(|it| removals.was_deleted(it) && removals.state(it).is_none())
+    chain_of_owners(removals, id).any(|it| removals.was_deleted(it) && removals.state(it).is_none())
 }
 
 /// The entry, and the dependents that are left to its delete or to another's.
 pub(super) fn with_owned(journal: &Journal, removals: &Removals, id: EntryId) -> Vec<EntryId> {
-    journal.with_dependents([id], |it| awaited_owner(removals, it.id).is_some())
+    journal.with_dependents([id], |it| goes_with(removals, it.id).is_some())
 }

@@ -12,7 +12,7 @@ use crate::declared::node::Node;
 use crate::delete::approve::{Approved, DeleteStatus};
 use crate::delete::barrier::{CreateBarrier, Hold};
 use crate::delete::state::RemovalState;
-use crate::event::{Action, PropertyChange, Step};
+use crate::event::PropertyChange;
 use crate::ids::NodeId;
 
 /// Entries to remove together. Whatever uses one of them is among them, or has been dealt with.
@@ -29,9 +29,9 @@ pub struct Cause {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timing {
     /// Ahead of every create.
-    First,
+    BeforeCreates,
     /// Ahead of whatever waits for it.
-    Early,
+    OnDemand,
     /// After the last pass.
     Last,
 }
@@ -42,7 +42,7 @@ impl Cause {
     }
 
     pub fn remade(reason: Reason, changes: Vec<PropertyChange>) -> Self {
-        Self { reason, timing: Timing::Early, replacement: Some(changes) }
+        Self { reason, timing: Timing::OnDemand, replacement: Some(changes) }
     }
 }
 
@@ -112,7 +112,7 @@ impl Removals {
             if self.is_scheduled(id) || self.has_failed(id) {
                 continue;
             }
-            if cause.timing == Timing::First {
+            if cause.timing == Timing::BeforeCreates {
                 self.barrier.hold(Hold::Removal(id));
             }
             let removal = Removal {
@@ -242,35 +242,11 @@ impl Removals {
     }
 
     /// Whether the resource is expected to be created again.
-    fn has_successor(&self, declared: &Declarations, entry: &Entry) -> bool {
+    pub(super) fn has_successor(&self, declared: &Declarations, entry: &Entry) -> bool {
         let Some(Removal { cause, .. }) = self.get(entry.id) else { return false };
         cause.timing != Timing::Last
             && entry.status != Status::Replaced
             && (cause.replacement.is_some() || declared.is_declared(entry))
-    }
-
-    /// The step of an entry's delete.
-    pub(super) fn step(&self, cx: &mut Cx, declared: &Declarations, entry: &Entry) -> Step {
-        let reason = self.get(entry.id).map(|it| it.cause.reason.clone()).unwrap_or_default();
-        let is_old_half = match entry.status {
-            Status::Replaced => {
-                cx.journal.current(&entry.urn).is_some_and(|new| cx.rules.entry_is_new(new))
-            }
-            _ => self.has_successor(declared, entry),
-        };
-        let action = if is_old_half { Action::DeleteReplaced } else { Action::Delete };
-        Step { early: self.goes_early(entry.id), ..cx.step_on(entry, action, reason) }
-    }
-
-    pub(super) fn report_forgotten(
-        &self,
-        cx: &mut Cx,
-        declared: &Declarations,
-        entry: &Entry,
-        reason: Reason,
-    ) {
-        let step = Step { action: Action::Forget, reason, ..self.step(cx, declared, entry) };
-        cx.report.done(step);
     }
 
     pub(super) fn deleted_with_owner(&mut self, id: EntryId) {

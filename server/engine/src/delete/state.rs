@@ -15,8 +15,9 @@ use crate::event::Step;
 pub enum RemovalState {
     /// With those that it has yet to look at.
     AwaitingDependents(Vec<EntryId>),
-    /// It needs no call of its own, and stays on record until that entry is gone.
-    AwaitingOwner(EntryId),
+    /// It needs no call of its own, and stays on record until that entry is gone. That is its
+    /// owner or, for a provider or component, a dependent that goes with an owner.
+    GoingWith(EntryId),
     /// It is having its turn.
     Running,
 

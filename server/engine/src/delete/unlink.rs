@@ -16,7 +16,7 @@ use crate::base::update::Revision;
 use crate::declared::declarations::Declarations;
 use crate::delete::approve::DeleteStatus;
 use crate::delete::order::{
-    awaited_owners, delete_alone, has_gone_with_owner, leaving_owner, with_owned,
+    chain_of_owners, delete_alone, has_gone_with_owner, leaving_owner, with_owned,
 };
 use crate::delete::removals::Removals;
 use crate::delete::state::{Next, RemovalState, Unlink};
@@ -46,12 +46,12 @@ impl Unlinker<'_> {
             holder.id != source
                 && holder.owns_object()
                 && !has_gone_with_owner(removals, holder.id)
-                && awaited_owners(removals, holder.id).all(|owner| owner != source)
+                && chain_of_owners(removals, holder.id).all(|owner| owner != source)
         };
         let holder = journal.holders(source).filter_map(|id| journal.entry(id)).find(stays_behind);
         // An object cannot be updated while a delete that takes it along is under way.
         let involved = if let Some(holder) = holder {
-            awaited_owners(removals, holder.id).chain([holder.id]).collect()
+            chain_of_owners(removals, holder.id).chain([holder.id]).collect()
         } else if leaving_owner(journal, removals, source).is_some() {
             vec![source]
         } else {
@@ -234,12 +234,12 @@ impl Unlinker<'_> {
 
     fn delete_holder_first(&mut self, holder: EntryId) -> Next {
         delete_alone(&mut self.cx.scheduler, self.removals, holder);
-        self.cx.scheduler.wait(Signal::Entry(holder), Task::Unlink(self.source));
+        self.cx.scheduler.wait(Signal::Entry(holder), Task::ResumeRemoval(self.source));
         Next::Wait(RemovalState::AwaitingHolder(holder))
     }
 
     fn wait(&mut self, signal: Signal) -> Next {
-        self.cx.scheduler.wait(signal.clone(), Task::Unlink(self.source));
+        self.cx.scheduler.wait(signal.clone(), Task::ResumeRemoval(self.source));
         Next::Wait(RemovalState::AwaitingSignal(signal))
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use resmon_model::{Properties, State};
 use resmon_problem::Changed;
 
+use crate::base::cx::Cx;
 use crate::findings::{Applied, Findings};
 use crate::plan::Plan;
 
@@ -35,4 +36,22 @@ pub enum Repeat {
     NotStable,
     /// A delete has harmed something that stays.
     Repair,
+}
+
+impl Repeat {
+    /// Once every node has had its step.
+    pub(super) fn after_steps(
+        Cx { rules, report, .. }: &Cx,
+        has_stale_answers: bool,
+    ) -> Option<Self> {
+        if !rules.has_program() || report.has_error() {
+            None
+        } else if has_stale_answers {
+            Some(Self::StaleAnswers)
+        } else if rules.options().until_stable && !rules.is_dry() && !report.changed.is_empty() {
+            Some(Self::NotStable)
+        } else {
+            None
+        }
+    }
 }

@@ -171,7 +171,8 @@ impl Pass {
 
     pub fn waits(&self) -> Vec<Wait> {
         let Self { cx, declared, steps, cycles, removals, .. } = self;
-        Waits { journal: &cx.journal, graph: &declared.graph, steps, cycles, removals }.all()
+        let (journal, scheduler, graph) = (&cx.journal, &cx.scheduler, &declared.graph);
+        Waits { journal, scheduler, graph, steps, cycles, removals }.all()
     }
 
     pub(super) fn run(&mut self, task: Task) {
@@ -181,7 +182,7 @@ impl Pass {
             Task::Relink(id) => self.step(id).on_relink_turn(),
             Task::ResolveConflict(id) => self.step(id).on_conflict_turn(),
             Task::Removal(id) => self.removal(id).on_turn(),
-            Task::Unlink(id) => self.removal(id).on_unlink_turn(),
+            Task::ResumeRemoval(id) => self.removal(id).on_resume(),
             Task::Reading(ticket) => {
                 let Self { cx, declared, readings, places, .. } = self;
                 let delivery = readings.resume(cx, declared, &mut places.presence, ticket);

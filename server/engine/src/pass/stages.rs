@@ -8,8 +8,6 @@ use resmon_problem::{Diagnostic, Problem};
 use crate::base::halt::Halt;
 use crate::base::rules::Purpose;
 use crate::base::scheduler::{Signal, Task};
-use crate::cycles::cut::cut;
-use crate::cycles::find::find_cycles;
 use crate::declared::declarations::SidePass;
 use crate::declared::program_status::Activity;
 use crate::declared::{intake, missing, survey};
@@ -69,7 +67,7 @@ impl Pass {
     /// 3. let a removal overtake the `deleted_with` entries that it waits for;
     /// 4. wake what has waited for all else to stop, such as a conflict;
     /// 5. fail the nodes that wait for something unregistered;
-    /// 6. end the stage, which fails if any node is left.
+    /// 6. end the stage, which fails if any node or removal is left.
     fn get_further(&mut self) -> bool {
         let (is_halted, program) = (self.cx.halt.is_halted(), &self.declared.program);
         let is_declaring = self.stage == Stage::Declaring && !is_halted;
@@ -115,6 +113,7 @@ impl Pass {
             Stage::Declaring => self.end_declaring(),
             Stage::Matching => self.end_survey().map(|()| Stage::Over),
             Stage::Deleting => {
+                self.check_nothing_waits()?;
                 self.read_back.begin(&mut self.cx);
                 Ok(Stage::ReadingBack)
             }
@@ -172,14 +171,11 @@ impl Pass {
             self.fail_hopeless_waits();
         }
         if !self.cx.halt.is_halted() {
-            let mut waiting = self.steps.unstarted(&self.declared.graph);
-            waiting.retain(|id| self.cycles.cycle_of(*id).is_none());
-            for members in find_cycles(&mut self.declared.graph, &waiting) {
-                let graph = &mut self.declared.graph;
-                let cut = cut(graph, &members);
-                if let Err(stuck) = self.cycles.add(&mut self.cx.scheduler, graph, &members, cut) {
-                    self.deadlocked(members, &stuck);
-                }
+            let waiting = self.steps.unstarted(&self.declared.graph);
+            let Self { cx, declared, cycles, .. } = self;
+            for (members, stuck) in cycles.cut_all(&mut cx.scheduler, &mut declared.graph, waiting)
+            {
+                self.deadlocked(members, &stuck);
             }
         }
         self.declared.program.analysed = true;
@@ -227,22 +223,18 @@ impl Pass {
             Goal::Destroy => {}
             Goal::Refresh | Goal::Import(_) | Goal::Adopt { .. } => return Ok(Stage::Over),
         }
-        let has_stale_answers = cycles.take_stale_answers();
-        if cx.rules.has_program() && !cx.report.has_error() {
-            if has_stale_answers {
-                self.repeat = Some(Repeat::StaleAnswers);
-            } else if cx.rules.options().until_stable
-                && !cx.rules.is_dry()
-                && !cx.report.changed.is_empty()
-            {
-                self.repeat = Some(Repeat::NotStable);
-            }
-        }
+        self.repeat = Repeat::after_steps(cx, cycles.take_stale_answers());
         if self.repeat.is_some() {
             return Ok(Stage::Over);
         }
         missing::report_unseen(cx, declared);
         last::schedule(cx, declared, removals).map(|()| Stage::Deleting)
+    }
+
+    fn check_nothing_waits(&self) -> Result<(), Diagnostic> {
+        let waits = self.waits();
+        let Some(first) = waits.first().map(|wait| wait.who.clone()) else { return Ok(()) };
+        Err(Problem::Stuck { first, waits }.error())
     }
 
     fn begin_matching(&mut self) -> Result<(), Diagnostic> {

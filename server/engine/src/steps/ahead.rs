@@ -10,7 +10,7 @@ use crate::base::question::{Prior, Question};
 use crate::base::response::ReplyTo;
 use crate::base::scheduler::Signal;
 use crate::cycles::rounds::Cycles;
-use crate::delete::approve::{DeleteStatus, Ground, check};
+use crate::delete::approve::{DeleteStatus, Replacement, check};
 use crate::diff::Verdict;
 use crate::evaluate::Assume;
 use crate::ids::NodeId;
@@ -104,7 +104,7 @@ pub fn assess_triggers(
             continue;
         };
         // Nothing is replaced for the sake of a replacement that would be refused.
-        if check(attempt.facts(), &theirs, Ground::Replaced(trigger)).is_err() {
+        if check(attempt.facts(), &theirs, Replacement::Of(trigger)).is_err() {
             continue;
         }
         if let Some(reason) =

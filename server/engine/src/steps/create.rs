@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Create, Made, ProviderError, Request, SideEffect};
+use resmon_model::call::{Create, Made, Request, SideEffect};
 use resmon_model::conventions::{loosely_overlap, provider_outputs};
 use resmon_model::{Entry, Kind, Object, Properties, Status};
 use resmon_problem::{Problem, Reason};
@@ -19,17 +19,16 @@ use crate::base::update::mark_unfinished;
 use crate::cycles::links::has_lost_start;
 use crate::delete::conflict::is_conflict;
 use crate::diff::{Verdict, describe};
-use crate::doubts::{self, Doubts, import_request, intent_to_create};
+use crate::doubts::{Doubts, intent_to_create};
 use crate::evaluate::Assume;
 use crate::event::{Action, Step, StepStatus};
 use crate::reading::places::Places;
-use crate::reading::readings::Readings;
 use crate::secrets::storable;
 use crate::seed;
 use crate::steps::attempt::Attempt;
 use crate::steps::desired::Desired;
-use crate::steps::make_room;
-use crate::steps::state::{Adoption, Asked, Creation, Flow, Next, Origin, Why};
+use crate::steps::state::{Asked, Creation, Flow, Next, Why};
+use crate::steps::{adopt, make_room};
 
 /// For a node with no live object.
 pub fn create_new(attempt: &mut Attempt, doubts: &Doubts, desired: Box<Desired>) -> Flow {
@@ -261,7 +260,7 @@ pub fn on_created(
             SideEffect::Nothing | SideEffect::Refused(_) => {
                 // The first attempt may be what is in the way, so that is never a reason to delete.
                 if doubts.has(&draft.urn) {
-                    return look_for_first_attempt(attempt, doubts, &draft, closing, error);
+                    return adopt::look_up(attempt, doubts, &draft, closing, error);
                 }
                 if is_conflict(&attempt.cx.rules.options().conflict_patterns, &draft.urn, &error) {
                     return make_room::on_conflict(attempt, &draft, closing, error);
@@ -285,51 +284,4 @@ fn record(attempt: &mut Attempt, doubts: &mut Doubts, mut entry: Entry, made: Ma
         doubts.created(attempt.cx, &entry);
     }
     attempt.install(entry);
-}
-
-/// No one else can have chosen a generated name, so an object that has it is ours.
-fn look_for_first_attempt(
-    attempt: &mut Attempt,
-    doubts: &mut Doubts,
-    draft: &Entry,
-    closing: Step,
-    error: ProviderError,
-) -> Flow {
-    let is_taken = is_conflict(&attempt.cx.rules.options().conflict_patterns, &draft.urn, &error);
-    let error = doubts.failed_again(draft, error.message);
-    let name = match draft.names.values().next() {
-        Some(name) if is_taken && draft.names.len() == 1 => name.clone(),
-        _ => {
-            attempt.cx.report.step(closing, StepStatus::Failed);
-            return Err(error.into());
-        }
-    };
-    // The object has the inputs of the create that made it, and uses what those name.
-    let first = doubts.draft(&attempt.cx.journal, &draft.urn).map_or(draft, |it| it);
-    let Entry { object, mut edges, links, .. } = first.clone();
-    (edges.provider, edges.parent) = (draft.edges.provider, draft.edges.parent);
-    let draft = Entry { object, edges, links, ..draft.clone() };
-    let question = Question::plain(attempt.provider()?, import_request(&draft, name));
-    attempt.ask(question, Asked::Adopting(Box::new(Adoption { draft, step: closing, error })))
-}
-
-pub fn on_first_attempt_found(
-    attempt: &mut Attempt,
-    doubts: &mut Doubts,
-    readings: &mut Readings,
-    Adoption { draft, step: closing, error }: Adoption,
-    found: Fallible<Option<Object>>,
-) -> Flow {
-    let Ok(Some(found @ Object { id: Some(_), .. })) = found else {
-        attempt.cx.report.step(closing, StepStatus::Failed);
-        return Err(error.into());
-    };
-    doubts.settle(&mut attempt.cx.journal, &draft.urn);
-    let entry = doubts::adopt(&mut attempt.cx.journal, &draft, found);
-    readings.mark_read(entry.id);
-    attempt.cx.plan.surprises.adopted.insert(entry.id);
-    attempt.install(entry);
-    attempt.cx.report.done(Step { reason: Reason::EarlierRunCreatedIt, ..closing });
-    attempt.record.earlier.origin = Origin::Adopted;
-    Ok(Next::Restart)
 }

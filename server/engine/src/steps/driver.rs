@@ -8,7 +8,7 @@ use crate::base::response::Response;
 use crate::base::scheduler::{Signal, Task};
 use crate::cycles::rounds::Cycles;
 use crate::cycles::slots::{Filling, Slots};
-use crate::declared::admit;
+use crate::declared::admit::{self, Inherited};
 use crate::declared::declarations::Declarations;
 use crate::declared::needs::{Need, Via};
 use crate::declared::node::{Impact, Outputs, Role};
@@ -27,7 +27,7 @@ use crate::steps::state::{Asked, Flow, Interruption, Next, StepState};
 use crate::steps::table::Steps;
 use crate::steps::waits::{Needs, check_needs};
 use crate::steps::{
-    ahead, create, existing, gone, harmed, import, make_room, prepare, relink, simple,
+    adopt, ahead, create, existing, gone, harmed, import, make_room, prepare, relink, simple,
 };
 
 pub struct StepDriver<'a> {
@@ -49,10 +49,11 @@ impl StepDriver<'_> {
     pub fn on_turn(&mut self) {
         let id = self.id;
         if let StepState::AwaitingParent = self.steps.state(id) {
-            if let Some(parent) = self.unadmitted_parent() {
-                return self.cx.scheduler.wait(Signal::Node(parent), Task::Step(id));
-            }
-            if let Err(problem) = self.admit() {
+            let inherited = match admit::inherit(&self.declared.graph, id) {
+                Ok(inherited) => inherited,
+                Err(signal) => return self.cx.scheduler.wait(signal, Task::Step(id)),
+            };
+            if let Err(problem) = self.admit(inherited) {
                 return self.fail(Some(problem.error()));
             }
         }
@@ -120,18 +121,9 @@ impl StepDriver<'_> {
         matches!(self.steps.state(self.id), StepState::Asking(_))
     }
 
-    fn unadmitted_parent(&self) -> Option<Urn> {
-        let graph = &self.declared.graph;
-        let parent = graph[self.id].registration.parent.as_ref()?;
-        match graph.id(parent).map(|id| self.steps.state(id)) {
-            None | Some(StepState::AwaitingParent) => Some(parent.clone()),
-            Some(_) => None,
-        }
-    }
-
-    fn admit(&mut self) -> Result<(), Problem> {
+    fn admit(&mut self, inherited: Inherited) -> Result<(), Problem> {
         let Self { id, cx, declared, .. } = self;
-        admit::resolve_options(cx, declared, *id)?;
+        admit::resolve_options(cx, declared, *id, inherited)?;
         if declared.graph[*id].is_stored() {
             admit::claim_entry(cx, declared, *id)?;
             self.removals.on_declared(cx, &declared.graph[*id]);
@@ -315,7 +307,7 @@ impl StepDriver<'_> {
                 create::on_created(attempt, doubts, draft, *closing, response.made())
             }
             Asked::Adopting(it) => {
-                create::on_first_attempt_found(attempt, doubts, readings, *it, response.found())
+                adopt::on_found(attempt, doubts, readings, *it, response.found())
             }
 
             Asked::LookingUp(it) => {

@@ -37,8 +37,7 @@ pub fn await_deletes(
                 return Ok(Next::Park(Signal::Program));
             }
             Choice::Uncertain | Choice::NeedsSurvey => {
-                declared.request_side_pass(Purpose::Survey);
-                return Ok(Next::Park(Signal::Program));
+                return Ok(Next::Park(declared.request_side_pass(Purpose::Survey)));
             }
         },
     };

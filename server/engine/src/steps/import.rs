@@ -11,7 +11,7 @@ use crate::base::cx::Cx;
 use crate::base::failure::Fallible;
 use crate::base::question::{Prior, Question};
 use crate::declared::node::Outputs;
-use crate::delete::approve::{Ground, Objection, approve};
+use crate::delete::approve::{Objection, Replacement, approve};
 use crate::delete::likeness::has_same_id_and_place;
 use crate::diff::Verdict;
 use crate::doubts::Doubts;
@@ -184,7 +184,7 @@ impl Importer<'_, '_> {
         if relation == Relation::Different
             && let Some(old) = self.attempt.live_entry()
         {
-            match approve(self.attempt.facts(), &old, Ground::Displaced) {
+            match approve(self.attempt.facts(), &old, Replacement::ByImport) {
                 Ok(old) => self.attempt.cx.plan.show_destroy(&self.attempt.cx.rules, old.entry()),
                 Err(Objection::Protected) => return Err(Problem::ImportOverProtected(id).into()),
                 Err(objection) => return Err(objection.error(&old).into()),

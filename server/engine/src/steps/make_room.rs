@@ -102,10 +102,7 @@ fn after(attempt: &mut Attempt, room: Room) -> Next {
     match room {
         Room::Asked(inquiry) => Next::Ask(Asked::MakingRoom(inquiry)),
         Room::Wait(signal) => Next::Park(signal),
-        Room::NeedsForecast => {
-            attempt.declared.request_side_pass(Purpose::Forecast);
-            Next::Park(Signal::Program)
-        }
+        Room::NeedsForecast => Next::Park(attempt.declared.request_side_pass(Purpose::Forecast)),
         Room::Outdated => Next::Restart,
         Room::CreateFirst => {
             attempt.record.earlier.delete_first = Patience::GivenUp;

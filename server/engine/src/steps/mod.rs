@@ -7,6 +7,7 @@
 //! A step that has to wait half-way unlocks its entry and begins again from the top, so there is no
 //! half-made decision to go stale.
 
+mod adopt;
 mod ahead;
 mod attempt;
 mod create;

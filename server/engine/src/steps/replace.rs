@@ -5,7 +5,7 @@ use std::sync::Arc;
 use resmon_model::Entry;
 use resmon_problem::Problem;
 
-use crate::delete::approve::{Approved, Ground, Objection, approve};
+use crate::delete::approve::{Approved, Objection, Replacement, ToReplace, approve};
 use crate::evaluate::Names;
 use crate::event::Action;
 use crate::steps::attempt::Attempt;
@@ -14,7 +14,7 @@ use crate::steps::desired::Desired;
 use crate::steps::state::{Flow, Next, Why};
 
 pub fn replace(attempt: &mut Attempt, desired: Box<Desired>, old: &Arc<Entry>, why: Why) -> Flow {
-    let problem = match approve(attempt.facts(), old, Ground::Replaced(attempt.id)) {
+    let problem = match approve(attempt.facts(), old, Replacement::Of(attempt.id)) {
         Ok(approved) => return create_successor(attempt, approved, desired, why),
         Err(Objection::Protected) => Problem::ReplacesProtected(why.reason),
         Err(Objection::ProtectedImport) => {
@@ -35,7 +35,12 @@ pub fn replace(attempt: &mut Attempt, desired: Box<Desired>, old: &Arc<Entry>, w
     Err(problem.into())
 }
 
-fn create_successor(attempt: &mut Attempt, old: Approved, desired: Box<Desired>, why: Why) -> Flow {
+fn create_successor(
+    attempt: &mut Attempt,
+    old: Approved<ToReplace>,
+    desired: Box<Desired>,
+    why: Why,
+) -> Flow {
     attempt.cx.plan.show_destroy(&attempt.cx.rules, old.entry());
     let permit = create::permit_once(attempt, Action::Replace, &desired)?;
     // The old half obeys the program's word on these, which it would otherwise never hear.

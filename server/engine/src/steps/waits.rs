@@ -3,7 +3,7 @@
 use resmon_model::EntryId;
 use resmon_problem::{Label, Wait, WaitsFor};
 
-use crate::base::scheduler::Signal;
+use crate::base::scheduler::{Scheduler, Signal};
 use crate::cycles::rounds::{Cycles, Unsettled};
 use crate::declared::graph::Graph;
 use crate::delete::approve::DeleteStatus;
@@ -13,6 +13,8 @@ use crate::ids::NodeId;
 use crate::journal::Journal;
 use crate::steps::state::StepState;
 use crate::steps::table::Steps;
+
+const MEMBERS_NAMED: usize = 4;
 
 pub(super) enum Needs {
     Met,
@@ -49,6 +51,7 @@ pub(super) fn check_needs(graph: &mut Graph, cycles: &Cycles, id: NodeId) -> Nee
 /// All that an account of the waits reads.
 pub struct Waits<'a> {
     pub journal: &'a Journal,
+    pub scheduler: &'a Scheduler,
     pub graph: &'a Graph,
     pub steps: &'a Steps,
     pub cycles: &'a Cycles,
@@ -94,19 +97,24 @@ impl Waits<'_> {
 
     fn of_removal(&self, id: EntryId) -> Option<Wait> {
         let state = self.removals.state(id)?;
+        let urn = self.journal.entry(id)?.urn.clone();
         let what = match state {
+            RemovalState::AwaitingDependents(_) | RemovalState::GoingWith(_)
+                if self.scheduler.is_locked(id) =>
+            {
+                WaitsFor::WorkOn(urn.clone())
+            }
             RemovalState::AwaitingDependents(blockers) => match blockers.last() {
                 Some(blocker) => self.signal(&Signal::Entry(*blocker)),
                 None => WaitsFor::Turn,
             },
-            RemovalState::AwaitingOwner(other) | RemovalState::AwaitingHolder(other) => {
+            RemovalState::GoingWith(other) | RemovalState::AwaitingHolder(other) => {
                 self.signal(&Signal::Entry(*other))
             }
             RemovalState::AwaitingSignal(signal) => self.signal(signal),
             _ => WaitsFor::Provider,
         };
-        let who = Label::DeleteOf(self.journal.entry(id)?.urn.clone());
-        Some(Wait { who, state: state.into(), what })
+        Some(Wait { who: Label::DeleteOf(urn), state: state.into(), what })
     }
 
     fn signal(&self, signal: &Signal) -> WaitsFor {
@@ -122,8 +130,9 @@ impl Waits<'_> {
             Signal::Entry(id) => urn_of(id).map_or(WaitsFor::Turn, WaitsFor::WorkOn),
             Signal::Place(provider) => urn_of(provider).map_or(WaitsFor::Turn, WaitsFor::Place),
             Signal::Cycle(cycle) => {
-                let members = self.cycles.members_of(*cycle).iter();
-                WaitsFor::Cycle(members.map(|id| self.graph[*id].label()).collect())
+                let members = self.cycles.members_of(*cycle);
+                let some = members.iter().take(MEMBERS_NAMED).map(|id| self.graph[*id].label());
+                WaitsFor::Cycle { some: some.collect(), size: members.len() }
             }
             Signal::Baselines => WaitsFor::Baselines,
             Signal::Barrier => WaitsFor::EarlyDeletes,

@@ -7,7 +7,7 @@ use resmon_model::{
 use resmon_problem::Source;
 
 use super::Objection::*;
-use super::{DeleteStatus, Facts, Ground, Objection, approve};
+use super::{Call, DeleteStatus, Facts, Finding, Ground, Objection, Replacement, Request, approve};
 use crate::base::plan_guard::{Bound, PlanGuard};
 use crate::base::rules::{Purpose, Rules, Setup};
 use crate::declared::declarations::Declarations;
@@ -202,7 +202,7 @@ type Edit = fn(&mut Scene);
 type Case = (&'static str, Edit, Option<Objection>);
 
 #[track_caller]
-fn assert_table(ground: Ground, base: Edit, table: &[Case]) {
+fn assert_table(ground: impl Request, base: Edit, table: &[Case]) {
     for (name, change, expected) in table {
         let mut scene = Scene::new(base);
         change(&mut scene);
@@ -217,33 +217,24 @@ const EXCLUDED: Edit = |it| it.scope.excludes = vec!["db".into()];
 const DECLARED: Edit = |it| _ = it.declare();
 const RUNNING: Edit = |it| it.has_ended = false;
 
-/// Every ground that can start a delete or a replacement, in a scene where it is approved.
-fn grounds() -> [(Ground<'static>, Edit); 10] {
-    [
-        (Ground::Last, AS_IT_IS),
-        (Ground::Early, AS_IT_IS),
-        (Ground::Marked, Scene::mark),
-        (Ground::Awaited, AS_IT_IS),
-        (Ground::Conflict(NEW), AS_IT_IS),
-        (Ground::Conflict(OWN), DECLARED),
-        (Ground::MakesRoom { node: NEW, remade: false }, AS_IT_IS),
-        (Ground::MakesRoom { node: NEW, remade: true }, DECLARED),
-        (Ground::Replaced(OWN), |it| it.declare().protect = Some(true)),
-        (Ground::Displaced, DECLARED),
-    ]
-}
-
 #[test]
-fn no_ground_gets_past_protection_or_the_preview() {
-    for (ground, base) in grounds() {
-        let table: [Case; 4] = [
-            ("as it is", AS_IT_IS, None),
-            ("protected", PROTECTED, Some(Protected)),
-            ("shown", |it| it.preview = Some(Shown::Deleted), None),
-            ("not shown", |it| it.preview = Some(Shown::Kept), Some(NotShown(Bound::Previewed))),
-        ];
-        assert_table(ground, base, &table);
-    }
+fn nothing_gets_past_protection_or_the_preview() {
+    let table: &[Case] = &[
+        ("as it is", AS_IT_IS, None),
+        ("protected", PROTECTED, Some(Protected)),
+        ("shown", |it| it.preview = Some(Shown::Deleted), None),
+        ("not shown", |it| it.preview = Some(Shown::Kept), Some(NotShown(Bound::Previewed))),
+    ];
+    assert_table(Ground::Last, AS_IT_IS, table);
+    assert_table(Ground::Early, AS_IT_IS, table);
+    assert_table(Ground::Marked, Scene::mark, table);
+    assert_table(Ground::Awaited, AS_IT_IS, table);
+    assert_table(Ground::Conflict(NEW), AS_IT_IS, table);
+    assert_table(Ground::Conflict(OWN), DECLARED, table);
+    assert_table(Ground::MakesRoom { node: NEW, remade: false }, AS_IT_IS, table);
+    assert_table(Ground::MakesRoom { node: NEW, remade: true }, DECLARED, table);
+    assert_table(Replacement::Of(OWN), |it| it.declare().protect = Some(true), table);
+    assert_table(Replacement::ByImport, DECLARED, table);
 }
 
 #[test]
@@ -421,7 +412,7 @@ fn a_replacement_may_lift_protection_but_not_that_of_an_import() {
     ];
     let protected: Edit =
         |it| (it.db.options.protect, it.declared) = (true, Some(Default::default()));
-    assert_table(Ground::Replaced(OWN), protected, table);
+    assert_table(Replacement::Of(OWN), protected, table);
 }
 
 #[test]
@@ -429,12 +420,29 @@ fn a_namesake_is_not_the_object() {
     let with_arn = |arn| Object { outputs: properties(&[("arn", arn)]), ..Object::default() };
     let stored: Edit =
         |it| Arc::make_mut(&mut it.db.object).outputs = properties(&[("arn", "ours")]);
-    assert_table(Ground::Found(&with_arn("ours")), stored, &[("the same", AS_IT_IS, None)]);
+    assert_table(Finding::Object(&with_arn("ours")), stored, &[("the same", AS_IT_IS, None)]);
     assert_table(
-        Ground::Found(&with_arn("theirs")),
+        Finding::Object(&with_arn("theirs")),
         stored,
         &[("another", AS_IT_IS, Some(Namesake))],
     );
+}
+
+#[test]
+fn an_entry_that_reads_alike_stops_a_removal_if_it_is_protected_or_may_be_elsewhere() {
+    let mut other = entry(3, "copy");
+    other.edges.provider = Some(HOME);
+    let moved: Edit = |it| it.db.edges.provider = Some(ELSEWHERE);
+    let table: &[Case] =
+        &[("here", AS_IT_IS, None), ("elsewhere", moved, Some(PlaceUnsettled(urn("copy"))))];
+    assert_table(Finding::Duplicate { other: &other, user_has_said: false }, AS_IT_IS, table);
+    let duplicate = Finding::Duplicate { other: &other, user_has_said: true };
+    assert_table(duplicate, moved, &[("the user has said", AS_IT_IS, None)]);
+
+    assert_table(Finding::Lookalike(&other), AS_IT_IS, &[("unprotected", AS_IT_IS, None)]);
+    other.options.protect = true;
+    let table: &[Case] = &[("protected", AS_IT_IS, Some(MayBeProtected(urn("copy"))))];
+    assert_table(Finding::Lookalike(&other), AS_IT_IS, table);
 }
 
 #[test]
@@ -447,8 +455,8 @@ fn the_call_itself_is_approved_once_more() {
         ("retained since", RETAINED, Some(Retained)),
         ("only to be forgotten", |it| it.preview = Some(Shown::Forgotten), Some(ShownAsForgotten)),
     ];
-    assert_table(Ground::Call(&approved(AS_IT_IS)), AS_IT_IS, table);
+    assert_table(Call(&approved(AS_IT_IS)), AS_IT_IS, table);
     let retained = approved(RETAINED);
     assert!(!retained.deletes_object());
-    assert_table(Ground::Call(&retained), AS_IT_IS, &[("retained then", AS_IT_IS, Some(Retained))]);
+    assert_table(Call(&retained), AS_IT_IS, &[("retained then", AS_IT_IS, Some(Retained))]);
 }

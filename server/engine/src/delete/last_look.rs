@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Entry, Object, Options, Status};
+use resmon_model::{Entry, Object, Options};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
@@ -11,7 +11,8 @@ use crate::base::failure::{Failure, Fallible};
 use crate::base::question::{Prior, Question};
 use crate::base::response::ReplyTo;
 use crate::declared::declarations::Declarations;
-use crate::delete::approve::{Facts, Ground, check};
+use crate::delete::approve::{Facts, Finding, check};
+use crate::delete::events;
 use crate::delete::likeness::{Likeness, coming_duplicate, likeness, possible_duplicates};
 use crate::delete::removals::Removals;
 use crate::delete::state::{Comparison, Next, RemovalState};
@@ -62,8 +63,7 @@ impl LastLook<'_> {
             }
             Err(failure) => return self.on_unreadable(entry, failure),
         };
-        let facts = Facts::new(self.cx, self.declared, self.removals);
-        check(facts, &entry, Ground::Found(&found)).map_err(|it| it.error(&entry))?;
+        self.check(&entry, Finding::Object(&found))?;
         let object = Arc::new(storable_reading(&entry, found));
         let is_imported = self.is_early_despite_name(&entry) && {
             let as_read = Entry { object: object.clone(), ..Entry::clone(&entry) };
@@ -145,18 +145,12 @@ impl LastLook<'_> {
             Likeness::Same => {
                 let user_has_said = self.cx.rules.scope().provider_change.is_some()
                     && !self.places.same_place_is_used();
-                if !user_has_said && !self.cx.same_place(other.edges.provider, entry.edges.provider)
-                {
-                    return Err(Problem::DuplicateElsewhere(other.urn.clone()).into());
-                }
+                self.check(entry, Finding::Duplicate { other: &other, user_has_said })?;
                 Ok(self.forget(comparison.entry, Reason::SameObjectAs(other.urn.clone())))
             }
             Likeness::Different => {
-                // A repair could bring the object back, but not what it held.
-                if other.options.protect && object.reads_like(&theirs) {
-                    let (urn, old_half) = (entry.urn.clone(), entry.status == Status::Replaced);
-                    let other = other.urn.clone();
-                    return Err(Problem::DuplicateProtected { urn, old_half, other }.into());
+                if object.reads_like(&theirs) {
+                    self.check(entry, Finding::Lookalike(&other))?;
                 }
                 self.compare_next(comparison)
             }
@@ -182,6 +176,11 @@ impl LastLook<'_> {
         Ok(self.forget(comparison.entry, Reason::SameObjectAs(other.urn.clone())))
     }
 
+    fn check(&self, entry: &Entry, finding: Finding) -> Fallible {
+        let facts = Facts::new(self.cx, self.declared, self.removals);
+        Ok(check(facts, entry, finding).map_err(|objection| objection.error(entry))?)
+    }
+
     /// Whether it is marked or taken along, though the program looks up a name that it has.
     fn is_early_despite_name(&self, entry: &Entry) -> bool {
         self.removals.goes_early(entry.id)
@@ -195,7 +194,7 @@ impl LastLook<'_> {
 
     fn forget(&mut self, entry: Arc<Entry>, reason: Reason) -> Next {
         self.cx.plan.show_forget(&entry);
-        self.removals.report_forgotten(self.cx, self.declared, &entry, reason);
+        events::report_forgotten(self.cx, self.declared, self.removals, &entry, reason);
         Next::Remove(entry)
     }
 }
