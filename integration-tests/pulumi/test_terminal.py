@@ -48,9 +48,9 @@ def on_terminal(world: World, *args: str, hidden_answer: str = "") -> str:
 
 
 def test_a_typed_secret_is_stored_and_not_shown(world: World) -> None:
-    shown = on_terminal(world, "config", "set", "--secret", "key", hidden_answer="é hunter2")
+    shown = on_terminal(world, "config", "set", "--secret", "key", hidden_answer="é\thunter2")
     assert "Value (not shown):" in shown and "hunter2" not in shown
-    assert world.run("config", "get", "key").text == "é hunter2\n"
+    assert world.run("config", "get", "key").text == "é\thunter2\n"
 
 
 @pytest.mark.parametrize(

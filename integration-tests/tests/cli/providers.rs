@@ -13,16 +13,15 @@ fn an_installed_provider_is_listed_described_and_given_classes() {
 }
 
 #[test]
-fn a_schema_comes_from_the_daemon_if_there_is_one_and_needs_no_store() {
+fn a_schema_needs_neither_a_store_nor_a_daemons_leave() {
     need!(provider("random"));
     let shop = Shop::new();
     shop.resmon("schema random_pet").succeeded();
     assert!(!shop.0.path().join("state").exists() && !shop.0.path().join("key").exists());
     let _daemon = Daemon::start_in(&shop.0, |command| {
-        command.args(["--allow-provider", "tf-random"]);
+        command.args(["--allow-provider", "tf-tls"]);
     });
     shop.resmon("gen typescript random").succeeded().printed("class RandomPet");
-    exits_with(1, shop.resmon("schema tf-tls")).printed("--allow-provider tf-tls");
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl Daemon {
 }
 
 /// The daemon at `RESMON_ADDR`, or else the one on the usual socket if there is one.
-pub async fn find() -> Result<Option<Connection>> {
+async fn find() -> Result<Option<Connection>> {
     let error = match Endpoint::from_env()?.connect().await {
         Ok(connection) => return Ok(Some(connection)),
         Err(error) => error,

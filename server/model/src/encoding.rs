@@ -10,8 +10,6 @@ pub enum NotText {
         "it holds NUL characters, as UTF-32 and UTF-16 with no byte-order mark do: save it as UTF-8"
     )]
     Nul,
-    #[error("it starts with two byte-order marks: save it as UTF-8 with none")]
-    SecondMark,
 }
 
 /// Reads UTF-8, or UTF-16 that has a byte-order mark. The mark is no part of the text.
@@ -25,17 +23,14 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     Ok(text)
 }
 
-/// Like [`decode`], but refuses invisible characters that only a badly saved file has. They would
-/// change a passphrase unseen, or draw a puzzling error from a parser.
+/// Like [`decode`], for a file that is all text. A tool that joins or converts files may have left
+/// a second mark, which would change a passphrase unseen.
 pub fn decode_file(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
-    let text = decode(bytes)?;
-    if text.contains('\0') {
-        return Err(NotText::Nul);
-    }
-    if text.starts_with('\u{feff}') {
-        return Err(NotText::SecondMark);
-    }
-    Ok(text)
+    let text = match decode(bytes)? {
+        Cow::Borrowed(text) => Cow::Borrowed(text.trim_start_matches('\u{feff}')),
+        Cow::Owned(text) => Cow::Owned(text.trim_start_matches('\u{feff}').into()),
+    };
+    if text.contains('\0') { Err(NotText::Nul) } else { Ok(text) }
 }
 
 /// Refuses nothing: PEM allows any bytes around its blocks, and its parser refuses a replaced one
@@ -50,9 +45,13 @@ mod tests {
 
     #[test]
     fn a_mark_names_the_encoding_and_is_dropped() {
-        for bytes in
-            [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"]
-        {
+        for bytes in [
+            &b"\xc3\xa9"[..],
+            b"\xef\xbb\xbf\xc3\xa9",
+            b"\xff\xfe\xe9\0",
+            b"\xfe\xff\0\xe9",
+            "\u{feff}\u{feff}é".as_bytes(),
+        ] {
             assert_eq!(decode_file(bytes).unwrap(), "é");
         }
     }
@@ -64,7 +63,6 @@ mod tests {
             (b"\xff\xfea\0\n", NotText::Invalid { line: 1, encoding: "UTF-16LE" }),
             (b"a\0b\0", NotText::Nul),
             (b"\xff\xfe\0\0a\0\0\0", NotText::Nul),
-            (b"\xef\xbb\xbf\xef\xbb\xbfa", NotText::SecondMark),
         ] {
             assert_eq!(decode_file(bytes), Err(problem));
         }

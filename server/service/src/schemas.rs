@@ -1,17 +1,23 @@
 //! The calls about what a Terraform provider offers. They need no store.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use resmon_codegen::{Language, Subject};
 use resmon_provider_terraform::{Catalog, TerraformHost, search_path};
+use tokio::sync::Semaphore;
 
 use crate::access::Access;
 use crate::{AllowList, Caller, Error, Result, Workspace};
+
+/// Each call may start a provider, so the rest wait their turn.
+const MOST_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
 pub struct Schemas {
     host: TerraformHost,
     allowed: AllowList,
+    permits: Arc<Semaphore>,
 }
 
 /// Which of a provider's installed releases is meant.
@@ -24,7 +30,11 @@ pub struct Release {
 
 impl Schemas {
     pub fn new(home: PathBuf, allowed: AllowList) -> Self {
-        Self { host: TerraformHost::new(home), allowed }
+        Self {
+            host: TerraformHost::new(home),
+            allowed,
+            permits: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+        }
     }
 
     /// Text about a type, or about a provider.
@@ -59,6 +69,7 @@ impl Schemas {
         access.check_package(package).map_err(|error| Error::refused(error.message))?;
         let workspace = access.workspace(release.workspace)?;
         let folders = search_path(&workspace.environment, &workspace.directory);
+        let _permit = self.permits.acquire().await;
         let catalog = self.host.catalog(package, release.version.as_deref(), folders);
         catalog.await.map_err(Error::refused)
     }

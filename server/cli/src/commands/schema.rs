@@ -5,17 +5,17 @@ use resmon_daemon::Embedded;
 use resmon_proto::v1::schemas_client::SchemasClient;
 use resmon_proto::v1::{DescribeSchemaRequest, GenerateClassesRequest, Language, Workspace};
 use resmon_sdk::{Connection, Endpoint};
-use tonic::{Code, Status};
+use tonic::Status;
 
 use crate::args::{GenArgs, SchemaArgs, Target};
 use crate::failure::{Failure, Result};
-use crate::{daemon, terminal};
+use crate::terminal;
 
 const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
 
 pub async fn describe(SchemaArgs { subject, version }: SchemaArgs) -> Result<()> {
     print(async |daemon| {
-        let (subject, version) = (subject.clone(), version.clone().unwrap_or_default());
+        let version = version.unwrap_or_default();
         let request = DescribeSchemaRequest { subject, version, workspace: workspace() };
         let pieces = SchemasClient::new(daemon.channel()).describe_schema(request).await?;
         pieces.into_inner().map_ok(|piece| piece.text).try_collect().await
@@ -31,9 +31,9 @@ pub async fn generate(GenArgs { language, provider, types, version }: GenArgs) -
     print(async |daemon| {
         let request = GenerateClassesRequest {
             language: language.into(),
-            provider: provider.clone(),
-            types: types.clone(),
-            version: version.clone().unwrap_or_default(),
+            provider,
+            types,
+            version: version.unwrap_or_default(),
             workspace: workspace(),
         };
         let pieces = SchemasClient::new(daemon.channel()).generate_classes(request).await?;
@@ -42,14 +42,8 @@ pub async fn generate(GenArgs { language, provider, types, version }: GenArgs) -
     .await
 }
 
-/// Asks the daemon or, if there is none or it is too old, a server in this process.
-async fn print(ask: impl AsyncFn(&Connection) -> Result<String, Status>) -> Result<()> {
-    if let Some(daemon) = daemon::find().await? {
-        match ask(&daemon).await {
-            Err(status) if status.code() == Code::Unimplemented => {}
-            text => return terminal::print_value(text?.trim_end()),
-        }
-    }
+/// Asks a server in this process, which sees the providers that `plugin install` put on this machine.
+async fn print(ask: impl AsyncFnOnce(&Connection) -> Result<String, Status>) -> Result<()> {
     let embedded = Embedded::start_for_schemas().map_err(Failure::failed)?;
     let text = ask(&Endpoint::new(embedded.address()).connect().await?).await;
     embedded.shut_down().await;
