@@ -183,7 +183,8 @@ impl Cycles {
         let Some(index) = self.cycle_of(id) else { return };
         let cycle = &mut self.all[index];
         cycle.changed |= changed;
-        if !cycle.unfinished.remove(&id) || !cycle.unfinished.is_empty() {
+        cycle.unfinished.remove(&id);
+        if !cycle.unfinished.is_empty() {
             return;
         }
         if std::mem::take(&mut cycle.changed) {
@@ -239,7 +240,7 @@ impl Cycles {
         };
     }
 
-    pub fn take_stale_answers(&mut self) -> bool {
-        std::mem::take(&mut self.has_stale_answers)
+    pub fn has_stale_answers(&self) -> bool {
+        self.has_stale_answers
     }
 }

@@ -223,7 +223,7 @@ impl Pass {
             Goal::Destroy => {}
             Goal::Refresh | Goal::Import(_) | Goal::Adopt { .. } => return Ok(Stage::Over),
         }
-        self.repeat = Repeat::after_steps(cx, cycles.take_stale_answers());
+        self.repeat = Repeat::after_steps(cx, cycles.has_stale_answers());
         if self.repeat.is_some() {
             return Ok(Stage::Over);
         }
@@ -284,9 +284,6 @@ impl Pass {
     fn report_loose_ends(&mut self) {
         if self.read_back.wants_repair() {
             self.repeat = Some(Repeat::Repair);
-        }
-        if self.cycles.take_stale_answers() {
-            self.repeat = Some(Repeat::StaleAnswers);
         }
         let Self { cx, steps, removals, doubts, repeat, .. } = self;
         steps.close_conflicts(cx, removals);

@@ -49,6 +49,7 @@ impl Ending<'_> {
     pub fn finish(mut self, state: StepState, outputs: Outputs) {
         let id = self.id;
         self.record.state = state;
+        self.record.earlier.has_begun_relink = false;
         self.cx.scheduler.unlock(&mut self.record.lock);
         if !self.declared.graph[id].is_stored() {
             self.pass_on_upstream();

@@ -17,6 +17,10 @@ const MOST_RELINKS: u32 = 5;
 
 /// Whether the node's inputs are no longer those of its last step.
 pub fn has_changed(attempt: &mut Attempt, cycles: &mut Cycles) -> Flow<bool> {
+    // An attempt that had to wait has noted its inputs as given already.
+    if attempt.record.earlier.has_begun_relink {
+        return Ok(true);
+    }
     let live = attempt.live_entry();
     let names = live.as_ref().map(|live| live.names.clone()).unwrap_or_default();
     let desired = Desired::of(attempt.view(), attempt.id, Assume::Initial, &names)?;
@@ -36,6 +40,7 @@ pub fn has_changed(attempt: &mut Attempt, cycles: &mut Cycles) -> Flow<bool> {
         let paths = Verdict::between(&before, &desired.inputs).changed;
         return Err(Problem::CycleUnsettled { paths, updates: MOST_RELINKS }.into());
     }
+    attempt.record.earlier.has_begun_relink = true;
     Ok(true)
 }
 

@@ -162,6 +162,8 @@ pub struct EarlierAttempts {
     /// The other members of its cycle that it has had read.
     pub read_ahead: Vec<EntryId>,
     pub was_read_back: bool,
+    /// Its links have been found to change, and the step that sets them has not ended.
+    pub has_begun_relink: bool,
     /// It has another provider, which reaches its object though it differs in these settings.
     pub handover: Option<Vec<String>>,
     pub conflict: Option<Box<Conflict>>,

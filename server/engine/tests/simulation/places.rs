@@ -1,10 +1,14 @@
 //! New provider settings, and whether they reach the same objects.
 
+use std::sync::Arc;
+
 use resmon_engine::edit::Edit;
-use resmon_engine::{Goal, Mode, ProviderChange, RunOptions};
+use resmon_engine::{
+    Goal, Inputs, Mode, ProgramMessage, ProviderChange, Registration, RegistrationKind, RunOptions,
+};
 
 use crate::cloud::{TF_FILE, TF_THING};
-use crate::program::{Thing, thing};
+use crate::program::{Program, Thing, deferred, read, stack, thing};
 use crate::world::{NOTHING, World, both_ways};
 
 const STOP: [&str; 3] = ["`server`", "--provider-change=same-place", "--provider-change=move"];
@@ -143,4 +147,17 @@ fn an_empty_account_is_noticed_in_a_later_pass_if_the_first_read_nothing() {
         assert_eq!(report.fails(&["`resmon refresh`"]), NOTHING);
         assert_eq!(world.state.entries().len(), entries);
     });
+}
+
+#[test]
+fn a_link_that_changes_a_providers_place_is_judged_and_not_dropped() {
+    let provider = stack().urn(None, "pulumi:providers:tf-sim", "own").unwrap();
+    let db = thing("db").of(TF_THING).named("home.example");
+    let db = db.with(|it| it.options.providers.push(provider.clone()));
+    let settings = Inputs::from([("server".into(), deferred(read(db.urn(), "name")))]);
+    let registration = Registration::new(provider, RegistrationKind::Provider, settings);
+    let preamble = vec![ProgramMessage::Register(Arc::new(registration), None)];
+    let program = Program { things: vec![db], preamble, ..Program::default() };
+    let report = World::new(1).run(&program, RunOptions::default(), None);
+    assert_eq!(report.fails(&STOP), ["create db"]);
 }
