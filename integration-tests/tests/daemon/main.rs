@@ -2,6 +2,7 @@
 
 mod crashes;
 mod full_disk;
+mod growing_values;
 mod grpcurl;
 mod interruption;
 mod launched;

@@ -12,7 +12,7 @@ use crate::base::rules::Rules;
 use crate::declared::graph::Graph;
 use crate::declared::node::{Node, Outputs};
 use crate::delete::approve::DeleteStatus;
-use crate::expr::{Environment, EvalError, Expr, Reference, given_at, literals};
+use crate::expr::{Budget, Environment, EvalError, Expr, Reference, given_at, literals};
 use crate::ids::NodeId;
 use crate::journal::Journal;
 use crate::seed;
@@ -62,6 +62,7 @@ pub struct Evaluator<'a> {
     /// The other nodes whose inputs are being worked out, innermost last.
     predicting: Vec<&'a Node>,
     in_link: bool,
+    budget: Budget,
 }
 
 impl<'a> View<'a> {
@@ -71,7 +72,8 @@ impl<'a> View<'a> {
 
     pub fn evaluator(self, id: NodeId, assume: Assume, kept: &'a Names) -> Evaluator<'a> {
         let (node, names, predicting) = (&self.graph[id], Names::new(), Vec::new());
-        Evaluator { view: self, node, assume, kept, names, predicting, in_link: false }
+        let budget = Budget::new(self.rules.options().limits);
+        Evaluator { view: self, node, assume, kept, names, predicting, in_link: false, budget }
     }
 }
 
@@ -211,6 +213,10 @@ impl<'a> Position<'a> {
 }
 
 impl Environment for Evaluator<'_> {
+    fn budget(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
     fn read(&mut self, reference: &Reference) -> Result<Value, EvalError> {
         let needs = || EvalError::Needs(reference.urn.clone());
         let Some(source) = self.view.graph.source(&reference.urn) else {

@@ -1,7 +1,7 @@
 //! Inputs as the program wrote them, before the outputs that they read are known.
 
 use resmon_model::conventions::inside_block;
-use resmon_model::{Map, Properties, PropertyPath, Segment, Urn, Value};
+use resmon_model::{Excess, Limits, Map, Properties, PropertyPath, Segment, Size, Urn, Value};
 use resmon_problem::ExprFault;
 
 pub type Inputs = Map<Expr>;
@@ -43,6 +43,7 @@ impl From<Value> for Expr {
 
 /// Gives an expression what it cannot compute itself.
 pub(crate) trait Environment {
+    fn budget(&mut self) -> &mut Budget;
     fn read(&mut self, reference: &Reference) -> Result<Value, EvalError>;
     fn name(&mut self, prefix: &str) -> Result<String, EvalError>;
     fn deferred(&mut self, value: &Expr, initial: &Expr) -> Result<Value, EvalError>;
@@ -55,29 +56,91 @@ pub(crate) enum EvalError {
     Invalid(ExprFault),
 }
 
+impl From<Excess> for EvalError {
+    fn from(excess: Excess) -> Self {
+        Self::Invalid(ExprFault::Beyond(excess))
+    }
+}
+
+/// What one resource's expressions have taken. It is spent as they go, since a short one can ask
+/// for more than there is memory for.
+pub(crate) struct Budget {
+    limits: Limits,
+    /// Its depth is that of the expression in hand.
+    spent: Size,
+}
+
+impl Budget {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, spent: Size::default() }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Excess> {
+        self.spent.bytes += bytes;
+        self.limits.check(self.spent)
+    }
+
+    /// Pays for what is inside a value that an expression has taken whole.
+    fn copy(&mut self, value: Value) -> Result<Value, Excess> {
+        let size = Size::of(&value);
+        self.spent.bytes += size.bytes - Size::ITEM;
+        // The expression itself is no level of nesting.
+        let depth = self.spent.depth - 1 + size.depth;
+        self.limits.check(Size { depth, ..self.spent }).map(|()| value)
+    }
+}
+
 impl Expr {
     pub(crate) fn evaluate(&self, environment: &mut dyn Environment) -> Result<Value, EvalError> {
+        environment.budget().spend(Size::ITEM)?;
+        environment.budget().spent.depth += 1;
+        let value = self.compute(environment);
+        environment.budget().spent.depth -= 1;
+        value
+    }
+
+    fn compute(&self, environment: &mut dyn Environment) -> Result<Value, EvalError> {
         let mut each = |items: &[Expr]| {
             items.iter().map(|item| item.evaluate(environment)).collect::<Result<_, _>>()
         };
         Ok(match self {
-            Self::Literal(value) => value.clone(),
+            Self::Literal(value) => environment.budget().copy(value.clone())?,
             Self::List(items) => Value::List(each(items)?),
             Self::Concat(parts) => concat(each(parts)?)?,
             Self::Map(map) => {
-                let pairs =
-                    map.iter().map(|(key, item)| Ok((key.clone(), item.evaluate(environment)?)));
-                Value::Map(pairs.collect::<Result<Properties, _>>()?)
+                let pairs = map.iter().map(|(key, item)| {
+                    environment.budget().spend(key.len())?;
+                    Ok((key.clone(), item.evaluate(environment)?))
+                });
+                Value::Map(pairs.collect::<Result<Properties, EvalError>>()?)
             }
             Self::Secret(inner) => inner.evaluate(environment)?.secret(),
-            Self::Reference(reference) => environment.read(reference)?,
+            Self::Reference(reference) => {
+                let value = environment.read(reference)?;
+                environment.budget().copy(value)?
+            }
             Self::Json(inner) => {
                 let value = inner.evaluate(environment)?;
-                value.to_json().map_or(Value::Unknown, Value::String).secret_if(value.has_secret())
+                let json = value.to_json().map_or(Value::Unknown, Value::String);
+                let escapes = Size::of(&json).bytes.saturating_sub(Size::of(&value).bytes);
+                environment.budget().spend(escapes)?;
+                json.secret_if(value.has_secret())
             }
             Self::GeneratedName(prefix) => environment.name(prefix)?.into(),
             Self::Deferred { value, initial } => environment.deferred(value, initial)?,
         })
+    }
+
+    /// The size of what the program has spelled out.
+    pub(crate) fn literal_bytes(&self) -> usize {
+        match self {
+            Self::Literal(value) => Size::of(value).bytes,
+            Self::List(items) | Self::Concat(items) => items.iter().map(Self::literal_bytes).sum(),
+            Self::Map(map) => map.iter().map(|(key, item)| key.len() + item.literal_bytes()).sum(),
+            Self::Secret(inner) | Self::Json(inner) => inner.literal_bytes(),
+            Self::Deferred { value, initial } => value.literal_bytes() + initial.literal_bytes(),
+            Self::Reference(_) | Self::GeneratedName(_) => Size::ITEM,
+        }
     }
 
     /// Visits each expression that is not a mere container, with its place in the result.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use regex::Regex;
-use resmon_model::{Properties, Urn, UrnPattern};
+use resmon_model::{Limits, Properties, Urn, UrnPattern};
 
 use crate::plan::Plan;
 use crate::scope::Scope;
@@ -28,6 +28,8 @@ pub struct RunOptions {
     pub save_plan: bool,
     pub plan: Option<Plan>,
     pub policies: Vec<Policy>,
+    /// The daemon's, which no client chooses.
+    pub limits: Limits,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -91,8 +91,11 @@ impl Run {
                 if id == PassId(1) {
                     self.recording.note(&message);
                 }
-                if let Some(pass) = self.live_passes().find(|pass| pass.id() == id) {
-                    pass.receive(message);
+                let Some(pass) = self.live_passes().find(|pass| pass.id() == id) else { return };
+                pass.receive(message);
+                // No pass follows this one, and the program may go on talking.
+                if id == PassId(1) && pass.is_halted() {
+                    self.recording = Recording::Unrepeatable;
                 }
             }
             Input::Replied(call, result) => {

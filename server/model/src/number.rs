@@ -36,6 +36,11 @@ impl Number {
         Some(exact.unwrap_or_else(|| Self(Repr::Decimal(text.into()))))
     }
 
+    /// How many bytes it keeps as text.
+    pub(crate) fn text_held(&self) -> usize {
+        if let Repr::Decimal(text) = &self.0 { text.len() } else { 0 }
+    }
+
     pub fn as_i64(&self) -> Option<i64> {
         match self.0 {
             Repr::Integer(integer) => Some(integer),

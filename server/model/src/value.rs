@@ -160,27 +160,41 @@ impl Value {
 
     /// Compact JSON with sorted keys and secrets in the clear; `None` if any part is unknown.
     pub fn to_json(&self) -> Option<String> {
-        let quote = |text: &str| serde_json::Value::from(text).to_string();
-        Some(match self {
-            Self::Null => "null".into(),
-            Self::Bool(flag) => flag.to_string(),
-            Self::Number(number) => number.to_string(),
-            Self::String(text) => quote(text),
+        let mut json = String::new();
+        self.write_json(&mut json).map(|()| json)
+    }
+
+    fn write_json(&self, json: &mut String) -> Option<()> {
+        let quote = |text: &str| serde_json::to_string(text).ok();
+        match self {
+            Self::Null => json.push_str("null"),
+            Self::Bool(flag) => json.push_str(&flag.to_string()),
+            Self::Number(number) => json.push_str(&number.to_string()),
+            Self::String(text) => json.push_str(&quote(text)?),
             Self::List(items) => {
-                let items: Option<Vec<_>> = items.iter().map(Self::to_json).collect();
-                format!("[{}]", items?.join(","))
+                json.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    json.push_str(if index == 0 { "" } else { "," });
+                    item.write_json(json)?;
+                }
+                json.push(']');
             }
             Self::Map(map) => {
-                let pair = |(key, item): (&String, &Self)| {
-                    Some(format!("{}:{}", quote(key), item.to_json()?))
-                };
-                format!("{{{}}}", map.iter().map(pair).collect::<Option<Vec<_>>>()?.join(","))
+                json.push('{');
+                for (index, (key, item)) in map.iter().enumerate() {
+                    json.extend([if index == 0 { "" } else { "," }, &quote(key)?, ":"]);
+                    item.write_json(json)?;
+                }
+                json.push('}');
             }
-            Self::Secret(inner) => inner.to_json()?,
+            Self::Secret(inner) => inner.write_json(json)?,
             Self::Unknown => return None,
-            Self::Resource(reference) if reference.id.is_null() => quote(reference.urn.as_str()),
-            Self::Resource(reference) => reference.id.to_json()?,
-        })
+            Self::Resource(reference) if reference.id.is_null() => {
+                json.push_str(&quote(reference.urn.as_str())?)
+            }
+            Self::Resource(reference) => reference.id.write_json(json)?,
+        }
+        Some(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use resmon_model::{PropertyPath, Urn};
+use resmon_model::{Excess, PropertyPath, Urn};
 
 use crate::source::Source;
 use crate::text::{code_list, list, optional, state_command};
@@ -104,6 +104,7 @@ pub enum ExprFault {
     /// With the type of the part.
     NotText(&'static str),
     NameOfUnmanaged,
+    Beyond(Excess),
     /// The first `depth` segments of the path lead to something of this shape.
     NoSuchPath {
         resource: Urn,
@@ -130,6 +131,7 @@ impl Display for ExprFault {
             Self::NameOfUnmanaged => {
                 f.write_str("asks for a generated name, which only a managed resource has")
             }
+            Self::Beyond(excess) => write!(f, "makes the inputs {excess}"),
             Self::NoSuchPath { resource, path, depth, found } => {
                 let name = resource.name();
                 let reached = match depth {

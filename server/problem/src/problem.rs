@@ -5,7 +5,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use resmon_model::{PropertyPath, Urn};
+use resmon_model::{Excess, PropertyPath, Urn};
 
 use crate::details::{
     Changed, CycleEdge, Deviation, Exemption, ExprFault, Label, Missing, Obstruction, Reader,
@@ -115,6 +115,12 @@ pub enum Problem {
     NeverRegistered(Reader, Missing),
     #[error("`{input}` of {owner} {fault}")]
     InvalidInput { input: String, owner: Label, fault: Box<ExprFault> },
+    #[error("its outputs are {0}")]
+    OutputsTooLarge(Excess),
+    #[error(
+        "the stack's large values come to more than the limit of {limit} bytes (--max-stack-bytes)"
+    )]
+    StackTooLarge { limit: usize },
     #[error("its input `{0}` is unknown")]
     UnknownInput(String),
     #[error("its replacement trigger is unknown")]

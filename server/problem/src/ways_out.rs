@@ -2,12 +2,14 @@
 
 use resmon_model::{Urn, is_address};
 
-use crate::details::Obstruction;
+use crate::details::{ExprFault, Obstruction};
 use crate::hint::Hint;
 use crate::problem::Problem;
 use crate::text::{code_list, list, state_command};
 
 const LOOK_AGAIN: &str = "run again, to see what the program does now";
+const PAST_LIMIT: &str =
+    "keep large data in a file and pass its path, or start a daemon with that flag set higher";
 const NEW_PLAN: &str = "make a new one with `resmon preview --save-plan`";
 const TARGET_DEPENDENTS: &str = "target that too, or add --target-dependents";
 
@@ -48,6 +50,11 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         RegisteredTwice { .. } => hints!["give each its own name"],
         DefaultProviderDisabled(_) => hints!["give it an explicit provider"],
         ClaimedTwice { .. } => hints!["remove the alias, or the resource that it names"],
+        InvalidInput { fault, .. } if matches!(**fault, ExprFault::Beyond(_)) => hints![PAST_LIMIT],
+        OutputsTooLarge(_) => hints!["any object that was made is on record", PAST_LIMIT],
+        StackTooLarge { .. } => {
+            hints!["look for a large value that many resources read", PAST_LIMIT]
+        }
         UnknownInput(_) => hints![
             "it comes from a resource that this run leaves out, or from a callback that did not run"
         ],

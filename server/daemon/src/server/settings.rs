@@ -63,9 +63,13 @@ pub(crate) enum LogFormat {
 
 #[derive(Args, Clone, Copy, Debug)]
 pub(crate) struct LimitFlags {
-    /// The largest registration
+    /// The most that the inputs, or the outputs, of one resource may hold
     #[arg(long, value_name = "BYTES", value_parser = positive(), default_value_t = Limits::DEFAULT.max_resource_bytes)]
     pub max_resource_bytes: usize,
+
+    /// The most that a stack's resources may hold together, beyond 16 KiB each
+    #[arg(long, value_name = "BYTES", value_parser = positive(), default_value_t = Limits::DEFAULT.max_stack_bytes)]
+    pub max_stack_bytes: usize,
 
     /// The deepest nesting of a value
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=DEEPEST_VALUE as i64))]
@@ -82,10 +86,10 @@ pub(crate) struct LimitFlags {
 }
 
 impl From<LimitFlags> for Limits {
-    fn from(
-        LimitFlags { max_resource_bytes, max_depth, max_resources, max_runs }: LimitFlags,
-    ) -> Self {
-        Self { max_resource_bytes, max_depth, max_resources, max_runs }
+    fn from(flags: LimitFlags) -> Self {
+        let LimitFlags { max_resource_bytes, max_stack_bytes, max_depth, max_resources, max_runs } =
+            flags;
+        Self { max_resource_bytes, max_stack_bytes, max_depth, max_resources, max_runs }
     }
 }
 

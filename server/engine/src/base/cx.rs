@@ -7,7 +7,7 @@ use resmon_model::{Edges, Entry, EntryId, Kind, Urn};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
 use crate::base::dispatcher::{Calls, Dispatcher};
-use crate::base::failure::Fallible;
+use crate::base::failure::{Failure, Fallible};
 use crate::base::halt::{Halt, HaltState};
 use crate::base::object_index::ObjectIndex;
 use crate::base::plan_guard::PlanGuard;
@@ -17,6 +17,7 @@ use crate::base::reporter::Reporter;
 use crate::base::response::ReplyTo;
 use crate::base::rules::Rules;
 use crate::base::scheduler::Scheduler;
+use crate::base::stack_size::StackSize;
 use crate::event::{Action, Counts, PropertyChange, Step};
 use crate::ids::PassId;
 use crate::journal::Journal;
@@ -34,6 +35,7 @@ pub struct Cx {
     pub plan: PlanGuard,
     pub halt: HaltState,
     pub report: Reporter,
+    size: StackSize,
 }
 
 impl Cx {
@@ -53,6 +55,7 @@ impl Cx {
             plan,
             halt: HaltState::default(),
             report: Reporter::new(pass, rules.clone(), counts),
+            size: StackSize::default(),
             rules,
         }
     }
@@ -133,6 +136,18 @@ impl Cx {
     pub fn abort(&mut self, error: Diagnostic) {
         self.report.diagnose(error);
         self.halt(Halt::Failed);
+    }
+
+    /// Counts a resource's inputs or outputs. Past the stack's limit the run is aborted.
+    pub fn hold(&mut self, urn: &Urn, bytes: usize) -> Fallible {
+        let limit = self.rules.options().limits.max_stack_bytes;
+        if self.size.note(urn, bytes).is_none_or(|total| total <= limit) {
+            return Ok(());
+        }
+        if !self.halt.is_halted() {
+            self.abort(Problem::StackTooLarge { limit }.error());
+        }
+        Err(Failure::Skipped)
     }
 
     pub fn warn(&mut self, urn: &Urn, problem: Problem) {

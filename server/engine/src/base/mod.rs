@@ -13,5 +13,6 @@ pub mod reporter;
 pub mod response;
 pub mod rules;
 pub mod scheduler;
+pub mod stack_size;
 pub mod tickets;
 pub mod update;

@@ -149,6 +149,10 @@ fn add(
     if let Some(wanted) = wanted {
         declared.imports.add_id(registration.urn.type_token(), wanted);
     }
+    let literals = registration.inputs.values().map(Expr::literal_bytes).sum();
+    if cx.hold(&registration.urn, literals).is_err() {
+        pause(cx, declared, Activity::Failed);
+    }
     let id = declared.graph.add(Node::new(registration, role, request));
     cx.scheduler.push(Task::Step(id));
     id

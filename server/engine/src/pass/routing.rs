@@ -137,6 +137,10 @@ impl Pass {
         }
     }
 
+    pub fn is_halted(&self) -> bool {
+        self.cx.halt.is_halted()
+    }
+
     pub fn has_in_flight(&self, call: CallId) -> bool {
         self.cx.dispatcher.has_in_flight(call)
     }

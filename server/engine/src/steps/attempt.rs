@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, EntryId, Kind, Properties, Status, Urn, Value};
+use resmon_model::{Entry, EntryId, Kind, Properties, Size, Status, Urn, Value};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
@@ -92,7 +92,7 @@ impl Attempt<'_> {
     /// Evaluates a stored resource, whose object has the generated names `kept`.
     pub fn desired(&mut self, kept: &Names) -> Flow<Box<Desired>> {
         let desired = Desired::of(self.view(), self.id, Assume::Initial, kept)?;
-        self.remember(&desired.inputs);
+        self.remember(&desired.inputs)?;
         if !self.cx.rules.is_dry()
             && desired.kind != Kind::Component
             && let Some((key, _)) = desired.inputs.iter().find(|(_, value)| value.has_unknown())
@@ -105,14 +105,17 @@ impl Attempt<'_> {
     /// Evaluates a node that has no entry.
     pub fn inputs(&mut self) -> Flow<Properties> {
         let inputs = self.view().evaluator(self.id, Assume::Initial, &Names::new()).inputs()?;
-        self.remember(&inputs);
+        self.remember(&inputs)?;
         Ok(inputs)
     }
 
-    fn remember(&mut self, inputs: &Properties) {
-        if self.cx.rules.is_survey() || self.node().cut.is_some() {
-            self.declared.graph[self.id].given = Some(inputs.clone());
+    fn remember(&mut self, inputs: &Properties) -> Fallible {
+        let node = &mut self.declared.graph[self.id];
+        self.cx.hold(node.urn(), Size::of_all(inputs).bytes)?;
+        if self.cx.rules.is_survey() || node.cut.is_some() {
+            node.given = Some(inputs.clone());
         }
+        Ok(())
     }
 
     /// Whether a preview lacks a value that decides what becomes of the resource.

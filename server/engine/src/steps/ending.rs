@@ -1,9 +1,10 @@
 //! The end of a step: its result is published to the program, and to the nodes that wait for it.
 
-use resmon_model::{Kind, Value};
-use resmon_problem::{Diagnostic, Reason};
+use resmon_model::{Kind, Size, Value};
+use resmon_problem::{Diagnostic, Problem, Reason};
 
 use crate::base::cx::Cx;
+use crate::base::failure::Fallible;
 use crate::base::halt::Halt;
 use crate::base::scheduler::Signal;
 use crate::cycles::rounds::Cycles;
@@ -48,6 +49,11 @@ impl Ending<'_> {
 
     pub fn finish(mut self, state: StepState, outputs: Outputs) {
         let id = self.id;
+        if let StepState::Done = state
+            && let Err(failure) = self.check_size(&outputs)
+        {
+            return self.fail(failure.into_diagnostic());
+        }
         self.record.state = state;
         self.record.earlier.has_begun_relink = false;
         self.cx.scheduler.unlock(&mut self.record.lock);
@@ -71,6 +77,13 @@ impl Ending<'_> {
             cycles.end_turn(&mut cx.scheduler, &declared.graph, id, true);
         }
         cx.scheduler.wake(&Signal::Node(declared.graph[id].urn().clone()));
+    }
+
+    /// An object is on record by now, whole, so a refusal loses nothing.
+    fn check_size(&mut self, outputs: &Outputs) -> Fallible {
+        let size = Size::of_all(&outputs.object.outputs);
+        self.cx.rules.options().limits.check(size).map_err(Problem::OutputsTooLarge)?;
+        self.cx.hold(self.declared.graph[self.id].urn(), size.bytes)
     }
 
     /// A node with no entry stands for what it reads.

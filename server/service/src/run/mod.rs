@@ -18,7 +18,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
-use resmon_engine::{Event, Problem, Run, Summary};
+use resmon_engine::{Event, Problem, Run, RunOptions, Summary};
 use resmon_model::call::ProviderError;
 use resmon_provider::{Context, Permission, Session};
 use resmon_store::Lease;
@@ -157,7 +157,7 @@ impl Task {
         };
         let (programs, secrets) =
             (Programs::new(source, setup), SecretTracker::new(&stack, &options.config));
-        let engine = Run::new(stack, state, options);
+        let engine = Run::new(stack, state, RunOptions { limits: shared.limits, ..options });
         let driver =
             Driver::new(engine, gateway.clone(), lease.clone(), programs, secrets, &mut publisher);
         let ending = driver.drive(inbox, logs).await;

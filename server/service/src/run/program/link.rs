@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use resmon_engine::{Diagnostic, End, Expr, Input, PassId, PassKind, ProgramMessage, Registration};
-use resmon_model::{Properties, Value};
+use resmon_model::{Properties, Size, Value};
 
 use crate::Limits;
 use crate::run::gateway::Gateway;
@@ -67,29 +67,14 @@ impl Link {
     }
 }
 
-/// Only literal inputs are measured, and their size is that of the text in them.
+/// The engine measures inputs too, but only once all that they wait for is done.
 fn check_limits(registration: &Registration, limits: &Limits) -> Result<(), String> {
-    let literals = registration.inputs.values().filter_map(|input| match input {
-        Expr::Literal(value) => Some((value, 0)),
-        _ => None,
-    });
-    let (mut unseen, mut bytes, mut deepest) = (literals.collect::<Vec<_>>(), 0, 0);
-    while let Some((value, depth)) = unseen.pop() {
-        deepest = deepest.max(depth);
-        match value {
-            Value::String(text) => bytes += text.len(),
-            Value::Secret(inner) => unseen.push((inner, depth + 1)),
-            Value::List(items) => unseen.extend(items.iter().map(|item| (item, depth + 1))),
-            Value::Map(map) => unseen.extend(map.values().map(|item| (item, depth + 1))),
-            _ => {}
-        }
+    let mut total = Size::default();
+    for input in registration.inputs.values() {
+        let Expr::Literal(value) = input else { continue };
+        let size = Size::of(value);
+        total = Size { bytes: total.bytes + size.bytes, depth: total.depth.max(size.depth) };
     }
-    let (flag, limit) = if deepest > limits.max_depth {
-        ("--max-depth", limits.max_depth.into())
-    } else if bytes > limits.max_resource_bytes {
-        ("--max-resource-bytes", limits.max_resource_bytes)
-    } else {
-        return Ok(());
-    };
-    Err(format!("`{}` is beyond the daemon's {flag} of {limit}", registration.urn.address()))
+    let address = registration.urn.address();
+    limits.check(total).map_err(|excess| format!("the inputs of `{address}` are {excess}"))
 }
