@@ -75,7 +75,7 @@ impl From<StoreError> for Error {
                 let way_out = "Wait for it to end, or stop it with `resmon cancel`";
                 return Self::new(ErrorKind::Busy, format!("{error}. {way_out}"));
             }
-            StoreError::LeaseLost(_) => ErrorKind::Busy,
+            StoreError::LeaseLost(_) | StoreError::Displaced { .. } => ErrorKind::Busy,
             StoreError::Key(_) | StoreError::TooNew { .. } | StoreError::NewerRecord(_) => {
                 ErrorKind::Refused
             }

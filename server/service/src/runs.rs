@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::StackName;
-use resmon_store::{RunRecord, StoreError};
+use resmon_store::RunRecord;
 
 use crate::queue::{self, Batches};
 use crate::report::history::Report;
@@ -131,16 +131,12 @@ impl Runs {
         if let Some(run) = self.registry.get(stack) {
             return Ok(run);
         }
-        // Only the lock can tell whether another process has a run.
-        match self.shared.store.lock(stack, "a client that is looking for its run").await {
-            Ok(lease) => {
-                lease.release().await;
-                Err(Error::not_found(format!("stack {stack} has no run in progress")))
-            }
-            Err(busy @ StoreError::Locked { .. }) => self.registry.get(stack).ok_or_else(|| {
+        match self.shared.store.holder(stack).await {
+            Ok(None) => Err(Error::not_found(format!("stack {stack} has no run in progress"))),
+            Ok(Some(holder)) => self.registry.get(stack).ok_or_else(|| {
                 Error::refused(format!(
-                    "{busy}, which is not a run of this daemon. To stop it, send that process \
-                     SIGINT, or ask its daemon"
+                    "stack {stack} is in use by {holder}, which is not a run of this daemon. To \
+                     stop it, send that process SIGINT, or ask its daemon"
                 ))
             }),
             Err(error) => Err(locking::explain(&*self.shared.store, error).await),

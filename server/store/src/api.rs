@@ -15,8 +15,10 @@ pub trait Store: Send + Sync {
     async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>, StoreError>;
     /// The state as of the last commit. It is not checked: see [`State::violations`].
     async fn read(&self, stack: &StackName) -> Result<State, StoreError>;
-    /// The stack's runs, newest first.
+    /// The stack's runs, the last to begin first, whatever the clocks said.
     async fn history(&self, stack: &StackName, limit: usize) -> Result<Vec<RunRecord>, StoreError>;
+    /// Who holds the stack's lock, if anyone does. Asking keeps nobody from taking it.
+    async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError>;
     /// Takes the stack's lock without waiting. `holder` is shown to whoever finds it taken.
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<Box<dyn Lease>, StoreError>;
 }
@@ -31,12 +33,13 @@ pub trait Lease: Send + Sync {
     fn warnings(&self) -> Vec<String>;
     /// Applies all of the changes or none, in order, and returns once they are on disk.
     ///
-    /// After a takeover it fails with [`StoreError::LeaseLost`], but keeps any results among the
-    /// changes for the next holder. So go on committing until no operation is in flight.
+    /// After a takeover it fails with [`StoreError::LeaseLost`] or [`StoreError::Displaced`], but
+    /// keeps any results among the changes for the next holder. So go on committing until no
+    /// operation is in flight.
     async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError>;
     /// Swaps the whole state for another, atomically.
     async fn overwrite(&self, state: State) -> Result<(), StoreError>;
-    /// Adds a run to the history, or replaces the record with the same id.
+    /// Adds a run to the history, or replaces the record with the same id. The oldest runs go.
     async fn record_run(&self, record: RunRecord) -> Result<(), StoreError>;
     /// False once another daemon may have taken over, after which no operation may start.
     fn is_held(&self) -> bool;
@@ -83,6 +86,9 @@ pub enum StoreError {
     Locked { stack: StackName, holder: String },
     #[error("another daemon has taken over stack {0}")]
     LeaseLost(StackName),
+    /// A local stack is no longer as its holder left it. The text says how.
+    #[error("stack {stack} is no longer this run's: {how}")]
+    Displaced { stack: StackName, how: String },
     /// The key is missing, unreadable or not this store's. The text says which, and what to do.
     #[error("{0}")]
     Key(String),
@@ -100,6 +106,11 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    /// Whether the holder of a lock has lost its stack for good.
+    pub(crate) fn is_takeover(&self) -> bool {
+        matches!(self, Self::LeaseLost(_) | Self::Displaced { .. })
+    }
+
     pub(crate) fn damaged(stack: &StackName, problem: impl Display) -> Self {
         Self::Damaged(format!("stack {stack}: {problem}"))
     }

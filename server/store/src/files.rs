@@ -1,11 +1,9 @@
 //! Files and folders that only their owner can read, and that survive a power cut.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
-
-use tempfile::NamedTempFile;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use crate::StoreError;
 
@@ -23,12 +21,33 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
 
 /// Makes a file that appears whole or not at all. Fails if one is there.
 pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
-    make_folder(parent(path))?;
-    let mut temporary = NamedTempFile::new_in(parent(path))?;
-    temporary.write_all(content)?;
-    temporary.as_file().sync_all()?;
-    temporary.persist_noclobber(path)?;
-    sync_folder(parent(path))
+    let folder = parent(path);
+    make_folder(folder)?;
+    let prefix = format!(".{}.draft-", path.file_name().unwrap_or_default().display());
+    let mut draft = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(_) if path.exists() => return Err(io::ErrorKind::AlreadyExists.into()),
+        persisted => _ = persisted?,
+    }
+    // Any other draft is that of a killed process, or of one that has now lost the race.
+    for other in starting_with(folder, &prefix) {
+        _ = fs::remove_file(other);
+    }
+    sync_folder(folder)
+}
+
+/// What a folder holds under names that start so. Nothing if it cannot be read.
+pub fn starting_with(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let items = fs::read_dir(folder).into_iter().flatten().flatten();
+    let found = items.filter(|item| item.file_name().to_string_lossy().starts_with(prefix));
+    found.map(|item| item.path()).collect()
+}
+
+/// Tells a file from any that has taken its name, for as long as it is open.
+pub fn identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
 }
 
 pub fn sync_folder(path: &Path) -> io::Result<()> {

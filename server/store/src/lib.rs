@@ -6,6 +6,7 @@
 mod api;
 mod backend;
 mod files;
+mod location;
 mod rules;
 mod system;
 mod version;
@@ -17,6 +18,7 @@ pub use rules::KeySource;
 
 use self::backend::postgres::Postgres;
 use self::backend::sqlite::Sqlite;
+use self::location::Location;
 
 /// Opens the store at `location`, a folder or a `postgres://` URL, and makes it if there is none.
 pub async fn open(
@@ -24,22 +26,8 @@ pub async fn open(
     key: KeySource,
     merge_late: MergeLate,
 ) -> Result<Arc<dyn Store>, StoreError> {
-    if location.starts_with("postgres://") || location.starts_with("postgresql://") {
-        return rules::open(Postgres::new(location).await?, key, merge_late).await;
+    match Location::parse(location)? {
+        Location::Postgres(url) => rules::open(Postgres::new(url).await?, key, merge_late).await,
+        Location::Folder(path) => rules::open(Sqlite::new(path)?, key, merge_late).await,
     }
-    // The location is not quoted, since it may hold a password.
-    let refuse = |problem: &str| Err(StoreError::Unavailable(format!("its location {problem}")));
-    let is_url = location.contains("://");
-    if !is_url && location.starts_with('~') {
-        return refuse("starts with a `~` that no shell has expanded: write the path out");
-    }
-    if is_url || location.is_empty() || is_keyword_list(location) {
-        return refuse("must be a folder, or a URL that starts with postgres://");
-    }
-    rules::open(Sqlite::new(location.as_ref())?, key, merge_late).await
-}
-
-/// libpq's other way to name a database, `host=db user=me`, which must not become a folder's name.
-fn is_keyword_list(location: &str) -> bool {
-    location.split_once('=').is_some_and(|(keyword, _)| !keyword.contains('/'))
 }

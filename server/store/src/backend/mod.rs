@@ -45,18 +45,20 @@ pub trait Backend: Send + Sync + 'static {
     /// Gives `begin` a commit's head, and its sink that commit's records. Both may block.
     async fn read<S: Sink>(&self, stack: &StackName, begin: impl Begin<S>)
     -> Result<S, StoreError>;
-    /// The bodies of the stack's runs, by start and then id, both descending.
+    /// The bodies of the stack's runs, by `started` and then id, both descending.
     async fn runs(
         &self,
         stack: &StackName,
         limit: usize,
     ) -> Result<(Uid, Vec<Vec<u8>>), StoreError>;
+    /// Changes nothing, and makes no [`Backend::lock`] fail.
+    async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError>;
     /// Does not wait. `holder` is shown to whoever finds the lock taken.
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<Self::Lock, StoreError>;
 }
 
 /// A stack that a back end has locked. After a takeover, `commit` and `remove` do nothing and fail
-/// with [`StoreError::LeaseLost`].
+/// with [`StoreError::LeaseLost`] or [`StoreError::Displaced`].
 #[async_trait]
 pub trait Lock: Send + Sync + 'static {
     async fn uid(&self) -> Result<Uid, StoreError>;
@@ -68,11 +70,17 @@ pub trait Lock: Send + Sync + 'static {
         &self,
         prepare: impl FnOnce() -> Result<(Batch, T), StoreError> + Send + 'static,
     ) -> Result<T, StoreError>;
-    /// Adds a run, or replaces the one with its id. It works after a takeover too.
-    async fn put_run(&self, run: RunRow) -> Result<(), StoreError>;
+    /// Adds a run after all the others, or replaces the one with its id in its place. Then drops
+    /// the oldest beyond `kept`. It works after a takeover too.
+    async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError>;
+    /// Leaves a body for later holders. It works after a takeover.
+    async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError>;
+    /// Those that have no note yet, oldest first.
+    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError>;
+    async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError>;
     async fn remove(&self) -> Result<(), StoreError>;
     async fn release(&self);
-    /// `None` if the lock ends only with its holder, and so is never taken over.
+    /// `None` if the lock ends only with its holder.
     fn expiring(self: Arc<Self>) -> Option<Arc<dyn ExpiringLock>>;
 }
 
@@ -84,11 +92,6 @@ pub trait ExpiringLock: Send + Sync {
     fn requested(&self) -> Moment;
     /// Tries once. After a takeover it fails with [`StoreError::LeaseLost`].
     async fn renew(&self) -> Result<(), StoreError>;
-    /// Leaves a body for later holders. It works after a takeover.
-    async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError>;
-    /// Those that have no note yet, oldest first.
-    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError>;
-    async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError>;
 }
 
 /// Takes a stack's records one at a time, in any order, so that they need not all be in memory.
@@ -141,12 +144,21 @@ pub struct Batch {
 
 pub struct RunRow {
     pub id: String,
-    /// In microseconds since 1970.
+    /// In microseconds since 1970. It only orders runs, and is raised above every earlier run's.
     pub started: i64,
     pub body: Vec<u8>,
 }
 
+/// How much of a history stays: the latest runs that are within both figures.
+#[derive(Clone, Copy)]
+pub struct Kept {
+    pub runs: i64,
+    pub bytes: i64,
+}
+
 pub struct LateRow {
     pub id: Vec<u8>,
+    /// That of the stack which it was left for, which may be an earlier one of the same name.
+    pub uid: Vec<u8>,
     pub body: Vec<u8>,
 }

@@ -1,5 +1,6 @@
 //! What a lease guarantees, built on a back end's lock.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 
 use async_trait::async_trait;
@@ -11,14 +12,18 @@ use super::late::{self, OpenIntents};
 use super::ledger::{Ledger, Loader};
 use super::stack_cipher::StackCipher;
 use super::term::{Renewer, Term};
-use crate::backend::{Batch, ExpiringLock, Lock, RunRow};
+use crate::backend::{Batch, Kept, LateRow, Lock, RunRow};
 use crate::system::{Moment, blocking};
 use crate::{Lease, MergeLate, RunRecord, StoreError};
 
+const HISTORY: Kept = Kept { runs: 1000, bytes: 256 << 20 };
+
 pub struct StackLease<L> {
     lock: Arc<L>,
-    /// `None` if the lock is never taken over.
+    /// `None` if the lock never runs out.
     expiry: Option<Expiry>,
+    /// A commit has found that the stack is no longer this holder's.
+    taken_over: AtomicBool,
     stack: StackName,
     data_key: KeyMaterial,
     merge_late: MergeLate,
@@ -27,7 +32,6 @@ pub struct StackLease<L> {
 }
 
 struct Expiry {
-    lock: Arc<dyn ExpiringLock>,
     term: Arc<Term>,
     renewer: Renewer,
 }
@@ -47,11 +51,11 @@ impl<L: Lock> StackLease<L> {
             let term = Arc::new(Term::new(expiring.term(), expiring.requested()));
             let held = lock.clone();
             let release = async move { held.release().await };
-            let renewer = Renewer::start(stack.clone(), expiring.clone(), term.clone(), release);
-            Expiry { lock: expiring, term, renewer }
+            let renewer = Renewer::start(stack.clone(), expiring, term.clone(), release);
+            Expiry { term, renewer }
         });
-        let (writer, warnings) = Default::default();
-        Self { lock, expiry, stack, data_key, merge_late, writer, warnings }
+        let (taken_over, writer, warnings) = Default::default();
+        Self { lock, expiry, taken_over, stack, data_key, merge_late, writer, warnings }
     }
 
     async fn cipher(&self) -> Result<StackCipher, StoreError> {
@@ -84,24 +88,31 @@ impl<L: Lock> StackLease<L> {
         Ok(())
     }
 
+    async fn merge(&self, state: State, row: &LateRow) -> Result<Merged, StoreError> {
+        let cipher = StackCipher::new(&self.data_key, &self.stack, &row.uid);
+        let late: LateResults = cipher.decrypt(Context::Late, &row.body)?;
+        let merge = self.merge_late;
+        if row.uid == self.lock.uid().await?.as_bytes() {
+            return blocking(move || Ok(merge(state, &late))).await;
+        }
+        // An earlier stack's entry ids mean nothing in this one, but its objects are worth naming.
+        Ok(Merged { state, changes: Vec::new(), warnings: merge(State::default(), &late).warnings })
+    }
+
     /// A row gets its note only after the commit, so a crash loses nothing. The next holder then
     /// merges the row again, which changes nothing.
     async fn take_in_late_results(
         &self,
-        lock: &dyn ExpiringLock,
         writer: &mut Writer,
         mut state: State,
     ) -> Result<State, StoreError> {
-        for row in lock.waiting_late().await? {
-            let late: LateResults = self.cipher().await?.decrypt(Context::Late, &row.body)?;
-            let merge = self.merge_late;
-            let Merged { state: merged, changes, warnings } =
-                blocking(move || Ok(merge(state, &late))).await?;
+        for row in self.lock.waiting_late().await? {
+            let Merged { state: merged, changes, warnings } = self.merge(state, &row).await?;
             state = merged;
             if !changes.is_empty() {
                 self.write(writer, move |ledger| ledger.commit(&changes)).await?;
             }
-            lock.note_late(&row.id, &warnings.join("\n")).await?;
+            self.lock.note_late(&row.id, &warnings.join("\n")).await?;
             for warning in &warnings {
                 tracing::warn!(stack = %self.stack, "{warning}");
             }
@@ -115,11 +126,9 @@ impl<L: Lock> StackLease<L> {
 impl<L: Lock> Lease for StackLease<L> {
     async fn load(&self) -> Result<State, StoreError> {
         let mut writer = self.writer.lock().await;
-        let (mut state, ledger) = self.read().await?;
+        let (state, ledger) = self.read().await?;
         writer.ledger = Some(ledger);
-        if let Some(expiry) = &self.expiry {
-            state = self.take_in_late_results(&*expiry.lock, &mut writer, state).await?;
-        }
+        let state = self.take_in_late_results(&mut writer, state).await?;
         writer.intents = OpenIntents::of(&state);
         Ok(state)
     }
@@ -130,20 +139,18 @@ impl<L: Lock> Lease for StackLease<L> {
 
     async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError> {
         let mut writer = self.writer.lock().await;
-        let Some(expiry) = &self.expiry else {
-            return self.write(&mut writer, move |ledger| ledger.commit(&changes)).await;
-        };
         let changes = Arc::new(changes);
         let shared = changes.clone();
         let Err(error) = self.write(&mut writer, move |ledger| ledger.commit(&shared)).await else {
             writer.intents.follow(&changes);
             return Ok(());
         };
+        self.taken_over.fetch_or(error.is_takeover(), Ordering::Relaxed);
         let late = writer.intents.results_in(&changes);
         late::log(&self.stack, &late);
-        if matches!(error, StoreError::LeaseLost(_)) && !late.results.is_empty() {
+        if error.is_takeover() && !late.results.is_empty() {
             let body = self.cipher().await?.encrypt(Context::Late, &late)?;
-            expiry.lock.add_late(body).await?;
+            self.lock.add_late(body).await?;
             writer.intents.close(&late);
         }
         Err(error)
@@ -164,11 +171,12 @@ impl<L: Lock> Lease for StackLease<L> {
             let body = cipher.encrypt(Context::Run, &run)?;
             Ok(RunRow { id: run.id, started: run.started.as_microsecond(), body })
         };
-        self.lock.put_run(blocking(encrypt).await?).await
+        self.lock.put_run(blocking(encrypt).await?, HISTORY).await
     }
 
     fn is_held(&self) -> bool {
-        self.expiry.as_ref().is_none_or(|expiry| expiry.term.is_held())
+        !self.taken_over.load(Ordering::Relaxed)
+            && self.expiry.as_ref().is_none_or(|expiry| expiry.term.is_held())
     }
 
     async fn remove(self: Box<Self>) -> Result<(), StoreError> {

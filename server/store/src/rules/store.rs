@@ -70,6 +70,10 @@ impl<B: Backend> Store for EncryptedStore<B> {
             .await
     }
 
+    async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {
+        self.backend.holder(stack).await
+    }
+
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<Box<dyn Lease>, StoreError> {
         let lock = self.backend.lock(stack, holder).await?;
         Ok(Box::new(StackLease::new(lock, stack.clone(), self.data_key.clone(), self.merge_late)))

@@ -49,27 +49,27 @@ impl Takeover {
     }
 }
 
-fn thing(id: u64, name: &str, object: &str) -> Entry {
+pub fn thing(id: u64, name: &str, object: &str) -> Entry {
     let object = Object { id: Some(object.into()), ..Object::default() };
     let mut entry = Entry::new(EntryId(id), urn(name), Kind::Managed, object);
     entry.edges.provider = Some(EntryId(0));
     entry
 }
 
-fn next_entry(next_entry: u64) -> Change {
+pub fn next_entry(next_entry: u64) -> Change {
     Change::Header(Header { next_entry, ..Header::default() })
 }
 
-fn creating(id: u64, name: &str) -> Change {
+pub fn creating(id: u64, name: &str) -> Change {
     let draft = Some(Arc::new(thing(id, name, "")));
     Change::Intent(EntryId(id), Some(Intent { operation: Operation::Create, draft }))
 }
 
-fn done(id: u64) -> Change {
+pub fn done(id: u64) -> Change {
     Change::Intent(EntryId(id), None)
 }
 
-fn object_id<'a>(state: &'a State, name: &str) -> Option<&'a str> {
+pub fn object_id<'a>(state: &'a State, name: &str) -> Option<&'a str> {
     state.current(&urn(name))?.object.id.as_deref()
 }
 

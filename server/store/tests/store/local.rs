@@ -135,3 +135,23 @@ async fn a_commit_that_fails_half_way_changes_nothing_and_the_next_one_works() {
     expected.apply(put(entry(1, "kept")));
     assert_eq!(store.read(&dev()).await.unwrap(), expected);
 }
+
+#[tokio::test]
+async fn what_a_killed_process_left_is_swept_by_the_next() {
+    let home = Home::new();
+    let leave = |path: &str| {
+        let path = home.0.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, "").unwrap();
+        path
+    };
+    let drafts = [leave(".key.draft-a1"), leave("state/.store.json.draft-b2")];
+    home.open().await.unwrap().create(&dev()).await.unwrap();
+    assert!(!drafts.iter().any(|draft| draft.exists()));
+
+    let (dead, live) = (leave("state/stacks/a/~c3/state.db"), leave("state/stacks/b/~d4/state.db"));
+    let in_use = fs::File::open(home.state().join("stacks/b")).unwrap();
+    in_use.lock_shared().unwrap();
+    home.open().await.unwrap().lock(&dev(), "").await.unwrap();
+    assert!(!dead.exists() && live.exists());
+}

@@ -1,6 +1,7 @@
 //! The stores, through their public interface: one suite for both, then what is particular to each.
 
 mod damage;
+mod displaced;
 mod formats_local;
 mod formats_postgres;
 mod keys;

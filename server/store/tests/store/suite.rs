@@ -39,7 +39,9 @@ on_every_store!(
     a_stack_has_one_holder_at_a_time,
     a_dropped_lease_frees_the_stack,
     one_of_many_racers_makes_a_stack_and_one_locks_it,
-    history_is_newest_first_and_a_run_can_be_recorded_again,
+    history_keeps_its_order_whatever_the_clock_says,
+    the_oldest_runs_go_beyond_a_thousand,
+    asking_for_the_holder_keeps_nobody_out,
     a_removed_stack_leaves_nothing_to_its_successor,
     twenty_stacks_commit_at_once_and_readers_see_whole_commits,
     large_stacks_and_large_entries_fit,
@@ -165,16 +167,38 @@ async fn one_of_many_racers_makes_a_stack_and_one_locks_it(store: &dyn Store) {
     assert_eq!(locked.iter().filter(|it| matches!(it, Err(StoreError::Locked { .. }))).count(), 7);
 }
 
-async fn history_is_newest_first_and_a_run_can_be_recorded_again(store: &dyn Store) {
+async fn history_keeps_its_order_whatever_the_clock_says(store: &dyn Store) {
     let lease = new_stack(store).await;
-    let mut finished = run("b'; --", 20);
-    for record in [finished.clone(), run("c", 30), run("a", 10)] {
+    let mut finished = run("b'; --", 4_000_000_000);
+    for record in [run("c", 30), finished.clone(), run("a", 10)] {
         lease.record_run(record).await.unwrap();
     }
     finished.report = b"done".into();
     lease.record_run(finished.clone()).await.unwrap();
-    assert_eq!(store.history(&dev(), 2).await.unwrap(), [run("c", 30), finished]);
+    assert_eq!(store.history(&dev(), 2).await.unwrap(), [run("a", 10), finished]);
     assert_eq!(store.history(&dev(), usize::MAX).await.unwrap().len(), 3);
+}
+
+async fn the_oldest_runs_go_beyond_a_thousand(store: &dyn Store) {
+    let lease = new_stack(store).await;
+    for number in 0..1002 {
+        lease.record_run(run(&number.to_string(), 0)).await.unwrap();
+    }
+    let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
+    assert!(ids.eq((2..1002).rev().map(|number| number.to_string())));
+}
+
+async fn asking_for_the_holder_keeps_nobody_out(store: &dyn Store) {
+    let name = dev();
+    assert!(matches!(store.holder(&name).await, Err(StoreError::NoStack(_))));
+    store.create(&name).await.unwrap();
+    for _ in 0..100 {
+        let asking = join_all((0..4).map(|_| store.holder(&name)));
+        let (_, lease) = tokio::join!(asking, store.lock(&name, "ci"));
+        assert_eq!(store.holder(&name).await.unwrap().as_deref(), Some("ci"));
+        lease.unwrap().release().await;
+        assert_eq!(store.holder(&name).await.unwrap(), None);
+    }
 }
 
 async fn a_removed_stack_leaves_nothing_to_its_successor(store: &dyn Store) {

@@ -11,7 +11,7 @@ use tokio_postgres::types::Type;
 use super::pool::{Parameters, Pool, TimeLimit, column};
 use super::stack::Stack;
 use crate::StoreError;
-use crate::backend::{Batch, Begin, ExpiringLock, LateRow, Lock, RunRow, Sink, Uid};
+use crate::backend::{Batch, Begin, ExpiringLock, Kept, LateRow, Lock, RunRow, Sink, Uid};
 use crate::system::{Moment, blocking, random};
 use crate::version::FORMAT;
 
@@ -148,14 +148,51 @@ impl Lock for PostgresLock {
         Ok(prepared)
     }
 
-    async fn put_run(&self, run: RunRow) -> Result<(), StoreError> {
+    async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError> {
         let statement = raising_format(
-            "INSERT INTO resmon_runs SELECT id, $5, $6, $7 FROM resmon_stacks WHERE id = $1
-            ON CONFLICT (stack, id) DO UPDATE SET started = $6, body = $7",
+            "INSERT INTO resmon_runs SELECT id, $5,
+                greatest($6, (SELECT max(started) + 1 FROM resmon_runs WHERE stack = $1)), $7
+            FROM resmon_stacks WHERE id = $1 ON CONFLICT (stack, id) DO UPDATE SET body = $7",
         );
         let parameters: Parameters<'_> =
             &[(&run.id, Type::TEXT), (&run.started, Type::INT8), (&run.body, Type::BYTEA)];
-        self.query(&statement, parameters, TimeLimit::USUAL).await.map(drop)
+        self.query(&statement, parameters, TimeLimit::USUAL).await?;
+
+        let prune = "DELETE FROM resmon_runs WHERE stack = $1 AND id IN (
+            SELECT id FROM (
+                SELECT id, count(*) OVER newer AS runs, sum(length(body)) OVER newer AS bytes
+                FROM resmon_runs WHERE stack = $1 WINDOW newer AS (ORDER BY started DESC, id DESC)
+            ) AS ranked WHERE runs > $5 OR bytes > $6
+        )";
+        let parameters: Parameters<'_> = &[(&kept.runs, Type::INT8), (&kept.bytes, Type::INT8)];
+        self.query(prune, parameters, TimeLimit::USUAL).await.map(drop)
+    }
+
+    async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError> {
+        let statement = raising_format(
+            "INSERT INTO resmon_late_results (stack, fence, id, body)
+            SELECT id, $2, $5, $6 FROM resmon_stacks WHERE id = $1 ON CONFLICT DO NOTHING",
+        );
+        let id = Vec::from(random::<16>()?);
+        let parameters: Parameters<'_> = &[(&id, Type::BYTEA), (&body, Type::BYTEA)];
+        self.query(&statement, parameters, TimeLimit::RESULTS).await.map(drop)
+    }
+
+    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError> {
+        let statement = "SELECT id, body FROM resmon_late_results
+            WHERE stack = $1 AND note IS NULL ORDER BY received";
+        let rows = self.query(statement, &[], TimeLimit::USUAL).await?;
+        let late = |row| {
+            let uid = self.stack.uid.as_bytes().into();
+            Ok(LateRow { id: column(row, "id")?, uid, body: column(row, "body")? })
+        };
+        rows.iter().map(late).collect()
+    }
+
+    async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError> {
+        let statement = "UPDATE resmon_late_results SET note = $6 WHERE stack = $1 AND id = $5";
+        let parameters: Parameters<'_> = &[(&id, Type::BYTEA), (&as_text(note), Type::TEXT)];
+        self.query(statement, parameters, TimeLimit::USUAL).await.map(drop)
     }
 
     async fn remove(&self) -> Result<(), StoreError> {
@@ -199,31 +236,6 @@ impl ExpiringLock for PostgresLock {
         let limit = TimeLimit { total: self.term, retrying: Duration::ZERO };
         let rows = self.query_on(&self.renewals, &statement, &[], limit).await?;
         if rows.is_empty() { Err(self.lost()) } else { Ok(()) }
-    }
-
-    async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError> {
-        let statement = raising_format(
-            "INSERT INTO resmon_late_results (stack, fence, id, body)
-            SELECT id, $2, $5, $6 FROM resmon_stacks WHERE id = $1 ON CONFLICT DO NOTHING",
-        );
-        let id = Vec::from(random::<16>()?);
-        let parameters: Parameters<'_> = &[(&id, Type::BYTEA), (&body, Type::BYTEA)];
-        self.query(&statement, parameters, TimeLimit::RESULTS).await.map(drop)
-    }
-
-    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError> {
-        let statement = "SELECT id, body FROM resmon_late_results
-            WHERE stack = $1 AND note IS NULL ORDER BY received";
-        let rows = self.query(statement, &[], TimeLimit::USUAL).await?;
-        (rows.iter())
-            .map(|row| Ok(LateRow { id: column(row, "id")?, body: column(row, "body")? }))
-            .collect()
-    }
-
-    async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError> {
-        let statement = "UPDATE resmon_late_results SET note = $6 WHERE stack = $1 AND id = $5";
-        let parameters: Parameters<'_> = &[(&id, Type::BYTEA), (&as_text(note), Type::TEXT)];
-        self.query(statement, parameters, TimeLimit::USUAL).await.map(drop)
     }
 }
 

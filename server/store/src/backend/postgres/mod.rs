@@ -144,6 +144,10 @@ impl Backend for Postgres {
         Ok((stack.uid, runs))
     }
 
+    async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {
+        Stack::find(&self.pool, stack).await?.holder().await
+    }
+
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<PostgresLock, StoreError> {
         let stack = Stack::find(&self.pool, stack).await?;
         PostgresLock::take(stack, holder, self.term, self.renewals.clone()).await

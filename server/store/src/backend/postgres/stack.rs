@@ -48,6 +48,12 @@ impl Stack {
         .await
     }
 
+    pub async fn holder(&self) -> Result<Option<String>, StoreError> {
+        let statement = "SELECT holder FROM resmon_stacks WHERE id = $1 AND expires > now()";
+        let rows = self.pool.query(statement, &[(&self.id, Type::INT8)], TimeLimit::USUAL).await?;
+        rows.first().map(|row| column(row, "holder")).transpose()
+    }
+
     pub async fn runs(&self, limit: usize) -> Result<Vec<Vec<u8>>, StoreError> {
         let statement =
             "SELECT body FROM resmon_runs WHERE stack = $1 ORDER BY started DESC, id DESC LIMIT $2";

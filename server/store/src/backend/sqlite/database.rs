@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use resmon_model::StackName;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
 
 use crate::StoreError;
-use crate::backend::{Batch, Begin, RunRow, Sink, Uid};
-use crate::files::failed;
+use crate::backend::{Batch, Begin, Kept, RunRow, Sink, Uid};
+use crate::files::{self, failed};
 use crate::version::{FORMAT, check_format};
 
 /// `slot` is the row id.
@@ -21,6 +23,21 @@ const SCHEMA: &str = "
     CREATE INDEX runs_by_start ON runs (started);
 ";
 
+const PUT_RUN: &str = "
+    INSERT INTO runs VALUES (?1, max(?2, coalesce((SELECT max(started) + 1 FROM runs), ?2)), ?3)
+    ON CONFLICT (id) DO UPDATE SET body = ?3
+";
+
+const PRUNE_RUNS: &str = "
+    DELETE FROM runs WHERE id IN (
+        SELECT id FROM (
+            SELECT id, count(*) OVER newer AS runs, sum(size) OVER newer AS bytes
+            FROM (SELECT id, started, length(body) AS size FROM runs LIMIT -1)
+            WINDOW newer AS (ORDER BY started DESC, id DESC)
+        ) WHERE runs > ? OR bytes > ?
+    )
+";
+
 /// A stack has one writer, so the only waits are for another connection's recovery or closing.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -29,6 +46,29 @@ pub struct Database {
     stack: StackName,
     uid: Uid,
     path: PathBuf,
+    /// These two are as this connection found them, or as its last write left them.
+    last_head: Vec<u8>,
+    last_files: Files,
+}
+
+/// What is at a database's path.
+#[derive(PartialEq)]
+struct Files {
+    main: Option<(u64, u64)>,
+    log: Option<(u64, u64)>,
+    /// Of the main file, which keeps its identity if a backup is copied over it.
+    modified: Option<SystemTime>,
+}
+
+impl Files {
+    fn at(path: &Path) -> Self {
+        let (main, log) = (path.metadata().ok(), log_of(path).metadata().ok());
+        Self {
+            main: main.as_ref().map(files::identity),
+            log: log.as_ref().map(files::identity),
+            modified: main.and_then(|file| file.modified().ok()),
+        }
+    }
 }
 
 impl Database {
@@ -38,13 +78,7 @@ impl Database {
         uid: &[u8],
         head: &[u8],
     ) -> Result<(), StoreError> {
-        // SQLite gives its other files the mode of this one.
-        File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(path)
-            .map_err(failed(path))?;
+        create_private(path)?;
         let create = || {
             let mut connection = connect(path)?;
             let transaction = connection.transaction()?;
@@ -58,6 +92,19 @@ impl Database {
     }
 
     pub fn open(path: &Path, stack: &StackName) -> Result<Self, StoreError> {
+        Self::open_with(connect, path, stack)
+    }
+
+    /// Opens one that has no writer, and writes no file to do so.
+    pub fn open_at_rest(path: &Path, stack: &StackName) -> Result<Self, StoreError> {
+        Self::open_with(connect_at_rest, path, stack)
+    }
+
+    fn open_with(
+        connect: fn(&Path) -> rusqlite::Result<Connection>,
+        path: &Path,
+        stack: &StackName,
+    ) -> Result<Self, StoreError> {
         // SQLite would take an empty file for a new database, and delete the log beside it.
         if path.metadata().map_or(!path.exists(), |file| file.len() == 0) {
             return Err(StoreError::damaged(
@@ -70,12 +117,24 @@ impl Database {
         let readable =
             check_format(single(&connection, "SELECT format FROM stack").map_err(&explain)?)?;
         let uid = single(&connection, "SELECT uid FROM stack").map_err(&explain)?;
+        let last_head = single(&connection, "SELECT head FROM stack").map_err(&explain)?;
         Ok(Self {
             connection,
             stack: stack.clone(),
             uid: Uid::new(readable, uid),
             path: path.into(),
+            last_head,
+            last_files: Files::at(path),
         })
+    }
+
+    /// Whether its path still leads to it, and to a file that only this connection has changed.
+    pub fn is_in_place(&self) -> bool {
+        Files::at(&self.path) == self.last_files
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn uid(&self) -> &Uid {
@@ -95,20 +154,40 @@ impl Database {
         Ok(sink)
     }
 
-    pub fn write(&mut self, batch: &Batch) -> Result<(), StoreError> {
-        write(&mut self.connection, batch).map_err(self.explain())
+    /// False, with nothing written, if the last commit is not this connection's.
+    pub fn write(&mut self, batch: Batch) -> Result<bool, StoreError> {
+        let written = write(&mut self.connection, &self.last_head, &batch);
+        self.last_files.modified = Files::at(&self.path).modified;
+        let written = written.map_err(self.explain())?;
+        if written {
+            self.last_head = batch.head;
+        }
+        Ok(written)
     }
 
-    pub fn put_run(&mut self, run: &RunRow) -> Result<(), StoreError> {
-        let row = params![run.id, run.started, run.body];
+    pub fn put_run(&mut self, run: &RunRow, kept: Kept) -> Result<(), StoreError> {
         let mut record = || {
             let transaction =
                 self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            transaction.execute("REPLACE INTO runs VALUES (?, ?, ?)", row)?;
+            transaction.execute(PUT_RUN, params![run.id, run.started, run.body])?;
+            transaction.execute(PRUNE_RUNS, [kept.runs, kept.bytes])?;
             transaction.execute("UPDATE stack SET format = ?1 WHERE format < ?1", [FORMAT])?;
             transaction.commit()
         };
-        record().map_err(self.explain())
+        let recorded = record();
+        self.last_files.modified = Files::at(&self.path).modified;
+        recorded.map_err(self.explain())
+    }
+
+    /// It reads through the open files, so it works when their names are gone.
+    pub fn copy_to(&self, path: &Path) -> Result<(), StoreError> {
+        let file = create_private(path)?;
+        let copy = || {
+            self.connection.execute("VACUUM INTO ?", [path.to_string_lossy()])?;
+            connect(path)?.pragma_update(None, "journal_mode", "WAL")
+        };
+        copy().map_err(explain(path, &self.stack))?;
+        file.sync_all().map_err(failed(path))
     }
 
     pub fn runs(&self, limit: usize) -> Result<Vec<Vec<u8>>, StoreError> {
@@ -129,6 +208,31 @@ impl Database {
     }
 }
 
+fn log_of(path: &Path) -> PathBuf {
+    path.with_extension("db-wal")
+}
+
+/// SQLite gives its other files the mode of this one.
+fn create_private(path: &Path) -> Result<File, StoreError> {
+    File::options().write(true).create_new(true).mode(0o600).open(path).map_err(failed(path))
+}
+
+/// Takes no lock. If a writer comes meanwhile, the check of the records fails the read.
+fn connect_at_rest(path: &Path) -> rusqlite::Result<Connection> {
+    let has_log = log_of(path).metadata().is_ok_and(|log| log.len() > 0);
+    let uri = format!(
+        "file:{}?{}",
+        percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC),
+        if has_log { "vfs=unix-none" } else { "immutable=1" },
+    );
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(uri, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // In this mode the log's index is kept in memory.
+    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    Ok(connection)
+}
+
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
@@ -142,9 +246,14 @@ fn single<T: rusqlite::types::FromSql>(from: &Connection, query: &str) -> rusqli
     from.query_one(query, [], |row| row.get(0))
 }
 
-fn write(connection: &mut Connection, batch: &Batch) -> rusqlite::Result<()> {
+fn write(connection: &mut Connection, last_head: &[u8], batch: &Batch) -> rusqlite::Result<bool> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     {
+        let advance = "UPDATE stack SET head = ?, format = ? WHERE head = ?";
+        let heads = params![batch.head, FORMAT, last_head];
+        if transaction.prepare_cached(advance)?.execute(heads)? == 0 {
+            return Ok(false);
+        }
         let mut remove = transaction.prepare_cached("DELETE FROM records WHERE slot = ?")?;
         for row_id in &batch.removed {
             remove.execute([row_id])?;
@@ -153,10 +262,8 @@ fn write(connection: &mut Connection, batch: &Batch) -> rusqlite::Result<()> {
         for (row_id, body) in &batch.added {
             add.execute(params![row_id, body])?;
         }
-        let mut finish = transaction.prepare_cached("UPDATE stack SET head = ?, format = ?")?;
-        finish.execute(params![batch.head, FORMAT])?;
     }
-    transaction.commit()
+    transaction.commit().map(|()| true)
 }
 
 /// The statements are fixed, so any failure that is not the machine's is the file's.

@@ -4,34 +4,49 @@
 //! store.json                       the manifest
 //! stacks/PROJECT/STACK/state.db    a stack's folder appears and goes in one rename
 //! locks/PROJECT/STACK
+//! late/PROJECT/STACK/              these two are made by a run whose stack was taken from it
+//! rescued/PROJECT/STACK/
 //! ```
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Once, OnceLock};
 
 use resmon_model::StackName;
-use tempfile::TempDir;
 
 use super::database::Database;
-use super::lock_file::{KnownCommits, LockFile};
+use super::flock::Flock;
+use super::late::LateFolder;
+use super::lock_file::{KnownCommits, LockFile, holder_of};
+use super::scratch::{self, Scratch};
 use crate::StoreError;
 use crate::backend::Manifest;
 use crate::files::{self, failed};
+use crate::system::random;
 
 const MANIFEST: &str = "store.json";
 const STACKS: &str = "stacks";
 const LOCKS: &str = "locks";
+const LATE: &str = "late";
+const RESCUED: &str = "rescued";
 const DATABASE: &str = "state.db";
 
 pub struct Folder {
     root: PathBuf,
+    /// The manifest, as it was when the store was opened.
+    opened: OnceLock<Vec<u8>>,
+    swept: Once,
+}
+
+pub fn is_store(root: &Path) -> bool {
+    root.join(MANIFEST).exists()
 }
 
 impl Folder {
     pub fn new(root: &Path) -> Result<Self, StoreError> {
-        Ok(Self { root: std::path::absolute(root).map_err(failed(root))? })
+        let root = std::path::absolute(root).map_err(failed(root))?;
+        Ok(Self { root, opened: OnceLock::new(), swept: Once::new() })
     }
 
     pub fn manifest(
@@ -42,6 +57,7 @@ impl Folder {
             Some(document) => document,
             None => initialize(&self.root, make)?,
         };
+        _ = self.opened.set(document.clone());
         Ok(Manifest { document, origin: self.root.join(MANIFEST).display().to_string() })
     }
 
@@ -51,6 +67,7 @@ impl Folder {
     }
 
     pub fn create(&self, stack: &StackName, uid: &[u8], head: &[u8]) -> Result<(), StoreError> {
+        self.swept.call_once(|| self.sweep());
         match self.locate(stack) {
             Ok(_) => return Err(StoreError::StackExists(stack.clone())),
             Err(StoreError::NoStack(_)) => {}
@@ -58,9 +75,9 @@ impl Folder {
         }
         let path = self.path(STACKS, stack);
         let project = files::parent(&path);
-        let scratch = scratch_folder(project).map_err(failed(project))?;
+        let scratch = Scratch::new(project).map_err(failed(project))?;
         Database::create(&scratch.path().join(DATABASE), stack, uid, head)?;
-        match files::sync_folder(scratch.path()).and_then(|()| fs::rename(&scratch, &path)) {
+        match files::sync_folder(scratch.path()).and_then(|()| fs::rename(scratch.path(), &path)) {
             Err(_) if path.exists() => Err(StoreError::StackExists(stack.clone())),
             renamed => renamed.and_then(|()| files::sync_folder(project)).map_err(failed(&path)),
         }
@@ -70,9 +87,9 @@ impl Folder {
         let path = self.path(STACKS, stack);
         let project = files::parent(&path);
         let remove = || {
-            let bin = scratch_folder(project)?;
+            let bin = Scratch::new(project)?;
             lock.forget_commits()?;
-            fs::rename(&path, &bin)?;
+            fs::rename(&path, bin.path())?;
             files::sync_folder(project)?;
             fs::remove_file(self.path(LOCKS, stack))
         };
@@ -98,11 +115,71 @@ impl Folder {
         Database::open(&path, stack).map_err(|error| self.locate(stack).err().unwrap_or(error))
     }
 
-    pub fn lock(&self, stack: &StackName, holder: &str) -> Result<LockFile, StoreError> {
-        // Asked first so that a typo leaves no lock file, and again in case of a removal.
-        self.locate(stack)?;
-        let lock = LockFile::take(&self.path(LOCKS, stack), stack, holder)?;
-        self.locate(stack).map(|_| lock)
+    /// For a reader, which must also get by on a disk that is full or read-only.
+    pub fn database_to_read(&self, stack: &StackName) -> Result<Database, StoreError> {
+        match self.database(stack) {
+            Err(error @ StoreError::Unavailable(_)) if self.holder(stack)?.is_none() => {
+                Database::open_at_rest(&self.locate(stack)?.join(DATABASE), stack).or(Err(error))
+            }
+            opened => opened,
+        }
+    }
+
+    /// Locks the stack's folder, and then its lock file. People remove lock files, and only the
+    /// first lock outlasts that.
+    pub fn lock(&self, stack: &StackName, holder: &str) -> Result<(Flock, LockFile), StoreError> {
+        self.swept.call_once(|| self.sweep());
+        loop {
+            let path = self.locate(stack)?;
+            let opened = match File::open(&path) {
+                Err(_) if !path.exists() => continue,
+                opened => opened.map_err(failed(&path))?,
+            };
+            let Some(folder) = Flock::take(opened).map_err(failed(&path))? else {
+                let holder = holder_of(&self.path(LOCKS, stack));
+                return Err(StoreError::Locked { stack: stack.clone(), holder });
+            };
+            let file = self.lock_file(stack, holder)?;
+            // The stack may have been removed meanwhile, and even made again.
+            let locked = files::identity(&folder.0.metadata().map_err(failed(&path))?);
+            if path.metadata().is_ok_and(|now| files::identity(&now) == locked) {
+                return Ok((folder, file));
+            }
+        }
+    }
+
+    pub fn lock_file(&self, stack: &StackName, holder: &str) -> Result<LockFile, StoreError> {
+        LockFile::take(&self.path(LOCKS, stack), stack, holder)
+    }
+
+    pub fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {
+        let (folder, file) = (self.locate(stack)?, self.path(LOCKS, stack));
+        let is_taken = |path| Flock::is_taken(path).map_err(failed(path));
+        Ok((is_taken(&folder)? || is_taken(&file)?).then(|| holder_of(&file)))
+    }
+
+    pub fn late(&self, stack: &StackName) -> LateFolder {
+        LateFolder(self.path(LATE, stack))
+    }
+
+    /// Copies a database that has lost its place, and gives the folder that the copy is in.
+    pub fn rescue(&self, stack: &StackName, database: &Database) -> Result<PathBuf, StoreError> {
+        let folder = self.path(RESCUED, stack).join(hex::encode(random::<4>()?));
+        files::make_folder(&folder).map_err(failed(&folder))?;
+        let copied = database.copy_to(&folder.join(DATABASE));
+        copied.inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
+        Ok(folder)
+    }
+
+    /// False if the store has been removed since it was opened, or another has taken its place.
+    pub fn is_same_store(&self) -> bool {
+        read_manifest(&self.root).is_ok_and(|now| now.as_ref() == self.opened.get())
+    }
+
+    fn sweep(&self) {
+        for (_, project) in named_folders(&self.root.join(STACKS)).unwrap_or_default() {
+            scratch::sweep(&project);
+        }
     }
 
     pub fn known_commits(&self, stack: &StackName) -> KnownCommits {
@@ -158,15 +235,6 @@ fn initialize(
         .and_then(|()| files::write_new(&root.join(MANIFEST), document.as_bytes()))
         .map_err(failed(root))?;
     Ok(document.into())
-}
-
-/// A folder whose name no stack can have.
-fn scratch_folder(parent: &Path) -> io::Result<TempDir> {
-    files::make_folder(parent)?;
-    tempfile::Builder::new()
-        .prefix("~")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
 }
 
 fn named_folders(parent: &Path) -> Result<Vec<(String, PathBuf)>, StoreError> {

@@ -7,10 +7,11 @@ use resmon_model::StackName;
 use tokio::sync::Mutex;
 
 use super::database::Database;
+use super::flock::Flock;
 use super::folder::Folder;
 use super::lock_file::LockFile;
 use crate::StoreError;
-use crate::backend::{Batch, Begin, ExpiringLock, Lock, RunRow, Sink, Uid};
+use crate::backend::{Batch, Begin, ExpiringLock, Kept, LateRow, Lock, RunRow, Sink, Uid};
 use crate::system::blocking;
 
 pub struct SqliteLock(Arc<Mutex<Locked>>);
@@ -20,14 +21,21 @@ struct Locked {
     stack: StackName,
     /// Opened on first use, so that a damaged stack can still be removed.
     database: Option<Database>,
-    /// Last, so that it outlives the database.
+    holder: String,
+    /// How the stack was taken from this writer, after which it writes nothing to it.
+    displaced: Option<String>,
+    /// These two come last, so that they outlive the database.
     file: LockFile,
+    _on_folder: Flock,
 }
 
 impl SqliteLock {
     pub fn take(folder: Arc<Folder>, stack: StackName, holder: &str) -> Result<Self, StoreError> {
-        let file = folder.lock(&stack, holder)?;
-        Ok(Self(Arc::new(Mutex::new(Locked { folder, stack, database: None, file }))))
+        let (_on_folder, file) = folder.lock(&stack, holder)?;
+        let holder = holder.into();
+        let locked =
+            Locked { folder, stack, database: None, holder, displaced: None, file, _on_folder };
+        Ok(Self(Arc::new(Mutex::new(locked))))
     }
 
     async fn with<T: Send + 'static>(
@@ -47,6 +55,50 @@ impl Locked {
         };
         Ok(self.database.insert(database))
     }
+
+    /// Fails unless the stack's files are still this writer's.
+    fn confirm(&mut self) -> Result<(), StoreError> {
+        if self.displaced.is_none() {
+            self.displaced = self.lost_database().or_else(|| self.lost_lock_file());
+        }
+        match self.displaced.clone() {
+            Some(how) => Err(StoreError::Displaced { stack: self.stack.clone(), how }),
+            None => Ok(()),
+        }
+    }
+
+    fn lost_database(&self) -> Option<String> {
+        let database = self.database.as_ref().filter(|database| !database.is_in_place())?;
+        let path = database.path().display();
+        if !self.folder.is_same_store() {
+            return Some(format!("the whole store around {path} was removed or replaced"));
+        }
+        let copy = match self.folder.rescue(&self.stack, database) {
+            Ok(folder) => format!(
+                "The state as this run last wrote it is in {}: to go on from that, put that \
+                 folder in the place of the stack's",
+                folder.display()
+            ),
+            Err(error) => format!("No copy of it could be made: {error}"),
+        };
+        Some(format!("{path} or its log was removed, replaced or written to. {copy}"))
+    }
+
+    /// Makes the file again if it has gone. Only an older resmon, which does not lock the stack's
+    /// folder, can have got there first.
+    fn lost_lock_file(&mut self) -> Option<String> {
+        if self.file.is_in_place() {
+            return None;
+        }
+        match self.folder.lock_file(&self.stack, &self.holder) {
+            Ok(file) => self.file = file,
+            Err(StoreError::Locked { holder, .. }) => {
+                return Some(format!("its lock file was removed, and {holder} has a new one"));
+            }
+            Err(error) => tracing::warn!(stack = %self.stack, %error, "cannot make the lock file"),
+        }
+        None
+    }
 }
 
 #[async_trait]
@@ -57,6 +109,7 @@ impl Lock for SqliteLock {
 
     async fn read<S: Sink>(&self, begin: impl Begin<S>) -> Result<S, StoreError> {
         self.with(|locked| {
+            locked.confirm()?;
             let sink = locked.database()?.read(begin)?;
             locked.folder.known_commits(&locked.stack).check(sink.commits())?;
             Ok(sink)
@@ -70,8 +123,13 @@ impl Lock for SqliteLock {
     ) -> Result<T, StoreError> {
         self.with(move |locked| {
             let (batch, prepared) = prepare()?;
-            locked.database()?.write(&batch)?;
-            if let Err(error) = locked.file.note_commits(batch.number) {
+            let number = batch.number;
+            locked.confirm()?;
+            if !locked.database()?.write(batch)? {
+                locked.displaced = Some("another process has committed to it".into());
+                locked.confirm()?;
+            }
+            if let Err(error) = locked.file.note_commits(number) {
                 tracing::warn!(stack = %locked.stack, %error, "cannot write to the lock file");
             }
             Ok(prepared)
@@ -79,12 +137,38 @@ impl Lock for SqliteLock {
         .await
     }
 
-    async fn put_run(&self, run: RunRow) -> Result<(), StoreError> {
-        self.with(move |locked| locked.database()?.put_run(&run)).await
+    async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError> {
+        self.with(move |locked| {
+            let confirmed = locked.confirm();
+            let database = locked.database()?;
+            if database.is_in_place() { database.put_run(&run, kept) } else { confirmed }
+        })
+        .await
+    }
+
+    async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError> {
+        self.with(move |locked| {
+            // No other store has the key to it.
+            if !locked.folder.is_same_store() {
+                return locked.confirm();
+            }
+            locked.folder.late(&locked.stack).add(locked.database()?.uid(), &body)
+        })
+        .await
+    }
+
+    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError> {
+        self.with(|locked| locked.folder.late(&locked.stack).waiting()).await
+    }
+
+    async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError> {
+        let (id, note) = (String::from_utf8_lossy(id).into_owned(), note.to_owned());
+        self.with(move |locked| locked.folder.late(&locked.stack).note(&id, &note)).await
     }
 
     async fn remove(&self) -> Result<(), StoreError> {
         self.with(|locked| {
+            locked.confirm()?;
             locked.database = None;
             locked.folder.remove(&locked.stack, &locked.file)
         })

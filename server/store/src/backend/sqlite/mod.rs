@@ -2,9 +2,12 @@
 //! for each other and damage to one spares the rest.
 
 mod database;
+mod flock;
 mod folder;
+mod late;
 mod lock;
 mod lock_file;
+mod scratch;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use async_trait::async_trait;
 use resmon_model::StackName;
 
 use self::folder::Folder;
+pub use self::folder::is_store;
 use self::lock::SqliteLock;
 use super::{Backend, Begin, Listed, Manifest, Sink, Uid};
 use crate::StoreError;
@@ -67,7 +71,9 @@ impl Backend for Sqlite {
         blocking(move || {
             let mut listed = Vec::new();
             for name in folder.stacks(project.as_deref())? {
-                let head = folder.database(&name).and_then(|it| Ok((it.uid().clone(), it.head()?)));
+                let head = folder
+                    .database_to_read(&name)
+                    .and_then(|it| Ok((it.uid().clone(), it.head()?)));
                 if !matches!(head, Err(StoreError::NoStack(_))) {
                     listed.push(Listed { name, head });
                 }
@@ -84,7 +90,7 @@ impl Backend for Sqlite {
     ) -> Result<S, StoreError> {
         self.with_stack(stack, |folder, stack| {
             let known = folder.known_commits(&stack);
-            let sink = folder.database(&stack)?.read(begin)?;
+            let sink = folder.database_to_read(&stack)?.read(begin)?;
             known.check(sink.commits())?;
             Ok(sink)
         })
@@ -97,10 +103,14 @@ impl Backend for Sqlite {
         limit: usize,
     ) -> Result<(Uid, Vec<Vec<u8>>), StoreError> {
         self.with_stack(stack, move |folder, stack| {
-            let database = folder.database(&stack)?;
+            let database = folder.database_to_read(&stack)?;
             Ok((database.uid().clone(), database.runs(limit)?))
         })
         .await
+    }
+
+    async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {
+        self.with_stack(stack, |folder, stack| folder.holder(&stack)).await
     }
 
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<SqliteLock, StoreError> {
