@@ -164,7 +164,8 @@ pub fn adopt(journal: &mut Journal, draft: &Entry, found: Object) -> Entry {
     let mut entry = Entry { object, ..draft.clone() };
     // The graph may have turned round since the draft was made.
     let above = journal.with_dependents([draft.id], |_| true);
-    entry.edges.retarget(|_, target| if above.contains(&target) { None } else { Some(target) });
+    let is_below = |target: &EntryId| !journal.behind(target).iter().any(|it| above.contains(it));
+    entry.edges.retarget(|_, target| Some(target).filter(is_below));
     entry
 }
 

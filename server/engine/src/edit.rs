@@ -76,7 +76,8 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
 }
 
 fn find(journal: &Journal, resource: &str) -> Result<Urn, EditProblem> {
-    let known = || journal.entries().chain(journal.drafts()).map(|entry| &entry.urn);
+    let entries = || journal.entries().filter(|entry| !entry.is_join());
+    let known = || entries().chain(journal.drafts()).map(|entry| &entry.urn);
     let pattern = UrnPattern::new(resource);
     let found: BTreeSet<&Urn> = known().filter(|urn| pattern.matches(urn)).collect();
     match found.first() {

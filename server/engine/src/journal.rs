@@ -1,13 +1,17 @@
 //! A state, with the changes to it that have yet to be committed.
 
-use std::collections::HashSet;
+use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use resmon_model::{
     Change, EdgeKind, Entry, EntryId, Header, Intent, Kind, Link, Object, Operation, Pending,
-    State, Status, Urn,
+    State, Status, Urn, UrnIndex, UrnPattern,
 };
+
+/// So many searches by pattern cost less than an index for them.
+const UNINDEXED_SEARCHES: usize = 16;
 
 /// Each method leaves the state valid, so a commit may fall between any two.
 pub struct Journal {
@@ -17,6 +21,10 @@ pub struct Journal {
     changes: Vec<Change>,
     /// It has had a change that is more than a note of how an object stands.
     pub needs_consent: bool,
+    /// The joins that entries may be about to get an edge to.
+    wanted_joins: HashSet<EntryId>,
+    searches: Cell<usize>,
+    names: OnceCell<UrnIndex>,
 }
 
 impl Deref for Journal {
@@ -29,7 +37,16 @@ impl Deref for Journal {
 
 impl Journal {
     pub fn new(state: State) -> Self {
-        Self { header: state.header().clone(), state, changes: Vec::new(), needs_consent: false }
+        let (changes, needs_consent, wanted_joins, searches, names) = Default::default();
+        Self {
+            header: state.header().clone(),
+            state,
+            changes,
+            needs_consent,
+            wanted_joins,
+            searches,
+            names,
+        }
     }
 
     pub fn into_state(self) -> State {
@@ -55,6 +72,11 @@ impl Journal {
     }
 
     fn note(&mut self, change: Change) {
+        if let (Some(names), Change::Entry(id, Some(entry))) = (self.names.get_mut(), &change)
+            && self.state.entry(*id).is_none_or(|old| old.urn != entry.urn)
+        {
+            names.add(entry);
+        }
         self.state.apply(change.clone());
         self.changes.push(change);
     }
@@ -159,8 +181,13 @@ impl Journal {
     /// Drops an entry with every edge and link to it. Its children go to its parent.
     pub fn remove(&mut self, id: EntryId) {
         let Some(parent) = self.entry(id).map(|entry| entry.edges.parent) else { return };
+        // A join that is of no more use is not worth editing for each of its members.
+        let is_idle = |it: &EntryId| !self.wanted_joins.contains(it) && self.is_idle_join(*it);
+        for join in self.direct_dependents(id).filter(is_idle).collect::<Vec<_>>() {
+            self.note(Change::Entry(join, None));
+        }
         for other in self
-            .dependents(id)
+            .direct_dependents(id)
             .chain(self.holders(id))
             .filter(|other| *other != id)
             .collect::<Vec<_>>()
@@ -182,6 +209,49 @@ impl Journal {
         self.record(Change::Entry(id, None));
     }
 
+    /// The join of just these members of a component. A join is never given others, since its
+    /// dependents may be dropped, and must still go before the members that they had.
+    pub fn join(
+        &mut self,
+        component: &Urn,
+        members: Vec<EntryId>,
+        urn: impl Fn(&str) -> Urn,
+    ) -> EntryId {
+        let of_first = members.first().into_iter().flat_map(|it| self.direct_dependents(*it));
+        let mut joins = of_first.filter(|id| self.is_join(*id));
+        let existing = joins.find(|id| self.behind(id) == members);
+        drop(joins);
+        let id = existing.unwrap_or_else(|| {
+            let id = self.allocate();
+            let mut name = format!("{} {id}", component.address());
+            // An import numbers the entries anew.
+            while self.current(&urn(&name)).is_some() {
+                name.push('+');
+            }
+            let mut join = Entry::new(id, urn(&name), Kind::Component, Object::default());
+            join.edges.dependencies = members;
+            self.put(join);
+            id
+        });
+        self.wanted_joins.insert(id);
+        id
+    }
+
+    fn is_idle_join(&self, id: EntryId) -> bool {
+        self.is_join(id)
+            && self.direct_dependents(id).next().is_none()
+            && !self.drafts().any(|draft| draft.edges.dependencies.contains(&id))
+    }
+
+    /// For when no step is left that might use one.
+    pub fn remove_idle_joins(&mut self) {
+        let idle = self.joins().iter().copied().filter(|id| self.is_idle_join(*id));
+        for join in idle.collect::<Vec<_>>() {
+            self.note(Change::Entry(join, None));
+        }
+        self.wanted_joins.clear();
+    }
+
     fn clear_pending_work(&mut self, id: EntryId) {
         self.set_pending(id, None);
         // A create in doubt is about some other object, which may still be out there.
@@ -190,14 +260,29 @@ impl Journal {
         }
     }
 
+    /// Oldest first.
+    pub fn matching(&self, pattern: &UrnPattern) -> Vec<EntryId> {
+        self.searches.set(self.searches.get() + 1);
+        let names = (self.searches.get() > UNINDEXED_SEARCHES)
+            .then(|| self.names.get_or_init(|| UrnIndex::new(self.entries().map(|it| &**it))));
+        let matches = |entry: &&Arc<Entry>| pattern.matches(&entry.urn);
+        let Some(candidates) = names.and_then(|names| names.candidates(pattern)) else {
+            return self.entries().filter(matches).map(|it| it.id).collect();
+        };
+        let found = candidates.iter().filter_map(|id| self.entry(*id)).filter(matches);
+        found.map(|it| it.id).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// `roots`, and whatever depends on them through entries that `follow` accepts.
     pub fn with_dependents(
         &self,
         roots: impl IntoIterator<Item = EntryId>,
         follow: impl Fn(&Entry) -> bool,
     ) -> Vec<EntryId> {
-        let accepted = |id: &EntryId| self.entry(*id).is_some_and(|entry| follow(entry));
-        closure(roots, |id| self.dependents(id).filter(accepted).collect())
+        let accepted = |id: &EntryId| self.entry(*id).is_some_and(|it| it.is_join() || follow(it));
+        let mut found = closure(roots, |id| self.direct_dependents(id).filter(accepted).collect());
+        found.retain(|id| !self.is_join(*id));
+        found
     }
 
     /// `roots`, their children, and so on.
@@ -208,7 +293,7 @@ impl Journal {
     /// `roots`, what is deleted with them, and so on.
     fn with_deleted_with(&self, roots: impl IntoIterator<Item = EntryId>) -> Vec<EntryId> {
         let owner = |id: &EntryId| self.entry(*id)?.edges.deleted_with;
-        closure(roots, |id| self.dependents(id).filter(|it| owner(it) == Some(id)).collect())
+        closure(roots, |id| self.direct_dependents(id).filter(|it| owner(it) == Some(id)).collect())
     }
 
     /// `roots`, and whatever they depend on.
@@ -218,7 +303,7 @@ impl Journal {
 
     /// The live entries that are to be replaced whenever this one is.
     pub fn followers(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
-        self.dependents(id).filter(move |other| {
+        self.direct_dependents(id).filter(move |other| {
             self.entry(*other).is_some_and(|it| {
                 it.status == Status::Live
                     && (it.edges.deleted_with == Some(id) || it.edges.replace_with.contains(&id))
@@ -227,7 +312,7 @@ impl Journal {
     }
 
     pub fn children(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
-        self.dependents(id).filter(move |child| {
+        self.direct_dependents(id).filter(move |child| {
             self.entry(*child).is_some_and(|child| child.edges.parent == Some(id))
         })
     }
@@ -250,7 +335,7 @@ impl Journal {
 
     /// The objects that exist, or may, in a provider's place.
     pub fn reached_by(&self, provider: EntryId) -> impl Iterator<Item = &Arc<Entry>> {
-        let stored = self.dependents(provider).filter_map(|id| self.entry(id));
+        let stored = self.direct_dependents(provider).filter_map(|id| self.entry(id));
         let objects = stored.filter(|entry| entry.owns_object()).chain(self.drafts());
         objects.filter(move |entry| entry.edges.provider == Some(provider))
     }

@@ -30,6 +30,8 @@ pub struct RunOptions {
     pub policies: Vec<Policy>,
     /// The daemon's, which no client chooses.
     pub limits: Limits,
+    /// Lets tests have small components [joined](resmon_model::Entry::is_join).
+    pub most_unjoined: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

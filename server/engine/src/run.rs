@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPattern, Value};
+use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPatterns, Value};
 use resmon_problem::{Diagnostic, Problem, Severity, Wait};
 
 use crate::base::plan_guard::Binding;
@@ -169,15 +169,16 @@ impl Run {
     /// Whether something has to be done before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
         let RunOptions { goal, scope, run_program, .. } = &self.setup.options;
-        // It may be a typo, or stand for a name that an alias is about to give to some entry.
-        let is_uncertain = |text| {
-            let pattern = UrnPattern::new(text);
-            pattern.is_glob() || !state.entries().any(|entry| pattern.matches(&entry.urn))
+        // One may be a typo, or stand for a name that an alias is about to give to some entry.
+        let excludes_are_uncertain = || {
+            let excludes = UrnPatterns::new(&scope.excludes);
+            excludes.has_globs()
+                || !excludes.literals_missing_from(state.entries().map(|it| &it.urn)).is_empty()
         };
         let deletes_early = || {
             scope.delete_before_create.is_some()
                 || scope.detect_renames
-                || scope.excludes.iter().any(|text| is_uncertain(text))
+                || excludes_are_uncertain()
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)
         };

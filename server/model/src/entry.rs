@@ -205,6 +205,12 @@ impl Entry {
         self.kind == Kind::Managed && self.status != Status::Vacant
     }
 
+    /// Whether it only stands for its dependencies, the contents of a large component. An edge to it
+    /// is as good as one to each of them, and saves storing those for every dependent.
+    pub fn is_join(&self) -> bool {
+        self.kind == Kind::Component && self.urn.type_token() == "resmon:internal:Join"
+    }
+
     pub fn link_sources(&self) -> impl Iterator<Item = EntryId> + '_ {
         self.links.iter().flat_map(|link| link.sources.iter().copied())
     }

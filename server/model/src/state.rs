@@ -19,6 +19,8 @@ pub struct State {
     dependents: BTreeSet<(EntryId, EntryId)>,
     /// Pairs of an entry and one with a link to it.
     holders: BTreeSet<(EntryId, EntryId)>,
+    joins: BTreeSet<EntryId>,
+    vacant: BTreeSet<EntryId>,
 }
 
 /// What a stack has one of. Every commit ends with it.
@@ -95,6 +97,8 @@ impl State {
             }
             old.edges.targets().for_each(|target| _ = self.dependents.remove(&(target, id)));
             old.link_sources().for_each(|source| _ = self.holders.remove(&(source, id)));
+            self.joins.remove(&id);
+            self.vacant.remove(&id);
         }
         if let Some(new) = entry {
             if new.status != Status::Replaced {
@@ -102,6 +106,8 @@ impl State {
             }
             self.dependents.extend(new.edges.targets().map(|target| (target, id)));
             self.holders.extend(new.link_sources().map(|source| (source, id)));
+            self.joins.extend(new.is_join().then_some(id));
+            self.vacant.extend((new.status == Status::Vacant).then_some(id));
         }
     }
 
@@ -140,9 +146,54 @@ impl State {
         self.entry(*self.current.get(urn)?)
     }
 
-    /// The entries with an edge of any kind to `id`.
+    /// The entries with an edge of any kind to `id`, or to a join that has one.
     pub fn dependents(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
+        self.direct_dependents(id).flat_map(|dependent| {
+            let join = self.is_join(dependent).then_some(dependent);
+            let users = join.into_iter().flat_map(|join| self.direct_dependents(join));
+            join.is_none().then_some(dependent).into_iter().chain(users)
+        })
+    }
+
+    /// The entries with an edge of their own to `id`. They may be joins.
+    pub fn direct_dependents(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
         self.dependents.range(pairs_from(id)).map(|pair| pair.1)
+    }
+
+    /// The same, but beginning half-way between the oldest and the newest.
+    pub fn direct_dependents_from_middle(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
+        let mut ids = self.dependents.range(pairs_from(id)).map(|pair| pair.1.0);
+        let first = ids.next().unwrap_or(0);
+        let middle = (id, EntryId(first.midpoint(ids.next_back().unwrap_or(first))));
+        let (start, end) = pairs_from(id).into_inner();
+        self.dependents
+            .range(middle..=end)
+            .chain(self.dependents.range(start..middle))
+            .map(|it| it.1)
+    }
+
+    pub fn joins(&self) -> &BTreeSet<EntryId> {
+        &self.joins
+    }
+
+    pub fn is_join(&self, id: EntryId) -> bool {
+        self.joins.contains(&id)
+    }
+
+    /// What an edge to `id` stands for, sorted: a join's members, or else just that entry.
+    pub fn behind<'a>(&'a self, id: &'a EntryId) -> &'a [EntryId] {
+        match self.joins.get(id).and_then(|id| self.entry(*id)) {
+            Some(join) => &join.edges.dependencies,
+            None => std::slice::from_ref(id),
+        }
+    }
+
+    /// The vacant entries among what an edge to `id` stands for.
+    pub fn vacant_behind<'a>(&'a self, id: &'a EntryId) -> impl Iterator<Item = EntryId> + 'a {
+        let members = self.behind(id);
+        let span = members.first().zip(members.last()).map(|(first, last)| *first..=*last);
+        let vacant = span.into_iter().flat_map(|span| self.vacant.range(span)).copied();
+        vacant.filter(|it| members.binary_search(it).is_ok())
     }
 
     /// The entries with a link to `id`.
@@ -184,7 +235,7 @@ impl State {
         let mut order = Vec::with_capacity(self.entries.len());
         while let Some(id) = ready.pop_first() {
             order.extend(self.entry(id));
-            for dependent in self.dependents(id) {
+            for dependent in self.direct_dependents(id) {
                 let count = unplaced.entry(dependent).or_insert(1);
                 *count -= 1;
                 if *count == 0 {

@@ -2,8 +2,6 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use wildmatch::WildMatchPattern;
-
 /// The type of a Pulumi program's root component, which is left out of its children's URNs.
 pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
 /// A provider is a resource too. Its type is this, followed by its package.
@@ -227,43 +225,6 @@ impl fmt::Debug for Urn {
     }
 }
 
-/// Picks out resources by whole URN, `TYPE::NAME` or bare name, where `*` stands for any text.
-#[derive(Clone, Debug, PartialEq)]
-pub struct UrnPattern {
-    text: String,
-    // No URN holds a NUL, so this leaves `?` an ordinary character.
-    glob: WildMatchPattern<'*', '\0'>,
-}
-
-impl UrnPattern {
-    pub fn new(text: &str) -> Self {
-        Self { text: text.into(), glob: WildMatchPattern::new(text) }
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
-    pub fn is_glob(&self) -> bool {
-        self.text.contains('*')
-    }
-
-    pub fn matches(&self, urn: &Urn) -> bool {
-        let forms = [urn.as_str(), urn.address(), urn.name()];
-        if self.is_glob() {
-            forms.iter().any(|form| self.glob.matches(form))
-        } else {
-            forms.contains(&self.as_str())
-        }
-    }
-}
-
-impl fmt::Display for UrnPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -311,17 +272,6 @@ mod tests {
     fn stack_names_cannot_leave_a_folder() {
         for name in ["", "..", "a/b", "a b"] {
             assert!(StackName::new("shop", name).is_err(), "{name}");
-        }
-    }
-
-    #[test]
-    fn patterns_match_urns_addresses_and_names() {
-        let urn = stack().address("a:b:C::web").unwrap();
-        for text in [urn.as_str(), "a:b:C::web", "web", "w*", "**::web"] {
-            assert!(UrnPattern::new(text).matches(&urn), "{text}");
-        }
-        for text in ["we", "we?", "*::db"] {
-            assert!(!UrnPattern::new(text).matches(&urn), "{text}");
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use resmon_engine::{
     Answer, Diagnostic, End, PassKind, Problem, ProgramMessage, RequestId, Unanswered,
 };
-use resmon_model::{Properties, Urn, UrnPattern};
+use resmon_model::{Properties, Urn, UrnPatterns};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tonic::{Response, Status};
@@ -23,7 +23,7 @@ pub struct Execution {
     pub settings: Settings,
     pub address: String,
     /// The resources that `resmon:deleteBeforeCreate` names.
-    pub deleted_first: Vec<UrnPattern>,
+    pub deleted_first: UrnPatterns,
     pub callbacks: Callbacks,
     pub stopped: CancellationToken,
     pub exited: CancellationToken,

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use resmon_engine::{Alias, Expr, ResourceOptions};
-use resmon_model::{Properties, PropertyPath, Timeouts, Urn, UrnPattern};
+use resmon_model::{Properties, PropertyPath, Timeouts, Urn, UrnPatterns};
 use resmon_proto_pulumi as rpc;
 use resmon_proto_pulumi::alias::spec::Parent;
 use resmon_provider_pulumi::wire;
@@ -15,12 +15,12 @@ use crate::hooks;
 const DELETED_FIRST: &str = "resmon:deleteBeforeCreate";
 
 /// The resources that get `delete_before_create`, for which Pulumi's SDKs have no option.
-pub fn deleted_first(config: &Properties) -> std::result::Result<Vec<UrnPattern>, String> {
+pub fn deleted_first(config: &Properties) -> std::result::Result<UrnPatterns, String> {
     let text = config.get(DELETED_FIRST).and_then(|value| value.as_str()).unwrap_or("[]");
     let patterns: Vec<String> = serde_json::from_str(text).map_err(|_| {
         format!("the config value `{DELETED_FIRST}` must be a list of names, such as [\"web-*\"]")
     })?;
-    Ok(patterns.iter().map(|text| UrnPattern::new(text)).collect())
+    Ok(UrnPatterns::new(&patterns))
 }
 
 /// Moves a request's options into the form that transforms work on.

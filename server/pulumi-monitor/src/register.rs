@@ -119,7 +119,7 @@ impl Execution {
             check_provider(&urn, &given.provider)?;
         }
         let mut options = options::convert(given)?;
-        options.delete_before_create = self.deleted_first.iter().any(|named| named.matches(&urn));
+        options.delete_before_create = self.deleted_first.matches(&urn);
         options.property_dependencies =
             property_dependencies(&request.property_dependencies, &in_values)?;
         if request.property_dependencies.is_empty() && !options.depends_on.is_empty() {

@@ -169,7 +169,8 @@ impl Cx {
     }
 
     pub fn reported_dependencies(&self, edges: &Edges) -> Vec<Urn> {
-        self.journal.urns(&edges.dependencies).take(DEPENDENCIES_REPORTED).cloned().collect()
+        let dependencies = edges.dependencies.iter().flat_map(|id| self.journal.behind(id));
+        self.journal.urns(dependencies).take(DEPENDENCIES_REPORTED).cloned().collect()
     }
 
     pub fn report_gone(&mut self, entry: &Entry) {

@@ -11,9 +11,9 @@ use crate::base::scheduler::Signal;
 use crate::declared::aliases::former_urns;
 use crate::declared::declarations::Declarations;
 use crate::declared::graph::Graph;
-use crate::declared::intake;
 use crate::declared::needs::{Need, Via, needs_of};
 use crate::declared::node::{ResolvedOptions, Role};
+use crate::declared::{intake, joins};
 use crate::expr::literals;
 use crate::ids::NodeId;
 use crate::program::{DefaultProvider, Registration, RegistrationKind};
@@ -154,4 +154,5 @@ pub fn list_needs(cx: &mut Cx, declared: &mut Declarations, id: NodeId) {
     }
     needs.shrink_to_fit();
     declared.graph[id].needs = needs;
+    joins::want(cx, &mut declared.graph, id);
 }

@@ -231,11 +231,12 @@ impl Declarations {
 
     /// A resource that the entry uses, and that this apply has changed in place. That can make
     /// the entry's object read as gone.
-    pub fn changed_dependency(&self, entry: &Entry) -> Option<&Urn> {
+    pub fn changed_dependency(&self, state: &State, entry: &Entry) -> Option<&Urn> {
         if self.rules.is_dry() {
             return None;
         }
-        let mut used = entry.edges.dependencies.iter().filter_map(|id| self.graph.claimant(*id));
+        let used = entry.edges.dependencies.iter().flat_map(|id| state.behind(id));
+        let mut used = used.filter_map(|id| self.graph.claimant(*id));
         Some(used.find(|node| node.impact == Impact::Changed && node.is(Kind::Managed))?.urn())
     }
 

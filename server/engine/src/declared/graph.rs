@@ -20,6 +20,7 @@ pub enum Internal {
     Query,
     Marker,
     Gone,
+    Join,
 }
 
 const INTERNAL_PREFIX: &str = "resmon:internal:";
@@ -42,12 +43,14 @@ pub struct Graph {
     children: HashMap<Urn, Vec<NodeId>>,
     /// Who has each entry that the program still declares.
     claims: HashMap<EntryId, NodeId>,
+    /// The components that have dependents, and the node that waits for all that is in each.
+    pub(super) joins: HashMap<Urn, Option<NodeId>>,
 }
 
 impl Graph {
     pub fn new(stack: StackName) -> Self {
-        let (nodes, by_urn, children, claims) = Default::default();
-        Self { stack, nodes, by_urn, children, claims }
+        let (nodes, by_urn, children, claims, joins) = Default::default();
+        Self { stack, nodes, by_urn, children, claims, joins }
     }
 
     pub fn add(&mut self, node: Node) -> NodeId {
@@ -57,7 +60,31 @@ impl Graph {
             self.children.entry(parent.clone()).or_default().push(id);
         }
         self.nodes.push(node);
+        if !self.joins.is_empty() && self[id].is_stored() {
+            self.outdate_joins_around(id);
+        }
         id
+    }
+
+    /// A callback can add to a component after it is closed.
+    fn outdate_joins_around(&mut self, id: NodeId) {
+        let around: Vec<Urn> = self.lineage(id).map(|node| node.urn().clone()).collect();
+        for component in around {
+            self.joins.entry(component).and_modify(|join| *join = None);
+        }
+    }
+
+    pub(super) fn has_more_descendants(&self, component: &Urn, than: usize) -> bool {
+        let (mut unseen, mut count) = (vec![component], 0);
+        while let Some(parent) = unseen.pop() {
+            let children = self.children.get(parent).map_or(&[][..], Vec::as_slice);
+            count += children.len();
+            if count > than {
+                return true;
+            }
+            unseen.extend(children.iter().map(|child| self[*child].urn()));
+        }
+        false
     }
 
     pub fn len(&self) -> usize {
@@ -168,18 +195,27 @@ impl Graph {
             if !self[id].is_awaited() && self.id(&outputs).is_none() {
                 return Err(outputs);
             }
-            let children = self.children.get(&component).into_iter().flatten();
-            let needs: Vec<Need> =
-                children.map(|child| Need::new(self[*child].urn(), Via::DependsOn)).collect();
+            let join = self.joins.get(&component).copied().flatten();
+            let needs: Vec<Need> = match join.filter(|_| self[id].can_use_join()) {
+                Some(join) => vec![Need::new(self[join].urn(), Via::Direct)],
+                None => (self.children.get(&component).into_iter().flatten())
+                    .map(|child| Need::new(self[*child].urn(), Via::DependsOn))
+                    .collect(),
+            };
             self[id].needs.extend(needs);
         }
         self[id].needs[index].via = Via::Direct;
         Ok(target)
     }
 
-    fn is_inside(&self, id: NodeId, component: &Urn) -> bool {
+    pub(super) fn is_inside(&self, id: NodeId, component: &Urn) -> bool {
+        self.lineage(id).any(|node| node.urn() == component)
+    }
+
+    /// The node, its parent, and so on. Parents that go round in a loop are an error found later.
+    fn lineage(&self, id: NodeId) -> impl Iterator<Item = &Node> {
         let parent = |node: &&Node| self.find(node.registration.parent.as_ref()?);
-        std::iter::successors(Some(&self[id]), parent).any(|node| node.urn() == component)
+        std::iter::successors(Some(&self[id]), parent).take(self.nodes.len())
     }
 
     /// The nodes that a node has waited for.

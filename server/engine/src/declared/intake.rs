@@ -10,6 +10,7 @@ use crate::base::halt::Halt;
 use crate::base::scheduler::Task;
 use crate::declared::declarations::Declarations;
 use crate::declared::graph::Internal;
+use crate::declared::joins;
 use crate::declared::node::{Node, Outputs, Role};
 use crate::declared::program_status::Activity;
 use crate::expr::{Expr, Inputs};
@@ -201,6 +202,7 @@ fn close_component(cx: &mut Cx, declared: &mut Declarations, component: &Urn, ou
     let registration =
         Registration { source, ..Registration::new(urn, RegistrationKind::Local, outputs) };
     add(cx, declared, Arc::new(registration), Role::Outputs(component.clone()), None);
+    joins::add_if_due(cx, &mut declared.graph, component);
 }
 
 fn look_up(cx: &mut Cx, declared: &mut Declarations, request: RequestId, urn: &Urn) {

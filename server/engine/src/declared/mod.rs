@@ -5,6 +5,7 @@ pub mod aliases;
 pub mod declarations;
 pub mod graph;
 pub mod intake;
+pub mod joins;
 pub mod missing;
 pub mod needs;
 pub mod node;

@@ -44,6 +44,8 @@ pub enum Role {
     Export,
     /// The outputs of this component.
     Outputs(Urn),
+    /// Waits for all that is in this component.
+    Join(Urn),
     /// Answers with the provider for this package.
     FindProvider(String),
     Slot,
@@ -133,6 +135,11 @@ impl Node {
         matches!(self.request, ProgramRequest::Open(_))
     }
 
+    /// One that the program waits for cannot wait for a component to be closed.
+    pub fn can_use_join(&self) -> bool {
+        self.is_stored() && self.request == ProgramRequest::None
+    }
+
     pub fn provider(&self) -> Option<&Urn> {
         self.options.as_ref()?.provider.as_ref()
     }
@@ -158,7 +165,7 @@ impl Node {
         match &self.role {
             Role::Await => Label::Await,
             Role::Export => Label::StackOutput,
-            Role::Outputs(component) => Label::Resource(component.clone()),
+            Role::Outputs(component) | Role::Join(component) => Label::Resource(component.clone()),
             _ => Label::Resource(self.urn().clone()),
         }
     }
@@ -166,7 +173,7 @@ impl Node {
     /// The URN that the user knows it by, if there is one.
     pub fn public_urn(&self) -> Option<&Urn> {
         match &self.role {
-            Role::Outputs(component) => Some(component),
+            Role::Outputs(component) | Role::Join(component) => Some(component),
             Role::Await | Role::Export | Role::FindProvider(_) | Role::Gone { .. } => None,
             _ => Some(self.urn()),
         }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use resmon_model::{Entry, EntryId, Kind, Urn, UrnPattern};
+use resmon_model::{Entry, EntryId, Kind, Urn, UrnPatterns};
 use resmon_problem::Problem;
 
 use crate::declared::graph::Graph;
-use crate::declared::node::{Impact, Node};
+use crate::declared::node::{Impact, Node, Role};
 use crate::ids::NodeId;
 use crate::journal::Journal;
 use crate::scope::Scope;
@@ -19,31 +19,28 @@ pub struct Selection {
 
 struct Chosen {
     option: &'static str,
-    patterns: Vec<UrnPattern>,
+    patterns: UrnPatterns,
     spreads: bool,
     /// What the patterns pick out of the state, spread along its edges.
     entries: HashSet<EntryId>,
     /// The same for the program's graph, so far.
     nodes: HashSet<Urn>,
     /// Literal patterns that name nothing in the state, which is likely a typo.
-    unmatched: Vec<UrnPattern>,
+    unmatched: Vec<String>,
 }
 
 impl Chosen {
     fn new(option: &'static str, texts: &[String], spreads: bool, journal: &Journal) -> Self {
-        let patterns: Vec<UrnPattern> = texts.iter().map(|text| UrnPattern::new(text)).collect();
-        let matching = |pattern| {
-            journal.entries().filter(move |entry| UrnPattern::matches(pattern, &entry.urn))
-        };
-        let named = patterns.iter().flat_map(matching).map(|entry| entry.id);
-        let entries = journal.with_dependents(named, |_| spreads).into_iter().collect();
-        let unmatched = patterns.iter().filter(|it| !it.is_glob() && matching(it).next().is_none());
-        let unmatched = unmatched.cloned().collect();
+        let patterns = UrnPatterns::new(texts);
+        let named: Vec<_> = journal.entries().filter(|it| patterns.matches(&it.urn)).collect();
+        let entries = journal.with_dependents(named.iter().map(|it| it.id), |_| spreads);
+        let entries = entries.into_iter().collect();
+        let unmatched = patterns.literals_missing_from(named.iter().map(|it| &it.urn));
         Self { option, spreads, entries, nodes: HashSet::new(), unmatched, patterns }
     }
 
     fn names(&self, urn: &Urn) -> bool {
-        self.patterns.iter().any(|pattern| pattern.matches(urn))
+        self.patterns.matches(urn)
     }
 
     fn has_entry(&self, entry: &Entry) -> bool {
@@ -61,9 +58,9 @@ impl Chosen {
     }
 
     fn check_matched(&self, graph: &Graph) -> Result<(), Problem> {
-        let is_declared = |pattern: &UrnPattern| graph.nodes().any(|it| pattern.matches(it.urn()));
-        match self.unmatched.iter().find(|pattern| !is_declared(pattern)) {
-            Some(it) => Err(Problem::NoMatch { option: self.option, pattern: it.to_string() }),
+        let unmatched = UrnPatterns::new(&self.unmatched);
+        match unmatched.literals_missing_from(graph.nodes().map(Node::urn)).into_iter().next() {
+            Some(pattern) => Err(Problem::NoMatch { option: self.option, pattern }),
             None => Ok(()),
         }
     }
@@ -132,14 +129,18 @@ impl Selection {
         if self.is_everything() {
             return Ok(());
         }
-        if let Some((_, missing)) = graph.needed(id).find(|(_, it)| it.impact == Impact::LeftOut) {
+        if let Some(missing) = first_left_out(graph, id) {
             return Err(Problem::NeedsLeftOut(missing.urn().clone()));
         }
         // A resource that is left out keeps its old edges, which the program may have turned round.
         let Some(entry) = graph.entry(journal, id) else { return Ok(()) };
         let edges = graph.edges_of(journal, id);
-        let added = edges.targets().filter(|new| !entry.edges.targets().any(|old| old == *new));
-        let reached = journal.with_dependencies(added);
+        let stored: HashSet<EntryId> = entry.edges.targets().collect();
+        let added = edges.targets().filter(|new| !stored.contains(new));
+        let reached: HashSet<EntryId> = journal.with_dependencies(added).into_iter().collect();
+        if reached.is_empty() {
+            return Ok(());
+        }
         let reversed = journal.dependents(entry.id).find(|it| reached.contains(it));
         match journal.urns(&reversed).next() {
             Some(other) => Err(Problem::DependencyReversed(other.clone())),
@@ -156,5 +157,13 @@ impl Selection {
     /// A mistyped exclusion would expose what it was meant to shield, so a survey looks first.
     pub fn check_excludes_matched(&self, graph: &Graph) -> Result<(), Problem> {
         self.excludes.check_matched(graph)
+    }
+}
+
+fn first_left_out(graph: &Graph, id: NodeId) -> Option<&Node> {
+    let (_, node) = graph.needed(id).find(|(_, it)| it.impact == Impact::LeftOut)?;
+    match node.role {
+        Role::Join(_) => first_left_out(graph, graph.id(node.urn())?),
+        _ => Some(node),
     }
 }

@@ -172,6 +172,8 @@ impl Request for Ground {
     type Allows = ToRemove;
 
     fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
+        // The journal removes a join when nothing has an edge to it.
+        object_if(entry.is_join(), Objection::Declared)?;
         match self {
             Self::Last => last(facts, entry),
             Self::Early => early(facts, entry),

@@ -115,9 +115,12 @@ fn targets_of(facts: Facts, inputs: &Properties) -> Result<Vec<Arc<Entry>>, Diag
         Some(Value::Unknown) if facts.rules.is_dry() => return Ok(Vec::new()),
         _ => return Err(Problem::InvalidDeleteTarget.error()),
     };
-    let named = journal.entries().filter(|it| pattern.matches(&it.urn)).map(|it| it.id);
+    let named = journal.matching(&pattern);
     let entries = journal.with_descendants(named).into_iter().filter_map(|id| journal.entry(id));
-    Ok(entries.filter(|entry| entry.status != Status::Vacant).cloned().collect())
+    Ok(entries
+        .filter(|entry| entry.status != Status::Vacant && !entry.is_join())
+        .cloned()
+        .collect())
 }
 
 /// The targets, and what uses them and is leaving too.

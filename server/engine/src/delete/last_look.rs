@@ -56,7 +56,7 @@ impl LastLook<'_> {
         let found = match found {
             Ok(Some(found)) => found,
             Ok(None) => {
-                if let Some(changed) = self.declared.changed_dependency(&entry) {
+                if let Some(changed) = self.declared.changed_dependency(&self.cx.journal, &entry) {
                     self.cx.warn(&entry.urn, Problem::GoneAfterChange(changed.clone()));
                 }
                 return Ok(self.forget(entry, Reason::AlreadyGone));

@@ -95,11 +95,13 @@ pub fn leaving_duplicate<'a>(
     deletes: &dyn DeleteStatus,
     leaving: &Entry,
 ) -> Option<&'a Arc<Entry>> {
-    let sharing = cx.index.with_id(leaving.object.id.as_ref()?).iter();
-    sharing.filter_map(|id| cx.journal.entry(*id)).find(|other| {
+    let sharing = cx.index.with_id(leaving.object.id.as_ref()?);
+    if sharing.len() < 2 || !leaving.object.has_telling_id() {
+        return None;
+    }
+    sharing.iter().filter_map(|id| cx.journal.entry(*id)).find(|other| {
         other.owns_object()
             && deletes.is_scheduled(other.id)
-            && leaving.object.has_telling_id()
             && has_same_id_and_place(cx, other, leaving)
     })
 }

@@ -74,7 +74,15 @@ fn next_blocker(journal: &Journal, removals: &mut Removals, entry: &Entry) -> Op
     };
     while blockers.pop_if(|blocker| !blocks(blocker)).is_some() {}
     if blockers.is_empty() {
-        blockers.extend(journal.dependents(entry.id).filter(blocks));
+        for dependent in journal.direct_dependents(entry.id) {
+            if journal.is_join(dependent) {
+                // Each member waits for the same ones. So it takes one at a time, and whichever end
+                // they are deleted from, half are gone when it looks again.
+                blockers.extend(journal.direct_dependents_from_middle(dependent).find(blocks));
+            } else if blocks(&dependent) {
+                blockers.push(dependent);
+            }
+        }
     }
     let blocker = *blockers.last()?;
     removals.set_state(entry.id, RemovalState::AwaitingDependents(blockers));

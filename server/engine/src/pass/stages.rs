@@ -268,6 +268,7 @@ impl Pass {
 
     fn end_reading_back(&mut self) {
         let cx = &mut self.cx;
+        cx.journal.remove_idle_joins();
         if cx.report.has_error() {
             return;
         }

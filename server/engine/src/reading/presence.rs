@@ -156,7 +156,7 @@ impl Presence {
 fn expected_objects(cx: &Cx, declared: &Declarations, provider: EntryId) -> Vec<Arc<Entry>> {
     let Counts { update, replace, delete, .. } = cx.report.counts;
     let follows_changes = cx.rules.follows_apply && update + replace + delete > 0;
-    let is_disturbed = |entry: &Entry| declared.changed_dependency(entry).is_some();
+    let is_disturbed = |entry: &Entry| declared.changed_dependency(&cx.journal, entry).is_some();
     if !matches!(cx.rules.goal(), Goal::Up | Goal::Destroy)
         || follows_changes
         || cx.journal.entry(provider).is_some_and(|it| is_disturbed(it))

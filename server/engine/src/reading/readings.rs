@@ -146,7 +146,7 @@ impl Readings {
     ) {
         let Some(found) = found else {
             // No plan could foresee that, and to stop here would leave it missing.
-            if declared.changed_dependency(entry).is_some() {
+            if declared.changed_dependency(&cx.journal, entry).is_some() {
                 cx.plan.surprises.harmed.insert(entry.urn.clone());
             }
             cx.journal.vacate(entry.id);

@@ -143,7 +143,8 @@ fn was_renewed_for(attempt: &Attempt, own: &Entry, trigger: &Entry) -> bool {
     };
     let was_vacant =
         trigger.status == Status::Vacant && !attempt.cx.halt.is_half_replaced(&trigger.urn);
-    trigger.edges.targets().any(is_old_half) || was_vacant && own.born > trigger.born
+    let leads_to_old_half = |id| attempt.cx.journal.behind(&id).iter().copied().any(is_old_half);
+    trigger.edges.targets().any(leads_to_old_half) || was_vacant && own.born > trigger.born
 }
 
 fn replace_both(attempt: &Attempt, cycles: &mut Cycles, trigger: NodeId, reason: Reason) {

@@ -10,6 +10,7 @@ use crate::cycles::rounds::Cycles;
 use crate::cycles::slots::{Filling, Slots};
 use crate::declared::admit::{self, Inherited};
 use crate::declared::declarations::Declarations;
+use crate::declared::joins;
 use crate::declared::needs::{Need, Via};
 use crate::declared::node::{Impact, Outputs, Role};
 use crate::delete::approve::DeleteStatus;
@@ -165,7 +166,7 @@ impl StepDriver<'_> {
                 None => Ok(simple::leave_alone(&mut self.attempt())),
             },
             Role::Function => simple::call_function(&mut self.attempt()),
-            Role::Local | Role::Await | Role::Export | Role::FindProvider(_) => {
+            Role::Local | Role::Await | Role::Export | Role::FindProvider(_) | Role::Join(_) => {
                 simple::pass_through(&mut self.attempt(), None)
             }
             Role::Outputs(component) => {
@@ -197,6 +198,7 @@ impl StepDriver<'_> {
 
     fn begin_stored(&mut self) -> Flow {
         let Self { id, cx, declared, removals, steps, cycles, doubts, readings, places, .. } = self;
+        joins::store(cx, &mut declared.graph, *id);
         declared.selection.check_needs(&cx.journal, &declared.graph, *id)?;
         let attempt = &mut Attempt { id: *id, cx, declared, removals, record: steps.record(*id) };
         if let Some(next) = ahead::read_members(attempt, cycles, readings) {

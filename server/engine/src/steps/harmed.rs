@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Entry, Object, Status, Urn};
+use resmon_model::{Entry, EntryId, Object, Urn};
 use resmon_problem::Problem;
 
 use crate::base::failure::{Failure, Fallible};
@@ -84,12 +84,16 @@ pub fn on_judged(attempt: &mut Attempt, entry: &Entry, harm: Harm) -> Next {
 /// What the entry depends on that is gone. The edge stays until its step is done, so a crash cannot
 /// lose the duty to look.
 fn lost_dependency<'a>(attempt: &'a Attempt, entry: &Entry) -> Option<&'a Urn> {
-    let is_imagined = |id| attempt.cx.rules.is_dry() && attempt.removals.was_deleted(id);
-    let mut needed = entry.edges.targets().filter_map(|target| attempt.cx.journal.entry(target));
-    Some(&needed.find(|it| it.status == Status::Vacant && !is_imagined(it.id))?.urn)
+    let journal = &attempt.cx.journal;
+    let is_real = |id: &EntryId| !(attempt.cx.rules.is_dry() && attempt.removals.was_deleted(*id));
+    let lost = entry.edges.targets().find_map(|id| journal.vacant_behind(&id).find(is_real))?;
+    Some(&journal.entry(lost)?.urn)
 }
 
 fn culprit(attempt: &Attempt, entry: &Entry) -> Option<Urn> {
-    let deleted = entry.edges.targets().find(|id| attempt.removals.was_deleted(*id));
-    lost_dependency(attempt, entry).or_else(|| attempt.cx.journal.urns(&deleted).next()).cloned()
+    let (journal, was_deleted) =
+        (&attempt.cx.journal, |id: &EntryId| attempt.removals.was_deleted(*id));
+    let deleted =
+        entry.edges.targets().find_map(|id| journal.behind(&id).iter().copied().find(was_deleted));
+    lost_dependency(attempt, entry).or_else(|| journal.urns(&deleted).next()).cloned()
 }

@@ -260,7 +260,7 @@ fn inherit_users(cx: &mut Cx, import: EntryId) {
                 ids.sort_unstable();
             }
         };
-        let users = cx.journal.dependents(old).chain(cx.journal.holders(old));
+        let users = cx.journal.direct_dependents(old).chain(cx.journal.holders(old));
         for user in users.filter(|user| ![old, import].contains(user)).collect::<Vec<_>>() {
             cx.journal.edit(user, |Entry { edges, links, .. }| {
                 // An edge from what the import itself needs would close a loop.

@@ -6,6 +6,7 @@ mod cycles;
 mod deleting;
 mod execution;
 mod history;
+mod joins;
 mod lifecycle;
 mod oracles;
 mod pins;

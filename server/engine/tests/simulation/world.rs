@@ -52,6 +52,7 @@ pub struct World {
     pub hook_asks_retry: bool,
     /// Off for graphs too big to check after every commit.
     pub thorough: bool,
+    pub most_unjoined: Option<usize>,
 }
 
 /// What goes wrong once a run has taken a given number of steps.
@@ -177,6 +178,7 @@ impl World {
             refuse: None,
             hook_asks_retry: false,
             thorough: true,
+            most_unjoined: None,
         }
     }
 
@@ -247,6 +249,7 @@ impl World {
         if options.config.is_empty() {
             options.config = self.config.clone();
         }
+        options.most_unjoined = self.most_unjoined;
         let run = Run::new(stack(), self.state.clone(), options);
         let (owed, executions, report, shown, made) = Default::default();
         let mut driver =
