@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--shape",
         action="append",
-        choices=[*rows.SHAPES, "cycles", "uneven"],
+        choices=[*rows.SHAPES, *rows.OTHER_SHAPES],
         help="only graphs of this shape; can be repeated",
     )
     add("--size", type=positive, action="append", metavar="N", help="the same for sizes")

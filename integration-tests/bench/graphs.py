@@ -1,5 +1,6 @@
 """The graphs that every tool is given."""
 
+import base64
 import json
 import random
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FIELDS, FIELD_BYTES = 10, 46
+KEY_BYTES = 2400
 LAYERS = 10
 LANE_STEPS, SLOW_SECONDS, QUICK_SECONDS = 4, 3.0, 0.1
 
@@ -18,6 +20,11 @@ class Node:
     needs: list[str]
     later: list[str] = field(default_factory=list)
     """Links that close a cycle."""
+    secret: bool = False
+    parent: str | None = None
+    depends_on: str | None = None
+    """A component."""
+    after_delete_of: str | None = None
 
 
 Graph = list[Node]
@@ -37,6 +44,13 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
     for index, node in enumerate(graph):
         if shape == "cycles" and index % 2 == 0 and index + 1 < size:
             node.later.append(f"r{index + 1}")
+        if shape in ("keys", "secret keys"):
+            node.fields = {"key": base64.encodebytes(text.randbytes(KEY_BYTES)).decode()}
+            node.secret = shape == "secret keys"
+        if shape == "component" and index < size // 2:
+            node.parent = "group"
+        elif shape == "component":
+            node.depends_on = "group"
         if shape == "uneven":
             # Each lane is slow at a different step, which costs most where work goes in waves.
             lane, step = divmod(index, LANE_STEPS)
@@ -47,7 +61,7 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
 
 def _needs(shape: str, index: int, size: int) -> set[int]:
     match shape:
-        case "wide":
+        case "wide" | "keys" | "secret keys" | "component":
             return set()
         case "layered":
             width = max(size // LAYERS, 1)
@@ -60,6 +74,17 @@ def _needs(shape: str, index: int, size: int) -> set[int]:
         case "uneven":
             return {index - 1} if index % LANE_STEPS else set()
     raise ValueError(f"there is no shape `{shape}`")
+
+
+def rename(graph: Graph, *, after_deletes: bool) -> None:
+    for node, pattern in zip(graph, patterns(graph), strict=True):
+        node.after_delete_of = pattern if after_deletes else None
+        node.name, node.needs = f"new-{node.name}", [f"new-{need}" for need in node.needs]
+
+
+def patterns(graph: Graph) -> list[str]:
+    """One for each node: names and globs in turn."""
+    return [f"*::{node.name}" if index % 2 else node.name for index, node in enumerate(graph)]
 
 
 def write(graph: Graph, path: Path) -> None:

@@ -82,11 +82,16 @@ def _comparison(target: rows.Target) -> str:
         return f"{case.size:,} {case.shape}, {metric}: {case.tool} ÷ {base}"
     if base.size != case.size:
         return f"{case.shape.capitalize()}, {metric}: {case.size:,} ÷ {base.size:,}"
+    if base.shape != case.shape:
+        return f"{case.size:,}, {metric}: {case.shape} ÷ {base.shape}"
     return f"{case.size:,} {case.shape}, {metric}: {case.tool} ÷ {base.tool}"
 
 
 def _column(operation: str) -> str:
-    return {rows.NO_OP_PREVIEW: rows.PREVIEW, rows.UPDATE: rows.NO_OP}.get(operation, operation)
+    if operation in rows.LIFECYCLE:
+        return operation
+    like = {rows.NO_OP_PREVIEW: rows.PREVIEW, rows.AFTER_DELETES: rows.CREATE}
+    return like.get(operation, rows.NO_OP)
 
 
 def measurements(results: Results) -> str:

@@ -8,11 +8,17 @@ RUST, PYTHON, ADAPTER = "resmon, Rust SDK", "resmon, Python SDK", "resmon, Pulum
 PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
 PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
 NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
+TARGETED, RENAME = "each targeted", "each renamed"
+AFTER_DELETES, DROP = "each after a delete", "half dropped"
 
-ORDER = (PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE, DESTROY)
+ORDER = (
+    *(PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE),
+    *(TARGETED, RENAME, AFTER_DELETES, DROP, DESTROY),
+)
 LIFECYCLE = (PREVIEW, CREATE, NO_OP, DESTROY)
 APPLIES = (CREATE, NO_OP, DESTROY)
 SHAPES = ("wide", "layered", "chain")
+OTHER_SHAPES = ("cycles", "uneven", "keys", "secret keys", "component")
 GIB = 1 << 30
 
 
@@ -78,6 +84,22 @@ def _scale() -> Iterator[Target]:
             yield Target(large, operation, "memory", "1 GiB", 1)
 
 
+def _growth(provider: str, shape: str, *operations: str) -> list[Target]:
+    small, large = (Case(provider, size, shape, RUST) for size in (1_000, 10_000))
+    return [
+        Target(large, operation, metric, small, 12)
+        for metric in ("engine_cpu", "memory")
+        for operation in operations
+    ]
+
+
+def _secrets() -> Iterator[Target]:
+    yield from _growth("value", "secret keys", *LIFECYCLE)
+    secret, plain = (Case("value", 10_000, shape, RUST) for shape in ("secret keys", "keys"))
+    for metric in ("engine_cpu", "memory"):
+        yield from (Target(secret, operation, metric, plain, None) for operation in LIFECYCLE)
+
+
 ROWS = {
     "pulumi": Row("The same Pulumi program and plugin", list(_pulumi())),
     "checkpoints-off": Row(
@@ -122,6 +144,30 @@ ROWS = {
         ],
     ),
     "scale": Row("Ten times the resources", list(_scale())),
+    "secrets": Row("Secrets of the size of a PEM key", list(_secrets())),
+    "renames": Row(
+        "`--detect-renames`, with every resource renamed",
+        [*_growth("value", "wide", RENAME), *_growth("value", "chain", RENAME)],
+    ),
+    "component": Row(
+        "Half the resources depend on a component of the rest",
+        _growth("value", "component", *LIFECYCLE),
+    ),
+    "patterns": Row(
+        "An `after_delete_of` (create) or a `--target` (no-op) for each resource",
+        _growth("value", "wide", AFTER_DELETES, TARGETED),
+    ),
+    "twins": Row(
+        "Objects that all have one id: half dropped (update), then the rest",
+        _growth("shuffle", "wide", DROP, DESTROY),
+    ),
+    "million": Row(
+        "The largest stack",
+        [
+            Target(Case("value", 1_000_000, "wide", RUST), operation, "memory", "1 GiB", bound)
+            for operation, bound in ((CREATE, 3), (NO_OP, None), (DESTROY, None))
+        ],
+    ),
     "update": Row(
         "One update in a large stack",
         [

@@ -36,16 +36,29 @@ def run(
         for operation in rows.ORDER:
             if operation not in operations and operation != rows.CREATE:
                 continue
-            if operation == rows.UPDATE:
-                graph[len(graph) // 2].fields["field0"] = "changed"
+            if edit(graph, operation):
                 tool.declare(graph)
             # No run pays for what the one before it left unwritten.
             os.sync()
-            usage = tool.run(operation, len(graph), limit)
+            usage = tool.run(operation, graph, limit)
             least = floor.of(operation, usage) if usage else 0
             yield Sample(case, operation, usage, limit, floor.critical_path, round(least, 5))
             if usage is None:
                 return
+
+
+def edit(graph: graphs.Graph, operation: str) -> bool:
+    """Changes the program as the operation needs, and says whether it did."""
+    match operation:
+        case rows.UPDATE:
+            graph[len(graph) // 2].fields["field0"] = "changed"
+        case rows.RENAME | rows.AFTER_DELETES:
+            graphs.rename(graph, after_deletes=operation == rows.AFTER_DELETES)
+        case rows.DROP:
+            del graph[len(graph) // 2 :]
+        case _:
+            return False
+    return True
 
 
 class Floor:

@@ -49,6 +49,12 @@ def test_each_tool_builds_and_destroys_the_graph(case):
     assert all(sample.usage.engine_cpu > 0 for sample in samples)
 
 
+def test_each_growth_row_does_the_work_that_it_names(tmp_path):
+    names = ("secrets", "renames", "component", "patterns", "twins")
+    table = bench(*names, "--runs", 1, "--results", tmp_path / "results.json").stdout
+    assert all(f"(`{name}`)" in table for name in names) and "not measured" not in table.lower()
+
+
 def test_resuming_adds_only_the_missing_runs_and_rewrites_the_page(tmp_path):
     saved, page = tmp_path / "results.json", tmp_path / "performance.md"
     shutil.copy(tools.REPOSITORY / "docs/performance.md", page)

@@ -45,12 +45,14 @@ class Kind:
     token: str
     terraform: str | None
     attribute: str
+    required: dict[str, list[str]] | None = None
 
 
 KINDS = {
     "value": Kind("resmon:local:Value", "terraform_data", "input"),
     "plugin": Kind("bench:index:Item", None, "input"),
     "random": Kind("tf-random:index:random_uuid", "random_uuid", "keepers"),
+    "shuffle": Kind("tf-random:index:random_shuffle", None, "keepers", {"input": ["a", "b"]}),
     "aws": Kind("tf-aws:index:aws_sns_topic", "aws_sns_topic", "tags"),
 }
 
@@ -85,19 +87,20 @@ class Tool(ABC):
         """Does what a user does once, before the first run."""
 
     @abstractmethod
-    def command(self, operation: str) -> Sequence[str | Path]: ...
+    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]: ...
 
     @abstractmethod
     def report(self, operation: str, size: int) -> str:
         """A pattern for what the tool prints when it has done exactly this."""
 
-    def run(self, operation: str, size: int, limit: float) -> Usage | None:
+    def run(self, operation: str, graph: graphs.Graph, limit: float) -> Usage | None:
         """None if it takes longer than the limit."""
-        measured = measure(self.command(operation), self.folder, self.env, limit, self.daemon)
+        command = self.command(operation, graph)
+        measured = measure(command, self.folder, self.env, limit, self.daemon)
         if measured is None:
             return None
         usage, output = measured
-        pattern, ending = self.report(operation, size), output[-3000:]
+        pattern, ending = self.report(operation, len(graph)), output[-3000:]
         if not re.search(pattern, ending):
             raise Failure(f"{self.case.tool}'s {operation} did not print /{pattern}/:\n{ending}")
         return usage
@@ -165,21 +168,28 @@ class Resmon(Tool):
             program = [sys.executable, str(HERE / "programs/with_resmon.py")]
             self.env["PYTHONPATH"] = str(REPOSITORY / "client-sdk/python/src")
         settings = AWS_SETTINGS if self.case.provider == "aws" else {}
+        required = [json.dumps(self.kind.required)] if self.kind.required else []
         project = {
             "name": "bench",
-            "command": [*program, self.kind.token, self.kind.attribute],
+            "command": [*program, self.kind.token, self.kind.attribute, *required],
             "config": {f"tf-aws:{key}": value for key, value in settings.items()},
         }
         self._write("resmon.yaml", project)
 
-    def command(self, operation: str) -> Sequence[str | Path]:
-        return [RESMON, *_pulumi_arguments(operation)]
+    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
+        flags = ["--detect-renames"] if operation == rows.RENAME else []
+        if operation == rows.TARGETED:
+            flags = [f"--target={pattern}" for pattern in graphs.patterns(graph)]
+        return [RESMON, *_pulumi_arguments(operation), *flags]
 
     def report(self, operation: str, size: int) -> str:
         return {
             rows.PREVIEW: rf"\b{size:,} to create",
             rows.CREATE: rf"\b{size:,} created",
             rows.UPDATE: rf"\b1 updated, {size - 1:,} unchanged",
+            rows.RENAME: rf"\b{size:,} moved",
+            rows.AFTER_DELETES: rf"\b{size:,} created, {size:,} deleted",
+            rows.DROP: rf"\b{size:,} deleted, {size:,} unchanged",
             rows.DESTROY: rf"\b{size:,} deleted",
         }.get(operation, rf"\b{size:,} unchanged")
 
@@ -201,7 +211,7 @@ class Pulumi(Tool):
         self._write_pulumi_project()
         self._set_up(find("pulumi"), "--non-interactive", "stack", "init", "dev")
 
-    def command(self, operation: str) -> Sequence[str | Path]:
+    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
         return [find("pulumi"), *_pulumi_arguments(operation)]
 
     def report(self, operation: str, size: int) -> str:
@@ -243,7 +253,7 @@ class Tofu(Tool):
         if self.case.provider != "value":
             self._set_up(find("tofu"), "init", "-no-color", "-input=false")
 
-    def command(self, operation: str) -> Sequence[str | Path]:
+    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
         verb = ["destroy" if operation == rows.DESTROY else "apply", "-auto-approve"]
         if operation in (rows.PREVIEW, rows.NO_OP_PREVIEW):
             verb = ["plan"]

@@ -120,7 +120,7 @@ impl Execution {
         let mut state = State { run: Some(run), ..State::default() };
         let deleted_first = options::deleted_first(&settings.config).unwrap_or_else(|problem| {
             state.fail(Problem::MessageRefused(problem).error());
-            Vec::new()
+            UrnPatterns::default()
         });
         Self {
             settings,

@@ -1,7 +1,7 @@
 //! Detecting renames: a new resource and a dropped one that show no difference are a move.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Kind, Properties, State, Status, Urn, Value};
@@ -12,19 +12,41 @@ use crate::base::question::{Prior, Question};
 use crate::base::response::{ReplyTo, Response};
 use crate::base::tickets::{Ticket, Tickets};
 use crate::declared::declarations::Declarations;
+use crate::declared::needs::Via;
+use crate::declared::node::Outputs;
 use crate::delete::approve::{DeleteStatus, Facts};
 use crate::delete::awaited;
-use crate::evaluate::{Assume, View};
+use crate::evaluate::{Assume, Names, View};
+use crate::goals::predecessors::Predecessors;
 use crate::ids::NodeId;
 
 /// A new resource, and a dropped entry.
-type Pair = (Urn, EntryId);
+struct Pair {
+    node: NodeId,
+    entry: Arc<Entry>,
+    /// Either of them may have a match that is not in this round.
+    has_rivals: bool,
+}
 
+/// It goes in rounds. What a new resource reads from a renamed one is known only in the next.
 #[derive(Default)]
 pub struct Renames {
+    by_type: HashMap<String, Predecessors>,
+    /// The new resources that read each resource.
+    readers: HashMap<Urn, Vec<NodeId>>,
     asked: Tickets<Pair>,
-    /// Those that show no difference.
+    /// The pairs of this round that show no difference.
     matches: Vec<Pair>,
+    /// The entries that have had a match in an earlier round.
+    contested: HashSet<EntryId>,
+    taken: HashSet<EntryId>,
+}
+
+pub enum Progress {
+    Asking,
+    /// Their stored outputs may reveal more of the program, so the survey has to repeat.
+    FoundSome,
+    FoundNone,
 }
 
 impl Renames {
@@ -36,26 +58,50 @@ impl Renames {
         deletes: &dyn DeleteStatus,
         real: &State,
     ) {
-        let graph = &declared.graph;
-        let dropped = dropped_by_type(Facts::new(cx, declared, deletes), real);
-        let mut pairs = Vec::new();
-        for (id, node) in graph.iter().filter(|(_, node)| node.is(Kind::Managed)) {
+        let (mut new, mut counts) = (Vec::new(), HashMap::<&str, usize>::new());
+        for (id, node) in declared.graph.iter().filter(|(_, node)| node.is(Kind::Managed)) {
             if node.entry.is_none_or(|it| real.entry(it).is_some())
                 || real.current(node.urn()).is_some()
             {
                 continue;
             }
-            for old in dropped.get(node.urn().type_token()).into_iter().flatten() {
-                if let Some(inputs) = inputs_as_successor(View::new(cx, graph, deletes), id, old) {
-                    pairs.push((id, old, inputs));
-                }
+            new.push(id);
+            *counts.entry(node.urn().type_token()).or_default() += 1;
+            for need in node.needs.iter().filter(|need| matches!(need.via, Via::Read { .. })) {
+                self.readers.entry(need.urn.clone()).or_default().push(id);
             }
         }
-        for (id, old, inputs) in pairs {
+        for (type_token, entries) in dropped_by_type(Facts::new(cx, declared, deletes), real) {
+            if let Some(count) = counts.get(type_token) {
+                self.by_type.insert(type_token.into(), Predecessors::new(entries, *count));
+            }
+        }
+        for id in new {
+            self.ask(cx, declared, deletes, id);
+        }
+    }
+
+    fn ask(
+        &mut self,
+        cx: &mut Cx,
+        declared: &Declarations,
+        deletes: &dyn DeleteStatus,
+        id: NodeId,
+    ) {
+        let (graph, urn) = (&declared.graph, declared.graph[id].urn());
+        let (Some(dropped), Some(given)) = (self.by_type.get(urn.type_token()), &graph[id].given)
+        else {
+            return;
+        };
+        let candidates = dropped.candidates(urn.name(), given, graph.provider_entry(id));
+        for old in candidates.entries.into_iter().filter(|old| !self.taken.contains(&old.id)) {
+            let inputs = inputs_as_successor(View::new(cx, graph, deletes), id, old);
+            let Some(inputs) = inputs else { continue };
             let Ok(provider) = declared.provider_of(cx, id) else { continue };
-            let prior = Prior::new(graph[id].urn(), provider, old.object.clone(), &old.options);
-            let to = ReplyTo::Rename(self.asked.put((graph[id].urn().clone(), old.id)));
-            cx.ask(to, Question::assess(&cx.journal, prior, inputs));
+            let prior = Prior::new(urn, provider, old.object.clone(), &old.options);
+            let has_rivals = candidates.is_sample || self.contested.contains(&old.id);
+            let ticket = self.asked.put(Pair { node: id, entry: old.clone(), has_rivals });
+            cx.ask(ReplyTo::Rename(ticket), Question::assess(&cx.journal, prior, inputs));
         }
     }
 
@@ -66,28 +112,66 @@ impl Renames {
         }
     }
 
-    /// Takes the pairs that match nothing else, or else that have kept their name. Returns whether
-    /// any is new: its stored outputs may reveal more, so the survey then has to repeat.
-    pub fn accept(&self, cx: &mut Cx, renames: &mut HashMap<Urn, EntryId>) -> bool {
-        let keeps_name = |(urn, entry): &&Pair| {
-            cx.journal.entry(*entry).is_some_and(|old| old.urn.name() == urn.name())
-        };
-        let before = renames.len();
-        renames.extend(unique(self.matches.iter().collect()));
-        renames.extend(unique(self.matches.iter().filter(keeps_name).collect()));
-        if renames.len() > before {
-            return true;
+    /// Takes the pairs that match nothing else, or else that have kept their name.
+    pub fn end_round(
+        &mut self,
+        cx: &mut Cx,
+        declared: &mut Declarations,
+        deletes: &dyn DeleteStatus,
+    ) -> Progress {
+        let (matches, graph) = (std::mem::take(&mut self.matches), &declared.graph);
+        let keeps_name = |pair: &&Pair| pair.entry.urn.name() == graph[pair.node].urn().name();
+        let mut accepted = unique(matches.iter().collect());
+        accepted.retain(|pair| !pair.has_rivals);
+        accepted.extend(unique(matches.iter().filter(keeps_name).collect()));
+        if accepted.is_empty() {
+            if !self.taken.is_empty() {
+                return Progress::FoundSome;
+            }
+            if !matches.is_empty() {
+                let new = addresses(matches.iter().map(|pair| graph[pair.node].urn()));
+                let old = addresses(matches.iter().map(|pair| &pair.entry.urn));
+                cx.report.diagnose(Problem::AmbiguousRename { new, old }.warning());
+            }
+            return Progress::FoundNone;
         }
-        if !self.matches.is_empty() {
-            let new = addresses(self.matches.iter().map(|(urn, _)| urn));
-            let old = addresses(cx.journal.urns(self.matches.iter().map(|(_, entry)| entry)));
-            cx.report.diagnose(Problem::AmbiguousRename { new, old }.warning());
+        self.contested.extend(matches.iter().map(|pair| pair.entry.id));
+        let mut readers = BTreeSet::new();
+        for Pair { node, entry, .. } in accepted {
+            let node = &mut declared.graph[*node];
+            node.result = Some(Ok(Outputs { object: entry.object.clone(), partial: false }));
+            declared.renames.insert(node.urn().clone(), entry.id);
+            self.taken.insert(entry.id);
+            readers.extend(self.readers.remove(node.urn()).into_iter().flatten());
         }
-        false
+        for id in readers {
+            self.ask_again(cx, declared, deletes, id);
+        }
+        Progress::Asking
+    }
+
+    /// Saves a whole survey for each link of a chain. A cycle is left to the next survey.
+    fn ask_again(
+        &mut self,
+        cx: &mut Cx,
+        declared: &mut Declarations,
+        deletes: &dyn DeleteStatus,
+        id: NodeId,
+    ) {
+        let node = &declared.graph[id];
+        if node.cut.is_some() || declared.renames.contains_key(node.urn()) {
+            return;
+        }
+        let (view, names) = (View::new(cx, &declared.graph, deletes), Names::new());
+        let given = view.evaluator(id, Assume::Initial, &names).inputs().ok();
+        if given != node.given {
+            declared.graph[id].given = given;
+            self.ask(cx, declared, deletes, id);
+        }
     }
 }
 
-fn dropped_by_type<'a>(facts: Facts, real: &'a State) -> HashMap<&'a str, Vec<&'a Arc<Entry>>> {
+fn dropped_by_type<'a>(facts: Facts, real: &'a State) -> HashMap<&'a str, Vec<Arc<Entry>>> {
     let awaited = awaited::all_targets(facts);
     let mut dropped: HashMap<&str, Vec<_>> = HashMap::new();
     for entry in real.entries() {
@@ -97,7 +181,7 @@ fn dropped_by_type<'a>(facts: Facts, real: &'a State) -> HashMap<&'a str, Vec<&'
             && !awaited.contains(&entry.id)
             && facts.declared.selection.covers(entry)
         {
-            dropped.entry(entry.urn.type_token()).or_default().push(entry);
+            dropped.entry(entry.urn.type_token()).or_default().push(entry.clone());
         }
     }
     dropped
@@ -139,15 +223,15 @@ fn inputs_as_successor(view: View, id: NodeId, old: &Entry) -> Option<Properties
     Some(inputs.into_owned())
 }
 
-fn unique(pairs: Vec<&Pair>) -> Vec<Pair> {
-    let (mut by_urn, mut by_entry) =
-        (HashMap::<&Urn, usize>::new(), HashMap::<EntryId, usize>::new());
-    for (urn, entry) in &pairs {
-        *by_urn.entry(urn).or_default() += 1;
-        *by_entry.entry(*entry).or_default() += 1;
+fn unique(mut pairs: Vec<&Pair>) -> Vec<&Pair> {
+    let (mut by_node, mut by_entry) =
+        (HashMap::<NodeId, usize>::new(), HashMap::<EntryId, usize>::new());
+    for pair in &pairs {
+        *by_node.entry(pair.node).or_default() += 1;
+        *by_entry.entry(pair.entry.id).or_default() += 1;
     }
-    let is_unique = |(urn, entry): &&Pair| by_urn[urn] == 1 && by_entry[entry] == 1;
-    pairs.iter().copied().filter(is_unique).cloned().collect()
+    pairs.retain(|pair| by_node[&pair.node] == 1 && by_entry[&pair.entry.id] == 1);
+    pairs
 }
 
 fn addresses<'a>(urns: impl Iterator<Item = &'a Urn>) -> Vec<String> {

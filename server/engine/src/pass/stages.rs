@@ -14,6 +14,7 @@ use crate::declared::{intake, missing, survey};
 use crate::delete::approve::Facts;
 use crate::delete::{awaited, early, last, order, read_back};
 use crate::findings::{Applied, Findings, Forecast, Survey};
+use crate::goals::renames::Progress;
 use crate::goals::take_in::{PendingAdoption, declare_import};
 use crate::options::Goal;
 use crate::outbox::Outbox;
@@ -111,7 +112,7 @@ impl Pass {
             Stage::New => self.begin_refreshing().map(|()| Stage::Refreshing),
             Stage::Refreshing => self.begin_declaring().map(|()| Stage::Declaring),
             Stage::Declaring => self.end_declaring(),
-            Stage::Matching => self.end_survey().map(|()| Stage::Over),
+            Stage::Matching => self.end_matching(),
             Stage::Deleting => {
                 self.check_nothing_waits()?;
                 self.read_back.begin(&mut self.cx);
@@ -257,13 +258,16 @@ impl Pass {
         self.declared.set_survey(survey);
     }
 
-    fn end_survey(&mut self) -> Result<(), Diagnostic> {
-        if self.renames.accept(&mut self.cx, &mut self.declared.renames) {
-            self.repeat = Some(Repeat::NewRenames);
-            return Ok(());
+    fn end_matching(&mut self) -> Result<Stage, Diagnostic> {
+        match self.renames.end_round(&mut self.cx, &mut self.declared, &self.removals) {
+            Progress::Asking => return Ok(Stage::Matching),
+            Progress::FoundSome => self.repeat = Some(Repeat::NewRenames),
+            Progress::FoundNone => {
+                let real = self.real_state.as_ref().unwrap_or(&self.cx.journal);
+                awaited::check_all(Facts::new(&self.cx, &self.declared, &self.removals), real)?;
+            }
         }
-        let real = self.real_state.as_ref().unwrap_or(&self.cx.journal);
-        awaited::check_all(Facts::new(&self.cx, &self.declared, &self.removals), real)
+        Ok(Stage::Over)
     }
 
     fn end_reading_back(&mut self) {

@@ -15,6 +15,7 @@ mod program;
 mod random;
 mod reading;
 mod recovery;
+mod renames;
 mod twists;
 mod unlinking;
 mod user;
