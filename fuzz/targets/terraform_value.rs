@@ -10,6 +10,8 @@ mod codec;
 mod data;
 #[path = "../../server/provider-terraform/src/json.rs"]
 mod json;
+#[path = "../../server/provider-terraform/src/measure.rs"]
+mod measure;
 #[path = "../../server/provider-terraform/src/schema.rs"]
 mod schema;
 
@@ -21,6 +23,7 @@ mod plugin {
     }
 }
 
+use resmon_model::Limits;
 use resmon_proto_terraform::Encoded;
 
 use crate::schema::Type;
@@ -32,6 +35,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let value = || bytes[newline + 1..].to_vec();
     for (msgpack, json) in [(value(), Vec::new()), (Vec::new(), value())] {
         let encoded = Encoded { msgpack, json };
+        measure::size(&encoded, &Limits::DEFAULT);
+        measure::small_part(&encoded, &Limits::DEFAULT);
         _ = codec::transcode(&encoded);
         if let Ok(data) = codec::decode(Some(&encoded), &shape) {
             let written = codec::encode(&data);

@@ -1,5 +1,6 @@
 use resmon_integration_tests::{Daemon, Missing, Moto, TestStack, need, provider};
 use resmon_sdk::{Output, Program, Resource, Stack, inputs, value};
+use serde_json::json;
 
 use crate::deleting_first;
 
@@ -107,4 +108,31 @@ async fn a_subnet_is_swapped_for_an_overlapping_one() {
         swapped.changed_in_order(["delete wide", "create narrow"]).output("subnet");
     assert!(describe(moto, "Subnet", &narrow).unwrap().contains("10.8.0.0/25"));
     assert_eq!(describe(moto, "Subnet", &wide), None);
+}
+
+#[tokio::test]
+async fn changed_default_tags_are_shown_on_the_resource() {
+    let (_, mut stack) = need!(set_up("aws-default-tags"));
+    let mut shown = Vec::new();
+    for (tags, description) in [
+        (json!({"team": "red", "old": "1"}), "first"),
+        (json!({"team": "blue", "new": "1"}), "second"),
+    ] {
+        stack = stack.with_config("tf-aws:default_tags", json!({"tags": tags}));
+        let program = move |stack: &Stack| {
+            role(stack, description);
+            Ok(())
+        };
+        shown.push(stack.up(program).await);
+    }
+    let changes = &shown[1].succeeded().step("update role").changes;
+    let sides = changes.iter().map(|it| (&*it.path, it.before.is_some(), it.after.is_some()));
+    let expected = [
+        ("description", true, true),
+        ("tags_all.new", false, true),
+        ("tags_all.old", true, false),
+        ("tags_all.team", true, true),
+    ];
+    assert_eq!(sides.collect::<Vec<_>>(), expected, "{changes:?}");
+    assert!(format!("{:?}", changes[3].after).contains("blue"));
 }

@@ -153,3 +153,25 @@ async fn timeouts_reach_the_provider_and_leave_no_trace() {
     let private: Json = serde_json::from_slice(&delete.private).unwrap();
     assert_eq!(private[KEY]["delete"], 90_000_000_000u64);
 }
+
+#[tokio::test]
+async fn an_object_whose_state_is_beyond_the_limits_is_kept_without_the_large_part() {
+    let (things, script) = fake::start().await;
+    // Three million nulls in a list, and one in a thousand lists.
+    let many = [&b"\xdd"[..], &3_000_000u32.to_be_bytes(), &vec![0xc0; 3_000_000]].concat();
+    let deep = [&[0x91; 1000][..], b"\xc0"].concat();
+    for (tags, limit) in [(many, "--max-resource-bytes"), (deep, "--max-depth")] {
+        let msgpack = [&b"\x82\xa4tags"[..], &tags, b"\xa4size\x01"].concat();
+        let state = Some(Encoded { msgpack, json: vec![] });
+        script.lock().unwrap().read =
+            Some(ReadReply { state: state.clone(), ..Default::default() });
+        script.lock().unwrap().apply = Some(ApplyReply { state, ..Default::default() });
+        let error = things.create(props! {"size": 1}).await.unwrap_err();
+        assert!(error.message.contains(limit), "{error}");
+        let SideEffect::Unfinished(made) = error.side_effect else { panic!("{error:?}") };
+        assert_eq!(at(&made.outputs, "size"), Value::from(1));
+
+        let thing = Object { id: made.id, outputs: made.outputs, ..Object::default() };
+        assert!(things.read(&thing).await.unwrap_err().message.contains(limit));
+    }
+}

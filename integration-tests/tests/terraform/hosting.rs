@@ -78,9 +78,10 @@ async fn a_provider_stays_warm_until_another_binary_would_be_chosen() {
     strings.check(props! {"length": 4, "number": true}).await.unwrap();
     assert_eq!((strings.site.logged().len(), next_run.logged().len()), (0, 1));
 
+    assert!(strings.provider.is_current(&next_run.context).await);
     let newer = strings.site.path("plugins/terraform-provider-random_v99.0.0");
     symlink(need!(provider("random")), newer).unwrap();
-    assert!(!strings.provider.reassign(&next_run.context));
+    assert!(!strings.provider.is_current(&next_run.context).await);
 }
 
 #[tokio::test]

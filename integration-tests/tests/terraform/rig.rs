@@ -81,6 +81,7 @@ impl Site {
             directory: folder.path().into(),
             plugins: Vec::new(),
             config: Properties::new(),
+            limits: Default::default(),
             log,
         };
         Self { context, log: lines.into(), folder }

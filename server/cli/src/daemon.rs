@@ -34,6 +34,7 @@ impl Daemon {
         globals: &Globals,
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
+        resmon_process_group::terminal::share();
         let daemon = Self::reach(globals).await?;
         let result = work(&daemon).await;
         drop(daemon.connection);

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use resmon_scratch::Draft;
 use resmon_yaml::{Document, Node};
 
 use crate::failure::{Failure, Result};
@@ -62,15 +63,14 @@ fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
-    let permissions = fs::Permissions::from_mode(readers as u32);
-    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+    let draft = Draft::inside(folder, readers as u32)?;
     if let Some(existing) = existing {
         let mode = existing.permissions().mode() & (readers as u32 | 0o111);
-        draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+        draft.file().set_permissions(fs::Permissions::from_mode(mode))?;
     }
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
+    draft.file().write_all(content)?;
+    draft.file().sync_all()?;
+    draft.replace(&path)?;
     File::open(folder)?.sync_all()
 }
 

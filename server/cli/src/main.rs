@@ -32,11 +32,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
     terminal::choose_color(cli.globals.color);
+    resmon_scratch::sweep_temp();
     let exit = execute(cli).unwrap_or_else(|failure| {
         let exit = failure.exit;
         failure.show(Severity::Error);
         exit
     });
+    resmon_process_group::terminal::reclaim();
     exit.into()
 }
 

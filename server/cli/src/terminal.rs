@@ -106,6 +106,7 @@ pub fn can_ask() -> bool {
 fn prompt(question: &str) -> io::Result<()> {
     let mut text = String::new();
     Line::new(BOLD, question).then(" ").render(Stream::Err.has_color(), &mut text);
+    resmon_process_group::terminal::reclaim();
     // What was typed before the question was asked is no answer to it.
     let _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
     Stream::Err.write(text.as_bytes())

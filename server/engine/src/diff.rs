@@ -1,5 +1,7 @@
 //! How an object differs from what is wanted, or from how it was, and how to show that.
 
+use std::collections::BTreeMap;
+
 use resmon_model::call::{Diff, ReplaceOrder};
 use resmon_model::conventions::{is_provider_note, loosely_overlap};
 use resmon_model::{Object, Properties, PropertyPath, Segment, Value, changed_paths};
@@ -15,6 +17,7 @@ pub struct Verdict {
     pub changed: Vec<PropertyPath>,
     pub replace: Vec<PropertyPath>,
     pub order: ReplaceOrder,
+    foreseen: BTreeMap<PropertyPath, Value>,
 }
 
 impl Verdict {
@@ -29,7 +32,7 @@ impl Verdict {
         new: &Properties,
         replace_on_changes: &[PropertyPath],
     ) -> Self {
-        let Diff { differs, changed: reported, mut replace, order } = diff;
+        let Diff { differs, changed: reported, mut replace, order, foreseen } = diff;
         let explicit = differs.is_some();
         if differs == Some(false) && replace.is_empty() {
             return Self { explicit, order, ..Self::default() };
@@ -62,6 +65,7 @@ impl Verdict {
             changed,
             replace,
             order,
+            foreseen: foreseen.into_iter().collect(),
         }
     }
 }
@@ -73,8 +77,11 @@ pub fn describe(prior: &Object, inputs: &Properties, verdict: &Verdict) -> Vec<P
     };
     let change = |path: &PropertyPath| {
         let (stored, after) = (path.get(&prior.inputs), path.get(inputs));
-        // With the input as it was, it is the object that has drifted.
-        let before = if same(&stored, &after) { path.get(&prior.outputs) } else { stored };
+        // With the input as it was, the object has drifted, or the provider has a value of its own.
+        let (before, after) = match same(&stored, &after) {
+            true => (path.get(&prior.outputs), verdict.foreseen.get(path).cloned().or(after)),
+            false => (stored, after),
+        };
         let forces_replacement =
             verdict.replace.iter().any(|replace| loosely_overlap(replace, path));
         let secret = before.iter().chain(&after).any(|value| matches!(value, Value::Secret(_)));

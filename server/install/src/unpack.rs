@@ -6,13 +6,13 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path};
 
 use flate2::read::GzDecoder;
+use resmon_scratch::Folder;
 use tar::EntryType;
-use tempfile::TempDir;
 
 use crate::{At, Error, LARGEST_PLUGIN};
 
 /// An unpacked archive, which is removed unless it is published.
-pub(crate) struct Staged(TempDir);
+pub(crate) struct Staged(Folder);
 
 impl Staged {
     /// Runs `unpack`, which is [`zip`] or [`tar_gz`], on a new folder inside `home`.
@@ -21,7 +21,7 @@ impl Staged {
         archive: File,
         unpack: fn(File, &Path) -> io::Result<()>,
     ) -> Result<Self, Error> {
-        let folder = tempfile::Builder::new().prefix(".install-").tempdir_in(home).at(home)?;
+        let folder = Folder::inside(home).at(home)?;
         let work = move || unpack(archive, folder.path()).map(|()| Self(folder));
         let done = tokio::task::spawn_blocking(work).await.map_err(io::Error::other).flatten();
         done.map_err(|error| Error::Untrusted(format!("the archive cannot be unpacked: {error}")))

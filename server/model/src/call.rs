@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn};
+use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn, Value};
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -194,6 +194,8 @@ pub struct Diff {
     /// The changes that cannot be made in place.
     pub replace: Vec<PropertyPath>,
     pub order: ReplaceOrder,
+    /// What the outputs will be at changed paths that have no input, if the provider can say.
+    pub foreseen: Vec<(PropertyPath, Value)>,
 }
 
 /// The order of a replacement, unless the resource asks for one.

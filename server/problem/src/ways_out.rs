@@ -29,8 +29,9 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
 
         // Pulumi programs.
         ProgramSilent => hints![
-            "if deferred outputs make resources need each other, it will wait for ever: link them \
-             with `resmon:index:Slot` and `resmon:index:Fill` instead"
+            "it may only be slow. If not, it waits inside itself: for a value that never comes, or \
+             in a cycle that `depends_on`, a component's children or deferred outputs have closed",
+            "an interrupt ends it, and nothing that it has yet to declare is deleted"
         ],
         ComponentDeleteHooks => hints!["bind them to one of its resources"],
         NumberAsString(_) => {

@@ -13,7 +13,7 @@ pub mod rpc {
 }
 
 pub use pulumirpc::*;
-pub use shallow::{Kind, ListValue, Struct, Value};
+pub use shallow::{Field, Kind, Struct, Value, items, join};
 
 /// The largest message that Pulumi's SDKs and plugins send or accept.
 pub const MAX_MESSAGE_BYTES: usize = 400 << 20;

@@ -8,10 +8,13 @@ use std::process::Output;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use resmon_model::call::{Create, Delete, Diff, Import, Made, ProviderError, ReplaceOrder, Update};
+use resmon_model::call::{
+    Create, Delete, Diff, Import, Made, ProviderError, ReplaceOrder, SideEffect, Update,
+};
 use resmon_model::{Object, Properties, Value};
-use resmon_provider::Result;
+use resmon_process_group::terminal;
 use resmon_provider::process::{Launch, ProcessError};
+use resmon_provider::{LogLevel, LogLine, Result, shortened};
 
 use crate::paths;
 use crate::resource::{Resource, Scope, any_secret, compare, fresh_id, outputs, text, unchanged};
@@ -55,9 +58,17 @@ impl Resource for Command {
             return Ok(made(&inputs, Printed::UNKNOWN, Path::new("")));
         }
         let (id, directory) = (fresh_id(preview)?, directory(scope, &inputs).await?);
-        let printed =
-            Job { scope, inputs: &inputs, name: "create" }.run(&directory, timeout).await?;
-        Ok(Made { id, ..made(&inputs, printed, &directory) })
+        let job = Job { scope, inputs: &inputs, name: "create" };
+        let made = |printed| Made { id, ..made(&inputs, printed, &directory) };
+        match job.attempt(&directory, timeout).await {
+            Ok(printed) => Ok(made(printed)),
+            Err(Stop::Failed(error)) => Err(error),
+            // It may have made all that it was to, so the delete command has to be on record.
+            Err(Stop::TooMuchOutput(message)) => {
+                let side_effect = SideEffect::Tainted(made(Printed::nothing()).into());
+                Err(ProviderError::leaving(side_effect, message))
+            }
+        }
     }
 
     async fn update(&self, scope: &Scope, request: Update) -> Result<Made> {
@@ -92,9 +103,8 @@ impl Resource for Command {
                 "{error}\nImport a command with a program's `import` option"
             ))
         })?;
-        let nothing = Printed { stdout: "".into(), stderr: "".into() };
         let Made { outputs, private, .. } =
-            made(&inputs, nothing, &directory(scope, &inputs).await?);
+            made(&inputs, Printed::nothing(), &directory(scope, &inputs).await?);
         Ok(Some(Object { id: Some(request.id), inputs, outputs, private }))
     }
 }
@@ -123,6 +133,10 @@ struct Printed {
 impl Printed {
     const UNKNOWN: Self = Self { stdout: Value::Unknown, stderr: Value::Unknown };
 
+    fn nothing() -> Self {
+        Self { stdout: "".into(), stderr: "".into() }
+    }
+
     fn by(object: &Object) -> Self {
         let output = |name| object.outputs.get(name).cloned().unwrap_or_default();
         Self { stdout: output("stdout"), stderr: output("stderr") }
@@ -144,10 +158,27 @@ struct Job<'a> {
     name: &'static str,
 }
 
+enum Stop {
+    Failed(ProviderError),
+    TooMuchOutput(String),
+}
+
 impl Job<'_> {
     async fn run(&self, directory: &Path, timeout: Option<Duration>) -> Result<Printed> {
+        self.attempt(directory, timeout).await.map_err(|stop| match stop {
+            Stop::Failed(error) => error,
+            Stop::TooMuchOutput(message) => ProviderError::in_doubt(message),
+        })
+    }
+
+    async fn attempt(
+        &self,
+        directory: &Path,
+        timeout: Option<Duration>,
+    ) -> std::result::Result<Printed, Stop> {
         if self.scope.cancelled.is_cancelled() {
-            return Err(ProviderError::new(self.says("was cancelled before it started")));
+            let error = ProviderError::new(self.says("was cancelled before it started"));
+            return Err(Stop::Failed(error));
         }
         let mut stopped = None;
         let stop = async {
@@ -158,16 +189,26 @@ impl Job<'_> {
             });
         };
         let stdin = text(self.inputs, "stdin").unwrap_or_default();
-        let output = self.launch(directory)?.run(stdin.as_bytes(), stop).await;
-        let output = output.map_err(|error| self.did_not_start(error))?;
+        let launch = self.launch(directory).map_err(Stop::Failed)?;
+        let output = launch.run(stdin.as_bytes(), stop).await.map_err(|it| self.cut_off(it))?;
+        self.judge(stopped, &output).map_err(Stop::Failed)
+    }
+
+    fn judge(&self, stopped: Option<String>, output: &Output) -> Result<Printed> {
+        // Its exit status or a secret input may hide that it found no terminal.
+        if let Some(why) = terminal::explain(&String::from_utf8_lossy(&output.stderr)) {
+            let text = self.says(&format!("looked for a terminal: {why}"));
+            let line = LogLine { level: LogLevel::Warning, urn: None, text };
+            self.scope.context.log.try_send(line).ok();
+        }
         match (stopped, output.status.code()) {
-            (None, Some(0)) => Ok(Printed::of(&output)),
-            (None, Some(code)) => Err(ProviderError::new(
-                self.failure(&format!("exited with status {code}"), &output),
-            )),
+            (None, Some(0)) => Ok(Printed::of(output)),
+            (None, Some(code)) => {
+                Err(ProviderError::new(self.failure(&format!("exited with status {code}"), output)))
+            }
             (stopped, _) => {
                 let fate = stopped.unwrap_or_else(|| format!("was ended by {}", output.status));
-                Err(ProviderError::in_doubt(self.failure(&fate, &output)))
+                Err(ProviderError::in_doubt(self.failure(&fate, output)))
             }
         }
     }
@@ -196,7 +237,20 @@ impl Job<'_> {
             arguments: arguments.iter().map(Into::into).collect(),
             environment,
             directory: directory.into(),
+            max_resource_bytes: self.scope.context.limits.max_resource_bytes,
         })
+    }
+
+    fn cut_off(&self, error: ProcessError) -> Stop {
+        match error {
+            ProcessError::Overflowed(_) | ProcessError::OutputLost(_) => {
+                Stop::TooMuchOutput(self.says(&format!("{error}. Send its output to a file")))
+            }
+            ProcessError::Prompted(_) => {
+                Stop::Failed(ProviderError::in_doubt(self.says(&error.to_string())))
+            }
+            error => Stop::Failed(self.did_not_start(error)),
+        }
     }
 
     fn did_not_start(&self, error: ProcessError) -> ProviderError {
@@ -214,8 +268,8 @@ impl Job<'_> {
         let printed =
             if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
         let printed = String::from_utf8_lossy(printed.trim_ascii());
-        let lines = Vec::from_iter(printed.lines());
-        let last = &lines[lines.len().saturating_sub(LINES_QUOTED)..];
+        let mut last = Vec::from_iter(printed.lines().rev().take(LINES_QUOTED).map(shortened));
+        last.reverse();
         if last.is_empty() {
             self.says(fate)
         } else if any_secret(self.inputs) {

@@ -73,7 +73,7 @@ impl Resource for Directory {
         .await
     }
 
-    async fn read(&self, prior: Arc<Object>) -> Result<Option<Object>> {
+    async fn read(&self, _scope: &Scope, prior: Arc<Object>) -> Result<Option<Object>> {
         blocking(move || {
             let found = inspect(&location(prior.id.as_deref())?)?.filter(Metadata::is_dir);
             Ok(found.map(|metadata| {
@@ -87,7 +87,7 @@ impl Resource for Directory {
     }
 
     async fn import(&self, scope: &Scope, request: Import) -> Result<Option<Object>> {
-        self.read(paths::to_import(scope, request).await?.into()).await
+        self.read(scope, paths::to_import(scope, request).await?.into()).await
     }
 }
 
@@ -105,6 +105,7 @@ fn ensure(path: &Path, inputs: &Properties) -> Result<()> {
 }
 
 fn remove_empty(path: &Path) -> Result<()> {
+    resmon_scratch::sweep(path);
     match fs::remove_dir(path) {
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
             Err(ProviderError::new(format!(

@@ -1,14 +1,16 @@
 //! `resmon:local:File`
 
-use std::fs::{self, Metadata};
-use std::io::{ErrorKind, Write};
+use std::fs::{self, Metadata, Permissions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use resmon_model::call::{Create, Delete, Diff, Import, Made, ProviderError, Update};
-use resmon_model::{Object, Properties, Value};
+use resmon_model::{Excess, Object, Properties, Value};
 use resmon_provider::Result;
+use resmon_scratch::Draft;
 use sha2::{Digest, Sha256};
 
 use crate::paths::{self, cannot, inspect, location};
@@ -23,9 +25,6 @@ const ATTRIBUTES: &[Attribute] = &[
     optional("mode", Shape::Mode),
     optional("overwrite", Shape::Flag),
 ];
-
-/// The most that a refresh or import reads into the state.
-const LARGEST_MIB: u64 = 64;
 
 pub struct File;
 
@@ -75,9 +74,10 @@ impl Resource for File {
         .await
     }
 
-    async fn read(&self, prior: Arc<Object>) -> Result<Option<Object>> {
+    async fn read(&self, scope: &Scope, prior: Arc<Object>) -> Result<Option<Object>> {
+        let limit = scope.context.limits.max_resource_bytes;
         blocking(move || {
-            let found = contents(&location(prior.id.as_deref())?)?;
+            let found = contents(&location(prior.id.as_deref())?, limit)?;
             Ok(found.map(|(metadata, bytes)| observe(&prior, &metadata, &bytes)))
         })
         .await
@@ -85,9 +85,10 @@ impl Resource for File {
 
     async fn import(&self, scope: &Scope, request: Import) -> Result<Option<Object>> {
         let mut object = paths::to_import(scope, request).await?;
+        let limit = scope.context.limits.max_resource_bytes;
         blocking(move || {
             let path = location(object.id.as_deref())?;
-            let Some((metadata, bytes)) = contents(&path)? else { return Ok(None) };
+            let Some((metadata, bytes)) = contents(&path, limit)? else { return Ok(None) };
             if str::from_utf8(&bytes).is_err() {
                 return Err(ProviderError::new(format!("{} is not UTF-8 text", path.display())));
             }
@@ -133,15 +134,16 @@ fn write(path: &Path, inputs: &Properties, found: Option<&Metadata>) -> Result<(
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent).map_err(cannot("make the directory", parent))?;
     let failed = cannot("write", path);
-    let mut draft =
-        tempfile::Builder::new().prefix(".resmon").tempfile_in(parent).map_err(&failed)?;
-    draft.write_all(required_text(inputs, "content")?.as_bytes()).map_err(&failed)?;
-    paths::set_mode(draft.path(), mode(inputs, found))?;
-    draft.as_file().sync_all().map_err(&failed)?;
-    let placed = if found.is_some() { draft.persist(path) } else { draft.persist_noclobber(path) };
-    placed.map_err(|refusal| match refusal.error.kind() {
+    let draft = Draft::inside(parent, 0o600).map_err(&failed)?;
+    let mut file = draft.file();
+    file.write_all(required_text(inputs, "content")?.as_bytes()).map_err(&failed)?;
+    let permissions = Permissions::from_mode(mode(inputs, found));
+    file.set_permissions(permissions).map_err(cannot("set the mode of", path))?;
+    file.sync_all().map_err(&failed)?;
+    let placed = if found.is_some() { draft.replace(path) } else { draft.add(path) };
+    placed.map_err(|refusal| match refusal.kind() {
         ErrorKind::AlreadyExists => already_exists(path),
-        _ => failed(refusal.error),
+        _ => failed(refusal),
     })?;
     paths::sync_parent(path);
     Ok(())
@@ -165,13 +167,17 @@ fn already_exists(path: &Path) -> ProviderError {
     ))
 }
 
-fn contents(path: &Path) -> Result<Option<(Metadata, Vec<u8>)>> {
+fn contents(path: &Path, limit: usize) -> Result<Option<(Metadata, Vec<u8>)>> {
     let Some(found) = inspect(path)?.filter(Metadata::is_file) else { return Ok(None) };
-    if found.len() > LARGEST_MIB << 20 {
-        let problem = format!("{} is larger than {LARGEST_MIB} MiB", path.display());
-        return Err(ProviderError::new(problem));
+    let mut bytes = Vec::new();
+    if found.len() <= limit as u64 {
+        // It may be growing.
+        let read = |file: fs::File| file.take(limit as u64 + 1).read_to_end(&mut bytes);
+        if fs::File::open(path).and_then(read).map_err(cannot("read", path))? <= limit {
+            return Ok(Some((found, bytes)));
+        }
     }
-    Ok(Some((found, fs::read(path).map_err(cannot("read", path))?)))
+    Err(ProviderError::new(format!("{} is {}", path.display(), Excess::Bytes(limit))))
 }
 
 /// `prior` as it stands on disk.

@@ -86,7 +86,7 @@ impl Provider for Local {
     }
 
     async fn read(&self, request: Read) -> Result<Option<Object>> {
-        resource(&request.urn)?.read(request.prior).await
+        resource(&request.urn)?.read(&self.0, request.prior).await
     }
 
     async fn import(&self, request: Import) -> Result<Option<Object>> {

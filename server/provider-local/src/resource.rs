@@ -30,7 +30,7 @@ pub trait Resource: Sync {
     }
 
     /// The default suits an object that exists only in the state.
-    async fn read(&self, prior: Arc<Object>) -> Result<Option<Object>> {
+    async fn read(&self, _scope: &Scope, prior: Arc<Object>) -> Result<Option<Object>> {
         Ok(Some(Arc::unwrap_or_clone(prior)))
     }
 }

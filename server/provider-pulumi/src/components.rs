@@ -31,8 +31,8 @@ impl PulumiProvider {
         if can.output_values && can.accepts == wire::Accepts::ALL {
             return Ok(values.unwrap_or_default());
         }
-        let values =
-            wire::decode(values.as_ref()).map_err(|it| ProviderError::new(it.to_string()))?;
+        let values = wire::decode(values.as_ref(), &self.plugin.limits)
+            .map_err(|it| ProviderError::new(it.to_string()))?;
         // It would pass them on to its children bare, and they would be stored so.
         if !can.accepts.secrets && values.values().any(resmon_model::Value::has_secret) {
             return Err(ProviderError::new(

@@ -39,7 +39,7 @@ pub fn read(reply: &DiffResponse, old_inputs: &Properties, new_inputs: &Properti
     });
     let replace = refine(replacing.map(|(path, _)| path), &reply.replaces);
     let changed = refine(detailed.map(|(path, _)| path), reply.diffs.iter().chain(&reply.replaces));
-    Diff { differs, changed, replace, order }
+    Diff { differs, changed, replace, order, foreseen: Vec::new() }
 }
 
 /// The detailed paths, and each top-level key that none of them lies under.

@@ -22,7 +22,14 @@ pub enum Location {
     Running(u16),
 }
 
-pub fn find(wanted: &Wanted, context: &Context) -> Result<Location> {
+/// Lists folders, which may be slow, so it keeps off the async threads.
+pub async fn search(wanted: &Wanted, context: &Context) -> Result<Location> {
+    let (wanted, context) = (wanted.clone(), context.clone());
+    (tokio::task::spawn_blocking(move || find(&wanted, &context)).await)
+        .unwrap_or_else(|stopped| Err(ProviderError::new(stopped.to_string())))
+}
+
+fn find(wanted: &Wanted, context: &Context) -> Result<Location> {
     let environment = &context.environment;
     if let Some(port) = debug_port(&wanted.name, environment)? {
         return Ok(Location::Running(port));

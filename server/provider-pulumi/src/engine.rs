@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use resmon_model::{ROOT_TYPE, StackName, Urn};
 use resmon_proto_pulumi::engine_server::{Engine, EngineServer};
 use resmon_proto_pulumi::{self as rpc, LogSeverity};
-use resmon_provider::{LogLevel, LogLine};
+use resmon_provider::{LogLevel, LogLine, shortened};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tonic::transport::Server;
@@ -30,7 +30,7 @@ impl Log {
     /// Drops the line if the run is behind, since a plugin must never wait on its own output.
     pub fn offer(&self, level: LogLevel, urn: Option<&Urn>, text: &str) {
         if !text.trim().is_empty() {
-            let line = LogLine { level, urn: urn.cloned(), text: text.trim_end().into() };
+            let line = LogLine { level, urn: urn.cloned(), text: shortened(text.trim_end()) };
             self.sender().try_send(line).ok();
         }
     }

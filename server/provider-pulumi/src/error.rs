@@ -3,10 +3,13 @@
 use prost::Message;
 use resmon_model::call::ProviderError;
 use resmon_proto_pulumi as rpc;
-use resmon_provider::Result;
+use resmon_provider::{Result, shortened};
 use tonic::Status;
 
 use crate::wire::WireError;
+
+/// Of the reasons in one refusal.
+const MOST_SHOWN: usize = 200;
 
 /// An error and each of its causes, on one line.
 pub fn chain(error: &dyn std::error::Error) -> String {
@@ -31,10 +34,10 @@ pub fn describe(status: &Status) -> String {
     }));
 
     let mut text = String::new();
-    for line in lines.iter().map(|line| line.trim()) {
-        if !text.contains(line) {
+    for line in lines.iter().take(MOST_SHOWN).map(|line| shortened(line.trim())) {
+        if !text.contains(&line) {
             text += if text.is_empty() { "" } else { "\n" };
-            text += line;
+            text += &line;
         }
     }
     if text.is_empty() { format!("the provider answered {:?}", status.code()) } else { text }
@@ -53,7 +56,8 @@ fn details<T: Message + Default>(status: &Status, name: &str) -> impl Iterator<I
 }
 
 pub fn no_failures(failures: &[rpc::CheckFailure]) -> Result<()> {
-    let lines: Vec<_> = failures.iter().map(|it| about(&it.property, &it.reason)).collect();
+    let lines: Vec<_> =
+        failures.iter().take(MOST_SHOWN).map(|it| about(&it.property, &it.reason)).collect();
     if lines.is_empty() { Ok(()) } else { Err(ProviderError::new(lines.join("\n"))) }
 }
 

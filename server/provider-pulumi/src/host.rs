@@ -1,7 +1,6 @@
 //! Starts a plugin and introduces the engine to it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -63,7 +62,7 @@ impl Host for PulumiHost {
 /// A dynamic provider has no location.
 async fn start(wanted: &Wanted, context: &Context) -> Result<(Plugin, Option<Location>)> {
     let (name, directory) = (wanted.name.as_str(), &context.directory);
-    let log = Log::new(context.log.clone());
+    let (log, limits) = (Log::new(context.log.clone()), context.limits);
     let engine = Endpoint::open(&context.stack, log.clone()).await;
     let engine = engine.map_err(|error| cannot_start(name, error))?;
     let environment = environment(wanted, context);
@@ -73,31 +72,36 @@ async fn start(wanted: &Wanted, context: &Context) -> Result<(Plugin, Option<Loc
         resmon_pulumi_launch::dynamic_provider(name, project, directory, &environment)
     {
         let command = command.map_err(|error| cannot_start(name, error))?;
-        return Ok((Plugin::spawn(name, launch(&command, directory), engine, log).await?, None));
+        return Ok((
+            Plugin::spawn(name, launch(&command, context), engine, log, limits).await?,
+            None,
+        ));
     }
-    let location = discovery::find(wanted, context)?;
+    let location = discovery::search(wanted, context).await?;
     let plugin = match &location {
-        Location::Running(port) => Plugin::connect(name, *port, None, engine, log).await?,
+        Location::Running(port) => Plugin::connect(name, *port, None, engine, log, limits).await?,
         Location::Executable(file) => {
             let (program, directory) = (file.clone(), directory.clone());
-            let launch = Launch { program, arguments: Vec::new(), environment, directory };
-            Plugin::spawn(name, launch, engine, log).await?
+            let (arguments, max_resource_bytes) = (Vec::new(), limits.max_resource_bytes);
+            let launch = Launch { program, arguments, environment, directory, max_resource_bytes };
+            Plugin::spawn(name, launch, engine, log, limits).await?
         }
         Location::Source(folder) => {
             let command = resmon_pulumi_launch::source_plugin(folder, &environment).await;
             let command = command.map_err(|error| cannot_start(name, error))?;
-            Plugin::spawn(name, launch(&command, directory), engine, log).await?
+            Plugin::spawn(name, launch(&command, context), engine, log, limits).await?
         }
     };
     Ok((plugin, Some(location)))
 }
 
-fn launch(command: &PluginCommand, directory: &Path) -> Launch {
+fn launch(command: &PluginCommand, context: &Context) -> Launch {
     Launch {
         program: command.program.clone(),
         arguments: command.arguments.clone(),
         environment: command.environment.clone(),
-        directory: directory.into(),
+        directory: context.directory.clone(),
+        max_resource_bytes: context.limits.max_resource_bytes,
     }
 }
 

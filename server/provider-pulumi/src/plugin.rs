@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use resmon_model::call::{Obstacle, ProviderError, SideEffect};
+use resmon_model::{Excess, Limits};
 use resmon_proto_pulumi::resource_provider_client::ResourceProviderClient;
 use resmon_proto_pulumi::{MAX_MESSAGE_BYTES, Struct};
 use resmon_provider::process::{Launch, Process};
@@ -30,6 +31,7 @@ pub struct Plugin {
     process: Option<Process>,
     pub engine: Endpoint,
     pub log: Log,
+    pub limits: Limits,
     cancelled: AtomicBool,
 }
 
@@ -68,7 +70,13 @@ impl From<Failure> for ProviderError {
 }
 
 impl Plugin {
-    pub async fn spawn(name: &str, mut launch: Launch, engine: Endpoint, log: Log) -> Result<Self> {
+    pub async fn spawn(
+        name: &str,
+        mut launch: Launch,
+        engine: Endpoint,
+        log: Log,
+        limits: Limits,
+    ) -> Result<Self> {
         launch.arguments.push(engine.address.to_string().into());
         let output = log.clone();
         let started =
@@ -78,7 +86,7 @@ impl Plugin {
             let start: String = line.chars().take(200).collect();
             cannot_start(name, format!("its first line should be a port, but was {start:?}"))
         })?;
-        Self::connect(name, port, Some(process), engine, log).await
+        Self::connect(name, port, Some(process), engine, log, limits).await
     }
 
     pub async fn connect(
@@ -87,6 +95,7 @@ impl Plugin {
         process: Option<Process>,
         engine: Endpoint,
         log: Log,
+        limits: Limits,
     ) -> Result<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let target = Channel::from_shared(format!("http://{address}"));
@@ -101,7 +110,15 @@ impl Plugin {
             }
         };
         let client = Client::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        Ok(Self { name: name.into(), client, process, engine, log, cancelled: false.into() })
+        Ok(Self {
+            name: name.into(),
+            client,
+            process,
+            engine,
+            log,
+            limits,
+            cancelled: false.into(),
+        })
     }
 
     pub async fn call<T, F>(
@@ -127,7 +144,20 @@ impl Plugin {
             let cause = std::io::Error::other(chain(cause));
             return self.lost(fate(self.process.as_ref(), &cause).await, SideEffect::InDoubt);
         }
+        // A reply that was too long for either end to pass on may well have been a success.
+        let says = |words| status.message().contains(words);
+        if status.code() == Code::OutOfRange && says("length too large") {
+            let excess = Excess::Bytes(self.limits.max_resource_bytes.min(MAX_MESSAGE_BYTES));
+            let message = format!("the Pulumi plugin {} sent a reply {excess}", self.name);
+            let side_effect = SideEffect::InDoubt;
+            return Failure { code: status.code(), message, side_effect, unfinished: None };
+        }
         let side_effect = match status.code() {
+            Code::ResourceExhausted
+                if says("send message larger") || says("Sent message larger") =>
+            {
+                SideEffect::InDoubt
+            }
             Code::AlreadyExists => SideEffect::by_status(Obstacle::NameTaken),
             Code::ResourceExhausted => SideEffect::by_status(Obstacle::CountFull),
             Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable | Code::DataLoss => {

@@ -153,13 +153,17 @@ impl Provider for PulumiProvider {
         self.plugin.is_alive()
     }
 
-    fn reassign(&self, context: &Context) -> bool {
+    async fn is_current(&self, context: &Context) -> bool {
         let Origin::Compiled(wanted, build) = &self.origin else { return false };
-        let fit = self.is_alive()
+        discovery::search(wanted, context).await.is_ok_and(|it| it.build().as_ref() == Some(build))
+    }
+
+    fn reassign(&self, context: &Context) -> bool {
+        let fit = matches!(self.origin, Origin::Compiled(..))
+            && self.is_alive()
             && !self.plugin.was_cancelled()
             && !self.ran_as_program.load(Ordering::Relaxed)
-            && (&self.stack, &self.config) == (&context.stack, &context.config)
-            && discovery::find(wanted, context).is_ok_and(|it| it.build().as_ref() == Some(build));
+            && (&self.stack, &self.config) == (&context.stack, &context.config);
         if fit {
             self.plugin.log.redirect(context.log.clone());
         }

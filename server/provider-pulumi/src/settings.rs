@@ -21,6 +21,7 @@ pub fn plugin_name(spec: &ProviderSpec) -> &str {
 }
 
 /// Which plugin to start, and how.
+#[derive(Clone)]
 pub struct Wanted {
     pub name: String,
     pub version: Option<Version>,

@@ -35,6 +35,7 @@ pub fn context(directory: &Path, variables: &[(&str, &str)]) -> (Context, Receiv
             directory: directory.into(),
             plugins: Vec::new(),
             config,
+            limits: Default::default(),
             log,
         },
         lines,

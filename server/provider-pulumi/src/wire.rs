@@ -2,17 +2,24 @@
 //! key stands for a secret, a resource, an asset or an output.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
 use prost::Message;
-use resmon_model::{Number, Properties, ResourceRef, Urn, Value};
+use prost::bytes::Bytes;
+use resmon_model::{Excess, Limits, Number, Properties, ResourceRef, Size, Urn, Value};
 pub use resmon_proto_pulumi::signatures::{ARCHIVE, ASSET, SIGNATURE, UNKNOWN};
 use resmon_proto_pulumi::signatures::{NON_FINITE, OUTPUT, RESOURCE, SECRET, TYPED_UNKNOWNS};
-use resmon_proto_pulumi::{self as rpc, Kind, ListValue, Struct};
+use resmon_proto_pulumi::{self as rpc, Field, Kind, Struct};
 
 use crate::assets;
 
 /// Protects the stack. The limit that users meet is the engine's, which is lower.
 const MAX_DEPTH: usize = 256;
+/// What the map around a secret counts for, which the value that comes of it does not have.
+const SECRET_WRAPPER: usize = 2 * Size::ITEM + SIGNATURE.len() + SECRET.len() + "value".len();
+const SMALL_PROPERTY: usize = 64 << 10;
+const MOST_SMALL_PROPERTIES: usize = 1024;
+const LONGEST_NAME: usize = 200;
 
 /// The URNs that output values name, by the top-level property that holds them.
 pub type Dependencies = BTreeMap<String, BTreeSet<String>>;
@@ -40,82 +47,136 @@ pub struct WireError {
 enum Problem {
     #[error("is not valid protobuf")]
     Damaged,
-    #[error("is nested more than {MAX_DEPTH} deep")]
-    TooDeep,
+    #[error("is {0}")]
+    Beyond(Excess),
     #[error("holds a resource reference with no valid URN or id")]
     Reference,
 }
 
+impl From<prost::DecodeError> for Problem {
+    fn from(_: prost::DecodeError) -> Self {
+        Self::Damaged
+    }
+}
+
 /// Reads properties. An absent Struct is an empty one.
-pub fn decode(wire: Option<&Struct>) -> Result<Properties, WireError> {
-    decode_with_dependencies(wire).map(|(properties, _)| properties)
+///
+/// This refuses only what is surely beyond `limits`, and does so before it has filled the memory.
+pub fn decode(wire: Option<&Struct>, limits: &Limits) -> Result<Properties, WireError> {
+    decode_with_dependencies(wire, limits).map(|(properties, _)| properties)
 }
 
 pub fn decode_with_dependencies(
     wire: Option<&Struct>,
+    limits: &Limits,
 ) -> Result<(Properties, Dependencies), WireError> {
-    let (mut properties, mut dependencies) = (Properties::new(), Dependencies::new());
-    for (key, encoded) in wire.iter().flat_map(|wire| &wire.fields) {
-        let mut decoder = Decoder::default();
-        let value = decoder
-            .child(encoded, 0)
-            .map_err(|problem| WireError { property: key.clone(), problem })?;
-        properties.insert(key.clone(), value);
+    let (mut properties, mut dependencies) = (Vec::new(), Dependencies::new());
+    let mut decoder = Decoder::new(limits);
+    for field in wire.iter().flat_map(|wire| &wire.fields) {
+        let (key, value) = decoder.property(field)?;
         if !decoder.dependencies.is_empty() {
-            dependencies.insert(key.clone(), decoder.dependencies);
+            dependencies.insert(key.clone(), mem::take(&mut decoder.dependencies));
         }
+        properties.push((key, value));
     }
-    Ok((properties, dependencies))
+    if wire.is_some_and(|wire| wire.is_cut) {
+        let problem = Problem::Beyond(Excess::Bytes(limits.max_resource_bytes));
+        return Err(WireError { property: properties.pop().unwrap_or_default().0, problem });
+    }
+    Ok((properties.into_iter().collect(), dependencies))
+}
+
+/// The small, sound properties of a Struct that cannot be read whole.
+pub fn small_part(wire: &Struct, limits: &Limits) -> Properties {
+    let max_resource_bytes = SMALL_PROPERTY.min(limits.max_resource_bytes);
+    let small = Limits { max_resource_bytes, ..*limits };
+    let fields = wire.fields.iter().take(MOST_SMALL_PROPERTIES);
+    let decoded = fields.filter_map(|field| Decoder::new(&small).property(field).ok());
+    decoded.filter(|(_, it)| small.check(Size::of(it)).is_ok() && !it.has_unknown()).collect()
 }
 
 /// Reads the one option that is a bare value: a replacement trigger.
-pub fn decode_value(wire: &rpc::Value) -> Result<Value, WireError> {
-    Decoder::default()
+pub fn decode_value(wire: &rpc::Value, limits: &Limits) -> Result<Value, WireError> {
+    Decoder::new(limits)
         .value(wire.kind.clone(), 0)
         .map_err(|problem| WireError { property: "replacementTrigger".into(), problem })
 }
 
-#[derive(Default)]
-struct Decoder {
+struct Decoder<'a> {
+    limits: &'a Limits,
+    /// The [`Size`] of all that it has decoded.
+    bytes: usize,
     dependencies: BTreeSet<String>,
 }
 
-impl Decoder {
-    fn child(&mut self, encoded: &prost::bytes::Bytes, depth: usize) -> Result<Value, Problem> {
+impl<'a> Decoder<'a> {
+    fn new(limits: &'a Limits) -> Self {
+        Self { limits, bytes: 0, dependencies: BTreeSet::new() }
+    }
+
+    fn count(&mut self, bytes: usize) -> Result<(), Problem> {
+        self.bytes += bytes;
+        self.limits.check(Size { bytes: self.bytes, depth: 0 }).map_err(Problem::Beyond)
+    }
+
+    fn text(&mut self, utf8: &[u8]) -> Result<String, Problem> {
+        self.count(utf8.len())?;
+        str::from_utf8(utf8).map(String::from).map_err(|_| Problem::Damaged)
+    }
+
+    fn property(&mut self, encoded: &Bytes) -> Result<(String, Value), WireError> {
+        self.field(encoded.clone(), 0).map_err(|problem| {
+            let key = Field::decode(encoded.clone()).unwrap_or_default().key;
+            let property = String::from_utf8_lossy(&key[..key.len().min(LONGEST_NAME)]).into();
+            WireError { property, problem }
+        })
+    }
+
+    fn field(&mut self, encoded: Bytes, depth: usize) -> Result<(String, Value), Problem> {
+        let Field { key, value } = Field::decode(encoded)?;
+        Ok((self.text(&key)?, self.child(value, depth)?))
+    }
+
+    fn child(&mut self, encoded: Bytes, depth: usize) -> Result<Value, Problem> {
         if depth > MAX_DEPTH {
-            return Err(Problem::TooDeep);
+            return Err(Problem::Beyond(Excess::Depth(self.limits.max_depth)));
         }
-        let wire = rpc::Value::decode(encoded.clone()).map_err(|_| Problem::Damaged)?;
-        self.value(wire.kind, depth)
+        self.value(rpc::Value::decode(encoded)?.kind, depth)
     }
 
     fn value(&mut self, kind: Option<Kind>, depth: usize) -> Result<Value, Problem> {
+        self.count(Size::ITEM)?;
         Ok(match kind {
             None | Some(Kind::Null(_)) => Value::Null,
             Some(Kind::Bool(flag)) => Value::Bool(flag),
             Some(Kind::Number(float)) => number(float),
             Some(Kind::String(text)) if is_unknown(&text) => Value::Unknown,
-            Some(Kind::String(text)) => Value::String(text),
+            Some(Kind::String(text)) => Value::String(self.text(&text)?),
             Some(Kind::List(list)) => {
-                let mut items = Vec::with_capacity(list.values.len());
-                for item in &list.values {
-                    items.push(self.child(item, depth + 1)?);
+                let mut items = Vec::new();
+                for item in rpc::items(list) {
+                    items.push(self.child(item?, depth + 1)?);
                 }
+                items.shrink_to_fit();
                 Value::List(items)
             }
             Some(Kind::Struct(wire)) => {
-                let mut map = Properties::new();
-                for (key, item) in wire.fields {
-                    map.insert(key, self.child(&item, depth + 1)?);
+                let mut fields = Vec::new();
+                for field in rpc::items(wire) {
+                    fields.push(self.field(field?, depth + 1)?);
                 }
-                self.signed(map)?
+                self.signed(fields.into_iter().collect())?
             }
         })
     }
 
     fn signed(&mut self, mut map: Properties) -> Result<Value, Problem> {
         Ok(match signature(&map) {
-            Some(SECRET) => map.remove("value").unwrap_or_default().secret(),
+            Some(SECRET) => {
+                let Some(value) = map.remove("value") else { return Ok(Value::Null.secret()) };
+                self.bytes -= SECRET_WRAPPER;
+                value.secret()
+            }
             Some(RESOURCE) => reference(&map).ok_or(Problem::Reference)?,
             Some(ASSET | ARCHIVE) => assets::normalize(map),
             Some(OUTPUT) => {
@@ -134,8 +195,8 @@ pub(crate) fn signature(map: &Properties) -> Option<&str> {
     map.get(SIGNATURE)?.as_str()
 }
 
-fn is_unknown(text: &str) -> bool {
-    text == UNKNOWN || TYPED_UNKNOWNS.contains(&text)
+fn is_unknown(text: &[u8]) -> bool {
+    text == UNKNOWN.as_bytes() || TYPED_UNKNOWNS.iter().any(|unknown| text == unknown.as_bytes())
 }
 
 fn number(float: f64) -> Value {
@@ -166,15 +227,19 @@ fn reference(map: &Properties) -> Option<Value> {
 }
 
 pub fn encode(properties: &Properties, accepts: Accepts) -> Struct {
-    let fields = properties.iter().map(|(key, item)| (key.clone(), child(item, accepts)));
-    Struct { fields: fields.collect() }
+    let fields = properties.iter().map(|(key, item)| field(key, item, accepts));
+    Struct { fields: fields.collect(), is_cut: false }
 }
 
 pub fn encode_value(value: &Value, accepts: Accepts) -> rpc::Value {
     rpc::Value { kind: Some(kind(value, accepts)) }
 }
 
-fn child(value: &Value, accepts: Accepts) -> prost::bytes::Bytes {
+fn field(key: &str, value: &Value, accepts: Accepts) -> Bytes {
+    Field { key: key.to_owned().into(), value: child(value, accepts) }.encode_to_vec().into()
+}
+
+fn child(value: &Value, accepts: Accepts) -> Bytes {
     encode_value(value, accepts).encode_to_vec().into()
 }
 
@@ -183,14 +248,12 @@ fn kind(value: &Value, accepts: Accepts) -> Kind {
         Value::Null => Kind::Null(0),
         Value::Bool(flag) => Kind::Bool(*flag),
         Value::Number(number) => Kind::Number(number.to_f64()),
-        Value::String(text) => Kind::String(text.clone()),
+        Value::String(text) => Kind::String(text.clone().into()),
         Value::Unknown => Kind::String(UNKNOWN.into()),
-        Value::List(items) => {
-            let values = items.iter().map(|item| child(item, accepts)).collect();
-            Kind::List(ListValue { values })
-        }
+        Value::List(items) => Kind::List(rpc::join(items.iter().map(|it| child(it, accepts)))),
         Value::Map(map) => {
-            non_finite(map).map_or_else(|| Kind::Struct(encode(map, accepts)), Kind::Number)
+            let fields = map.iter().map(|(key, item)| field(key, item, accepts));
+            non_finite(map).map_or_else(|| Kind::Struct(rpc::join(fields)), Kind::Number)
         }
         Value::Secret(inner) if accepts.secrets => signed(SECRET, &[("value", inner)], accepts),
         Value::Secret(inner) => kind(inner, accepts),
@@ -213,9 +276,9 @@ fn reference_kind(reference: &ResourceRef, accepts: Accepts) -> Kind {
 }
 
 fn signed(signature: &str, fields: &[(&str, &Value)], accepts: Accepts) -> Kind {
-    let fields = fields.iter().map(|(key, item)| ((*key).into(), child(item, accepts)));
-    let signature = (SIGNATURE.into(), child(&signature.into(), accepts));
-    Kind::Struct(Struct { fields: fields.chain([signature]).collect() })
+    let fields = fields.iter().map(|(key, item)| field(key, item, accepts));
+    let signature = field(SIGNATURE, &signature.into(), accepts);
+    Kind::Struct(rpc::join([signature].into_iter().chain(fields)))
 }
 
 #[cfg(test)]

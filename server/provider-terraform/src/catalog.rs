@@ -197,9 +197,8 @@ fn read_cache(file: &Path) -> Option<Contents> {
 fn write_cache(file: &Path, encoded: &[u8]) -> io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&Sha256::digest(encoded))?;
-    draft.write_all(encoded)?;
-    draft.persist(file)?;
-    Ok(())
+    let draft = resmon_scratch::Draft::inside(folder, 0o600)?;
+    draft.file().write_all(&Sha256::digest(encoded))?;
+    draft.file().write_all(encoded)?;
+    draft.replace(file)
 }

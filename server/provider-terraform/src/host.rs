@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use resmon_install::Wanted;
 use resmon_install::terraform::{address, find, installed};
 use resmon_model::call::{ProviderError, ProviderSpec};
-use resmon_model::{Value, nearest};
+use resmon_model::{Limits, Value, nearest};
 use resmon_provider::{Context, Host, Provider, Result};
 
 use crate::catalog::{Binary, Catalog};
@@ -45,7 +45,9 @@ impl TerraformHost {
         // Schemas take no credentials, so the provider gets none.
         let inherited = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
         let environment = ["HOME", "PATH"].into_iter().filter_map(inherited).collect();
-        let plugin = Plugin::start(&binary.path, environment, Path::new("."), |_| {}).await?;
+        let plugin =
+            Plugin::start(&binary.path, environment, Path::new("."), &Limits::DEFAULT, |_| {})
+                .await?;
         let catalog = Catalog::load(package, &plugin, &binary, &self.cache_folder()).await;
         plugin.shut_down().await;
         catalog

@@ -15,6 +15,7 @@ mod dynamic;
 mod host;
 mod ignore;
 mod json;
+mod measure;
 mod plugin;
 mod propose;
 mod provider;

@@ -1,19 +1,17 @@
 //! A provider's process and the connection to it. Protocols 5 and 6 look alike from outside.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
+use resmon_model::{Excess, Limits};
 use resmon_proto_terraform::plugin::grpc_controller_client::GrpcControllerClient;
 use resmon_proto_terraform::plugin::grpc_stdio_client::GrpcStdioClient;
 use resmon_proto_terraform::{self as wire, Nothing, v5, v6};
 use resmon_provider::process::{Launch, Process};
-use tempfile::TempDir;
+use resmon_scratch::Folder;
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 use tonic::transport::{Channel, Endpoint};
@@ -23,8 +21,6 @@ use tonic::{Code, Status};
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 /// What providers allow.
 const LARGEST_MESSAGE: usize = 256 << 20;
-/// A socket's path has room for about 100 bytes, and the provider adds its own file name.
-const LONGEST_TEMP_FOLDER: usize = 60;
 const START_PATIENCE: Duration = Duration::from_secs(120);
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -36,10 +32,11 @@ pub(crate) enum Protocol {
 
 pub(crate) struct Plugin {
     pub protocol: Protocol,
+    pub limits: Limits,
     channel: Channel,
     process: Process,
     /// Open to its owner alone, which is why the connection needs no TLS.
-    _socket_folder: TempDir,
+    _socket_folder: Folder,
 }
 
 impl Plugin {
@@ -48,9 +45,11 @@ impl Plugin {
         binary: &Path,
         mut environment: BTreeMap<String, String>,
         directory: &Path,
+        limits: &Limits,
         on_log: impl Fn(&str) + Send + Sync + 'static,
     ) -> Result<Self, String> {
-        let folder = socket_folder().map_err(|error| format!("no folder for a socket: {error}"))?;
+        let folder =
+            Folder::for_socket().map_err(|error| format!("no folder for a socket: {error}"))?;
         let wants_logs = prepare(&mut environment, folder.path());
         let on_log = Arc::new(move |text: &str| {
             if wants_logs {
@@ -58,7 +57,8 @@ impl Plugin {
             }
         });
         let (program, directory) = (binary.into(), directory.into());
-        let launch = Launch { program, arguments: Vec::new(), environment, directory };
+        let (arguments, max_resource_bytes) = (Vec::new(), limits.max_resource_bytes);
+        let launch = Launch { program, arguments, environment, directory, max_resource_bytes };
         let on_line = on_log.clone();
         let started = launch.start(START_PATIENCE, move |_, line| on_line(line)).await;
         let (process, greeting) = started.map_err(|error| error.to_string())?;
@@ -68,7 +68,7 @@ impl Plugin {
             return Err(format!("{} took no call: {}", binary.display(), process.report().await));
         };
         tokio::spawn(drain_prints(channel.clone(), move |text| on_log(text)));
-        Ok(Self { protocol, channel, process, _socket_folder: folder })
+        Ok(Self { protocol, limits: *limits, channel, process, _socket_folder: folder })
     }
 
     pub fn is_alive(&self) -> bool {
@@ -81,6 +81,10 @@ impl Plugin {
             std::error::Error::source(status).is_some() || status.code() == Code::Unavailable;
         if lost {
             format!("stopped answering: {}", self.process.report().await)
+        } else if status.code() == Code::OutOfRange {
+            // How tonic refuses a message that is too long.
+            let limit = self.limits.max_resource_bytes.min(LARGEST_MESSAGE);
+            format!("sent a reply {}", Excess::Bytes(limit))
         } else {
             format!("failed: {}", status.message())
         }
@@ -146,14 +150,6 @@ calls! {
         validate_data_source_config, validate_data_resource_config;
     read_data_source(DataSourceRequest) -> DataSourceReply = read_data_source, read_data_source;
     stop(Nothing) -> Nothing = stop, stop_provider;
-}
-
-fn socket_folder() -> io::Result<TempDir> {
-    let usual = std::env::temp_dir();
-    let fits = usual.is_absolute() && usual.as_os_str().len() <= LONGEST_TEMP_FOLDER;
-    let mut folder = tempfile::Builder::new();
-    folder.prefix("resmon-tf-").permissions(Permissions::from_mode(0o700));
-    folder.tempdir_in(if fits { &usual } else { Path::new("/tmp") })
 }
 
 /// Adds what a provider expects of its host, and returns whether the user has asked for its logs.

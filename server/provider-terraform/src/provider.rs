@@ -10,7 +10,7 @@ use resmon_model::call::{
     Retype, Update,
 };
 use resmon_model::conventions::BINARY_SETTINGS;
-use resmon_model::{Object, Properties, Urn, Value, changed_paths};
+use resmon_model::{Limits, Object, Properties, Size, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
     ConfigureRequest, DataSourceRequest, Diagnostic, Encoded, HostAbilities,
     ValidateSettingsRequest,
@@ -24,6 +24,7 @@ use crate::convert::{broken_rules, convert};
 use crate::data::Data;
 use crate::diagnostics::Log;
 use crate::host::Search;
+use crate::measure;
 use crate::plugin::Plugin;
 use crate::resource::Resource;
 use crate::schema::{Schema, Type};
@@ -57,7 +58,9 @@ impl TerraformProvider {
         let log = Arc::new(Log::new(context.log.clone()));
         let (environment, printer) = (context.environment.clone(), log.clone());
         let print = move |text: &str| printer.print(text);
-        let plugin = Plugin::start(&binary.path, environment, &context.directory, print).await?;
+        let plugin =
+            Plugin::start(&binary.path, environment, &context.directory, &context.limits, print)
+                .await?;
         let catalog = Catalog::load(&search.package, &plugin, &binary, cache_folder).await?;
         let settings = catalog.settings()?;
         Ok(Self {
@@ -101,7 +104,19 @@ impl TerraformProvider {
         self.log.sift(urn, diagnostics).await.map_or(Ok(()), |text| Err(ProviderError::new(text)))
     }
 
+    /// Refuses a value that is surely beyond the limits. The engine measures the rest exactly.
+    pub fn admit(&self, encoded: &Encoded) -> Result<()> {
+        let limits = self.plugin.limits;
+        // The wrapper of a dynamic value is a level that only the wire has.
+        let lenient = Limits { max_depth: limits.max_depth.saturating_add(1), ..limits };
+        let size = measure::size(encoded, &lenient);
+        limits.check(Size { depth: size.depth.saturating_sub(1), ..size }).map_err(|excess| {
+            ProviderError::new(format!("the provider {} sent a value {excess}", self.package()))
+        })
+    }
+
     pub fn decode(&self, encoded: Option<&Encoded>, shape: &Type) -> Result<Data> {
+        encoded.map_or(Ok(()), |encoded| self.admit(encoded))?;
         decode(encoded, shape)
             .map_err(|problem| self.misbehaved(&format!("sent a bad value: {problem}")))
     }
@@ -255,11 +270,13 @@ impl Provider for TerraformProvider {
         self.plugin.is_alive()
     }
 
+    async fn is_current(&self, _: &Context) -> bool {
+        let search = self.search.clone();
+        crate::unblock(move || search.run()).await.is_ok_and(|binary| binary == self.binary)
+    }
+
     fn reassign(&self, context: &Context) -> bool {
-        // The search runs again, since a newer version may have been installed meanwhile.
-        let fit = self.is_alive()
-            && !self.is_cancelled()
-            && self.search.run().is_ok_and(|binary| binary == self.binary);
+        let fit = self.is_alive() && !self.is_cancelled();
         if fit {
             self.log.redirect(context.log.clone());
         }

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use prost::Message;
 use resmon_model::Segment;
 use resmon_proto_terraform::{self as wire, Nesting, v5, v6};
+use resmon_provider::shortened;
 use serde_json::Value as Json;
 
 use crate::data::Data;
@@ -144,8 +145,18 @@ impl Type {
 
     /// Reads Terraform's notation: `"string"`, `["map","string"]`, `["object",{"a":"bool"}]`.
     pub fn parse(text: &[u8]) -> Result<Self, String> {
-        let shape = serde_json::from_slice(text).ok().and_then(|json| Self::from_json(&json));
-        shape.ok_or_else(|| format!("{:?} is not a type", String::from_utf8_lossy(text)))
+        /// Each level of a value takes two of its type, so serde's own limit is too low.
+        const DEEPEST: usize = 2 * 256 + 2;
+        if crate::measure::json_depth(text) > DEEPEST {
+            return Err("its type is nested deeper than any --max-depth".into());
+        }
+        let mut reader = serde_json::Deserializer::from_slice(text);
+        reader.disable_recursion_limit();
+        let json =
+            serde::Deserialize::deserialize(&mut reader).ok().filter(|_| reader.end().is_ok());
+        let shape = json.and_then(|json| Self::from_json(&json));
+        shape
+            .ok_or_else(|| format!("{:?} is not a type", shortened(&String::from_utf8_lossy(text))))
     }
 
     fn from_json(json: &Json) -> Option<Self> {

@@ -89,6 +89,11 @@ impl Instance {
         }
     }
 
+    pub async fn is_current(&self, context: &Context) -> bool {
+        let Some(provider) = self.provider() else { return false };
+        provider.is_current(context).await
+    }
+
     /// Gives a sound, idle process to another run, if its provider agrees.
     pub fn reassign(&self, context: &Context) -> bool {
         matches!(self.latest().peek(), Some(Ok(it)) if it.is_alive() && it.reassign(context))

@@ -32,6 +32,12 @@ struct Warm {
     since: Instant,
 }
 
+impl Warm {
+    fn ran_in(&self, context: &Context) -> bool {
+        (&self.environment, &self.directory) == (&context.environment, &context.directory)
+    }
+}
+
 impl Pool {
     /// At most `capacity` processes are kept warm.
     pub fn new(host: Arc<dyn Host>, capacity: usize) -> Self {
@@ -47,6 +53,20 @@ impl Pool {
         self.end_where(|_| true).await;
     }
 
+    /// Ends the processes that a run could take, if their binary has been superseded.
+    pub(crate) async fn end_outdated(&self, package: &str, context: &Context) {
+        let mut candidates = Vec::new();
+        if let Some(waiting) = self.warm.get(package) {
+            let here = waiting.iter().filter(|warm| warm.ran_in(context));
+            candidates.extend(here.map(|warm| warm.instance.clone()));
+        }
+        for instance in candidates {
+            if !instance.is_current(context).await {
+                self.end_where(|warm| Arc::ptr_eq(&warm.instance, &instance)).await;
+            }
+        }
+    }
+
     /// Takes out a process that passes `fits` and ran in the same place as `context`.
     pub(crate) fn take(
         &self,
@@ -56,16 +76,14 @@ impl Pool {
     ) -> Option<Arc<Instance>> {
         let mut waiting = self.warm.get_mut(spec.urn.package())?;
         let index = waiting.iter().rposition(|warm| {
-            (&warm.environment, &warm.directory) == (&context.environment, &context.directory)
-                && fits(&warm.instance)
-                && warm.instance.reassign(context)
+            warm.ran_in(context) && fits(&warm.instance) && warm.instance.reassign(context)
         })?;
         Some(waiting.remove(index).instance)
     }
 
     /// Keeps a process that its run has finished with, or ends it.
     pub(crate) async fn give_back(&self, package: &str, instance: Arc<Instance>, run: &Context) {
-        if self.capacity == 0 || !instance.reassign(run) {
+        if self.capacity == 0 || !instance.reassign(run) || !instance.is_current(run).await {
             return instance.shut_down().await;
         }
         self.warm.entry(package.into()).or_default().push(Warm {

@@ -3,32 +3,34 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Output, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures::FutureExt;
+use resmon_model::Excess;
 use resmon_process_group::Group;
+use resmon_process_group::terminal::Refusal;
 use rustix::process::Signal;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-/// A longer line is passed on in pieces, so that a process cannot fill our memory with one.
-const LONGEST_LINE: u64 = 64 * 1024;
-/// How much of a plugin's last stderr is kept for a crash report.
-const TAIL_BYTES: usize = 8 * 1024;
+use crate::printed::{Capture, Tail, each_line};
+
 /// How long output may trail an exit. Only a child that keeps the pipes open makes us wait it out.
 const LINGER: Duration = Duration::from_secs(1);
 /// How long a command that is told to stop may take to tidy up.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// What to start, and how.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Launch {
     /// An absolute path, or a bare name to look up in the `PATH` of `environment`.
     pub program: PathBuf,
@@ -36,6 +38,8 @@ pub struct Launch {
     /// The whole environment: nothing is inherited.
     pub environment: BTreeMap<String, String>,
     pub directory: PathBuf,
+    /// It is killed if it prints more: a command in all, and a plugin in one line.
+    pub max_resource_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +56,12 @@ pub enum ProcessError {
     Died { program: PathBuf, report: String },
     #[error("{} was not ready after {waited:?}{stderr}", program.display())]
     Silent { program: PathBuf, waited: Duration, stderr: String },
+    #[error("was ended: its output was {0}")]
+    Overflowed(Excess),
+    #[error("was ended: its output could not be kept: {0}")]
+    OutputLost(io::Error),
+    #[error("was ended: {0}")]
+    Prompted(Refusal),
 }
 
 impl Launch {
@@ -63,7 +73,8 @@ impl Launch {
         on_line: impl Fn(Stream, &str) + Send + Sync + 'static,
     ) -> Result<(Process, String), ProcessError> {
         let (group, child) = self.spawn(Stdio::null).await.map_err(|error| self.failed(error))?;
-        let (process, first_line) = Process::supervise(group, child, on_line);
+        let (process, first_line) =
+            Process::supervise(group, child, self.max_resource_bytes, on_line);
         let program = self.program.clone();
         match timeout(patience, first_line).await {
             Ok(Ok(line)) => Ok((process, line)),
@@ -87,19 +98,44 @@ impl Launch {
     ) -> Result<Output, ProcessError> {
         let (group, mut child) =
             self.spawn(Stdio::piped).await.map_err(|error| self.failed(error))?;
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (mut stdout, mut stderr, printed) =
+            (Capture::new(), Capture::new(), AtomicUsize::new(0));
         let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async move {
             if let Some(mut stdin) = stdin {
                 // A command need not read its input.
                 stdin.write_all(input).await.ok();
             }
+            Ok(())
         };
+        let admit = |size| {
+            let fits = printed.fetch_add(size, Ordering::Relaxed) + size <= self.max_resource_bytes;
+            if fits { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
+        };
+        let mut lost = None;
         let pipes = async {
-            tokio::join!(feed, capture(out, &mut stdout), capture(err, &mut stderr));
+            let (out, err) = (stdout.fill(out, admit), stderr.fill(err, admit));
+            if let Err(error) = tokio::try_join!(feed, out, err) {
+                lost = Some(error);
+                group.signal(Signal::KILL);
+            }
         };
-        let status = while_draining(finish(group, child, stop), pipes).await;
-        Ok(Output { status: status.map_err(|error| self.failed(error))?, stdout, stderr })
+        let ending = while_draining(finish(&group, child, stop), pipes).await;
+        let (status, by_itself) = ending.map_err(|error| self.failed(error))?;
+        if let Some(why) = group.refusal() {
+            return Err(ProcessError::Prompted(why));
+        }
+        if printed.into_inner() > self.max_resource_bytes {
+            return Err(ProcessError::Overflowed(Excess::Bytes(self.max_resource_bytes)));
+        }
+        if by_itself {
+            group.release().await;
+        }
+        let collect = || {
+            lost.map_or(Ok(()), Err)?;
+            Ok(Output { status, stdout: stdout.into_bytes()?, stderr: stderr.into_bytes()? })
+        };
+        collect().map_err(ProcessError::OutputLost)
     }
 
     async fn spawn(&self, stdin: fn() -> Stdio) -> io::Result<(Group, Child)> {
@@ -135,6 +171,8 @@ pub struct Process {
     group: Arc<Group>,
     phase: watch::Receiver<Phase>,
     tail: Arc<Mutex<Tail>>,
+    /// Set if it was killed for a line that would not end.
+    overflow: Arc<OnceLock<Excess>>,
 }
 
 #[derive(Clone, Copy)]
@@ -149,31 +187,42 @@ impl Process {
     fn supervise(
         group: Group,
         mut child: Child,
+        longest_line: usize,
         on_line: impl Fn(Stream, &str) + Send + Sync + 'static,
     ) -> (Self, oneshot::Receiver<String>) {
         let (announce, phase) = watch::channel(Phase::Running);
         let (greet, first_line) = oneshot::channel();
         let id = child.id().unwrap_or_default();
-        let process = Self { id, group: Arc::new(group), phase, tail: Arc::default() };
+        let (group, tail, overflow) = (Arc::new(group), Arc::default(), Arc::default());
+        let process = Self { id, group, phase, tail, overflow };
         let (group, tail) = (process.group.clone(), process.tail.clone());
+        let overflow = process.overflow.clone();
         tokio::spawn(async move {
             let on_line = &on_line;
             let mut greet = Some(greet);
-            let stdout = each_line(child.stdout.take(), move |line| match greet.take() {
-                Some(greet) => drop(greet.send(line.to_owned())),
-                None => on_line(Stream::Stdout, line),
-            });
-            let stderr = each_line(child.stderr.take(), |line| {
+            let stdout =
+                each_line(child.stdout.take(), longest_line, move |line| match greet.take() {
+                    Some(greet) => drop(greet.send(line.to_owned())),
+                    None => on_line(Stream::Stdout, line),
+                });
+            let stderr = each_line(child.stderr.take(), longest_line, |line| {
                 tail.lock().unwrap_or_else(PoisonError::into_inner).push(line);
                 on_line(Stream::Stderr, line);
             });
+            let end_if = |overflowed: bool| {
+                if overflowed {
+                    overflow.get_or_init(|| Excess::Bytes(longest_line));
+                    group.signal(Signal::KILL);
+                }
+            };
+            let pipes = futures::future::join(stdout.map(end_if), stderr.map(end_if));
             let exit = async {
                 let status = child.wait().await.ok();
                 group.signal(Signal::KILL);
                 announce.send_replace(Phase::Exiting);
                 status
             };
-            let status = while_draining(exit, futures::future::join(stdout, stderr)).await;
+            let status = while_draining(exit, pipes).await;
             announce.send_replace(Phase::Ended(status));
         });
         (process, first_line)
@@ -205,6 +254,12 @@ impl Process {
     /// "it ended with exit status: 2". A connection breaks before the exit shows, so this may wait.
     pub async fn report(&self) -> String {
         timeout(2 * LINGER, self.ended()).await.ok();
+        if let Some(excess) = self.overflow.get() {
+            return format!("it was ended, since it printed a line {excess}");
+        }
+        if let Some(why) = self.group.refusal() {
+            return format!("it was ended: {why}");
+        }
         let fate = match *self.phase.borrow() {
             Phase::Running => "it is still running".to_owned(),
             Phase::Ended(Some(status)) => format!("it ended with {status}"),
@@ -232,43 +287,19 @@ impl Drop for Process {
     }
 }
 
-/// The last lines of a stream. They are kept whole: a secret that was cut would escape masking.
-#[derive(Default)]
-struct Tail {
-    lines: VecDeque<String>,
-    bytes: usize,
-}
-
-impl Tail {
-    fn push(&mut self, line: &str) {
-        self.bytes += line.len() + 1;
-        self.lines.push_back(line.to_owned());
-        while self.bytes > TAIL_BYTES && self.lines.len() > 1 {
-            self.bytes -= self.lines.pop_front().map_or(0, |oldest| oldest.len() + 1);
-        }
-    }
-
-    fn text(&mut self) -> String {
-        self.lines.make_contiguous().join("\n")
-    }
-}
-
-/// Waits for a command, or ends it if `stop` comes first.
+/// Waits for a command, or ends it if `stop` comes first. True if it ended by itself.
 async fn finish(
-    group: Group,
+    group: &Group,
     mut child: Child,
     stop: impl Future<Output = ()>,
-) -> io::Result<ExitStatus> {
+) -> io::Result<(ExitStatus, bool)> {
     tokio::select! {
-        status = child.wait() => {
-            group.release().await;
-            return status;
-        }
+        status = child.wait() => return Ok((status?, true)),
         () = stop => group.signal(Signal::TERM),
     }
     timeout(GRACE, child.wait()).await.ok();
     group.signal(Signal::KILL);
-    child.wait().await
+    Ok((child.wait().await?, false))
 }
 
 /// Drives `pipes` until `exit` has finished, and then for no longer than [`LINGER`].
@@ -281,18 +312,4 @@ async fn while_draining<T>(exit: impl Future<Output = T>, pipes: impl Future) ->
     let Some(outcome) = outcome else { return exit.await };
     timeout(LINGER, pipes).await.ok();
     outcome
-}
-
-async fn each_line(pipe: Option<impl AsyncRead + Unpin>, mut handle: impl FnMut(&str)) {
-    let Some(mut reader) = pipe.map(BufReader::new) else { return };
-    let mut line = Vec::new();
-    while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
-        handle(String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r']));
-        line.clear();
-    }
-}
-
-async fn capture(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
-    let Some(mut pipe) = pipe else { return };
-    while let Ok(1..) = pipe.read_buf(into).await {}
 }

@@ -7,7 +7,7 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
     ProviderSpec, Read, Retype, Update,
 };
-use resmon_model::{Object, Properties, StackName, Urn};
+use resmon_model::{Limits, Object, Properties, StackName, Urn};
 use tokio::sync::mpsc;
 
 use crate::Components;
@@ -32,6 +32,8 @@ pub struct Context {
     pub plugins: Vec<ProjectPlugin>,
     /// The stack's config by `namespace:key`, as strings, for providers that load user code.
     pub config: Properties,
+    /// What a provider returns is held to these before it is decoded.
+    pub limits: Limits,
     /// Where warnings and printed output go.
     pub log: mpsc::Sender<LogLine>,
 }
@@ -100,8 +102,14 @@ pub trait Provider: Send + Sync {
     /// False once its process has died.
     fn is_alive(&self) -> bool;
 
+    /// False if a new start would find another binary. It may search folders.
+    async fn is_current(&self, _context: &Context) -> bool {
+        true
+    }
+
     /// Hands an idle provider to a later run with the same settings, environment and directory.
-    /// False if it must not be kept warm: it loads user code, or its binary has changed.
+    /// False if it must not be kept warm, as when it loads user code. Called under locks, so it
+    /// must not block.
     fn reassign(&self, _context: &Context) -> bool {
         false
     }

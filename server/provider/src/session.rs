@@ -7,6 +7,8 @@ use dashmap::DashMap;
 use futures::future::join_all;
 use resmon_model::Value;
 use resmon_model::call::{ProviderError, ProviderSpec, Reply, Request};
+use resmon_process_group::terminal;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tower::util::BoxCloneSyncService;
 use tower::{ServiceBuilder, ServiceExt};
@@ -14,7 +16,7 @@ use tower::{ServiceBuilder, ServiceExt};
 use crate::instance::Instance;
 use crate::layers::{Attempt, Deadline, Limit, Pace};
 use crate::refusal::classify;
-use crate::{Context, Pool, Provider, Result};
+use crate::{Context, Pool, Provider, Result, shortened};
 
 /// Asked at the last moment before each call that changes something. An error stops the call.
 pub type Permission = Box<dyn Fn() -> Result<()> + Send + Sync>;
@@ -31,6 +33,8 @@ struct Processes {
     context: Arc<Context>,
     permission: Permission,
     by_package: DashMap<String, Vec<Arc<Instance>>>,
+    /// By package, whether the pool has been rid of its outdated processes.
+    vetted: DashMap<String, Arc<OnceCell<()>>>,
     /// After an interrupt or the end of the run, no provider is used again.
     finished: CancellationToken,
 }
@@ -50,6 +54,7 @@ impl Session {
             context: Arc::new(context),
             permission,
             by_package: DashMap::new(),
+            vetted: DashMap::new(),
             finished: finished.clone(),
         });
         let dispatcher = processes.clone();
@@ -67,12 +72,13 @@ impl Session {
     }
 
     pub async fn call(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
-        self.service.clone().oneshot(Attempt { spec, request, mutating: Arc::default() }).await
+        let attempt = Attempt { spec, request, mutating: Arc::default() };
+        self.service.clone().oneshot(attempt).await.map_err(presentable)
     }
 
     /// The provider itself, started and configured, for calls that do not come from the engine.
     pub async fn provider(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
-        self.processes.configured(spec).await
+        self.processes.configured(spec).await.map_err(presentable)
     }
 
     /// Asks the calls in flight to give up, and soon stops waiting for those that do not.
@@ -104,6 +110,17 @@ impl Session {
         }))
         .await;
     }
+}
+
+/// Keeps a provider's error to a size that can be shown, and says why it found no terminal.
+fn presentable(error: ProviderError) -> ProviderError {
+    let mut message = shortened(&error.message);
+    if let Some(why) = terminal::explain(&message).map(|why| why.to_string())
+        && !message.contains(&why)
+    {
+        message = format!("{message}\n{why}");
+    }
+    ProviderError { message, ..error }
 }
 
 impl Processes {
@@ -141,6 +158,7 @@ impl Processes {
 
     /// Any process of the right binary can answer a question about settings.
     async fn started(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
+        self.vet_pool(spec).await;
         let instance = self.choose(spec, |ours| {
             let same = |it: &Instance| {
                 it.was_started_for(&spec.settings) || it.is_configured_with(&spec.settings)
@@ -157,6 +175,7 @@ impl Processes {
             let message = format!("the settings of {} are not known yet", spec.urn.address());
             return Err(ProviderError::new(message));
         }
+        self.vet_pool(spec).await;
         let instance = self.choose(spec, |ours| {
             let same = |it: &Instance| it.is_configured_with(&spec.settings);
             (ours.iter().find(|it| same(it)).cloned())
@@ -169,6 +188,13 @@ impl Processes {
                 })
         })?;
         instance.ready().await
+    }
+
+    /// Done once for each package, and before `choose`, since it may take long.
+    async fn vet_pool(&self, spec: &ProviderSpec) {
+        let package = spec.urn.package();
+        let vetted = self.vetted.entry(package.into()).or_default().clone();
+        vetted.get_or_init(|| Box::pin(self.pool.end_outdated(package, &self.context))).await;
     }
 
     /// Lets `pick` find or make an instance, while no other call of the package can.

@@ -122,6 +122,7 @@ impl Rig {
             directory: directory.into(),
             plugins: Vec::new(),
             config: Properties::new(),
+            limits: Default::default(),
             log: tokio::sync::mpsc::channel(1).0,
         };
         let permitted = self.permitted;

@@ -20,7 +20,12 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
+
+# Python leaves a script's folder out if PYTHONSAFEPATH is set.
+sys.path.append(os.path.dirname(__file__))
+
+from resmon_deadlock import Watcher
 
 # Each request holds a thread until it is answered, and some wait for requests that come later.
 THREADS = 1024
@@ -99,12 +104,12 @@ def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
 
-def run(entry: str) -> None:
+def run(entry: str, watcher: Watcher) -> None:
     is_folder = os.path.isdir(entry)
     if not os.path.isfile(os.path.join(entry, "__main__.py") if is_folder else entry):
         raise ProgramError(f"{entry} has no __main__.py" if is_folder else f"{entry} is missing")
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
-    loop = asyncio.new_event_loop()
+    loop = asyncio.SelectorEventLoop(watcher)
     asyncio.set_event_loop(loop)
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     # asyncio would repeat the program's exception for every output that it reached.
@@ -113,6 +118,7 @@ def run(entry: str) -> None:
     configure(pulumi.runtime)
     speed_up(pulumi.runtime)
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
+    watcher.program_begins()
     try:
         loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(entry)))
     except pulumi.RunError as error:
@@ -139,17 +145,21 @@ def describe(error: BaseException) -> str:
     return f"{heading}:\n{''.join(report.format()).rstrip()}"
 
 
+def fail(outcome: Path, cause: str) -> NoReturn:
+    outcome.write_text(cause, encoding="utf-8", errors="backslashreplace")
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+    # An ordinary exit would wait for the threads whose requests are still open.
+    os._exit(1)
+
+
 def main() -> None:
     outcome = Path(os.environ.pop("RESMON_OUTCOME_FILE"))
     sys.argv = sys.argv[1:]
     try:
-        run(sys.argv[0])
+        run(sys.argv[0], Watcher(lambda cause: fail(outcome, cause)))
     except BaseException as error:
-        outcome.write_text(describe(error), encoding="utf-8", errors="backslashreplace")
-        with contextlib.suppress(OSError, ValueError):
-            sys.stdout.flush()
-        # An ordinary exit would wait for the threads whose requests are still open.
-        os._exit(1)
+        fail(outcome, describe(error))
     outcome.touch()
 
 

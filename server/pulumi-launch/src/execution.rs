@@ -73,6 +73,7 @@ impl Program {
     fn line(&self, invocation: &Invocation) -> Result<Line> {
         Ok(match &self.language {
             Language::Python(interpreter) => {
+                self.scratch.write("resmon_deadlock.py", python::DEADLOCK)?;
                 let bootstrap = self.scratch.write("run_program.py", python::BOOTSTRAP)?;
                 interpreter.line().arg(bootstrap).arg(&self.entry)
             }

@@ -6,6 +6,8 @@ use crate::tool::{Line, find_upwards, is_executable};
 use crate::{Environment, LaunchError, Result, Runtime};
 
 pub const BOOTSTRAP: &str = include_str!("../bootstrap/run_program.py");
+/// A module that the bootstrap imports.
+pub const DEADLOCK: &str = include_str!("../bootstrap/resmon_deadlock.py");
 /// Pulumi's variable for the interpreter to use where no virtual environment is named.
 const INTERPRETER_VARIABLE: &str = "PULUMI_PYTHON_CMD";
 

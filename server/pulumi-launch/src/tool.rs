@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use tempfile::TempDir;
+use resmon_scratch::Folder;
 use tokio::process::Command;
 
 use crate::{Environment, LaunchError, Result};
@@ -80,15 +80,13 @@ pub fn find_upwards(folder: &Path, name: &str) -> Option<PathBuf> {
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
-    _folder: TempDir,
+    _folder: Folder,
 }
 
 impl Scratch {
     pub fn new() -> Result<Self> {
         let make = || {
-            let private = fs::Permissions::from_mode(0o700);
-            let folder =
-                tempfile::Builder::new().prefix("resmon-").permissions(private).tempdir()?;
+            let folder = Folder::new()?;
             // Node knows a file by its real path.
             Ok(Self { path: folder.path().canonicalize()?, _folder: folder })
         };

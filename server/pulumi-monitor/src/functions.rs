@@ -21,7 +21,7 @@ impl Execution {
     ) -> Result<rpc::ResourceInvokeResponse> {
         let returned = if request.tok == GET_RESOURCE {
             request.accept_resources = true;
-            Some(self.get_resource(&wire::decode(request.args.as_ref())?).await?)
+            Some(self.get_resource(&self.decode(request.args.as_ref())?).await?)
         } else {
             self.transform_invoke(&mut request).await?;
             self.invoke_provider(&request).await?

@@ -30,7 +30,7 @@ use resmon_engine::{
     Answer, Diagnostic, PassKind, Problem, ProgramMessage, RequestId, Step, Unanswered,
 };
 use resmon_model::call::{Invoke, ProviderError, ProviderSpec};
-use resmon_model::{Properties, StackName, Value};
+use resmon_model::{Limits, Properties, StackName, Value};
 use resmon_proto_pulumi::MAX_MESSAGE_BYTES;
 use resmon_proto_pulumi::engine_server::EngineServer;
 use resmon_proto_pulumi::resource_monitor_server::ResourceMonitorServer;
@@ -72,6 +72,7 @@ pub struct Settings {
     pub parallel: usize,
     /// Where the paths of assets start. `None` if no file may be read.
     pub directory: Option<PathBuf>,
+    pub limits: Limits,
 }
 
 /// Serves one execution of a Pulumi program, until [`Adapter::stop`].

@@ -17,7 +17,8 @@ static COLOURS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A program's text without colours, and with the SDKs' advice on missing config made true.
 pub fn plain(text: &str) -> String {
-    COLOURS.replace_all(text, "").trim_end().replace("`pulumi config set ", "`resmon config set ")
+    let text = resmon_provider::shortened(text);
+    COLOURS.replace_all(&text, "").trim_end().replace("`pulumi config set ", "`resmon config set ")
 }
 
 pub struct Engine(pub Arc<Execution>);

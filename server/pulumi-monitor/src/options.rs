@@ -4,7 +4,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use resmon_engine::{Alias, Expr, ResourceOptions};
-use resmon_model::{Properties, PropertyPath, Timeouts, Urn, UrnPatterns};
+use resmon_model::{Limits, Properties, PropertyPath, Timeouts, Urn, UrnPatterns};
 use resmon_proto_pulumi as rpc;
 use resmon_proto_pulumi::alias::spec::Parent;
 use resmon_provider_pulumi::wire;
@@ -54,9 +54,9 @@ pub fn take_from(request: &mut rpc::RegisterResourceRequest) -> rpc::ResourceOpt
 }
 
 /// All but what depends on more than the options: the default provider and property dependencies.
-pub fn convert(given: rpc::ResourceOptions) -> Result<ResourceOptions> {
+pub fn convert(given: rpc::ResourceOptions, limits: &Limits) -> Result<ResourceOptions> {
     let trigger = given.replacement_trigger.filter(|trigger| trigger.kind.is_some());
-    let trigger = trigger.as_ref().map(wire::decode_value).transpose()?;
+    let trigger = trigger.as_ref().map(|it| wire::decode_value(it, limits)).transpose()?;
     let timeouts = given.custom_timeouts.unwrap_or_default();
     Ok(ResourceOptions {
         depends_on: urns(&given.depends_on)?,
@@ -184,7 +184,7 @@ mod tests {
                 .into(),
             ..Default::default()
         };
-        let chosen = convert(given).unwrap().providers;
+        let chosen = convert(given, &Limits::DEFAULT).unwrap().providers;
         assert_eq!(chosen.iter().map(Urn::name).collect::<Vec<_>>(), ["east::1", "main"]);
     }
 }

@@ -113,12 +113,13 @@ impl Execution {
             true if urn.is_provider() => RegistrationKind::Provider,
             true => RegistrationKind::Managed,
         };
-        let (inputs, in_values) = wire::decode_with_dependencies(request.object.as_ref())?;
+        let (inputs, in_values) =
+            wire::decode_with_dependencies(request.object.as_ref(), &self.settings.limits)?;
         let mut inputs = self.admit(inputs).await?;
         if kind == RegistrationKind::Managed {
             check_provider(&urn, &given.provider)?;
         }
-        let mut options = options::convert(given)?;
+        let mut options = options::convert(given, &self.settings.limits)?;
         options.delete_before_create = self.deleted_first.matches(&urn);
         options.property_dependencies =
             property_dependencies(&request.property_dependencies, &in_values)?;

@@ -41,7 +41,7 @@ impl Execution {
             return self.register_local(declared, package).await;
         }
         let built = self.guest(spec).await?.construct(self.construct_request(declared)).await?;
-        let state = wire::decode(built.state.as_ref())?;
+        let state = self.decode(built.state.as_ref())?;
         self.conceal(&state)?;
         Ok(rpc::RegisterResourceResponse {
             urn: built.urn,
@@ -115,7 +115,7 @@ impl Execution {
             // The method may have registered only some of its resources.
             self.state().traffic.method_failed = true;
         })?;
-        self.conceal(&wire::decode(reply.r#return.as_ref())?)?;
+        self.conceal(&self.decode(reply.r#return.as_ref())?)?;
         Ok(reply)
     }
 

@@ -74,15 +74,19 @@ impl Traffic {
         self.signalled || self.quiet_ticks >= SETTLED_TICKS
     }
 
+    /// One verdict for all three signs: whether a request sent just before an exit is still open,
+    /// or has arrived at all, is down to timing.
+    fn has_finished(&self) -> bool {
+        self.exported && self.open_registrations == 0 && (self.signalled || !self.owes_signal)
+    }
+
     /// How the pass ends, now that the program has stopped declaring and claims success.
     pub fn conclude(&mut self) -> End {
         let doubt = if self.logged_error {
             "the program logged an error"
         } else if self.method_failed {
             "a component's method failed, so the program may not have declared everything"
-        } else if self.open_registrations > 0 {
-            "the program exited while its resources were being registered"
-        } else if !self.exported || (self.owes_signal && !self.signalled) {
+        } else if !self.has_finished() {
             "the program exited before its end, with exit code 0"
         } else {
             let skipped_callbacks = std::mem::take(&mut self.blind_spots);
@@ -126,6 +130,14 @@ mod tests {
         assert_eq!(findings(&mut traffic, true), [Finding::Idle]);
         traffic.note();
         assert_eq!(findings(&mut traffic, false), [Finding::Idle, Finding::Stranded]);
+    }
+
+    #[test]
+    fn an_early_exit_reads_the_same_whether_or_not_a_request_was_open() {
+        let [answered, open] = [0, 1].map(|open_registrations| {
+            format!("{:?}", Traffic { open_registrations, ..Traffic::default() }.conclude())
+        });
+        assert_eq!(answered, open);
     }
 
     #[test]

@@ -64,7 +64,7 @@ impl Execution {
     /// The inputs as Pulumi shows them: secrets and unknowns are outputs, and for a resource with
     /// transforms of its own so is whatever has dependencies, which then follow a value that moves.
     fn shown_to_transforms(&self, request: &rpc::RegisterResourceRequest) -> Result<rpc::Struct> {
-        let inputs = wire::decode(request.object.as_ref())?;
+        let inputs = self.decode(request.object.as_ref())?;
         self.conceal(&inputs)?;
         if request.remote {
             return Ok(request.object.clone().unwrap_or_default());

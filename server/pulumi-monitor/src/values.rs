@@ -4,19 +4,25 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use resmon_engine::{Expr, Inputs, Source};
-use resmon_model::{Properties, Value};
+use resmon_model::{Properties, Size, Value};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::{assets, wire};
 
-use crate::execution::{Execution, Result};
+use crate::execution::{Execution, Refusal, Result};
 
 impl Execution {
     /// Decodes what the program sent, and hashes its assets so that an edited file is a change.
     pub async fn receive(&self, sent: Option<&rpc::Struct>) -> Result<Properties> {
-        self.admit(wire::decode(sent)?).await
+        self.admit(self.decode(sent)?).await
+    }
+
+    pub fn decode(&self, sent: Option<&rpc::Struct>) -> Result<Properties> {
+        Ok(wire::decode(sent, &self.settings.limits)?)
     }
 
     pub async fn admit(&self, mut properties: Properties) -> Result<Properties> {
+        let beyond = |excess| Refusal::Thrown(format!("what the program sent is {excess}"));
+        self.settings.limits.check(Size::of_all(&properties)).map_err(beyond)?;
         self.conceal(&properties)?;
         let directory = &self.settings.directory;
         let sources = assets::Sources {

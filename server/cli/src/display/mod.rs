@@ -128,7 +128,9 @@ impl Display {
             self.narrator.say(Stream::Out, [heartbeat]);
         }
         let mut panel = Vec::new();
-        if self.live && !self.paused && self.narrator.progress.started_ms > 0 {
+        if resmon_process_group::terminal::is_in_use() {
+            self.screen.leave_panel();
+        } else if self.live && !self.paused && self.narrator.progress.started_ms > 0 {
             let (columns, rows) = terminal::size();
             panel = self.narrator.progress.panel(now_ms(), columns, rows);
         }

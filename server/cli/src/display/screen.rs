@@ -12,8 +12,20 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// Another process has written below the panel, which can no longer be erased.
+    pub fn leave_panel(&mut self) {
+        self.panel_rows = 0;
+    }
+
     /// Write errors are dropped: a closed pipe is no reason to abandon a run.
     pub fn draw(&mut self, lines: &[(Stream, Line)], panel: &[Line]) {
+        if lines.is_empty() && !panel.is_empty() && panel.len() == self.panel_rows {
+            // The cursor's own row stays as it is: a provider may just have put a question there.
+            let rows = text::render(panel, Stream::Out.has_color()).replace('\n', "\x1b[K\n");
+            let out = format!("\x1b7\r\x1b[{}A{rows}\x1b8", self.panel_rows);
+            let _ = Stream::Out.write(out.as_bytes());
+            return;
+        }
         let mut out = String::new();
         if self.panel_rows > 0 {
             // To the start of the panel, and erase all below.

@@ -74,7 +74,7 @@ async fn supervise(command: Command, reporter: &Reporter) -> Result<ExitStatus, 
     let status = child.wait().await.map_err(failed);
     let _ = timeout(LINGER, &mut relay).await;
     relay.abort();
-    status
+    group.refusal().map_or(status, |why| Err(format!("the program was ended: {why}")))
 }
 
 async fn spawn(mut command: Command) -> std::io::Result<(Group, Child)> {

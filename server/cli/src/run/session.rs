@@ -206,6 +206,7 @@ impl Conversation<'_> {
                 self.session.display.pause();
                 terminal::note("Stopped. The next run settles the operations that are in doubt.");
                 // Shutting down would wait for the providers. Their process groups end with ours.
+                resmon_process_group::terminal::reclaim();
                 std::process::exit(Exit::Cancelled as i32);
             }
         };

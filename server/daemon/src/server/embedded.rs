@@ -1,14 +1,10 @@
 //! The same server, for one command of a process that found no daemon.
 
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
+use resmon_scratch::Folder;
 use resmon_service::{AllowList, Limits, Schemas, Service};
-use tempfile::TempDir;
 
-use super::listener::LONGEST_SOCKET_PATH;
 use super::serving::{Api, Serving};
 use crate::grpc::auth::Admission;
 use crate::{Error, Storage, home};
@@ -16,7 +12,7 @@ use crate::{Error, Storage, home};
 pub struct Embedded {
     address: String,
     serving: Serving,
-    _folder: TempDir,
+    _folder: Folder,
 }
 
 impl Embedded {
@@ -39,7 +35,7 @@ impl Embedded {
     }
 
     fn listen(api: Api) -> Result<Self, Error> {
-        let folder = private_folder()
+        let folder = Folder::for_socket()
             .map_err(|why| Error(format!("cannot make a folder for a socket: {why}")))?;
         let path = folder.path().join("s");
         let serving = Serving::on_socket(api, &path)?;
@@ -55,11 +51,4 @@ impl Embedded {
     pub async fn shut_down(self) {
         drop(self.serving.stop().await);
     }
-}
-
-fn private_folder() -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("resmon-").permissions(Permissions::from_mode(0o700));
-    let short = |folder: &TempDir| folder.path().as_os_str().len() + 2 <= LONGEST_SOCKET_PATH;
-    builder.tempdir().ok().filter(short).map_or_else(|| builder.tempdir_in("/tmp"), Ok)
 }

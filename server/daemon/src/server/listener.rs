@@ -14,7 +14,7 @@ use tonic::transport::server::TcpIncoming;
 use crate::Error;
 
 /// The room in `sockaddr_un` on macOS; Linux has four bytes more.
-pub const LONGEST_SOCKET_PATH: usize = 103;
+const LONGEST_SOCKET_PATH: usize = 103;
 
 pub enum Address {
     Unix(PathBuf),

@@ -124,7 +124,7 @@ fn diff(Compare { urn, prior, inputs, ignore_changes }: &Compare) -> Diff {
         true => ReplaceOrder::DeleteFirstUnlessNamed,
         false => ReplaceOrder::CreateFirst,
     };
-    Diff { differs: Some(!changed.is_empty()), changed, replace, order }
+    Diff { differs: Some(!changed.is_empty()), changed, replace, order, foreseen: Vec::new() }
 }
 
 impl Cloud {

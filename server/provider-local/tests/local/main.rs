@@ -60,6 +60,7 @@ impl Project {
             directory: folder.path().into(),
             plugins: Vec::new(),
             config: Properties::new(),
+            limits: Default::default(),
             log: tokio::sync::mpsc::channel(1).0,
         };
         Self { provider: LocalHost.start(&spec, &context).await.unwrap(), urn, folder }

@@ -19,6 +19,8 @@ use crate::wire::{ARCHIVE, ASSET, signature};
 /// Pulumi's own folder, which it leaves out of an archive made from a directory.
 const BOOKKEEPING: &str = ".pulumi";
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
+/// Content only passes through a file, so this is just to keep an endless one from filling the disk.
+const LARGEST_DOWNLOAD_GIB: u64 = 5;
 
 /// Takes the files of an archive in turn: name, size and content.
 type Visit<'a> = dyn FnMut(&str, u64, &mut dyn Read) -> io::Result<()> + 'a;
@@ -156,8 +158,13 @@ async fn download(url: &Url) -> io::Result<File> {
         .map_err(failed)?;
     let sent = client.get(url.clone()).send().await;
     let mut response = sent.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-    let mut file = tempfile::tempfile()?;
+    let (mut file, mut size) = (tempfile::tempfile()?, 0);
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        size += chunk.len() as u64;
+        if size + response.content_length().unwrap_or(0) > LARGEST_DOWNLOAD_GIB << 30 {
+            let limit = format!("it is larger than the limit of {LARGEST_DOWNLOAD_GIB} GiB");
+            return Err(io::Error::other(limit));
+        }
         file.write_all(&chunk)?;
     }
     file.rewind()?;

@@ -45,7 +45,8 @@ impl PulumiProvider {
         if reply.inputs.is_none() {
             return Ok(Checked { inputs, ..Checked::default() });
         }
-        let mut checked = wire::decode(reply.inputs.as_ref()).map_err(bad_reply)?;
+        let mut checked =
+            wire::decode(reply.inputs.as_ref(), &self.plugin.limits).map_err(bad_reply)?;
         secrets::mark_like(&mut checked, &[&inputs]);
         Echoes::of_uncommon(&inputs).mark(&mut checked);
         settings::keep_identity(&mut checked, &inputs);

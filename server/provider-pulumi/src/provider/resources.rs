@@ -162,7 +162,7 @@ impl Resources<'_> {
     }
 
     /// The outcome of a real create or update that left an object. It must be recorded even if its
-    /// outputs are missing or unusable, and then the last of `sent` stands in for them.
+    /// outputs are missing or unusable, and then the last of `sent` stands in for the gaps.
     fn made(
         &self,
         id: Option<String>,
@@ -171,9 +171,15 @@ impl Resources<'_> {
         failure: Option<String>,
     ) -> Result<Made> {
         let stand_in = || sent.values.last().copied().cloned().unwrap_or_default();
-        let (outputs, failure) = match outputs.map(|it| self.decode(&it, sent).and_then(known)) {
-            Some(Ok(outputs)) => (outputs, failure),
-            Some(Err(error)) => (stand_in(), failure.or(Some(error.message))),
+        let (outputs, failure) = match outputs
+            .map(|it| (self.decode(&it, sent).and_then(known), it))
+        {
+            Some((Ok(outputs), _)) => (outputs, failure),
+            Some((Err(error), reply)) => {
+                let mut outputs = stand_in();
+                outputs.extend(self.restore(wire::small_part(&reply, &self.plugin.limits), sent));
+                (outputs, failure.or(Some(error.message)))
+            }
             None => (stand_in(), failure),
         };
         let made = Made { id, outputs, ..Made::default() };
@@ -273,7 +279,8 @@ impl Resources<'_> {
         let request = rpc::InvokeRequest { tok: token, args: self.whole(&arguments) };
         let reply = self.plugin.call(async |mut client| client.invoke(request).await).await?;
         no_failures(&reply.failures)?;
-        let mut results = wire::decode(reply.r#return.as_ref()).map_err(bad_reply)?;
+        let mut results =
+            wire::decode(reply.r#return.as_ref(), &self.plugin.limits).map_err(bad_reply)?;
         if !self.can.accepts.secrets && arguments.values().any(Value::has_secret) {
             secrets::mark_all(&mut results);
         }
@@ -296,14 +303,17 @@ impl Resources<'_> {
 
     /// Reads a reply, and puts back what was left out of the values that the plugin was sent.
     fn decode(&self, reply: &Struct, sent: &Sent) -> Result<Properties> {
-        let mut values = wire::decode(Some(reply)).map_err(bad_reply)?;
+        Ok(self.restore(wire::decode(Some(reply), &self.plugin.limits).map_err(bad_reply)?, sent))
+    }
+
+    fn restore(&self, mut values: Properties, sent: &Sent) -> Properties {
         assets::restore_contents(&mut values, &sent.values);
         if !self.can.accepts.secrets {
             secrets::mark_like(&mut values, &sent.values);
         }
         // Even a plugin that accepts secrets may copy one without its mark.
         sent.echoes.mark(&mut values);
-        Ok(values)
+        values
     }
 }
 

@@ -72,7 +72,7 @@ async fn secrets_go_bare_to_a_plugin_that_knows_none_and_come_back_marked() {
     let fake = Fake { id: "i", ..Fake::default() };
     let made = fake.start().await.create(create(inputs.clone(), false)).await.unwrap();
     assert_eq!(made.outputs, inputs);
-    let sent = wire::decode(fake.changes.lock().unwrap().first()).unwrap();
+    let sent = wire::decode(fake.changes.lock().unwrap().first(), &Default::default()).unwrap();
     assert_eq!(sent, properties(json!({"login": {"key": "k", "user": "u"}})));
 }
 

@@ -7,7 +7,7 @@ const URN: &str = "urn:pulumi:dev::shop::a:index:Thing::x";
 
 /// What a peer means by a Struct that holds exactly this JSON.
 fn read(json: serde_json::Value) -> Result<(Properties, Dependencies), WireError> {
-    decode_with_dependencies(Some(&encode(&properties(json), Accepts::default())))
+    decode_with_dependencies(Some(&encode(&properties(json), Accepts::default())), &Limits::DEFAULT)
 }
 
 fn resource(id: Value) -> Value {
@@ -16,7 +16,7 @@ fn resource(id: Value) -> Value {
 }
 
 fn round_trip(value: &Value, accepts: Accepts) -> Result<Value, WireError> {
-    decode_value(&encode_value(value, accepts))
+    decode_value(&encode_value(value, accepts), &Limits::DEFAULT)
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn an_output_value_gives_up_its_secrecy_and_dependencies() {
 #[test]
 fn an_infinity_goes_back_as_it_came() {
     let wire = rpc::Value { kind: Some(Kind::Number(f64::NEG_INFINITY)) };
-    assert_eq!(encode_value(&decode_value(&wire).unwrap(), Accepts::ALL), wire);
+    assert_eq!(encode_value(&decode_value(&wire, &Limits::DEFAULT).unwrap(), Accepts::ALL), wire);
 }
 
 #[test]
@@ -75,7 +75,20 @@ fn depth_is_limited_by_us_and_not_by_prost() {
     };
     assert_eq!(round_trip(&nested(MAX_DEPTH), Accepts::ALL), Ok(nested(MAX_DEPTH)));
     let error = round_trip(&nested(MAX_DEPTH + 1), Accepts::ALL).unwrap_err();
-    assert_eq!(error.problem, Problem::TooDeep);
+    assert_eq!(error.problem, Problem::Beyond(Excess::Depth(Limits::DEFAULT.max_depth)));
+}
+
+#[test]
+fn decoding_stops_at_the_size_that_the_engine_would_refuse() {
+    let mut values = properties(json!({"list": [null, "text", {"key": 1}], "small": 2}));
+    values.insert("secret".into(), Value::from("hidden").secret());
+    values.insert("tail".into(), "x".repeat(SECRET_WRAPPER).into());
+    let (wire, size) = (encode(&values, Accepts::ALL), Size::of_all(&values).bytes);
+    let within = |max_resource_bytes| Limits { max_resource_bytes, ..Limits::DEFAULT };
+    assert_eq!(decode(Some(&wire), &within(size)), Ok(values));
+    let error = decode(Some(&wire), &within(size - 1)).unwrap_err();
+    assert_eq!(error.problem, Problem::Beyond(Excess::Bytes(size - 1)));
+    assert_eq!(small_part(&wire, &within(100)), properties(json!({"small": 2})));
 }
 
 #[test]

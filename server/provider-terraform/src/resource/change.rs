@@ -14,12 +14,14 @@ use crate::compare::broken_promises;
 use crate::data::Data;
 use crate::record::{Record, digest_id};
 use crate::secrets::{Secrets, as_written};
-use crate::timeouts;
+use crate::{measure, timeouts};
 
 /// What a provider answered to an apply. It can report both an object and an error.
 struct Applied {
     record: Record,
     error: Option<String>,
+    /// Why the record has only the object's small attributes, if so.
+    excess: Option<String>,
 }
 
 impl Resource<'_> {
@@ -46,9 +48,9 @@ impl Resource<'_> {
         undo(&mut applied.record);
         let mut made = self.publish(&applied.record, &secrets);
         made.id = made.id.or_else(|| Some(digest_id(&made.outputs)));
-        match error {
-            None => Ok(made),
-            Some(message) => Err(ProviderError::leaving(SideEffect::Tainted(made.into()), message)),
+        match (error, applied.excess) {
+            (Some(text), _) => Err(ProviderError::leaving(SideEffect::Tainted(made.into()), text)),
+            (None, excess) => whole_or_unfinished(made, excess),
         }
     }
 
@@ -81,7 +83,7 @@ impl Resource<'_> {
         let mut applied = self.apply(&plan.prior, &plan.planned, &plan.config).await?;
         let Some(message) = self.review(&mut applied, &plan.planned, inputs) else {
             undo(&mut applied.record);
-            return Ok(self.publish(&applied.record, &secrets));
+            return whole_or_unfinished(self.publish(&applied.record, &secrets), applied.excess);
         };
         let side_effect = match self.observe(plan.prior, applied.record).await {
             Some(record) => SideEffect::Observed(self.publish(&record, &secrets).into()),
@@ -101,7 +103,7 @@ impl Resource<'_> {
             let private = timeouts::impose_on_legacy_delete(&planned.private, timeout);
             planned.private = private.unwrap_or(planned.private);
         }
-        let Applied { record, error } = self.apply(&prior, &planned, &Data::Null).await?;
+        let Applied { record, error, .. } = self.apply(&prior, &planned, &Data::Null).await?;
         match error {
             None if record.state.is_null() => Ok(()),
             None => Err(self.provider.misbehaved("reported success, but kept the object")),
@@ -134,10 +136,16 @@ impl Resource<'_> {
         };
         let reply = provider.reply(provider.plugin.apply(request).await).await.map_err(in_doubt)?;
         let error = provider.log.sift(Some(self.urn), &reply.diagnostics).await;
-        let state = provider.decode(reply.state.as_ref(), self.shape()).map_err(in_doubt)?;
+        let mut encoded = reply.state.unwrap_or_default();
+        let excess = provider.admit(&encoded).err().map(|error| error.message);
+        if excess.is_some() {
+            let limits = provider.plugin.limits;
+            encoded = crate::unblock(move || measure::small_part(&encoded, &limits)).await;
+        }
+        let state = provider.decode(Some(&encoded), self.shape()).map_err(in_doubt)?;
         let identity = reply.identity.or_else(|| prior.identity.clone());
         let record = Record { state, private: reply.private, identity, legacy: reply.legacy };
-        Ok(Applied { record, error })
+        Ok(Applied { record, error, excess })
     }
 
     /// Makes the result of a create or update fit to keep, and says what went wrong, if anything.
@@ -147,7 +155,7 @@ impl Resource<'_> {
         planned: &Record,
         inputs: &Properties,
     ) -> Option<String> {
-        let Applied { record: Record { state, legacy, .. }, error } = applied;
+        let Applied { record: Record { state, legacy, .. }, error, excess } = applied;
         state.null_write_only(self.shape());
         let unfinished = state.has_unknown();
         state.null_unknowns();
@@ -160,7 +168,7 @@ impl Resource<'_> {
             "reported success, but no object".into()
         } else if unfinished {
             "left outputs unknown".into()
-        } else if broken.is_empty() {
+        } else if broken.is_empty() || excess.is_some() {
             return None;
         } else if *legacy {
             tracing::debug!(urn = %self.urn, paths = listing(&broken), "result differs from plan");
@@ -196,6 +204,14 @@ impl Resource<'_> {
                 record.state.set_field(timeouts::BLOCK, given);
             }
         }
+    }
+}
+
+/// An object whose reply was too large is sound, so it is recorded, and is not to be replaced.
+fn whole_or_unfinished(made: Made, excess: Option<String>) -> Result<Made> {
+    match excess {
+        None => Ok(made),
+        Some(text) => Err(ProviderError::leaving(SideEffect::Unfinished(made.into()), text)),
     }
 }
 

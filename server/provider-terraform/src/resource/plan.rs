@@ -1,11 +1,11 @@
 //! Asking a provider what a change would take.
 
 use resmon_model::call::{Compare, Diff, ReplaceOrder};
-use resmon_model::{Object, Properties, PropertyPath, Value};
+use resmon_model::{Object, Properties, PropertyPath, Segment, Value};
 use resmon_proto_terraform::{Path, PlanRequest};
 use resmon_provider::Result;
 
-use super::Resource;
+use super::{Resource, secrets_of};
 use crate::codec::encode;
 use crate::compare::{carry_unknowns, changes, replacements, same_but_for_form};
 use crate::convert::convert;
@@ -16,6 +16,7 @@ use crate::ignore::{Target, as_config};
 use crate::propose::propose;
 use crate::provider::{ABILITIES, invalid};
 use crate::record::Record;
+use crate::schema::Type;
 use crate::secrets::as_written;
 
 /// A change, ready to be applied. A create's prior state is null, as is a delete's config.
@@ -39,10 +40,33 @@ impl Resource<'_> {
         let Compare { prior, inputs, ignore_changes, .. } = request;
         let record = self.restore(prior).await?;
         let config = self.config_keeping(prior, &record, inputs, ignore_changes)?;
-        let Revision { changed, replace, .. } =
+        let Revision { plan, changed, replace } =
             self.revise(prior, record, inputs, config, ignore_changes).await?;
         let differs = Some(!changed.is_empty() || !replace.is_empty());
-        Ok(Diff { differs, changed, replace, order: ReplaceOrder::DeleteFirstUnlessNamed })
+        let foreseen = self.foresee(request, &plan, changed.iter().chain(&replace));
+        Ok(Diff {
+            differs,
+            changed,
+            replace,
+            order: ReplaceOrder::DeleteFirstUnlessNamed,
+            foreseen,
+        })
+    }
+
+    /// The planned values that no input shows, such as tags from the provider's `default_tags`.
+    fn foresee<'a>(
+        &self,
+        Compare { prior, inputs, .. }: &Compare,
+        plan: &Plan,
+        paths: impl Iterator<Item = &'a PropertyPath>,
+    ) -> Vec<(PropertyPath, Value)> {
+        let unset = Vec::from_iter(paths.filter(|path| plan.config.at(&path.0).is_null()));
+        if unset.is_empty() {
+            return Vec::new();
+        }
+        let outputs = self.publish(&plan.planned, &secrets_of(prior).with_inputs(inputs)).outputs;
+        let planned = |path: &PropertyPath| Some((path.clone(), path.get(&outputs)?));
+        unset.into_iter().filter_map(planned).filter(|(_, value)| !value.is_null()).collect()
     }
 
     pub(super) fn config(&self, inputs: &Properties) -> Result<Data> {
@@ -164,7 +188,7 @@ impl Resource<'_> {
         }
         let after = &plan.planned.state;
         let present = |paths| {
-            let causes = causes(paths, &plan, &object.inputs).into_iter();
+            let causes = causes(paths, &plan, &object.inputs, self.shape()).into_iter();
             let mut paths: Vec<_> =
                 causes.map(|it| as_written(&it, inputs, &object.outputs)).collect();
             paths.dedup();
@@ -178,7 +202,20 @@ impl Resource<'_> {
 
 /// Leaves out the side effects of a change, unless they are all there is: what will be computed
 /// afresh, such as a new `id`, a null that becomes empty, and what the program has never set.
-fn causes(paths: Vec<PropertyPath>, plan: &Plan, old: &Properties) -> Vec<PropertyPath> {
+fn causes(
+    paths: Vec<PropertyPath>,
+    plan: &Plan,
+    old: &Properties,
+    shape: &Type,
+) -> Vec<PropertyPath> {
+    // A key of `tags_all` is a cause unless it merely follows one of `tags`.
+    let is_map =
+        |name: &str| shape.attribute(name).is_some_and(|it| matches!(it.shape, Type::Map(_)));
+    let is_given = |key: &Segment| plan.config.parts().any(|input| !input.get(key).is_null());
+    let is_own_key = |path: &PropertyPath| match &path.0[..] {
+        [Segment::Key(name), key] => is_map(name) && !is_given(key),
+        _ => false,
+    };
     let (effects, causes): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| {
         let steps = &path.0;
         let unset = |key| !old.contains_key(key) && plan.config.field(key).is_null();
@@ -186,7 +223,10 @@ fn causes(paths: Vec<PropertyPath>, plan: &Plan, old: &Properties) -> Vec<Proper
         plan.config.at(steps).is_null()
             && (after.is_unknown()
                 || (before.is_blank() && after.is_blank())
-                || (steps.len() > 1 && !after.is_null() && path.first_key().is_some_and(unset)))
+                || (steps.len() > 1
+                    && !after.is_null()
+                    && path.first_key().is_some_and(unset)
+                    && !is_own_key(path)))
     });
     if causes.is_empty() { effects } else { causes }
 }

@@ -5,7 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use rustix::process::{Pid, kill_process};
 
 use super::*;
+use crate::printed::TAIL_BYTES;
 
+const LIMIT: usize = 4 << 20;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Prints the id of a child that ignores SIGTERM, as a wrapper script's plugin might.
 const WRAPPER: &str = "trap '' TERM; sleep 600 & echo $!; wait";
@@ -16,6 +18,7 @@ fn shell(script: &str) -> Launch {
         arguments: vec!["-c".into(), script.into()],
         environment: [("PATH".into(), "/usr/bin:/bin".into())].into(),
         directory: "/".into(),
+        max_resource_bytes: LIMIT,
     }
 }
 
@@ -48,7 +51,7 @@ async fn a_command_gets_exactly_its_environment_directory_and_input() {
     assert_eq!(env.run(b"", pending()).await.unwrap().stdout, b"PATH=/usr/bin:/bin\n");
 
     let launch = Launch { directory: directory.clone(), ..shell("pwd >&2; cat; exit 3") };
-    let input = vec![b'x'; 1 << 20];
+    let input = vec![b'x'; LIMIT / 2];
     let output = launch.run(&input, pending()).await.unwrap();
     assert_eq!(output.stderr, format!("{}\n", directory.display()).as_bytes());
     assert!(output.stdout == input);
@@ -67,6 +70,25 @@ async fn a_finished_command_is_not_held_up_by_what_it_left_running() {
 async fn a_command_can_be_stopped() {
     let output = shell("exec sleep 600").run(b"", async {}).await.unwrap();
     assert_eq!(output.status.signal(), Some(Signal::TERM.as_raw()));
+}
+
+#[tokio::test]
+async fn a_command_that_prints_without_end_is_killed() {
+    for script in ["yes", "trap '' PIPE TERM; yes >&2; sleep 600"] {
+        let error = shell(script).run(b"", pending()).await.unwrap_err();
+        assert!(matches!(error, ProcessError::Overflowed(Excess::Bytes(LIMIT))), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_plugin_is_killed_for_an_endless_line_but_not_for_many_lines() {
+    let (process, _) = start("echo ready; cat /dev/zero >&2; sleep 600").await.unwrap();
+    process.ended().await;
+    assert!(process.report().await.contains("--max-resource-bytes"));
+
+    let (process, _) = start("echo ready; printf '%1000000s\\n' 1 2 3 4 5; exit 7").await.unwrap();
+    process.ended().await;
+    assert_eq!(process.report().await, "it ended with exit status: 7");
 }
 
 #[tokio::test]

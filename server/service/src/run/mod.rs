@@ -132,6 +132,7 @@ impl Task {
             directory: directory.clone(),
             plugins,
             config: options.config.clone(),
+            limits: shared.limits,
             log,
         };
         let permission = while_held(Arc::downgrade(lease), run.clone());

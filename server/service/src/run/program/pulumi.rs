@@ -27,6 +27,7 @@ impl ProgramSource for Source {
             config: setup.config.clone(),
             parallel: setup.parallel,
             directory: setup.directory.clone(),
+            limits: setup.gateway.shared.limits,
         };
         let adapter = Adapter::start(settings, Arc::new(link))
             .map_err(|why| format!("cannot listen for the Pulumi program: {why}"))?;
