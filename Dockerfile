@@ -23,8 +23,8 @@ VOLUME /var/lib/resmon
 
 # Loopback suits a sidecar. To serve other hosts, set RESMON_LISTEN and a certificate, and point
 # RESMON_ADDR, which the health check uses, at the https:// address.
+# RESMON_STORE is left unset: a default would keep state on a volume that goes with the container.
 ENV RESMON_HOME=/var/lib/resmon \
-    RESMON_STORE=/var/lib/resmon/state \
     RESMON_LISTEN=127.0.0.1:7420 \
     RESMON_ADDR=http://127.0.0.1:7420 \
     RESMON_LOG_FORMAT=json

@@ -1,6 +1,7 @@
 package resmon
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -111,7 +112,8 @@ func (e Endpoint) authorities() (*x509.CertPool, error) {
 		return nil, fmt.Errorf("cannot read RESMON_TLS_CA: %w", err)
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
+	// A file that was joined from several may have a byte-order mark before each block.
+	if !roots.AppendCertsFromPEM(bytes.ReplaceAll(pem, []byte("\ufeff"), nil)) {
 		return nil, fmt.Errorf("%s (RESMON_TLS_CA) holds no PEM certificate", e.TLSCA)
 	}
 	return roots, nil

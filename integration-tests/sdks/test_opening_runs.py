@@ -1,6 +1,7 @@
 """A program that opens its own run, on a socket or over TCP."""
 
 import socket
+from pathlib import Path
 
 import pytest
 from harness import Project, conformance
@@ -67,6 +68,17 @@ def test_tls_needs_the_right_token_and_authority(project, language, certificates
 
     assert "greeting: hello" in project.open(language, "values", env=right).stdout
     project.up(language, "dry-run", env=right)
+
+
+def test_joined_authorities_may_each_have_a_byte_order_mark(
+    project: Project, language: str, certificates: Path
+) -> None:
+    files = ["--tls-cert", certificates / "server.pem", "--tls-key", certificates / "server.key"]
+    serve_tcp(project, "https", *files)
+    parts = [(certificates / name).read_text() for name in ("other.pem", "ca.pem")]
+    project.write("joined.pem", "".join(f"\ufeff{part}" for part in parts))
+    env = {"RESMON_TOKEN": TOKEN, "RESMON_TLS_CA": "joined.pem"}
+    assert "greeting: hello" in project.open(language, "values", env=env).stdout
 
 
 def test_loopback_needs_only_the_token(project, language):

@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 pub mod codec;
+#[doc(hidden)]
+pub mod measure;
 
 #[allow(
     clippy::large_enum_variant,
@@ -21,6 +23,9 @@ type Codec<T, U> = codec::Codec<T, U, V1>;
 struct V1;
 
 impl codec::Protocol for V1 {
+    /// The daemon reads a run's requests by itself, and no other has a use for many.
+    const MOST_ITEMS: usize = 100_000;
+
     fn schema() -> &'static codec::Schema {
         static SCHEMA: LazyLock<codec::Schema> = LazyLock::new(|| codec::Schema::new(DESCRIPTORS));
         &SCHEMA

@@ -266,7 +266,8 @@ fn read(variable: &'static str, path: &Path) -> Result<String, ConnectError> {
         let problem = format!("it is not valid {}: save it as UTF-8", encoding.name());
         return Err(unreadable(io::Error::new(io::ErrorKind::InvalidData, problem)));
     }
-    Ok(text.into_owned())
+    // A file that was joined from several may have a byte-order mark before each part.
+    Ok(text.replace('\u{feff}', ""))
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -121,7 +121,8 @@ function bearer(url: URL, token: string): Interceptor {
 
 function read(file: string, variable: string): string {
   try {
-    return readFileSync(file, "utf8");
+    // A file that was joined from several may have a byte-order mark before each part.
+    return readFileSync(file, "utf8").replaceAll("\ufeff", "");
   } catch (cause) {
     throw new DaemonError(`cannot read ${file} (${variable}): ${String(cause)}`, { cause });
   }

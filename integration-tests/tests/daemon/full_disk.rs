@@ -59,3 +59,26 @@ async fn a_failed_commit_starts_nothing_unrecorded_and_the_next_run_converges() 
         assert_eq!(times, 1, "{change}");
     }
 }
+
+#[tokio::test]
+async fn a_stack_can_be_exported_from_a_disk_that_takes_no_write() {
+    // One that was killed leaves its last commits in the log alone.
+    for killed in [false, true] {
+        let mut daemon = Daemon::start();
+        let (home, stack) = (daemon.home.clone(), daemon.stack("full"));
+        let _unfinished = Stall::new(&stack).begin(&daemon, &stack).await;
+        if killed {
+            daemon.kill();
+        } else {
+            Stall::new(&stack).release();
+            daemon.stop();
+        }
+        for (line, expected) in [("stack export", "Command::slow"), ("stack history", "up")] {
+            let mut command = home.command();
+            with_ulimit(&home, "-f 0", command.args(line.split(' ')).args(["--stack", "full/dev"]));
+            // Through a pipe, since no file can grow.
+            let output = command.output().unwrap();
+            assert!(String::from_utf8_lossy(&output.stdout).contains(expected), "{output:?}");
+        }
+    }
+}

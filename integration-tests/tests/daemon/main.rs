@@ -1,12 +1,16 @@
 //! The daemon's own promises: its protocol, its guards, and what it keeps when things die.
 
+mod connections;
 mod crashes;
+mod decoding;
 mod full_disk;
 mod growing_values;
 mod grpcurl;
+mod history;
 mod interruption;
 mod launched;
 mod limits;
+mod log;
 mod protocol;
 mod providers;
 mod secrets;

@@ -15,9 +15,9 @@ use tonic_prost::ProstCodec;
 
 use crate::support::*;
 
-const TOKEN: &str = "a-token-for-this-test-alone";
+pub const TOKEN: &str = "a-token-for-this-test-alone";
 
-fn on_tcp(home: &Home, scheme: &str, adjust: impl FnOnce(&mut Command)) -> Daemon {
+pub fn on_tcp(home: &Home, scheme: &str, adjust: impl FnOnce(&mut Command)) -> Daemon {
     let listen = format!("127.0.0.1:{}", free_port());
     let mut endpoint = Endpoint::new(format!("{scheme}://{listen}"));
     endpoint.token = Some(TOKEN.into());
@@ -31,7 +31,7 @@ fn on_tcp(home: &Home, scheme: &str, adjust: impl FnOnce(&mut Command)) -> Daemo
 }
 
 /// Calls any method with an empty message.
-async fn code_of(endpoint: &Endpoint, path: &'static str) -> Code {
+pub async fn code_of(endpoint: &Endpoint, path: &'static str) -> Code {
     let mut client = tonic::client::Grpc::new(endpoint.connect().await.unwrap().channel());
     client.ready().await.unwrap();
     let path = PathAndQuery::from_static(path);
@@ -79,8 +79,9 @@ fn a_daemon_that_would_be_unsafe_on_tcp_does_not_start() {
 async fn over_tls_providers_get_the_daemons_environment_and_not_the_clients() {
     let home = Home::new();
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    home.write("cert.pem", identity.cert.pem());
-    home.write("key.pem", identity.signing_key.serialize_pem());
+    // As saved by an editor that adds a byte-order mark.
+    home.write("cert.pem", format!("\u{feff}{}", identity.cert.pem()));
+    home.write("key.pem", format!("\u{feff}{}", identity.signing_key.serialize_pem()));
     let daemon = on_tcp(&home, "https", |command| {
         command.args(["--tls-cert", "cert.pem", "--tls-key", "key.pem"]);
         command

@@ -181,3 +181,11 @@ impl Stall {
         fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| !line.is_empty())
     }
 }
+
+/// Makes `command` run under a shell's `ulimit` with these flags.
+pub fn with_ulimit(home: &Home, flags: &str, command: &mut Command) {
+    let mut limited = home.command_for("sh");
+    limited.args(["-c", &format!(r#"trap "" XFSZ; ulimit {flags} && exec "$0" "$@""#)]);
+    limited.arg(command.get_program()).args(command.get_args());
+    *command = limited;
+}

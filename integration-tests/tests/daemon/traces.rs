@@ -12,7 +12,7 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use prost::Message;
-use resmon_integration_tests::{Daemon, Home, free_port};
+use resmon_integration_tests::{Daemon, Home, free_port, wait_until};
 use resmon_sdk::{Output, Stack, inputs};
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
@@ -114,4 +114,29 @@ fn an_endpoint_that_is_no_url_is_refused() {
     Home::new()
         .resmon(&["serve", "--otlp-endpoint", "localhost:4317"])
         .failed_with("must be the URL");
+}
+
+#[tokio::test]
+async fn no_variable_that_is_meant_for_other_programs_stops_the_daemon() {
+    let url = format!("http://127.0.0.1:{}", free_port());
+    let huge = "18446744073709551615";
+    let cases: [(&str, &[_], bool); 5] = [
+        ("127.0.0.1:1", &[], true),
+        ("127.0.0.1:1", &[("OTEL_SDK_DISABLED", "TRUE")], false),
+        (&url, &[("OTEL_EXPORTER_OTLP_COMPRESSION", "lz4")], true),
+        (
+            &url,
+            &[("OTEL_BSP_MAX_QUEUE_SIZE", huge), ("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", huge)],
+            false,
+        ),
+        (&url, &[("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "0"), ("OTEL_TRACES_SAMPLER", "?")], false),
+    ];
+    for (endpoint, others, warns) in cases {
+        let daemon = Daemon::start_in(&Home::new(), |command| {
+            command.env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint).envs(others.iter().copied());
+        });
+        run(&daemon, &daemon.stack("ambient"), vec![]).await.unwrap().succeeded();
+        wait_until("the log is written", || daemon.service.stderr().contains("run ended"));
+        assert_eq!(daemon.service.stderr().contains("no traces are sent"), warns, "{others:?}");
+    }
 }

@@ -7,6 +7,7 @@ mod grpc;
 mod server;
 
 pub use grpc::compat::{PLUGINS_VARIABLE, STORE_HEADER};
+pub use resmon_service::machine::largest_document;
 pub use server::settings::{Settings, Storage, default_socket, home};
 pub use server::{Embedded, serve};
 

@@ -34,9 +34,9 @@ pub fn decode_file(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
 }
 
 /// Refuses nothing: PEM allows any bytes around its blocks, and its parser refuses a replaced one
-/// inside them.
-pub fn decode_pem(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+/// inside them. A chain that was joined from several files may have a mark before each block.
+pub fn decode_pem(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace('\u{feff}', "")
 }
 
 #[cfg(test)]

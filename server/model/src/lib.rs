@@ -9,6 +9,7 @@ pub mod error_text;
 mod identity;
 mod inert;
 mod invariants;
+mod json_size;
 mod late;
 mod limits;
 mod map;
@@ -32,6 +33,7 @@ pub use entry::{
 pub use identity::has_word;
 pub use inert::{inert_json, is_active};
 pub use invariants::Violation;
+pub use json_size::JsonSize;
 pub use late::{LateResult, LateResults, Merged};
 pub use limits::{Excess, Limits, Size};
 pub use map::Map;

@@ -30,6 +30,10 @@ pub struct Size {
 }
 
 impl Limits {
+    /// So much of each resource does not count against `max_stack_bytes`, since the limit on their
+    /// number bounds that.
+    pub const STACK_ALLOWANCE: usize = 16 << 10;
+
     pub const DEFAULT: Self = Self {
         max_resource_bytes: 64 << 20,
         max_stack_bytes: 512 << 20,

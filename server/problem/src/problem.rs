@@ -40,6 +40,10 @@ pub enum Problem {
     LateResult(String),
     #[error("this run is not in the history: {0}")]
     HistoryNotWritten(String),
+    #[error(
+        "the run was too large to keep whole. Its summary counts all of it, but the history leaves out {0}"
+    )]
+    HistoryAbridged(String),
     #[error("{0}")]
     MessageRefused(String),
     #[error("{}", either(

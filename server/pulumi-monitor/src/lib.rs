@@ -26,23 +26,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::Stream;
 use resmon_engine::{
     Answer, Diagnostic, PassKind, Problem, ProgramMessage, RequestId, Step, Unanswered,
 };
+use resmon_lobby::{Connection, Visitor};
 use resmon_model::call::{Invoke, ProviderError, ProviderSpec};
 use resmon_model::{Limits, Properties, StackName, Value};
 use resmon_proto_pulumi::MAX_MESSAGE_BYTES;
 use resmon_proto_pulumi::engine_server::EngineServer;
 use resmon_proto_pulumi::resource_monitor_server::ResourceMonitorServer;
 use resmon_provider::Provider;
+use tonic::service::InterceptorLayer;
 use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Status};
 
 use execution::Execution;
 pub use hooks::with_hooks;
 
 /// How long a stopped pass listens on, so that its program dies without meeting a closed port.
 const LINGER: Duration = Duration::from_secs(10);
+/// How many connections may be open that have made no call.
+const LOBBY: u32 = 64;
 
 /// The run that a pass belongs to. The first three must not block or call the adapter.
 #[async_trait]
@@ -82,9 +87,10 @@ pub struct Adapter(Arc<Execution>);
 impl Adapter {
     /// Must be called inside a tokio runtime.
     pub fn start(settings: Settings, run: Arc<dyn Run>) -> io::Result<Self> {
-        let incoming = TcpIncoming::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
-        let execution = Arc::new(Execution::new(settings, incoming.local_addr()?.to_string(), run));
-        tokio::spawn(listen(execution.clone(), incoming.with_nodelay(Some(true))));
+        let (incoming, bound) =
+            resmon_lobby::listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), LOBBY)?;
+        let execution = Arc::new(Execution::new(settings, bound.to_string(), run));
+        tokio::spawn(listen(execution.clone(), incoming));
         Ok(Self(execution))
     }
 
@@ -113,12 +119,23 @@ impl Adapter {
     }
 }
 
-async fn listen(execution: Arc<Execution>, incoming: TcpIncoming) {
+/// A Pulumi program has no token, so any call shows that a connection is in use.
+fn admit(request: Request<()>) -> Result<Request<()>, Status> {
+    if let Some(visitor) = request.extensions().get::<Visitor>() {
+        visitor.admit();
+    }
+    Ok(request)
+}
+
+async fn listen(execution: Arc<Execution>, incoming: impl Stream<Item = io::Result<Connection>>) {
     let monitor = ResourceMonitorServer::new(monitor::Monitor(execution.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
     let engine = EngineServer::new(log::Engine(execution.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let server = Server::builder().add_service(monitor).add_service(engine);
+    let server = Server::builder()
+        .layer(InterceptorLayer::new(admit))
+        .add_service(monitor)
+        .add_service(engine);
     let lifetime = async {
         execution.watch().await;
         execution.stopped.cancelled().await;

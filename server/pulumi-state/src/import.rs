@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use resmon_model::{
-    Change, Entry, EntryId, Header, Intent, Kind, NameError, Operation, Pending, StackName, State,
-    Status, Urn, Violation,
+    Change, Entry, EntryId, Header, Intent, Kind, Limits, NameError, Operation, Pending, StackName,
+    State, Status, Urn, Violation,
 };
 
 use self::edges::Graph;
@@ -31,6 +31,9 @@ pub struct Import<'a> {
     pub salt: [u8; 32],
     /// The least that [`Header::version`] may be: above that of the state being replaced.
     pub version: u64,
+    pub limits: Limits,
+    /// How many bytes reading it may take.
+    pub memory: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +63,14 @@ pub enum ImportError {
     OtherStack { urn: Urn, expected: StackName },
     #[error("the deployment's record of {urn} is damaged: {problem}")]
     Damaged { urn: Urn, problem: String },
+    #[error("the deployment would not fit in memory")]
+    TooLarge,
+    #[error("the deployment has more resources than the daemon's --max-resources of {0}")]
+    TooManyResources(usize),
+    #[error(
+        "a value of {urn} has more items than the limit of {limit} bytes allows (--max-resource-bytes)"
+    )]
+    TooManyItems { urn: Urn, limit: usize },
     #[error("the deployment is not a valid state:{}", list(.0))]
     Invalid(Vec<Violation>),
 }
@@ -78,7 +89,7 @@ pub fn count_resources(bytes: &[u8]) -> Result<usize, ImportError> {
 
 /// Reads an export, or the checkpoint file of Pulumi's local backend. The state is valid.
 pub fn import(bytes: &[u8], target: &Import) -> Result<State, ImportError> {
-    let deployment = file::deployment(bytes)?;
+    let (deployment, memory) = file::deployment(bytes, target)?;
     let unlock = || match &deployment.secrets_providers {
         Some(provider) if provider.kind == doc::PASSPHRASE_PROVIDER => {
             Ok(Cipher::unlock(target.passphrase, &provider.state.salt)?)
@@ -90,13 +101,16 @@ pub fn import(bytes: &[u8], target: &Import) -> Result<State, ImportError> {
     };
     let mut importer = Importer {
         stack: target.stack,
-        values: Reader::new(Box::new(unlock)),
+        values: Reader::new(Box::new(unlock), target.limits.max_resource_bytes, memory),
         header: header(&deployment, target)?,
         state: State::default(),
     };
     importer.run(&deployment)?;
 
     let Importer { mut state, header, .. } = importer;
+    if state.entries().len() > target.limits.max_resources {
+        return Err(ImportError::TooManyResources(target.limits.max_resources));
+    }
     state.apply(Change::Header(header));
     for (urn, count) in deployment.extras.iter().flat_map(|extras| &extras.generations) {
         state.apply(Change::Generation(Urn::parse(urn)?, *count));

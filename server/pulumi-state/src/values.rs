@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use resmon_model::{Number, Properties, ResourceRef, Urn, Value};
+use resmon_model::{JsonSize, Number, Properties, ResourceRef, Size, Urn, Value};
 use resmon_proto_pulumi::signatures::{RESOURCE, SECRET, SIGNATURE, UNKNOWN};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -13,8 +13,9 @@ use crate::{Cipher, CipherError};
 /// Wraps an ordinary map that would be taken for one with a signature. No Pulumi program makes one.
 const LITERAL: &str = "resmon:literal";
 
-/// Protects the stack. The limit that users meet is the engine's, which is lower.
-const MAX_DEPTH: usize = 256;
+/// Protects the stack. The engine's limit is far lower, but counts no secret marks, and an older
+/// resmon stored deeper values.
+const MAX_DEPTH: usize = 1024;
 /// A secret inside another is quoted again, which doubles its size. Deeper marks add no secrecy.
 const MAX_SECRET_DEPTH: usize = 4;
 
@@ -151,6 +152,10 @@ pub enum ValueError {
     Cipher(#[from] CipherError),
     #[error("its secrets provider is {0:?}")]
     SecretsProvider(String),
+    #[error("it would not fit in memory")]
+    TooLarge,
+    #[error("it has more items than {0} bytes allow")]
+    TooManyItems(usize),
 }
 
 /// Which engine wrote a value.
@@ -171,15 +176,35 @@ struct Place {
 pub struct Reader<'a> {
     unlock: Box<Unlock<'a, ValueError>>,
     cipher: Option<Cipher>,
+    max_resource_bytes: usize,
+    /// What is left for the JSON inside secrets, which cannot be measured before it is reached.
+    memory: usize,
+    /// In the value that is being read.
+    items: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(unlock: Box<Unlock<'a, ValueError>>) -> Self {
-        Self { unlock, cipher: None }
+    pub fn new(
+        unlock: Box<Unlock<'a, ValueError>>,
+        max_resource_bytes: usize,
+        memory: usize,
+    ) -> Self {
+        Self { unlock, cipher: None, max_resource_bytes, memory, items: 0 }
     }
 
     pub fn value(&mut self, raw: &RawValue, author: Author) -> Result<Value, ValueError> {
+        self.items = 0;
+        self.count(JsonSize::of(raw.get()))?;
         self.at(raw, Place { author, depth: 0, in_secret: false })
+    }
+
+    /// A secret's JSON has two items beside its value, so a value gets three times its due.
+    fn count(&mut self, size: JsonSize) -> Result<(), ValueError> {
+        self.items += size.items;
+        if self.items / 3 * Size::ITEM > self.max_resource_bytes {
+            return Err(ValueError::TooManyItems(self.max_resource_bytes));
+        }
+        Ok(())
     }
 
     /// Parses one level at a time, which keeps a number's text and leaves the depth limit to us.
@@ -229,6 +254,11 @@ impl<'a> Reader<'a> {
             (None, Some(text)) => unlocked(&mut self.cipher, &mut self.unlock)?.decrypt(&text)?,
             _ => return Err(ValueError::Damaged("a secret needs `ciphertext` or `plaintext`")),
         };
+        let size = JsonSize::of(&text);
+        self.count(size)?;
+        // The text was counted as a string of the file.
+        self.memory =
+            self.memory.checked_sub(size.items * JsonSize::ITEM).ok_or(ValueError::TooLarge)?;
         Ok(self.at(parse(&text)?, Place { in_secret: true, ..below })?.secret())
     }
 }

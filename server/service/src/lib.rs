@@ -8,6 +8,7 @@ mod caller;
 mod crash;
 mod error;
 mod locking;
+pub mod machine;
 mod metrics;
 mod providers;
 pub mod queue;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
@@ -16,8 +17,13 @@ use crate::Error;
 const BATCH_BYTES: usize = 256 << 10;
 /// With this much unread, a run stops taking on new work.
 const BACKED_UP_BYTES: usize = 8 << 20;
-/// Work in hand may still add to it. Beyond this, the client is cut off.
+/// Work in hand may still add to it. Beyond this and one message, which may be the plan of a whole
+/// stack, the client is cut off.
 const OVERFLOW_BYTES: usize = 128 << 20;
+/// With this much unread by all watchers together, any that is a batch behind is cut off.
+const WATCHERS_BYTES: usize = 256 << 20;
+
+static UNREAD_BY_WATCHERS: AtomicUsize = AtomicUsize::new(0);
 
 /// The sending half. The stream lasts until it is closed.
 pub struct Sender<M>(Arc<Shared<M>>);
@@ -34,6 +40,9 @@ struct Shared<M> {
 struct Queue<M> {
     messages: VecDeque<(M, usize)>,
     bytes: usize,
+    /// Of the messages since the queue was last empty.
+    largest: usize,
+    is_watcher: bool,
     closed: bool,
     /// What follows the last message.
     error: Option<Error>,
@@ -41,6 +50,20 @@ struct Queue<M> {
 }
 
 impl<M> Queue<M> {
+    fn set_bytes(&mut self, bytes: usize) {
+        if self.is_watcher {
+            UNREAD_BY_WATCHERS.fetch_add(bytes.wrapping_sub(self.bytes), Ordering::Relaxed);
+        }
+        (self.bytes, self.largest) = (bytes, if bytes == 0 { 0 } else { self.largest });
+    }
+
+    fn overflows(&self) -> bool {
+        let crowded =
+            self.is_watcher && UNREAD_BY_WATCHERS.load(Ordering::Relaxed) > WATCHERS_BYTES;
+        self.bytes.saturating_sub(self.largest) > OVERFLOW_BYTES
+            || (crowded && self.bytes > BATCH_BYTES)
+    }
+
     fn wake_reader(&mut self) {
         if let Some(reader) = self.reader.take() {
             reader.wake();
@@ -49,8 +72,17 @@ impl<M> Queue<M> {
 }
 
 pub fn channel<M>() -> (Sender<M>, Batches<M>) {
-    let queue =
-        Queue { messages: VecDeque::new(), bytes: 0, closed: false, error: None, reader: None };
+    open(false)
+}
+
+/// A watcher holds back no run, so any number of them can fall behind.
+pub fn channel_to_watcher<M>() -> (Sender<M>, Batches<M>) {
+    open(true)
+}
+
+fn open<M>(is_watcher: bool) -> (Sender<M>, Batches<M>) {
+    let (messages, bytes, largest, closed, error, reader) = Default::default();
+    let queue = Queue { messages, bytes, largest, is_watcher, closed, error, reader };
     let shared = Shared { queue: queue.into(), drained: Notify::new(), gone: Default::default() };
     let shared = Arc::new(shared);
     (Sender(shared.clone()), Batches(shared))
@@ -72,7 +104,8 @@ impl<M> Shared<M> {
     fn abandon(&self, error: Option<Error>) {
         self.close(error);
         let mut queue = self.queue();
-        (queue.messages, queue.bytes) = (VecDeque::new(), 0);
+        queue.messages = VecDeque::new();
+        queue.set_bytes(0);
         self.gone.cancel();
         self.drained.notify_waiters();
     }
@@ -82,12 +115,14 @@ impl<M: Message> Sender<M> {
     pub fn send(&self, message: M) {
         let size = message.encoded_len() + size_of::<M>();
         let mut queue = self.0.queue();
-        if queue.bytes > OVERFLOW_BYTES {
+        if queue.overflows() {
+            let why = format!("the client left {} KiB unread, and was cut off", queue.bytes >> 10);
             drop(queue);
-            let why = format!("the client left more than {} MiB unread", OVERFLOW_BYTES >> 20);
             self.0.abandon(Some(Error::over_limit(why)));
         } else if !queue.closed {
-            queue.bytes += size;
+            let bytes = queue.bytes + size;
+            queue.set_bytes(bytes);
+            queue.largest = queue.largest.max(size);
             queue.messages.push_back((message, size));
             queue.wake_reader();
         }
@@ -133,7 +168,8 @@ impl<M> Stream for Batches<M> {
             batch.push(message);
             bytes += size;
         }
-        queue.bytes -= bytes;
+        let left = queue.bytes - bytes;
+        queue.set_bytes(left);
         if !batch.is_empty() {
             if queue.bytes <= BACKED_UP_BYTES {
                 self.0.drained.notify_waiters();
@@ -169,6 +205,26 @@ mod tests {
         assert_eq!(batches.pop().unwrap().unwrap_err(), Error::invalid("no"));
         assert!((2..10).contains(&batches.len()));
         assert!(batches.into_iter().flat_map(Result::unwrap).eq(0..100_000));
+    }
+
+    #[test]
+    fn one_huge_message_cuts_nobody_off() {
+        let (sender, _batches) = channel();
+        sender.send(vec![0_u8; OVERFLOW_BYTES + 1]);
+        sender.send(vec![0]);
+        assert!(!sender.gone().is_cancelled());
+    }
+
+    #[test]
+    fn watchers_that_read_nothing_share_one_bound() {
+        let watchers: Vec<_> = (0..10).map(|_| channel_to_watcher()).collect();
+        for _ in 0..100 {
+            watchers.iter().for_each(|(sender, _)| sender.send(vec![0_u8; 1 << 20]));
+        }
+        let left = watchers.iter().filter(|(sender, _)| !sender.gone().is_cancelled());
+        assert_eq!(left.count(), 2);
+        drop(watchers);
+        assert_eq!(UNREAD_BY_WATCHERS.load(Ordering::Relaxed), 0);
     }
 
     #[tokio::test]

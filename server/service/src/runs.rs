@@ -87,7 +87,7 @@ impl Runs {
     ) -> Result<Vec<RunInfo>> {
         caller.log_call("list history");
         let records = self.records(stack, limit.unwrap_or(USUAL_HISTORY)).await?;
-        Ok(records.into_iter().map(|record| Report::of(record).info).collect())
+        Ok(records.into_iter().map(|record| Report::info_of(&record)).collect())
     }
 
     /// The events of the run with this id, or else of the one in progress.

@@ -1,5 +1,6 @@
 """Reaching a daemon: over its Unix socket, or over TCP with a token and TLS."""
 
+import codecs
 import ipaddress
 import os
 import ssl
@@ -41,7 +42,7 @@ def from_env() -> Endpoint:
     token = os.environ.get("RESMON_TOKEN")
     if not token and (file := os.environ.get("RESMON_TOKEN_FILE")):
         try:
-            token = _read(file, "RESMON_TOKEN_FILE").decode("utf-8-sig")
+            token = _read(file, "RESMON_TOKEN_FILE").decode()
         except UnicodeDecodeError:
             raise DaemonError(f"cannot read {file} (RESMON_TOKEN_FILE): save it as UTF-8") from None
     return Endpoint(address, token or None, os.environ.get("RESMON_TLS_CA") or None)
@@ -96,8 +97,9 @@ def explain(endpoint: Endpoint, error: grpc.RpcError) -> DaemonError:
 
 
 def _read(file: str | os.PathLike[str], variable: str) -> bytes:
+    """Drops byte-order marks, of which a file that was joined from several may have many."""
     try:
-        return Path(file).read_bytes()
+        return Path(file).read_bytes().replace(codecs.BOM_UTF8, b"")
     except OSError as error:
         raise DaemonError(f"cannot read {file} ({variable}): {error.strerror}") from None
 

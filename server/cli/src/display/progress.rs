@@ -64,6 +64,10 @@ impl Progress {
 
     /// One line for a log that has been silent for a while.
     pub fn heartbeat(&self, now_ms: i64) -> Line {
+        // No event has come, so there is no start to count from.
+        if self.started_ms == 0 {
+            return Line::new(DIM, "  … waiting for the stack");
+        }
         let mut text = format!("  … {} {}", self.activity().to_lowercase(), self.figures(now_ms));
         for (step, since) in self.longest(RUNNING_IN_HEARTBEAT) {
             let (doing, name) =
@@ -118,5 +122,16 @@ impl Progress {
         running.sort_by_key(|(_, since)| *since);
         running.truncate(count);
         running
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_for_the_lock_is_not_timed_from_1970() {
+        let shown = crate::text::render(&[Progress::default().heartbeat(1 << 41)], false);
+        assert_eq!(shown.trim(), "… waiting for the stack");
     }
 }

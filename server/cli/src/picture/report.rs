@@ -28,7 +28,7 @@ pub fn page(run: &RunInfo, events: &[Event]) -> String {
     page += &problems(events);
     let operations = operations(events);
     if operations.is_empty() {
-        return page + "<p>The run called for no provider operation.</p>\n";
+        return page + "<p>" + why_no_operations(run) + "</p>\n";
     }
     let path = critical_path(&operations);
     let busy =
@@ -45,6 +45,19 @@ pub fn page(run: &RunInfo, events: &[Event]) -> String {
     let rows =
         operations.iter().enumerate().map(|(index, one)| row(one, span, path.contains(&index)));
     page + "<h2>Timeline</h2>\n" + &table(rows, span)
+}
+
+/// The history has no steps of a run that did not end, and an older resmon's has none of a large one.
+fn why_no_operations(run: &RunInfo) -> &'static str {
+    match run.summary.as_ref().map(|summary| summary.counts.unwrap_or_default()) {
+        None => "The run has not ended, or its daemon died, so its steps are not in the history.",
+        Some(it)
+            if run.operation != "preview" && it.create + it.update + it.replace + it.delete > 0 =>
+        {
+            "The history holds none of the run's operations."
+        }
+        Some(_) => "The run called for no provider operation.",
+    }
 }
 
 fn overview(run: &RunInfo, (start_ms, end_ms): (i64, i64)) -> String {

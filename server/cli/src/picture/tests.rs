@@ -69,3 +69,16 @@ fn a_name_stays_text_in_a_report() {
     let page = report::page(&RunInfo::default(), &events);
     assert!(page.contains("&quot;&gt;&lt;script&gt;") && !page.contains("<script"), "{page}");
 }
+
+#[test]
+fn a_report_with_no_steps_claims_no_more_than_it_knows() {
+    use resmon_proto::v1::{Counts, Summary};
+
+    let says_idle = |create: Option<u64>| {
+        let counts = create.map(|create| Counts { create, ..Counts::default() });
+        let summary = counts.map(|_| Summary { counts, ..Summary::default() });
+        let run = RunInfo { operation: "up".into(), summary, ..RunInfo::default() };
+        report::page(&run, &[]).contains("no provider operation")
+    };
+    assert_eq!([None, Some(13_000), Some(0)].map(says_idle), [false, false, true]);
+}

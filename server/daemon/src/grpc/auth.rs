@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use prometheus_client::metrics::counter::Counter;
+use resmon_lobby::Visitor;
 use resmon_service::Caller;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -13,6 +14,8 @@ use crate::Error;
 use crate::server::settings::variable;
 
 const SHORT_TOKEN: usize = 16;
+/// A health call can stay open, so a connection with no token gets only so many.
+const MOST_HEALTH_CALLS: u32 = 200;
 
 /// Digests are compared, so that the time taken shows not even the token's length.
 #[derive(Clone, Copy)]
@@ -65,6 +68,9 @@ impl Admission {
         let Self::Token(token) = self else { return Ok(Caller::Owner) };
         match request.metadata().get("authorization") {
             Some(header) if header.to_str().is_ok_and(|it| token.accepts(it)) => {
+                if let Some(visitor) = request.extensions().get::<Visitor>() {
+                    visitor.admit();
+                }
                 Ok(Caller::TokenHolder)
             }
             Some(_) => Err("the token is not this daemon's: check RESMON_TOKEN"),
@@ -93,6 +99,22 @@ impl Interceptor for Guard {
                 self.refusals.inc();
                 Err(Status::unauthenticated(problem))
             }
+        }
+    }
+}
+
+/// Lets anyone ask for health. A token is still noted, since it keeps a connection open.
+#[derive(Clone)]
+pub struct HealthGuard(pub Admission);
+
+impl Interceptor for HealthGuard {
+    fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
+        _ = self.0.identify(&request);
+        match request.extensions().get::<Visitor>() {
+            Some(visitor) if visitor.count_call() > MOST_HEALTH_CALLS => {
+                Err(Status::resource_exhausted("too many calls with no token: connect again"))
+            }
+            _ => Ok(request),
         }
     }
 }

@@ -3,7 +3,9 @@
 
 pub mod auth;
 pub mod compat;
+mod frames;
 mod monitor;
+mod requests;
 mod responses;
 mod schemas;
 mod stacks;
@@ -14,7 +16,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use resmon_proto::v1::monitor_server::{self, MonitorServer};
+use resmon_proto::v1::monitor_server;
 use resmon_proto::v1::schemas_server::{self, SchemasServer};
 use resmon_proto::v1::stacks_server::{self, StacksServer};
 use resmon_service::{Caller, Limits, Result, Schemas, Service};
@@ -24,7 +26,7 @@ use tonic::{Request, Response, Status};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use self::auth::{Admission, Guard};
+use self::auth::{Admission, Guard, HealthGuard};
 use self::monitor::MonitorEdge;
 use self::schemas::SchemasEdge;
 use self::stacks::StacksEdge;
@@ -68,13 +70,13 @@ pub fn routes(service: &Arc<Service>, admission: Admission) -> Result<(Routes, H
         .map_err(failed)?
         .max_decoding_message_size(SMALL_REQUEST_BYTES);
     let largest = max_request_bytes(&service.limits());
-    let monitor =
-        MonitorServer::new(MonitorEdge(service.clone())).max_decoding_message_size(largest);
+    let monitor = MonitorEdge(service.clone());
     let stacks = StacksServer::new(StacksEdge(service.clone())).max_decoding_message_size(largest);
     let schemas = SchemasServer::new(SchemasEdge(service.schemas.clone()));
     let guard = Guard { admission, refusals: service.metrics().unauthenticated.clone() };
     let (reporter, health) = tonic_health::server::health_reporter();
-    let routes = Routes::new(health.max_decoding_message_size(SMALL_REQUEST_BYTES))
+    let health = health.max_decoding_message_size(SMALL_REQUEST_BYTES);
+    let routes = Routes::new(InterceptedService::new(health, HealthGuard(admission)))
         .add_service(InterceptedService::new(monitor, guard.clone()))
         .add_service(InterceptedService::new(stacks, guard.clone()))
         .add_service(InterceptedService::new(schemas, guard.clone()))

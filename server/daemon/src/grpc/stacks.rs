@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use resmon_engine::edit::Edit;
 use resmon_proto::v1::stacks_server::Stacks;
 use resmon_proto::v1::{self, edit_state_request};
 use resmon_service::stacks::{Export, Import, Passphrase};
-use resmon_service::{Caller, Error, Result, Service};
+use resmon_service::{Caller, Error, Result, Service, machine};
 use tonic::{Request, Response, Streaming};
 
 use super::wire::replies::{entry_info, pending_entry, stack_info};
@@ -16,7 +16,6 @@ use super::{Replies, Reply, auth, compat, replies, reply, status};
 
 const ENTRIES_PER_RESPONSE: usize = 256;
 const CHUNK_BYTES: usize = 1 << 20;
-const LARGEST_DEPLOYMENT: usize = 2 << 30;
 
 pub struct StacksEdge(pub Arc<Service>);
 
@@ -126,9 +125,11 @@ impl Stacks for StacksEdge {
                 encryption_salt: filled(wire.encryption_salt),
             };
             let bytes = self.0.stacks.export(&caller, export).await?;
-            Ok(replies(
-                bytes.chunks(CHUNK_BYTES).map(|it| v1::ExportStackResponse { chunk: it.into() }),
-            ))
+            let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
+                let chunk = bytes[start..bytes.len().min(start + CHUNK_BYTES)].into();
+                Ok(v1::ExportStackResponse { chunk })
+            });
+            Ok(stream::iter(chunks).boxed())
         })
         .await
     }
@@ -268,9 +269,8 @@ async fn receive_import(
         deployment: first.chunk,
     };
     while let Some(request) = requests.message().await? {
-        if import.deployment.len() + request.chunk.len() > LARGEST_DEPLOYMENT {
-            let why = format!("a deployment can have at most {} GiB", LARGEST_DEPLOYMENT >> 30);
-            return Err(status::from_error(Error::over_limit(why)));
+        if import.deployment.len() + request.chunk.len() > machine::largest_document() {
+            return Err(status::from_error(machine::too_large("the deployment")));
         }
         import.deployment.extend(request.chunk);
     }

@@ -17,6 +17,7 @@ pub struct Embedded {
 
 impl Embedded {
     pub async fn start(storage: Storage) -> Result<Self, Error> {
+        super::open_files::raise_for(Limits::DEFAULT.max_runs);
         let store = storage.open().await?;
         let settings = resmon_service::Settings {
             home: home(),

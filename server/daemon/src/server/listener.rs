@@ -6,11 +6,11 @@ use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use futures::{Stream, TryStreamExt, future};
+use futures::{Stream, TryStreamExt, future, stream};
+use resmon_lobby::Connection;
 use tokio::net::{UnixListener, UnixStream};
-use tokio_stream::wrappers::UnixListenerStream;
-use tonic::transport::server::TcpIncoming;
 
+use super::open_files;
 use crate::Error;
 
 /// The room in `sockaddr_un` on macOS; Linux has four bytes more.
@@ -39,11 +39,14 @@ pub async fn resolve(text: &str) -> Result<SocketAddr, Error> {
     best.copied().ok_or_else(|| advice(&"the host has no address"))
 }
 
-/// Also gives the address that was bound, which says what port 0 became.
-pub fn bind_tcp(address: SocketAddr) -> Result<(TcpIncoming, SocketAddr), Error> {
-    let incoming = TcpIncoming::bind(address).map_err(|why| refusal(address, why))?;
-    let bound = incoming.local_addr().map_err(|why| refusal(address, why))?;
-    Ok((incoming.with_nodelay(Some(true)), bound))
+/// `places` is for connections that have not authenticated. They never get more than a quarter of
+/// the open files. Also gives the address that was bound, which says what port 0 became.
+pub fn bind_tcp(
+    address: SocketAddr,
+    places: u32,
+) -> Result<(impl Stream<Item = io::Result<Connection>>, SocketAddr), Error> {
+    let places = (open_files::limit() / 4).min(places.into());
+    resmon_lobby::listen(address, places as u32).map_err(|why| refusal(address, why))
 }
 
 /// The claim on a socket's path. Dropping it removes the socket.
@@ -68,7 +71,11 @@ pub fn bind_unix(
     let is_owner = move |stream: &UnixStream| {
         future::ready(stream.peer_cred().is_ok_and(|peer| [owner, 0].contains(&peer.uid())))
     };
-    Ok((UnixListenerStream::new(listener).try_filter(is_owner), file))
+    let next = |listener: UnixListener| async {
+        let (stream, _) = resmon_lobby::accept(|| listener.accept()).await;
+        Some((Ok(stream), listener))
+    };
+    Ok((stream::unfold(listener, next).try_filter(is_owner), file))
 }
 
 fn claim(path: &Path) -> io::Result<(UnixListener, SocketFile)> {

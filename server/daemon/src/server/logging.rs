@@ -6,10 +6,22 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
+use super::log_queue::LogQueue;
 use super::settings::{LogFormat, variable};
 use super::traces::Exporter;
 
-pub fn start(format: LogFormat, traces: Option<&Exporter>) {
+/// Dropping it writes out the last lines.
+pub struct Log(LogQueue);
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.0.drain();
+    }
+}
+
+pub fn start(format: LogFormat, traces: Option<&Exporter>) -> io::Result<Log> {
+    let queue = LogQueue::start()?;
+    let log = Log(queue.clone());
     // Libraries log what goes over the wire at their lower levels, so only ours can be turned up.
     let level = variable("RESMON_LOG").and_then(|level| level.parse().ok());
     let filter = EnvFilter::new(format!("warn,resmon={}", level.unwrap_or(tracing::Level::INFO)));
@@ -17,7 +29,7 @@ pub fn start(format: LogFormat, traces: Option<&Exporter>) {
         .with_target(false)
         .with_ansi(io::stderr().is_terminal())
         .log_internal_errors(false)
-        .with_writer(io::stderr);
+        .with_writer(move || queue.clone());
     let logs = match format {
         LogFormat::Text => logs.boxed(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
@@ -27,4 +39,5 @@ pub fn start(format: LogFormat, traces: Option<&Exporter>) {
         .with(traces.map(Exporter::layer));
     // A program that embeds the daemon may have a subscriber of its own.
     _ = subscriber.try_init();
+    Ok(log)
 }

@@ -2,7 +2,9 @@
 
 mod embedded;
 mod listener;
+mod log_queue;
 mod logging;
+mod open_files;
 mod scraping;
 mod serving;
 pub mod settings;
@@ -21,7 +23,6 @@ use tonic::transport::{Identity, Server, ServerTlsConfig};
 pub use self::embedded::Embedded;
 use self::listener::Address;
 use self::serving::{Api, Serving};
-use self::traces::Exporter;
 use crate::grpc::auth::{Admission, Token};
 use crate::{Error, Settings, default_socket, home};
 
@@ -32,12 +33,17 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 /// A client that leaves a ping unanswered for this long has gone away.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 const TLS_HANDSHAKE: Duration = Duration::from_secs(10);
+/// How many connections may be open that have not sent the token.
+const LOBBY: u32 = 256;
 
 /// Serves until SIGTERM or SIGINT, and then until what is in flight has been recorded.
 pub async fn serve(settings: Settings) -> Result<(), Error> {
-    let collector = settings.otlp_endpoint.as_deref().filter(|url| !url.is_empty());
-    let traces = collector.map(Exporter::new).transpose()?;
-    logging::start(settings.log_format, traces.as_ref());
+    let (traces, ignored) = traces::choose(settings.otlp_endpoint.as_deref())?;
+    let _log = logging::start(settings.log_format, traces.as_ref())
+        .map_err(|why| Error(format!("cannot start the log: {why}")))?;
+    if let Some(why) = ignored {
+        tracing::warn!("no traces are sent: {why}");
+    }
     let mut signals =
         Signals::new().map_err(|why| Error(format!("cannot catch signals: {why}")))?;
     let address = match &settings.listen {
@@ -45,6 +51,7 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
         None => Address::Unix(default_socket()),
     };
     let admission = admission(&settings, &address)?;
+    open_files::raise_for(settings.limits.max_runs);
     let service = Arc::new(Service::new(
         settings.storage.open().await?,
         resmon_service::Settings {
@@ -96,7 +103,7 @@ fn admission(settings: &Settings, address: &Address) -> Result<Admission, Error>
     }
     if !settings.storage.is_explicit() {
         return refuse(
-            "a daemon on TCP needs --store, and --key-file or RESMON_PASSPHRASE, so that its \
+            "a daemon on TCP needs --store or RESMON_STORE, and --key-file or RESMON_PASSPHRASE, so that its \
              state cannot vanish with a container",
         );
     }
@@ -110,7 +117,7 @@ fn listen(api: Api, settings: &Settings, address: Address) -> Result<Serving, Er
         }
         Address::Tcp(address) => {
             let (server, scheme) = tcp_server(settings)?;
-            let (incoming, bound) = listener::bind_tcp(address)?;
+            let (incoming, bound) = listener::bind_tcp(address, LOBBY)?;
             (Serving::start(api, server, incoming), format!("{scheme}://{bound}"))
         }
     };
@@ -126,7 +133,7 @@ fn tcp_server(settings: &Settings) -> Result<(Server, &'static str), Error> {
         return Ok((server, "http"));
     };
     let read = |path: &Path| match std::fs::read(path) {
-        Ok(bytes) => Ok(resmon_model::decode_pem(&bytes).into_owned()),
+        Ok(bytes) => Ok(resmon_model::decode_pem(&bytes)),
         Err(why) => Err(Error(format!("cannot read {}: {why}", path.display()))),
     };
     let identity = Identity::from_pem(read(certificate)?, read(key)?);

@@ -14,16 +14,20 @@ use super::listener;
 use crate::Error;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// No scraper authenticates, so this many can be connected, each for a short while.
+const LOBBY: u32 = 32;
+const REQUESTS_AT_ONCE: u32 = 8;
 
 pub fn serve(
     service: Arc<Service>,
     address: SocketAddr,
 ) -> Result<AbortOnDropHandle<impl Sized>, Error> {
-    let (incoming, bound) = listener::bind_tcp(address)?;
+    let (incoming, bound) = listener::bind_tcp(address, LOBBY)?;
     let pages = tower::service_fn(move |request: Request<tonic::body::Body>| {
         std::future::ready(Ok::<_, Infallible>(page(service.metrics(), request.uri().path())))
     });
-    let served = Server::builder().accept_http1(true).serve_with_incoming(pages, incoming);
+    let server = Server::builder().accept_http1(true).max_concurrent_streams(REQUESTS_AT_ONCE);
+    let served = server.serve_with_incoming(pages, incoming);
     tracing::info!(url = %format!("http://{bound}/metrics"), "serving metrics");
     Ok(AbortOnDropHandle::new(tokio::spawn(served)))
 }

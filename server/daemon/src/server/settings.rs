@@ -43,8 +43,8 @@ pub struct Settings {
     #[arg(long, env = "RESMON_METRICS_LISTEN", value_name = "HOST:PORT")]
     pub(crate) metrics_listen: Option<String>,
 
-    /// Send OpenTelemetry traces to this OTLP/gRPC collector
-    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true, value_name = "URL")]
+    /// Send OpenTelemetry traces to this OTLP/gRPC collector [default: $OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, value_name = "URL")]
     pub(crate) otlp_endpoint: Option<String>,
 
     /// The format of the log on stderr. RESMON_LOG sets its level

@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use resmon_model::Urn;
-
-/// So much of each resource is not counted, since the limit on their number bounds that.
-const ALLOWANCE: usize = 16 << 10;
+use resmon_model::{Limits, Urn};
 
 #[derive(Default)]
 pub struct StackSize {
@@ -17,7 +14,7 @@ pub struct StackSize {
 impl StackSize {
     /// Returns the new total, if this has made it grow.
     pub fn note(&mut self, urn: &Urn, bytes: usize) -> Option<usize> {
-        let counted = bytes.checked_sub(ALLOWANCE)?;
+        let counted = bytes.checked_sub(Limits::STACK_ALLOWANCE)?;
         let before = self.large.entry(urn.clone()).or_default();
         let growth = counted.checked_sub(*before).filter(|growth| *growth > 0)?;
         *before = counted;

@@ -144,6 +144,10 @@ impl Fields<'_, '_> {
     fn value(&mut self, name: &str, raw: &Raw) -> Result<Value, ImportError> {
         self.values.value(raw, self.author).map_err(|error| match error {
             ValueError::SecretsProvider(provider) => ImportError::SecretsProvider(provider),
+            ValueError::TooLarge => ImportError::TooLarge,
+            ValueError::TooManyItems(limit) => {
+                ImportError::TooManyItems { urn: self.urn.clone(), limit }
+            }
             ValueError::Cipher(error) if error != crate::CipherError::DamagedSecret => error.into(),
             error => self.damaged(&format!("in {name:?}, {error}")),
         })

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
-use resmon_model::decode_file;
+use resmon_model::{JsonSize, decode_file};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::ImportError;
+use super::{Import, ImportError};
 use crate::document::{self as doc, Deployment};
 use crate::values::Raw;
 
@@ -20,7 +20,9 @@ const KNOWN_FEATURES: [&str; 5] = [
     "byteString",
     "refreshBeforeUpdate",
 ];
-const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+const MOST_UNPACKED_TO_COUNT: usize = 1 << 30;
+/// What a resource takes in memory beside its JSON.
+const RESOURCE_BYTES: usize = 2 << 10;
 
 #[derive(Deserialize)]
 struct File<D> {
@@ -40,6 +42,7 @@ struct Checkpoint<D> {
 #[derive(Default, Deserialize)]
 pub struct Outline {
     pub resources: Option<Vec<IgnoredAny>>,
+    pending_operations: Option<Vec<IgnoredAny>>,
     resmon: Option<Format>,
 }
 
@@ -49,13 +52,23 @@ struct Format {
 }
 
 pub fn outline(bytes: &[u8]) -> Result<Outline, ImportError> {
-    parse(&text(bytes)?)?.into_deployment()
+    parse(&text(bytes, MOST_UNPACKED_TO_COUNT)?)?.into_deployment()
 }
 
-pub fn deployment(bytes: &[u8]) -> Result<Deployment<Raw>, ImportError> {
-    let text = text(bytes)?;
-    check_version(parse(&text)?)?;
-    parse(&text)?.into_deployment()
+/// Also gives how much of the target's memory that leaves.
+pub fn deployment(bytes: &[u8], target: &Import) -> Result<(Deployment<Raw>, usize), ImportError> {
+    let text = text(bytes, target.memory / 4)?;
+    let less = |memory: usize, needed| memory.checked_sub(needed).ok_or(ImportError::TooLarge);
+    let memory = less(target.memory, JsonSize::of(&text).memory())?;
+    let Outline { resources, pending_operations, .. } = check_version(parse(&text)?)?;
+    let [resources, pending] =
+        [resources, pending_operations].map(|it| it.map_or(0, |it| it.len()));
+    // An export may have made up a root, which is no entry.
+    if resources > target.limits.max_resources + 1 {
+        return Err(ImportError::TooManyResources(target.limits.max_resources));
+    }
+    let memory = less(memory, (resources + pending) * RESOURCE_BYTES)?;
+    Ok((parse(&text)?.into_deployment()?, memory))
 }
 
 fn parse<D: DeserializeOwned>(text: &str) -> Result<File<D>, ImportError> {
@@ -69,7 +82,7 @@ impl<D: Default> File<D> {
     }
 }
 
-fn check_version(mut file: File<Outline>) -> Result<(), ImportError> {
+fn check_version(mut file: File<Outline>) -> Result<Outline, ImportError> {
     let (version, features) = (file.version, file.features.take());
     let outline = file.into_deployment()?;
     match version {
@@ -84,17 +97,20 @@ fn check_version(mut file: File<Outline>) -> Result<(), ImportError> {
     }
     match outline.resmon {
         Some(Format { format }) if format > doc::EXTRAS_FORMAT => Err(ImportError::NewerResmon),
-        _ => Ok(()),
+        _ => Ok(outline),
     }
 }
 
 /// Undoes what backends, editors and shells do to a file.
-fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ImportError> {
+fn text(bytes: &[u8], most_unpacked: usize) -> Result<Cow<'_, str>, ImportError> {
     match bytes {
         [0x1f, 0x8b, ..] => {
             let mut unzipped = Vec::new();
-            (MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_end(&mut unzipped))
+            (MultiGzDecoder::new(bytes).take(most_unpacked as u64).read_to_end(&mut unzipped))
                 .map_err(|error| unreadable(format!("it cannot be unzipped: {error}")))?;
+            if unzipped.len() == most_unpacked {
+                return Err(ImportError::TooLarge);
+            }
             Ok(decode_file(&unzipped).map_err(unreadable)?.into_owned().into())
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Err(unreadable("it is compressed; run `zstd -d` on it")),

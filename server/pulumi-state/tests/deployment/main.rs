@@ -23,7 +23,14 @@ fn import_with(bytes: &[u8], passphrase: &str) -> Result<State, ImportError> {
     let passphrase = &Passphrase::new(passphrase);
     resmon_pulumi_state::import(
         bytes,
-        &Import { stack: &stack(), passphrase, salt: SEED_SALT, version: 1 },
+        &Import {
+            stack: &stack(),
+            passphrase,
+            salt: SEED_SALT,
+            version: 1,
+            limits: Default::default(),
+            memory: 1 << 30,
+        },
     )
 }
 

@@ -87,6 +87,41 @@ fn deep_values_and_secrets_within_secrets_stay_small() {
 }
 
 #[test]
+fn the_deepest_value_is_read_back_with_a_secret_mark_at_any_level() {
+    let nest = |inner: Value, _| Value::Map([("k".into(), inner)].into());
+    let secret = (0..200).fold(Value::from(HUSH).secret(), nest).secret();
+    let value = (0..56).fold(secret, nest).secret();
+    let text = encrypted(&with_output(value.clone()));
+    assert_eq!(import(text.as_bytes()).unwrap().outputs()["it"], value);
+}
+
+#[test]
+fn what_unpacks_or_decrypts_to_too_much_is_refused() {
+    use std::io::Write;
+
+    use resmon_model::Limits;
+    use resmon_pulumi_state::{Import, ImportError};
+
+    let attempt = |bytes: &[u8], max_resource_bytes, memory| {
+        let (stack, passphrase) = (&stack(), &Passphrase::new("x"));
+        let limits = Limits { max_resource_bytes, ..Limits::DEFAULT };
+        let target = Import { stack, passphrase, salt: [0; 32], version: 1, limits, memory };
+        resmon_pulumi_state::import(bytes, &target).map(drop)
+    };
+    let text = encrypted(&with_output(Value::List(vec![1.into(); 10_000]).secret()));
+    attempt(text.as_bytes(), 400_000, 2 << 20).unwrap();
+    assert!(matches!(attempt(text.as_bytes(), 400_000, 500_000), Err(ImportError::TooLarge)));
+    let result = attempt(text.as_bytes(), 1000, 2 << 20);
+    assert!(matches!(result, Err(ImportError::TooManyItems { .. })));
+
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all((text + &" ".repeat(1 << 20)).as_bytes()).unwrap();
+    let packed = packer.finish().unwrap();
+    attempt(&packed, 400_000, 8 << 20).unwrap();
+    assert!(matches!(attempt(&packed, 400_000, 3 << 20), Err(ImportError::TooLarge)));
+}
+
+#[test]
 fn an_edge_cut_by_hand_stays_cut() {
     for seed in 0..50 {
         let mut file = editable(&generate::state(seed));

@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 use prost::Message;
+use resmon_engine::{Event, Problem};
+use resmon_model::Redactor;
 use resmon_proto::v1;
 use resmon_proto::v1::event::Kind;
 use resmon_store::RunRecord;
 
-/// Steps and chatter are kept up to this size, and warnings and errors up to twice that.
-const BUDGET_BYTES: usize = 1 << 20;
+use super::events;
+use super::selection::Selection;
 
 /// The stored form of a run. Its events have been masked already.
 #[derive(Clone, PartialEq, Message)]
@@ -18,13 +20,23 @@ pub struct Report {
     pub events: Vec<v1::Event>,
 }
 
+/// A report, less its events.
+#[derive(Message)]
+struct Heading {
+    #[prost(message, required, tag = "1")]
+    info: v1::RunInfo,
+}
+
 impl Report {
-    /// A record that cannot be read still shows that there was a run.
     pub fn of(record: RunRecord) -> Self {
-        let mut report = Self::decode(record.report.as_slice()).unwrap_or_default();
-        report.info.id = record.id;
-        report.info.started_ms = record.started.as_millisecond();
-        report
+        let report = Self::decode(record.report.as_slice()).unwrap_or_default();
+        Self { info: Self::info_of(&record), ..report }
+    }
+
+    /// A record that cannot be read still shows that there was a run.
+    pub fn info_of(record: &RunRecord) -> v1::RunInfo {
+        let Heading { info } = Heading::decode(record.report.as_slice()).unwrap_or_default();
+        v1::RunInfo { id: record.id.clone(), started_ms: record.started.as_millisecond(), ..info }
     }
 
     /// Its events, ending with its summary if it has one.
@@ -37,45 +49,24 @@ impl Report {
 
 pub struct Recorder {
     report: Report,
-    bytes: usize,
-    left_out: u64,
+    selection: Selection,
 }
 
 impl Recorder {
     pub fn new(info: v1::RunInfo) -> Self {
-        Self { report: Report { info, events: Vec::new() }, bytes: 0, left_out: 0 }
+        Self { report: Report { info, events: Vec::new() }, selection: Selection::default() }
     }
 
     pub fn note(&mut self, event: &v1::Event) {
-        let budget = match &event.kind {
-            Some(Kind::Step(step)) if step.action() == v1::Action::Same => return,
-            Some(Kind::Step(_)) => BUDGET_BYTES,
-            Some(Kind::Diagnostic(it)) if it.severity() == v1::Severity::Info => BUDGET_BYTES,
-            _ => 2 * BUDGET_BYTES,
-        };
-        if self.bytes > budget {
-            self.left_out += 1;
-            return;
-        }
-        let mut kept = event.clone();
-        if let Some(Kind::Step(step)) = &mut kept.kind {
-            // The history is not encrypted, so it holds paths but no values.
-            step.changes.iter_mut().for_each(|it| (it.before, it.after) = (None, None));
-        }
-        self.bytes += kept.encoded_len();
-        self.report.events.push(kept);
+        self.selection.offer(event, &mut self.report.events);
     }
 
     /// Gives the run's last event. Unlike the history, that has the outputs.
     pub fn end(&mut self, summary: v1::Summary) -> v1::Event {
         let time_ms = now_ms();
-        if self.left_out > 0 {
-            let note = v1::Diagnostic {
-                severity: v1::Severity::Info.into(),
-                message: format!("{} more events were not recorded", self.left_out),
-                ..Default::default()
-            };
-            let kind = Some(Kind::Diagnostic(note));
+        if let Some(left_out) = self.selection.left_out() {
+            let warning = Event::Diagnostic(Problem::HistoryAbridged(left_out).warning());
+            let kind = Some(events::event(&warning, &mut Redactor::default()));
             self.report.events.push(v1::Event { time_ms, pass: 0, kind });
         }
         self.report.info.ended_ms = time_ms;

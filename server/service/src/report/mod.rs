@@ -5,6 +5,7 @@
 
 pub(crate) mod events;
 pub(crate) mod history;
+mod selection;
 mod values;
 pub(crate) mod watchers;
 

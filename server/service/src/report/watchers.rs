@@ -22,7 +22,7 @@ impl Watchers {
         if self.closed {
             return None;
         }
-        let (stream, events) = queue::channel();
+        let (stream, events) = queue::channel_to_watcher();
         for event in self.pass_began.iter().chain(self.under_way.values()) {
             stream.send(event.clone());
         }

@@ -11,7 +11,7 @@ use super::{Client, Content, FromClient, RunHandle};
 use crate::Result;
 
 /// How many batches may be sent before the run has taken the first of them.
-const READ_AHEAD: usize = 4;
+const READ_AHEAD: u32 = 4;
 
 pub struct Connection {
     run: Arc<RunHandle>,
@@ -31,7 +31,7 @@ impl Connection {
     }
 
     fn new(run: Arc<RunHandle>, origin: Origin, client: Arc<dyn Client>) -> Self {
-        Self { run, origin, client, window: Arc::new(Semaphore::new(READ_AHEAD)) }
+        Self { run, origin, client, window: Arc::new(Semaphore::new(READ_AHEAD as usize)) }
     }
 
     pub fn run(&self) -> &Arc<RunHandle> {
@@ -40,7 +40,11 @@ impl Connection {
 
     /// Passes on all of a batch or none, so that an `end` never counts after a registration that
     /// could not be read. Returns when there is room for the next.
-    pub async fn send(&self, messages: impl Iterator<Item = Result<FromClient>>) -> Result<()> {
+    pub async fn send(
+        &self,
+        messages: impl Iterator<Item = Result<FromClient>>,
+        is_large: bool,
+    ) -> Result<()> {
         let mut batch = Vec::with_capacity(messages.size_hint().0);
         for message in messages {
             let message = message?;
@@ -52,7 +56,8 @@ impl Connection {
                 _ => batch.push(message),
             }
         }
-        let permit = self.window.clone().acquire_owned().await.ok();
+        let places = if is_large { READ_AHEAD } else { 1 };
+        let permit = self.window.clone().acquire_many_owned(places).await.ok();
         self.run.send(Message::Batch(self.origin, batch, permit));
         self.run.wait_for_opener().await;
         self.run.wait_for(&*self.client).await;

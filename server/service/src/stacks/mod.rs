@@ -127,7 +127,7 @@ impl Stacks {
             result => return result,
         }
         // A deployment that is refused must not leave an empty stack behind.
-        import.clone().parse(Header::default(), self.shared.limits.max_resources).await?;
+        import.clone().parse(Header::default(), self.shared.limits).await?;
         match self.shared.store.create(&stack).await {
             Ok(()) | Err(StoreError::StackExists(_)) => {}
             Err(error) => return Err(error.into()),

@@ -9,7 +9,7 @@ use resmon_store::Lease;
 
 use super::marks;
 use crate::shared::Shared;
-use crate::{Caller, Error, Result};
+use crate::{Caller, Error, Limits, Result, machine};
 
 pub struct Export {
     pub stack: StackName,
@@ -51,24 +51,21 @@ impl Import {
     pub(super) async fn parse(
         self: Arc<Self>,
         Header { salt, version, .. }: Header,
-        max_resources: usize,
+        limits: Limits,
     ) -> Result<State> {
         blocking(move || {
             let Self { stack, passphrase, deployment, .. } = &*self;
+            let (version, memory) = (version + 1, machine::spare_memory());
             let target =
-                resmon_pulumi_state::Import { stack, passphrase, salt, version: version + 1 };
-            let state =
-                resmon_pulumi_state::import(deployment, &target).map_err(|error| match error {
-                    ImportError::Secrets(_) => Error::refused(error),
-                    _ => Error::invalid(error),
-                })?;
-            if state.entries().len() > max_resources {
-                return Err(Error::over_limit(format!(
-                    "the deployment has more resources than the daemon's --max-resources of \
-                     {max_resources}"
-                )));
-            }
-            Ok(state)
+                resmon_pulumi_state::Import { stack, passphrase, salt, version, limits, memory };
+            resmon_pulumi_state::import(deployment, &target).map_err(|error| match error {
+                ImportError::Secrets(_) => Error::refused(error),
+                ImportError::TooLarge => machine::too_large("the deployment"),
+                ImportError::TooManyResources(_) | ImportError::TooManyItems { .. } => {
+                    Error::over_limit(error)
+                }
+                _ => Error::invalid(error),
+            })
         })
         .await
     }
@@ -81,7 +78,7 @@ impl Import {
         caller: &Caller,
     ) -> Result<usize> {
         let old = lease.load().await?;
-        let mut new = self.clone().parse(old.header().clone(), shared.limits.max_resources).await?;
+        let mut new = self.clone().parse(old.header().clone(), shared.limits).await?;
         if !self.force {
             check_overwrite(&old, &new)?;
         }

@@ -3,33 +3,39 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use resmon_engine::{
     DeleteBeforeCreate, Goal, ImportGoal, Mode, Plan, Policy, ProviderChange, Retry, RunOptions,
     Scope,
 };
-use resmon_model::{Properties, StackName, UrnPattern, Value};
+use resmon_model::{JsonSize, Properties, StackName, UrnPattern, Value};
 use resmon_proto::v1;
 use resmon_proto::v1::open::Operation;
 use resmon_provider::{Limit, ProjectPlugin};
-use resmon_service::Workspace;
 use resmon_service::run::RunRequest;
 use resmon_service::run::program::ProgramKind;
+use resmon_service::{Error, Workspace, machine};
 
 use super::{Locate, Result, duration, filled, invalid, known, names};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// A few characters can compile to megabytes, so a run's patterns share this much.
+const PATTERN_BYTES: usize = 256 << 20;
+/// What a character of one takes while it is parsed.
+const PARSED_BYTES: usize = 256;
+const MOST_PATTERNS: usize = 1000;
 
 pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
     let stack = names::stack(wire.stack)?;
     let mut given = wire.options.unwrap_or_default();
-    let (policies, limits) = policies(std::mem::take(&mut given.policies))?;
+    let patterns = Patterns::of(&given)?;
+    let (policies, limits) = policies(std::mem::take(&mut given.policies), patterns)?;
     let options = RunOptions {
         goal: goal(&stack, wire.operation)?,
         mode: mode(known(wire.mode, "mode")?),
         config: config(&wire.config)?,
         policies,
-        ..options(given)?
+        ..options(given, patterns)?
     };
     if options.save_plan && options.mode != Mode::Preview {
         return Err(invalid("`save_plan` needs MODE_PREVIEW"));
@@ -109,10 +115,13 @@ fn config(wire: &BTreeMap<String, v1::ConfigValue>) -> Result<Properties> {
 fn plan(bytes: &[u8]) -> Result<Plan> {
     let text = resmon_model::decode_file(bytes)
         .map_err(|cause| invalid(format!("cannot read the plan: {cause}")))?;
+    if JsonSize::of(&text).memory() > machine::spare_memory() {
+        return Err(machine::too_large("the plan"));
+    }
     Plan::from_bytes(text.as_bytes()).map_err(invalid)
 }
 
-fn options(wire: v1::RunOptions) -> Result<RunOptions> {
+fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
     let patterns = |texts: &[String], field: &str| {
         texts
             .iter()
@@ -145,7 +154,9 @@ fn options(wire: v1::RunOptions) -> Result<RunOptions> {
             target_dependents: wire.target_dependents,
             exclude_dependents: wire.exclude_dependents,
         },
-        conflict_patterns: regexes(&wire.conflict_patterns).within(|| "conflict_patterns")?,
+        conflict_patterns: regexes
+            .compile(&wire.conflict_patterns)
+            .within(|| "conflict_patterns")?,
         until_stable: wire.until_stable,
         run_program: wire.run_program,
         continue_on_error: wire.continue_on_error,
@@ -158,7 +169,7 @@ fn options(wire: v1::RunOptions) -> Result<RunOptions> {
     })
 }
 
-fn policies(wire: Vec<v1::ProviderPolicy>) -> Result<(Vec<Policy>, Vec<Limit>)> {
+fn policies(wire: Vec<v1::ProviderPolicy>, regexes: Patterns) -> Result<(Vec<Policy>, Vec<Limit>)> {
     let mut seen = HashSet::new();
     let convert = |wire: v1::ProviderPolicy| {
         let scope = match names::is_short_type(&wire.scope) {
@@ -168,16 +179,16 @@ fn policies(wire: Vec<v1::ProviderPolicy>) -> Result<(Vec<Policy>, Vec<Limit>)> 
         if scope.is_empty() || !seen.insert(scope.clone()) {
             return Err(invalid(format!("each policy needs a `scope` of its own, not {scope:?}")));
         }
-        policy(scope, &wire).within(|| format!("the policy for `{}`", wire.scope))
+        policy(scope, &wire, regexes).within(|| format!("the policy for `{}`", wire.scope))
     };
     wire.into_iter().map(convert).collect()
 }
 
-fn policy(scope: String, wire: &v1::ProviderPolicy) -> Result<(Policy, Limit)> {
+fn policy(scope: String, wire: &v1::ProviderPolicy, regexes: Patterns) -> Result<(Policy, Limit)> {
     let retry = Retry {
         retries: wire.retries,
         backoff: duration(wire.backoff_seconds, "backoff_seconds")?.unwrap_or(FIRST_BACKOFF),
-        on: regexes(&wire.retry_on).within(|| "retry_on")?,
+        on: regexes.compile(&wire.retry_on).within(|| "retry_on")?,
     };
     let rate = wire.calls_per_second;
     let limit = Limit {
@@ -193,6 +204,27 @@ fn policy(scope: String, wire: &v1::ProviderPolicy) -> Result<(Policy, Limit)> {
     Ok((Policy { scope, concurrency: wire.concurrency as usize, retry, harmless_settings }, limit))
 }
 
-fn regexes(texts: &[String]) -> Result<Vec<Regex>> {
-    texts.iter().map(|text| Regex::new(text).map_err(invalid)).collect()
+/// How much memory each of a run's regular expressions may take.
+#[derive(Clone, Copy)]
+struct Patterns(usize);
+
+impl Patterns {
+    fn of(options: &v1::RunOptions) -> Result<Self> {
+        let of_policies: usize = options.policies.iter().map(|it| it.retry_on.len()).sum();
+        match options.conflict_patterns.len() + of_policies {
+            count @ ..=MOST_PATTERNS => Ok(Self(PATTERN_BYTES / count.max(1))),
+            _ => Err(Error::over_limit(format!(
+                "`conflict_patterns` and `retry_on` hold more than the limit of {MOST_PATTERNS} \
+                 patterns: join some with `|`"
+            ))),
+        }
+    }
+
+    fn compile(self, texts: &[String]) -> Result<Vec<Regex>> {
+        let compile = |text: &String| match text.len() * PARSED_BYTES > self.0 {
+            true => Err(regex::Error::CompiledTooBig(self.0)),
+            false => RegexBuilder::new(text).size_limit(self.0).build(),
+        };
+        texts.iter().map(|text| compile(text).map_err(invalid)).collect()
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use prost::Message;
 use resmon_engine::{
     Alias, DefaultProvider, Diagnostic, End, PassId, ProgramMessage, Registration,
     RegistrationKind, RequestId, ResourceOptions, Severity, Source,
@@ -10,8 +9,8 @@ use resmon_engine::{
 use resmon_model::{Properties, PropertyPath, StackName, Timeouts, Urn, UrnPattern};
 use resmon_proto::v1;
 use resmon_proto::v1::client_message::Kind;
+use resmon_service::Limits;
 use resmon_service::run::{Content, FromClient};
-use resmon_service::{Error, Limits};
 
 use super::expression::Expressions;
 use super::{Locate, Result, duration, filled, invalid, known, names};
@@ -70,12 +69,6 @@ impl Reader {
     }
 
     fn unplaced_registration(&self, wire: v1::Registration) -> Result<Registration> {
-        let (size, limit) = (wire.encoded_len(), self.limits.max_resource_bytes);
-        if size > limit {
-            return Err(Error::over_limit(format!(
-                "it has {size} bytes, more than the daemon's --max-resource-bytes of {limit}"
-            )));
-        }
         let parent = names::optional_address(&self.stack, &wire.parent).within(|| "parent")?;
         let urn = self.stack.urn(parent.as_ref(), &names::type_token(&wire.r#type), &wire.name);
         let urn = urn.map_err(invalid)?;
