@@ -83,6 +83,7 @@ impl Home {
             ("RESMON_HOME", text(self.path())),
             ("RESMON_PLUGIN_PATH", text(plugin_path())),
             ("PULUMI_HOME", text(self.0.path().join("pulumi"))),
+            ("XDG_STATE_HOME", text(self.0.path().join("user-state"))),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
             ("CHECKPOINT_DISABLE", "1".into()),
         ];

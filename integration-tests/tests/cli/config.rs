@@ -80,3 +80,38 @@ fn changes_made_at_once_are_all_kept() {
     });
     assert_eq!(shop.resmon("config --json").json().as_object().unwrap().len(), 8);
 }
+
+#[test]
+fn a_key_that_looks_misspelt_is_a_warning() {
+    let shop = Shop::new();
+    shop.0.write("resmon.yaml", format!("name: shop\ncommand: [{PROGRAM:?}]\nconfig: {{size: 1}}"));
+    let warns = |line, meant| {
+        shop.resmon(line).succeeded().printed(&format!("did you mean `{meant}`?"));
+    };
+    for line in ["config set region a", "config set --path db.host a", "config set zone1 a"] {
+        assert_eq!(shop.resmon(line).succeeded().stderr, "");
+    }
+    assert_eq!(shop.resmon("config set zone2 b").succeeded().stderr, "");
+    assert_eq!(shop.resmon("preview -c size=2").succeeded().stderr, "");
+    warns("preview -c regoin=b", "shop:region");
+    warns("preview -c shpo:other=b", "shop");
+    warns("config set --path db.hots b", "host");
+    warns("config set szie 2", "shop:size");
+    warns("preview", "shop:size");
+}
+
+#[test]
+fn input_without_an_end_or_a_bottom_is_refused_by_its_limit() {
+    let shop = Shop::new();
+    shop.shell("resmon config set a < /dev/zero").failed_with("64 MiB");
+    shop.resmon("config set --path a[999999999] 1").failed_with("the limit for that index is 0");
+    for depth in [64, 50_000] {
+        let path = vec!["a"; depth].join(".");
+        shop.resmon(&format!("config set --path {path} 1")).failed_with("64 levels");
+    }
+    assert!(!shop.has("resmon.dev.yaml"));
+    for nest in ["[", "{a: ", "- "] {
+        shop.0.write("resmon.dev.yaml", nest.repeat(100_000));
+        exits_with(2, shop.resmon("config")).printed("64 levels");
+    }
+}

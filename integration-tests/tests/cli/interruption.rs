@@ -1,5 +1,8 @@
+use std::io;
+
 use resmon_integration_tests::{Daemon, Service, run, wait_until};
-use rustix::process::{Pid, test_kill_process};
+use rustix::io::ioctl_fionread;
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
 
 use crate::{Shop, exits_with};
@@ -43,6 +46,32 @@ fn a_second_signal_interrupts_the_provider() {
         taken
     });
     exits_with(130, up.wait());
+}
+
+#[test]
+fn signals_work_while_nothing_reads_the_output() {
+    for line in ["up -y -f", "up -y -f --json"] {
+        let shop = Shop::running(json!(format!("yes chatter & exec '{}'", crate::PROGRAM)));
+        let (unread, output) = io::pipe().unwrap();
+        let daemon = Daemon::start_in(&shop.0, |_| {});
+        let first = "touch started; until [ -e go ]; do sleep 0.05; done";
+        shop.configure(json!({"commands": [first, "touch second"]}));
+        let mut command = shop.command(line);
+        let mut up = command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
+        let id = Pid::from_child(&up);
+        wait_until("the first command has started", || shop.has("started"));
+        wait_until("the output is piling up", || ioctl_fionread(&unread).unwrap() > 8192);
+        kill_process(id, Signal::TERM).unwrap();
+        wait_until("it is cancelled", || daemon.service.stderr().contains("run cancelled"));
+        shop.0.write("go", "");
+        wait_until("the run has ended", || daemon.service.stderr().contains("run ended"));
+        assert!(!shop.has("second"));
+        wait_until("the command has ended", || {
+            kill_process(id, Signal::TERM).unwrap();
+            up.try_wait().unwrap().is_some()
+        });
+        assert_eq!(up.wait().unwrap().code(), Some(130));
+    }
 }
 
 #[test]

@@ -2,16 +2,18 @@
 
 mod config;
 mod encodings;
+mod hints;
 mod interruption;
 mod providers;
 mod runs;
+mod slips;
 mod stacks;
 mod upgrade;
 
 use std::fs;
 use std::process::Command;
 
-use resmon_integration_tests::{Exit, Home, run};
+use resmon_integration_tests::{Exit, Home, resmon_bin, run};
 use serde_json::{Value, json};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_scripted-program");
@@ -46,6 +48,14 @@ impl Shop {
         run(&mut self.command(line))
     }
 
+    /// Runs a line as a shell does when it is pasted.
+    fn shell(&self, line: &str) -> Exit {
+        let bin = resmon_bin();
+        let path =
+            format!("{}:{}", bin.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        run(self.0.command_for("sh").args(["-c", line]).env("PATH", path).env("PROGRAM", PROGRAM))
+    }
+
     #[track_caller]
     fn up(&self, values: Value) -> Exit {
         self.configure(json!({"values": values})).resmon("up --yes").succeeded()
@@ -69,4 +79,11 @@ impl Shop {
 fn exits_with(code: i32, exit: Exit) -> Exit {
     assert_eq!(exit.status.code(), Some(code), "{exit:?}");
     exit
+}
+
+/// What a command has printed between backticks, from `start` on.
+#[track_caller]
+fn hint(exit: &Exit, start: &str) -> String {
+    let at = exit.stderr.find(&format!("`{start}")).unwrap_or_else(|| panic!("{start}: {exit:?}"));
+    exit.stderr[at + 1..].split('`').next().unwrap().to_owned()
 }

@@ -49,7 +49,7 @@ async fn a_record_that_does_not_fit_is_refused_with_the_way_out() {
     let pets = need!(Site::with("random")).rig("random_pet", props! {}).await;
     let pet = pets.create(props! {}).await.unwrap();
     let refusal = pets.of("random_uuid").retype(pets.urn.type_token(), &pet).await;
-    for part in ["no place for `length`, `separator`", "`resmon state delete`", "import the"] {
+    for part in ["no place for `length`, `separator`", "`resmon state delete 'urn:", "import the"] {
         fails_with(refusal.clone(), part);
     }
     let object = |outputs| Object { id: Some("1".into()), outputs, ..Object::default() };

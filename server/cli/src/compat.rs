@@ -1,7 +1,7 @@
 //! Two things that a daemon of release 0.1 takes and gives beside the protocol.
 
 use resmon_daemon::{PLUGINS_VARIABLE, STORE_HEADER};
-use resmon_proto::v1::{GetStoreRequest, ListRunsRequest, Open, ProjectPlugin};
+use resmon_proto::v1::{GetStoreRequest, GetStoreResponse, ListRunsRequest, Open, ProjectPlugin};
 use resmon_sdk::Connection;
 use serde_json::json;
 use tonic::Code;
@@ -10,12 +10,23 @@ use crate::failure::Result;
 
 /// Empty if the daemon does not tell.
 pub async fn store_identity(daemon: &Connection) -> Result<String> {
-    if let Some(identity) = get_store(daemon).await? {
-        return Ok(identity);
+    if let Some(store) = get_store(daemon).await? {
+        return Ok(store.identity);
     }
     let response = daemon.stacks().list_runs(ListRunsRequest {}).await?;
     let header = response.metadata().get_bin(STORE_HEADER).and_then(|it| it.to_bytes().ok());
     Ok(String::from_utf8_lossy(&header.unwrap_or_default()).into_owned())
+}
+
+/// What to call the daemon's store, with no password.
+pub async fn store_name(daemon: &Connection) -> Result<String> {
+    if let Some(store) = get_store(daemon).await?.filter(|store| !store.name.is_empty()) {
+        return Ok(store.name);
+    }
+    Ok(match store_identity(daemon).await?.as_str() {
+        "" => format!("the store of {}", daemon.address()),
+        identity => resmon_daemon::store_name(identity),
+    })
 }
 
 /// Such a daemon would ignore `Open.plugins`, and start other plugins of the same names.
@@ -32,9 +43,9 @@ pub async fn pass_plugins(daemon: &Connection, open: &mut Open) -> Result<()> {
 }
 
 /// `None` from a daemon of that release.
-async fn get_store(daemon: &Connection) -> Result<Option<String>> {
+async fn get_store(daemon: &Connection) -> Result<Option<GetStoreResponse>> {
     match daemon.stacks().get_store(GetStoreRequest {}).await {
         Err(status) if status.code() == Code::Unimplemented => Ok(None),
-        response => Ok(Some(response?.into_inner().identity)),
+        response => Ok(Some(response?.into_inner())),
     }
 }

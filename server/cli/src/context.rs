@@ -1,6 +1,6 @@
 //! The project and stack that a command is about.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use resmon_model::{Dialect, SpelledStack, StackName};
 use resmon_proto::v1::{self, ListStacksRequest, StackInfo};
@@ -14,24 +14,38 @@ use crate::terminal;
 
 pub const DEFAULT_STACK: &str = "dev";
 
+/// How the stack was chosen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Named,
+    Selected,
+    Default,
+}
+
 pub struct Context {
     pub project: Project,
     pub workspace: Workspace,
     pub stack: StackName,
     pub interactive: bool,
     /// Whether the user gave the project's name along with the stack's.
-    qualified: bool,
+    pub qualified: bool,
+    pub choice: Choice,
+    /// Where the command runs, which is the project's folder or one below it.
+    pub folder: PathBuf,
 }
 
 impl Context {
     /// `name` is a stack given as an argument, which wins over `--stack`.
     pub async fn new(globals: &Globals, name: Option<&str>) -> Result<Self> {
-        let here = std::env::current_dir();
-        let project =
-            Project::find(&here.map_err(|error| Failure::unreadable(Path::new("."), error))?)?;
+        let folder = std::env::current_dir();
+        let folder = folder.map_err(|error| Failure::unreadable(Path::new("."), error))?;
+        let project = Project::find(&folder)?;
         let workspace = Workspace::open(&resmon_daemon::home(), &project)?;
-        let name = name.or(globals.stack.as_deref()).or(workspace.selected.as_deref());
-        let name = name.unwrap_or(DEFAULT_STACK);
+        let (name, choice) = match (name.or(globals.stack.as_deref()), &workspace.selected) {
+            (Some(name), _) => (name, Choice::Named),
+            (None, Some(name)) => (name.as_str(), Choice::Selected),
+            (None, None) => (DEFAULT_STACK, Choice::Default),
+        };
         let dialect = if project.is_pulumi() { Dialect::Pulumi } else { Dialect::Resmon };
         let spelled = SpelledStack::parse(name, &project.name, dialect)?;
         if let Some(rival) = &spelled.rival
@@ -43,6 +57,8 @@ impl Context {
             qualified: name.contains('/') && spelled.rival.is_none(),
             stack: spelled.stack,
             interactive: !globals.non_interactive && terminal::can_ask(),
+            choice,
+            folder,
             project,
             workspace,
         })
@@ -91,25 +107,15 @@ impl Context {
     pub fn no_such_stack(&self, stacks: &[StackInfo]) -> Failure {
         let name = self.stack.stack();
         let others = stacks.iter().flat_map(|info| &info.name).map(|name| name.stack.as_str());
-        let argument = if self.owns_stack() { name.into() } else { self.stack.in_full() };
         Failure::failed(format!("the stack {} does not exist", self.stack))
             .suggest(name, others)
-            .hint(format!("to make it: resmon stack init {argument}"))
+            .hint(format!("to make it: `resmon stack init {}`", self.argument()))
     }
 
-    /// With no project file, the project's name is only the folder's, and two folders can share
-    /// one. This refuses a stack that has resources unless it is known to be this folder's.
-    pub fn check_folder_owns(&self, stacks: &[StackInfo]) -> Result<()> {
-        let vouched = self.project.file.is_some() || self.qualified || self.workspace.is_known();
-        if vouched || self.is_blank(stacks) {
-            return Ok(());
-        }
-        let (stack, folder) = (&self.stack, self.project.root.display());
-        Err(Failure::invalid(format!(
-            "{stack} has resources, but was not made from {folder}, which has no project file"
-        ))
-        .hint(format!("if it is this folder's: resmon stack select {}", stack.stack()))
-        .hint("if not, write a resmon.yaml here with another `name`"))
+    /// The stack as an argument of a command that runs here.
+    pub fn argument(&self) -> String {
+        let name = self.stack.stack();
+        if self.owns_stack() && !name.starts_with('-') { name.into() } else { self.stack.in_full() }
     }
 
     /// Asks on a terminal, and does nothing elsewhere.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use resmon_daemon::{Embedded, Storage};
 use resmon_model::StackName;
+use resmon_proto::v1::{ListRunsRequest, Severity};
 use resmon_sdk::{ConnectError, Connection, Endpoint};
 
 use crate::args::Globals;
@@ -35,10 +36,21 @@ impl Daemon {
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         resmon_process_group::terminal::share();
-        let daemon = Self::reach(globals).await?;
-        let result = work(&daemon).await;
-        drop(daemon.connection);
-        if let Some(embedded) = daemon.embedded {
+        Self::reach(globals).await?.during(work).await
+    }
+
+    /// Does `work` with a server in this process, whatever daemon there is.
+    pub async fn hosting<T>(
+        storage: Storage,
+        work: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        Self::host(storage).await?.during(work).await
+    }
+
+    async fn during<T>(self, work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let result = work(&self).await;
+        drop(self.connection);
+        if let Some(embedded) = self.embedded {
             embedded.shut_down().await;
         }
         result
@@ -54,9 +66,14 @@ impl Daemon {
             && let Some(connection) = find().await?
             && (named || has_our_store(&connection, &globals.storage).await?)
         {
+            check_key(&connection, globals).await?;
             return Ok(Self { connection, embedded: None });
         }
-        let embedded = Embedded::start(globals.storage.clone()).await.map_err(Failure::failed)?;
+        Self::host(globals.storage.clone()).await
+    }
+
+    async fn host(storage: Storage) -> Result<Self> {
+        let embedded = Embedded::start(storage).await.map_err(Failure::failed)?;
         let connection = Endpoint::new(embedded.address()).connect().await?;
         Ok(Self { connection, embedded: Some(embedded) })
     }
@@ -64,6 +81,15 @@ impl Daemon {
     /// Whether it is on this machine, and so starts providers in the caller's environment.
     pub fn is_local(&self) -> bool {
         self.connection.address().starts_with("unix:")
+    }
+
+    /// Whether `watch` and `cancel` would find a run on the stack.
+    pub async fn can_reach_run(&self, globals: &Globals, stack: &StackName) -> bool {
+        let signposted = Signpost::follow(globals, stack).await;
+        let mut host = signposted.as_ref().unwrap_or(&self.connection).stacks();
+        let Ok(response) = host.list_runs(ListRunsRequest {}).await else { return false };
+        let mut stacks = response.into_inner().runs.into_iter().filter_map(|run| run.stack);
+        stacks.any(|it| it.project == stack.project() && it.stack == stack.stack())
     }
 
     /// Lets `watch` and `cancel` find a run that this process hosts. Call it with the stack locked.
@@ -95,6 +121,37 @@ async fn has_our_store(daemon: &Connection, storage: &Storage) -> Result<bool> {
     Ok(compat::store_identity(daemon).await? == storage.identity())
 }
 
+/// A daemon has its own key, so one that the user names can only be held against its store.
+async fn check_key(daemon: &Connection, globals: &Globals) -> Result<()> {
+    if globals.storage.key_file.is_none() {
+        return Ok(());
+    }
+    let (store, address) = (compat::store_identity(daemon).await?, daemon.address());
+    if store.is_empty() {
+        if globals.names_key {
+            let message =
+                format!("--key-file is not used: the daemon at {address} has its own key");
+            Failure::failed(message).show(Severity::Warning);
+        }
+        return Ok(());
+    }
+    let mut storage = globals.storage.clone();
+    storage.store = Some(store);
+    let Err(Failure { message, .. }) = Daemon::hosting(storage, async |_| Ok(())).await else {
+        return Ok(());
+    };
+    let source = if globals.names_key { "--key-file" } else { "RESMON_KEY_FILE" };
+    let failure = Failure::failed(format!(
+        "{source} does not open the store of the daemon at {address}: {message}"
+    ))
+    .hint("that daemon has its own key, so none has to be given");
+    if globals.names_key {
+        return Err(failure);
+    }
+    failure.show(Severity::Warning);
+    Ok(())
+}
+
 /// A file that names the address of the command that hosts a stack's run.
 pub struct Signpost {
     path: PathBuf,
@@ -107,12 +164,14 @@ impl Signpost {
     }
 
     /// Connects to the command that hosts the stack's run, if one does.
-    pub async fn follow(stack: &StackName) -> Option<Connection> {
+    pub async fn follow(globals: &Globals, stack: &StackName) -> Option<Connection> {
         if crate::variable("RESMON_ADDR").is_some() {
             return None;
         }
         let endpoint = Endpoint::new(fs::read_to_string(Self::path(stack)).ok()?);
-        Some(endpoint).filter(Endpoint::is_unix)?.connect().await.ok()
+        let host = Some(endpoint).filter(Endpoint::is_unix)?.connect().await.ok()?;
+        // A stack of this name in another store is another stack.
+        has_our_store(&host, &globals.storage).await.ok()?.then_some(host)
     }
 }
 

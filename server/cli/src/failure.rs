@@ -74,11 +74,13 @@ impl Failure {
         }
     }
 
-    pub fn show(self, severity: Severity) {
+    pub fn into_diagnostic(self, severity: Severity) -> Diagnostic {
         let Self { message, hints, .. } = self;
-        let diagnostic =
-            Diagnostic { severity: severity.into(), message, hints, ..Diagnostic::default() };
-        Stream::Err.say(&words::diagnostic(&diagnostic, None));
+        Diagnostic { severity: severity.into(), message, hints, ..Diagnostic::default() }
+    }
+
+    pub fn show(self, severity: Severity) {
+        Stream::Err.say(&words::diagnostic(&self.into_diagnostic(severity), None));
     }
 }
 

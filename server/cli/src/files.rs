@@ -1,22 +1,33 @@
 //! Reading text as editors save it, and writing files whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use resmon_scratch::Draft;
-use resmon_yaml::{Document, Node};
+use resmon_yaml::{Document, Limit, MOST_BYTES, Node};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::failure::{Failure, Result};
 
 /// `None` if there is no such file.
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
+    match File::open(path).and_then(read_within_limit) {
         Ok(bytes) => Ok(Some(bytes)),
         // A dangling link is a file that has gone missing, not one that was never there.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         Err(error) => Err(Failure::unreadable(path, error)),
     }
+}
+
+/// Reads no more than a config file may hold, since the source may have no end.
+pub fn read_within_limit(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_BYTES {
+        return Err(io::Error::other(Limit::Bytes));
+    }
+    Ok(bytes)
 }
 
 /// `None` if there is no such file.
@@ -39,6 +50,20 @@ pub fn write_yaml(file: &Document, root: &Node) -> Result<()> {
         Failure::unwritable(&file.path, cause).hint("make the change in an editor")
     })?;
     write(&file.path, text.as_bytes(), Readers::Anyone)
+}
+
+/// Something that resmon has noted for itself, and can do without.
+pub fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&read(path).ok()??).ok()
+}
+
+pub fn write_note(path: &Path, note: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_vec(note).map_err(Failure::failed)?;
+    if read(path).ok().flatten().as_ref() == Some(&json) {
+        return Ok(());
+    }
+    private_folder(path.parent().unwrap_or(path))?;
+    write(path, &json, Readers::Owner)
 }
 
 /// Who may read a file. One that exists keeps its permissions, where those are narrower.

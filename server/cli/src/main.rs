@@ -10,9 +10,11 @@ mod daemon;
 mod display;
 mod failure;
 mod files;
+mod hints;
 mod picture;
 mod project;
 mod run;
+mod slips;
 mod terminal;
 mod text;
 
@@ -33,13 +35,15 @@ fn main() -> ExitCode {
     let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
     terminal::choose_color(cli.globals.color);
     resmon_scratch::sweep_temp();
-    let exit = execute(cli).unwrap_or_else(|failure| {
-        let exit = failure.exit;
-        failure.show(Severity::Error);
-        exit
-    });
+    let exit = execute(cli).unwrap_or_else(report);
     resmon_process_group::terminal::reclaim();
     exit.into()
+}
+
+fn report(failure: Failure) -> Exit {
+    let exit = failure.exit;
+    failure.show(Severity::Error);
+    exit
 }
 
 /// Runs the command on threads with room for deeply nested values.
@@ -48,9 +52,12 @@ fn execute(cli: Cli) -> Result<Exit> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime = builder.enable_all().thread_stack_size(STACK_SIZE).build().map_err(failed)?;
     let command = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+        let hints = cli.globals.hints.clone();
         let result = runtime.block_on(commands::dispatch(cli));
+        // While the runtime still hears signals, since the write may block.
+        let exit = result.unwrap_or_else(|failure| report(hints.complete_failure(failure)));
         runtime.shutdown_background();
-        result
+        Ok(exit)
     });
     command.map_err(failed)?.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }

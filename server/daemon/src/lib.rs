@@ -8,6 +8,7 @@ mod server;
 
 pub use grpc::compat::{PLUGINS_VARIABLE, STORE_HEADER};
 pub use resmon_service::machine::largest_document;
+pub use resmon_store::name_of as store_name;
 pub use server::settings::{Settings, Storage, default_socket, home};
 pub use server::{Embedded, serve};
 

@@ -17,7 +17,7 @@ pub struct Verdict {
     pub changed: Vec<PropertyPath>,
     pub replace: Vec<PropertyPath>,
     pub order: ReplaceOrder,
-    foreseen: BTreeMap<PropertyPath, Value>,
+    pub(crate) foreseen: BTreeMap<PropertyPath, Value>,
 }
 
 impl Verdict {

@@ -79,6 +79,9 @@ fn find(journal: &Journal, resource: &str) -> Result<Urn, EditProblem> {
     let entries = || journal.entries().filter(|entry| !entry.is_join());
     let known = || entries().chain(journal.drafts()).map(|entry| &entry.urn);
     let pattern = UrnPattern::new(resource);
+    if let Some(urn) = known().find(|urn| pattern.spells_out(urn)) {
+        return Ok(urn.clone());
+    }
     let found: BTreeSet<&Urn> = known().filter(|urn| pattern.matches(urn)).collect();
     match found.first() {
         Some(&urn) if found.len() == 1 => Ok(urn.clone()),

@@ -45,5 +45,7 @@ pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting
 pub use spelling::{Dialect, SpelledStack};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
 pub use suggest::{nearest, one_typo_from};
-pub use urn::{NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, StackName, Urn, package_of};
+pub use urn::{
+    NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, STACK_OUTPUTS_TYPE, StackName, Urn, package_of,
+};
 pub use value::{Properties, ResourceRef, Value, changed_paths};

@@ -31,6 +31,11 @@ impl UrnPattern {
         self.text.contains('*')
     }
 
+    /// Whether it is this very URN, which then wins over others that a `*` in its name matches.
+    pub fn spells_out(&self, urn: &Urn) -> bool {
+        self.as_str() == urn.as_str()
+    }
+
     pub fn matches(&self, urn: &Urn) -> bool {
         if self.is_glob() {
             forms(urn).iter().any(|form| self.glob.matches(form))

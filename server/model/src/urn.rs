@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 /// The type of a Pulumi program's root component, which is left out of its children's URNs.
 pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
+/// The function that gives another stack's outputs.
+pub const STACK_OUTPUTS_TYPE: &str = "resmon:index:StackOutputs";
 /// A provider is a resource too. Its type is this, followed by its package.
 pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const URN_PREFIX: &str = "urn:pulumi:";
@@ -187,6 +189,28 @@ impl Urn {
     /// Whether this is a provider that the engine made from the stack's config.
     pub fn is_default_provider(&self) -> bool {
         self.is_provider() && (self.name() == "default" || self.name().starts_with("default_"))
+    }
+
+    /// Whether it is a look at another stack's outputs, which an SDK has named.
+    pub fn is_stack_outputs(&self) -> bool {
+        self.type_token() == STACK_OUTPUTS_TYPE
+    }
+
+    /// Its name in a sentence. One that the user never wrote gives way to a description.
+    pub fn title(&self) -> String {
+        if self.is_default_provider() {
+            format!("the default {} provider", self.package())
+        } else if self.is_stack_outputs() {
+            "the referenced stack".into()
+        } else {
+            self.name().into()
+        }
+    }
+
+    /// As one word for a shell. A character that cannot be shown, and so not pasted, becomes the
+    /// wildcard of a [`UrnPattern`].
+    pub fn quoted(&self) -> String {
+        format!("'{}'", self.as_str().replace(crate::is_active, "*").replace('\'', r"'\''"))
     }
 
     /// Whether its package is a Pulumi plugin's, and neither Terraform's nor built in.

@@ -19,7 +19,7 @@ pub enum Label {
 impl Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Resource(urn) => urn.name(),
+            Self::Resource(urn) => return f.write_str(&urn.title()),
             Self::DeleteOf(urn) => return write!(f, "the delete of {}", urn.name()),
             Self::Await => "an await",
             Self::StackOutput => "a stack output",
@@ -133,9 +133,9 @@ impl Display for ExprFault {
             }
             Self::Beyond(excess) => write!(f, "makes the inputs {excess}"),
             Self::NoSuchPath { resource, path, depth, found } => {
-                let name = resource.name();
+                let name = resource.title();
                 let reached = match depth {
-                    0 => name.to_owned(),
+                    0 => name.clone(),
                     _ => format!("`{}`", PropertyPath(path.0[..*depth].to_vec())),
                 };
                 write!(f, "reads `{path}` of {name}, which does not exist: {reached} {found}")
@@ -321,7 +321,12 @@ impl Exemption {
     pub(crate) fn of(self, urn: &Urn) -> String {
         let mark = state_command("pend-delete", urn, "");
         match self {
-            Self::Protected => format!("{urn} is protected (see `resmon state unprotect`)"),
+            Self::Protected => {
+                format!(
+                    "{urn} is protected (if it may go, run {})",
+                    state_command("unprotect", urn, "")
+                )
+            }
             Self::Retained => format!("{urn} is retained"),
             Self::CreatesFirst => format!("{urn} has `delete_before_replace` turned off"),
             Self::LeftOut => format!("{urn} is left out of this run"),
@@ -349,7 +354,7 @@ pub enum BadReply {
 /// Why a plan file is refused before any run starts.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum BadPlan {
-    #[error("this is not a resmon plan ({0}): make one with `resmon preview --save-plan`")]
+    #[error("this is not a resmon plan ({0}): make one with `resmon preview --save-plan FILE`")]
     Unreadable(String),
     #[error("the plan has format {found}, but this resmon reads {known}: upgrade resmon")]
     TooNew { found: u32, known: u32 },

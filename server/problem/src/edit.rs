@@ -2,7 +2,7 @@
 
 use resmon_model::Urn;
 
-use crate::text::{either, first_of, list, optional, state_command};
+use crate::text::{first_of, list, optional, state_command};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum EditProblem {
@@ -36,11 +36,7 @@ pub enum EditProblem {
         "the stack still has resources: {}. {}, or pass --force to forget them and leave their \
          objects",
         first_of(5, .urns.iter().map(Urn::address)),
-        either(
-            .all_in_doubt,
-            "Their creates are in doubt: settle them with `resmon state adopt` or `state delete`",
-            "Delete them with `resmon destroy`",
-        )
+        way_to_empty(.urns, *.all_in_doubt)
     )]
     StackNotEmpty { urns: Vec<Urn>, all_in_doubt: bool },
     #[error(
@@ -49,4 +45,15 @@ pub enum EditProblem {
         first_of(5, .0.iter().map(Urn::address))
     )]
     WouldForget(Vec<Urn>),
+}
+
+fn way_to_empty(urns: &[Urn], all_in_doubt: bool) -> String {
+    match urns.first() {
+        Some(first) if all_in_doubt => format!(
+            "Their creates are in doubt: settle each, as with {} or {}",
+            state_command("adopt", first, "ID"),
+            state_command("delete", first, "")
+        ),
+        _ => "Delete them with `resmon destroy`".into(),
+    }
 }

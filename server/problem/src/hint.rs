@@ -5,7 +5,7 @@ use std::fmt;
 use resmon_model::Urn;
 
 use crate::source::Source;
-use crate::text::{list, state_command};
+use crate::text::{command, list, state_command};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hint {
@@ -22,7 +22,7 @@ pub enum Hint {
     UserIsLeavingToo,
     /// With the old half of the provider.
     InOldPlace(Urn),
-    DeleteHolderFirst,
+    DeleteHolderFirst(Urn),
     UpFirst,
     // What a failed call has left.
     MayHaveLanded,
@@ -79,9 +79,10 @@ impl fmt::Display for Hint {
                 "it is in the old place; if that is gone for good, forget what it held with {}",
                 state_command("delete", provider, "--replaced")
             ),
-            Self::DeleteHolderFirst => {
-                "if its other inputs are out of date, delete it first with `resmon destroy --target`"
-            }
+            Self::DeleteHolderFirst(holder) => &format!(
+                "if its other inputs are out of date, delete it first with {}",
+                command("destroy --target", holder, "")
+            ),
             Self::UpFirst => "or run `resmon up` first, to mend them",
             Self::MayHaveLanded => {
                 "the change may or may not have been made; the next run finds out"

@@ -24,11 +24,18 @@ pub(crate) fn code_list<T: Display>(items: impl IntoIterator<Item = T>) -> Strin
 
 /// A `resmon state` command about a resource, safe to paste into a shell.
 pub(crate) fn state_command(verb: &str, urn: &Urn, rest: &str) -> String {
-    let quoted = urn.as_str().replace('\'', r"'\''");
-    let stack =
-        if urn.stack() == "dev" { String::new() } else { format!(" --stack {}", urn.stack()) };
+    command(&format!("state {verb}"), urn, rest)
+}
+
+/// The same for any command. The `resmon` command adds the other flags that it was started with.
+pub(crate) fn command(start: &str, urn: &Urn, rest: &str) -> String {
+    let stack = match urn.stack() {
+        "dev" => String::new(),
+        name if name.starts_with('-') => format!(" --stack={name}"),
+        name => format!(" --stack {name}"),
+    };
     let space = if rest.is_empty() { "" } else { " " };
-    format!("`resmon state {verb} '{quoted}'{space}{rest}{stack}`")
+    format!("`resmon {start} {}{space}{rest}{stack}`", urn.quoted())
 }
 
 /// `value` between two texts, or nothing.

@@ -10,7 +10,7 @@ use crate::text::{code_list, list, state_command};
 const LOOK_AGAIN: &str = "run again, to see what the program does now";
 const PAST_LIMIT: &str =
     "keep large data in a file and pass its path, or start a daemon with that flag set higher";
-const NEW_PLAN: &str = "make a new one with `resmon preview --save-plan`";
+const NEW_PLAN: &str = "make a new one with `resmon preview --save-plan FILE`";
 const TARGET_DEPENDENTS: &str = "target that too, or add --target-dependents";
 
 macro_rules! hints {
@@ -102,9 +102,10 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
             ]
         }
         NothingToAdopt(_) => hints![
-            "`resmon state pending` lists those that are; `resmon import` takes in any other object"
+            "`resmon state pending` lists those that are",
+            "`resmon import TYPE NAME ID` takes in any other object",
         ],
-        AdoptionWithoutProvider => hints!["use `resmon import` instead"],
+        AdoptionWithoutProvider => hints!["use `resmon import TYPE NAME ID` instead"],
 
         // Replacements.
         ReplacesProtected(_) => hints!["undo the change, or turn `protect` off"],

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use resmon_model::call::{Create, Delete, Diff, Import, Made, ProviderError, Update};
-use resmon_model::{Object, Properties};
+use resmon_model::{Object, Properties, Urn};
 use resmon_provider::Result;
 
 use crate::paths::{self, absolute_path, cannot, inspect, location};
@@ -63,9 +63,9 @@ impl Resource for Directory {
                 return Ok(());
             }
             if flag(&request.prior.inputs, "recursive_delete") {
-                remove_tree(&path, &project)?;
+                remove_tree(&path, &project, &request.urn)?;
             } else {
-                remove_empty(&path)?;
+                remove_empty(&path, &request.urn)?;
             }
             paths::sync_parent(&path);
             Ok(())
@@ -104,25 +104,27 @@ fn ensure(path: &Path, inputs: &Properties) -> Result<()> {
     mode.map_or(Ok(()), |mode| paths::set_mode(path, mode))
 }
 
-fn remove_empty(path: &Path) -> Result<()> {
+fn remove_empty(path: &Path, urn: &Urn) -> Result<()> {
     resmon_scratch::sweep(path);
     match fs::remove_dir(path) {
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
             Err(ProviderError::new(format!(
                 "{} is not empty, so it was kept. Empty it, deploy it with `recursive_delete: \
-                 true` first, or forget it with `resmon state delete`",
-                path.display()
+                 true` first, or forget it with `resmon state delete {}`",
+                path.display(),
+                urn.quoted()
             )))
         }
         removed => removed.map_err(cannot("delete", path)),
     }
 }
 
-fn remove_tree(path: &Path, project: &Path) -> Result<()> {
+fn remove_tree(path: &Path, project: &Path, urn: &Urn) -> Result<()> {
     if project.canonicalize().as_deref().unwrap_or(project).starts_with(path) {
         return Err(ProviderError::new(format!(
-            "{} holds the project itself, so it was kept. Forget it with `resmon state delete`",
-            path.display()
+            "{} holds the project itself, so it was kept. Forget it with `resmon state delete {}`",
+            path.display(),
+            urn.quoted()
         )));
     }
     fs::remove_dir_all(path).map_err(cannot("delete", path))

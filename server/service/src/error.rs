@@ -72,8 +72,7 @@ impl From<StoreError> for Error {
             StoreError::NoStack(_) => ErrorKind::NotFound,
             StoreError::StackExists(_) => ErrorKind::AlreadyExists,
             StoreError::Locked { .. } => {
-                let way_out = "Wait for it to end, or stop it with `resmon cancel`";
-                return Self::new(ErrorKind::Busy, format!("{error}. {way_out}"));
+                return Self::new(ErrorKind::Busy, format!("{error}. Wait for it to end"));
             }
             StoreError::LeaseLost(_) | StoreError::Displaced { .. } => ErrorKind::Busy,
             StoreError::Key(_) | StoreError::TooNew { .. } | StoreError::NewerRecord(_) => {

@@ -85,7 +85,7 @@ pub async fn load_valid(lease: &dyn Lease, stack: &StackName) -> Result<State> {
         None => Ok(state),
         Some(problems) => Err(Error::refused(format!(
             "the state of {stack} is not valid, so nothing was changed: {problems}. \
-             Restore it from a backup, or with `resmon stack import`"
+             Restore it from a backup, or with `resmon stack import --file FILE`"
         ))),
     }
 }

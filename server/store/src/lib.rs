@@ -7,6 +7,7 @@ mod api;
 mod backend;
 mod files;
 mod location;
+mod name;
 mod rules;
 mod system;
 mod version;
@@ -14,6 +15,7 @@ mod version;
 use std::sync::Arc;
 
 pub use api::{Lease, MergeLate, RunRecord, StackSummary, Store, StoreError};
+pub use name::name_of;
 pub use rules::KeySource;
 
 use self::backend::postgres::Postgres;

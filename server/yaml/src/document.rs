@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 use resmon_model::NotText;
 
-use crate::{Error, Field, Node, Result, edit, parse};
+use crate::{Error, Field, Limit, MOST_BYTES, Node, Result, edit, parse};
 
 pub struct Document {
     pub path: PathBuf,
@@ -16,15 +16,23 @@ pub struct Document {
     crlf: bool,
 }
 
-/// An edit that cannot be made alone, as that of a value which an alias repeats.
+/// Why an edit is refused.
 #[derive(Debug, thiserror::Error)]
-#[error("this change would alter other values too")]
-pub struct Entangled;
+pub enum Unwritable {
+    /// As for a value that an alias repeats.
+    #[error("this change would alter other values too")]
+    Entangled,
+    #[error("it could not be read back: {0}")]
+    Unreadable(String),
+}
 
 impl Document {
     /// `path` is for messages.
     pub fn parse(path: &Path, content: impl AsRef<[u8]>) -> Result<Self> {
         let bytes = content.as_ref();
+        if bytes.len() > MOST_BYTES {
+            return Err(Error::unreadable(path, Limit::Bytes));
+        }
         // Not `decode_file`, since YAML allows any number of marks before a document.
         let raw = resmon_model::decode(bytes).map_err(|cause| Error::unreadable(path, cause))?;
         if raw.contains('\0') {
@@ -44,13 +52,16 @@ impl Document {
     }
 
     /// The text that says `root`, with only those lines changed that must change.
-    pub fn edited(&self, root: &Node) -> Result<String, Entangled> {
+    pub fn edited(&self, root: &Node) -> Result<String, Unwritable> {
+        let text = edit::rewrite(&self.text, &self.root, root).ok_or(Unwritable::Entangled)?;
+        let mark = if self.marked { "\u{feff}" } else { "" };
+        let saved = mark.to_owned() + &text.replace('\n', if self.crlf { "\r\n" } else { "\n" });
+        if saved.len() > MOST_BYTES {
+            return Err(Unwritable::Unreadable(Limit::Bytes.to_string()));
+        }
         // Reading the result back catches what a splice cannot see, such as an alias of a changed value.
-        let text = edit::rewrite(&self.text, &self.root, root)
-            .filter(|text| parse::parse(text).is_ok_and(|read| read == *root))
-            .ok_or(Entangled)?;
-        let text = if self.crlf { text.replace('\n', "\r\n") } else { text };
-        Ok(if self.marked { format!("\u{feff}{text}") } else { text })
+        let read = parse::parse(&text).map_err(|(_, problem)| Unwritable::Unreadable(problem))?;
+        if read == *root { Ok(saved) } else { Err(Unwritable::Entangled) }
     }
 
     pub fn top(&self) -> Field<'_> {

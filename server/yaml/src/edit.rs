@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use resmon_model::inert_json;
 
-use crate::node::{Data, Entry, Node, Scalar};
+use crate::node::{Data, Entry, Node, Scalar, by_key};
 
 /// `None` if the changes overlap, which only aliases can cause.
 pub fn rewrite(text: &str, old: &Node, new: &Node) -> Option<String> {
@@ -52,12 +52,13 @@ impl Editor<'_> {
     fn change_members(&mut self, old: &Node, new: &Node) -> bool {
         match (&old.data, &new.data) {
             (Data::Map(olds), Data::Map(news)) if !news.is_empty() => {
+                let kept = by_key(news);
                 let stuck = |entry: &Entry| {
-                    new.get(&entry.key).is_none() && !self.starts_line(entry.place.start)
+                    !kept.contains_key(&*entry.key) && !self.starts_line(entry.place.start)
                 };
                 let possible = !olds.iter().any(stuck);
                 if possible {
-                    self.change_entries(old, olds, new, news);
+                    self.change_entries(old, olds, news);
                 }
                 possible
             }
@@ -68,15 +69,16 @@ impl Editor<'_> {
         }
     }
 
-    fn change_entries(&mut self, old: &Node, olds: &[Entry], new: &Node, news: &[Entry]) {
+    fn change_entries(&mut self, old: &Node, olds: &[Entry], news: &[Entry]) {
+        let (before, after) = (by_key(olds), by_key(news));
         for entry in olds {
-            match new.get(&entry.key) {
+            match after.get(&*entry.key) {
                 Some(value) => self.change(&entry.value, value, Some(entry)),
                 None => self.remove_lines(entry.place.start, entry.value.place.end),
             }
         }
         let column = self.column(olds.first().map_or(old.place.start, |first| first.place.start));
-        for entry in news.iter().filter(|entry| old.get(&entry.key).is_none()) {
+        for entry in news.iter().filter(|entry| !before.contains_key(&*entry.key)) {
             self.append(old, block_entry(entry, column));
         }
     }

@@ -5,12 +5,14 @@ mod document;
 mod edit;
 mod error;
 mod field;
+mod limits;
 mod node;
 mod parse;
 #[cfg(test)]
 mod tests;
 
-pub use document::{Document, Entangled};
+pub use document::{Document, Unwritable};
 pub use error::{Error, Result};
 pub use field::Field;
+pub use limits::{DEEPEST, Limit, MOST_BYTES};
 pub use node::{Data, Entry, Node, Scalar};

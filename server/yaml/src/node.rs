@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::fmt::Write;
 
 /// Where something stands in its file. The default is for a node that no file holds yet.
@@ -135,6 +136,10 @@ impl Node {
     }
 }
 
+pub(crate) fn by_key(entries: &[Entry]) -> HashMap<&str, &Node> {
+    entries.iter().map(|entry| (entry.key.as_str(), &entry.value)).collect()
+}
+
 fn json_string(text: &str) -> String {
     let mut json = String::new();
     for c in serde_json::Value::from(text).to_string().chars() {
@@ -156,8 +161,7 @@ impl PartialEq for Node {
             }
             (Data::List(ours), Data::List(theirs)) => ours == theirs,
             (Data::Map(ours), Data::Map(theirs)) => {
-                ours.len() == theirs.len()
-                    && ours.iter().all(|entry| other.get(&entry.key) == Some(&entry.value))
+                ours.len() == theirs.len() && by_key(ours) == by_key(theirs)
             }
             _ => false,
         }

@@ -4,18 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
 
+use crate::limits::{DEEPEST, Limit, MOST_COPIED, MOST_NODES};
 use crate::node::{Data, Entry, Node, Place, Scalar};
-
-const DEEPEST: usize = 64;
-/// Aliases of aliases can make a few lines stand for billions of values.
-const MOST_NODES: usize = 200_000;
 
 /// A line, and what is wrong there.
 type Problem = (usize, String);
 
 pub fn parse(text: &str) -> Result<Node, Problem> {
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), nodes: 0 };
+    let mut reader = Reader { text, parser, anchors: HashMap::new(), nodes: 0, copied: 0 };
     let mut root = Node::null();
     loop {
         let (event, span) = reader.next()?;
@@ -34,9 +31,44 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    /// With how many nodes each stands for.
-    anchors: HashMap<usize, (Node, usize)>,
+    anchors: HashMap<usize, (Node, Size)>,
     nodes: usize,
+    /// Bytes that anchors and aliases have taken.
+    copied: usize,
+}
+
+/// What a copy of a node costs.
+#[derive(Clone, Copy)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+    /// How many collections its deepest member is inside.
+    height: usize,
+}
+
+impl Size {
+    fn of(node: &Node) -> Self {
+        let mut size = Self { nodes: 1, bytes: size_of::<Node>(), height: 0 };
+        match &node.data {
+            Data::Scalar(_, text) => size.bytes += text.len(),
+            Data::List(items) => items.iter().for_each(|item| size.add(item)),
+            Data::Map(entries) => {
+                for Entry { key, value, .. } in entries {
+                    size.add(value);
+                    size.nodes += 1;
+                    size.bytes += key.len();
+                }
+            }
+        }
+        size
+    }
+
+    fn add(&mut self, member: &Node) {
+        let member = Self::of(member);
+        self.nodes += member.nodes;
+        self.bytes += member.bytes;
+        self.height = self.height.max(member.height + 1);
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -59,11 +91,9 @@ impl<'a> Reader<'a> {
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Problem> {
         let mut place = self.place(span);
-        if depth > DEEPEST || self.nodes > MOST_NODES {
-            return Err((place.line, "the file is too large or too deeply nested".into()));
-        }
-        let (anchor, before) = (event.anchor_id(), self.nodes);
         self.nodes += 1;
+        self.check(place, depth)?;
+        let anchor = event.anchor_id();
         let data = match event {
             Event::Scalar { value, style, tag, .. } => {
                 if tag.as_ref().is_some_and(|tag| !tag.is_yaml_core_schema()) {
@@ -84,15 +114,33 @@ impl<'a> Reader<'a> {
             other => {
                 let target = other.alias_id().and_then(|id| self.anchors.get(&id));
                 let (node, size) = target.ok_or((place.line, "an alias holds itself".into()))?;
-                self.nodes += size;
+                self.nodes += size.nodes - 1;
+                self.copied += size.bytes;
+                self.check(place, depth + size.height)?;
                 node.data.clone()
             }
         };
         let node = Node { data, place };
         if let Some(anchor) = anchor {
-            self.anchors.insert(anchor, (node.clone(), self.nodes - before));
+            let size = Size::of(&node);
+            self.copied += size.bytes;
+            self.check(place, depth)?;
+            self.anchors.insert(anchor, (node.clone(), size));
         }
         Ok(node)
+    }
+
+    fn check(&self, place: Place, depth: usize) -> Result<(), Problem> {
+        let limit = if depth > DEEPEST {
+            Limit::Depth
+        } else if self.nodes > MOST_NODES {
+            Limit::Nodes
+        } else if self.copied > MOST_COPIED {
+            Limit::Copies
+        } else {
+            return Ok(());
+        };
+        Err((place.line, limit.to_string()))
     }
 
     /// Reads to the end of a collection, and makes its place reach that far.

@@ -65,6 +65,18 @@ fn a_file_cannot_fill_the_memory_or_the_stack() {
     let laughs = "k0: &k0 x\n".to_owned() + &(1..30).map(level).collect::<String>();
     assert!(refusal(&laughs).contains("too large"));
     assert!(refusal(&"- ".repeat(200)).contains("too deeply"));
+    let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 16), "*a,".repeat(1000));
+    assert!(refusal(&long).ends_with("the limit is 32 MiB"));
+    let (open, close) = ("[".repeat(40), "]".repeat(40));
+    let tower = format!("a: &a {open}{close}\nb: {open}*a{close}\n");
+    assert!(refusal(&tower).ends_with("the limit is 64 levels"));
+}
+
+#[test]
+fn an_edit_that_could_not_be_read_back_is_refused() {
+    let deep = (0..70).fold(Node::null(), |inner, _| Node::map_of("a", inner));
+    assert!(document("").edited(&deep).unwrap_err().to_string().contains("64 levels"));
+    assert!(document("").edited(&Node::map_of(&"k".repeat(2000), Node::null())).is_err());
 }
 
 #[test]

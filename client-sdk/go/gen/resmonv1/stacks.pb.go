@@ -134,7 +134,9 @@ func (*GetStoreRequest) Descriptor() ([]byte, []int) {
 type GetStoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The real path of its folder, or its URL. Empty over TCP, since a URL can hold a password.
-	Identity      string `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	Identity string `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The same with no user or password, for any client.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +174,13 @@ func (*GetStoreResponse) Descriptor() ([]byte, []int) {
 func (x *GetStoreResponse) GetIdentity() string {
 	if x != nil {
 		return x.Identity
+	}
+	return ""
+}
+
+func (x *GetStoreResponse) GetName() string {
+	if x != nil {
+		return x.Name
 	}
 	return ""
 }
@@ -2323,9 +2332,10 @@ var File_resmon_v1_stacks_proto protoreflect.FileDescriptor
 const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\n" +
 	"\x16resmon/v1/stacks.proto\x12\tresmon.v1\x1a\x15resmon/v1/event.proto\x1a\x18resmon/v1/resource.proto\x1a\x15resmon/v1/value.proto\"\x11\n" +
-	"\x0fGetStoreRequest\".\n" +
+	"\x0fGetStoreRequest\"B\n" +
 	"\x10GetStoreResponse\x12\x1a\n" +
-	"\bidentity\x18\x01 \x01(\tR\bidentity\"@\n" +
+	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"@\n" +
 	"\x12CreateStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"\x15\n" +
 	"\x13CreateStackResponse\"-\n" +

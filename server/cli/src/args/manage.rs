@@ -153,6 +153,18 @@ pub enum StackCommand {
     },
 }
 
+impl StackCommand {
+    /// The stack that is given as an argument.
+    pub fn stack(&self) -> Option<&str> {
+        match self {
+            Self::Init { name, .. } | Self::Select { name, .. } | Self::Rm { name, .. } => {
+                name.as_deref()
+            }
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Args)]
 pub struct StateArgs {
     #[command(subcommand)]

@@ -14,6 +14,8 @@ use resmon_daemon::{Settings, Storage};
 pub use manage::*;
 pub use run::*;
 
+use crate::hints::{Hints, path_text, store_text};
+
 const EXAMPLES: &str = "Examples:
   resmon preview                    Show what would change
   resmon up                         Preview, ask, and apply
@@ -54,6 +56,11 @@ pub struct Globals {
     /// Whether the command line names a store, which a daemon that is running would not use.
     #[arg(skip)]
     pub names_store: bool,
+    /// The same for a key file.
+    #[arg(skip)]
+    pub names_key: bool,
+    #[arg(skip)]
+    pub hints: Hints,
 }
 
 #[derive(Debug, Subcommand)]
@@ -125,7 +132,42 @@ impl Cli {
     pub fn read(words: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
         let matches = Self::definition().try_get_matches_from(words)?;
         let mut cli = Self::from_arg_matches(&matches)?;
-        cli.globals.names_store = matches.value_source("store") == Some(ValueSource::CommandLine);
+        let typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+        (cli.globals.names_store, cli.globals.names_key) = (typed("store"), typed("key_file"));
+        cli.globals.hints = cli.hints();
         Ok(cli)
+    }
+
+    fn hints(&self) -> Hints {
+        let Globals { cwd, stack, storage, names_store, names_key, .. } = &self.globals;
+        let (config_file, program) = match &self.command {
+            Command::Up(UpArgs { run, program, .. })
+            | Command::Preview(PreviewArgs { run, program, .. }) => {
+                (&run.config_file, &program.command[..])
+            }
+            Command::Destroy(args) | Command::Refresh(args) => {
+                (&args.run.config_file, &args.command[..])
+            }
+            Command::Import(ImportArgs { run, .. })
+            | Command::State(StateArgs { command: StateCommand::Adopt { run, .. }, .. }) => {
+                (&run.config_file, &[][..])
+            }
+            Command::Config(args) => (&args.config_file, &[][..]),
+            _ => (&None, &[][..]),
+        };
+        let argument = match &self.command {
+            Command::Stack(command) => command.stack(),
+            Command::Cancel(args) => args.name.as_deref(),
+            _ => None,
+        };
+        let folder = cwd.as_ref().and_then(|folder| std::path::absolute(folder).ok());
+        Hints {
+            folder: folder.as_deref().map(path_text),
+            stack: argument.or(stack.as_deref()).map(String::from),
+            store: storage.store.as_deref().filter(|_| *names_store).map(store_text),
+            key_file: storage.key_file.as_deref().filter(|_| *names_key).map(path_text),
+            config_file: config_file.as_deref().map(path_text),
+            program: program.into(),
+        }
     }
 }

@@ -115,7 +115,7 @@ pub struct Consent {
 /// For the commands that compare the stack with the program.
 #[derive(Debug, Args)]
 pub struct ProgramArgs {
-    /// Make the stack if it does not exist, even where Pulumi manages one of its name
+    /// Make the stack if it does not exist, even if that builds a second copy of one elsewhere
     #[arg(long)]
     pub create: bool,
     /// Delete what the program dropped before any create, or only when a create meets a conflict

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use resmon_model::MASK;
+use resmon_proto::v1::Severity;
 use serde_json::{Value, json};
 
 use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs};
 use crate::config::{Key, Secrecy, Secrets, Setting, StackConfig};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::{terminal, text};
+use crate::{files, terminal, text};
 
 pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
     let context = Context::new(globals, None).await?;
@@ -47,7 +48,12 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
                 _ => Secrecy::AsBefore,
             };
             let (key, value) = (key(wanted)?, value.map_or_else(|| read_value(&context), Ok)?);
-            change(&|config| config.set(&key, &value, secrecy))
+            let warning = context.config(Some(&path))?.misspelt(&key)?;
+            change(&|config| config.set(&key, &value, secrecy))?;
+            if let Some(warning) = warning {
+                warning.show(Severity::Warning);
+            }
+            Ok(())
         }
         Some(ConfigCommand::Rm(wanted)) => {
             let key = key(wanted)?;
@@ -87,8 +93,9 @@ fn read_value(context: &Context) -> Result<String> {
         let typed = context.interactive.then(|| terminal::ask_secretly("Value (not shown):"));
         return typed.flatten().ok_or_else(missing);
     }
-    let (source, mut bytes) = (Path::new("standard input"), Vec::new());
-    io::stdin().read_to_end(&mut bytes).map_err(|error| Failure::unreadable(source, error))?;
+    let source = Path::new("standard input");
+    let bytes = files::read_within_limit(io::stdin());
+    let bytes = bytes.map_err(|error| Failure::unreadable(source, error))?;
     let text = resmon_model::decode(&bytes).map_err(|cause| Failure::unreadable(source, cause))?;
     // Nothing at all is what a command that failed earlier in a pipeline leaves.
     if text.is_empty() {

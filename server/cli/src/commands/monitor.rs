@@ -31,7 +31,7 @@ async fn with_host<T>(
     context: &Context,
     work: impl AsyncFnOnce(&Connection) -> Result<T>,
 ) -> Result<T> {
-    match Signpost::follow(&context.stack).await {
+    match Signpost::follow(globals, &context.stack).await {
         Some(connection) => work(&connection).await,
         None => Daemon::with(globals, async |daemon| work(&daemon.connection).await).await,
     }
@@ -50,7 +50,7 @@ pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
     let live = args.run.is_none();
     let request = WatchRequest { stack: context.wire_name(), run_id: args.run.unwrap_or_default() };
     let (format, detail) = (args.view.format(), args.view.detail());
-    let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
+    let mut display = Display::new(&context.stack, format, detail, globals);
     let outcome = with_host(globals, &context, async |host| {
         let events = host.stacks().watch(request).await?.into_inner();
         if live {

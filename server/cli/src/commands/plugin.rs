@@ -24,7 +24,7 @@ async fn install(words: &[String], url: Option<String>, checksum: Option<String>
     let words = words.strip_prefix(&["resource".to_owned()]).unwrap_or(words);
     let ([source] | [source, _]) = words else {
         return Err(Failure::invalid("give a provider's name, and a version if you want one")
-            .hint("for example: resmon plugin install tf-aws 6.2.0"));
+            .hint("for example: `resmon plugin install tf-aws 6.2.0`"));
     };
     let request = Request { source: source.clone(), version: words.get(1).cloned(), url, checksum };
     let installed = if source.starts_with("tf-") || source.contains('/') {

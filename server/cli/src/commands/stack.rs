@@ -13,24 +13,20 @@ use crate::args::{Globals, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
 use crate::display::value::Json;
-
 use crate::failure::{Failure, Result};
 use crate::project::guard::Pulumi;
-use crate::{terminal, text};
+use crate::slips::{Ownership, Whereabouts};
+use crate::{compat, terminal, text};
 
 pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     use StackCommand::*;
 
-    let name = match &command {
-        Init { name, .. } | Select { name, .. } | Rm { name, .. } => name.as_deref(),
-        _ => None,
-    };
-    let mut context = Context::new(globals, name).await?;
+    let mut context = Context::new(globals, command.stack()).await?;
     Daemon::with(globals, async |daemon| {
         let context = &mut context;
         match command {
-            Init { no_select, .. } => init(context, daemon, !no_select).await,
-            Select { create, .. } => select(context, daemon, create).await,
+            Init { no_select, .. } => init(globals, context, daemon, !no_select, true).await,
+            Select { create, .. } => select(globals, context, daemon, create).await,
             Ls { all, format } => list(context, daemon, all, format.json).await,
             Output { name, show_secrets, format } => {
                 output(context, daemon, name, show_secrets, format.json).await
@@ -39,9 +35,9 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
                 transfer::export(context, daemon, file, show_secrets).await
             }
             Import { file, create, force } => {
-                transfer::import(context, daemon, file, create, force).await
+                transfer::import(globals, context, daemon, file, create, force).await
             }
-            Rm { force, yes, .. } => remove(context, daemon, force, yes).await,
+            Rm { force, yes, .. } => remove(globals, context, daemon, force, yes).await,
             History { limit, format } => {
                 let request = ListHistoryRequest { stack: context.wire_name(), limit };
                 let runs =
@@ -56,20 +52,42 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     .await
 }
 
-async fn init(context: &mut Context, daemon: &Daemon, select: bool) -> Result<()> {
+/// `asked` tells `stack init`, which is leave to build a second copy, from a script's `--create`.
+async fn init(
+    globals: &Globals,
+    context: &mut Context,
+    daemon: &Daemon,
+    select: bool,
+    asked: bool,
+) -> Result<()> {
     let evidence = Pulumi::from_env().manages(&context.project, &context.stack);
-    // An empty stack that the guard refuses must not also be one that `init` refuses.
     let stacks = context.stacks(daemon).await?;
-    if evidence.is_none() || context.find(&stacks).is_none() || !context.is_blank(&stacks) {
+    let (exists, blank) = (context.find(&stacks).is_some(), context.is_blank(&stacks));
+    let store = compat::store_name(&daemon.connection).await?;
+    let mut whereabouts = Whereabouts::new(context, &globals.storage, &store);
+    let copy = whereabouts.look(daemon, exists).await?;
+    // An empty stack that a guard refuses must not also be one that `init` refuses.
+    let is_guarded = copy.is_some() || (evidence.is_some() && blank);
+    if !exists || !is_guarded {
         let request = CreateStackRequest { stack: context.wire_name() };
         daemon.connection.stacks().create_stack(request).await?;
     }
     terminal::note(format!("Made the stack {}.", context.stack));
+    let warn = |warning| globals.hints.complete_failure(warning).show(Severity::Warning);
+    if let Some(copy) = copy {
+        warn(copy.description);
+        if asked {
+            whereabouts.waive();
+        }
+    }
     if let Some(evidence) = evidence {
-        evidence.describe(&context.stack).show(Severity::Warning);
+        warn(evidence.describe(&context.stack));
         if context.owns_stack() {
             context.workspace.started_afresh.insert(context.stack.stack().into());
         }
+    }
+    if context.owns_stack() {
+        Ownership::new(context, &store, blank, false).claim(context)?;
     }
     if select && context.owns_stack() {
         context.workspace.selected = Some(context.stack.stack().into());
@@ -77,18 +95,27 @@ async fn init(context: &mut Context, daemon: &Daemon, select: bool) -> Result<()
     context.workspace.save()
 }
 
-async fn select(context: &mut Context, daemon: &Daemon, create: bool) -> Result<()> {
+async fn select(
+    globals: &Globals,
+    context: &mut Context,
+    daemon: &Daemon,
+    create: bool,
+) -> Result<()> {
     if !context.owns_stack() {
         let (stack, project) = (&context.stack, &context.project.name);
         return Err(Failure::invalid(format!("{stack} is not a stack of `{project}`")));
     }
     let stacks = context.stacks(daemon).await?;
     match context.find(&stacks) {
-        None if create => return init(context, daemon, true).await,
+        None if create => return init(globals, context, daemon, true, false).await,
         None if context.stack.stack() != DEFAULT_STACK => {
             return Err(context.no_such_stack(&stacks));
         }
         _ => context.workspace.selected = Some(context.stack.stack().into()),
+    }
+    if context.project.file.is_none() {
+        let store = compat::store_name(&daemon.connection).await?;
+        Ownership::new(context, &store, context.is_blank(&stacks), false).claim(context)?;
     }
     context.workspace.save()?;
     terminal::note(format!("Selected the stack {}.", context.stack));
@@ -158,8 +185,16 @@ async fn output(
     }
 }
 
-async fn remove(context: &mut Context, daemon: &Daemon, force: bool, yes: bool) -> Result<()> {
-    context.check_folder_owns(&context.stacks(daemon).await?)?;
+async fn remove(
+    globals: &Globals,
+    context: &mut Context,
+    daemon: &Daemon,
+    force: bool,
+    yes: bool,
+) -> Result<()> {
+    let store = compat::store_name(&daemon.connection).await?;
+    let blank = context.is_blank(&context.stacks(daemon).await?);
+    Ownership::new(context, &store, blank, false).check_destroy(context)?;
     if !yes && !context.interactive {
         return Err(Failure::invalid(
             "this needs confirmation, and there is no terminal to ask on",
@@ -171,6 +206,7 @@ async fn remove(context: &mut Context, daemon: &Daemon, force: bool, yes: bool) 
     }
     let request = RemoveStackRequest { stack: context.wire_name(), force };
     daemon.connection.stacks().remove_stack(request).await?;
+    Whereabouts::new(context, &globals.storage, &store).settle(daemon).await;
     terminal::note(format!("Removed the stack {}.", context.stack));
     if !context.owns_stack() || !context.workspace.is_known() {
         return Ok(());

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use resmon_proto::v1::{ExportStackRequest, ImportStackRequest};
 
+use crate::args::Globals;
 use crate::config::passphrase;
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Readers};
-use crate::{terminal, text};
+use crate::slips::{Ownership, Whereabouts};
+use crate::{compat, terminal, text};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -43,6 +45,7 @@ pub async fn export(
 }
 
 pub async fn import(
+    globals: &Globals,
     context: &Context,
     daemon: &Daemon,
     file: Option<PathBuf>,
@@ -50,6 +53,7 @@ pub async fn import(
     force: bool,
 ) -> Result<()> {
     let deployment = read(file.as_deref())?;
+    let blank = context.is_blank(&context.stacks(daemon).await?);
     let first = ImportStackRequest {
         stack: context.wire_name(),
         create,
@@ -68,11 +72,13 @@ pub async fn import(
     })?;
     let count = text::counted(response.into_inner().entries as usize, "resource");
     terminal::note(format!("Imported {count} into {}.", context.stack));
-    if context.project.file.is_none() && context.owns_stack() {
-        context.workspace.save()
-    } else {
-        Ok(())
+    let store = compat::store_name(&daemon.connection).await?;
+    Whereabouts::new(context, &globals.storage, &store).settle(daemon).await;
+    if !context.owns_stack() {
+        return Ok(());
     }
+    Ownership::new(context, &store, blank, false).claim(context)?;
+    if context.project.file.is_none() { context.workspace.save() } else { Ok(()) }
 }
 
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {

@@ -1,9 +1,11 @@
 //! Setting and removing values.
 
-use resmon_model::{PropertyPath, Segment};
-use resmon_yaml::{Data, Node, Scalar};
+use std::collections::HashSet;
 
-use super::{SALT, StackConfig, ciphertext, full_key};
+use resmon_model::{PropertyPath, Segment};
+use resmon_yaml::{DEEPEST, Data, Limit, Node, Scalar};
+
+use super::{SALT, StackConfig, ciphertext, full_key, sealed_in};
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -12,7 +14,7 @@ pub struct Key {
     pub(super) written: String,
     /// With its namespace.
     pub(super) name: String,
-    path: Vec<Segment>,
+    pub(super) path: Vec<Segment>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,9 @@ impl Key {
         let split = text.split_once(':').filter(|(namespace, _)| !namespace.contains('['));
         let (namespace, path) = split.unwrap_or((project, text));
         match &path.parse::<PropertyPath>().map_err(Failure::invalid)?.0[..] {
+            segments if segments.len() >= DEEPEST => {
+                Err(Failure::invalid(format!("the path is too long: {}", Limit::Depth)))
+            }
             [Segment::Key(first), rest @ ..] if !rest.contains(&Segment::Any) => {
                 let name = full_key(&format!("{namespace}:{first}"), project)?;
                 Ok(Self { written: text.into(), name, path: rest.into() })
@@ -52,16 +57,25 @@ impl Key {
     }
 }
 
-/// The node at `path`, made if it is missing.
-fn reach<'a>(node: &'a mut Node, path: &[Segment]) -> Option<&'a mut Node> {
-    path.iter().try_fold(node, |node, segment| {
-        if ciphertext(node).is_some() {
-            return None;
+/// The node at `path` from a file's root, made if it is missing. The error says why there is none.
+fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut Node, String> {
+    path.iter().enumerate().try_fold(root, |node, (depth, segment)| {
+        // Values begin under `config` and their key.
+        if depth >= 2 && ciphertext(node).is_some() {
+            return Err("the path leads into a secure value".into());
         }
-        match segment {
-            Segment::Key(key) => node.entry(key),
-            Segment::Index(index) => node.item(*index),
-            Segment::Any => None,
+        let length = match &node.data {
+            Data::List(items) => Some(items.len()),
+            _ => node.is_null().then_some(0),
+        };
+        match (segment, length) {
+            (Segment::Key(key), _) => {
+                node.entry(key).ok_or(format!("what would hold `{key}` is no map"))
+            }
+            (Segment::Index(index), Some(length)) => node.item(*index).ok_or(format!(
+                "a list grows by one item at its end, so the limit for that index is {length}"
+            )),
+            _ => Err("what would hold that item is no list".into()),
         }
     })
 }
@@ -69,24 +83,23 @@ fn reach<'a>(node: &'a mut Node, path: &[Segment]) -> Option<&'a mut Node> {
 impl StackConfig<'_> {
     pub fn set(&mut self, key: &Key, value: &str, secrecy: Secrecy) -> Result<()> {
         let (mut root, path) = (self.file.root.clone(), self.path_in_file(key)?);
-        let slot = reach(&mut root, &path).ok_or_else(|| {
-            Failure::invalid(format!("cannot set `{}`: there is no such place", key.written))
-                .hint("a path goes through maps and lists only, and a list grows by one at its end")
-        })?;
+        let slot = reach(&mut root, &path)
+            .map_err(|cause| Failure::invalid(format!("cannot set `{}`: {cause}", key.written)))?;
         let declared = self.project.config.iter().any(|all| all.key == key.name && all.secret);
         let was_secret = declared || ciphertext(slot).is_some();
+        let mut added = None;
         if secrecy == Secrecy::Secret || (secrecy == Secrecy::AsBefore && was_secret) {
             self.check_supported()?;
             let cipher = self.unlock()?;
-            let sealed = Node::string(cipher.encrypt(value).map_err(Failure::failed)?);
-            *slot = Node::map_of("secure", sealed);
+            let sealed = added.insert(cipher.encrypt(value).map_err(Failure::failed)?);
+            *slot = Node::map_of("secure", Node::string(sealed.as_str()));
             if let Some(salt) = root.entry(SALT).filter(|salt| salt.is_null()) {
                 *salt = Node::string(cipher.salt());
             }
         } else {
             *slot = plain(value, !key.path.is_empty());
         }
-        files::write_yaml(&self.file, &root)
+        self.save(&root, added.as_deref())
     }
 
     pub fn remove(&mut self, key: &Key) -> Result<()> {
@@ -96,13 +109,25 @@ impl StackConfig<'_> {
         let (mut root, mut path) = (self.file.root.clone(), self.path_in_file(key)?);
         let last = path.pop();
         match (reach(&mut root, &path).map(|holder| &mut holder.data), last) {
-            (Some(Data::Map(entries)), Some(Segment::Key(last))) => {
+            (Ok(Data::Map(entries)), Some(Segment::Key(last))) => {
                 entries.retain(|entry| entry.key != last);
             }
-            (Some(Data::List(items)), Some(Segment::Index(last))) => drop(items.remove(last)),
+            (Ok(Data::List(items)), Some(Segment::Index(last))) => drop(items.remove(last)),
             _ => return Err(self.missing(key)),
         }
-        files::write_yaml(&self.file, &root)
+        self.save(&root, None)
+    }
+
+    /// `added` is the ciphertext that the change has made.
+    fn save(&self, root: &Node, added: Option<&str>) -> Result<()> {
+        let real: HashSet<_> = sealed_in(&self.file.root).into_iter().chain(added).collect();
+        if !sealed_in(root).iter().all(|text| real.contains(text)) {
+            return Err(Failure::invalid(
+                "this would leave a map whose only key is `secure`, which reads as a ciphertext",
+            )
+            .hint("give the map another key first, or set the whole value as JSON text"));
+        }
+        files::write_yaml(&self.file, root)
     }
 
     /// A key that the file already has keeps its spelling there.

@@ -5,6 +5,7 @@ mod declared;
 pub mod passphrase;
 #[cfg(test)]
 mod tests;
+pub mod typos;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,17 +13,19 @@ use std::path::Path;
 use resmon_model::{MASK, Redactor};
 use resmon_proto::v1::ConfigValue;
 use resmon_pulumi_state::{Cipher, Passphrase};
-use resmon_yaml::{Data, Document, Field, Node};
+use resmon_yaml::{Data, Document, Field, Node, Scalar};
 
 pub use change::{Key, Secrecy};
 pub use declared::Declaration;
 
 use crate::failure::{Failure, Result};
 use crate::files;
+use crate::hints::quote;
 use crate::project::Project;
 
 const SALT: &str = "encryptionsalt";
 const KEYS: [&str; 5] = ["config", SALT, "secretsprovider", "encryptedkey", "environment"];
+const SWITCH: &str = "to switch: `pulumi stack change-secrets-provider passphrase`";
 
 pub struct StackConfig<'a> {
     project: &'a Project,
@@ -103,7 +106,8 @@ impl<'a> StackConfig<'a> {
 
     fn select(&mut self, secrets: Secrets, wanted: impl Fn(&str) -> bool) -> Result<Settings> {
         self.check_supported()?;
-        let has_secure = |(key, field): (&String, &Field)| wanted(key) && is_secure(field.node);
+        let has_secure =
+            |(key, field): (&String, &Field)| wanted(key) && !sealed(field.node).is_empty();
         if secrets == Secrets::Decrypted && self.fields()?.iter().any(has_secure) {
             self.unlock()?;
         }
@@ -154,7 +158,7 @@ impl<'a> StackConfig<'a> {
             let name = provider.text()?.split(':').next().unwrap_or_default();
             return Err(provider
                 .error(format!("resmon lacks the secrets provider `{name}`: it has `passphrase`"))
-                .hint("to switch: pulumi stack change-secrets-provider passphrase")
+                .hint(SWITCH)
                 .into());
         }
         let is_empty =
@@ -162,7 +166,7 @@ impl<'a> StackConfig<'a> {
         match top.get("environment")?.filter(|field| !is_empty(field)) {
             Some(environment) => Err(environment
                 .error("resmon cannot open Pulumi ESC environments")
-                .hint("set its values with `resmon config set`, and remove `environment`")
+                .hint("set its values with `resmon config set KEY VALUE`, and remove `environment`")
                 .into()),
             None => Ok(()),
         }
@@ -179,10 +183,9 @@ impl<'a> StackConfig<'a> {
                         .hint(passphrase::HOW_TO_GIVE)
                 })?
             }
-            (None, None) if is_secure(&self.file.root) => {
+            (None, None) if !sealed_in(&self.file.root).is_empty() => {
                 let problem = format!("it has secure values but no `{SALT}`, as with Pulumi Cloud");
-                return Err(Failure::unreadable(path, problem)
-                    .hint("to switch: pulumi stack change-secrets-provider passphrase"));
+                return Err(Failure::unreadable(path, problem).hint(SWITCH));
             }
             (None, None) => {
                 let passphrase = passphrase::new(path, self.interactive)?;
@@ -203,31 +206,45 @@ impl<'a> StackConfig<'a> {
                 }
                 _ => continue,
             };
-            let flag = if *secret { "--secret" } else { "VALUE" };
-            return Err(Failure::invalid(format!(
-                "{}: `{key}` {problem}",
-                self.file.path.display()
-            ))
-            .hint(format!("resmon config set {key} {flag}")));
+            let value = if *secret { "--secret" } else { "VALUE" };
+            let mut failure =
+                Failure::invalid(format!("{}: `{key}` {problem}", self.file.path.display()))
+                    .hint(format!("`resmon config set {} {value}`", quote(key)));
+            if !settings.0.contains_key(key) {
+                failure
+                    .hints
+                    .extend(typos::set_instead(key, settings.0.keys().map(String::as_str)));
+            }
+            return Err(failure);
         }
         Ok(())
     }
 }
 
+/// The text of `{secure: TEXT}`. With a flag or a number there, as a cookie has, it is a plain map.
 fn ciphertext(node: &Node) -> Option<&str> {
-    match &node.data {
-        Data::Map(entries) if entries.len() == 1 => node.get("secure")?.text(),
-        _ => None,
+    const FLAGS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
+    let Data::Map(entries) = &node.data else { return None };
+    let Data::Scalar(Scalar::String, text) = &node.get("secure")?.data else { return None };
+    let is_flag = FLAGS.iter().any(|flag| text.eq_ignore_ascii_case(flag));
+    (entries.len() == 1 && !is_flag).then_some(text)
+}
+
+/// The ciphertexts in a value.
+fn sealed(node: &Node) -> Vec<&str> {
+    match (&node.data, ciphertext(node)) {
+        (_, Some(text)) => vec![text],
+        (Data::Scalar(..), _) => Vec::new(),
+        (Data::List(items), _) => items.iter().flat_map(sealed).collect(),
+        (Data::Map(entries), _) => entries.iter().flat_map(|entry| sealed(&entry.value)).collect(),
     }
 }
 
-fn is_secure(node: &Node) -> bool {
-    match &node.data {
-        Data::Scalar(..) => false,
-        Data::List(items) => items.iter().any(is_secure),
-        Data::Map(entries) => {
-            ciphertext(node).is_some() || entries.iter().any(|entry| is_secure(&entry.value))
-        }
+/// Those in a whole file, where `secure` can also be a config key.
+fn sealed_in(root: &Node) -> Vec<&str> {
+    match root.get("config").map(|config| &config.data) {
+        Some(Data::Map(entries)) => entries.iter().flat_map(|entry| sealed(&entry.value)).collect(),
+        _ => Vec::new(),
     }
 }
 

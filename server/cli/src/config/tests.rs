@@ -117,3 +117,21 @@ fn a_path_that_does_not_fit_changes_nothing() {
     assert!(files.config().unwrap().remove(&Key::path("list[1]", "shop").unwrap()).is_err());
     assert_eq!(files.text(), text);
 }
+
+#[test]
+fn a_flag_or_number_named_secure_is_no_ciphertext() {
+    let files = Files::new("", "config: {a: {secure: true}, b: [{secure: 1}], c: {secure: 'no'}}");
+    let expected = [r#"a={"secure":true}"#, r#"b=[{"secure":1}]"#, r#"c={"secure":"no"}"#];
+    assert_eq!(files.values().unwrap(), expected.map(|value| format!("shop:{value}")));
+    files.set("a.path", "/").unwrap();
+    Files::new("", "config: {secure: always}").set("other", "x").unwrap();
+}
+
+#[test]
+fn no_change_leaves_plain_text_that_reads_as_a_ciphertext() {
+    let text = "config: {a: {secure: auto, path: /}}";
+    let files = Files::new("", text);
+    assert!(files.set("b.secure", "auto").is_err());
+    assert!(files.config().unwrap().remove(&Key::path("a.path", "shop").unwrap()).is_err());
+    assert_eq!(files.text(), text);
+}

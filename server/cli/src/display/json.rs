@@ -7,6 +7,7 @@ use resmon_proto::v1::{Counts, Event, PropertyChange, SourcePosition, Step};
 use serde::Serialize;
 use serde_json::json;
 
+use super::Origin;
 use super::value::Json;
 use crate::terminal::Stream;
 use crate::text::inert_json;
@@ -24,6 +25,8 @@ struct Record<'a> {
 enum Body<'a> {
     Pass {
         kind: String,
+        #[serde(flatten)]
+        origin: Option<&'a Origin>,
     },
     Step {
         id: u64,
@@ -71,11 +74,11 @@ struct Change<'a> {
 }
 
 /// Empty for an event of a kind that this version does not know.
-pub fn event(event: &Event) -> String {
+pub fn event(event: &Event, origin: Option<&Origin>) -> String {
     let body = match &event.kind {
         None => return String::new(),
         Some(Kind::PassBegan(began)) => {
-            Body::Pass { kind: word(began.kind().as_str_name(), "PASS_KIND_") }
+            Body::Pass { kind: word(began.kind().as_str_name(), "PASS_KIND_"), origin }
         }
         Some(Kind::Step(found)) => step(found),
         Some(Kind::Diagnostic(diagnostic)) => Body::Diagnostic {

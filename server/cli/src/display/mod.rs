@@ -1,6 +1,7 @@
 //! Shows a run: as text for people, as JSON lines, or as Markdown.
 
 mod diff;
+mod excerpt;
 pub mod json;
 mod markdown;
 mod narrator;
@@ -17,14 +18,18 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use resmon_model::{Redactor, StackName};
-use resmon_proto::v1::Event;
+use resmon_proto::v1::event::Kind;
+use resmon_proto::v1::{Event, Severity};
+use serde::Serialize;
 
 use self::markdown::Comment;
 use self::narrator::Narrator;
 use self::screen::Screen;
+use crate::args::Globals;
 use crate::failure::{Failure, Result};
+use crate::hints::Hints;
 use crate::terminal::{self, Stream};
-use crate::text::{Line, YELLOW, now_ms};
+use crate::text::{DIM, Line, YELLOW, now_ms};
 
 /// How often [`Display::tick`] should be called.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -49,10 +54,21 @@ pub enum Detail {
     Full,
 }
 
+/// What a run works from, and on.
+#[derive(Debug, Serialize)]
+pub struct Origin {
+    pub project_file: Option<String>,
+    pub store: String,
+}
+
 pub struct Display {
     format: Format,
     detail: Detail,
     stack: String,
+    hints: Hints,
+    origin: Option<Origin>,
+    /// Warnings from before the run, which wait until it has opened.
+    early: Vec<Failure>,
     narrator: Narrator,
     comment: Comment,
     json: String,
@@ -66,17 +82,20 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(stack: &StackName, format: Format, detail: Detail, interactive: bool) -> Self {
+    pub fn new(stack: &StackName, format: Format, detail: Detail, globals: &Globals) -> Self {
         Self {
             format,
             detail,
             stack: stack.to_string(),
+            hints: globals.hints.clone(),
+            origin: None,
+            early: Vec::new(),
             narrator: Narrator::new(stack.to_string(), detail),
             comment: Comment::default(),
             json: String::new(),
             unwritten: None,
             screen: Screen::default(),
-            live: format == Format::Text && interactive && Stream::Out.is_capable(),
+            live: format == Format::Text && !globals.non_interactive && Stream::Out.is_capable(),
             paused: false,
             last_line: Instant::now(),
         }
@@ -92,10 +111,39 @@ impl Display {
         self.narrator.will_apply = true;
     }
 
-    pub fn event(&mut self, event: Event) {
+    /// Gives what [`Display::open`] is to say.
+    pub fn introduce(&mut self, origin: Origin, warnings: Vec<Failure>) {
+        (self.origin, self.early) = (Some(origin), warnings);
+    }
+
+    pub fn open(&mut self) {
+        if let Some(Origin { project_file, store }) = &self.origin
+            && self.format != Format::Json
+        {
+            let file = project_file.as_deref().unwrap_or("named after the folder, with no file");
+            let lines = [format!("Project: {file}"), format!("Store:   {store}")];
+            let stream = if self.format == Format::Text { Stream::Out } else { Stream::Err };
+            self.narrator.say(stream, lines.map(|text| Line::new(DIM, text)));
+        }
+        let warnings = std::mem::take(&mut self.early);
+        self.warn(warnings);
+    }
+
+    /// Shows this command's own warnings as it does the daemon's.
+    pub fn warn(&mut self, warnings: Vec<Failure>) {
+        for warning in warnings {
+            let kind = Some(Kind::Diagnostic(warning.into_diagnostic(Severity::Warning)));
+            self.event(Event { time_ms: now_ms(), pass: 0, kind });
+        }
+    }
+
+    pub fn event(&mut self, mut event: Event) {
         self.paused = false;
+        if let Some(Kind::Diagnostic(diagnostic)) = &mut event.kind {
+            self.hints.complete_all(&mut diagnostic.message, &mut diagnostic.hints);
+        }
         match self.format {
-            Format::Json => return self.json += &json::event(&event),
+            Format::Json => return self.json += &json::event(&event, self.origin.as_ref()),
             Format::Markdown => self.comment.event(&event, self.detail),
             Format::Text => {}
         }
@@ -103,7 +151,11 @@ impl Display {
     }
 
     pub fn program_output(&mut self, pass: u32, stream: Stream, text: &str) {
-        let text = crate::text::without_colors(text);
+        let mut text = crate::text::without_colors(text);
+        // The SDKs' advice on a missing key, in a program's traceback.
+        if text.contains("`resmon config set ") {
+            text = self.hints.complete(&text).into();
+        }
         let text = self.narrator.redactor.redact(&text);
         match self.format {
             Format::Json => self.json += &json::program_output(pass, now_ms(), stream, &text),

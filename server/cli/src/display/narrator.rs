@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::mem::take;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use prost::Message;
-use regex::{Captures, Regex};
 use resmon_model::Redactor;
 use resmon_proto::v1::event::Kind;
 use resmon_proto::v1::{
     Action, Counts, Diagnostic, Event, Outcome, PassKind, Severity, Step, StepStatus, Summary,
 };
 
+use super::excerpt::without_literals;
 use super::plan::Plan;
 use super::progress::Progress;
 use super::words::{self, DETAILS, Tense};
@@ -261,17 +260,4 @@ impl Narrator {
         };
         self.paragraph(Stream::Out, vec![line.join(result)]);
     }
-}
-
-/// Any string in a program may be a password, so a quoted line keeps only those in the URN.
-fn without_literals(code: &str, urn: &str) -> String {
-    static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(\\.|[^"\\])*"?|'(\\.|[^'\\])*'?|`[^`]*`?"#).expect("the pattern is valid")
-    });
-    let shown = |found: &Captures| {
-        let (quote, rest) = found[0].split_at(1);
-        let known = urn.contains(rest.trim_end_matches(quote));
-        if known { found[0].to_owned() } else { format!("{quote}…{quote}") }
-    };
-    LITERAL.replace_all(code, shown).into_owned()
 }

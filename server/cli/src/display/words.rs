@@ -60,7 +60,7 @@ pub fn is_root(step: &Step) -> bool {
 /// The name and type in a URN.
 pub fn name_and_type(urn: &str) -> (String, String) {
     match Urn::parse(urn) {
-        Ok(urn) => (urn.name().into(), urn.type_token().into()),
+        Ok(urn) => (urn.title(), urn.type_token().into()),
         Err(_) => (urn.into(), String::new()),
     }
 }
@@ -136,7 +136,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, code: Option<&str>) -> Vec<Line> {
     let mut lines = hanging(Line::new(style.bold(), label), &diagnostic.message);
     let field = |name: &str| Line::new(CYAN, format!("{name:>10}: "));
     if !diagnostic.urn.is_empty() {
-        lines.push(field("resource").then(&diagnostic.urn));
+        lines.push(field("resource").then(resource(&diagnostic.urn)));
     }
     if let Some(source) = diagnostic.source.as_ref().filter(|source| !source.file.is_empty()) {
         lines.push(field("at").then(position(source)));
@@ -147,6 +147,17 @@ pub fn diagnostic(diagnostic: &Diagnostic, code: Option<&str>) -> Vec<Line> {
         lines.extend(hanging(field("hint"), hint));
     }
     lines
+}
+
+/// The URN, unless it ends in a name that the user never wrote.
+fn resource(urn: &str) -> String {
+    match Urn::parse(urn) {
+        Ok(urn) if urn.is_default_provider() => {
+            format!("{}, which the config keys `{}:*` set up", urn.title(), urn.package())
+        }
+        Ok(urn) if urn.is_stack_outputs() => urn.title(),
+        _ => urn.into(),
+    }
 }
 
 /// `text` after `head`, with its further lines indented.

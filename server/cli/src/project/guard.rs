@@ -109,14 +109,14 @@ impl Evidence {
             self.0
         ))
         .hint(format!(
-            "to take it over: pulumi stack export --stack {name} --show-secrets | \
-             resmon stack import --stack {name} --create"
+            "to take it over: `pulumi stack export --stack {name} --show-secrets | \
+             resmon stack import --stack {name} --create`"
         ))
     }
 
     pub fn refusal(&self, stack: &StackName) -> Failure {
         self.describe(stack).hint(format!(
-            "to build a second copy of everything instead: resmon stack init {}, or add --create",
+            "to build a second copy of everything instead: `resmon stack init {}`, or add --create",
             stack.stack()
         ))
     }

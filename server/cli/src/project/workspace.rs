@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Project;
 use crate::failure::{Failure, Result};
-use crate::files::{self, Readers};
+use crate::files;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,8 @@ pub struct Workspace {
     pub selected: Option<String>,
     /// Stacks that the user has asked to start empty, whatever Pulumi holds.
     pub started_afresh: BTreeSet<String>,
+    /// False in a file from before each stack had its own list of owners.
+    pub lists_owners: bool,
 }
 
 impl Workspace {
@@ -27,12 +29,12 @@ impl Workspace {
         let digest = hex::encode(&Sha256::digest(project.root.as_os_str().as_bytes())[..16]);
         let path = home.join("workspaces").join(format!("{}-{digest}.json", project.name));
         let Some(text) = files::read_text(&path)? else {
-            return Ok(Self { path, ..Self::default() });
+            return Ok(Self { path, lists_owners: true, ..Self::default() });
         };
         match serde_json::from_str(&text) {
             Ok(workspace) => Ok(Self { path, ..workspace }),
             Err(problem) => Err(Failure::unreadable(&path, problem)
-                .hint("remove it, and choose a stack again with `resmon stack select`")),
+                .hint("remove it, and choose a stack again with `resmon stack select STACK`")),
         }
     }
 
@@ -42,8 +44,6 @@ impl Workspace {
     }
 
     pub fn save(&self) -> Result<()> {
-        files::private_folder(self.path.parent().unwrap_or(&self.path))?;
-        let json = serde_json::to_vec(self).map_err(Failure::failed)?;
-        files::write(&self.path, &json, Readers::Owner)
+        files::write_note(&self.path, self)
     }
 }

@@ -151,7 +151,7 @@ fn nothing_to_run(project: &Project) -> Failure {
     };
     Failure::invalid(problem)
         .hint("a resmon.yaml gives the project's `name`, and the `command` that runs its program")
-        .hint("or name the program here: resmon up -- COMMAND")
+        .hint("or name the program here: `resmon up -- COMMAND`")
 }
 
 /// The command for a program that joins the run with a ticket.

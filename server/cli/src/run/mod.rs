@@ -1,5 +1,6 @@
 //! Commands that start a run: this side launches the program and shows what the daemon reports.
 
+mod admission;
 mod launcher;
 mod program;
 mod request;
@@ -8,23 +9,23 @@ mod signals;
 
 use std::fs;
 
-use resmon_proto::v1::open::Operation;
 use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions};
 
 pub use request::Request;
 
+use self::admission::Admission;
 use self::launcher::Launcher;
 use self::session::Session;
-use self::signals::Signals;
 use crate::args::Globals;
-use crate::config::{Secrets, Settings};
-use crate::context::{Context, DEFAULT_STACK};
+use crate::config::{Key, Secrets, Settings};
+use crate::context::Context;
 use crate::daemon::Daemon;
-use crate::display::Display;
+use crate::display::{Display, Origin};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, Readers};
+use crate::hints::{flag, path_text};
 use crate::project::LocalPlugin;
-use crate::project::guard::Pulumi;
+use crate::slips::{Gate, UnusedConfig};
 use crate::{compat, terminal};
 
 pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
@@ -35,19 +36,24 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         )
         .hint("add --yes to go ahead, or --preview-only to see what it would do"));
     }
-    let settings = settings(&context, &request)?;
+    let (settings, mut warnings) = settings(&context, &request)?;
     let options = options(&context, &request)?;
     let needed = request.executes_program();
     let mut launcher = Launcher::new(&context.project, &request.command, needed).await?;
     let (format, detail) = (request.format, request.args.view.detail());
-    let mut display = Display::new(&context.stack, format, detail, !globals.non_interactive);
+    let mut display = Display::new(&context.stack, format, detail, globals);
     display.quote_from(&context.project.root, settings.redactor());
     if request.mode != Mode::Preview {
         display.expect_apply();
     }
 
     let ending = Daemon::with(globals, async |daemon| {
-        admit(&mut context, daemon, &request).await?;
+        let store = compat::store_name(&daemon.connection).await?;
+        let mut admission =
+            Admission::seek(&mut context, globals, daemon, &store, &request).await?;
+        warnings.extend(admission.warning.take());
+        let project_file = context.project.file.as_deref().map(path_text);
+        display.introduce(Origin { project_file, store }, warnings);
         if needed {
             launcher.prepare().await?;
         }
@@ -55,7 +61,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
             stack: context.wire_name(),
             create: request.create,
             operation: Some(request.operation.clone()),
-            mode: request.mode.into(),
+            mode: admission.gate.as_ref().map_or(request.mode, Gate::mode).into(),
             program: launcher.program_kind().into(),
             config: settings.to_wire(),
             options: Some(options),
@@ -65,14 +71,29 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
             plugins: context.project.plugins.iter().map(plugin).collect(),
         };
         compat::pass_plugins(&daemon.connection, &mut open).await?;
-        let (stack, signals) = (&context.stack, &mut Signals::listen()?);
-        let session =
-            Session { daemon, launcher: &launcher, stack, display: &mut display, signals };
+        let session = Session {
+            daemon,
+            launcher: &launcher,
+            stack: &context.stack,
+            display: &mut display,
+            gate: admission.gate.as_mut(),
+            unused: UnusedConfig::new(&context.project, &settings),
+        };
         let ending = session.run(open, request.show_secrets).await;
         let shown = display.finish();
-        ending.and_then(
-            |it| if it.outcome == Outcome::Succeeded { shown.map(|()| it) } else { Ok(it) },
-        )
+        admission.conclude(&context, daemon, ending.as_ref().ok().map(|it| it.outcome)).await?;
+        match ending {
+            Ok(ending) if ending.outcome == Outcome::Succeeded => shown.map(|()| ending),
+            Err(busy) if busy.exit == Exit::Busy => {
+                let mut busy = busy.hint("to wait for it, add --lock-timeout 10m");
+                if daemon.can_reach_run(globals, &context.stack).await {
+                    busy =
+                        busy.hint("`resmon watch` follows that run, and `resmon cancel` stops it");
+                }
+                Err(busy)
+            }
+            other => other,
+        }
     })
     .await?;
 
@@ -80,7 +101,10 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         && ending.outcome == Outcome::Succeeded
     {
         files::write(&path, &ending.plan, Readers::Owner)?;
-        terminal::note(format!("Saved. To apply it: resmon up --plan {}", path.display()));
+        let up = format!("`resmon up {}`", flag("--plan", &path_text(&path)));
+        // Their values may be secrets, so they are not repeated.
+        let rest = if request.args.config.is_empty() { "" } else { ", with the same --config" };
+        terminal::note(format!("Saved. To apply it: {}{rest}", globals.hints.complete(&up)));
     }
     Ok(exit_for(ending.outcome))
 }
@@ -94,22 +118,25 @@ pub fn exit_for(outcome: Outcome) -> Exit {
     }
 }
 
-fn settings(context: &Context, request: &Request) -> Result<Settings> {
+/// With warnings about keys that look misspelt.
+fn settings(context: &Context, request: &Request) -> Result<(Settings, Vec<Failure>)> {
     let file = request.args.config_file.as_deref();
     if let Some(file) = file.filter(|file| !file.exists()) {
         return Err(Failure::unreadable(file, "no such file"));
     }
     let mut config = context.config(file)?;
     let mut settings = config.settings(Secrets::Decrypted)?;
+    let mut warnings = config.misspelt_in_file()?;
     for pair in &request.args.config {
         let malformed = || Failure::invalid("--config takes KEY=VALUE");
         let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
+        warnings.extend(config.misspelt(&Key::whole(key, context.stack.project())?)?);
         settings.overlay(context.stack.project(), &context.project.config, key, value)?;
     }
     if request.executes_program() {
         config.validate(&settings)?;
     }
-    Ok(settings)
+    Ok((settings, warnings))
 }
 
 fn options(context: &Context, request: &Request) -> Result<RunOptions> {
@@ -135,29 +162,4 @@ fn options(context: &Context, request: &Request) -> Result<RunOptions> {
 fn plugin(LocalPlugin { name, path, version }: &LocalPlugin) -> ProjectPlugin {
     let (path, version) = (path.display().to_string(), version.clone().unwrap_or_default());
     ProjectPlugin { name: name.clone(), path, version }
-}
-
-/// Refuses a stack that the user is unlikely to mean.
-async fn admit(context: &mut Context, daemon: &Daemon, request: &Request) -> Result<()> {
-    let stacks = context.stacks(daemon).await?;
-    context.check_folder_owns(&stacks)?;
-    let (found, name) = (context.find(&stacks), context.stack.stack().to_owned());
-    let mut remember = context.project.file.is_none() && context.owns_stack();
-    if context.is_blank(&stacks)
-        && !context.workspace.started_afresh.contains(&name)
-        && let Some(evidence) = Pulumi::from_env().manages(&context.project, &context.stack)
-    {
-        if !request.create {
-            return Err(evidence.refusal(&context.stack));
-        }
-        // A preview builds nothing, so it settles nothing for the runs after it.
-        remember = request.mode != Mode::Preview && context.workspace.started_afresh.insert(name);
-    }
-    let builds = matches!(request.operation, Operation::Up(_) | Operation::Import(_));
-    let unasked =
-        context.stack.stack() == DEFAULT_STACK && (builds || context.project.file.is_some());
-    if found.is_none() && !request.create && !unasked {
-        return Err(context.no_such_stack(&stacks));
-    }
-    if remember { context.workspace.save() } else { Ok(()) }
 }

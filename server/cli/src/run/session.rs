@@ -15,10 +15,11 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::launcher::Launcher;
 use super::program::{self, Report, Running};
-use super::signals::Signals;
+use super::signals::{self, Notice};
 use crate::daemon::{Daemon, Signpost};
 use crate::display::{self, Display};
 use crate::failure::{Exit, Failure, Result};
+use crate::slips::{Gate, UnusedConfig};
 use crate::terminal::{self, Stream};
 
 /// How many of a survey's last lines are kept, in case it fails.
@@ -35,7 +36,8 @@ pub struct Session<'a> {
     pub launcher: &'a Launcher,
     pub stack: &'a StackName,
     pub display: &'a mut Display,
-    pub signals: &'a mut Signals,
+    pub gate: Option<&'a mut Gate>,
+    pub unused: UnusedConfig,
 }
 
 /// The program of one pass.
@@ -59,7 +61,6 @@ struct Conversation<'a> {
     survey_output: Vec<(u32, Stream, String)>,
     plan: Vec<u8>,
     opened: bool,
-    interruptions: u32,
     signpost: Option<Signpost>,
 }
 
@@ -78,11 +79,17 @@ impl Session<'_> {
             survey_output: Vec::new(),
             plan: Vec::new(),
             opened: false,
-            interruptions: 0,
             signpost: None,
         };
         conversation.say(0, Say::Open(Box::new(open)));
-        let result = conversation.converse(unsent, &mut reports).await;
+        // A sender that outlived the conversation would keep its stream open.
+        let canceller = conversation.requests.downgrade();
+        let notices = signals::listen(move |interrupt_providers| {
+            if let Some(requests) = canceller.upgrade() {
+                say(&requests, 0, Say::Cancellation(Cancellation { interrupt_providers }));
+            }
+        })?;
+        let result = conversation.converse(unsent, &mut reports, notices).await;
         conversation.end_programs(&mut reports).await;
         if show_secrets {
             conversation.reveal_outputs(reveal).await;
@@ -96,11 +103,12 @@ impl Conversation<'_> {
         &mut self,
         unsent: mpsc::UnboundedReceiver<RunRequest>,
         reports: &mut mpsc::Receiver<(u32, Report)>,
+        mut notices: mpsc::UnboundedReceiver<Notice>,
     ) -> Result<()> {
         let mut monitor = self.session.daemon.connection.monitor();
         let mut responses = tokio::select! {
             call = monitor.run(UnboundedReceiverStream::new(unsent)) => call?.into_inner(),
-            () = self.session.signals.next() => return Err(cancelled_early()),
+            Some(notice) = notices.recv() => return self.interrupted(notice),
         };
         let mut ticks = interval(display::TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -111,7 +119,7 @@ impl Conversation<'_> {
                     None => return Ok(()),
                 },
                 Some((pass, report)) = reports.recv() => self.report(pass, report),
-                () = self.session.signals.next() => self.interrupt()?,
+                Some(notice) = notices.recv() => self.interrupted(notice)?,
                 _ = ticks.tick() => self.session.display.tick(),
             }
         }
@@ -127,6 +135,7 @@ impl Conversation<'_> {
                 Heard::Opened(_) => {
                     self.opened = true;
                     self.signpost = self.session.daemon.advertise(self.session.stack);
+                    self.session.display.open();
                 }
                 Heard::StartPass(pass) => self.start(&pass),
                 Heard::StopPass(stop) => {
@@ -139,10 +148,24 @@ impl Conversation<'_> {
                 Heard::Event(event @ Event { kind: Some(event::Kind::Summary(_)), .. }) => {
                     self.summary = Some(event);
                 }
-                Heard::Event(event) => self.session.display.event(event),
+                Heard::Event(event) => self.show(event),
                 Heard::Answer(_) => {}
             }
         }
+    }
+
+    fn show(&mut self, mut event: Event) {
+        let Session { display, gate, unused, .. } = &mut self.session;
+        let mut warnings = unused.observe(&mut event);
+        if let Some(event::Kind::Previewed(counts)) = &event.kind {
+            warnings.extend(gate.as_mut().and_then(|gate| gate.previewed(counts)));
+        }
+        let is_last = matches!(event.kind, Some(event::Kind::Summary(_)));
+        if is_last {
+            display.warn(std::mem::take(&mut warnings));
+        }
+        display.event(event);
+        display.warn(warnings);
     }
 
     fn start(&mut self, pass: &StartPass) {
@@ -177,6 +200,9 @@ impl Conversation<'_> {
     }
 
     fn ask(&mut self) {
+        if let Some(proceed) = self.session.gate.as_ref().and_then(|gate| gate.answer()) {
+            return self.say(0, Say::Confirmation(Confirmation { proceed }));
+        }
         self.session.display.pause();
         let stack = self.session.stack;
         let question = match self.session.display.showed_no_steps() {
@@ -194,27 +220,20 @@ impl Conversation<'_> {
         });
     }
 
-    fn interrupt(&mut self) -> Result<()> {
+    fn interrupted(&mut self, notice: Notice) -> Result<()> {
         if !self.opened {
+            notice.show(|_| ());
             return Err(cancelled_early());
         }
-        self.interruptions += 1;
-        let notice = match self.interruptions {
-            1 => "Stopping when the running operations end. Interrupt again to cancel them.",
-            2 => "Asking providers to give up. Interrupt again to stop waiting for them.",
-            _ => {
-                self.session.display.pause();
-                terminal::note("Stopped. The next run settles the operations that are in doubt.");
-                // Shutting down would wait for the providers. Their process groups end with ours.
-                resmon_process_group::terminal::reclaim();
-                std::process::exit(Exit::Cancelled as i32);
+        let (display, is_last) = (&mut *self.session.display, notice.is_last);
+        notice.show(|text| {
+            if is_last {
+                display.pause();
+                terminal::note(text);
+            } else {
+                display.stopping(text);
             }
-        };
-        self.say(
-            0,
-            Say::Cancellation(Cancellation { interrupt_providers: self.interruptions > 1 }),
-        );
-        self.session.display.stopping(notice);
+        });
         Ok(())
     }
 
@@ -237,15 +256,12 @@ impl Conversation<'_> {
         }
     }
 
-    fn conclude(self, result: Result<()>) -> Result<Ending> {
-        let Some(event @ Event { kind: Some(event::Kind::Summary(summary)), .. }) = &self.summary
-        else {
+    fn conclude(mut self, result: Result<()>) -> Result<Ending> {
+        let last = self.summary.take();
+        let Some(event @ Event { kind: Some(event::Kind::Summary(summary)), .. }) = &last else {
             let silent = || Failure::new(Exit::Unreachable, "the daemon ended the run unfinished");
             let failure = result.err().unwrap_or_else(silent);
             return Err(match failure.exit {
-                Exit::Busy => {
-                    failure.hint("`resmon watch` follows that run; --lock-timeout waits for it")
-                }
                 Exit::Unreachable if self.opened => failure
                     .hint("finished steps are recorded: run the command again to do the rest"),
                 _ => failure,
@@ -256,7 +272,7 @@ impl Conversation<'_> {
                 self.session.display.program_output(*pass, *stream, text);
             }
         }
-        self.session.display.event(event.clone());
+        self.show(event.clone());
         Ok(Ending { outcome: summary.outcome(), plan: self.plan })
     }
 }
@@ -266,6 +282,6 @@ fn say(requests: &mpsc::UnboundedSender<RunRequest>, pass: u32, kind: Say) {
     let _ = requests.send(RunRequest { messages: vec![ClientMessage { pass, kind: Some(kind) }] });
 }
 
-pub fn cancelled_early() -> Failure {
+fn cancelled_early() -> Failure {
     Failure::new(Exit::Cancelled, "cancelled before the run began")
 }

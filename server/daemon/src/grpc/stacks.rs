@@ -51,8 +51,9 @@ impl Stacks for StacksEdge {
         &self,
         request: Request<v1::GetStoreRequest>,
     ) -> Reply<v1::GetStoreResponse> {
-        let identity = self.0.stacks.store_identity(&auth::caller(&request)?);
-        Ok(Response::new(v1::GetStoreResponse { identity: identity.unwrap_or_default().into() }))
+        let (stacks, caller) = (&self.0.stacks, auth::caller(&request)?);
+        let identity = stacks.store_identity(&caller).unwrap_or_default().into();
+        Ok(Response::new(v1::GetStoreResponse { identity, name: stacks.store_name(&caller) }))
     }
 
     async fn create_stack(

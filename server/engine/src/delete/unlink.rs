@@ -208,7 +208,8 @@ impl Unlinker<'_> {
     }
 
     fn hints_for_leaving(&self, holder: Option<&Entry>) -> Vec<Hint> {
-        let (mut hints, options) = (vec![Hint::DeleteHolderFirst], self.cx.rules.options());
+        let mut hints = Vec::from_iter(holder.map(|it| Hint::DeleteHolderFirst(it.urn.clone())));
+        let options = self.cx.rules.options();
         if options.goal == Goal::Destroy {
             hints.push(Hint::UpFirst);
             if !options.run_program {

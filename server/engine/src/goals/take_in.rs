@@ -102,6 +102,9 @@ impl PendingAdoption {
     pub fn begin(cx: &mut Cx, resource: &UrnPattern, id: String) -> Result<Self, Diagnostic> {
         let mut drafts: Vec<_> =
             cx.journal.drafts().filter(|it| resource.matches(&it.urn)).collect();
+        if drafts.iter().any(|draft| resource.spells_out(&draft.urn)) {
+            drafts.retain(|draft| resource.spells_out(&draft.urn));
+        }
         drafts.dedup_by(|later, earlier| later.urn == earlier.urn);
         let draft = match drafts[..] {
             [draft] => draft.clone(),

@@ -31,7 +31,7 @@ fn a_struct_has_the_bytes_of_protobufs_own() {
 
     let ours = properties(json!({"a": [null, 0, false], "b": ""}));
     assert_eq!(encode(&ours, Accepts::ALL).encode_to_vec(), expected);
-    assert_eq!(decode(Some(&Struct::decode(&expected[..]).unwrap())), Ok(ours));
+    assert_eq!(decode(Some(&Struct::decode(&expected[..]).unwrap()), &Limits::DEFAULT), Ok(ours));
 }
 
 #[test]

@@ -49,8 +49,9 @@ impl Resource<'_> {
             ProviderError::new(format!(
                 "an alias cannot turn {} into {new}: {package} cannot move it, and {misfit}. To \
                  keep the object, remove the alias, forget the old resource with `resmon state \
-                 delete`, and import the object under the new type{reason}",
-                from.type_token()
+                 delete {}`, and import the object under the new type{reason}",
+                from.type_token(),
+                from.quoted()
             ))
         })
     }

@@ -16,7 +16,7 @@ use resmon_store::{Store, StoreError};
 use crate::{locking, random};
 
 /// resmon's own name for `readStackOutputs`.
-pub const STACK_OUTPUTS: &str = "resmon:index:StackOutputs";
+pub const STACK_OUTPUTS: &str = resmon_model::STACK_OUTPUTS_TYPE;
 pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 

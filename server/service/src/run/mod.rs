@@ -18,10 +18,11 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
-use resmon_engine::{Event, Problem, Run, RunOptions, Summary};
+use resmon_engine::{Event, Mode, Outcome, Problem, Run, RunOptions, Summary};
+use resmon_model::State;
 use resmon_model::call::ProviderError;
 use resmon_provider::{Context, Permission, Session};
-use resmon_store::Lease;
+use resmon_store::{Lease, StoreError};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -92,12 +93,19 @@ impl Task {
         self.shared.check_serving()?;
         let permit = self.registry.admit()?;
         let workspace = self.shared.access(&run.caller).workspace(self.request.workspace.take())?;
+        let tentative = is_tentative(&self.shared, &self.request).await;
         let lease = Arc::new(lock(&self.shared, &self.request, &run).await?);
         let span = tracing::info_span!("run", id = %run.id, stack = %run.stack);
         let result = self.hold(workspace, &lease).instrument(span).await;
         // Whoever has seen the summary can start the next run at once.
         if let Some(lease) = Arc::into_inner(lease) {
-            lease.release().await;
+            let succeeded =
+                matches!(&result, Ok((_, it)) if it.summary.outcome == Outcome::Succeeded);
+            if tentative && !succeeded {
+                remove_if_empty(lease).await;
+            } else {
+                lease.release().await;
+            }
         }
         drop(permit);
         let (last_event, Ending { summary, protocol }) = result?;
@@ -176,6 +184,22 @@ impl Task {
         trace.end_run(outcome);
         tracing::info!(operation = run.operation, ?outcome, "run ended");
         Ok((last_event, ending))
+    }
+}
+
+/// Whether the run makes its stack before anyone has agreed to a change.
+async fn is_tentative(shared: &Shared, request: &RunRequest) -> bool {
+    matches!(request.options.mode, Mode::Preview | Mode::PreviewThenAsk)
+        && matches!(shared.store.history(&request.stack, 0).await, Err(StoreError::NoStack(_)))
+}
+
+async fn remove_if_empty(lease: Box<dyn Lease>) {
+    let is_empty = |state: State| state.entries().next().is_none() && state.intents().is_empty();
+    if !lease.load().await.is_ok_and(is_empty) {
+        return lease.release().await;
+    }
+    if let Err(error) = lease.remove().await {
+        tracing::warn!(%error, "the empty stack of a failed preview stays");
     }
 }
 

@@ -37,6 +37,11 @@ impl Stacks {
         caller.is_local().then_some(&self.store_identity)
     }
 
+    /// The identity with no password, which any caller may know.
+    pub fn store_name(&self, _: &Caller) -> String {
+        resmon_store::name_of(&self.store_identity)
+    }
+
     pub async fn create(&self, caller: &Caller, stack: &StackName) -> Result<()> {
         caller.log_call("create stack");
         Ok(self.shared.store.create(stack).await?)

@@ -33,10 +33,12 @@ class GetStoreRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStoreResponse(_message.Message):
-    __slots__ = ("identity",)
+    __slots__ = ("identity", "name")
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     identity: str
-    def __init__(self, identity: _Optional[str] = ...) -> None: ...
+    name: str
+    def __init__(self, identity: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
 
 class CreateStackRequest(_message.Message):
     __slots__ = ("stack",)

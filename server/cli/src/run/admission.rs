@@ -1,0 +1,108 @@
+//! Refuses a stack that the user is unlikely to mean, and notes where a run has deployed to.
+
+use resmon_proto::v1::open::Operation;
+use resmon_proto::v1::{Mode, Outcome};
+
+use super::Request;
+use crate::args::Globals;
+use crate::context::{Context, DEFAULT_STACK};
+use crate::daemon::Daemon;
+use crate::failure::{Failure, Result};
+use crate::project::guard::Pulumi;
+use crate::slips::{Gate, Ownership, SecondCopy, Whereabouts};
+
+pub struct Admission {
+    pub warning: Option<Failure>,
+    pub gate: Option<Gate>,
+    ownership: Ownership,
+    whereabouts: Whereabouts,
+    /// False for a preview, which builds nothing, and so settles nothing for the runs after it.
+    applies: bool,
+}
+
+impl Admission {
+    pub async fn seek(
+        context: &mut Context,
+        globals: &Globals,
+        daemon: &Daemon,
+        store: &str,
+        request: &Request,
+    ) -> Result<Self> {
+        let stacks = context.stacks(daemon).await?;
+        let (exists, blank) = (context.find(&stacks).is_some(), context.is_blank(&stacks));
+        let builds = matches!(request.operation, Operation::Up(_) | Operation::Import(_));
+        let applies = request.mode != Mode::Preview;
+
+        let mut ownership = Ownership::new(context, store, blank, !request.command.is_empty());
+        let doubt = ownership.judge(context)?.filter(|_| request.executes_program());
+        if applies && matches!(request.operation, Operation::Destroy(_)) {
+            ownership.check_destroy(context)?;
+        }
+        let gate = doubt.filter(|_| builds).map(|doubt| Gate::new(doubt, request.mode));
+
+        let mut whereabouts = Whereabouts::new(context, &globals.storage, store);
+        let unasked = context.stack.stack() == DEFAULT_STACK;
+        let unasked = unasked && (builds || context.project.file.is_some());
+        let is_missing = !exists && !request.create && !unasked;
+        let warning = match whereabouts.look(daemon, exists).await? {
+            Some(SecondCopy { description, stops: true })
+                if is_missing || (builds && applies && !request.create) =>
+            {
+                let init = format!("`resmon stack init {}`", context.argument());
+                return Err(description.hint(format!("to start afresh here all the same: {init}")));
+            }
+            copy => copy.map(|copy| copy.description),
+        };
+
+        if blank {
+            check_pulumi(context, request)?;
+        }
+        if is_missing {
+            return Err(context.no_such_stack(&stacks));
+        }
+        if context.project.file.is_none() && context.owns_stack() {
+            context.workspace.save()?;
+        }
+        // Ahead of the run, which may be killed.
+        if gate.is_some() {
+            ownership.note_stranger();
+        } else if builds && applies {
+            ownership.claim(context)?;
+            whereabouts.note();
+        }
+        Ok(Self { warning, gate, ownership, whereabouts, applies })
+    }
+
+    /// `outcome` is `None` for a run that did not come to a summary.
+    pub async fn conclude(
+        mut self,
+        context: &Context,
+        daemon: &Daemon,
+        outcome: Option<Outcome>,
+    ) -> Result<()> {
+        if !self.applies {
+            return Ok(());
+        }
+        self.whereabouts.settle(daemon).await;
+        match self.gate {
+            Some(_) if outcome == Some(Outcome::Succeeded) => self.ownership.claim(context),
+            Some(gate) if outcome == Some(Outcome::Declined) => gate.refusal().map_or(Ok(()), Err),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_pulumi(context: &mut Context, request: &Request) -> Result<()> {
+    let name = context.stack.stack().to_owned();
+    if context.workspace.started_afresh.contains(&name) {
+        return Ok(());
+    }
+    match Pulumi::from_env().manages(&context.project, &context.stack) {
+        Some(evidence) if !request.create => Err(evidence.refusal(&context.stack)),
+        Some(_) if request.mode != Mode::Preview => {
+            context.workspace.started_afresh.insert(name);
+            context.workspace.save()
+        }
+        _ => Ok(()),
+    }
+}
