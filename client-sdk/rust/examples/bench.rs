@@ -42,7 +42,9 @@ fn program(stack: &Stack) -> Result {
         let field =
             |text: String| if node.secret { Output::from(text).secret() } else { text.into() };
         let mut map: Inputs = node.fields.into_iter().map(|(k, text)| (k, field(text))).collect();
-        map.extend(node.needs.iter().map(|name| (name.clone(), id(name))));
+        // A key stays as it is when the resource that it is named after is renamed.
+        let key = |name: &str| name.trim_start_matches("new-").to_owned();
+        map.extend(node.needs.iter().map(|name| (key(name), id(name))));
         map.extend(node.later.iter().map(|name| (name.clone(), id(name).deferred("none"))));
         let mut inputs = Inputs::from([(attribute.clone(), map.into())]);
         inputs.extend(constants.iter().map(|(key, list)| (key.clone(), list.clone().into())));

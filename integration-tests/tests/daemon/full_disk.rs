@@ -73,7 +73,9 @@ async fn a_stack_can_be_exported_from_a_disk_that_takes_no_write() {
             Stall::new(&stack).release();
             daemon.stop();
         }
-        for (line, expected) in [("stack export", "Command::slow"), ("stack history", "up")] {
+        for (line, expected) in
+            [("stack export --show-secrets", "Command::slow"), ("stack history", "up")]
+        {
             let mut command = home.command();
             with_ulimit(&home, "-f 0", command.args(line.split(' ')).args(["--stack", "full/dev"]));
             // Through a pipe, since no file can grow.

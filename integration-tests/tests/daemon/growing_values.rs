@@ -3,6 +3,7 @@
 use resmon_integration_tests::{Daemon, Home};
 use resmon_sdk::proto::client_message::Kind;
 use resmon_sdk::proto::{self, Expression, ExpressionList, expression, path_segment};
+use tonic::Code;
 
 use crate::support::*;
 
@@ -50,7 +51,6 @@ async fn a_value_that_grows_without_end_fails_its_own_run_and_no_other() {
         (vec![large(), value("a", list(vec![read("large"); 5_000]))], "--max-resource-bytes"),
         (chain(200, |it| list(vec![it])), "--max-depth"),
         ([large()].into_iter().chain(readers).collect(), "--max-stack-bytes"),
-        (copies.collect(), "--max-stack-bytes"),
     ];
     for (number, (program, limit)) in programs.into_iter().enumerate() {
         let run = open(&daemon, &daemon.stack(&format!("grows{number}")).open).await;
@@ -58,6 +58,8 @@ async fn a_value_that_grows_without_end_fails_its_own_run_and_no_other() {
         run.end();
         run.finish().await.unwrap().failed_with(limit);
     }
+    let refusal = run(&daemon, &daemon.stack("copies"), copies.collect()).await;
+    assert_refused(refusal, Code::ResourceExhausted, "--max-stack-bytes");
 
     stall.release();
     unharmed.finish().await.unwrap().changed(["create slow", "create next"]);

@@ -27,10 +27,11 @@ async fn closing_the_sending_half_without_end_deletes_nothing() {
 async fn a_client_that_cannot_confirm_changes_nothing() {
     let daemon = Daemon::shared();
     let stack = daemon.stack("half-confirm");
+    run(daemon, &stack, vec![value("old", text("1"))]).await.unwrap().succeeded();
     let open = Open { mode: Mode::PreviewThenAsk.into(), ..stack.open.clone() };
     let report = send_and_close(daemon, open, vec![value("a", text("1")), end()]).await;
     report.failed_with("cannot confirm");
-    assert!(names(&stack).await.is_empty());
+    assert_eq!(names(&stack).await, ["old"]);
 }
 
 #[tokio::test]

@@ -123,7 +123,7 @@ async fn no_variable_that_is_meant_for_other_programs_stops_the_daemon() {
     let cases: [(&str, &[_], bool); 5] = [
         ("127.0.0.1:1", &[], true),
         ("127.0.0.1:1", &[("OTEL_SDK_DISABLED", "TRUE")], false),
-        (&url, &[("OTEL_EXPORTER_OTLP_COMPRESSION", "lz4")], true),
+        (&url, &[("OTEL_EXPORTER_OTLP_COMPRESSION", "lz4")], false),
         (
             &url,
             &[("OTEL_BSP_MAX_QUEUE_SIZE", huge), ("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", huge)],

@@ -125,7 +125,9 @@ async fn changed_default_tags_are_shown_on_the_resource() {
         };
         shown.push(stack.up(program).await);
     }
-    let changes = &shown[1].succeeded().step("update role").changes;
+    // The provider reads the old defaults back as the role's own `tags`, and so removes them there too.
+    let changes = shown[1].succeeded().step("update role").changes.iter();
+    let changes = Vec::from_iter(changes.filter(|it| !it.path.starts_with("tags.")));
     let sides = changes.iter().map(|it| (&*it.path, it.before.is_some(), it.after.is_some()));
     let expected = [
         ("description", true, true),

@@ -59,7 +59,13 @@ async fn reflect(program: PathBuf, services: &[&str]) -> Declared {
         ("PLUGIN_UNIX_SOCKET_DIR".into(), folder.path().display().to_string()),
     ];
     let (environment, directory) = (environment.into(), folder.path().into());
-    let launch = Launch { program, arguments: Vec::new(), environment, directory, max_resource_bytes: 1 << 20 };
+    let launch = Launch {
+        program,
+        arguments: Vec::new(),
+        environment,
+        directory,
+        max_resource_bytes: 1 << 20,
+    };
     let (_process, greeting) = launch.start(PATIENCE, |_, _| {}).await.unwrap();
     let address = format!("unix://{}", greeting.split('|').nth(3).unwrap());
     let channel = tonic::transport::Endpoint::new(address).unwrap().connect().await.unwrap();

@@ -1,10 +1,13 @@
 //! What a program says to the engine, whichever protocol it speaks, and what it is told.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Hooks, Object, Properties, PropertyPath, Timeouts, Urn, UrnPattern, Value};
+use resmon_model::{
+    Hooks, Object, Properties, PropertyPath, SharedDefault, Sparse, Timeouts, Urn, UrnPattern,
+    Value,
+};
 use resmon_problem::Source;
 
 use crate::expr::{Expr, Inputs};
@@ -81,7 +84,7 @@ pub struct Registration {
     pub kind: RegistrationKind,
     pub parent: Option<Urn>,
     pub inputs: Inputs,
-    pub options: ResourceOptions,
+    pub options: Sparse<ResourceOptions>,
     pub source: Option<Source>,
 }
 
@@ -98,7 +101,7 @@ pub enum RegistrationKind {
     Local,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResourceOptions {
     /// A component stands for its descendants too. Without a request on its registration, they
     /// are counted when it is closed; with one, they are those registered so far.
@@ -125,6 +128,13 @@ pub struct ResourceOptions {
     pub hooks: Hooks,
 }
 
+impl SharedDefault for ResourceOptions {
+    fn shared_default() -> &'static Self {
+        static DEFAULT: LazyLock<ResourceOptions> = LazyLock::new(ResourceOptions::default);
+        &DEFAULT
+    }
+}
+
 /// The provider to make if no explicit one applies. Without this it is called `default`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DefaultProvider {
@@ -135,7 +145,7 @@ pub struct DefaultProvider {
 }
 
 /// A name that a resource had before.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Alias {
     Urn(Urn),
     /// What is left out is the same as now.
@@ -173,6 +183,6 @@ pub enum Unanswered {
 
 impl Registration {
     pub fn new(urn: Urn, kind: RegistrationKind, inputs: Inputs) -> Self {
-        Self { urn, kind, parent: None, inputs, options: ResourceOptions::default(), source: None }
+        Self { urn, kind, parent: None, inputs, options: Sparse::default(), source: None }
     }
 }

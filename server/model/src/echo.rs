@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::redact::quotings;
-use crate::search::Needles;
+use crate::quoting::Spellings;
 use crate::{Properties, Value};
 
 /// A secret this long is recognized when a value repeats it. A shorter one would be by chance.
@@ -20,8 +20,9 @@ const LONGER_THAN_A_WORD: usize = 12;
 /// Secrets, to be found again in the values that copy or quote them.
 #[derive(Default)]
 pub struct Echoes {
-    whole: HashSet<String>,
-    parts: Needles,
+    whole: HashSet<Arc<str>>,
+    /// A search may have to spell some out first.
+    parts: Mutex<Spellings>,
 }
 
 impl Echoes {
@@ -69,13 +70,15 @@ impl Echoes {
         if secret.len() < SHORTEST_ECHO || self.whole.contains(secret) {
             return false;
         }
-        self.whole.insert(secret.into());
-        if secret.len() >= SHORTEST_PART || !is_common(secret) {
-            for quoting in quotings(secret) {
-                self.parts.insert(quoting);
-            }
+        let secret = Arc::<str>::from(secret);
+        if secret.len() >= SHORTEST_PART || !is_common(&secret) {
+            self.parts().add_quotings(&secret);
         }
-        true
+        self.whole.insert(secret)
+    }
+
+    fn parts(&self) -> MutexGuard<'_, Spellings> {
+        self.parts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn shows_in(&self, text: &str) -> bool {
@@ -87,7 +90,7 @@ impl Echoes {
                 && !text[end..].starts_with(char::is_alphanumeric)
         };
         self.whole.contains(text)
-            || self.parts.find(text, |place| place.len() >= SHORTEST_PART || stands_apart(place))
+            || self.parts().find(text, |place| place.len() >= SHORTEST_PART || stands_apart(place))
     }
 
     /// Whether a part of `value` that is not marked as secret shows one.

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::{Map, Properties, PropertyPath, Urn, Value};
+use crate::{Map, Properties, PropertyPath, SharedDefault, Sparse, Urn, Value};
 
 /// An entry's own identity. It outlasts renames and is never used again, and edges are made of it,
 /// since one URN can have a live entry and several that await deletion.
@@ -26,7 +26,7 @@ pub struct Entry {
     pub object: Arc<Object>,
     pub edges: Edges,
     pub links: Vec<Link>,
-    pub options: Options,
+    pub options: Sparse<Options>,
     /// The names generated for this object, by the prefix that the program asked for.
     pub names: BTreeMap<String, String>,
     /// The state's version when the create began.
@@ -169,6 +169,13 @@ pub struct Options {
     pub hooks: Hooks,
 }
 
+impl SharedDefault for Options {
+    fn shared_default() -> &'static Self {
+        static DEFAULT: LazyLock<Options> = LazyLock::new(Options::default);
+        &DEFAULT
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Timeouts {
     pub create: Option<Duration>,
@@ -189,7 +196,7 @@ impl Entry {
             object: Arc::new(object),
             edges: Edges::default(),
             links: Vec::new(),
-            options: Options::default(),
+            options: Sparse::default(),
             names: BTreeMap::new(),
             born: 0,
             tainted: false,

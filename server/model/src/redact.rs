@@ -1,28 +1,20 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::sync::Arc;
 
 use crate::Value;
-use crate::search::Needles;
+use crate::quoting::Spellings;
 
 /// What stands where a secret would.
 pub const MASK: &str = "[secret]";
 /// Masking anything shorter would garble messages, and the gaps would give the secret away.
 const SHORTEST: usize = 4;
-/// All but the unreserved characters of RFC 3986.
-const ESCAPED_IN_URLS: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Masks known secrets in free text, such as a provider's error or a program's log.
 #[derive(Default)]
 pub struct Redactor {
-    secrets: HashSet<String>,
-    /// Learnt since the last redaction.
-    fresh: Vec<String>,
-    spellings: Needles,
+    secrets: HashSet<Arc<str>>,
+    spellings: Spellings,
 }
 
 impl Redactor {
@@ -49,19 +41,17 @@ impl Redactor {
 
     pub fn learn_text(&mut self, secret: &str) {
         if secret.len() >= SHORTEST && !self.secrets.contains(secret) {
-            self.secrets.insert(secret.into());
-            self.fresh.push(secret.into());
+            let secret = Arc::from(secret);
+            self.spellings.add_quotings(&secret);
+            // Output arrives line by line, so a key of many lines never shows up whole.
+            self.spellings.add_lines(&secret);
+            self.secrets.insert(secret);
         }
     }
 
     pub fn redact<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         if self.secrets.is_empty() || text.is_empty() {
             return text.into();
-        }
-        for secret in std::mem::take(&mut self.fresh) {
-            for spelling in spellings(&secret) {
-                self.spellings.insert(spelling);
-            }
         }
         let mut spans = Vec::new();
         self.spellings.find(text, |place| {
@@ -83,49 +73,6 @@ impl Redactor {
     }
 }
 
-fn spellings(secret: &str) -> HashSet<String> {
-    // Output arrives line by line, so a key of many lines never shows up whole.
-    let lines =
-        secret.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned);
-    quotings(secret).into_iter().chain(lines).collect()
-}
-
-/// The ways in which programs and servers quote text back.
-pub(crate) fn quotings(secret: &str) -> HashSet<String> {
-    let json = |text: &str| {
-        let quoted = serde_json::Value::from(text).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    };
-    let url = utf8_percent_encode(secret, ESCAPED_IN_URLS).to_string();
-    let (mut ascii, escaped) = (String::new(), json(secret));
-    for unit in escaped.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
-            _ => ascii.push_str(&format!("\\u{unit:04x}")),
-        }
-    }
-    HashSet::from([
-        secret.to_owned(),
-        json(&escaped),
-        ascii,
-        escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"),
-        escaped.replace("\\\"", "\""),
-        escaped.replace("\\\"", "\"").replace('\'', "\\'"),
-        secret.replace('\'', "''"),
-        secret.replace('"', "\"\""),
-        secret.replace('\'', "'\\''"),
-        secret
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-            .replace('"', "&quot;"),
-        url.replace("%20", "+"),
-        url,
-        escaped,
-        STANDARD_NO_PAD.encode(secret),
-    ])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -142,6 +89,15 @@ mod tests {
         ] {
             assert_eq!(redactor.redact(&format!("plain {quoted}!")), "plain [secret]!");
         }
+    }
+
+    #[test]
+    fn a_key_is_masked_line_by_line_and_whole_whatever_was_searched_before() {
+        let (mut redactor, key) = (Redactor::default(), "a long first line\n  last line\nend");
+        redactor.learn_text(key);
+        assert_eq!(redactor.redact("last line"), MASK);
+        assert_eq!(redactor.redact("a long first line"), MASK);
+        assert_eq!(redactor.redact(&key.replace('\n', "\\n")), MASK);
     }
 
     #[test]

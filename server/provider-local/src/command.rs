@@ -16,9 +16,9 @@ use resmon_process_group::terminal;
 use resmon_provider::process::{Launch, ProcessError};
 use resmon_provider::{LogLevel, LogLine, Result, shortened};
 
-use crate::paths;
 use crate::resource::{Resource, Scope, any_secret, compare, fresh_id, outputs, text, unchanged};
 use crate::schema::{self, Attribute, Shape, optional, required};
+use crate::{paths, turns};
 
 const ATTRIBUTES: &[Attribute] = &[
     required("create", Shape::CommandLine),
@@ -176,10 +176,10 @@ impl Job<'_> {
         directory: &Path,
         timeout: Option<Duration>,
     ) -> std::result::Result<Printed, Stop> {
-        if self.scope.cancelled.is_cancelled() {
+        let Some(_turn) = turns::take(self.scope).await else {
             let error = ProviderError::new(self.says("was cancelled before it started"));
             return Err(Stop::Failed(error));
-        }
+        };
         let mut stopped = None;
         let stop = async {
             let limit = timeout.unwrap_or(Duration::MAX);

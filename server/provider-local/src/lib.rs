@@ -7,6 +7,7 @@ mod paths;
 mod random;
 mod resource;
 mod schema;
+mod turns;
 mod value;
 
 use std::sync::Arc;
@@ -37,7 +38,8 @@ pub struct LocalHost;
 #[async_trait]
 impl Host for LocalHost {
     async fn start(&self, _spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
-        Ok(Arc::new(Local(Scope { context: context.clone(), cancelled: CancellationToken::new() })))
+        let (context, cancelled) = (context.clone(), CancellationToken::new());
+        Ok(Arc::new(Local(Scope { context, cancelled, has_queued: false.into() })))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the provider asks of each of its types.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use resmon_model::call::{Create, Delete, Diff, Import, Made, ProviderError, Update};
@@ -12,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 pub struct Scope {
     pub context: Context,
     pub cancelled: CancellationToken,
+    /// Whether a command has had to wait for its turn, which the run is told once.
+    pub has_queued: AtomicBool,
 }
 
 /// The inputs of every call but `check` and `import` have been through `check`.

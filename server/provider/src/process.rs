@@ -100,7 +100,8 @@ impl Launch {
             self.spawn(Stdio::piped).await.map_err(|error| self.failed(error))?;
         let (mut stdout, mut stderr, printed) =
             (Capture::new(), Capture::new(), AtomicUsize::new(0));
-        let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (stdin, mut out, mut err) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async move {
             if let Some(mut stdin) = stdin {
                 // A command need not read its input.
@@ -114,7 +115,7 @@ impl Launch {
         };
         let mut lost = None;
         let pipes = async {
-            let (out, err) = (stdout.fill(out, admit), stderr.fill(err, admit));
+            let (out, err) = (stdout.fill(out.as_mut(), admit), stderr.fill(err.as_mut(), admit));
             if let Err(error) = tokio::try_join!(feed, out, err) {
                 lost = Some(error);
                 group.signal(Signal::KILL);
@@ -200,12 +201,13 @@ impl Process {
         tokio::spawn(async move {
             let on_line = &on_line;
             let mut greet = Some(greet);
-            let stdout =
-                each_line(child.stdout.take(), longest_line, move |line| match greet.take() {
-                    Some(greet) => drop(greet.send(line.to_owned())),
-                    None => on_line(Stream::Stdout, line),
-                });
-            let stderr = each_line(child.stderr.take(), longest_line, |line| {
+            // Kept open, or a plugin that is about to be killed could answer with a broken pipe.
+            let (mut out, mut err) = (child.stdout.take(), child.stderr.take());
+            let stdout = each_line(out.as_mut(), longest_line, move |line| match greet.take() {
+                Some(greet) => drop(greet.send(line.to_owned())),
+                None => on_line(Stream::Stdout, line),
+            });
+            let stderr = each_line(err.as_mut(), longest_line, |line| {
                 tail.lock().unwrap_or_else(PoisonError::into_inner).push(line);
                 on_line(Stream::Stderr, line);
             });

@@ -133,7 +133,14 @@ impl Execution {
             RegistrationKind::Managed => options.default_provider = package.default_provider(),
             _ => {}
         }
-        Ok(Registration { urn, kind, parent, inputs: literals(inputs), options, source })
+        Ok(Registration {
+            urn,
+            kind,
+            parent,
+            inputs: literals(inputs),
+            options: options.into(),
+            source,
+        })
     }
 
     async fn register_component(&self, component: Registration) -> Result<()> {
@@ -188,7 +195,8 @@ impl Execution {
             let inputs = literals(self.receive(request.properties.as_ref()).await?);
             let options = self.read_options(&urn, &request)?;
             let (urn, source) = (urn.clone(), source.clone());
-            self.submit(Registration { urn, kind, parent, inputs, options, source }).await
+            self.submit(Registration { urn, kind, parent, inputs, options: options.into(), source })
+                .await
         };
         let (object, partial) = read.await.map_err(|refusal| refusal.about(&urn, source))?;
         self.state().traffic.open_registrations -= 1;

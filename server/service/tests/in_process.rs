@@ -156,7 +156,10 @@ async fn with_no_one_to_ask_it_applies_nothing() {
     let (run, events) = start(&service, OWNER, Mode::PreviewThenAsk, Program::Ends);
     assert_ne!(run.finished().await.unwrap().outcome, Outcome::Succeeded);
     assert_reports(events, "no client that could confirm").await;
-    assert!(service.stacks.entries(OWNER, &stack()).await.unwrap().is_empty());
+    assert_eq!(
+        service.stacks.entries(OWNER, &stack()).await.err().unwrap().kind,
+        ErrorKind::NotFound
+    );
 }
 
 #[tokio::test]

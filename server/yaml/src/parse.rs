@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
 
 use crate::limits::{DEEPEST, Limit, MOST_COPIED, MOST_NODES};
 use crate::node::{Data, Entry, Node, Place, Scalar};
@@ -75,8 +75,11 @@ impl<'a> Reader<'a> {
     /// The next event that starts or ends a node, or ends the file.
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
         for next in &mut self.parser {
-            let (event, span) = next.map_err(|error| {
-                (error.marker().line(), format!("this is not valid YAML: {}", error.info()))
+            let (event, span) = next.map_err(|error| match error.kind() {
+                ErrorKind::RecursionLimitExceeded => {
+                    (error.marker().line(), Limit::Depth.to_string())
+                }
+                _ => (error.marker().line(), format!("this is not valid YAML: {}", error.info())),
             })?;
             let ends = matches!(
                 event,

@@ -192,6 +192,7 @@ fn describe(registration: &[u8]) -> String {
     let [type_token, name] = [TYPE, NAME].map(|number| String::from_utf8_lossy(field(number)));
     match SourcePosition::decode(field(SOURCE)) {
         Ok(at) if at.line > 0 => format!("`{type_token}::{name}` ({}:{})", at.file, at.line),
+        _ if name.is_empty() => "a registration".into(),
         _ => format!("`{type_token}::{name}`"),
     }
 }

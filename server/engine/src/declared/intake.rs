@@ -56,8 +56,11 @@ pub fn receive(
         }
         ProgramMessage::LookUp { request, urn } => look_up(cx, declared, request, &urn),
         ProgramMessage::FindProvider { request, package, parent, options } => {
-            let registration =
-                Registration { parent, options: *options, ..query(cx, declared, Inputs::new()) };
+            let registration = Registration {
+                parent,
+                options: (*options).into(),
+                ..query(cx, declared, Inputs::new())
+            };
             add(cx, declared, Arc::new(registration), Role::FindProvider(package), Some(request));
         }
         ProgramMessage::Idle { answers } => {

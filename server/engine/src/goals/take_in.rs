@@ -60,7 +60,7 @@ pub fn declare_import(
         ..ResourceOptions::default()
     };
     let registration = Registration::new(goal.urn, RegistrationKind::Managed, Inputs::new());
-    Ok((Registration { parent: goal.parent, options, ..registration }, stored))
+    Ok((Registration { parent: goal.parent, options: options.into(), ..registration }, stored))
 }
 
 /// An import has no step for its provider, so it must not look anywhere but where the config says.

@@ -189,7 +189,7 @@ fn send(
     let command = Command {
         provider,
         request: Request::Create(Create { urn, inputs: inputs.sent, preview, timeout }),
-        hooks: options.hooks,
+        hooks: options.hooks.clone(),
         entry,
         intent: intent_to_create(draft.clone()),
         step: reported_step(attempt, &draft, why),

@@ -1,6 +1,8 @@
 //! A stored resource as the program wants it now.
 
-use resmon_model::{Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Urn, Value};
+use resmon_model::{
+    Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Sparse, Urn, Value,
+};
 use resmon_problem::Problem;
 
 use crate::base::cx::Cx;
@@ -17,7 +19,7 @@ pub struct Desired {
     pub links: Vec<Link>,
     pub names: Names,
     pub edges: Edges,
-    pub options: Options,
+    pub options: Sparse<Options>,
 }
 
 impl Desired {
@@ -58,7 +60,7 @@ impl Desired {
             inputs,
             names: evaluator.names,
             edges: view.graph.edges_of(view.journal, id),
-            options,
+            options: options.into(),
         }))
     }
 
@@ -78,7 +80,9 @@ impl Desired {
     /// The same for an object that stays.
     pub fn revised_entry(&self, cx: &Cx, old: &Entry, object: Object) -> Entry {
         let mut entry = Entry { born: old.born, ..self.new_entry(cx, old.id, object) };
-        entry.options.import_id = entry.options.import_id.or_else(|| old.options.import_id.clone());
+        if entry.options.import_id.is_none() && old.options.import_id.is_some() {
+            entry.options.import_id = old.options.import_id.clone();
+        }
         entry
     }
 }

@@ -200,7 +200,7 @@ impl Program {
         };
         Registration {
             parent: thing.group.as_deref().map(group_urn),
-            options,
+            options: options.into(),
             source: Some(Source { file: "main".into(), line, column: 0 }),
             ..Registration::new(thing.urn(), kind, inputs)
         }

@@ -54,7 +54,7 @@ pub fn read(
             Resource { pending_replacement: true, .. } => Status::Vacant,
             _ => Status::Live,
         },
-        options: fields.options(resource, extras)?,
+        options: fields.options(resource, extras)?.into(),
         links: extras.links.iter().map(|link| fields.link(link)).collect::<Result<_, _>>()?,
         names: extras.names.clone(),
         born: extras.born,

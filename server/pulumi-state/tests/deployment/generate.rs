@@ -90,7 +90,7 @@ impl Maker {
             },
             edges,
             links: self.some(Self::link),
-            options: self.options(),
+            options: self.options().into(),
             names: self.some(|it| (it.text(), it.text())).into_iter().collect(),
             born: self.random.u64(..9),
             tainted: self.random.bool(),

@@ -99,9 +99,8 @@ impl Task {
         let result = self.hold(workspace, &lease).instrument(span).await;
         // Whoever has seen the summary can start the next run at once.
         if let Some(lease) = Arc::into_inner(lease) {
-            let succeeded =
-                matches!(&result, Ok((_, it)) if it.summary.outcome == Outcome::Succeeded);
-            if tentative && !succeeded {
+            let outcome = result.as_ref().map_or(Outcome::Failed, |(_, it)| it.summary.outcome);
+            if tentative && outcome == Outcome::Failed {
                 remove_if_empty(lease).await;
             } else {
                 lease.release().await;

@@ -194,7 +194,8 @@ fn full_entry(id: u64) -> Entry {
                 delete: Some(Duration::ZERO),
             },
             hooks: [("BeforeCreate".into(), vec!["warm".into()])].into(),
-        },
+        }
+        .into(),
         names: [("web".into(), "web-1a2b".into())].into(),
         born: 5,
         tainted: true,

@@ -75,7 +75,12 @@ impl Reader {
         Ok(Registration {
             kind: self.kind(known(wire.kind, "kind")?, wire.id, &urn)?,
             inputs: self.expressions().named(wire.inputs)?,
-            options: wire.options.map(|it| self.options(it)).transpose()?.unwrap_or_default(),
+            options: wire
+                .options
+                .map(|it| self.options(it))
+                .transpose()?
+                .unwrap_or_default()
+                .into(),
             source: None,
             parent,
             urn,

@@ -130,7 +130,10 @@ impl Scene {
         let graph = &mut declared.graph;
         graph.add(node(registration("new", &[]), Kind::Managed));
         if let Some(options) = self.declared.clone() {
-            graph.add(node(Registration { options, ..registration("db", &[]) }, Kind::Managed));
+            graph.add(node(
+                Registration { options: options.into(), ..registration("db", &[]) },
+                Kind::Managed,
+            ));
             if self.db.status != Status::Replaced {
                 graph.claim(OWN, DB);
             }

@@ -61,7 +61,7 @@ fn an_entry_or_its_options_can_force_a_replacement() {
     let plain = || entry(1, "db");
     let triggered =
         |it: &str| Options { replacement_trigger: Value::from(it), ..Options::default() };
-    let with_trigger = || Entry { options: triggered("1"), ..plain() };
+    let with_trigger = || Entry { options: triggered("1").into(), ..plain() };
     let unfinished = || Entry { init_errors: vec![String::new()], ..plain() };
     let on_error =
         Options { replace_on_changes: vec![PropertyPath::key("#initerror")], ..Options::default() };

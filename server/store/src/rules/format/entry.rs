@@ -60,7 +60,7 @@ impl Stored for Entry {
             object: Stored::from_message(entry.object?)?,
             edges: Stored::from_message(entry.edges?)?,
             links: Stored::from_message(entry.links)?,
-            options: Stored::from_message(entry.options?)?,
+            options: Options::from_message(entry.options?)?.into(),
             names: Stored::from_message(entry.names)?,
             born: entry.born,
             tainted: entry.tainted,
