@@ -32,6 +32,8 @@ pub struct RunOptions {
     pub limits: Limits,
     /// Lets tests have small components [joined](resmon_model::Entry::is_join).
     pub most_unjoined: Option<usize>,
+    /// Lets tests have steps held back in a small stack.
+    pub most_queued: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

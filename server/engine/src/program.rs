@@ -94,7 +94,7 @@ pub enum RegistrationKind {
     Component,
     Provider,
     /// Read by this id.
-    External(Expr),
+    External(Box<Expr>),
     /// Calls the function that the URN's type names. Not stored.
     Function,
     /// Its outputs are its inputs. Not stored.

@@ -215,7 +215,7 @@ impl Run {
         if pass.rules().has_program() {
             match &self.recording {
                 Recording::Whole(messages) => {
-                    messages.iter().for_each(|it| pass.receive(it.clone()))
+                    messages.iter().for_each(|it| pass.receive(it.replay()))
                 }
                 _ => self.outbox.push(Effect::StartProgram(id, purpose.kind())),
             }

@@ -28,20 +28,20 @@ pub struct Entry {
     pub links: Vec<Link>,
     pub options: Sparse<Options>,
     /// The names generated for this object, by the prefix that the program asked for.
-    pub names: BTreeMap<String, String>,
+    pub names: Sparse<BTreeMap<String, String>>,
     /// The state's version when the create began.
     pub born: u64,
     /// The next run replaces it.
     pub tainted: bool,
     /// Why a create or update stopped half-way. The next run updates it, changed or not.
-    pub init_errors: Vec<String>,
+    pub init_errors: Sparse<Vec<String>>,
     /// Set while another entry's delete may have harmed its object, which must then be read back:
     /// a salted digest of how it read before that delete.
     pub before_delete: Option<u64>,
     /// The entries that it is replaced or deleted with, and that have been made again since it was.
     pub renewed_leaders: Vec<EntryId>,
     /// For an explicit provider, the config key that each setting came from.
-    pub config_keys: BTreeMap<String, String>,
+    pub config_keys: Sparse<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,13 +197,13 @@ impl Entry {
             edges: Edges::default(),
             links: Vec::new(),
             options: Sparse::default(),
-            names: BTreeMap::new(),
+            names: Sparse::default(),
             born: 0,
             tainted: false,
-            init_errors: Vec::new(),
+            init_errors: Sparse::default(),
             before_delete: None,
             renewed_leaders: Vec::new(),
-            config_keys: BTreeMap::new(),
+            config_keys: Sparse::default(),
         }
     }
 

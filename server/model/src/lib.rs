@@ -8,6 +8,7 @@ mod entry;
 pub mod error_text;
 mod identity;
 mod inert;
+mod intern;
 mod invariants;
 mod json_size;
 mod late;
@@ -34,6 +35,7 @@ pub use entry::{
 };
 pub use identity::has_word;
 pub use inert::{inert_json, is_active};
+pub use intern::intern;
 pub use invariants::Violation;
 pub use json_size::JsonSize;
 pub use late::{LateResult, LateResults, Merged};

@@ -2,16 +2,20 @@ use std::ops::Index;
 use std::sync::Arc;
 use std::{fmt, iter, slice, vec};
 
+use crate::intern;
+
 /// A map in the order of its keys, which its clones share until one of them changes.
 ///
 /// A resource's properties are handed on many times and seldom edited, and a stack holds all of
 /// them at once. So this is one sorted array: build a large one with `collect`, since an `insert`
 /// moves the entries after it.
 #[derive(Clone)]
-pub struct Map<T>(Option<Arc<Vec<(String, T)>>>);
+pub struct Map<T>(Option<Arc<Vec<Item<T>>>>);
 
-type Iter<'a, T> = iter::Map<slice::Iter<'a, (String, T)>, fn(&(String, T)) -> (&String, &T)>;
-type Column<'a, T, C> = iter::Map<slice::Iter<'a, (String, T)>, fn(&(String, T)) -> &C>;
+/// Resources of one type have the same keys, so those are shared too.
+type Item<T> = (Arc<String>, T);
+type Iter<'a, T> = iter::Map<slice::Iter<'a, Item<T>>, fn(&Item<T>) -> (&String, &T)>;
+type Column<'a, T, C> = iter::Map<slice::Iter<'a, Item<T>>, fn(&Item<T>) -> &C>;
 
 impl<T> Map<T> {
     pub const fn new() -> Self {
@@ -35,18 +39,18 @@ impl<T> Map<T> {
     }
 
     pub fn iter(&self) -> Iter<'_, T> {
-        self.entries().iter().map(|(key, value)| (key, value))
+        self.entries().iter().map(|(key, value)| (&**key, value))
     }
 
     pub fn keys(&self) -> Column<'_, T, String> {
-        self.entries().iter().map(|(key, _)| key)
+        self.entries().iter().map(|(key, _)| &**key)
     }
 
     pub fn values(&self) -> Column<'_, T, T> {
         self.entries().iter().map(|(_, value)| value)
     }
 
-    fn entries(&self) -> &[(String, T)] {
+    fn entries(&self) -> &[Item<T>] {
         self.0.as_deref().map_or(&[], Vec::as_slice)
     }
 
@@ -89,7 +93,7 @@ impl<T: Clone> Map<T> {
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&String, &mut T)> {
-        self.0.iter_mut().flat_map(Arc::make_mut).map(|(key, value)| (&*key, value))
+        self.0.iter_mut().flat_map(Arc::make_mut).map(|(key, value)| (&**key, value))
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
@@ -102,10 +106,10 @@ impl<T: Clone> Map<T> {
         if entries.is_empty() {
             entries.reserve_exact(1);
         }
-        entries.insert(index, (key, value));
+        entries.insert(index, (intern(key), value));
     }
 
-    fn unshared(&mut self) -> &mut Vec<(String, T)> {
+    fn unshared(&mut self) -> &mut Vec<Item<T>> {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 }
@@ -140,13 +144,18 @@ impl<T> Index<&str> for Map<T> {
 /// Of two entries with one key, the later stands.
 impl<T> FromIterator<(String, T)> for Map<T> {
     fn from_iter<I: IntoIterator<Item = (String, T)>>(entries: I) -> Self {
-        let mut entries = Vec::from_iter(entries);
+        let mut entries = Vec::from_iter(entries.into_iter().map(|(key, it)| (intern(key), it)));
         if !entries.is_sorted_by(|one, next| one.0 < next.0) {
             entries.reverse();
             entries.sort_by(|one, other| one.0.cmp(&other.0));
             entries.dedup_by(|one, other| one.0 == other.0);
         }
-        entries.shrink_to_fit();
+        // Shrinking in place would give nothing back: an allocator keeps a block that is half full.
+        if entries.capacity() > entries.len() {
+            let mut exact = Vec::with_capacity(entries.len());
+            exact.append(&mut entries);
+            entries = exact;
+        }
         Self((!entries.is_empty()).then(|| Arc::new(entries)))
     }
 }
@@ -165,10 +174,11 @@ impl<T, const N: usize> From<[(String, T); N]> for Map<T> {
 
 impl<T: Clone> IntoIterator for Map<T> {
     type Item = (String, T);
-    type IntoIter = vec::IntoIter<(String, T)>;
+    type IntoIter = iter::Map<vec::IntoIter<Item<T>>, fn(Item<T>) -> (String, T)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_iter()
+        let entries = self.0.map(Arc::unwrap_or_clone).unwrap_or_default();
+        entries.into_iter().map(|(key, value)| (Arc::unwrap_or_clone(key), value))
     }
 }
 

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -8,6 +9,18 @@ pub struct Sparse<T>(Option<Box<T>>);
 /// A type whose default value can be borrowed.
 pub trait SharedDefault: Default + PartialEq + 'static {
     fn shared_default() -> &'static Self;
+}
+
+impl<T: PartialEq + 'static> SharedDefault for Vec<T> {
+    fn shared_default() -> &'static Self {
+        const { &Self::new() }
+    }
+}
+
+impl SharedDefault for BTreeMap<String, String> {
+    fn shared_default() -> &'static Self {
+        const { &Self::new() }
+    }
 }
 
 impl<T> Default for Sparse<T> {

@@ -87,10 +87,10 @@ pub struct Urn(Arc<Parts>);
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Parts {
     text: Box<str>,
-    project: usize,
-    qualified_type: usize,
-    type_token: usize,
-    name: usize,
+    project: u32,
+    qualified_type: u32,
+    type_token: u32,
+    name: u32,
 }
 
 impl Hash for Urn {
@@ -138,6 +138,9 @@ impl Urn {
             let name = after(qualified_type).filter(|name| *name < text.len())?;
             let ancestors = text[qualified_type..name].rfind('$').map_or(0, |joint| joint + 1);
             let type_token = qualified_type + ancestors;
+            u32::try_from(text.len()).ok()?;
+            let [project, qualified_type, type_token, name] =
+                [project, qualified_type, type_token, name].map(|start| start as u32);
             Some(Parts { text: text.into(), project, qualified_type, type_token, name })
         };
         split().map(|parts| Self(Arc::new(parts))).ok_or_else(|| NameError::Urn(text.into()))
@@ -148,7 +151,7 @@ impl Urn {
     }
 
     pub fn stack(&self) -> &str {
-        self.part(URN_PREFIX.len(), self.0.project)
+        self.part(URN_PREFIX.len() as u32, self.0.project)
     }
 
     pub fn project(&self) -> &str {
@@ -161,7 +164,7 @@ impl Urn {
     }
 
     pub fn name(&self) -> &str {
-        &self.0.text[self.0.name..]
+        &self.0.text[self.0.name as usize..]
     }
 
     pub fn type_token(&self) -> &str {
@@ -170,7 +173,7 @@ impl Urn {
 
     /// `TYPE::NAME`: enough to name the resource within its stack.
     pub fn address(&self) -> &str {
-        &self.0.text[self.0.qualified_type..]
+        &self.0.text[self.0.qualified_type as usize..]
     }
 
     /// The package that manages this resource or, for a provider, the one that it serves.
@@ -225,8 +228,8 @@ impl Urn {
         matches!(name, "RandomPassword" | "RandomBytes" | "random_password" | "random_bytes")
     }
 
-    fn part(&self, start: usize, next: usize) -> &str {
-        &self.0.text[start..next - SEPARATOR.len()]
+    fn part(&self, start: u32, next: u32) -> &str {
+        &self.0.text[start as usize..next as usize - SEPARATOR.len()]
     }
 }
 

@@ -1,9 +1,10 @@
 use std::fmt;
+use std::sync::Arc;
 
 /// A position in the user's program. Lines and columns count from 1, and 0 means not known.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Source {
-    pub file: String,
+    pub file: Arc<String>,
     pub line: u32,
     pub column: u32,
 }

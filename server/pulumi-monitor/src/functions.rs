@@ -103,8 +103,8 @@ impl Execution {
     /// The program did not get what `token` would give it, so it may declare less than it will.
     pub fn note_blind_spot(&self, token: &str, source: Option<Source>) {
         if self.settings.kind == PassKind::Survey {
-            let source =
-                source.unwrap_or_else(|| Source { file: token.into(), ..Source::default() });
+            let source = source
+                .unwrap_or_else(|| Source { file: token.to_owned().into(), ..Source::default() });
             self.state().traffic.blind_spots.push(source);
         }
     }

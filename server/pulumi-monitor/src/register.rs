@@ -191,7 +191,7 @@ impl Execution {
         let (urn, parent) = self.name(&request.parent, &request.r#type, &request.name)?;
         let source = self.source(request.source_position.as_ref());
         let read = async {
-            let kind = RegistrationKind::External(id_value(&request.id).into());
+            let kind = RegistrationKind::External(Box::new(id_value(&request.id).into()));
             let inputs = literals(self.receive(request.properties.as_ref()).await?);
             let options = self.read_options(&urn, &request)?;
             let (urn, source) = (urn.clone(), source.clone());

@@ -47,7 +47,7 @@ impl Execution {
         let file = Path::new(file.as_ref());
         let inside = self.settings.directory.as_ref().and_then(|top| file.strip_prefix(top).ok());
         Some(Source {
-            file: inside.unwrap_or(file).display().to_string(),
+            file: inside.unwrap_or(file).display().to_string().into(),
             line: position.line.try_into().unwrap_or(0),
             column: position.column.try_into().unwrap_or(0),
         })

@@ -25,6 +25,8 @@ use crate::options::{Policy, RunOptions};
 
 /// Operations mostly wait on a network, so this has nothing to do with the number of cores.
 const DEFAULT_PARALLEL: usize = 64;
+/// A step that has begun takes several times the memory of one that waits to.
+const MOST_QUEUED: usize = 4096;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 /// A hook that wants a long pause takes it itself. These only keep one that always asks in check.
 const MOST_HOOK_RETRIES: usize = 100;
@@ -33,6 +35,7 @@ const LONGEST_HOOK_BACKOFF: Duration = Duration::from_secs(1);
 
 pub struct Dispatcher {
     parallel: usize,
+    most_queued: usize,
     /// Calls that carry on a step go before those that begin one, so that work finishes early.
     continuing: VecDeque<Queued>,
     beginning: VecDeque<Queued>,
@@ -93,6 +96,7 @@ impl Dispatcher {
     pub fn new(options: &RunOptions) -> Self {
         Self {
             parallel: if options.parallel == 0 { DEFAULT_PARALLEL } else { options.parallel },
+            most_queued: options.most_queued.unwrap_or(MOST_QUEUED),
             continuing: VecDeque::new(),
             beginning: VecDeque::new(),
             in_flight: HashMap::new(),
@@ -103,6 +107,11 @@ impl Dispatcher {
 
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty() && self.continuing.is_empty() && self.beginning.is_empty()
+    }
+
+    /// Whether one more step may begin.
+    pub fn has_room(&self) -> bool {
+        self.beginning.len() < self.most_queued
     }
 
     pub fn has_in_flight(&self, call: CallId) -> bool {

@@ -18,6 +18,7 @@ pub struct Reporter {
     effects: Vec<Effect>,
     last_id: u64,
     pub counts: Counts,
+    /// Complete only in a pass whose error could list it.
     pub changed: BTreeSet<Changed>,
     has_error: bool,
     /// A forecast tells no one of its errors, and keeps the first.
@@ -113,7 +114,9 @@ impl Reporter {
         if self.rules.is_silent() || idle && self.rules.follows_apply {
             return;
         }
-        if !idle && !step.structural && matches!(status, StepStatus::Planned | StepStatus::Done) {
+        let is_change = matches!(status, StepStatus::Planned | StepStatus::Done);
+        let may_be_listed = self.rules.options().expect_no_changes || self.rules.follows_apply;
+        if is_change && !idle && !step.structural && (may_be_listed || self.changed.is_empty()) {
             self.changed.insert(Changed::Resource(step.urn.clone()));
         }
         self.counts.add(&step);

@@ -41,6 +41,8 @@ pub enum Signal {
     Barrier,
     /// The program is idle or has ended, or a side pass has told what it declares.
     Program,
+    /// The dispatcher has room for another step. This wakes one task at a time.
+    Room,
     /// The program is idle or has ended, and nothing else can move.
     Quiet,
 }
@@ -54,6 +56,7 @@ pub struct EntryLock(EntryId);
 pub struct Scheduler {
     ready: VecDeque<Task>,
     waiting: HashMap<Signal, Vec<Task>>,
+    awaiting_room: VecDeque<Task>,
     timers: BTreeMap<u64, Task>,
     locked: HashSet<EntryId>,
     /// The pass found nothing to do when it last looked, and nothing has happened since.
@@ -74,7 +77,15 @@ impl Scheduler {
     }
 
     pub fn wait(&mut self, signal: Signal, task: Task) {
-        self.waiting.entry(signal).or_default().push(task);
+        match signal {
+            Signal::Room => self.awaiting_room.push_back(task),
+            _ => self.waiting.entry(signal).or_default().push(task),
+        }
+    }
+
+    /// Returns whether anything was waiting for room.
+    pub fn give_room(&mut self) -> bool {
+        self.awaiting_room.pop_front().map(|task| self.push(task)).is_some()
     }
 
     /// Returns whether anything was waiting.

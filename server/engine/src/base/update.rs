@@ -117,6 +117,6 @@ fn keep_landed_links(
 pub fn mark_unfinished(entry: &mut Entry, error: &ProviderError) {
     match error.side_effect {
         SideEffect::Tainted(_) => entry.tainted = true,
-        _ => entry.init_errors = vec![BadReply::Unfinished.to_string()],
+        _ => entry.init_errors = vec![BadReply::Unfinished.to_string()].into(),
     }
 }

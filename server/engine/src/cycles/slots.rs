@@ -175,7 +175,8 @@ impl Slots {
             "outputs".into(),
             Value::Map(holders.iter().filter_map(final_outputs).collect()),
         );
-        graph[fill.node].edge_targets = holders.iter().filter_map(|id| graph[*id].entry).collect();
+        let entries = Vec::from_iter(holders.iter().filter_map(|id| graph[*id].entry));
+        graph[fill.node].edge_targets = entries.into();
         Ok(Filling::Done(Outputs::of(inputs)))
     }
 

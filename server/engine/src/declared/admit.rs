@@ -28,7 +28,7 @@ pub fn inherit(graph: &Graph, id: NodeId) -> Result<Inherited, Signal> {
     };
     match graph.find(urn) {
         Some(parent) if parent.options.is_some() || parent.result.is_some() => {
-            Ok(Inherited(parent.options.clone().unwrap_or_default()))
+            Ok(Inherited(parent.options.as_deref().cloned().unwrap_or_default()))
         }
         _ => Err(Signal::Node(urn.clone())),
     }
@@ -58,7 +58,7 @@ pub fn resolve_options(
         Role::Stored(Kind::Managed | Kind::External) | Role::Function => {
             Some(registration.urn.package().to_owned())
         }
-        Role::FindProvider(package) => Some(package.clone()),
+        Role::FindProvider(package) => Some(package.to_string()),
         _ => None,
     };
     if let Some(package) = package {
@@ -67,7 +67,7 @@ pub fn resolve_options(
             None => Some(default_provider(cx, declared, &package, own.default_provider.as_ref())?),
         };
     }
-    declared.graph[id].options = Some(options);
+    declared.graph.set_options(id, options);
     Ok(())
 }
 
@@ -81,8 +81,8 @@ fn default_provider(
     let name = choice.map_or("default", |choice| &choice.name);
     let urn = cx.rules.setup.stack.urn(None, &format!("{PROVIDER_TYPE_PREFIX}{package}"), name);
     let urn = urn.map_err(|_| Problem::TypeWithoutPackage)?;
-    if declared.graph.id(&urn).is_some() {
-        return Ok(urn);
+    if let Some(provider) = declared.graph.find(&urn) {
+        return Ok(provider.urn().clone());
     }
     let config = &cx.rules.options().config;
     if is_default_provider_disabled(config, package) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use resmon_model::{Edges, Entry, EntryId, Kind, StackName, State, Status, Urn};
 
 use crate::declared::needs::{Need, Via};
-use crate::declared::node::{Node, Role};
+use crate::declared::node::{Node, ResolvedOptions, Role};
 use crate::ids::NodeId;
 
 /// The nodes that the engine adds itself.
@@ -105,6 +105,13 @@ impl Graph {
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter()
+    }
+
+    /// Neighbours mostly have the same options, and then share them.
+    pub fn set_options(&mut self, id: NodeId, options: ResolvedOptions) {
+        let before = self.nodes[..id.0].last().and_then(|node| node.options.clone());
+        let same = before.filter(|it| **it == options);
+        self[id].options = Some(same.unwrap_or_else(|| Arc::new(options)));
     }
 
     /// Gives a node an entry, in place of any that it had.

@@ -61,7 +61,13 @@ pub fn receive(
                 options: (*options).into(),
                 ..query(cx, declared, Inputs::new())
             };
-            add(cx, declared, Arc::new(registration), Role::FindProvider(package), Some(request));
+            add(
+                cx,
+                declared,
+                Arc::new(registration),
+                Role::FindProvider(package.into()),
+                Some(request),
+            );
         }
         ProgramMessage::Idle { answers } => {
             if answers == declared.program.answers_sent() {
@@ -147,7 +153,7 @@ fn add(
         declared.program.count_request();
     }
     let wanted = match &registration.kind {
-        RegistrationKind::External(Expr::Literal(id)) => id.as_str(),
+        RegistrationKind::External(id) if let Expr::Literal(id) = &**id => id.as_str(),
         _ => registration.options.import_id.as_deref(),
     };
     if let Some(wanted) = wanted {

@@ -56,7 +56,7 @@ pub fn store(cx: &mut Cx, graph: &mut Graph, id: NodeId) {
         if !matches!(graph[join].edge_targets[..], [entry] if cx.journal.is_join(entry)) {
             let members = graph.edges_of(&cx.journal, join).dependencies;
             let urn = |name: &str| graph.internal_urn(Internal::Join, name);
-            graph[join].edge_targets = vec![cx.journal.join(component, members, urn)];
+            graph[join].edge_targets = vec![cx.journal.join(component, members, urn)].into();
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{EntryId, Kind, Object, Properties, Urn};
+use resmon_model::{EntryId, Kind, Object, Properties, Sparse, Urn};
 use resmon_problem::{Diagnostic, Label, Problem};
 
 use crate::declared::needs::Need;
@@ -15,11 +15,11 @@ pub struct Node {
     pub role: Role,
     pub request: ProgramRequest,
     /// `None` until it has been admitted.
-    pub options: Option<ResolvedOptions>,
+    pub options: Option<Arc<ResolvedOptions>>,
     /// The entry that it claimed and, once it has been created or replaced, the new one.
     pub entry: Option<EntryId>,
     /// For a node with no entry, those that its dependents get edges to instead.
-    pub edge_targets: Vec<EntryId>,
+    pub edge_targets: Sparse<Vec<EntryId>>,
     pub needs: Vec<Need>,
     /// How many of `needs` are known to be met.
     pub met: usize,
@@ -47,7 +47,7 @@ pub enum Role {
     /// Waits for all that is in this component.
     Join(Urn),
     /// Answers with the provider for this package.
-    FindProvider(String),
+    FindProvider(Arc<String>),
     Slot,
     Fill,
     /// Waits for deletes. A marker also holds back every create.
@@ -65,7 +65,7 @@ pub enum ProgramRequest {
 }
 
 /// A node's options, with what it inherits from its parent.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ResolvedOptions {
     pub protect: bool,
     pub retain_on_delete: bool,
@@ -104,7 +104,7 @@ impl Node {
             request: request.map_or(ProgramRequest::None, ProgramRequest::Open),
             options: None,
             entry: None,
-            edge_targets: Vec::new(),
+            edge_targets: Sparse::default(),
             needs: Vec::new(),
             met: 0,
             cut: None,

@@ -32,7 +32,7 @@ impl Pass {
         for _ in 0..TASKS_PER_POLL {
             if let Some(task) = self.cx.scheduler.pop() {
                 self.run(task);
-            } else if !self.get_further() {
+            } else if !self.give_room() && !self.get_further() {
                 self.cx.scheduler.exhausted = true;
                 break;
             }
@@ -40,6 +40,7 @@ impl Pass {
         for begun in self.cx.calls().dispatch() {
             self.read_back.operation_began(&mut self.cx.journal, begun);
         }
+        self.give_room();
         let changes = self.cx.journal.take_changes();
         self.touched_state |= !changes.is_empty();
         if !self.cx.rules.is_dry() {
@@ -48,6 +49,10 @@ impl Pass {
         for effect in self.cx.report.drain() {
             outbox.push(effect);
         }
+    }
+
+    fn give_room(&mut self) -> bool {
+        self.cx.dispatcher.has_room() && self.cx.scheduler.give_room()
     }
 
     pub fn has_work(&self) -> bool {

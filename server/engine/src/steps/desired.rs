@@ -70,9 +70,9 @@ impl Desired {
             edges: self.edges.clone(),
             links: self.links.clone(),
             options: self.options.clone(),
-            names: self.names.clone(),
+            names: self.names.clone().into(),
             born: cx.journal.next_version(),
-            config_keys: config_keys(&cx.rules, &self.urn, &self.inputs),
+            config_keys: config_keys(&cx.rules, &self.urn, &self.inputs).into(),
             ..Entry::new(id, self.urn.clone(), self.kind, object)
         }
     }

@@ -162,6 +162,7 @@ impl StepDriver<'_> {
         match node.role.clone() {
             Role::Stored(_) => match self.busy_entry() {
                 Some(entry) => Ok(Next::Park(Signal::Entry(entry))),
+                None if !self.cx.dispatcher.has_room() => Ok(Next::Park(Signal::Room)),
                 None if is_targeted => self.begin_stored(),
                 None => Ok(simple::leave_alone(&mut self.attempt())),
             },

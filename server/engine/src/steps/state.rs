@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resmon_model::call::{ProviderSpec, ReplaceOrder};
-use resmon_model::{Entry, EntryId, Object, Urn};
+use resmon_model::{Entry, EntryId, Object, Sparse, Urn};
 use resmon_problem::{Diagnostic, Reason};
 
 use crate::base::failure::Failure;
@@ -160,7 +160,7 @@ pub struct EarlierAttempts {
     pub origin: Origin,
     pub delete_first: Patience,
     /// The other members of its cycle that it has had read.
-    pub read_ahead: Vec<EntryId>,
+    pub read_ahead: Sparse<Vec<EntryId>>,
     pub was_read_back: bool,
     /// Its links have been found to change, and the step that sets them has not ended.
     pub has_begun_relink: bool,

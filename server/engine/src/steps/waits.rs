@@ -136,6 +136,7 @@ impl Waits<'_> {
             }
             Signal::Baselines => WaitsFor::Baselines,
             Signal::Barrier => WaitsFor::EarlyDeletes,
+            Signal::Room => WaitsFor::Turn,
             Signal::Program => WaitsFor::Program,
             Signal::Quiet => WaitsFor::AllOtherWork,
         }

@@ -107,8 +107,9 @@ impl Execution {
         self.ended = true;
         // A Pulumi program cannot tell of the callbacks that did not run.
         let skipped = self.unsent.iter().filter(|_| !self.awaits_each);
-        let skipped_callbacks =
-            skipped.map(|_| Source { file: "callback".into(), ..Source::default() }).collect();
+        let skipped_callbacks = skipped
+            .map(|_| Source { file: String::from("callback").into(), ..Source::default() })
+            .collect();
         ProgramMessage::End(End::Succeeded { skipped_callbacks, depends_on_pass: false })
     }
 

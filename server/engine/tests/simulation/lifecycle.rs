@@ -444,7 +444,7 @@ fn an_object_can_be_imported_given_up_and_taken_back() {
     assert_eq!(world.up(&[imported(1)]).fails(&["imported, but would be replaced"]), NOTHING);
 
     let external = declare(
-        RegistrationKind::External(Value::from(id.as_str()).into()),
+        RegistrationKind::External(Box::new(Value::from(id.as_str()).into())),
         crate::cloud::THING,
         "a",
         Inputs::new(),

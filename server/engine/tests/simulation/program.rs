@@ -194,14 +194,14 @@ impl Program {
         options.providers.extend(thing.explicit.then(|| provider_urn(thing)));
         let kind = match &thing.physical {
             Some(name) if thing.only_read => {
-                RegistrationKind::External(Value::from(name.as_str()).into())
+                RegistrationKind::External(Box::new(Value::from(name.as_str()).into()))
             }
             _ => RegistrationKind::Managed,
         };
         Registration {
             parent: thing.group.as_deref().map(group_urn),
             options: options.into(),
-            source: Some(Source { file: "main".into(), line, column: 0 }),
+            source: Some(Source { file: String::from("main").into(), line, column: 0 }),
             ..Registration::new(thing.urn(), kind, inputs)
         }
     }

@@ -38,6 +38,15 @@ fn plain_histories_do_too() {
     for_each_seed(0..100, |seed| live_through(seed, Twists::none()));
 }
 
+#[test]
+fn so_do_those_whose_steps_are_held_back_as_in_a_huge_stack() {
+    for_each_seed(0..50, |seed| {
+        let mut world = World::new(seed);
+        world.most_queued = Some(1);
+        live_in(world, seed, Twists::new(seed));
+    });
+}
+
 /// Two files with one path, a stale holder in two ways, and a user that moves away.
 #[test]
 fn rare_histories_that_have_shown_faults() {
@@ -74,8 +83,12 @@ fn rare_twisted_histories_that_have_shown_faults() {
     seeds.into_iter().for_each(|seed| live_through(seed, Twists::new(seed)));
 }
 
-pub fn live_through(seed: u64, mut twists: Twists) {
-    let (mut history, mut world) = (History::new(seed), World::new(seed));
+pub fn live_through(seed: u64, twists: Twists) {
+    live_in(World::new(seed), seed, twists);
+}
+
+fn live_in(mut world: World, seed: u64, mut twists: Twists) {
+    let mut history = History::new(seed);
     twists.begin(&mut world, &mut history);
     for round in 0..6 {
         let (mut options, fault) = (history.options(), history.fault());

@@ -53,6 +53,7 @@ pub struct World {
     /// Off for graphs too big to check after every commit.
     pub thorough: bool,
     pub most_unjoined: Option<usize>,
+    pub most_queued: Option<usize>,
 }
 
 /// What goes wrong once a run has taken a given number of steps.
@@ -179,6 +180,7 @@ impl World {
             hook_asks_retry: false,
             thorough: true,
             most_unjoined: None,
+            most_queued: None,
         }
     }
 
@@ -249,7 +251,7 @@ impl World {
         if options.config.is_empty() {
             options.config = self.config.clone();
         }
-        options.most_unjoined = self.most_unjoined;
+        (options.most_unjoined, options.most_queued) = (self.most_unjoined, self.most_queued);
         let run = Run::new(stack(), self.state.clone(), options);
         let (owed, executions, report, shown, made) = Default::default();
         let mut driver =

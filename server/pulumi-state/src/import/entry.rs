@@ -56,13 +56,13 @@ pub fn read(
         },
         options: fields.options(resource, extras)?.into(),
         links: extras.links.iter().map(|link| fields.link(link)).collect::<Result<_, _>>()?,
-        names: extras.names.clone(),
+        names: extras.names.clone().into(),
         born: extras.born,
         tainted: resource.taint,
-        init_errors: resource.init_errors.clone(),
+        init_errors: resource.init_errors.clone().into(),
         before_delete: extras.before_delete.as_ref().map(|it| fields.digest(it)).transpose()?,
         renewed_leaders: extras.renewed_leaders.iter().copied().map(EntryId).collect(),
-        config_keys: extras.config_keys.clone(),
+        config_keys: extras.config_keys.clone().into(),
         ..Entry::new(id, urn.clone(), kind, object)
     })
 }

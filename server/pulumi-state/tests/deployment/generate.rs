@@ -1,5 +1,6 @@
 //! Random valid states that use every field.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,13 +92,13 @@ impl Maker {
             edges,
             links: self.some(Self::link),
             options: self.options().into(),
-            names: self.some(|it| (it.text(), it.text())).into_iter().collect(),
+            names: BTreeMap::from_iter(self.some(|it| (it.text(), it.text()))).into(),
             born: self.random.u64(..9),
             tainted: self.random.bool(),
-            init_errors: self.some(Self::text),
+            init_errors: self.some(Self::text).into(),
             before_delete: self.maybe(|it| it.pick(&[0, 0xabc, u64::MAX - 1])),
             renewed_leaders,
-            config_keys: self.some(|it| (it.text(), it.text())).into_iter().collect(),
+            config_keys: BTreeMap::from_iter(self.some(|it| (it.text(), it.text()))).into(),
             ..Entry::new(id, urn, kind, object)
         }
     }

@@ -130,5 +130,5 @@ fn counts(counts: &Counts) -> v1::Counts {
 }
 
 fn source(source: &Source) -> v1::SourcePosition {
-    v1::SourcePosition { file: source.file.clone(), line: source.line, column: source.column }
+    v1::SourcePosition { file: source.file.to_string(), line: source.line, column: source.column }
 }

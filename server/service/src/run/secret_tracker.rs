@@ -6,7 +6,7 @@
 //! a text keeps the verdict that it got first: an id that the program puts into a sensitive
 //! attribute was public before it came back as a secret.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -22,8 +22,22 @@ const CREDENTIAL_WORDS: [&str; 6] = ["auth", "credential", "key", "pass", "secre
 #[derive(Default)]
 pub struct SecretTracker {
     secrets: Echoes,
-    /// Whether each text is secret, by its hash.
-    verdicts: HashMap<u64, bool>,
+    /// The hashes of the texts that have been judged, and of those among them that are secret.
+    judged: HashSet<u64>,
+    judged_secret: HashSet<u64>,
+    /// Until there is a secret, all is public. The engine keeps a program's first execution anyway,
+    /// so its texts are noted only when they have to be.
+    unjudged: Vec<Arc<Registration>>,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    PuttingOff,
+    /// The same, but the program has ended, and any more is from another execution.
+    Ended,
+    Judging,
 }
 
 impl SecretTracker {
@@ -102,6 +116,7 @@ impl SecretTracker {
     }
 
     fn learn_text(&mut self, text: &str) {
+        self.catch_up();
         let is_new = self.judge(text, true) && self.secrets.learn_text(text);
         // Structured config, and many a vault's secret, is JSON that the program takes apart.
         if is_new
@@ -117,29 +132,52 @@ impl SecretTracker {
         if is_common(text) {
             return false;
         }
-        let hash = self.verdicts.hasher().hash_one(text);
-        *self.verdicts.entry(hash).or_insert(secret)
+        let hash = self.judged.hasher().hash_one(text);
+        if self.judged.insert(hash) && secret {
+            self.judged_secret.insert(hash);
+        }
+        self.judged_secret.contains(&hash)
     }
 
     fn is_secret(&mut self, text: &str) -> bool {
         self.judge(text, self.secrets.shows_in(text))
     }
 
+    fn catch_up(&mut self) {
+        self.mode = Mode::Judging;
+        for mut registration in std::mem::take(&mut self.unjudged) {
+            self.mark_registration(Arc::make_mut(&mut registration));
+        }
+    }
+
     pub fn mark(&mut self, message: &mut ProgramMessage) {
+        if self.mode == Mode::Ended {
+            self.catch_up();
+        }
         match message {
-            ProgramMessage::Register(registration, _) => {
-                let Registration { urn, inputs, options, .. } = Arc::make_mut(registration);
-                for (_, input) in inputs.iter_mut().filter(|(key, _)| !must_be_public(urn, key)) {
-                    self.mark_expression(input);
-                }
-                if let Some(trigger) = &mut options.replacement_trigger {
-                    self.mark_expression(trigger);
-                }
+            ProgramMessage::Register(registration, _)
+                if self.mode == Mode::PuttingOff && is_plain(registration) =>
+            {
+                self.unjudged.push(registration.clone());
             }
+            ProgramMessage::Register(it, _) => self.mark_registration(Arc::make_mut(it)),
+            ProgramMessage::End(_) if self.mode == Mode::PuttingOff => self.mode = Mode::Ended,
             ProgramMessage::CloseComponent { outputs, .. }
             | ProgramMessage::Export { outputs, .. } => self.mark_each(outputs),
             ProgramMessage::Await { value, .. } => self.mark_expression(value),
             _ => {}
+        }
+    }
+
+    fn mark_registration(&mut self, Registration { urn, inputs, options, .. }: &mut Registration) {
+        for (_, input) in inputs.iter_mut().filter(|(key, _)| !must_be_public(urn, key)) {
+            self.mark_expression(input);
+        }
+        // Borrowing default options to change them would give them room of their own.
+        if options.replacement_trigger.is_some()
+            && let Some(trigger) = &mut options.replacement_trigger
+        {
+            self.mark_expression(trigger);
         }
     }
 
@@ -187,6 +225,12 @@ impl SecretTracker {
             *value = value.without_secrets().secret();
         }
     }
+}
+
+/// Anything else may hold an asset with a secret part, which has to be marked in any case.
+fn is_plain(Registration { inputs, options, .. }: &Registration) -> bool {
+    let mut all = inputs.values().chain(&options.replacement_trigger);
+    all.all(|input| matches!(input, Expr::Literal(value) if !value.has_secret()))
 }
 
 /// `us`, `east` and `1a` are, and `90210` is not.
@@ -237,6 +281,24 @@ mod tests {
         tracker.learn(&Value::from("fig-90210").secret());
         let uses = json!(["in vpc-0a1b2c3d", "in fig-90210"]);
         assert_eq!(marked(&mut tracker, uses), r#"["in vpc-0a1b2c3d", [secret]]"#);
+    }
+
+    #[test]
+    fn so_does_one_that_was_registered_before_there_was_any_secret() {
+        let mut tracker = SecretTracker::default();
+        let register = |tracker: &mut SecretTracker, text: &str| {
+            let urn = StackName::new("shop", "dev").unwrap().urn(None, "a:index:B", "c").unwrap();
+            let inputs = Inputs::from([("it".into(), Value::from(text).into())]);
+            let it = Registration::new(urn, resmon_engine::RegistrationKind::Managed, inputs);
+            let mut message = ProgramMessage::Register(it.into(), None);
+            tracker.mark(&mut message);
+            format!("{message:?}").contains("[secret]")
+        };
+        assert!(!register(&mut tracker, "vpc-0a1b2c3d"));
+        tracker.learn(&Value::from("vpc-0a1b2c3d").secret());
+        tracker.learn(&Value::from("fig-90210").secret());
+        assert!(!register(&mut tracker, "in vpc-0a1b2c3d"));
+        assert!(register(&mut tracker, "in fig-90210"));
     }
 
     #[test]

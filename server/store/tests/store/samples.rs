@@ -1,5 +1,6 @@
 //! States to store, and stores to keep them in.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -113,7 +114,7 @@ pub fn everything_in_format_2() -> State {
     let later = |id, digest| Entry {
         before_delete: Some(digest),
         renewed_leaders: vec![EntryId(0)],
-        config_keys: [("region".into(), "cloud:region".into())].into(),
+        config_keys: BTreeMap::from([("region".into(), "cloud:region".into())]).into(),
         ..full_entry(id)
     };
     let draft = Some(Arc::new(later(201, 0)));
@@ -196,10 +197,10 @@ fn full_entry(id: u64) -> Entry {
             hooks: [("BeforeCreate".into(), vec!["warm".into()])].into(),
         }
         .into(),
-        names: [("web".into(), "web-1a2b".into())].into(),
+        names: BTreeMap::from([("web".into(), "web-1a2b".into())]).into(),
         born: 5,
         tainted: true,
-        init_errors: vec!["half made".into()],
+        init_errors: vec!["half made".into()].into(),
         ..entry(id, "")
     }
 }

@@ -101,7 +101,7 @@ impl Reader {
         }
         Ok(match (kind, id) {
             (Wire::External, Some(id)) => {
-                RegistrationKind::External(self.expressions().one(id).within(|| "id")?)
+                RegistrationKind::External(Box::new(self.expressions().one(id).within(|| "id")?))
             }
             (Wire::External, None) => return Err(invalid("an external resource needs an `id`")),
             (_, Some(_)) => {
@@ -229,7 +229,7 @@ fn exit(wire: v1::ProgramExit) -> std::result::Result<(), String> {
 }
 
 fn source(wire: v1::SourcePosition) -> Source {
-    Source { file: wire.file, line: wire.line, column: wire.column }
+    Source { file: resmon_model::intern(wire.file), line: wire.line, column: wire.column }
 }
 
 fn place(what: &str, source: &Option<Source>) -> String {

@@ -123,7 +123,7 @@ impl Scene {
             let options =
                 ResolvedOptions { protect, provider: Some(home.clone()), ..Default::default() };
             Node {
-                options: Some(options),
+                options: Some(options.into()),
                 ..Node::new(Arc::new(registration), Role::Stored(kind), None)
             }
         };

@@ -62,7 +62,7 @@ fn an_entry_or_its_options_can_force_a_replacement() {
     let triggered =
         |it: &str| Options { replacement_trigger: Value::from(it), ..Options::default() };
     let with_trigger = || Entry { options: triggered("1").into(), ..plain() };
-    let unfinished = || Entry { init_errors: vec![String::new()], ..plain() };
+    let unfinished = || Entry { init_errors: vec![String::new()].into(), ..plain() };
     let on_error =
         Options { replace_on_changes: vec![PropertyPath::key("#initerror")], ..Options::default() };
     let table = [

@@ -44,7 +44,7 @@ impl Stored for Entry {
             names: names.to_message(),
             born: *born,
             tainted: *tainted,
-            init_errors: init_errors.clone(),
+            init_errors: init_errors.to_vec(),
             before_delete: *before_delete,
             renewed_leaders: renewed_leaders.to_message(),
             config_keys: config_keys.to_message(),
@@ -61,13 +61,13 @@ impl Stored for Entry {
             edges: Stored::from_message(entry.edges?)?,
             links: Stored::from_message(entry.links)?,
             options: Options::from_message(entry.options?)?.into(),
-            names: Stored::from_message(entry.names)?,
+            names: BTreeMap::from_message(entry.names)?.into(),
             born: entry.born,
             tainted: entry.tainted,
-            init_errors: entry.init_errors,
+            init_errors: entry.init_errors.into(),
             before_delete: entry.before_delete,
             renewed_leaders: Stored::from_message(entry.renewed_leaders)?,
-            config_keys: Stored::from_message(entry.config_keys)?,
+            config_keys: BTreeMap::from_message(entry.config_keys)?.into(),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use resmon_model::Map;
+use resmon_model::{Map, SharedDefault, Sparse};
 
 use super::Read;
 
@@ -106,6 +106,12 @@ impl<T: Read> Read for Option<T> {
 impl<T: Read> Read for Arc<T> {
     fn read(input: &mut &[u8]) -> Option<Self> {
         T::read(input).map(Self::new)
+    }
+}
+
+impl<T: Read + SharedDefault> Read for Sparse<T> {
+    fn read(input: &mut &[u8]) -> Option<Self> {
+        T::read(input).map(Self::from)
     }
 }
 

@@ -2,17 +2,11 @@
 
 use resmon_model::{
     Change, Edges, Entry, EntryId, Header, Intent, Kind, LateResult, LateResults, Link, Object,
-    Operation, Options, Pending, Properties, Sparse, Status, Timeouts, Value,
+    Operation, Options, Pending, Properties, Status, Timeouts, Value,
 };
 
 use super::{Read, read_enum, read_struct};
 use crate::RunRecord;
-
-impl Read for Sparse<Options> {
-    fn read(input: &mut &[u8]) -> Option<Self> {
-        Options::read(input).map(Self::from)
-    }
-}
 
 read_enum!(Change {
     0 => Header(header),
