@@ -97,7 +97,7 @@ def _secrets() -> Iterator[Target]:
     yield from _growth("value", "secret keys", *LIFECYCLE)
     secret, plain = (Case("value", 10_000, shape, RUST) for shape in ("secret keys", "keys"))
     for metric in ("engine_cpu", "memory"):
-        yield from (Target(secret, operation, metric, plain, None) for operation in LIFECYCLE)
+        yield from (Target(secret, operation, metric, plain, 2) for operation in LIFECYCLE)
 
 
 ROWS = {

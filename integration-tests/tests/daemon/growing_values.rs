@@ -58,12 +58,25 @@ async fn a_value_that_grows_without_end_fails_its_own_run_and_no_other() {
         run.end();
         run.finish().await.unwrap().failed_with(limit);
     }
-    let refusal = run(&daemon, &daemon.stack("copies"), copies.collect()).await;
-    assert_refused(refusal, Code::ResourceExhausted, "--max-stack-bytes");
+    let sent = open(&daemon, &daemon.stack("copies").open).await;
+    copies.for_each(|message| sent.send([message]));
+    assert_refused(sent.finish().await, Code::ResourceExhausted, "--max-stack-bytes");
 
     stall.release();
     unharmed.finish().await.unwrap().changed(["create slow", "create next"]);
     assert!(memory(&daemon, "VmHWM") < 300);
+}
+
+#[tokio::test]
+async fn commands_that_print_too_much_together_all_stay_on_record() {
+    let daemon = small_daemon();
+    let stack = daemon.stack("chorus");
+    let script = "touch began.$$; until set -- began.*; [ $# -ge 14 ]; do sleep 0.1; done; \
+                  head -c 900000 /dev/zero | tr '\\0' x";
+    let loud = |n| registration(COMMAND, &format!("c{n}"), "create", text(script)).into();
+    let report = run(&daemon, &stack, (0..14).map(loud).map(Kind::Register).collect()).await;
+    report.unwrap().failed_with("the output of the run's commands is larger");
+    assert_eq!(names(&stack).await.len(), 14);
 }
 
 #[tokio::test]

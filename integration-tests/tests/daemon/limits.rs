@@ -60,12 +60,12 @@ fn nesting_works_to_128_and_is_refused_beyond() {
 
 #[tokio::test]
 async fn oversized_bottomless_and_malformed_messages_leave_another_run_unharmed() {
-    let daemon = limited("--max-resource-bytes", "20000");
+    let daemon = limited("--max-resource-bytes", "50000");
     let (stack, bystander) = (daemon.stack("abuse"), daemon.stack("bystander"));
     let stall = Stall::new(&bystander);
     let unharmed = stall.begin(&daemon, &bystander).await;
 
-    for size in [30_000, 20 << 20] {
+    for size in [60_000, 20 << 20] {
         let result = run(&daemon, &stack, vec![value("big", text("x".repeat(size)))]).await;
         assert_refused(result, Code::ResourceExhausted, "--max-resource-bytes");
     }

@@ -2,7 +2,7 @@
 
 use crate::{Properties, Value};
 
-/// Each limit has a flag of the same name.
+/// Each `max_` has a flag of the same name.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub max_resource_bytes: usize,
@@ -10,6 +10,8 @@ pub struct Limits {
     pub max_depth: u16,
     pub max_resources: usize,
     pub max_runs: usize,
+    /// What the process can have, in bytes.
+    pub memory: usize,
 }
 
 /// The limit that a value is beyond. Completes a sentence that starts with what the value is.
@@ -17,6 +19,8 @@ pub struct Limits {
 pub enum Excess {
     #[error("larger than the limit of {0} bytes (--max-resource-bytes)")]
     Bytes(usize),
+    #[error("larger than the limit of {0} bytes (--max-stack-bytes)")]
+    StackBytes(usize),
     #[error("nested deeper than the limit of {0} (--max-depth)")]
     Depth(u16),
 }
@@ -40,6 +44,7 @@ impl Limits {
         max_depth: 128,
         max_resources: 1_000_000,
         max_runs: 256,
+        memory: usize::MAX,
     };
 
     /// For the inputs or the outputs of one resource.

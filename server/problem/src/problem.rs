@@ -125,6 +125,11 @@ pub enum Problem {
         "the stack's large values come to more than the limit of {limit} bytes (--max-stack-bytes)"
     )]
     StackTooLarge { limit: usize },
+    #[error(
+        "the stack's values come to more than the limit of {limit} bytes, which is a third of the \
+         memory that resmon can have here"
+    )]
+    OutOfMemory { limit: usize },
     #[error("its input `{0}` is unknown")]
     UnknownInput(String),
     #[error("its replacement trigger is unknown")]

@@ -56,6 +56,7 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         StackTooLarge { .. } => {
             hints!["look for a large value that many resources read", PAST_LIMIT]
         }
+        OutOfMemory { .. } => hints!["give resmon more memory, or split the stack"],
         UnknownInput(_) => hints![
             "it comes from a resource that this run leaves out, or from a callback that did not run"
         ],

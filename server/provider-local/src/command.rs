@@ -190,7 +190,10 @@ impl Job<'_> {
         };
         let stdin = text(self.inputs, "stdin").unwrap_or_default();
         let launch = self.launch(directory).map_err(Stop::Failed)?;
-        let output = launch.run(stdin.as_bytes(), stop).await.map_err(|it| self.cut_off(it))?;
+        let output = launch
+            .run(stdin.as_bytes(), stop, |size| self.scope.hold_output(size))
+            .await
+            .map_err(|it| self.cut_off(it))?;
         self.judge(stopped, &output).map_err(Stop::Failed)
     }
 
@@ -243,7 +246,7 @@ impl Job<'_> {
 
     fn cut_off(&self, error: ProcessError) -> Stop {
         match error {
-            ProcessError::Overflowed(_) | ProcessError::OutputLost(_) => {
+            ProcessError::Overflowed(_) | ProcessError::NoRoom(_) | ProcessError::OutputLost(_) => {
                 Stop::TooMuchOutput(self.says(&format!("{error}. Send its output to a file")))
             }
             ProcessError::Prompted(_) => {

@@ -140,7 +140,7 @@ fn write(path: &Path, inputs: &Properties, found: Option<&Metadata>) -> Result<(
     let permissions = Permissions::from_mode(mode(inputs, found));
     file.set_permissions(permissions).map_err(cannot("set the mode of", path))?;
     file.sync_all().map_err(&failed)?;
-    let placed = if found.is_some() { draft.replace(path) } else { draft.add(path) };
+    let placed = if found.is_some() { draft.replace(path) } else { draft.place(path) };
     placed.map_err(|refusal| match refusal.kind() {
         ErrorKind::AlreadyExists => already_exists(path),
         _ => failed(refusal),

@@ -39,7 +39,12 @@ pub struct LocalHost;
 impl Host for LocalHost {
     async fn start(&self, _spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
         let (context, cancelled) = (context.clone(), CancellationToken::new());
-        Ok(Arc::new(Local(Scope { context, cancelled, has_queued: false.into() })))
+        Ok(Arc::new(Local(Scope {
+            context,
+            cancelled,
+            has_queued: false.into(),
+            printed: 0.into(),
+        })))
     }
 }
 

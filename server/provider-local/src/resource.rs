@@ -1,11 +1,11 @@
 //! What the provider asks of each of its types.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use resmon_model::call::{Create, Delete, Diff, Import, Made, ProviderError, Update};
-use resmon_model::{Object, Properties, PropertyPath, Value, changed_paths};
+use resmon_model::{Excess, Limits, Object, Properties, PropertyPath, Value, changed_paths};
 use resmon_provider::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +15,19 @@ pub struct Scope {
     pub cancelled: CancellationToken,
     /// Whether a command has had to wait for its turn, which the run is told once.
     pub has_queued: AtomicBool,
+    /// What commands have printed, as it counts against the stack's limit.
+    pub printed: AtomicUsize,
+}
+
+impl Scope {
+    /// The engine counts outputs too, but only once they are in memory, and many can come at once.
+    pub fn hold_output(&self, bytes: usize) -> std::result::Result<(), Excess> {
+        let counted = bytes.saturating_sub(Limits::STACK_ALLOWANCE);
+        let limit = self.context.limits.max_stack_bytes;
+        let add = |total: usize| Some(total + counted).filter(|total| *total <= limit);
+        let added = self.printed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+        added.map(drop).map_err(|_| Excess::StackBytes(limit))
+    }
 }
 
 /// The inputs of every call but `check` and `import` have been through `check`.

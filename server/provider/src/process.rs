@@ -58,6 +58,8 @@ pub enum ProcessError {
     Silent { program: PathBuf, waited: Duration, stderr: String },
     #[error("was ended: its output was {0}")]
     Overflowed(Excess),
+    #[error("ran, but the output of the run's commands is {0}")]
+    NoRoom(Excess),
     #[error("was ended: its output could not be kept: {0}")]
     OutputLost(io::Error),
     #[error("was ended: {0}")]
@@ -91,10 +93,13 @@ impl Launch {
     /// If `stop` finishes first, the command and its children get SIGTERM and then SIGKILL, and
     /// its status shows that. Dropping the future kills them at once. What a command that ends by
     /// itself leaves running in the background is its own business, and lives on.
+    ///
+    /// `has_room` is told the size of the output before that is read into memory.
     pub async fn run(
         &self,
         input: &[u8],
         stop: impl Future<Output = ()>,
+        has_room: impl FnOnce(usize) -> Result<(), Excess>,
     ) -> Result<Output, ProcessError> {
         let (group, mut child) =
             self.spawn(Stdio::piped).await.map_err(|error| self.failed(error))?;
@@ -126,12 +131,14 @@ impl Launch {
         if let Some(why) = group.refusal() {
             return Err(ProcessError::Prompted(why));
         }
-        if printed.into_inner() > self.max_resource_bytes {
+        let printed = printed.into_inner();
+        if printed > self.max_resource_bytes {
             return Err(ProcessError::Overflowed(Excess::Bytes(self.max_resource_bytes)));
         }
         if by_itself {
             group.release().await;
         }
+        has_room(printed).map_err(ProcessError::NoRoom)?;
         let collect = || {
             lost.map_or(Ok(()), Err)?;
             Ok(Output { status, stdout: stdout.into_bytes()?, stderr: stderr.into_bytes()? })

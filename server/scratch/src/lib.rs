@@ -119,7 +119,7 @@ impl Draft {
     }
 
     /// Fails if something is at `path`.
-    pub fn add(self, path: &Path) -> io::Result<()> {
+    pub fn place(self, path: &Path) -> io::Result<()> {
         self.file.persist_noclobber(path)?;
         Ok(())
     }

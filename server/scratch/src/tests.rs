@@ -14,7 +14,7 @@ fn what_has_an_owner_stays() {
     let draft = Draft::inside(place.path(), 0o600).unwrap();
     sweep(place.path());
     assert_eq!(count(place.path()), 2);
-    draft.add(&place.path().join("done")).unwrap();
+    draft.place(&place.path().join("done")).unwrap();
 }
 
 #[test]

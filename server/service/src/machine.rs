@@ -15,7 +15,7 @@ const ASSUMED: u64 = 16 << 30;
 const CONTAINER_LIMITS: [&str; 2] =
     ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
-fn memory() -> usize {
+pub fn memory() -> usize {
     static MEMORY: LazyLock<u64> = LazyLock::new(|| {
         let of_process = [Resource::As, Resource::Data].map(|it| getrlimit(it).current);
         let of_container =

@@ -34,7 +34,10 @@ impl Shared {
             store,
             pool: Arc::new(Pool::new(Arc::new(hosts), settings.warm_providers)),
             terraform,
-            limits: settings.limits,
+            limits: Limits {
+                memory: settings.limits.memory.min(crate::machine::memory()),
+                ..settings.limits
+            },
             metrics: Metrics::new(),
             work: TaskTracker::new(),
             draining: CancellationToken::new(),

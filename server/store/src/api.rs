@@ -41,6 +41,8 @@ pub trait Lease: Send + Sync {
     async fn overwrite(&self, state: State) -> Result<(), StoreError>;
     /// Adds a run to the history, or replaces the record with the same id. The oldest runs go.
     async fn record_run(&self, record: RunRecord) -> Result<(), StoreError>;
+    /// The same for a preview. No number of those pushes another run out of the history.
+    async fn record_preview(&self, run: RunRecord) -> Result<(), StoreError>;
     /// False once another daemon may have taken over, after which no operation may start.
     fn is_held(&self) -> bool;
     /// Removes the stack and its history.

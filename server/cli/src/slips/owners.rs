@@ -70,7 +70,9 @@ impl Ownership {
             .hint("if not, write a resmon.yaml here with another `name`"));
         };
         if !self.claimant.has_project_file {
-            return Ok(Some(below(context, file)));
+            // A project with no program is always run with a command, as on a fresh CI machine.
+            let is_usual = context.project.program.is_none() && owners.is_empty();
+            return Ok((!is_usual).then(|| below(context, file)));
         }
         let is_loose =
             |owner: &&Owner| !owner.has_project_file && Path::new(&owner.folder).exists();

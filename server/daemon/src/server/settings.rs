@@ -89,7 +89,14 @@ impl From<LimitFlags> for Limits {
     fn from(flags: LimitFlags) -> Self {
         let LimitFlags { max_resource_bytes, max_stack_bytes, max_depth, max_resources, max_runs } =
             flags;
-        Self { max_resource_bytes, max_stack_bytes, max_depth, max_resources, max_runs }
+        Self {
+            max_resource_bytes,
+            max_stack_bytes,
+            max_depth,
+            max_resources,
+            max_runs,
+            ..Self::DEFAULT
+        }
     }
 }
 

@@ -140,12 +140,11 @@ impl Cx {
 
     /// Counts a resource's inputs or outputs. Past the stack's limit the run is aborted.
     pub fn hold(&mut self, urn: &Urn, bytes: usize) -> Fallible {
-        let limit = self.rules.options().limits.max_stack_bytes;
-        if self.size.note(urn, bytes).is_none_or(|total| total <= limit) {
+        let Err(problem) = self.size.note(urn, bytes, &self.rules.options().limits) else {
             return Ok(());
-        }
+        };
         if !self.halt.is_halted() {
-            self.abort(Problem::StackTooLarge { limit }.error());
+            self.abort(problem.error());
         }
         Err(Failure::Skipped)
     }

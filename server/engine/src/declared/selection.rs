@@ -32,7 +32,8 @@ struct Chosen {
 impl Chosen {
     fn new(option: &'static str, texts: &[String], spreads: bool, journal: &Journal) -> Self {
         let patterns = UrnPatterns::new(texts);
-        let named: Vec<_> = journal.entries().filter(|it| patterns.matches(&it.urn)).collect();
+        let named = journal.entries().filter(|it| patterns.matches(&it.urn) && !it.is_join());
+        let named: Vec<_> = named.collect();
         let entries = journal.with_dependents(named.iter().map(|it| it.id), |_| spreads);
         let entries = entries.into_iter().collect();
         let unmatched = patterns.literals_missing_from(named.iter().map(|it| &it.urn));
@@ -49,7 +50,7 @@ impl Chosen {
 
     fn takes(&mut self, node: &Node) -> bool {
         let chosen = node.entry.is_some_and(|entry| self.entries.contains(&entry))
-            || self.names(node.urn())
+            || self.names(node.urn()) && !matches!(node.role, Role::Join(_))
             || self.spreads && node.needs.iter().any(|need| self.nodes.contains(&need.urn));
         if chosen {
             self.nodes.insert(node.urn().clone());

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Properties, Value};
 
+use crate::evaluate::Names;
+
 /// With up to this many pairs of a new resource and a dropped entry, every one is tried.
 const FEW_PAIRS: usize = 4096;
 /// A value that more entries than this share does not say which one is meant.
@@ -32,7 +34,7 @@ impl Predecessors {
         let mut this = Self { entries, by_trait: HashMap::new(), by_name: HashMap::new() };
         if this.entries.len() * new_resources > FEW_PAIRS {
             for (position, entry) in this.entries.iter().enumerate() {
-                for key in traits(&entry.object.inputs, entry.edges.provider) {
+                for key in traits(&entry.object.inputs, &entry.names, entry.edges.provider) {
                     this.by_trait.entry(key).or_default().push(position);
                 }
                 this.by_name.entry(entry.urn.name().into()).or_default().push(position);
@@ -45,13 +47,14 @@ impl Predecessors {
         &self,
         name: &str,
         inputs: &Properties,
+        names: &Names,
         provider: Option<EntryId>,
     ) -> Candidates<'_> {
         if self.by_name.is_empty() || self.entries.len() <= FEW {
             return Candidates { entries: self.entries.iter().collect(), is_sample: false };
         }
         // A value that no entry has may be a generated name, or one that its provider respells.
-        let keys = traits(inputs, provider);
+        let keys = traits(inputs, names, provider);
         let mut groups: Vec<_> = keys.iter().filter_map(|key| self.by_trait.get(key)).collect();
         groups.sort_by_key(|group| group.len());
         let mut found = match groups.first() {
@@ -86,10 +89,11 @@ fn most_alike(groups: &[&Vec<usize>]) -> Vec<usize> {
     ranked
 }
 
-/// Hashes of the provider, of each string, number and flag with the keys that lead to it, and of all
-/// those together. Places in lists are left out, since a provider may sort them.
-fn traits(inputs: &Properties, provider: Option<EntryId>) -> Vec<u64> {
-    let mut found = vec![hash(provider)];
+/// Hashes of the provider, of each generated name's prefix, of each string, number and flag with the
+/// keys that lead to it, and of all those together. Places in lists are left out, since a provider
+/// may sort them.
+fn traits(inputs: &Properties, names: &Names, provider: Option<EntryId>) -> Vec<u64> {
+    let mut found: Vec<_> = names.keys().map(hash).chain([hash(provider)]).collect();
     let mut unseen: Vec<_> = inputs.iter().map(|(key, value)| (hash(key), value)).collect();
     while let Some((path, value)) = unseen.pop() {
         match value.revealed() {

@@ -93,7 +93,8 @@ impl Renames {
         else {
             return;
         };
-        let candidates = dropped.candidates(urn.name(), given, graph.provider_entry(id));
+        let names = graph.entry(&cx.journal, id).map(|it| it.names.clone()).unwrap_or_default();
+        let candidates = dropped.candidates(urn.name(), given, &names, graph.provider_entry(id));
         for old in candidates.entries.into_iter().filter(|old| !self.taken.contains(&old.id)) {
             let inputs = inputs_as_successor(View::new(cx, graph, deletes), id, old);
             let Some(inputs) = inputs else { continue };

@@ -39,6 +39,14 @@ fn assert_before(ops: &[String], earlier: &str, later: &str) {
 }
 
 #[test]
+fn no_pattern_picks_out_a_join() {
+    let mut world = deployed(1);
+    let mut options = RunOptions { goal: Goal::Destroy, ..RunOptions::default() };
+    (options.scope.targets, options.scope.target_dependents) = (vec!["*internal*".into()], true);
+    assert_eq!(world.run(&Default::default(), options, None).ok(), NOTHING);
+}
+
+#[test]
 fn edges_grow_with_the_resources_and_order_both_creates_and_deletes() {
     for seed in 0..3 {
         let mut world = deployed(seed);

@@ -1,6 +1,6 @@
 //! Detecting renames among too many resources to compare each with each.
 
-use resmon_engine::Action;
+use resmon_engine::{Action, Expr};
 use resmon_problem::Problem;
 
 use crate::program::{Thing, thing};
@@ -29,6 +29,14 @@ fn one_value_or_only_two_together_may_tell_them_apart() {
     assert_all_moved(rename(by_value("old"), by_value("new")));
     let in_grid = |prefix| move |n| thing(&format!("{prefix}{n}")).value(n / 10).fixed(n % 10);
     assert_all_moved(rename(in_grid("old"), in_grid("new")));
+}
+
+#[test]
+fn so_may_the_prefix_of_a_generated_name() {
+    let prefixed = |age| {
+        move |n| thing(&format!("{age}{n}")).input("name", Expr::GeneratedName(format!("db{n}")))
+    };
+    assert_all_moved(rename(prefixed("old"), prefixed("new")));
 }
 
 #[test]

@@ -48,11 +48,11 @@ async fn a_command_gets_exactly_its_environment_directory_and_input() {
     let folder = tempfile::tempdir().unwrap();
     let directory = folder.path().canonicalize().unwrap();
     let env = Launch { program: "env".into(), arguments: Vec::new(), ..shell("") };
-    assert_eq!(env.run(b"", pending()).await.unwrap().stdout, b"PATH=/usr/bin:/bin\n");
+    assert_eq!(env.run(b"", pending(), |_| Ok(())).await.unwrap().stdout, b"PATH=/usr/bin:/bin\n");
 
     let launch = Launch { directory: directory.clone(), ..shell("pwd >&2; cat; exit 3") };
     let input = vec![b'x'; LIMIT / 2];
-    let output = launch.run(&input, pending()).await.unwrap();
+    let output = launch.run(&input, pending(), |_| Ok(())).await.unwrap();
     assert_eq!(output.stderr, format!("{}\n", directory.display()).as_bytes());
     assert!(output.stdout == input);
     assert_eq!(output.status.code(), Some(3));
@@ -60,7 +60,7 @@ async fn a_command_gets_exactly_its_environment_directory_and_input() {
 
 #[tokio::test]
 async fn a_finished_command_is_not_held_up_by_what_it_left_running() {
-    let output = shell("sleep 600 & echo $!").run(b"", pending()).await.unwrap();
+    let output = shell("sleep 600 & echo $!").run(b"", pending(), |_| Ok(())).await.unwrap();
     let id = String::from_utf8(output.stdout).unwrap();
     assert!(is_running(id.trim()));
     kill_process(Pid::from_raw(id.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
@@ -68,14 +68,14 @@ async fn a_finished_command_is_not_held_up_by_what_it_left_running() {
 
 #[tokio::test]
 async fn a_command_can_be_stopped() {
-    let output = shell("exec sleep 600").run(b"", async {}).await.unwrap();
+    let output = shell("exec sleep 600").run(b"", async {}, |_| Ok(())).await.unwrap();
     assert_eq!(output.status.signal(), Some(Signal::TERM.as_raw()));
 }
 
 #[tokio::test]
 async fn a_command_that_prints_without_end_is_killed() {
     for script in ["yes", "trap '' PIPE TERM; yes >&2; sleep 600"] {
-        let error = shell(script).run(b"", pending()).await.unwrap_err();
+        let error = shell(script).run(b"", pending(), |_| Ok(())).await.unwrap_err();
         assert!(matches!(error, ProcessError::Overflowed(Excess::Bytes(LIMIT))), "{error}");
     }
 }

@@ -122,7 +122,9 @@ impl Task {
         let RunRequest { stack, options, limits, .. } = request;
         let state = locking::load_valid(&***lease, &stack).await?;
         let mut publisher = Publisher::new(run.clone(), &options.config, &state);
-        lease.record_run(publisher.record()).await?;
+        let is_preview = options.mode == Mode::Preview;
+        let record = |it| if is_preview { lease.record_preview(it) } else { lease.record_run(it) };
+        record(publisher.record()).await?;
         let trace = Trace::of_run(&run.id, &stack, run.operation);
         let _listed = registry.list(&run);
         tracing::info!(operation = run.operation, caller = %run.caller, "run began");
@@ -174,7 +176,7 @@ impl Task {
 
         let last_event = publisher.conclude(&ending.summary);
         crash::point("before-history");
-        if let Err(error) = lease.record_run(publisher.record()).await {
+        if let Err(error) = record(publisher.record()).await {
             let warning = Problem::HistoryNotWritten(error.to_string()).warning();
             publisher.publish(None, &Event::Diagnostic(warning));
         }

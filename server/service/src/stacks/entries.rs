@@ -25,10 +25,19 @@ pub(super) fn all(state: &State) -> Vec<ListedEntry> {
     let placed: BTreeSet<_> = ordered.iter().map(|entry| entry.id).collect();
     let unplaced = state.entries().filter(|entry| !placed.contains(&entry.id));
     let listed = |entry: &Arc<Entry>| ListedEntry {
-        entry: entry.clone(),
+        entry: without_joins(state, entry),
         pending: reasons(state, entry).next(),
     };
-    ordered.into_iter().chain(unplaced).map(listed).collect()
+    ordered.into_iter().chain(unplaced).filter(|it| !it.is_join()).map(listed).collect()
+}
+
+/// Its edge to the component itself says the same to a reader.
+fn without_joins(state: &State, entry: &Arc<Entry>) -> Arc<Entry> {
+    let mut shown = entry.clone();
+    if entry.edges.dependencies.iter().any(|id| state.is_join(*id)) {
+        Arc::make_mut(&mut shown).edges.dependencies.retain(|id| !state.is_join(*id));
+    }
+    shown
 }
 
 /// An entry that is in doubt and also marked or queued is listed twice.
@@ -36,7 +45,7 @@ pub(super) fn pending(state: &State) -> Vec<ListedEntry> {
     let mut rows = Vec::new();
     for entry in state.entries().chain(state.new_drafts()) {
         for reason in reasons(state, entry) {
-            rows.push(ListedEntry { entry: entry.clone(), pending: Some(reason) });
+            rows.push(ListedEntry { entry: without_joins(state, entry), pending: Some(reason) });
         }
     }
     rows

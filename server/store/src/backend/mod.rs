@@ -71,7 +71,8 @@ pub trait Lock: Send + Sync + 'static {
         prepare: impl FnOnce() -> Result<(Batch, T), StoreError> + Send + 'static,
     ) -> Result<T, StoreError>;
     /// Adds a run after all the others, or replaces the one with its id in its place. Then drops
-    /// the oldest beyond `kept`. It works after a takeover too.
+    /// the oldest beyond `kept`, counting apart those whose id starts with "preview ". It works
+    /// after a takeover too.
     async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError>;
     /// Leaves a body for later holders. It works after a takeover.
     async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError>;

@@ -88,6 +88,16 @@ impl<L: Lock> StackLease<L> {
         Ok(())
     }
 
+    /// Not fenced: a run that lost its lease is worth a line of history.
+    async fn put_run(&self, id: String, run: RunRecord) -> Result<(), StoreError> {
+        let cipher = self.cipher().await?;
+        let encrypt = move || {
+            let body = cipher.encrypt(Context::Run, &run)?;
+            Ok(RunRow { id, started: run.started.as_microsecond(), body })
+        };
+        self.lock.put_run(blocking(encrypt).await?, HISTORY).await
+    }
+
     async fn merge(&self, state: State, row: &LateRow) -> Result<Merged, StoreError> {
         let cipher = StackCipher::new(&self.data_key, &self.stack, &row.uid);
         let late: LateResults = cipher.decrypt(Context::Late, &row.body)?;
@@ -164,14 +174,12 @@ impl<L: Lock> Lease for StackLease<L> {
         Ok(())
     }
 
-    /// Not fenced: a run that lost its lease is worth a line of history.
     async fn record_run(&self, run: RunRecord) -> Result<(), StoreError> {
-        let cipher = self.cipher().await?;
-        let encrypt = move || {
-            let body = cipher.encrypt(Context::Run, &run)?;
-            Ok(RunRow { id: run.id, started: run.started.as_microsecond(), body })
-        };
-        self.lock.put_run(blocking(encrypt).await?, HISTORY).await
+        self.put_run(run.id.clone(), run).await
+    }
+
+    async fn record_preview(&self, run: RunRecord) -> Result<(), StoreError> {
+        self.put_run(format!("preview {}", run.id), run).await
     }
 
     fn is_held(&self) -> bool {

@@ -149,9 +149,10 @@ async fn what_a_killed_process_left_is_swept_by_the_next() {
     home.open().await.unwrap().create(&dev()).await.unwrap();
     assert!(!drafts.iter().any(|draft| draft.exists()));
 
-    let (dead, live) = (leave("state/stacks/a/~c3/state.db"), leave("state/stacks/b/~d4/state.db"));
+    let [dead, live, set_aside] = ["a/~resmon-scratch-c3", "b/~resmon-scratch-d4", "a/~prod"]
+        .map(|folder| leave(&format!("state/stacks/{folder}/state.db")));
     let in_use = fs::File::open(home.state().join("stacks/b")).unwrap();
     in_use.lock_shared().unwrap();
     home.open().await.unwrap().lock(&dev(), "").await.unwrap();
-    assert!(!dead.exists() && live.exists());
+    assert!(!dead.exists() && live.exists() && set_aside.exists());
 }

@@ -184,8 +184,9 @@ async fn the_oldest_runs_go_beyond_a_thousand(store: &dyn Store) {
     for number in 0..1002 {
         lease.record_run(run(&number.to_string(), 0)).await.unwrap();
     }
+    lease.record_preview(run("1002", 0)).await.unwrap();
     let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
-    assert!(ids.eq((2..1002).rev().map(|number| number.to_string())));
+    assert!(ids.eq((2..=1002).rev().map(|number| number.to_string())));
 }
 
 async fn asking_for_the_holder_keeps_nobody_out(store: &dyn Store) {

@@ -161,7 +161,8 @@ impl Lock for PostgresLock {
         let prune = "DELETE FROM resmon_runs WHERE stack = $1 AND id IN (
             SELECT id FROM (
                 SELECT id, count(*) OVER newer AS runs, sum(length(body)) OVER newer AS bytes
-                FROM resmon_runs WHERE stack = $1 WINDOW newer AS (ORDER BY started DESC, id DESC)
+                FROM resmon_runs WHERE stack = $1
+                WINDOW newer AS (PARTITION BY id LIKE 'preview %' ORDER BY started DESC, id DESC)
             ) AS ranked WHERE runs > $5 OR bytes > $6
         )";
         let parameters: Parameters<'_> = &[(&kept.runs, Type::INT8), (&kept.bytes, Type::INT8)];

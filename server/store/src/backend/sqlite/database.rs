@@ -33,7 +33,7 @@ const PRUNE_RUNS: &str = "
         SELECT id FROM (
             SELECT id, count(*) OVER newer AS runs, sum(size) OVER newer AS bytes
             FROM (SELECT id, started, length(body) AS size FROM runs LIMIT -1)
-            WINDOW newer AS (ORDER BY started DESC, id DESC)
+            WINDOW newer AS (PARTITION BY id LIKE 'preview %' ORDER BY started DESC, id DESC)
         ) WHERE runs > ? OR bytes > ?
     )
 ";

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::flock::Flock;
 use crate::files;
 
-/// No stack's name starts with it.
-const PREFIX: &str = "~";
+/// No stack's name starts with it, and nor would that of a folder that someone has set aside.
+const PREFIX: &str = "~resmon-scratch-";
 
 pub struct Scratch {
     folder: TempDir,
