@@ -1,6 +1,6 @@
 //! Small programs whose values grow as they are evaluated, or come back large.
 
-use resmon_integration_tests::{Daemon, Home};
+use resmon_integration_tests::{Daemon, Home, need, provider};
 use resmon_sdk::proto::client_message::Kind;
 use resmon_sdk::proto::{self, Expression, ExpressionList, expression, path_segment};
 use tonic::Code;
@@ -89,4 +89,22 @@ async fn an_object_whose_outputs_are_too_large_stays_on_record_and_can_be_droppe
     report.failed_with("--max-resource-bytes");
     assert_eq!(names(&stack).await, ["loud"]);
     run(&daemon, &stack, vec![]).await.unwrap().changed(["delete loud"]);
+}
+
+#[tokio::test]
+async fn large_replies_are_taken_in_a_few_at_a_time() {
+    need!(provider("local"));
+    let home = Home::new();
+    let daemon = Daemon::start_in(&home, |it| _ = it.args(["--max-stack-bytes", "1000000"]));
+    // Each reply has the content twice, so together they come to 600 MB.
+    let file = home.write("large", "x".repeat(4 << 20)).display().to_string();
+    let read = |n| {
+        let name = format!("f{n}");
+        let mut data = registration("tf-local:index:local_file", &name, "filename", text(&file));
+        data.set_kind(proto::ResourceKind::Function);
+        Kind::Register(data.into())
+    };
+    let report = run(&daemon, &daemon.stack("replies"), (0..64).map(read).collect()).await;
+    report.unwrap().failed_with("--max-stack-bytes");
+    assert!(memory(&daemon, "VmHWM") < 400, "{} MiB", memory(&daemon, "VmHWM"));
 }

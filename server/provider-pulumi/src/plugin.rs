@@ -10,7 +10,7 @@ use resmon_model::{Excess, Limits};
 use resmon_proto_pulumi::resource_provider_client::ResourceProviderClient;
 use resmon_proto_pulumi::{MAX_MESSAGE_BYTES, Struct};
 use resmon_provider::process::{Launch, Process};
-use resmon_provider::{LogLevel, Result};
+use resmon_provider::{LogLevel, Metered, Result};
 use tokio::time::timeout;
 use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
@@ -22,7 +22,7 @@ use crate::error::{self, chain, describe};
 pub const START_PATIENCE: Duration = Duration::from_secs(180);
 const GRACE: Duration = Duration::from_secs(5);
 
-pub type Client = ResourceProviderClient<Channel>;
+pub type Client = ResourceProviderClient<Metered>;
 
 pub struct Plugin {
     name: String,
@@ -102,14 +102,16 @@ impl Plugin {
         let target = target.map_err(|error| cannot_start(name, error))?;
         // An error's details, which can hold a whole object, travel as a header.
         let target = target.http2_max_header_list_size(MAX_MESSAGE_BYTES as u32);
-        let channel = match target.connect_timeout(START_PATIENCE).connect().await {
+        let channel = match Metered::prepare(target).connect_timeout(START_PATIENCE).connect().await
+        {
             Ok(channel) => channel,
             Err(error) => {
                 let fate = fate(process.as_ref(), &error).await;
                 return Err(cannot_start(name, format!("nothing answers at {address}: {fate}")));
             }
         };
-        let client = Client::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let client =
+            Client::new(Metered::new(channel)).max_decoding_message_size(MAX_MESSAGE_BYTES);
         Ok(Self {
             name: name.into(),
             client,

@@ -10,6 +10,7 @@ use resmon_model::{Excess, Limits};
 use resmon_proto_terraform::plugin::grpc_controller_client::GrpcControllerClient;
 use resmon_proto_terraform::plugin::grpc_stdio_client::GrpcStdioClient;
 use resmon_proto_terraform::{self as wire, Nothing, v5, v6};
+use resmon_provider::Metered;
 use resmon_provider::process::{Launch, Process};
 use resmon_scratch::Folder;
 use tokio::net::UnixStream;
@@ -33,7 +34,7 @@ pub(crate) enum Protocol {
 pub(crate) struct Plugin {
     pub protocol: Protocol,
     pub limits: Limits,
-    channel: Channel,
+    channel: Metered,
     process: Process,
     /// Open to its owner alone, which is why the connection needs no TLS.
     _socket_folder: Folder,
@@ -68,6 +69,7 @@ impl Plugin {
             return Err(format!("{} took no call: {}", binary.display(), process.report().await));
         };
         tokio::spawn(drain_prints(channel.clone(), move |text| on_log(text)));
+        let channel = Metered::new(channel);
         Ok(Self { protocol, limits: *limits, channel, process, _socket_folder: folder })
     }
 
@@ -188,7 +190,7 @@ async fn connect(socket: PathBuf) -> Result<Channel, tonic::transport::Error> {
         async move { UnixStream::connect(socket).await.map(TokioIo::new) }
     });
     let endpoint = Endpoint::from_static("http://localhost").connect_timeout(START_PATIENCE);
-    endpoint.connect_with_connector(dial).await
+    Metered::prepare(endpoint).connect_with_connector(dial).await
 }
 
 /// Ends when the provider does.

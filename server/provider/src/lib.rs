@@ -3,6 +3,7 @@
 mod components;
 mod instance;
 mod layers;
+mod metered;
 mod pool;
 mod printed;
 pub mod process;
@@ -12,6 +13,7 @@ mod session;
 
 pub use components::Components;
 pub use layers::Limit;
+pub use metered::Metered;
 pub use pool::Pool;
 pub use printed::shortened;
 pub use provider::{Context, Host, LogLevel, LogLine, ProjectPlugin, Provider, Result};
