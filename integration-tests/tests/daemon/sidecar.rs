@@ -75,6 +75,16 @@ fn a_daemon_that_would_be_unsafe_on_tcp_does_not_start() {
     assert!(!home.path().exists());
 }
 
+#[test]
+fn nor_does_one_with_the_images_variables_and_no_store() {
+    let (home, dockerfile) = (Home::new(), include_str!("../../../Dockerfile"));
+    let words = dockerfile.split_whitespace().filter(|word| word.starts_with("RESMON_"));
+    let mut command = home.command();
+    command.envs(words.filter_map(|word| word.split_once('='))).env("RESMON_HOME", home.path());
+    command.env("RESMON_TOKEN", TOKEN).env("RESMON_PASSPHRASE", "a passphrase").arg("serve");
+    resmon_integration_tests::run(&mut command).failed_with("needs --store");
+}
+
 #[tokio::test]
 async fn over_tls_providers_get_the_daemons_environment_and_not_the_clients() {
     let home = Home::new();
