@@ -72,7 +72,7 @@ pub trait Lock: Send + Sync + 'static {
     ) -> Result<T, StoreError>;
     /// Adds a run after all the others, or replaces the one with its id in its place. Then drops
     /// the oldest beyond `kept`, counting apart those whose id starts with "preview ". It works
-    /// after a takeover too.
+    /// after a takeover too. An id with no space is of format 1, which promised to keep every run.
     async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError>;
     /// Leaves a body for later holders. It works after a takeover.
     async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError>;

@@ -175,7 +175,7 @@ impl<L: Lock> Lease for StackLease<L> {
     }
 
     async fn record_run(&self, run: RunRecord) -> Result<(), StoreError> {
-        self.put_run(run.id.clone(), run).await
+        self.put_run(format!("run {}", run.id), run).await
     }
 
     async fn record_preview(&self, run: RunRecord) -> Result<(), StoreError> {

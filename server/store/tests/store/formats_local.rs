@@ -101,6 +101,17 @@ async fn a_line_of_history_raises_the_format_and_leaves_the_state_as_it_is() {
 }
 
 #[tokio::test]
+async fn the_history_of_format_1_is_never_pruned() {
+    let (_home, store) = open_format_1().await;
+    let lease = store.lock(&dev(), "").await.unwrap();
+    for number in 0..1001 {
+        lease.record_run(run(&number.to_string(), 0)).await.unwrap();
+    }
+    let history = store.history(&dev(), usize::MAX).await.unwrap();
+    assert_eq!(history[999..], [run("1", 0), run("first", FIRST_RUN)]);
+}
+
+#[tokio::test]
 async fn a_first_write_that_stops_half_way_leaves_format_1_whole() {
     let (home, store) = open_format_1().await;
     let lease = store.lock(&dev(), "").await.unwrap();

@@ -80,6 +80,19 @@ async fn a_line_of_history_raises_the_format_and_leaves_the_state_as_it_is() {
 }
 
 #[tokio::test]
+async fn the_history_of_format_1_is_never_pruned() {
+    let database = need!(restore(1));
+    let store = database.open().await.unwrap();
+    let before = store.history(&prod(), 10).await.unwrap();
+    let lease = store.lock(&prod(), "").await.unwrap();
+    for number in 0..1001 {
+        lease.record_run(run(&number.to_string(), 0)).await.unwrap();
+    }
+    let history = store.history(&prod(), usize::MAX).await.unwrap();
+    assert_eq!(history[999..], [run("1", 0), before[0].clone()]);
+}
+
+#[tokio::test]
 async fn leaving_a_late_result_raises_the_format() {
     let database = need!(restore(1));
     database.query("DELETE FROM resmon_late_results");

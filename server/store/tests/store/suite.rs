@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use resmon_model::{Change, EntryId, Header, Intent, Operation, Pending, StackName};
-use resmon_store::{Store, StoreError};
+use resmon_store::{RunRecord, Store, StoreError};
 
 use crate::samples::{dev, entry, everything, new_stack, put, refusal, run, urn};
 
@@ -41,6 +41,7 @@ on_every_store!(
     one_of_many_racers_makes_a_stack_and_one_locks_it,
     history_keeps_its_order_whatever_the_clock_says,
     the_oldest_runs_go_beyond_a_thousand,
+    the_oldest_runs_go_beyond_256_mib,
     asking_for_the_holder_keeps_nobody_out,
     a_removed_stack_leaves_nothing_to_its_successor,
     twenty_stacks_commit_at_once_and_readers_see_whole_commits,
@@ -187,6 +188,15 @@ async fn the_oldest_runs_go_beyond_a_thousand(store: &dyn Store) {
     lease.record_preview(run("1002", 0)).await.unwrap();
     let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
     assert!(ids.eq((2..=1002).rev().map(|number| number.to_string())));
+}
+
+async fn the_oldest_runs_go_beyond_256_mib(store: &dyn Store) {
+    let lease = new_stack(store).await;
+    for id in ["a", "b", "c", "d", "e"] {
+        lease.record_run(RunRecord { report: vec![0; 60 << 20], ..run(id, 0) }).await.unwrap();
+    }
+    let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
+    assert_eq!(Vec::from_iter(ids), ["e", "d", "c", "b"]);
 }
 
 async fn asking_for_the_holder_keeps_nobody_out(store: &dyn Store) {

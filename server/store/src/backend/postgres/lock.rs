@@ -158,13 +158,14 @@ impl Lock for PostgresLock {
             &[(&run.id, Type::TEXT), (&run.started, Type::INT8), (&run.body, Type::BYTEA)];
         self.query(&statement, parameters, TimeLimit::USUAL).await?;
 
-        let prune = "DELETE FROM resmon_runs WHERE stack = $1 AND id IN (
+        // With IN and stale statistics, as after a restore, the ranking is redone for each row.
+        let prune = "DELETE FROM resmon_runs WHERE stack = $1 AND id = ANY (ARRAY(
             SELECT id FROM (
                 SELECT id, count(*) OVER newer AS runs, sum(length(body)) OVER newer AS bytes
-                FROM resmon_runs WHERE stack = $1
+                FROM resmon_runs WHERE stack = $1 AND id LIKE '% %'
                 WINDOW newer AS (PARTITION BY id LIKE 'preview %' ORDER BY started DESC, id DESC)
             ) AS ranked WHERE runs > $5 OR bytes > $6
-        )";
+        ))";
         let parameters: Parameters<'_> = &[(&kept.runs, Type::INT8), (&kept.bytes, Type::INT8)];
         self.query(prune, parameters, TimeLimit::USUAL).await.map(drop)
     }

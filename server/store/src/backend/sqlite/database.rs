@@ -32,7 +32,7 @@ const PRUNE_RUNS: &str = "
     DELETE FROM runs WHERE id IN (
         SELECT id FROM (
             SELECT id, count(*) OVER newer AS runs, sum(size) OVER newer AS bytes
-            FROM (SELECT id, started, length(body) AS size FROM runs LIMIT -1)
+            FROM (SELECT id, started, length(body) AS size FROM runs WHERE id LIKE '% %' LIMIT -1)
             WINDOW newer AS (PARTITION BY id LIKE 'preview %' ORDER BY started DESC, id DESC)
         ) WHERE runs > ? OR bytes > ?
     )
