@@ -75,6 +75,21 @@ fn signals_work_while_nothing_reads_the_output() {
 }
 
 #[test]
+fn a_slow_reader_gets_all_that_the_program_printed() {
+    let chatter = "printf '%0200000d\\n' 0; seq -f 'line %g' 2000; touch exited";
+    let shop = Shop::running(json!(format!("'{}'; {chatter}", crate::PROGRAM)));
+    let (unread, output) = io::pipe().unwrap();
+    let mut preview =
+        shop.command("preview").stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
+    wait_until("the program has ended", || shop.has("exited"));
+    // Longer than resmon waits for a program's pipes to close.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    let printed = io::read_to_string(unread).unwrap();
+    assert!(preview.wait().unwrap().success());
+    assert_eq!(printed.matches("line ").count(), 2000);
+}
+
+#[test]
 fn another_terminal_can_watch_and_cancel_a_run_that_has_no_daemon() {
     let shop = Shop::new();
     let mut up = stalled(&shop);

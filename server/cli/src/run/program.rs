@@ -18,6 +18,8 @@ use crate::terminal::Stream;
 const LONGEST_LINE: u64 = 1 << 20;
 /// How long output may trail an exit. Only a process that left the group makes us wait it out.
 const LINGER: Duration = Duration::from_secs(2);
+/// How much output may trail an exit, which is more than a pipe holds.
+const TRAILING_BYTES: u64 = 2 << 20;
 
 pub enum Report {
     Line(Stream, String),
@@ -60,9 +62,10 @@ async fn supervise(command: Command, reporter: &Reporter) -> Result<ExitStatus, 
     let name = command.as_std().get_program().to_string_lossy().into_owned();
     let failed = |error| format!("cannot run `{name}`: {error}");
     let (group, mut child) = spawn(command).await.map_err(failed)?;
-    let stdout = reporter.clone().relay(Stream::Out, child.stdout.take());
-    let stderr = reporter.clone().relay(Stream::Err, child.stderr.take());
-    let mut relay = tokio::spawn(futures::future::join(stdout, stderr));
+    let (alive, exited) = watch::channel(());
+    let stdout = reporter.clone().relay(Stream::Out, child.stdout.take(), exited.clone());
+    let stderr = reporter.clone().relay(Stream::Err, child.stderr.take(), exited);
+    let relay = tokio::spawn(futures::future::join(stdout, stderr));
     let mut stop = reporter.stop.clone();
     tokio::select! {
         _ = child.wait() => {}
@@ -72,8 +75,8 @@ async fn supervise(command: Command, reporter: &Reporter) -> Result<ExitStatus, 
     // A program may have left its group.
     let _ = child.start_kill();
     let status = child.wait().await.map_err(failed);
-    let _ = timeout(LINGER, &mut relay).await;
-    relay.abort();
+    drop(alive);
+    let _ = relay.await;
     group.refusal().map_or(status, |why| Err(format!("the program was ended: {why}")))
 }
 
@@ -97,17 +100,39 @@ impl Reporter {
         let _ = self.reports.send((self.pass, report)).await;
     }
 
-    async fn relay(self, stream: Stream, pipe: Option<impl AsyncRead + Unpin>) {
+    async fn relay(
+        self,
+        stream: Stream,
+        pipe: Option<impl AsyncRead + Unpin>,
+        mut exited: watch::Receiver<()>,
+    ) {
         let Some(mut reader) = pipe.map(BufReader::new) else { return };
-        let mut line = Vec::new();
-        while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
-            // A program that has lost its daemon complains about that, which hides the real cause.
-            if stream == Stream::Err && self.stop.has_changed().is_err() {
-                return;
+        let mut unsent = Vec::new();
+        loop {
+            let mut piece = (&mut reader).take(LONGEST_LINE);
+            tokio::select! {
+                biased;
+                _ = exited.changed() => break,
+                read = piece.read_until(b'\n', &mut unsent) => {
+                    let Ok(1..) = read else { break };
+                }
             }
-            let text = String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r']).to_owned();
-            self.send(Report::Line(stream, text)).await;
-            line.clear();
+            self.send_line(stream, &unsent).await;
+            unsent.clear();
         }
+        // Only the reading is timed, so that whoever reads our output slowly loses none of it.
+        let _ = timeout(LINGER, reader.take(TRAILING_BYTES).read_to_end(&mut unsent)).await;
+        for line in unsent.split_inclusive(|byte| *byte == b'\n') {
+            self.send_line(stream, line).await;
+        }
+    }
+
+    async fn send_line(&self, stream: Stream, line: &[u8]) {
+        // A program that has lost its daemon complains about that, which hides the real cause.
+        if stream == Stream::Err && self.stop.has_changed().is_err() {
+            return;
+        }
+        let text = String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']).to_owned();
+        self.send(Report::Line(stream, text)).await;
     }
 }
