@@ -9,17 +9,19 @@ mod sweep;
 mod tests;
 
 use std::env;
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile, TempDir};
 
 pub use sweep::{sweep, sweep_temp};
 
 const RANDOM_LETTERS: usize = 8;
+/// NFS shows other hosts the lock on a file, but not the lock on a folder.
+const LOCK_FILE: &str = "lock";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -50,8 +52,10 @@ impl Kind {
 /// A folder for its owner alone, removed when dropped.
 #[derive(Debug)]
 pub struct Folder {
-    folder: TempDir,
-    _lock: File,
+    path: PathBuf,
+    /// Closed first, since NFS cannot remove a folder in which a file is open.
+    locks: Vec<File>,
+    _folder: TempDir,
     _note: Option<NamedTempFile>,
 }
 
@@ -73,7 +77,13 @@ impl Folder {
 
     /// With the usual permissions, for a folder that will be moved into place.
     pub fn inside(parent: &Path) -> io::Result<Self> {
-        Self::make(parent, 0o777, note(parent).ok())
+        let mut made = Self::make(parent, 0o777, note(parent).ok())?;
+        let lock = File::create_new(made.path.join(LOCK_FILE))?;
+        lock.lock().ok();
+        made.locks.push(lock);
+        made.path.push("contents");
+        fs::create_dir(&made.path)?;
+        Ok(made)
     }
 
     fn make(parent: &Path, mode: u32, note: Option<NamedTempFile>) -> io::Result<Self> {
@@ -81,7 +91,10 @@ impl Folder {
         loop {
             let folder = Kind::Folder.builder(mode).tempdir_in(parent)?;
             match File::open(folder.path()) {
-                Ok(lock) if claim(&lock)? => return Ok(Self { folder, _lock: lock, _note: note }),
+                Ok(lock) if claim(&lock)? => {
+                    let path = folder.path().into();
+                    return Ok(Self { path, locks: vec![lock], _folder: folder, _note: note });
+                }
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                 _ => {}
             }
@@ -89,7 +102,7 @@ impl Folder {
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.path
     }
 }
 

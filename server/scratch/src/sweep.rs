@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::{Kind, RANDOM_LETTERS};
+use crate::{Kind, LOCK_FILE, RANDOM_LETTERS};
 
 const LONGEST_NOTE: u64 = 4096;
 const FOLDERS_REMEMBERED: usize = 10_000;
@@ -68,7 +68,12 @@ fn remove_if_abandoned(entry: &DirEntry, kind: Kind) -> io::Result<()> {
     }
     opened.try_lock()?;
     match kind {
-        Kind::Folder => fs::remove_dir_all(path),
+        Kind::Folder => {
+            if let Ok(lock) = File::options().read(true).write(true).open(path.join(LOCK_FILE)) {
+                lock.try_lock()?;
+            }
+            fs::remove_dir_all(path)
+        }
         Kind::Draft => fs::remove_file(path),
         Kind::Note => {
             let mut place = Vec::new();

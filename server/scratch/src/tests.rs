@@ -18,6 +18,18 @@ fn what_has_an_owner_stays() {
 }
 
 #[test]
+fn a_folder_stays_where_only_the_lock_on_its_file_shows() {
+    let place = tempfile::tempdir().unwrap();
+    let folder = Folder::inside(place.path()).unwrap();
+    folder.locks[0].unlock().unwrap();
+    sweep(place.path());
+    assert!(folder.path().is_dir());
+    folder.locks[1].unlock().unwrap();
+    sweep(place.path());
+    assert_eq!(count(place.path()), 0);
+}
+
+#[test]
 fn what_has_no_owner_goes_along_with_what_its_note_points_to() {
     let (temp, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::create_dir_all(temp.path().join("resmon-a1B2c3D4.scratch/inner")).unwrap();
