@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import termios
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -70,6 +71,11 @@ class Terminal:
 
 def command(logical: str, ask: str) -> dict[str, object]:
     return resource("resmon:local:Command", logical, create=f"{ask}; echo $code >{logical}")
+
+
+def state_of(world: World, pid_file: str) -> str:
+    pid = (world.project / pid_file).read_text().strip()
+    return subprocess.getoutput(f"ps -o stat= -p {pid}").strip()[:1]
 
 
 @pytest.mark.parametrize("ask", [ASK, ASK_SECRETLY], ids=["shown", "hidden"])
@@ -147,9 +153,7 @@ def test_a_command_at_a_prompt_dies_with_resmon(world: World) -> None:
     terminal = Terminal(world, "/bin/sh", "-c", script)
     terminal.expect("Code: ")
     os.kill(int((world.project / "resmon").read_text()), 9)
-    pid = (world.project / "pid").read_text().strip()
-    state = lambda: subprocess.getoutput(f"ps -o stat= -p {pid}").strip()  # noqa: E731
-    terminal.until(lambda: state()[:1] in ("", "Z"))
+    terminal.until(lambda: state_of(world, "pid") in ("", "Z"))
 
 
 def test_a_program_gets_its_answer(world: World) -> None:
@@ -164,6 +168,40 @@ def test_in_the_background_the_run_says_why_it_cannot_ask(world: World) -> None:
     world.write([command("code", ASK)])
     terminal = Terminal(world, "/bin/sh", "-mc", f"{shlex.join(UP)} & wait $!")
     assert terminal.end() == 1 and "running in the background" in terminal.shown, terminal.shown
+
+
+def test_what_is_typed_after_ctrl_z_and_bg_is_the_shells(world: World) -> None:
+    world.write([command("code", f"echo $$ >pid; {ASK}")])
+    # The sleep leaves a line unread for long enough to be taken.
+    script = f'{shlex.join(UP)}; bg; echo Shell:; sleep 2; read -r line; echo "got $line"; fg'
+    terminal = Terminal(world, "/bin/sh", "-mc", script)
+    terminal.expect("Code: ")
+    terminal.until(lambda: state_of(world, "pid") == "T")
+    time.sleep(1.5)  # Nothing shows when resmon has heard of that, which may take it a second.
+    terminal.type("\x1a")
+    terminal.expect("Shell:")
+    terminal.type("ls\r")
+    terminal.expect("got ls")
+    terminal.type("123456\r")
+    assert terminal.end() == 0, terminal.shown
+    assert (world.project / "code").read_text() == "123456\n"
+
+
+def test_with_non_interactive_the_run_says_why_it_cannot_ask(world: World) -> None:
+    world.write([command("code", ASK)])
+    terminal = Terminal(world, *UP, "--non-interactive")
+    assert terminal.end() == 1 and "--non-interactive was given" in terminal.shown, terminal.shown
+
+
+def test_schema_lets_a_provider_ask(world: World) -> None:
+    provider = world.root / "bin/terraform-provider-asking"
+    provider.write_text(f'#!/bin/sh\n{ASK}; echo "wrong code $code" >&2; exit 1\n')
+    provider.chmod(0o755)
+    world.env["RESMON_PLUGIN_PATH"] = str(provider.parent)
+    terminal = Terminal(world, RESMON, "schema", "tf-asking")
+    terminal.expect("Code: ")
+    terminal.type("123456\r")
+    assert terminal.end() != 0 and "wrong code 123456" in terminal.shown, terminal.shown
 
 
 def test_with_no_terminal_the_run_says_why_it_cannot_ask(world: World) -> None:

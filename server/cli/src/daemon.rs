@@ -35,7 +35,6 @@ impl Daemon {
         globals: &Globals,
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        resmon_process_group::terminal::share();
         Self::reach(globals).await?.during(work).await
     }
 

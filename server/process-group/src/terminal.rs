@@ -4,7 +4,6 @@
 //! We then lend it the terminal, one group at a time, for as long as its question needs.
 
 use std::fs::File;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -27,13 +26,15 @@ const MOMENT: Duration = Duration::from_millis(250);
 /// What programs print when they find no terminal.
 const COMPLAINTS: [&str; 3] = ["/dev/tty", "GetPassWarning", "a terminal is required"];
 
-static SHARED: AtomicBool = AtomicBool::new(false);
+/// Whether questions are welcome. A daemon never sets it.
+static INTERACTIVE: OnceLock<bool> = OnceLock::new();
 static TURN: Mutex<()> = Mutex::const_new(());
 
 /// Why a child cannot have the terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Daemon,
+    NonInteractive,
     NoTerminal,
     Background,
 }
@@ -44,6 +45,7 @@ impl fmt::Display for Refusal {
             Self::Daemon => {
                 ("a daemon runs it, away from your terminal", "run the command without a daemon")
             }
+            Self::NonInteractive => ("--non-interactive was given", "leave that flag out"),
             Self::NoTerminal => ("resmon has none", "run the command in a terminal"),
             Self::Background => {
                 ("resmon is running in the background", "run the command in the foreground")
@@ -57,9 +59,10 @@ impl fmt::Display for Refusal {
     }
 }
 
-/// Lets the groups of this process borrow its terminal. A daemon's is not its users'.
-pub fn share() {
-    SHARED.store(true, Ordering::Relaxed);
+/// Lets the groups of this process borrow its terminal, if the user is there to answer. A
+/// daemon does not call it, since its terminal is not its users'.
+pub fn share(interactive: bool) {
+    INTERACTIVE.get_or_init(|| interactive);
 }
 
 /// Whether a group is asking the user something, so that nothing may be drawn over its question.
@@ -73,8 +76,8 @@ pub fn explain(output: &str) -> Option<Refusal> {
 }
 
 fn open() -> Result<File, Refusal> {
-    if !SHARED.load(Ordering::Relaxed) {
-        return Err(Refusal::Daemon);
+    if !*INTERACTIVE.get().ok_or(Refusal::Daemon)? {
+        return Err(Refusal::NonInteractive);
     }
     File::options().read(true).write(true).open("/dev/tty").map_err(|_| Refusal::NoTerminal)
 }
@@ -115,10 +118,8 @@ async fn converse(line: &mut Line, terminal: &File, first: Call) -> io::Result<(
     while let Some(call) = next {
         match call {
             Call::Interrupt => pass_on_interrupt(line),
-            Call::Settings => lend(line, terminal, call).await?,
-            // Once the group was reading, we could not tell when it had got its answer.
-            Call::Read => {
-                while !has_input(terminal) {
+            Call::Settings | Call::Read => {
+                while !can_lend(terminal, call) {
                     line.next_within(GLANCE).await?;
                 }
                 lend(line, terminal, call).await?;
@@ -127,6 +128,13 @@ async fn converse(line: &mut Line, terminal: &File, first: Call) -> io::Result<(
         next = line.next_within(MOMENT).await?;
     }
     Ok(())
+}
+
+fn can_lend(terminal: &File, call: Call) -> bool {
+    // After Ctrl-Z and `bg`, what is typed is the shell's.
+    let is_anothers = tcgetpgrp(terminal).is_ok_and(|foreground| foreground != getpgrp());
+    // Once the group was reading, we could not tell when it had got its answer.
+    !is_anothers && (call != Call::Read || has_input(terminal))
 }
 
 /// Lends the terminal until the group has done what it was stopped for, and put the settings back.

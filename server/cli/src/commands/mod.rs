@@ -21,6 +21,9 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
             |error| Failure::invalid(format!("cannot enter {}: {error}", folder.display()));
         std::env::set_current_dir(folder).map_err(refused)?;
     }
+    if !matches!(command, Command::Serve(_)) {
+        resmon_process_group::terminal::share(!globals.non_interactive);
+    }
     match command {
         Command::Up(args) => return run(globals, Request::up(args)).await,
         Command::Preview(args) => return run(globals, Request::preview(args)).await,
