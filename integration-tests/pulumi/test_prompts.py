@@ -73,6 +73,13 @@ def command(logical: str, ask: str) -> dict[str, object]:
     return resource("resmon:local:Command", logical, create=f"{ask}; echo $code >{logical}")
 
 
+def install_asking_provider(world: World) -> None:
+    provider = world.root / "bin/terraform-provider-asking"
+    provider.write_text(f'#!/bin/sh\n{ASK}; echo "wrong code $code" >&2; exit 1\n')
+    provider.chmod(0o755)
+    world.env["RESMON_PLUGIN_PATH"] = str(provider.parent)
+
+
 def state_of(world: World, pid_file: str) -> str:
     pid = (world.project / pid_file).read_text().strip()
     return subprocess.getoutput(f"ps -o stat= -p {pid}").strip()[:1]
@@ -101,10 +108,7 @@ def test_commands_that_ask_at_once_each_get_one_answer(world: World) -> None:
 
 
 def test_a_terraform_provider_asks_while_it_starts(world: World) -> None:
-    provider = world.root / "bin/terraform-provider-asking"
-    provider.write_text(f'#!/bin/sh\n{ASK}; echo "wrong code $code" >&2; exit 1\n')
-    provider.chmod(0o755)
-    world.env["RESMON_PLUGIN_PATH"] = str(provider.parent)
+    install_asking_provider(world)
     world.write([resource("tf-asking:index:asking_thing", "a")])
     terminal = Terminal(world, *UP)
     terminal.expect("Code: ")
@@ -194,10 +198,7 @@ def test_with_non_interactive_the_run_says_why_it_cannot_ask(world: World) -> No
 
 
 def test_schema_lets_a_provider_ask(world: World) -> None:
-    provider = world.root / "bin/terraform-provider-asking"
-    provider.write_text(f'#!/bin/sh\n{ASK}; echo "wrong code $code" >&2; exit 1\n')
-    provider.chmod(0o755)
-    world.env["RESMON_PLUGIN_PATH"] = str(provider.parent)
+    install_asking_provider(world)
     terminal = Terminal(world, RESMON, "schema", "tf-asking")
     terminal.expect("Code: ")
     terminal.type("123456\r")
