@@ -9,7 +9,12 @@ const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
 const INTERNAL_SETTING: &str = "__internal";
 
 /// The settings that choose a provider's binary, rather than configure it.
-pub const BINARY_SETTINGS: [&str; 3] = ["version", "pluginDownloadURL", INTERNAL_SETTING];
+pub const BINARY_SETTINGS: [&str; 4] =
+    ["version", "pluginDownloadURL", INTERNAL_SETTING, SOURCE_SETTING];
+/// A Terraform provider's `HOST/NAMESPACE/NAME`.
+pub const SOURCE_SETTING: &str = "__source";
+/// The input or output that gives the types of a Terraform object's attributes of no fixed type.
+pub const TYPES_KEY: &str = "__types";
 
 /// Whether a package's providers count on each object being read before it is planned, as the
 /// authors of Terraform's do.

@@ -25,6 +25,7 @@ mod sparse;
 mod spelling;
 mod state;
 mod suggest;
+mod terraform_address;
 mod urn;
 mod value;
 
@@ -50,6 +51,9 @@ pub use sparse::{SharedDefault, Sparse};
 pub use spelling::{Dialect, SpelledStack};
 pub use state::{Change, Header, Intent, Operation, Pending, State};
 pub use suggest::{nearest, one_typo_from};
+pub use terraform_address::{
+    InstanceKey, ModuleStep, ResourceMode, ResourceStep, TerraformAddress,
+};
 pub use urn::{
     NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, STACK_OUTPUTS_TYPE, StackName, Urn, package_of,
 };

@@ -559,7 +559,13 @@ type Step struct {
 	Structural bool `protobuf:"varint,10,opt,name=structural,proto3" json:"structural,omitempty"`
 	// The URNs of the resources that it depends on, up to 100. A create or update comes after theirs,
 	// and a delete before. Left out of the second report, and where the action is SAME.
-	Dependencies  []string `protobuf:"bytes,11,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	Dependencies []string `protobuf:"bytes,11,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// With `RunOptions.report_objects`: the object's outputs as they are, and as they are planned.
+	// Unset where there is no object.
+	Before *Value `protobuf:"bytes,12,opt,name=before,proto3" json:"before,omitempty"`
+	After  *Value `protobuf:"bytes,13,opt,name=after,proto3" json:"after,omitempty"`
+	// For ACTION_MOVE.
+	FormerUrn     string `protobuf:"bytes,14,opt,name=former_urn,json=formerUrn,proto3" json:"former_urn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +675,27 @@ func (x *Step) GetDependencies() []string {
 		return x.Dependencies
 	}
 	return nil
+}
+
+func (x *Step) GetBefore() *Value {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Step) GetAfter() *Value {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *Step) GetFormerUrn() string {
+	if x != nil {
+		return x.FormerUrn
+	}
+	return ""
 }
 
 type PropertyChange struct {
@@ -1033,7 +1060,7 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\asummary\x18\a \x01(\v2\x12.resmon.v1.SummaryH\x00R\asummaryB\x06\n" +
 	"\x04kind\"4\n" +
 	"\tPassBegan\x12'\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\"\xf4\x02\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\"\xe5\x03\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03urn\x18\x02 \x01(\tR\x03urn\x12)\n" +
@@ -1048,7 +1075,11 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"structural\x18\n" +
 	" \x01(\bR\n" +
 	"structural\x12\"\n" +
-	"\fdependencies\x18\v \x03(\tR\fdependencies\"\xa5\x01\n" +
+	"\fdependencies\x18\v \x03(\tR\fdependencies\x12(\n" +
+	"\x06before\x18\f \x01(\v2\x10.resmon.v1.ValueR\x06before\x12&\n" +
+	"\x05after\x18\r \x01(\v2\x10.resmon.v1.ValueR\x05after\x12\x1d\n" +
+	"\n" +
+	"former_urn\x18\x0e \x01(\tR\tformerUrn\"\xa5\x01\n" +
 	"\x0ePropertyChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12(\n" +
 	"\x06before\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x06before\x12&\n" +
@@ -1165,19 +1196,21 @@ var file_resmon_v1_event_proto_depIdxs = []int32{
 	2,  // 7: resmon.v1.Step.status:type_name -> resmon.v1.StepStatus
 	8,  // 8: resmon.v1.Step.changes:type_name -> resmon.v1.PropertyChange
 	13, // 9: resmon.v1.Step.source:type_name -> resmon.v1.SourcePosition
-	14, // 10: resmon.v1.PropertyChange.before:type_name -> resmon.v1.Value
-	14, // 11: resmon.v1.PropertyChange.after:type_name -> resmon.v1.Value
-	3,  // 12: resmon.v1.Diagnostic.severity:type_name -> resmon.v1.Severity
-	13, // 13: resmon.v1.Diagnostic.source:type_name -> resmon.v1.SourcePosition
-	4,  // 14: resmon.v1.Summary.outcome:type_name -> resmon.v1.Outcome
-	10, // 15: resmon.v1.Summary.counts:type_name -> resmon.v1.Counts
-	12, // 16: resmon.v1.Summary.outputs:type_name -> resmon.v1.Summary.OutputsEntry
-	14, // 17: resmon.v1.Summary.OutputsEntry.value:type_name -> resmon.v1.Value
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	14, // 10: resmon.v1.Step.before:type_name -> resmon.v1.Value
+	14, // 11: resmon.v1.Step.after:type_name -> resmon.v1.Value
+	14, // 12: resmon.v1.PropertyChange.before:type_name -> resmon.v1.Value
+	14, // 13: resmon.v1.PropertyChange.after:type_name -> resmon.v1.Value
+	3,  // 14: resmon.v1.Diagnostic.severity:type_name -> resmon.v1.Severity
+	13, // 15: resmon.v1.Diagnostic.source:type_name -> resmon.v1.SourcePosition
+	4,  // 16: resmon.v1.Summary.outcome:type_name -> resmon.v1.Outcome
+	10, // 17: resmon.v1.Summary.counts:type_name -> resmon.v1.Counts
+	12, // 18: resmon.v1.Summary.outputs:type_name -> resmon.v1.Summary.OutputsEntry
+	14, // 19: resmon.v1.Summary.OutputsEntry.value:type_name -> resmon.v1.Value
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_event_proto_init() }

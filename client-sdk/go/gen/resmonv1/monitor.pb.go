@@ -263,6 +263,61 @@ func (DeleteBeforeCreate) EnumDescriptor() ([]byte, []int) {
 	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{3}
 }
 
+type CallbackKind int32
+
+const (
+	CallbackKind_CALLBACK_KIND_UNSPECIFIED CallbackKind = 0
+	// See Computed.
+	CallbackKind_CALLBACK_KIND_COMPUTE CallbackKind = 1
+	// See `ResourceOptions.after_create`.
+	CallbackKind_CALLBACK_KIND_AFTER_CREATE CallbackKind = 2
+	// See `RunOptions.before_delete`.
+	CallbackKind_CALLBACK_KIND_BEFORE_DELETE CallbackKind = 3
+)
+
+// Enum value maps for CallbackKind.
+var (
+	CallbackKind_name = map[int32]string{
+		0: "CALLBACK_KIND_UNSPECIFIED",
+		1: "CALLBACK_KIND_COMPUTE",
+		2: "CALLBACK_KIND_AFTER_CREATE",
+		3: "CALLBACK_KIND_BEFORE_DELETE",
+	}
+	CallbackKind_value = map[string]int32{
+		"CALLBACK_KIND_UNSPECIFIED":   0,
+		"CALLBACK_KIND_COMPUTE":       1,
+		"CALLBACK_KIND_AFTER_CREATE":  2,
+		"CALLBACK_KIND_BEFORE_DELETE": 3,
+	}
+)
+
+func (x CallbackKind) Enum() *CallbackKind {
+	p := new(CallbackKind)
+	*p = x
+	return p
+}
+
+func (x CallbackKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CallbackKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_resmon_v1_monitor_proto_enumTypes[4].Descriptor()
+}
+
+func (CallbackKind) Type() protoreflect.EnumType {
+	return &file_resmon_v1_monitor_proto_enumTypes[4]
+}
+
+func (x CallbackKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CallbackKind.Descriptor instead.
+func (CallbackKind) EnumDescriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{4}
+}
+
 type RunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Messages      []*ClientMessage       `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
@@ -368,6 +423,7 @@ type ClientMessage struct {
 	//	*ClientMessage_Export
 	//	*ClientMessage_Log
 	//	*ClientMessage_End
+	//	*ClientMessage_CallbackResult
 	//	*ClientMessage_ProgramExit
 	//	*ClientMessage_Confirmation
 	//	*ClientMessage_Cancellation
@@ -510,6 +566,15 @@ func (x *ClientMessage) GetEnd() *End {
 	return nil
 }
 
+func (x *ClientMessage) GetCallbackResult() *CallbackResult {
+	if x != nil {
+		if x, ok := x.Kind.(*ClientMessage_CallbackResult); ok {
+			return x.CallbackResult
+		}
+	}
+	return nil
+}
+
 func (x *ClientMessage) GetProgramExit() *ProgramExit {
 	if x != nil {
 		if x, ok := x.Kind.(*ClientMessage_ProgramExit); ok {
@@ -584,6 +649,10 @@ type ClientMessage_End struct {
 	End *End `protobuf:"bytes,11,opt,name=end,proto3,oneof"`
 }
 
+type ClientMessage_CallbackResult struct {
+	CallbackResult *CallbackResult `protobuf:"bytes,15,opt,name=callback_result,json=callbackResult,proto3,oneof"`
+}
+
 type ClientMessage_ProgramExit struct {
 	// From the client that opened the run.
 	ProgramExit *ProgramExit `protobuf:"bytes,12,opt,name=program_exit,json=programExit,proto3,oneof"`
@@ -617,6 +686,8 @@ func (*ClientMessage_Log) isClientMessage_Kind() {}
 
 func (*ClientMessage_End) isClientMessage_Kind() {}
 
+func (*ClientMessage_CallbackResult) isClientMessage_Kind() {}
+
 func (*ClientMessage_ProgramExit) isClientMessage_Kind() {}
 
 func (*ClientMessage_Confirmation) isClientMessage_Kind() {}
@@ -634,6 +705,7 @@ type ServerMessage struct {
 	//	*ServerMessage_StopPass
 	//	*ServerMessage_ConfirmationRequest
 	//	*ServerMessage_Event
+	//	*ServerMessage_Callback
 	Kind          isServerMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -730,6 +802,15 @@ func (x *ServerMessage) GetEvent() *Event {
 	return nil
 }
 
+func (x *ServerMessage) GetCallback() *Callback {
+	if x != nil {
+		if x, ok := x.Kind.(*ServerMessage_Callback); ok {
+			return x.Callback
+		}
+	}
+	return nil
+}
+
 type isServerMessage_Kind interface {
 	isServerMessage_Kind()
 }
@@ -759,6 +840,10 @@ type ServerMessage_Event struct {
 	Event *Event `protobuf:"bytes,6,opt,name=event,proto3,oneof"`
 }
 
+type ServerMessage_Callback struct {
+	Callback *Callback `protobuf:"bytes,7,opt,name=callback,proto3,oneof"`
+}
+
 func (*ServerMessage_Opened) isServerMessage_Kind() {}
 
 func (*ServerMessage_StartPass) isServerMessage_Kind() {}
@@ -770,6 +855,8 @@ func (*ServerMessage_StopPass) isServerMessage_Kind() {}
 func (*ServerMessage_ConfirmationRequest) isServerMessage_Kind() {}
 
 func (*ServerMessage_Event) isServerMessage_Kind() {}
+
+func (*ServerMessage_Callback) isServerMessage_Kind() {}
 
 // Locks a stack and begins a run.
 type Open struct {
@@ -1322,8 +1409,23 @@ type RunOptions struct {
 	// Of the objects of Terraform providers, read only those that are about to change.
 	SkipRefresh    bool           `protobuf:"varint,19,opt,name=skip_refresh,json=skipRefresh,proto3" json:"skip_refresh,omitempty"`
 	ProviderChange ProviderChange `protobuf:"varint,20,opt,name=provider_change,json=providerChange,proto3,enum=resmon.v1.ProviderChange" json:"provider_change,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For this run alone, refuse to delete or replace these.
+	Protects []string `protobuf:"bytes,21,rep,name=protects,proto3" json:"protects,omitempty"`
+	// If the program has dropped one of these, forget it instead of deleting it.
+	Forgets []string `protobuf:"bytes,22,rep,name=forgets,proto3" json:"forgets,omitempty"`
+	// Send the program a Callback before deleting the object of one of these, unless it is tainted
+	// or the old half of a replacement. If that fails, so does the delete. See `End.stays`.
+	BeforeDelete []string `protobuf:"bytes,23,rep,name=before_delete,json=beforeDelete,proto3" json:"before_delete,omitempty"`
+	// Ahead of a replacement that deletes first, also delete the dependents that this run is going to
+	// replace for reasons of their own, as Terraform does.
+	ReplaceDependentsFirst bool `protobuf:"varint,24,opt,name=replace_dependents_first,json=replaceDependentsFirst,proto3" json:"replace_dependents_first,omitempty"`
+	// The program follows its secrets through all that it computes, so a plain value stays plain even
+	// if it repeats a secret. Events are masked all the same.
+	ExactSecrets bool `protobuf:"varint,25,opt,name=exact_secrets,json=exactSecrets,proto3" json:"exact_secrets,omitempty"`
+	// A preview's steps have `before` and `after`.
+	ReportObjects bool `protobuf:"varint,26,opt,name=report_objects,json=reportObjects,proto3" json:"report_objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
@@ -1494,6 +1596,48 @@ func (x *RunOptions) GetProviderChange() ProviderChange {
 		return x.ProviderChange
 	}
 	return ProviderChange_PROVIDER_CHANGE_UNSPECIFIED
+}
+
+func (x *RunOptions) GetProtects() []string {
+	if x != nil {
+		return x.Protects
+	}
+	return nil
+}
+
+func (x *RunOptions) GetForgets() []string {
+	if x != nil {
+		return x.Forgets
+	}
+	return nil
+}
+
+func (x *RunOptions) GetBeforeDelete() []string {
+	if x != nil {
+		return x.BeforeDelete
+	}
+	return nil
+}
+
+func (x *RunOptions) GetReplaceDependentsFirst() bool {
+	if x != nil {
+		return x.ReplaceDependentsFirst
+	}
+	return false
+}
+
+func (x *RunOptions) GetExactSecrets() bool {
+	if x != nil {
+		return x.ExactSecrets
+	}
+	return false
+}
+
+func (x *RunOptions) GetReportObjects() bool {
+	if x != nil {
+		return x.ReportObjects
+	}
+	return false
 }
 
 // Limits on the calls for one package or type. 0 means no limit.
@@ -1824,8 +1968,11 @@ type StartPass struct {
 	Ticket string `protobuf:"bytes,5,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// For PROGRAM_KIND_PULUMI: where the resource monitor and engine listen during this pass.
 	PulumiAddress string `protobuf:"bytes,6,opt,name=pulumi_address,json=pulumiAddress,proto3" json:"pulumi_address,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The Terraform workspace that the stack was imported from, if it was.
+	TerraformWorkspace string  `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
+	Limits             *Limits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *StartPass) Reset() {
@@ -1900,6 +2047,230 @@ func (x *StartPass) GetPulumiAddress() string {
 	return ""
 }
 
+func (x *StartPass) GetTerraformWorkspace() string {
+	if x != nil {
+		return x.TerraformWorkspace
+	}
+	return ""
+}
+
+func (x *StartPass) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// The daemon's, for a program that would rather stop than build what will be refused.
+type Limits struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	MaxResourceBytes uint64                 `protobuf:"varint,1,opt,name=max_resource_bytes,json=maxResourceBytes,proto3" json:"max_resource_bytes,omitempty"`
+	MaxDepth         uint32                 `protobuf:"varint,2,opt,name=max_depth,json=maxDepth,proto3" json:"max_depth,omitempty"`
+	MaxResources     uint64                 `protobuf:"varint,3,opt,name=max_resources,json=maxResources,proto3" json:"max_resources,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Limits) GetMaxResourceBytes() uint64 {
+	if x != nil {
+		return x.MaxResourceBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxDepth() uint32 {
+	if x != nil {
+		return x.MaxDepth
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxResources() uint64 {
+	if x != nil {
+		return x.MaxResources
+	}
+	return 0
+}
+
+// Asks the program for something that it has offered. It is no Answer, so Idle does not count it.
+type Callback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pass  uint32                 `protobuf:"varint,1,opt,name=pass,proto3" json:"pass,omitempty"`
+	Id    uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	Kind  CallbackKind           `protobuf:"varint,3,opt,name=kind,proto3,enum=resmon.v1.CallbackKind" json:"kind,omitempty"`
+	// For CALLBACK_KIND_COMPUTE.
+	Key uint64 `protobuf:"varint,4,opt,name=key,proto3" json:"key,omitempty"`
+	// For the others, the resource's URN. The one argument is then its outputs.
+	Urn           string   `protobuf:"bytes,5,opt,name=urn,proto3" json:"urn,omitempty"`
+	Arguments     []*Value `protobuf:"bytes,6,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Callback) Reset() {
+	*x = Callback{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Callback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Callback) ProtoMessage() {}
+
+func (x *Callback) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Callback.ProtoReflect.Descriptor instead.
+func (*Callback) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Callback) GetPass() uint32 {
+	if x != nil {
+		return x.Pass
+	}
+	return 0
+}
+
+func (x *Callback) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Callback) GetKind() CallbackKind {
+	if x != nil {
+		return x.Kind
+	}
+	return CallbackKind_CALLBACK_KIND_UNSPECIFIED
+}
+
+func (x *Callback) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *Callback) GetUrn() string {
+	if x != nil {
+		return x.Urn
+	}
+	return ""
+}
+
+func (x *Callback) GetArguments() []*Value {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+type CallbackResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// For CALLBACK_KIND_COMPUTE: plain data, secrets and unknowns.
+	Value *Expression `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Not empty if it failed. The step that asked fails with this text.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallbackResult) Reset() {
+	*x = CallbackResult{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallbackResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallbackResult) ProtoMessage() {}
+
+func (x *CallbackResult) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallbackResult.ProtoReflect.Descriptor instead.
+func (*CallbackResult) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *CallbackResult) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *CallbackResult) GetValue() *Expression {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *CallbackResult) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // The pass is over. If its program is still running, it will get no more answers: end it quietly.
 // Sent for every pass, also for those that needed no program.
 type StopPass struct {
@@ -1913,7 +2284,7 @@ type StopPass struct {
 
 func (x *StopPass) Reset() {
 	*x = StopPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2296,7 @@ func (x *StopPass) String() string {
 func (*StopPass) ProtoMessage() {}
 
 func (x *StopPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2309,7 @@ func (x *StopPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPass.ProtoReflect.Descriptor instead.
 func (*StopPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StopPass) GetPass() uint32 {
@@ -1968,7 +2339,7 @@ type Await struct {
 
 func (x *Await) Reset() {
 	*x = Await{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2351,7 @@ func (x *Await) String() string {
 func (*Await) ProtoMessage() {}
 
 func (x *Await) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2364,7 @@ func (x *Await) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Await.ProtoReflect.Descriptor instead.
 func (*Await) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Await) GetId() uint64 {
@@ -2029,7 +2400,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2412,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2425,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Answer) GetPass() uint32 {
@@ -2091,7 +2462,7 @@ type Idle struct {
 
 func (x *Idle) Reset() {
 	*x = Idle{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2474,7 @@ func (x *Idle) String() string {
 func (*Idle) ProtoMessage() {}
 
 func (x *Idle) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2487,7 @@ func (x *Idle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Idle.ProtoReflect.Descriptor instead.
 func (*Idle) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Idle) GetAnswers() uint64 {
@@ -2137,7 +2508,7 @@ type Export struct {
 
 func (x *Export) Reset() {
 	*x = Export{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2149,7 +2520,7 @@ func (x *Export) String() string {
 func (*Export) ProtoMessage() {}
 
 func (x *Export) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2162,7 +2533,7 @@ func (x *Export) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Export.ProtoReflect.Descriptor instead.
 func (*Export) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Export) GetOutputs() map[string]*Expression {
@@ -2191,13 +2562,19 @@ type End struct {
 	SkippedCallbacks []*SourcePosition `protobuf:"bytes,3,rep,name=skipped_callbacks,json=skippedCallbacks,proto3" json:"skipped_callbacks,omitempty"`
 	// The program looked at the pass's kind, so this execution cannot stand for another pass.
 	DependsOnPass bool `protobuf:"varint,4,opt,name=depends_on_pass,json=dependsOnPass,proto3" json:"depends_on_pass,omitempty"`
+	// Patterns for what those callbacks may yet declare. A preview does not count it as dropped. It
+	// names it, and leaves the apply free to delete or replace it.
+	Undecided []string `protobuf:"bytes,5,rep,name=undecided,proto3" json:"undecided,omitempty"`
+	// The program goes on answering callbacks until `stop_pass`, so the daemon does not wait for its
+	// exit. It is executed for every pass.
+	Stays         bool `protobuf:"varint,6,opt,name=stays,proto3" json:"stays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2586,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2599,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *End) GetSucceeded() bool {
@@ -2253,6 +2630,20 @@ func (x *End) GetDependsOnPass() bool {
 	return false
 }
 
+func (x *End) GetUndecided() []string {
+	if x != nil {
+		return x.Undecided
+	}
+	return nil
+}
+
+func (x *End) GetStays() bool {
+	if x != nil {
+		return x.Stays
+	}
+	return false
+}
+
 type ProgramExit struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Succeeded bool                   `protobuf:"varint,1,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
@@ -2264,7 +2655,7 @@ type ProgramExit struct {
 
 func (x *ProgramExit) Reset() {
 	*x = ProgramExit{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2667,7 @@ func (x *ProgramExit) String() string {
 func (*ProgramExit) ProtoMessage() {}
 
 func (x *ProgramExit) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2680,7 @@ func (x *ProgramExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramExit.ProtoReflect.Descriptor instead.
 func (*ProgramExit) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ProgramExit) GetSucceeded() bool {
@@ -2314,7 +2705,7 @@ type ConfirmationRequest struct {
 
 func (x *ConfirmationRequest) Reset() {
 	*x = ConfirmationRequest{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2717,7 @@ func (x *ConfirmationRequest) String() string {
 func (*ConfirmationRequest) ProtoMessage() {}
 
 func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2730,7 @@ func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmationRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmationRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{28}
 }
 
 type Confirmation struct {
@@ -2351,7 +2742,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2754,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2767,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Confirmation) GetProceed() bool {
@@ -2397,7 +2788,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2409,7 +2800,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2422,7 +2813,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Cancellation) GetInterruptProviders() bool {
@@ -2441,7 +2832,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"RunRequest\x124\n" +
 	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ClientMessageR\bmessages\"C\n" +
 	"\vRunResponse\x124\n" +
-	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ServerMessageR\bmessages\"\xc9\x05\n" +
+	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ServerMessageR\bmessages\"\x8f\x06\n" +
 	"\rClientMessage\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12%\n" +
 	"\x04open\x18\x02 \x01(\v2\x0f.resmon.v1.OpenH\x00R\x04open\x12%\n" +
@@ -2455,11 +2846,12 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06export\x18\t \x01(\v2\x11.resmon.v1.ExportH\x00R\x06export\x12)\n" +
 	"\x03log\x18\n" +
 	" \x01(\v2\x15.resmon.v1.DiagnosticH\x00R\x03log\x12\"\n" +
-	"\x03end\x18\v \x01(\v2\x0e.resmon.v1.EndH\x00R\x03end\x12;\n" +
+	"\x03end\x18\v \x01(\v2\x0e.resmon.v1.EndH\x00R\x03end\x12D\n" +
+	"\x0fcallback_result\x18\x0f \x01(\v2\x19.resmon.v1.CallbackResultH\x00R\x0ecallbackResult\x12;\n" +
 	"\fprogram_exit\x18\f \x01(\v2\x16.resmon.v1.ProgramExitH\x00R\vprogramExit\x12=\n" +
 	"\fconfirmation\x18\r \x01(\v2\x17.resmon.v1.ConfirmationH\x00R\fconfirmation\x12=\n" +
 	"\fcancellation\x18\x0e \x01(\v2\x17.resmon.v1.CancellationH\x00R\fcancellationB\x06\n" +
-	"\x04kind\"\xdb\x02\n" +
+	"\x04kind\"\x8e\x03\n" +
 	"\rServerMessage\x12+\n" +
 	"\x06opened\x18\x01 \x01(\v2\x11.resmon.v1.OpenedH\x00R\x06opened\x125\n" +
 	"\n" +
@@ -2467,7 +2859,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06answer\x18\x03 \x01(\v2\x11.resmon.v1.AnswerH\x00R\x06answer\x122\n" +
 	"\tstop_pass\x18\x04 \x01(\v2\x13.resmon.v1.StopPassH\x00R\bstopPass\x12S\n" +
 	"\x14confirmation_request\x18\x05 \x01(\v2\x1e.resmon.v1.ConfirmationRequestH\x00R\x13confirmationRequest\x12(\n" +
-	"\x05event\x18\x06 \x01(\v2\x10.resmon.v1.EventH\x00R\x05eventB\x06\n" +
+	"\x05event\x18\x06 \x01(\v2\x10.resmon.v1.EventH\x00R\x05event\x121\n" +
+	"\bcallback\x18\a \x01(\v2\x13.resmon.v1.CallbackH\x00R\bcallbackB\x06\n" +
 	"\x04kind\"\xd9\x05\n" +
 	"\x04Open\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
@@ -2504,7 +2897,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xa4\x06\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\x85\b\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2528,7 +2921,13 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x04plan\x18\x11 \x01(\fR\x04plan\x125\n" +
 	"\bpolicies\x18\x12 \x03(\v2\x19.resmon.v1.ProviderPolicyR\bpolicies\x12!\n" +
 	"\fskip_refresh\x18\x13 \x01(\bR\vskipRefresh\x12B\n" +
-	"\x0fprovider_change\x18\x14 \x01(\x0e2\x19.resmon.v1.ProviderChangeR\x0eproviderChange\"\xa8\x02\n" +
+	"\x0fprovider_change\x18\x14 \x01(\x0e2\x19.resmon.v1.ProviderChangeR\x0eproviderChange\x12\x1a\n" +
+	"\bprotects\x18\x15 \x03(\tR\bprotects\x12\x18\n" +
+	"\aforgets\x18\x16 \x03(\tR\aforgets\x12#\n" +
+	"\rbefore_delete\x18\x17 \x03(\tR\fbeforeDelete\x128\n" +
+	"\x18replace_dependents_first\x18\x18 \x01(\bR\x16replaceDependentsFirst\x12#\n" +
+	"\rexact_secrets\x18\x19 \x01(\bR\fexactSecrets\x12%\n" +
+	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\"\xa8\x02\n" +
 	"\x0eProviderPolicy\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12 \n" +
 	"\vconcurrency\x18\x02 \x01(\rR\vconcurrency\x12(\n" +
@@ -2551,17 +2950,34 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06Opened\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x1e\n" +
 	"\x04Join\x12\x16\n" +
-	"\x06ticket\x18\x01 \x01(\tR\x06ticket\"\xc0\x02\n" +
+	"\x06ticket\x18\x01 \x01(\tR\x06ticket\"\x9c\x03\n" +
 	"\tStartPass\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\x12*\n" +
 	"\x05stack\x18\x03 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x128\n" +
 	"\x06config\x18\x04 \x03(\v2 .resmon.v1.StartPass.ConfigEntryR\x06config\x12\x16\n" +
 	"\x06ticket\x18\x05 \x01(\tR\x06ticket\x12%\n" +
-	"\x0epulumi_address\x18\x06 \x01(\tR\rpulumiAddress\x1aQ\n" +
+	"\x0epulumi_address\x18\x06 \x01(\tR\rpulumiAddress\x12/\n" +
+	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\x12)\n" +
+	"\x06limits\x18\b \x01(\v2\x11.resmon.v1.LimitsR\x06limits\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01\"2\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01\"x\n" +
+	"\x06Limits\x12,\n" +
+	"\x12max_resource_bytes\x18\x01 \x01(\x04R\x10maxResourceBytes\x12\x1b\n" +
+	"\tmax_depth\x18\x02 \x01(\rR\bmaxDepth\x12#\n" +
+	"\rmax_resources\x18\x03 \x01(\x04R\fmaxResources\"\xaf\x01\n" +
+	"\bCallback\x12\x12\n" +
+	"\x04pass\x18\x01 \x01(\rR\x04pass\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x12+\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.resmon.v1.CallbackKindR\x04kind\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\x04R\x03key\x12\x10\n" +
+	"\x03urn\x18\x05 \x01(\tR\x03urn\x12.\n" +
+	"\targuments\x18\x06 \x03(\v2\x10.resmon.v1.ValueR\targuments\"c\n" +
+	"\x0eCallbackResult\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"2\n" +
 	"\bStopPass\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\fR\x04plan\"w\n" +
@@ -2580,12 +2996,14 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06source\x18\x02 \x01(\v2\x19.resmon.v1.SourcePositionR\x06source\x1aQ\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\xa9\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\xdd\x01\n" +
 	"\x03End\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12F\n" +
 	"\x11skipped_callbacks\x18\x03 \x03(\v2\x19.resmon.v1.SourcePositionR\x10skippedCallbacks\x12&\n" +
-	"\x0fdepends_on_pass\x18\x04 \x01(\bR\rdependsOnPass\"A\n" +
+	"\x0fdepends_on_pass\x18\x04 \x01(\bR\rdependsOnPass\x12\x1c\n" +
+	"\tundecided\x18\x05 \x03(\tR\tundecided\x12\x14\n" +
+	"\x05stays\x18\x06 \x01(\bR\x05stays\"A\n" +
 	"\vProgramExit\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"\x15\n" +
@@ -2613,7 +3031,12 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x12DeleteBeforeCreate\x12$\n" +
 	" DELETE_BEFORE_CREATE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bDELETE_BEFORE_CREATE_ALWAYS\x10\x01\x12$\n" +
-	" DELETE_BEFORE_CREATE_ON_CONFLICT\x10\x022C\n" +
+	" DELETE_BEFORE_CREATE_ON_CONFLICT\x10\x02*\x89\x01\n" +
+	"\fCallbackKind\x12\x1d\n" +
+	"\x19CALLBACK_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15CALLBACK_KIND_COMPUTE\x10\x01\x12\x1e\n" +
+	"\x1aCALLBACK_KIND_AFTER_CREATE\x10\x02\x12\x1f\n" +
+	"\x1bCALLBACK_KIND_BEFORE_DELETE\x10\x032C\n" +
 	"\aMonitor\x128\n" +
 	"\x03Run\x12\x15.resmon.v1.RunRequest\x1a\x16.resmon.v1.RunResponse(\x010\x01b\x06proto3"
 
@@ -2629,113 +3052,123 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 	return file_resmon_v1_monitor_proto_rawDescData
 }
 
-var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
 	(ProviderChange)(0),         // 2: resmon.v1.ProviderChange
 	(DeleteBeforeCreate)(0),     // 3: resmon.v1.DeleteBeforeCreate
-	(*RunRequest)(nil),          // 4: resmon.v1.RunRequest
-	(*RunResponse)(nil),         // 5: resmon.v1.RunResponse
-	(*ClientMessage)(nil),       // 6: resmon.v1.ClientMessage
-	(*ServerMessage)(nil),       // 7: resmon.v1.ServerMessage
-	(*Open)(nil),                // 8: resmon.v1.Open
-	(*Up)(nil),                  // 9: resmon.v1.Up
-	(*Destroy)(nil),             // 10: resmon.v1.Destroy
-	(*Refresh)(nil),             // 11: resmon.v1.Refresh
-	(*Import)(nil),              // 12: resmon.v1.Import
-	(*Adopt)(nil),               // 13: resmon.v1.Adopt
-	(*ConfigValue)(nil),         // 14: resmon.v1.ConfigValue
-	(*RunOptions)(nil),          // 15: resmon.v1.RunOptions
-	(*ProviderPolicy)(nil),      // 16: resmon.v1.ProviderPolicy
-	(*Workspace)(nil),           // 17: resmon.v1.Workspace
-	(*ProjectPlugin)(nil),       // 18: resmon.v1.ProjectPlugin
-	(*Opened)(nil),              // 19: resmon.v1.Opened
-	(*Join)(nil),                // 20: resmon.v1.Join
-	(*StartPass)(nil),           // 21: resmon.v1.StartPass
-	(*StopPass)(nil),            // 22: resmon.v1.StopPass
-	(*Await)(nil),               // 23: resmon.v1.Await
-	(*Answer)(nil),              // 24: resmon.v1.Answer
-	(*Idle)(nil),                // 25: resmon.v1.Idle
-	(*Export)(nil),              // 26: resmon.v1.Export
-	(*End)(nil),                 // 27: resmon.v1.End
-	(*ProgramExit)(nil),         // 28: resmon.v1.ProgramExit
-	(*ConfirmationRequest)(nil), // 29: resmon.v1.ConfirmationRequest
-	(*Confirmation)(nil),        // 30: resmon.v1.Confirmation
-	(*Cancellation)(nil),        // 31: resmon.v1.Cancellation
-	nil,                         // 32: resmon.v1.Open.ConfigEntry
-	nil,                         // 33: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 34: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 35: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 36: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 37: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 38: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 39: resmon.v1.Diagnostic
-	(*Event)(nil),               // 40: resmon.v1.Event
-	(*StackName)(nil),           // 41: resmon.v1.StackName
-	(PassKind)(0),               // 42: resmon.v1.PassKind
-	(*Expression)(nil),          // 43: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 44: resmon.v1.SourcePosition
-	(*Value)(nil),               // 45: resmon.v1.Value
+	(CallbackKind)(0),           // 4: resmon.v1.CallbackKind
+	(*RunRequest)(nil),          // 5: resmon.v1.RunRequest
+	(*RunResponse)(nil),         // 6: resmon.v1.RunResponse
+	(*ClientMessage)(nil),       // 7: resmon.v1.ClientMessage
+	(*ServerMessage)(nil),       // 8: resmon.v1.ServerMessage
+	(*Open)(nil),                // 9: resmon.v1.Open
+	(*Up)(nil),                  // 10: resmon.v1.Up
+	(*Destroy)(nil),             // 11: resmon.v1.Destroy
+	(*Refresh)(nil),             // 12: resmon.v1.Refresh
+	(*Import)(nil),              // 13: resmon.v1.Import
+	(*Adopt)(nil),               // 14: resmon.v1.Adopt
+	(*ConfigValue)(nil),         // 15: resmon.v1.ConfigValue
+	(*RunOptions)(nil),          // 16: resmon.v1.RunOptions
+	(*ProviderPolicy)(nil),      // 17: resmon.v1.ProviderPolicy
+	(*Workspace)(nil),           // 18: resmon.v1.Workspace
+	(*ProjectPlugin)(nil),       // 19: resmon.v1.ProjectPlugin
+	(*Opened)(nil),              // 20: resmon.v1.Opened
+	(*Join)(nil),                // 21: resmon.v1.Join
+	(*StartPass)(nil),           // 22: resmon.v1.StartPass
+	(*Limits)(nil),              // 23: resmon.v1.Limits
+	(*Callback)(nil),            // 24: resmon.v1.Callback
+	(*CallbackResult)(nil),      // 25: resmon.v1.CallbackResult
+	(*StopPass)(nil),            // 26: resmon.v1.StopPass
+	(*Await)(nil),               // 27: resmon.v1.Await
+	(*Answer)(nil),              // 28: resmon.v1.Answer
+	(*Idle)(nil),                // 29: resmon.v1.Idle
+	(*Export)(nil),              // 30: resmon.v1.Export
+	(*End)(nil),                 // 31: resmon.v1.End
+	(*ProgramExit)(nil),         // 32: resmon.v1.ProgramExit
+	(*ConfirmationRequest)(nil), // 33: resmon.v1.ConfirmationRequest
+	(*Confirmation)(nil),        // 34: resmon.v1.Confirmation
+	(*Cancellation)(nil),        // 35: resmon.v1.Cancellation
+	nil,                         // 36: resmon.v1.Open.ConfigEntry
+	nil,                         // 37: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 38: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 39: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 40: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 41: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 42: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 43: resmon.v1.Diagnostic
+	(*Event)(nil),               // 44: resmon.v1.Event
+	(*StackName)(nil),           // 45: resmon.v1.StackName
+	(PassKind)(0),               // 46: resmon.v1.PassKind
+	(*Value)(nil),               // 47: resmon.v1.Value
+	(*Expression)(nil),          // 48: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 49: resmon.v1.SourcePosition
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
-	6,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
-	7,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
-	8,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
-	20, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	36, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	37, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	38, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
-	23, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
-	25, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
-	26, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	39, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
-	27, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
-	28, // 12: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
-	30, // 13: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
-	31, // 14: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
-	19, // 15: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
-	21, // 16: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
-	24, // 17: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
-	22, // 18: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
-	29, // 19: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	40, // 20: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
-	41, // 21: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
-	9,  // 22: resmon.v1.Open.up:type_name -> resmon.v1.Up
-	10, // 23: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
-	11, // 24: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
-	12, // 25: resmon.v1.Open.import:type_name -> resmon.v1.Import
-	13, // 26: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
-	0,  // 27: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
-	1,  // 28: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
-	32, // 29: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
-	15, // 30: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
-	17, // 31: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
-	18, // 32: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
-	3,  // 33: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	16, // 34: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 35: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	33, // 36: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	42, // 37: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	41, // 38: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	34, // 39: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	43, // 40: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	44, // 41: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	45, // 42: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	35, // 43: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	44, // 44: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	44, // 45: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	14, // 46: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	14, // 47: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	43, // 48: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	4,  // 49: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	5,  // 50: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	50, // [50:51] is the sub-list for method output_type
-	49, // [49:50] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	7,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
+	8,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
+	9,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
+	21, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
+	40, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	41, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	42, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	27, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
+	29, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
+	30, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
+	43, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	31, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
+	25, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
+	32, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
+	34, // 14: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
+	35, // 15: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
+	20, // 16: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
+	22, // 17: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
+	28, // 18: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
+	26, // 19: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
+	33, // 20: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
+	44, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	24, // 22: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
+	45, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	10, // 24: resmon.v1.Open.up:type_name -> resmon.v1.Up
+	11, // 25: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
+	12, // 26: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
+	13, // 27: resmon.v1.Open.import:type_name -> resmon.v1.Import
+	14, // 28: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
+	0,  // 29: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
+	1,  // 30: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
+	36, // 31: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
+	16, // 32: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
+	18, // 33: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
+	19, // 34: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
+	3,  // 35: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	17, // 36: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 37: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	37, // 38: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	46, // 39: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	45, // 40: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	38, // 41: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	23, // 42: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 43: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	47, // 44: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	48, // 45: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	48, // 46: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	49, // 47: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	47, // 48: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	39, // 49: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	49, // 50: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	49, // 51: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	15, // 52: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	15, // 53: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	48, // 54: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 55: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 56: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	56, // [56:57] is the sub-list for method output_type
+	55, // [55:56] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -2757,6 +3190,7 @@ func file_resmon_v1_monitor_proto_init() {
 		(*ClientMessage_Export)(nil),
 		(*ClientMessage_Log)(nil),
 		(*ClientMessage_End)(nil),
+		(*ClientMessage_CallbackResult)(nil),
 		(*ClientMessage_ProgramExit)(nil),
 		(*ClientMessage_Confirmation)(nil),
 		(*ClientMessage_Cancellation)(nil),
@@ -2768,6 +3202,7 @@ func file_resmon_v1_monitor_proto_init() {
 		(*ServerMessage_StopPass)(nil),
 		(*ServerMessage_ConfirmationRequest)(nil),
 		(*ServerMessage_Event)(nil),
+		(*ServerMessage_Callback)(nil),
 	}
 	file_resmon_v1_monitor_proto_msgTypes[4].OneofWrappers = []any{
 		(*Open_Up)(nil),
@@ -2781,8 +3216,8 @@ func file_resmon_v1_monitor_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   32,
+			NumEnums:      5,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

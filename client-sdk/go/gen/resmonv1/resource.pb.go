@@ -33,13 +33,17 @@ const (
 	// A group of resources. Its outputs are those of its CloseComponent.
 	ResourceKind_RESOURCE_KIND_COMPONENT ResourceKind = 2
 	// A provider with explicit settings, which are its inputs. Its type is
-	// `pulumi:providers:PACKAGE`. The input `version` chooses among installed binaries.
+	// `pulumi:providers:PACKAGE`. The input `version` chooses among installed binaries, and for a
+	// Terraform provider so does `__source`, which is `HOST/NAMESPACE/NAME`.
 	ResourceKind_RESOURCE_KIND_PROVIDER ResourceKind = 3
 	// Someone else's object: read by `id` on every run, never changed.
 	ResourceKind_RESOURCE_KIND_EXTERNAL ResourceKind = 4
 	// A provider function or data source, called with the inputs. Its result is its outputs, and is
 	// not stored. `resmon:index:StackOutputs` (input `name`: `STACK` or `organization/PROJECT/STACK`)
 	// returns a stack's outputs, this one's too, as its output `outputs`.
+	// `tf-NAME:function:FUNCTION` calls a Terraform provider's function with the list `arguments`, and
+	// has the output `result`. `tf-NAME:ephemeral:TYPE` opens an ephemeral resource until the run ends,
+	// and all its outputs are secret.
 	ResourceKind_RESOURCE_KIND_FUNCTION ResourceKind = 5
 	// Values with an address: its outputs are its inputs, nothing is stored, and its readers depend
 	// on whatever its inputs read. An SDK publishes a callback's result this way, so that resources
@@ -108,7 +112,10 @@ type Registration struct {
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// The parent's address, if there is one. A child takes `protect`, `retain_on_delete`,
 	// `deleted_with` and providers from its parent unless it sets them.
-	Parent  string                 `protobuf:"bytes,4,opt,name=parent,proto3" json:"parent,omitempty"`
+	Parent string `protobuf:"bytes,4,opt,name=parent,proto3" json:"parent,omitempty"`
+	// A Terraform attribute of no fixed type takes a list as a tuple and a map as an object. To say
+	// otherwise, add the input `__types`: a map from the attribute's path to its type, in Terraform's
+	// JSON notation. The output of that name gives the types of such outputs.
 	Inputs  map[string]*Expression `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Options *ResourceOptions       `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`
 	Source  *SourcePosition        `protobuf:"bytes,7,opt,name=source,proto3" json:"source,omitempty"`
@@ -243,6 +250,17 @@ type ResourceOptions struct {
 	// Outputs to treat as secret, besides those that the provider marks.
 	SecretOutputs []string  `protobuf:"bytes,16,rep,name=secret_outputs,json=secretOutputs,proto3" json:"secret_outputs,omitempty"`
 	Timeouts      *Timeouts `protobuf:"bytes,17,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
+	// By top-level input: the resources that it was computed from, where its expression does not show
+	// that. They count as references do, also for what a replacement takes down first.
+	InputDependencies map[string]*Addresses `protobuf:"bytes,18,rep,name=input_dependencies,json=inputDependencies,proto3" json:"input_dependencies,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Replace it when this run updates or replaces the object of one of these, and that changes the
+	// value at the path. With no path, any update or replacement does. A create never does.
+	ReplaceTriggeredBy []*Reference `protobuf:"bytes,19,rep,name=replace_triggered_by,json=replaceTriggeredBy,proto3" json:"replace_triggered_by,omitempty"`
+	// For a provider: paths of settings that it is given, but that are never stored or shown.
+	EphemeralInputs []string `protobuf:"bytes,20,rep,name=ephemeral_inputs,json=ephemeralInputs,proto3" json:"ephemeral_inputs,omitempty"`
+	// Once a new object is recorded, as tainted, send the program a Callback. If that succeeds the
+	// mark comes off, and otherwise the step fails. Await the resource before `end`.
+	AfterCreate   bool `protobuf:"varint,21,opt,name=after_create,json=afterCreate,proto3" json:"after_create,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +414,78 @@ func (x *ResourceOptions) GetTimeouts() *Timeouts {
 	return nil
 }
 
+func (x *ResourceOptions) GetInputDependencies() map[string]*Addresses {
+	if x != nil {
+		return x.InputDependencies
+	}
+	return nil
+}
+
+func (x *ResourceOptions) GetReplaceTriggeredBy() []*Reference {
+	if x != nil {
+		return x.ReplaceTriggeredBy
+	}
+	return nil
+}
+
+func (x *ResourceOptions) GetEphemeralInputs() []string {
+	if x != nil {
+		return x.EphemeralInputs
+	}
+	return nil
+}
+
+func (x *ResourceOptions) GetAfterCreate() bool {
+	if x != nil {
+		return x.AfterCreate
+	}
+	return false
+}
+
+type Addresses struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addresses     []string               `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Addresses) Reset() {
+	*x = Addresses{}
+	mi := &file_resmon_v1_resource_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Addresses) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Addresses) ProtoMessage() {}
+
+func (x *Addresses) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_resource_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Addresses.ProtoReflect.Descriptor instead.
+func (*Addresses) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Addresses) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
 // In seconds; 0 leaves it to the provider.
 type Timeouts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -408,7 +498,7 @@ type Timeouts struct {
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_resmon_v1_resource_proto_msgTypes[2]
+	mi := &file_resmon_v1_resource_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +510,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_resource_proto_msgTypes[2]
+	mi := &file_resmon_v1_resource_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +523,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{2}
+	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Timeouts) GetCreate() float64 {
@@ -469,7 +559,7 @@ type CloseComponent struct {
 
 func (x *CloseComponent) Reset() {
 	*x = CloseComponent{}
-	mi := &file_resmon_v1_resource_proto_msgTypes[3]
+	mi := &file_resmon_v1_resource_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +571,7 @@ func (x *CloseComponent) String() string {
 func (*CloseComponent) ProtoMessage() {}
 
 func (x *CloseComponent) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_resource_proto_msgTypes[3]
+	mi := &file_resmon_v1_resource_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +584,7 @@ func (x *CloseComponent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseComponent.ProtoReflect.Descriptor instead.
 func (*CloseComponent) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{3}
+	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CloseComponent) GetComponent() string {
@@ -526,7 +616,7 @@ type DeleteMarker struct {
 
 func (x *DeleteMarker) Reset() {
 	*x = DeleteMarker{}
-	mi := &file_resmon_v1_resource_proto_msgTypes[4]
+	mi := &file_resmon_v1_resource_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +628,7 @@ func (x *DeleteMarker) String() string {
 func (*DeleteMarker) ProtoMessage() {}
 
 func (x *DeleteMarker) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_resource_proto_msgTypes[4]
+	mi := &file_resmon_v1_resource_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +641,7 @@ func (x *DeleteMarker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMarker.ProtoReflect.Descriptor instead.
 func (*DeleteMarker) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{4}
+	return file_resmon_v1_resource_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeleteMarker) GetTarget() string {
@@ -584,7 +674,7 @@ const file_resmon_v1_resource_proto_rawDesc = "" +
 	"\x02id\x18\b \x01(\v2\x15.resmon.v1.ExpressionR\x02id\x1aP\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\x87\x06\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\xdb\b\n" +
 	"\x0fResourceOptions\x12\x1d\n" +
 	"\n" +
 	"depends_on\x18\x01 \x03(\tR\tdependsOn\x12\x1c\n" +
@@ -604,11 +694,20 @@ const file_resmon_v1_resource_proto_rawDesc = "" +
 	"\x0fafter_delete_of\x18\x0e \x03(\tR\rafterDeleteOf\x12\x1b\n" +
 	"\timport_id\x18\x0f \x01(\tR\bimportId\x12%\n" +
 	"\x0esecret_outputs\x18\x10 \x03(\tR\rsecretOutputs\x12/\n" +
-	"\btimeouts\x18\x11 \x01(\v2\x13.resmon.v1.TimeoutsR\btimeoutsB\n" +
+	"\btimeouts\x18\x11 \x01(\v2\x13.resmon.v1.TimeoutsR\btimeouts\x12`\n" +
+	"\x12input_dependencies\x18\x12 \x03(\v21.resmon.v1.ResourceOptions.InputDependenciesEntryR\x11inputDependencies\x12F\n" +
+	"\x14replace_triggered_by\x18\x13 \x03(\v2\x14.resmon.v1.ReferenceR\x12replaceTriggeredBy\x12)\n" +
+	"\x10ephemeral_inputs\x18\x14 \x03(\tR\x0fephemeralInputs\x12!\n" +
+	"\fafter_create\x18\x15 \x01(\bR\vafterCreate\x1aZ\n" +
+	"\x16InputDependenciesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.resmon.v1.AddressesR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_protectB\x13\n" +
 	"\x11_retain_on_deleteB\x18\n" +
-	"\x16_delete_before_replace\"R\n" +
+	"\x16_delete_before_replace\")\n" +
+	"\tAddresses\x12\x1c\n" +
+	"\taddresses\x18\x01 \x03(\tR\taddresses\"R\n" +
 	"\bTimeouts\x12\x16\n" +
 	"\x06create\x18\x01 \x01(\x01R\x06create\x12\x16\n" +
 	"\x06update\x18\x02 \x01(\x01R\x06update\x12\x16\n" +
@@ -644,36 +743,42 @@ func file_resmon_v1_resource_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_resource_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resmon_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_resmon_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_resmon_v1_resource_proto_goTypes = []any{
 	(ResourceKind)(0),       // 0: resmon.v1.ResourceKind
 	(*Registration)(nil),    // 1: resmon.v1.Registration
 	(*ResourceOptions)(nil), // 2: resmon.v1.ResourceOptions
-	(*Timeouts)(nil),        // 3: resmon.v1.Timeouts
-	(*CloseComponent)(nil),  // 4: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),    // 5: resmon.v1.DeleteMarker
-	nil,                     // 6: resmon.v1.Registration.InputsEntry
-	nil,                     // 7: resmon.v1.CloseComponent.OutputsEntry
-	(*SourcePosition)(nil),  // 8: resmon.v1.SourcePosition
-	(*Expression)(nil),      // 9: resmon.v1.Expression
+	(*Addresses)(nil),       // 3: resmon.v1.Addresses
+	(*Timeouts)(nil),        // 4: resmon.v1.Timeouts
+	(*CloseComponent)(nil),  // 5: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),    // 6: resmon.v1.DeleteMarker
+	nil,                     // 7: resmon.v1.Registration.InputsEntry
+	nil,                     // 8: resmon.v1.ResourceOptions.InputDependenciesEntry
+	nil,                     // 9: resmon.v1.CloseComponent.OutputsEntry
+	(*SourcePosition)(nil),  // 10: resmon.v1.SourcePosition
+	(*Expression)(nil),      // 11: resmon.v1.Expression
+	(*Reference)(nil),       // 12: resmon.v1.Reference
 }
 var file_resmon_v1_resource_proto_depIdxs = []int32{
 	0,  // 0: resmon.v1.Registration.kind:type_name -> resmon.v1.ResourceKind
-	6,  // 1: resmon.v1.Registration.inputs:type_name -> resmon.v1.Registration.InputsEntry
+	7,  // 1: resmon.v1.Registration.inputs:type_name -> resmon.v1.Registration.InputsEntry
 	2,  // 2: resmon.v1.Registration.options:type_name -> resmon.v1.ResourceOptions
-	8,  // 3: resmon.v1.Registration.source:type_name -> resmon.v1.SourcePosition
-	9,  // 4: resmon.v1.Registration.id:type_name -> resmon.v1.Expression
-	9,  // 5: resmon.v1.ResourceOptions.replacement_trigger:type_name -> resmon.v1.Expression
-	3,  // 6: resmon.v1.ResourceOptions.timeouts:type_name -> resmon.v1.Timeouts
-	7,  // 7: resmon.v1.CloseComponent.outputs:type_name -> resmon.v1.CloseComponent.OutputsEntry
-	8,  // 8: resmon.v1.DeleteMarker.source:type_name -> resmon.v1.SourcePosition
-	9,  // 9: resmon.v1.Registration.InputsEntry.value:type_name -> resmon.v1.Expression
-	9,  // 10: resmon.v1.CloseComponent.OutputsEntry.value:type_name -> resmon.v1.Expression
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 3: resmon.v1.Registration.source:type_name -> resmon.v1.SourcePosition
+	11, // 4: resmon.v1.Registration.id:type_name -> resmon.v1.Expression
+	11, // 5: resmon.v1.ResourceOptions.replacement_trigger:type_name -> resmon.v1.Expression
+	4,  // 6: resmon.v1.ResourceOptions.timeouts:type_name -> resmon.v1.Timeouts
+	8,  // 7: resmon.v1.ResourceOptions.input_dependencies:type_name -> resmon.v1.ResourceOptions.InputDependenciesEntry
+	12, // 8: resmon.v1.ResourceOptions.replace_triggered_by:type_name -> resmon.v1.Reference
+	9,  // 9: resmon.v1.CloseComponent.outputs:type_name -> resmon.v1.CloseComponent.OutputsEntry
+	10, // 10: resmon.v1.DeleteMarker.source:type_name -> resmon.v1.SourcePosition
+	11, // 11: resmon.v1.Registration.InputsEntry.value:type_name -> resmon.v1.Expression
+	3,  // 12: resmon.v1.ResourceOptions.InputDependenciesEntry.value:type_name -> resmon.v1.Addresses
+	11, // 13: resmon.v1.CloseComponent.OutputsEntry.value:type_name -> resmon.v1.Expression
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_resource_proto_init() }
@@ -689,7 +794,7 @@ func file_resmon_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_resource_proto_rawDesc), len(file_resmon_v1_resource_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

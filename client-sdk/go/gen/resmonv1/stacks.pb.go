@@ -95,6 +95,54 @@ func (PendingReason) EnumDescriptor() ([]byte, []int) {
 	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{0}
 }
 
+type StateFormat int32
+
+const (
+	// Pulumi's deployment JSON.
+	StateFormat_STATE_FORMAT_UNSPECIFIED StateFormat = 0
+	// Terraform's state file, version 4. It cannot hide secrets, so any need `show_secrets`.
+	StateFormat_STATE_FORMAT_TFSTATE StateFormat = 1
+)
+
+// Enum value maps for StateFormat.
+var (
+	StateFormat_name = map[int32]string{
+		0: "STATE_FORMAT_UNSPECIFIED",
+		1: "STATE_FORMAT_TFSTATE",
+	}
+	StateFormat_value = map[string]int32{
+		"STATE_FORMAT_UNSPECIFIED": 0,
+		"STATE_FORMAT_TFSTATE":     1,
+	}
+)
+
+func (x StateFormat) Enum() *StateFormat {
+	p := new(StateFormat)
+	*p = x
+	return p
+}
+
+func (x StateFormat) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StateFormat) Descriptor() protoreflect.EnumDescriptor {
+	return file_resmon_v1_stacks_proto_enumTypes[1].Descriptor()
+}
+
+func (StateFormat) Type() protoreflect.EnumType {
+	return &file_resmon_v1_stacks_proto_enumTypes[1]
+}
+
+func (x StateFormat) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StateFormat.Descriptor instead.
+func (StateFormat) EnumDescriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{1}
+}
+
 type GetStoreRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -826,9 +874,12 @@ type ExportStackRequest struct {
 	Passphrase  string `protobuf:"bytes,3,opt,name=passphrase,proto3" json:"passphrase,omitempty"`
 	// The `encryptionsalt` of the stack's Pulumi config file, so that Pulumi accepts the export.
 	// Empty makes a new one.
-	EncryptionSalt string `protobuf:"bytes,4,opt,name=encryption_salt,json=encryptionSalt,proto3" json:"encryption_salt,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	EncryptionSalt string      `protobuf:"bytes,4,opt,name=encryption_salt,json=encryptionSalt,proto3" json:"encryption_salt,omitempty"`
+	Format         StateFormat `protobuf:"varint,5,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
+	// Where to find Terraform providers' schemas, as in DescribeSchemaRequest.
+	Workspace     *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportStackRequest) Reset() {
@@ -889,6 +940,20 @@ func (x *ExportStackRequest) GetEncryptionSalt() string {
 	return ""
 }
 
+func (x *ExportStackRequest) GetFormat() StateFormat {
+	if x != nil {
+		return x.Format
+	}
+	return StateFormat_STATE_FORMAT_UNSPECIFIED
+}
+
+func (x *ExportStackRequest) GetWorkspace() *Workspace {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
 type ExportStackResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chunk         []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -940,11 +1005,15 @@ type ImportStackRequest struct {
 	// As in Open.
 	Create bool `protobuf:"varint,2,opt,name=create,proto3" json:"create,omitempty"`
 	// Even if the state has resources that the deployment lacks, which are then forgotten.
-	Force         bool   `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
-	Passphrase    string `protobuf:"bytes,4,opt,name=passphrase,proto3" json:"passphrase,omitempty"`
-	Chunk         []byte `protobuf:"bytes,5,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Force      bool   `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	Passphrase string `protobuf:"bytes,4,opt,name=passphrase,proto3" json:"passphrase,omitempty"`
+	Chunk      []byte `protobuf:"bytes,5,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// As in ExportStackRequest.
+	Workspace *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// For a Terraform state file, the workspace that it belongs to. Empty means `default`.
+	TerraformWorkspace string `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ImportStackRequest) Reset() {
@@ -1012,9 +1081,24 @@ func (x *ImportStackRequest) GetChunk() []byte {
 	return nil
 }
 
+func (x *ImportStackRequest) GetWorkspace() *Workspace {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
+func (x *ImportStackRequest) GetTerraformWorkspace() string {
+	if x != nil {
+		return x.TerraformWorkspace
+	}
+	return ""
+}
+
 type ImportStackResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       uint64                 `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
+	Format        StateFormat            `protobuf:"varint,2,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1054,6 +1138,13 @@ func (x *ImportStackResponse) GetEntries() uint64 {
 		return x.Entries
 	}
 	return 0
+}
+
+func (x *ImportStackResponse) GetFormat() StateFormat {
+	if x != nil {
+		return x.Format
+	}
+	return StateFormat_STATE_FORMAT_UNSPECIFIED
 }
 
 type CheckStackRequest struct {
@@ -2331,7 +2422,7 @@ var File_resmon_v1_stacks_proto protoreflect.FileDescriptor
 
 const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\n" +
-	"\x16resmon/v1/stacks.proto\x12\tresmon.v1\x1a\x15resmon/v1/event.proto\x1a\x18resmon/v1/resource.proto\x1a\x15resmon/v1/value.proto\"\x11\n" +
+	"\x16resmon/v1/stacks.proto\x12\tresmon.v1\x1a\x15resmon/v1/event.proto\x1a\x17resmon/v1/monitor.proto\x1a\x18resmon/v1/resource.proto\x1a\x15resmon/v1/value.proto\"\x11\n" +
 	"\x0fGetStoreRequest\"B\n" +
 	"\x10GetStoreResponse\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x12\n" +
@@ -2378,16 +2469,18 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\apending\x18\n" +
 	" \x01(\x0e2\x18.resmon.v1.PendingReasonR\apendingB\t\n" +
 	"\a_parentB\v\n" +
-	"\t_provider\"\xac\x01\n" +
+	"\t_provider\"\x90\x02\n" +
 	"\x12ExportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12!\n" +
 	"\fshow_secrets\x18\x02 \x01(\bR\vshowSecrets\x12\x1e\n" +
 	"\n" +
 	"passphrase\x18\x03 \x01(\tR\n" +
 	"passphrase\x12'\n" +
-	"\x0fencryption_salt\x18\x04 \x01(\tR\x0eencryptionSalt\"+\n" +
+	"\x0fencryption_salt\x18\x04 \x01(\tR\x0eencryptionSalt\x12.\n" +
+	"\x06format\x18\x05 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x122\n" +
+	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"+\n" +
 	"\x13ExportStackResponse\x12\x14\n" +
-	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"\xa4\x01\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"\x89\x02\n" +
 	"\x12ImportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x14\n" +
@@ -2395,9 +2488,12 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\n" +
 	"passphrase\x18\x04 \x01(\tR\n" +
 	"passphrase\x12\x14\n" +
-	"\x05chunk\x18\x05 \x01(\fR\x05chunk\"/\n" +
+	"\x05chunk\x18\x05 \x01(\fR\x05chunk\x122\n" +
+	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12/\n" +
+	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\"_\n" +
 	"\x13ImportStackResponse\x12\x18\n" +
-	"\aentries\x18\x01 \x01(\x04R\aentries\"?\n" +
+	"\aentries\x18\x01 \x01(\x04R\aentries\x12.\n" +
+	"\x06format\x18\x02 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\"?\n" +
 	"\x11CheckStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"0\n" +
 	"\x12CheckStackResponse\x12\x1a\n" +
@@ -2475,7 +2571,10 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x15PENDING_REASON_VACANT\x10\x04\x12\"\n" +
 	"\x1ePENDING_REASON_CREATE_IN_DOUBT\x10\x05\x12\"\n" +
 	"\x1ePENDING_REASON_UPDATE_IN_DOUBT\x10\x06\x12\"\n" +
-	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a2\xea\t\n" +
+	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a*E\n" +
+	"\vStateFormat\x12\x1c\n" +
+	"\x18STATE_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14STATE_FORMAT_TFSTATE\x10\x012\xea\t\n" +
 	"\x06Stacks\x12C\n" +
 	"\bGetStore\x12\x1a.resmon.v1.GetStoreRequest\x1a\x1b.resmon.v1.GetStoreResponse\x12L\n" +
 	"\vCreateStack\x12\x1d.resmon.v1.CreateStackRequest\x1a\x1e.resmon.v1.CreateStackResponse\x12I\n" +
@@ -2511,131 +2610,137 @@ func file_resmon_v1_stacks_proto_rawDescGZIP() []byte {
 	return file_resmon_v1_stacks_proto_rawDescData
 }
 
-var file_resmon_v1_stacks_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_resmon_v1_stacks_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_resmon_v1_stacks_proto_goTypes = []any{
 	(PendingReason)(0),                 // 0: resmon.v1.PendingReason
-	(*GetStoreRequest)(nil),            // 1: resmon.v1.GetStoreRequest
-	(*GetStoreResponse)(nil),           // 2: resmon.v1.GetStoreResponse
-	(*CreateStackRequest)(nil),         // 3: resmon.v1.CreateStackRequest
-	(*CreateStackResponse)(nil),        // 4: resmon.v1.CreateStackResponse
-	(*ListStacksRequest)(nil),          // 5: resmon.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),         // 6: resmon.v1.ListStacksResponse
-	(*StackInfo)(nil),                  // 7: resmon.v1.StackInfo
-	(*RemoveStackRequest)(nil),         // 8: resmon.v1.RemoveStackRequest
-	(*RemoveStackResponse)(nil),        // 9: resmon.v1.RemoveStackResponse
-	(*GetOutputsRequest)(nil),          // 10: resmon.v1.GetOutputsRequest
-	(*GetOutputsResponse)(nil),         // 11: resmon.v1.GetOutputsResponse
-	(*ListEntriesRequest)(nil),         // 12: resmon.v1.ListEntriesRequest
-	(*ListEntriesResponse)(nil),        // 13: resmon.v1.ListEntriesResponse
-	(*EntryInfo)(nil),                  // 14: resmon.v1.EntryInfo
-	(*ExportStackRequest)(nil),         // 15: resmon.v1.ExportStackRequest
-	(*ExportStackResponse)(nil),        // 16: resmon.v1.ExportStackResponse
-	(*ImportStackRequest)(nil),         // 17: resmon.v1.ImportStackRequest
-	(*ImportStackResponse)(nil),        // 18: resmon.v1.ImportStackResponse
-	(*CheckStackRequest)(nil),          // 19: resmon.v1.CheckStackRequest
-	(*CheckStackResponse)(nil),         // 20: resmon.v1.CheckStackResponse
-	(*PendDeleteRequest)(nil),          // 21: resmon.v1.PendDeleteRequest
-	(*PendDeleteResponse)(nil),         // 22: resmon.v1.PendDeleteResponse
-	(*UnpendRequest)(nil),              // 23: resmon.v1.UnpendRequest
-	(*UnpendResponse)(nil),             // 24: resmon.v1.UnpendResponse
-	(*ListPendingRequest)(nil),         // 25: resmon.v1.ListPendingRequest
-	(*ListPendingResponse)(nil),        // 26: resmon.v1.ListPendingResponse
-	(*PendingEntry)(nil),               // 27: resmon.v1.PendingEntry
-	(*EditStateRequest)(nil),           // 28: resmon.v1.EditStateRequest
-	(*EditStateResponse)(nil),          // 29: resmon.v1.EditStateResponse
-	(*ListRunsRequest)(nil),            // 30: resmon.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),           // 31: resmon.v1.ListRunsResponse
-	(*ListHistoryRequest)(nil),         // 32: resmon.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 33: resmon.v1.ListHistoryResponse
-	(*RunInfo)(nil),                    // 34: resmon.v1.RunInfo
-	(*WatchRequest)(nil),               // 35: resmon.v1.WatchRequest
-	(*WatchResponse)(nil),              // 36: resmon.v1.WatchResponse
-	(*CancelRequest)(nil),              // 37: resmon.v1.CancelRequest
-	(*CancelResponse)(nil),             // 38: resmon.v1.CancelResponse
-	nil,                                // 39: resmon.v1.GetOutputsResponse.OutputsEntry
-	(*EditStateRequest_Forget)(nil),    // 40: resmon.v1.EditStateRequest.Forget
-	(*EditStateRequest_Unprotect)(nil), // 41: resmon.v1.EditStateRequest.Unprotect
-	(*EditStateRequest_Rename)(nil),    // 42: resmon.v1.EditStateRequest.Rename
-	(*EditStateRequest_Taint)(nil),     // 43: resmon.v1.EditStateRequest.Taint
-	(*StackName)(nil),                  // 44: resmon.v1.StackName
-	(ResourceKind)(0),                  // 45: resmon.v1.ResourceKind
-	(*Summary)(nil),                    // 46: resmon.v1.Summary
-	(*Event)(nil),                      // 47: resmon.v1.Event
-	(*Value)(nil),                      // 48: resmon.v1.Value
+	(StateFormat)(0),                   // 1: resmon.v1.StateFormat
+	(*GetStoreRequest)(nil),            // 2: resmon.v1.GetStoreRequest
+	(*GetStoreResponse)(nil),           // 3: resmon.v1.GetStoreResponse
+	(*CreateStackRequest)(nil),         // 4: resmon.v1.CreateStackRequest
+	(*CreateStackResponse)(nil),        // 5: resmon.v1.CreateStackResponse
+	(*ListStacksRequest)(nil),          // 6: resmon.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),         // 7: resmon.v1.ListStacksResponse
+	(*StackInfo)(nil),                  // 8: resmon.v1.StackInfo
+	(*RemoveStackRequest)(nil),         // 9: resmon.v1.RemoveStackRequest
+	(*RemoveStackResponse)(nil),        // 10: resmon.v1.RemoveStackResponse
+	(*GetOutputsRequest)(nil),          // 11: resmon.v1.GetOutputsRequest
+	(*GetOutputsResponse)(nil),         // 12: resmon.v1.GetOutputsResponse
+	(*ListEntriesRequest)(nil),         // 13: resmon.v1.ListEntriesRequest
+	(*ListEntriesResponse)(nil),        // 14: resmon.v1.ListEntriesResponse
+	(*EntryInfo)(nil),                  // 15: resmon.v1.EntryInfo
+	(*ExportStackRequest)(nil),         // 16: resmon.v1.ExportStackRequest
+	(*ExportStackResponse)(nil),        // 17: resmon.v1.ExportStackResponse
+	(*ImportStackRequest)(nil),         // 18: resmon.v1.ImportStackRequest
+	(*ImportStackResponse)(nil),        // 19: resmon.v1.ImportStackResponse
+	(*CheckStackRequest)(nil),          // 20: resmon.v1.CheckStackRequest
+	(*CheckStackResponse)(nil),         // 21: resmon.v1.CheckStackResponse
+	(*PendDeleteRequest)(nil),          // 22: resmon.v1.PendDeleteRequest
+	(*PendDeleteResponse)(nil),         // 23: resmon.v1.PendDeleteResponse
+	(*UnpendRequest)(nil),              // 24: resmon.v1.UnpendRequest
+	(*UnpendResponse)(nil),             // 25: resmon.v1.UnpendResponse
+	(*ListPendingRequest)(nil),         // 26: resmon.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),        // 27: resmon.v1.ListPendingResponse
+	(*PendingEntry)(nil),               // 28: resmon.v1.PendingEntry
+	(*EditStateRequest)(nil),           // 29: resmon.v1.EditStateRequest
+	(*EditStateResponse)(nil),          // 30: resmon.v1.EditStateResponse
+	(*ListRunsRequest)(nil),            // 31: resmon.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),           // 32: resmon.v1.ListRunsResponse
+	(*ListHistoryRequest)(nil),         // 33: resmon.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 34: resmon.v1.ListHistoryResponse
+	(*RunInfo)(nil),                    // 35: resmon.v1.RunInfo
+	(*WatchRequest)(nil),               // 36: resmon.v1.WatchRequest
+	(*WatchResponse)(nil),              // 37: resmon.v1.WatchResponse
+	(*CancelRequest)(nil),              // 38: resmon.v1.CancelRequest
+	(*CancelResponse)(nil),             // 39: resmon.v1.CancelResponse
+	nil,                                // 40: resmon.v1.GetOutputsResponse.OutputsEntry
+	(*EditStateRequest_Forget)(nil),    // 41: resmon.v1.EditStateRequest.Forget
+	(*EditStateRequest_Unprotect)(nil), // 42: resmon.v1.EditStateRequest.Unprotect
+	(*EditStateRequest_Rename)(nil),    // 43: resmon.v1.EditStateRequest.Rename
+	(*EditStateRequest_Taint)(nil),     // 44: resmon.v1.EditStateRequest.Taint
+	(*StackName)(nil),                  // 45: resmon.v1.StackName
+	(ResourceKind)(0),                  // 46: resmon.v1.ResourceKind
+	(*Workspace)(nil),                  // 47: resmon.v1.Workspace
+	(*Summary)(nil),                    // 48: resmon.v1.Summary
+	(*Event)(nil),                      // 49: resmon.v1.Event
+	(*Value)(nil),                      // 50: resmon.v1.Value
 }
 var file_resmon_v1_stacks_proto_depIdxs = []int32{
-	44, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
-	7,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
-	44, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
-	44, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
-	44, // 4: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
-	39, // 5: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
-	44, // 6: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
-	14, // 7: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
-	45, // 8: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
+	45, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
+	8,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
+	45, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
+	45, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
+	45, // 4: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
+	40, // 5: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
+	45, // 6: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
+	15, // 7: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
+	46, // 8: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
 	0,  // 9: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
-	44, // 10: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
-	44, // 11: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
-	44, // 12: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
-	44, // 13: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
-	44, // 14: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
-	44, // 15: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
-	27, // 16: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
-	0,  // 17: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
-	44, // 18: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
-	40, // 19: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
-	41, // 20: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
-	42, // 21: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
-	43, // 22: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
-	34, // 23: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
-	44, // 24: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
-	34, // 25: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
-	44, // 26: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
-	46, // 27: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
-	44, // 28: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
-	47, // 29: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
-	44, // 30: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
-	48, // 31: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
-	1,  // 32: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
-	3,  // 33: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
-	5,  // 34: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
-	8,  // 35: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
-	10, // 36: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
-	12, // 37: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
-	15, // 38: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
-	17, // 39: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
-	19, // 40: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
-	21, // 41: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
-	23, // 42: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
-	25, // 43: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
-	28, // 44: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
-	30, // 45: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
-	32, // 46: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
-	35, // 47: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
-	37, // 48: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
-	2,  // 49: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
-	4,  // 50: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
-	6,  // 51: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
-	9,  // 52: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
-	11, // 53: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
-	13, // 54: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
-	16, // 55: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
-	18, // 56: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
-	20, // 57: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
-	22, // 58: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
-	24, // 59: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
-	26, // 60: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
-	29, // 61: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
-	31, // 62: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
-	33, // 63: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
-	36, // 64: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
-	38, // 65: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
-	49, // [49:66] is the sub-list for method output_type
-	32, // [32:49] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	45, // 10: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
+	1,  // 11: resmon.v1.ExportStackRequest.format:type_name -> resmon.v1.StateFormat
+	47, // 12: resmon.v1.ExportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	45, // 13: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
+	47, // 14: resmon.v1.ImportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	1,  // 15: resmon.v1.ImportStackResponse.format:type_name -> resmon.v1.StateFormat
+	45, // 16: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
+	45, // 17: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
+	45, // 18: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
+	45, // 19: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
+	28, // 20: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
+	0,  // 21: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
+	45, // 22: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
+	41, // 23: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
+	42, // 24: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
+	43, // 25: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
+	44, // 26: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
+	35, // 27: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
+	45, // 28: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
+	35, // 29: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
+	45, // 30: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
+	48, // 31: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
+	45, // 32: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
+	49, // 33: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
+	45, // 34: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
+	50, // 35: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
+	2,  // 36: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
+	4,  // 37: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
+	6,  // 38: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
+	9,  // 39: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
+	11, // 40: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
+	13, // 41: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
+	16, // 42: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
+	18, // 43: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
+	20, // 44: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
+	22, // 45: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
+	24, // 46: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
+	26, // 47: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
+	29, // 48: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
+	31, // 49: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
+	33, // 50: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
+	36, // 51: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
+	38, // 52: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
+	3,  // 53: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
+	5,  // 54: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
+	7,  // 55: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
+	10, // 56: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
+	12, // 57: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
+	14, // 58: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
+	17, // 59: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
+	19, // 60: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
+	21, // 61: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
+	23, // 62: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
+	25, // 63: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
+	27, // 64: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
+	30, // 65: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
+	32, // 66: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
+	34, // 67: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
+	37, // 68: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
+	39, // 69: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
+	53, // [53:70] is the sub-list for method output_type
+	36, // [36:53] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_stacks_proto_init() }
@@ -2644,6 +2749,7 @@ func file_resmon_v1_stacks_proto_init() {
 		return
 	}
 	file_resmon_v1_event_proto_init()
+	file_resmon_v1_monitor_proto_init()
 	file_resmon_v1_resource_proto_init()
 	file_resmon_v1_value_proto_init()
 	file_resmon_v1_stacks_proto_msgTypes[13].OneofWrappers = []any{}
@@ -2658,7 +2764,7 @@ func file_resmon_v1_stacks_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_stacks_proto_rawDesc), len(file_resmon_v1_stacks_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,

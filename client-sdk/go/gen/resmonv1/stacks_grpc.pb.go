@@ -56,9 +56,9 @@ type StacksClient interface {
 	GetOutputs(ctx context.Context, in *GetOutputsRequest, opts ...grpc.CallOption) (*GetOutputsResponse, error)
 	// Every entry, each after those that it depends on.
 	ListEntries(ctx context.Context, in *ListEntriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListEntriesResponse], error)
-	// Pulumi's deployment JSON, in chunks.
+	// Pulumi's deployment JSON or a Terraform state file, in chunks.
 	ExportStack(ctx context.Context, in *ExportStackRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportStackResponse], error)
-	// Replaces the state with a deployment in that format.
+	// Replaces the state with a file in either format.
 	ImportStack(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportStackRequest, ImportStackResponse], error)
 	// Reads and decrypts a whole state, and tests its invariants.
 	CheckStack(ctx context.Context, in *CheckStackRequest, opts ...grpc.CallOption) (*CheckStackResponse, error)
@@ -302,9 +302,9 @@ type StacksServer interface {
 	GetOutputs(context.Context, *GetOutputsRequest) (*GetOutputsResponse, error)
 	// Every entry, each after those that it depends on.
 	ListEntries(*ListEntriesRequest, grpc.ServerStreamingServer[ListEntriesResponse]) error
-	// Pulumi's deployment JSON, in chunks.
+	// Pulumi's deployment JSON or a Terraform state file, in chunks.
 	ExportStack(*ExportStackRequest, grpc.ServerStreamingServer[ExportStackResponse]) error
-	// Replaces the state with a deployment in that format.
+	// Replaces the state with a file in either format.
 	ImportStack(grpc.ClientStreamingServer[ImportStackRequest, ImportStackResponse]) error
 	// Reads and decrypts a whole state, and tests its invariants.
 	CheckStack(context.Context, *CheckStackRequest) (*CheckStackResponse, error)

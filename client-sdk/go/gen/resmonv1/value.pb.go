@@ -439,6 +439,7 @@ type Expression struct {
 	//	*Expression_Json
 	//	*Expression_GeneratedName
 	//	*Expression_Deferred
+	//	*Expression_Computed
 	Kind          isExpression_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -616,6 +617,15 @@ func (x *Expression) GetDeferred() *Deferred {
 	return nil
 }
 
+func (x *Expression) GetComputed() *Computed {
+	if x != nil {
+		if x, ok := x.Kind.(*Expression_Computed); ok {
+			return x.Computed
+		}
+	}
+	return nil
+}
+
 type isExpression_Kind interface {
 	isExpression_Kind()
 }
@@ -687,6 +697,10 @@ type Expression_Deferred struct {
 	Deferred *Deferred `protobuf:"bytes,16,opt,name=deferred,proto3,oneof"`
 }
 
+type Expression_Computed struct {
+	Computed *Computed `protobuf:"bytes,17,opt,name=computed,proto3,oneof"`
+}
+
 func (*Expression_NullValue) isExpression_Kind() {}
 
 func (*Expression_BoolValue) isExpression_Kind() {}
@@ -716,6 +730,8 @@ func (*Expression_Json) isExpression_Kind() {}
 func (*Expression_GeneratedName) isExpression_Kind() {}
 
 func (*Expression_Deferred) isExpression_Kind() {}
+
+func (*Expression_Computed) isExpression_Kind() {}
 
 type ExpressionList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1055,6 +1071,62 @@ func (x *Deferred) GetInitial() *Expression {
 	return nil
 }
 
+// A function that the program evaluates, for where it cannot await the arguments: inside a cycle.
+// The daemon sends a Callback whenever it needs the result for new arguments, which may be
+// predicted, initial or unknown. The function must be pure, and marks its own secrets.
+type Computed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Chosen by the program, and unique in the pass.
+	Key           uint64        `protobuf:"varint,1,opt,name=key,proto3" json:"key,omitempty"`
+	Arguments     []*Expression `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Computed) Reset() {
+	*x = Computed{}
+	mi := &file_resmon_v1_value_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Computed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Computed) ProtoMessage() {}
+
+func (x *Computed) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_value_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Computed.ProtoReflect.Descriptor instead.
+func (*Computed) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_value_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Computed) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *Computed) GetArguments() []*Expression {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
 // A place in the user's program.
 type SourcePosition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1068,7 +1140,7 @@ type SourcePosition struct {
 
 func (x *SourcePosition) Reset() {
 	*x = SourcePosition{}
-	mi := &file_resmon_v1_value_proto_msgTypes[12]
+	mi := &file_resmon_v1_value_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1152,7 @@ func (x *SourcePosition) String() string {
 func (*SourcePosition) ProtoMessage() {}
 
 func (x *SourcePosition) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_value_proto_msgTypes[12]
+	mi := &file_resmon_v1_value_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1165,7 @@ func (x *SourcePosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourcePosition.ProtoReflect.Descriptor instead.
 func (*SourcePosition) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_value_proto_rawDescGZIP(), []int{12}
+	return file_resmon_v1_value_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SourcePosition) GetFile() string {
@@ -1129,7 +1201,7 @@ type StackName struct {
 
 func (x *StackName) Reset() {
 	*x = StackName{}
-	mi := &file_resmon_v1_value_proto_msgTypes[13]
+	mi := &file_resmon_v1_value_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1213,7 @@ func (x *StackName) String() string {
 func (*StackName) ProtoMessage() {}
 
 func (x *StackName) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_value_proto_msgTypes[13]
+	mi := &file_resmon_v1_value_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1226,7 @@ func (x *StackName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StackName.ProtoReflect.Descriptor instead.
 func (*StackName) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_value_proto_rawDescGZIP(), []int{13}
+	return file_resmon_v1_value_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StackName) GetProject() string {
@@ -1201,7 +1273,7 @@ const file_resmon_v1_value_proto_rawDesc = "" +
 	"\aentries\x18\x01 \x03(\v2 .resmon.v1.ValueMap.EntriesEntryR\aentries\x1aL\n" +
 	"\fEntriesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
-	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\"\xc9\x05\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\"\xfc\x05\n" +
 	"\n" +
 	"Expression\x120\n" +
 	"\n" +
@@ -1222,7 +1294,8 @@ const file_resmon_v1_value_proto_rawDesc = "" +
 	"\x06concat\x18\r \x01(\v2\x19.resmon.v1.ExpressionListH\x00R\x06concat\x12+\n" +
 	"\x04json\x18\x0e \x01(\v2\x15.resmon.v1.ExpressionH\x00R\x04json\x12A\n" +
 	"\x0egenerated_name\x18\x0f \x01(\v2\x18.resmon.v1.GeneratedNameH\x00R\rgeneratedName\x121\n" +
-	"\bdeferred\x18\x10 \x01(\v2\x13.resmon.v1.DeferredH\x00R\bdeferredB\x06\n" +
+	"\bdeferred\x18\x10 \x01(\v2\x13.resmon.v1.DeferredH\x00R\bdeferred\x121\n" +
+	"\bcomputed\x18\x11 \x01(\v2\x13.resmon.v1.ComputedH\x00R\bcomputedB\x06\n" +
 	"\x04kindJ\x04\b\v\x10\f\"=\n" +
 	"\x0eExpressionList\x12+\n" +
 	"\x05items\x18\x01 \x03(\v2\x15.resmon.v1.ExpressionR\x05items\"\xa3\x01\n" +
@@ -1243,7 +1316,10 @@ const file_resmon_v1_value_proto_rawDesc = "" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"h\n" +
 	"\bDeferred\x12+\n" +
 	"\x05value\x18\x01 \x01(\v2\x15.resmon.v1.ExpressionR\x05value\x12/\n" +
-	"\ainitial\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\ainitial\"P\n" +
+	"\ainitial\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\ainitial\"Q\n" +
+	"\bComputed\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x123\n" +
+	"\targuments\x18\x02 \x03(\v2\x15.resmon.v1.ExpressionR\targuments\"P\n" +
 	"\x0eSourcePosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\rR\x04line\x12\x16\n" +
@@ -1264,7 +1340,7 @@ func file_resmon_v1_value_proto_rawDescGZIP() []byte {
 	return file_resmon_v1_value_proto_rawDescData
 }
 
-var file_resmon_v1_value_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_resmon_v1_value_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_resmon_v1_value_proto_goTypes = []any{
 	(*Value)(nil),          // 0: resmon.v1.Value
 	(*Null)(nil),           // 1: resmon.v1.Null
@@ -1278,10 +1354,11 @@ var file_resmon_v1_value_proto_goTypes = []any{
 	(*PathSegment)(nil),    // 9: resmon.v1.PathSegment
 	(*GeneratedName)(nil),  // 10: resmon.v1.GeneratedName
 	(*Deferred)(nil),       // 11: resmon.v1.Deferred
-	(*SourcePosition)(nil), // 12: resmon.v1.SourcePosition
-	(*StackName)(nil),      // 13: resmon.v1.StackName
-	nil,                    // 14: resmon.v1.ValueMap.EntriesEntry
-	nil,                    // 15: resmon.v1.ExpressionMap.EntriesEntry
+	(*Computed)(nil),       // 12: resmon.v1.Computed
+	(*SourcePosition)(nil), // 13: resmon.v1.SourcePosition
+	(*StackName)(nil),      // 14: resmon.v1.StackName
+	nil,                    // 15: resmon.v1.ValueMap.EntriesEntry
+	nil,                    // 16: resmon.v1.ExpressionMap.EntriesEntry
 }
 var file_resmon_v1_value_proto_depIdxs = []int32{
 	1,  // 0: resmon.v1.Value.null_value:type_name -> resmon.v1.Null
@@ -1290,7 +1367,7 @@ var file_resmon_v1_value_proto_depIdxs = []int32{
 	0,  // 3: resmon.v1.Value.secret:type_name -> resmon.v1.Value
 	2,  // 4: resmon.v1.Value.unknown:type_name -> resmon.v1.Unknown
 	0,  // 5: resmon.v1.ValueList.items:type_name -> resmon.v1.Value
-	14, // 6: resmon.v1.ValueMap.entries:type_name -> resmon.v1.ValueMap.EntriesEntry
+	15, // 6: resmon.v1.ValueMap.entries:type_name -> resmon.v1.ValueMap.EntriesEntry
 	1,  // 7: resmon.v1.Expression.null_value:type_name -> resmon.v1.Null
 	6,  // 8: resmon.v1.Expression.list:type_name -> resmon.v1.ExpressionList
 	7,  // 9: resmon.v1.Expression.map:type_name -> resmon.v1.ExpressionMap
@@ -1301,18 +1378,20 @@ var file_resmon_v1_value_proto_depIdxs = []int32{
 	5,  // 14: resmon.v1.Expression.json:type_name -> resmon.v1.Expression
 	10, // 15: resmon.v1.Expression.generated_name:type_name -> resmon.v1.GeneratedName
 	11, // 16: resmon.v1.Expression.deferred:type_name -> resmon.v1.Deferred
-	5,  // 17: resmon.v1.ExpressionList.items:type_name -> resmon.v1.Expression
-	15, // 18: resmon.v1.ExpressionMap.entries:type_name -> resmon.v1.ExpressionMap.EntriesEntry
-	9,  // 19: resmon.v1.Reference.path:type_name -> resmon.v1.PathSegment
-	5,  // 20: resmon.v1.Deferred.value:type_name -> resmon.v1.Expression
-	5,  // 21: resmon.v1.Deferred.initial:type_name -> resmon.v1.Expression
-	0,  // 22: resmon.v1.ValueMap.EntriesEntry.value:type_name -> resmon.v1.Value
-	5,  // 23: resmon.v1.ExpressionMap.EntriesEntry.value:type_name -> resmon.v1.Expression
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	12, // 17: resmon.v1.Expression.computed:type_name -> resmon.v1.Computed
+	5,  // 18: resmon.v1.ExpressionList.items:type_name -> resmon.v1.Expression
+	16, // 19: resmon.v1.ExpressionMap.entries:type_name -> resmon.v1.ExpressionMap.EntriesEntry
+	9,  // 20: resmon.v1.Reference.path:type_name -> resmon.v1.PathSegment
+	5,  // 21: resmon.v1.Deferred.value:type_name -> resmon.v1.Expression
+	5,  // 22: resmon.v1.Deferred.initial:type_name -> resmon.v1.Expression
+	5,  // 23: resmon.v1.Computed.arguments:type_name -> resmon.v1.Expression
+	0,  // 24: resmon.v1.ValueMap.EntriesEntry.value:type_name -> resmon.v1.Value
+	5,  // 25: resmon.v1.ExpressionMap.EntriesEntry.value:type_name -> resmon.v1.Expression
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_value_proto_init() }
@@ -1349,6 +1428,7 @@ func file_resmon_v1_value_proto_init() {
 		(*Expression_Json)(nil),
 		(*Expression_GeneratedName)(nil),
 		(*Expression_Deferred)(nil),
+		(*Expression_Computed)(nil),
 	}
 	file_resmon_v1_value_proto_msgTypes[9].OneofWrappers = []any{
 		(*PathSegment_Key)(nil),
@@ -1360,7 +1440,7 @@ func file_resmon_v1_value_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_value_proto_rawDesc), len(file_resmon_v1_value_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -59,7 +59,7 @@ pub async fn import(
         create,
         force,
         passphrase: passphrase::from_env()?.unwrap_or_default(),
-        chunk: Vec::new(),
+        ..Default::default()
     };
     let chunk = |bytes: &[u8]| ImportStackRequest { chunk: bytes.into(), ..Default::default() };
     let requests: Vec<_> =

@@ -149,7 +149,7 @@ impl Conversation<'_> {
                     self.summary = Some(event);
                 }
                 Heard::Event(event) => self.show(event),
-                Heard::Answer(_) => {}
+                Heard::Answer(_) | Heard::Callback(_) => {}
             }
         }
     }

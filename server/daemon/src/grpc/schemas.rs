@@ -29,6 +29,13 @@ impl schemas_server::Schemas for SchemasEdge {
         .await
     }
 
+    async fn get_schemas(
+        &self,
+        _: Request<v1::GetSchemasRequest>,
+    ) -> Reply<v1::GetSchemasResponse> {
+        Err(tonic::Status::unimplemented("GetSchemas"))
+    }
+
     async fn generate_classes(
         &self,
         request: Request<v1::GenerateClassesRequest>,

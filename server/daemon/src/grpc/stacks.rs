@@ -142,7 +142,7 @@ impl Stacks for StacksEdge {
         let caller = auth::caller(&request)?;
         let import = receive_import(request.into_inner()).await?;
         let entries = self.0.stacks.import(&caller, import).await.map_err(status::from_error)?;
-        Ok(Response::new(v1::ImportStackResponse { entries: entries as u64 }))
+        Ok(Response::new(v1::ImportStackResponse { entries: entries as u64, format: 0 }))
     }
 
     async fn check_stack(

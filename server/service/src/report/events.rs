@@ -50,6 +50,9 @@ fn step(step: &Step, redactor: &mut Redactor) -> v1::Step {
         StepStatus::Skipped => v1::StepStatus::Skipped,
     };
     v1::Step {
+        before: None,
+        after: None,
+        former_urn: String::new(),
         id: step.id,
         urn: step.urn.as_str().into(),
         action: action(step.action).into(),

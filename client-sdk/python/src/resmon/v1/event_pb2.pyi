@@ -112,7 +112,7 @@ class PassBegan(_message.Message):
     def __init__(self, kind: _Optional[_Union[PassKind, str]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural", "dependencies")
+    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural", "dependencies", "before", "after", "former_urn")
     ID_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
@@ -124,6 +124,9 @@ class Step(_message.Message):
     PARENT_FIELD_NUMBER: _ClassVar[int]
     STRUCTURAL_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    FORMER_URN_FIELD_NUMBER: _ClassVar[int]
     id: int
     urn: str
     action: Action
@@ -135,7 +138,10 @@ class Step(_message.Message):
     parent: str
     structural: bool
     dependencies: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ...) -> None: ...
+    before: _value_pb2.Value
+    after: _value_pb2.Value
+    former_urn: str
+    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ..., before: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., after: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., former_urn: _Optional[str] = ...) -> None: ...
 
 class PropertyChange(_message.Message):
     __slots__ = ("path", "before", "after", "forces_replacement")

@@ -35,6 +35,13 @@ class DeleteBeforeCreate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DELETE_BEFORE_CREATE_UNSPECIFIED: _ClassVar[DeleteBeforeCreate]
     DELETE_BEFORE_CREATE_ALWAYS: _ClassVar[DeleteBeforeCreate]
     DELETE_BEFORE_CREATE_ON_CONFLICT: _ClassVar[DeleteBeforeCreate]
+
+class CallbackKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CALLBACK_KIND_UNSPECIFIED: _ClassVar[CallbackKind]
+    CALLBACK_KIND_COMPUTE: _ClassVar[CallbackKind]
+    CALLBACK_KIND_AFTER_CREATE: _ClassVar[CallbackKind]
+    CALLBACK_KIND_BEFORE_DELETE: _ClassVar[CallbackKind]
 MODE_UNSPECIFIED: Mode
 MODE_APPLY: Mode
 MODE_PREVIEW: Mode
@@ -50,6 +57,10 @@ PROVIDER_CHANGE_MOVE: ProviderChange
 DELETE_BEFORE_CREATE_UNSPECIFIED: DeleteBeforeCreate
 DELETE_BEFORE_CREATE_ALWAYS: DeleteBeforeCreate
 DELETE_BEFORE_CREATE_ON_CONFLICT: DeleteBeforeCreate
+CALLBACK_KIND_UNSPECIFIED: CallbackKind
+CALLBACK_KIND_COMPUTE: CallbackKind
+CALLBACK_KIND_AFTER_CREATE: CallbackKind
+CALLBACK_KIND_BEFORE_DELETE: CallbackKind
 
 class RunRequest(_message.Message):
     __slots__ = ("messages",)
@@ -64,7 +75,7 @@ class RunResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[ServerMessage, _Mapping]]] = ...) -> None: ...
 
 class ClientMessage(_message.Message):
-    __slots__ = ("open", "join", "register", "close_component", "delete_marker", "await_value", "idle", "export", "log", "end", "program_exit", "confirmation", "cancellation")
+    __slots__ = ("open", "join", "register", "close_component", "delete_marker", "await_value", "idle", "export", "log", "end", "callback_result", "program_exit", "confirmation", "cancellation")
     PASS_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     JOIN_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +87,7 @@ class ClientMessage(_message.Message):
     EXPORT_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    CALLBACK_RESULT_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_EXIT_FIELD_NUMBER: _ClassVar[int]
     CONFIRMATION_FIELD_NUMBER: _ClassVar[int]
     CANCELLATION_FIELD_NUMBER: _ClassVar[int]
@@ -89,26 +101,29 @@ class ClientMessage(_message.Message):
     export: Export
     log: _event_pb2.Diagnostic
     end: End
+    callback_result: CallbackResult
     program_exit: ProgramExit
     confirmation: Confirmation
     cancellation: Cancellation
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., register: _Optional[_Union[_resource_pb2.Registration, _Mapping]] = ..., close_component: _Optional[_Union[_resource_pb2.CloseComponent, _Mapping]] = ..., delete_marker: _Optional[_Union[_resource_pb2.DeleteMarker, _Mapping]] = ..., await_value: _Optional[_Union[Await, _Mapping]] = ..., idle: _Optional[_Union[Idle, _Mapping]] = ..., export: _Optional[_Union[Export, _Mapping]] = ..., log: _Optional[_Union[_event_pb2.Diagnostic, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ..., program_exit: _Optional[_Union[ProgramExit, _Mapping]] = ..., confirmation: _Optional[_Union[Confirmation, _Mapping]] = ..., cancellation: _Optional[_Union[Cancellation, _Mapping]] = ..., **kwargs) -> None: ...
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., register: _Optional[_Union[_resource_pb2.Registration, _Mapping]] = ..., close_component: _Optional[_Union[_resource_pb2.CloseComponent, _Mapping]] = ..., delete_marker: _Optional[_Union[_resource_pb2.DeleteMarker, _Mapping]] = ..., await_value: _Optional[_Union[Await, _Mapping]] = ..., idle: _Optional[_Union[Idle, _Mapping]] = ..., export: _Optional[_Union[Export, _Mapping]] = ..., log: _Optional[_Union[_event_pb2.Diagnostic, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ..., callback_result: _Optional[_Union[CallbackResult, _Mapping]] = ..., program_exit: _Optional[_Union[ProgramExit, _Mapping]] = ..., confirmation: _Optional[_Union[Confirmation, _Mapping]] = ..., cancellation: _Optional[_Union[Cancellation, _Mapping]] = ..., **kwargs) -> None: ...
 
 class ServerMessage(_message.Message):
-    __slots__ = ("opened", "start_pass", "answer", "stop_pass", "confirmation_request", "event")
+    __slots__ = ("opened", "start_pass", "answer", "stop_pass", "confirmation_request", "event", "callback")
     OPENED_FIELD_NUMBER: _ClassVar[int]
     START_PASS_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     STOP_PASS_FIELD_NUMBER: _ClassVar[int]
     CONFIRMATION_REQUEST_FIELD_NUMBER: _ClassVar[int]
     EVENT_FIELD_NUMBER: _ClassVar[int]
+    CALLBACK_FIELD_NUMBER: _ClassVar[int]
     opened: Opened
     start_pass: StartPass
     answer: Answer
     stop_pass: StopPass
     confirmation_request: ConfirmationRequest
     event: _event_pb2.Event
-    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ...) -> None: ...
+    callback: Callback
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., callback: _Optional[_Union[Callback, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
     __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins")
@@ -193,7 +208,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "report_objects")
     DELETE_BEFORE_CREATE_FIELD_NUMBER: _ClassVar[int]
     CONFLICT_PATTERNS_FIELD_NUMBER: _ClassVar[int]
     DETECT_RENAMES_FIELD_NUMBER: _ClassVar[int]
@@ -214,6 +229,12 @@ class RunOptions(_message.Message):
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     SKIP_REFRESH_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_CHANGE_FIELD_NUMBER: _ClassVar[int]
+    PROTECTS_FIELD_NUMBER: _ClassVar[int]
+    FORGETS_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_DELETE_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_DEPENDENTS_FIRST_FIELD_NUMBER: _ClassVar[int]
+    EXACT_SECRETS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -234,7 +255,13 @@ class RunOptions(_message.Message):
     policies: _containers.RepeatedCompositeFieldContainer[ProviderPolicy]
     skip_refresh: bool
     provider_change: ProviderChange
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ...) -> None: ...
+    protects: _containers.RepeatedScalarFieldContainer[str]
+    forgets: _containers.RepeatedScalarFieldContainer[str]
+    before_delete: _containers.RepeatedScalarFieldContainer[str]
+    replace_dependents_first: bool
+    exact_secrets: bool
+    report_objects: bool
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., report_objects: bool = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
     __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")
@@ -294,7 +321,7 @@ class Join(_message.Message):
     def __init__(self, ticket: _Optional[str] = ...) -> None: ...
 
 class StartPass(_message.Message):
-    __slots__ = ("kind", "stack", "config", "ticket", "pulumi_address")
+    __slots__ = ("kind", "stack", "config", "ticket", "pulumi_address", "terraform_workspace", "limits")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -308,12 +335,51 @@ class StartPass(_message.Message):
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     TICKET_FIELD_NUMBER: _ClassVar[int]
     PULUMI_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
     kind: _event_pb2.PassKind
     stack: _value_pb2.StackName
     config: _containers.MessageMap[str, ConfigValue]
     ticket: str
     pulumi_address: str
-    def __init__(self, kind: _Optional[_Union[_event_pb2.PassKind, str]] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., ticket: _Optional[str] = ..., pulumi_address: _Optional[str] = ..., **kwargs) -> None: ...
+    terraform_workspace: str
+    limits: Limits
+    def __init__(self, kind: _Optional[_Union[_event_pb2.PassKind, str]] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., ticket: _Optional[str] = ..., pulumi_address: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., **kwargs) -> None: ...
+
+class Limits(_message.Message):
+    __slots__ = ("max_resource_bytes", "max_depth", "max_resources")
+    MAX_RESOURCE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_DEPTH_FIELD_NUMBER: _ClassVar[int]
+    MAX_RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    max_resource_bytes: int
+    max_depth: int
+    max_resources: int
+    def __init__(self, max_resource_bytes: _Optional[int] = ..., max_depth: _Optional[int] = ..., max_resources: _Optional[int] = ...) -> None: ...
+
+class Callback(_message.Message):
+    __slots__ = ("id", "kind", "key", "urn", "arguments")
+    PASS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    URN_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    kind: CallbackKind
+    key: int
+    urn: str
+    arguments: _containers.RepeatedCompositeFieldContainer[_value_pb2.Value]
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[CallbackKind, str]] = ..., key: _Optional[int] = ..., urn: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[_value_pb2.Value, _Mapping]]] = ..., **kwargs) -> None: ...
+
+class CallbackResult(_message.Message):
+    __slots__ = ("id", "value", "error")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    value: _value_pb2.Expression
+    error: str
+    def __init__(self, id: _Optional[int] = ..., value: _Optional[_Union[_value_pb2.Expression, _Mapping]] = ..., error: _Optional[str] = ...) -> None: ...
 
 class StopPass(_message.Message):
     __slots__ = ("plan",)
@@ -363,16 +429,20 @@ class Export(_message.Message):
     def __init__(self, outputs: _Optional[_Mapping[str, _value_pb2.Expression]] = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ...) -> None: ...
 
 class End(_message.Message):
-    __slots__ = ("succeeded", "error", "skipped_callbacks", "depends_on_pass")
+    __slots__ = ("succeeded", "error", "skipped_callbacks", "depends_on_pass", "undecided", "stays")
     SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     SKIPPED_CALLBACKS_FIELD_NUMBER: _ClassVar[int]
     DEPENDS_ON_PASS_FIELD_NUMBER: _ClassVar[int]
+    UNDECIDED_FIELD_NUMBER: _ClassVar[int]
+    STAYS_FIELD_NUMBER: _ClassVar[int]
     succeeded: bool
     error: str
     skipped_callbacks: _containers.RepeatedCompositeFieldContainer[_value_pb2.SourcePosition]
     depends_on_pass: bool
-    def __init__(self, succeeded: bool = ..., error: _Optional[str] = ..., skipped_callbacks: _Optional[_Iterable[_Union[_value_pb2.SourcePosition, _Mapping]]] = ..., depends_on_pass: bool = ...) -> None: ...
+    undecided: _containers.RepeatedScalarFieldContainer[str]
+    stays: bool
+    def __init__(self, succeeded: bool = ..., error: _Optional[str] = ..., skipped_callbacks: _Optional[_Iterable[_Union[_value_pb2.SourcePosition, _Mapping]]] = ..., depends_on_pass: bool = ..., undecided: _Optional[_Iterable[str]] = ..., stays: bool = ...) -> None: ...
 
 class ProgramExit(_message.Message):
     __slots__ = ("succeeded", "error")

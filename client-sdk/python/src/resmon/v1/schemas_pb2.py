@@ -15,15 +15,21 @@ _sym_db = _symbol_database.Default()
 from resmon.v1 import monitor_pb2 as resmon_dot_v1_dot_monitor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17resmon/v1/schemas.proto\x12\tresmon.v1\x1a\x17resmon/v1/monitor.proto\"b\n\x15\x44\x65scribeSchemaRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\'\n\tworkspace\x18\x03 \x01(\x0b\x32\x14.resmon.v1.Workspace\"&\n\x16\x44\x65scribeSchemaResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"\x9a\x01\n\x16GenerateClassesRequest\x12%\n\x08language\x18\x01 \x01(\x0e\x32\x13.resmon.v1.Language\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\r\n\x05types\x18\x03 \x03(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\'\n\tworkspace\x18\x05 \x01(\x0b\x32\x14.resmon.v1.Workspace\"\'\n\x17GenerateClassesResponse\x12\x0c\n\x04text\x18\x01 \x01(\t*R\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x17\n\x13LANGUAGE_TYPESCRIPT\x10\x02\x32\xbe\x01\n\x07Schemas\x12W\n\x0e\x44\x65scribeSchema\x12 .resmon.v1.DescribeSchemaRequest\x1a!.resmon.v1.DescribeSchemaResponse0\x01\x12Z\n\x0fGenerateClasses\x12!.resmon.v1.GenerateClassesRequest\x1a\".resmon.v1.GenerateClassesResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17resmon/v1/schemas.proto\x12\tresmon.v1\x1a\x17resmon/v1/monitor.proto\"b\n\x15\x44\x65scribeSchemaRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\'\n\tworkspace\x18\x03 \x01(\x0b\x32\x14.resmon.v1.Workspace\"&\n\x16\x44\x65scribeSchemaResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"\x9a\x01\n\x16GenerateClassesRequest\x12%\n\x08language\x18\x01 \x01(\x0e\x32\x13.resmon.v1.Language\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\r\n\x05types\x18\x03 \x03(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\'\n\tworkspace\x18\x05 \x01(\x0b\x32\x14.resmon.v1.Workspace\"\'\n\x17GenerateClassesResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"\x93\x01\n\x11GetSchemasRequest\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\'\n\tworkspace\x18\x03 \x01(\x0b\x32\x14.resmon.v1.Workspace\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\"\n\x05types\x18\x05 \x03(\x0b\x32\x13.resmon.v1.TypeName\";\n\x08TypeName\x12!\n\x04kind\x18\x01 \x01(\x0e\x32\x13.resmon.v1.TypeKind\x12\x0c\n\x04name\x18\x02 \x01(\t\"\xf0\x01\n\x12GetSchemasResponse\x12&\n\x08settings\x18\x01 \x03(\x0b\x32\x14.resmon.v1.Attribute\x12$\n\x05types\x18\x02 \x03(\x0b\x32\x15.resmon.v1.TypeSchema\x12?\n\tfunctions\x18\x03 \x03(\x0b\x32,.resmon.v1.GetSchemasResponse.FunctionsEntry\x1aK\n\x0e\x46unctionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.resmon.v1.FunctionSchema:\x02\x38\x01\"G\n\nTypeSchema\x12(\n\nattributes\x18\x01 \x03(\x0b\x32\x14.resmon.v1.Attribute\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\x81\x02\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12#\n\x07nesting\x18\x03 \x01(\x0e\x32\x12.resmon.v1.Nesting\x12(\n\nattributes\x18\x04 \x03(\x0b\x32\x14.resmon.v1.Attribute\x12\r\n\x05\x62lock\x18\x05 \x01(\x08\x12\x0e\n\x06\x66\x65west\x18\x06 \x01(\x04\x12\x0c\n\x04most\x18\x07 \x01(\x04\x12\x10\n\x08required\x18\x08 \x01(\x08\x12\x10\n\x08\x63omputed\x18\t \x01(\x08\x12\x11\n\tread_only\x18\n \x01(\x08\x12\x11\n\tsensitive\x18\x0b \x01(\x08\x12\x12\n\nwrite_only\x18\x0c \x01(\x08\"w\n\x0e\x46unctionSchema\x12(\n\nparameters\x18\x01 \x03(\x0b\x32\x14.resmon.v1.Parameter\x12&\n\x08variadic\x18\x02 \x01(\x0b\x32\x14.resmon.v1.Parameter\x12\x13\n\x0breturn_type\x18\x03 \x01(\t\"<\n\tParameter\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x13\n\x0b\x61llows_null\x18\x03 \x01(\x08*R\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x17\n\x13LANGUAGE_TYPESCRIPT\x10\x02*Y\n\x08TypeKind\x12\x19\n\x15TYPE_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15TYPE_KIND_DATA_SOURCE\x10\x01\x12\x17\n\x13TYPE_KIND_EPHEMERAL\x10\x02*}\n\x07Nesting\x12\x17\n\x13NESTING_UNSPECIFIED\x10\x00\x12\x12\n\x0eNESTING_SINGLE\x10\x01\x12\x10\n\x0cNESTING_LIST\x10\x02\x12\x0f\n\x0bNESTING_SET\x10\x03\x12\x0f\n\x0bNESTING_MAP\x10\x04\x12\x11\n\rNESTING_GROUP\x10\x05\x32\x89\x02\n\x07Schemas\x12W\n\x0e\x44\x65scribeSchema\x12 .resmon.v1.DescribeSchemaRequest\x1a!.resmon.v1.DescribeSchemaResponse0\x01\x12Z\n\x0fGenerateClasses\x12!.resmon.v1.GenerateClassesRequest\x1a\".resmon.v1.GenerateClassesResponse0\x01\x12I\n\nGetSchemas\x12\x1c.resmon.v1.GetSchemasRequest\x1a\x1d.resmon.v1.GetSchemasResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'resmon.v1.schemas_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_LANGUAGE']._serialized_start=401
-  _globals['_LANGUAGE']._serialized_end=483
+  _globals['_GETSCHEMASRESPONSE_FUNCTIONSENTRY']._options = None
+  _globals['_GETSCHEMASRESPONSE_FUNCTIONSENTRY']._serialized_options = b'8\001'
+  _globals['_LANGUAGE']._serialized_start=1371
+  _globals['_LANGUAGE']._serialized_end=1453
+  _globals['_TYPEKIND']._serialized_start=1455
+  _globals['_TYPEKIND']._serialized_end=1544
+  _globals['_NESTING']._serialized_start=1546
+  _globals['_NESTING']._serialized_end=1671
   _globals['_DESCRIBESCHEMAREQUEST']._serialized_start=63
   _globals['_DESCRIBESCHEMAREQUEST']._serialized_end=161
   _globals['_DESCRIBESCHEMARESPONSE']._serialized_start=163
@@ -32,6 +38,22 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_GENERATECLASSESREQUEST']._serialized_end=358
   _globals['_GENERATECLASSESRESPONSE']._serialized_start=360
   _globals['_GENERATECLASSESRESPONSE']._serialized_end=399
-  _globals['_SCHEMAS']._serialized_start=486
-  _globals['_SCHEMAS']._serialized_end=676
+  _globals['_GETSCHEMASREQUEST']._serialized_start=402
+  _globals['_GETSCHEMASREQUEST']._serialized_end=549
+  _globals['_TYPENAME']._serialized_start=551
+  _globals['_TYPENAME']._serialized_end=610
+  _globals['_GETSCHEMASRESPONSE']._serialized_start=613
+  _globals['_GETSCHEMASRESPONSE']._serialized_end=853
+  _globals['_GETSCHEMASRESPONSE_FUNCTIONSENTRY']._serialized_start=778
+  _globals['_GETSCHEMASRESPONSE_FUNCTIONSENTRY']._serialized_end=853
+  _globals['_TYPESCHEMA']._serialized_start=855
+  _globals['_TYPESCHEMA']._serialized_end=926
+  _globals['_ATTRIBUTE']._serialized_start=929
+  _globals['_ATTRIBUTE']._serialized_end=1186
+  _globals['_FUNCTIONSCHEMA']._serialized_start=1188
+  _globals['_FUNCTIONSCHEMA']._serialized_end=1307
+  _globals['_PARAMETER']._serialized_start=1309
+  _globals['_PARAMETER']._serialized_end=1369
+  _globals['_SCHEMAS']._serialized_start=1674
+  _globals['_SCHEMAS']._serialized_end=1939
 # @@protoc_insertion_point(module_scope)

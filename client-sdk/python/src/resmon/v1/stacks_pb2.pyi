@@ -1,4 +1,5 @@
 from resmon.v1 import event_pb2 as _event_pb2
+from resmon.v1 import monitor_pb2 as _monitor_pb2
 from resmon.v1 import resource_pb2 as _resource_pb2
 from resmon.v1 import value_pb2 as _value_pb2
 from google.protobuf.internal import containers as _containers
@@ -19,6 +20,11 @@ class PendingReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PENDING_REASON_CREATE_IN_DOUBT: _ClassVar[PendingReason]
     PENDING_REASON_UPDATE_IN_DOUBT: _ClassVar[PendingReason]
     PENDING_REASON_DELETE_IN_DOUBT: _ClassVar[PendingReason]
+
+class StateFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    STATE_FORMAT_UNSPECIFIED: _ClassVar[StateFormat]
+    STATE_FORMAT_TFSTATE: _ClassVar[StateFormat]
 PENDING_REASON_UNSPECIFIED: PendingReason
 PENDING_REASON_MARKED: PendingReason
 PENDING_REASON_QUEUED: PendingReason
@@ -27,6 +33,8 @@ PENDING_REASON_VACANT: PendingReason
 PENDING_REASON_CREATE_IN_DOUBT: PendingReason
 PENDING_REASON_UPDATE_IN_DOUBT: PendingReason
 PENDING_REASON_DELETE_IN_DOUBT: PendingReason
+STATE_FORMAT_UNSPECIFIED: StateFormat
+STATE_FORMAT_TFSTATE: StateFormat
 
 class GetStoreRequest(_message.Message):
     __slots__ = ()
@@ -144,16 +152,20 @@ class EntryInfo(_message.Message):
     def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ...) -> None: ...
 
 class ExportStackRequest(_message.Message):
-    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt")
+    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace")
     STACK_FIELD_NUMBER: _ClassVar[int]
     SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
     PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
     ENCRYPTION_SALT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     show_secrets: bool
     passphrase: str
     encryption_salt: str
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ...) -> None: ...
+    format: StateFormat
+    workspace: _monitor_pb2.Workspace
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ...) -> None: ...
 
 class ExportStackResponse(_message.Message):
     __slots__ = ("chunk",)
@@ -162,24 +174,30 @@ class ExportStackResponse(_message.Message):
     def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
 
 class ImportStackRequest(_message.Message):
-    __slots__ = ("stack", "create", "force", "passphrase", "chunk")
+    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace")
     STACK_FIELD_NUMBER: _ClassVar[int]
     CREATE_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
     PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     force: bool
     passphrase: str
     chunk: bytes
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+    workspace: _monitor_pb2.Workspace
+    terraform_workspace: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ...) -> None: ...
 
 class ImportStackResponse(_message.Message):
-    __slots__ = ("entries",)
+    __slots__ = ("entries", "format")
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
     entries: int
-    def __init__(self, entries: _Optional[int] = ...) -> None: ...
+    format: StateFormat
+    def __init__(self, entries: _Optional[int] = ..., format: _Optional[_Union[StateFormat, str]] = ...) -> None: ...
 
 class CheckStackRequest(_message.Message):
     __slots__ = ("stack",)

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15resmon/v1/value.proto\x12\tresmon.v1\"\xd2\x02\n\x05Value\x12%\n\nnull_value\x18\x01 \x01(\x0b\x32\x0f.resmon.v1.NullH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x04 \x01(\x01H\x00\x12\x17\n\rdecimal_value\x18\x05 \x01(\tH\x00\x12\x16\n\x0cstring_value\x18\x06 \x01(\tH\x00\x12$\n\x04list\x18\x07 \x01(\x0b\x32\x14.resmon.v1.ValueListH\x00\x12\"\n\x03map\x18\x08 \x01(\x0b\x32\x13.resmon.v1.ValueMapH\x00\x12\"\n\x06secret\x18\t \x01(\x0b\x32\x10.resmon.v1.ValueH\x00\x12%\n\x07unknown\x18\n \x01(\x0b\x32\x12.resmon.v1.UnknownH\x00\x12\x12\n\x08resource\x18\x0b \x01(\tH\x00\x42\x06\n\x04kind\"\x06\n\x04Null\"\t\n\x07Unknown\",\n\tValueList\x12\x1f\n\x05items\x18\x01 \x03(\x0b\x32\x10.resmon.v1.Value\"\x7f\n\x08ValueMap\x12\x31\n\x07\x65ntries\x18\x01 \x03(\x0b\x32 .resmon.v1.ValueMap.EntriesEntry\x1a@\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.resmon.v1.Value:\x02\x38\x01\"\xb4\x04\n\nExpression\x12%\n\nnull_value\x18\x01 \x01(\x0b\x32\x0f.resmon.v1.NullH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x04 \x01(\x01H\x00\x12\x17\n\rdecimal_value\x18\x05 \x01(\tH\x00\x12\x16\n\x0cstring_value\x18\x06 \x01(\tH\x00\x12)\n\x04list\x18\x07 \x01(\x0b\x32\x19.resmon.v1.ExpressionListH\x00\x12\'\n\x03map\x18\x08 \x01(\x0b\x32\x18.resmon.v1.ExpressionMapH\x00\x12\'\n\x06secret\x18\t \x01(\x0b\x32\x15.resmon.v1.ExpressionH\x00\x12%\n\x07unknown\x18\n \x01(\x0b\x32\x12.resmon.v1.UnknownH\x00\x12)\n\treference\x18\x0c \x01(\x0b\x32\x14.resmon.v1.ReferenceH\x00\x12+\n\x06\x63oncat\x18\r \x01(\x0b\x32\x19.resmon.v1.ExpressionListH\x00\x12%\n\x04json\x18\x0e \x01(\x0b\x32\x15.resmon.v1.ExpressionH\x00\x12\x32\n\x0egenerated_name\x18\x0f \x01(\x0b\x32\x18.resmon.v1.GeneratedNameH\x00\x12\'\n\x08\x64\x65\x66\x65rred\x18\x10 \x01(\x0b\x32\x13.resmon.v1.DeferredH\x00\x42\x06\n\x04kindJ\x04\x08\x0b\x10\x0c\"6\n\x0e\x45xpressionList\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.resmon.v1.Expression\"\x8e\x01\n\rExpressionMap\x12\x36\n\x07\x65ntries\x18\x01 \x03(\x0b\x32%.resmon.v1.ExpressionMap.EntriesEntry\x1a\x45\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"U\n\tReference\x12\x10\n\x08resource\x18\x01 \x01(\t\x12$\n\x04path\x18\x02 \x03(\x0b\x32\x16.resmon.v1.PathSegment\x12\x10\n\x08optional\x18\x03 \x01(\x08\"5\n\x0bPathSegment\x12\r\n\x03key\x18\x01 \x01(\tH\x00\x12\x0f\n\x05index\x18\x02 \x01(\rH\x00\x42\x06\n\x04kind\"\x1f\n\rGeneratedName\x12\x0e\n\x06prefix\x18\x01 \x01(\t\"X\n\x08\x44\x65\x66\x65rred\x12$\n\x05value\x18\x01 \x01(\x0b\x32\x15.resmon.v1.Expression\x12&\n\x07initial\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression\"<\n\x0eSourcePosition\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\r\"+\n\tStackName\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05stack\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15resmon/v1/value.proto\x12\tresmon.v1\"\xd2\x02\n\x05Value\x12%\n\nnull_value\x18\x01 \x01(\x0b\x32\x0f.resmon.v1.NullH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x04 \x01(\x01H\x00\x12\x17\n\rdecimal_value\x18\x05 \x01(\tH\x00\x12\x16\n\x0cstring_value\x18\x06 \x01(\tH\x00\x12$\n\x04list\x18\x07 \x01(\x0b\x32\x14.resmon.v1.ValueListH\x00\x12\"\n\x03map\x18\x08 \x01(\x0b\x32\x13.resmon.v1.ValueMapH\x00\x12\"\n\x06secret\x18\t \x01(\x0b\x32\x10.resmon.v1.ValueH\x00\x12%\n\x07unknown\x18\n \x01(\x0b\x32\x12.resmon.v1.UnknownH\x00\x12\x12\n\x08resource\x18\x0b \x01(\tH\x00\x42\x06\n\x04kind\"\x06\n\x04Null\"\t\n\x07Unknown\",\n\tValueList\x12\x1f\n\x05items\x18\x01 \x03(\x0b\x32\x10.resmon.v1.Value\"\x7f\n\x08ValueMap\x12\x31\n\x07\x65ntries\x18\x01 \x03(\x0b\x32 .resmon.v1.ValueMap.EntriesEntry\x1a@\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.resmon.v1.Value:\x02\x38\x01\"\xdd\x04\n\nExpression\x12%\n\nnull_value\x18\x01 \x01(\x0b\x32\x0f.resmon.v1.NullH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x04 \x01(\x01H\x00\x12\x17\n\rdecimal_value\x18\x05 \x01(\tH\x00\x12\x16\n\x0cstring_value\x18\x06 \x01(\tH\x00\x12)\n\x04list\x18\x07 \x01(\x0b\x32\x19.resmon.v1.ExpressionListH\x00\x12\'\n\x03map\x18\x08 \x01(\x0b\x32\x18.resmon.v1.ExpressionMapH\x00\x12\'\n\x06secret\x18\t \x01(\x0b\x32\x15.resmon.v1.ExpressionH\x00\x12%\n\x07unknown\x18\n \x01(\x0b\x32\x12.resmon.v1.UnknownH\x00\x12)\n\treference\x18\x0c \x01(\x0b\x32\x14.resmon.v1.ReferenceH\x00\x12+\n\x06\x63oncat\x18\r \x01(\x0b\x32\x19.resmon.v1.ExpressionListH\x00\x12%\n\x04json\x18\x0e \x01(\x0b\x32\x15.resmon.v1.ExpressionH\x00\x12\x32\n\x0egenerated_name\x18\x0f \x01(\x0b\x32\x18.resmon.v1.GeneratedNameH\x00\x12\'\n\x08\x64\x65\x66\x65rred\x18\x10 \x01(\x0b\x32\x13.resmon.v1.DeferredH\x00\x12\'\n\x08\x63omputed\x18\x11 \x01(\x0b\x32\x13.resmon.v1.ComputedH\x00\x42\x06\n\x04kindJ\x04\x08\x0b\x10\x0c\"6\n\x0e\x45xpressionList\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.resmon.v1.Expression\"\x8e\x01\n\rExpressionMap\x12\x36\n\x07\x65ntries\x18\x01 \x03(\x0b\x32%.resmon.v1.ExpressionMap.EntriesEntry\x1a\x45\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"U\n\tReference\x12\x10\n\x08resource\x18\x01 \x01(\t\x12$\n\x04path\x18\x02 \x03(\x0b\x32\x16.resmon.v1.PathSegment\x12\x10\n\x08optional\x18\x03 \x01(\x08\"5\n\x0bPathSegment\x12\r\n\x03key\x18\x01 \x01(\tH\x00\x12\x0f\n\x05index\x18\x02 \x01(\rH\x00\x42\x06\n\x04kind\"\x1f\n\rGeneratedName\x12\x0e\n\x06prefix\x18\x01 \x01(\t\"X\n\x08\x44\x65\x66\x65rred\x12$\n\x05value\x18\x01 \x01(\x0b\x32\x15.resmon.v1.Expression\x12&\n\x07initial\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression\"A\n\x08\x43omputed\x12\x0b\n\x03key\x18\x01 \x01(\x04\x12(\n\targuments\x18\x02 \x03(\x0b\x32\x15.resmon.v1.Expression\"<\n\x0eSourcePosition\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\r\"+\n\tStackName\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05stack\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,23 +38,25 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_VALUEMAP_ENTRIESENTRY']._serialized_start=505
   _globals['_VALUEMAP_ENTRIESENTRY']._serialized_end=569
   _globals['_EXPRESSION']._serialized_start=572
-  _globals['_EXPRESSION']._serialized_end=1136
-  _globals['_EXPRESSIONLIST']._serialized_start=1138
-  _globals['_EXPRESSIONLIST']._serialized_end=1192
-  _globals['_EXPRESSIONMAP']._serialized_start=1195
-  _globals['_EXPRESSIONMAP']._serialized_end=1337
-  _globals['_EXPRESSIONMAP_ENTRIESENTRY']._serialized_start=1268
-  _globals['_EXPRESSIONMAP_ENTRIESENTRY']._serialized_end=1337
-  _globals['_REFERENCE']._serialized_start=1339
-  _globals['_REFERENCE']._serialized_end=1424
-  _globals['_PATHSEGMENT']._serialized_start=1426
-  _globals['_PATHSEGMENT']._serialized_end=1479
-  _globals['_GENERATEDNAME']._serialized_start=1481
-  _globals['_GENERATEDNAME']._serialized_end=1512
-  _globals['_DEFERRED']._serialized_start=1514
-  _globals['_DEFERRED']._serialized_end=1602
-  _globals['_SOURCEPOSITION']._serialized_start=1604
-  _globals['_SOURCEPOSITION']._serialized_end=1664
-  _globals['_STACKNAME']._serialized_start=1666
-  _globals['_STACKNAME']._serialized_end=1709
+  _globals['_EXPRESSION']._serialized_end=1177
+  _globals['_EXPRESSIONLIST']._serialized_start=1179
+  _globals['_EXPRESSIONLIST']._serialized_end=1233
+  _globals['_EXPRESSIONMAP']._serialized_start=1236
+  _globals['_EXPRESSIONMAP']._serialized_end=1378
+  _globals['_EXPRESSIONMAP_ENTRIESENTRY']._serialized_start=1309
+  _globals['_EXPRESSIONMAP_ENTRIESENTRY']._serialized_end=1378
+  _globals['_REFERENCE']._serialized_start=1380
+  _globals['_REFERENCE']._serialized_end=1465
+  _globals['_PATHSEGMENT']._serialized_start=1467
+  _globals['_PATHSEGMENT']._serialized_end=1520
+  _globals['_GENERATEDNAME']._serialized_start=1522
+  _globals['_GENERATEDNAME']._serialized_end=1553
+  _globals['_DEFERRED']._serialized_start=1555
+  _globals['_DEFERRED']._serialized_end=1643
+  _globals['_COMPUTED']._serialized_start=1645
+  _globals['_COMPUTED']._serialized_end=1710
+  _globals['_SOURCEPOSITION']._serialized_start=1712
+  _globals['_SOURCEPOSITION']._serialized_end=1772
+  _globals['_STACKNAME']._serialized_start=1774
+  _globals['_STACKNAME']._serialized_end=1817
 # @@protoc_insertion_point(module_scope)

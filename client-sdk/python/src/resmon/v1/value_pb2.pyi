@@ -59,7 +59,7 @@ class ValueMap(_message.Message):
     def __init__(self, entries: _Optional[_Mapping[str, Value]] = ...) -> None: ...
 
 class Expression(_message.Message):
-    __slots__ = ("null_value", "bool_value", "int_value", "float_value", "decimal_value", "string_value", "list", "map", "secret", "unknown", "reference", "concat", "json", "generated_name", "deferred")
+    __slots__ = ("null_value", "bool_value", "int_value", "float_value", "decimal_value", "string_value", "list", "map", "secret", "unknown", "reference", "concat", "json", "generated_name", "deferred", "computed")
     NULL_VALUE_FIELD_NUMBER: _ClassVar[int]
     BOOL_VALUE_FIELD_NUMBER: _ClassVar[int]
     INT_VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -75,6 +75,7 @@ class Expression(_message.Message):
     JSON_FIELD_NUMBER: _ClassVar[int]
     GENERATED_NAME_FIELD_NUMBER: _ClassVar[int]
     DEFERRED_FIELD_NUMBER: _ClassVar[int]
+    COMPUTED_FIELD_NUMBER: _ClassVar[int]
     null_value: Null
     bool_value: bool
     int_value: int
@@ -90,7 +91,8 @@ class Expression(_message.Message):
     json: Expression
     generated_name: GeneratedName
     deferred: Deferred
-    def __init__(self, null_value: _Optional[_Union[Null, _Mapping]] = ..., bool_value: bool = ..., int_value: _Optional[int] = ..., float_value: _Optional[float] = ..., decimal_value: _Optional[str] = ..., string_value: _Optional[str] = ..., list: _Optional[_Union[ExpressionList, _Mapping]] = ..., map: _Optional[_Union[ExpressionMap, _Mapping]] = ..., secret: _Optional[_Union[Expression, _Mapping]] = ..., unknown: _Optional[_Union[Unknown, _Mapping]] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., concat: _Optional[_Union[ExpressionList, _Mapping]] = ..., json: _Optional[_Union[Expression, _Mapping]] = ..., generated_name: _Optional[_Union[GeneratedName, _Mapping]] = ..., deferred: _Optional[_Union[Deferred, _Mapping]] = ...) -> None: ...
+    computed: Computed
+    def __init__(self, null_value: _Optional[_Union[Null, _Mapping]] = ..., bool_value: bool = ..., int_value: _Optional[int] = ..., float_value: _Optional[float] = ..., decimal_value: _Optional[str] = ..., string_value: _Optional[str] = ..., list: _Optional[_Union[ExpressionList, _Mapping]] = ..., map: _Optional[_Union[ExpressionMap, _Mapping]] = ..., secret: _Optional[_Union[Expression, _Mapping]] = ..., unknown: _Optional[_Union[Unknown, _Mapping]] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., concat: _Optional[_Union[ExpressionList, _Mapping]] = ..., json: _Optional[_Union[Expression, _Mapping]] = ..., generated_name: _Optional[_Union[GeneratedName, _Mapping]] = ..., deferred: _Optional[_Union[Deferred, _Mapping]] = ..., computed: _Optional[_Union[Computed, _Mapping]] = ...) -> None: ...
 
 class ExpressionList(_message.Message):
     __slots__ = ("items",)
@@ -142,6 +144,14 @@ class Deferred(_message.Message):
     value: Expression
     initial: Expression
     def __init__(self, value: _Optional[_Union[Expression, _Mapping]] = ..., initial: _Optional[_Union[Expression, _Mapping]] = ...) -> None: ...
+
+class Computed(_message.Message):
+    __slots__ = ("key", "arguments")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    key: int
+    arguments: _containers.RepeatedCompositeFieldContainer[Expression]
+    def __init__(self, key: _Optional[int] = ..., arguments: _Optional[_Iterable[_Union[Expression, _Mapping]]] = ...) -> None: ...
 
 class SourcePosition(_message.Message):
     __slots__ = ("file", "line", "column")

@@ -50,6 +50,7 @@ impl Reader {
             Kind::Cancellation(it) => {
                 return Ok(Content::Cancel { interrupt: it.interrupt_providers });
             }
+            Kind::CallbackResult(_) => return Err(invalid("no callback was sent")),
             Kind::Open(_) | Kind::Join(_) => {
                 return Err(invalid("`open` or `join` can only be a stream's first message"));
             }

@@ -33,6 +33,8 @@ fn start_pass(start: StartPass) -> v1::StartPass {
         secret: value.has_secret(),
     };
     v1::StartPass {
+        limits: None,
+        terraform_workspace: String::new(),
         pass: start.pass.0,
         kind: report::pass_kind(start.kind).into(),
         stack: Some(report::stack_name(&start.stack)),

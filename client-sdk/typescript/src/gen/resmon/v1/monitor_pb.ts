@@ -34,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/monitor.proto.
  */
 export const file_resmon_v1_monitor: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIsIECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQimgIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAQgYKBGtpbmQi0QQKBE9wZW4SIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBmNyZWF0ZRgCIAEoCBIbCgJ1cBgDIAEoCzINLnJlc21vbi52MS5VcEgAEiUKB2Rlc3Ryb3kYBCABKAsyEi5yZXNtb24udjEuRGVzdHJveUgAEiUKB3JlZnJlc2gYBSABKAsyEi5yZXNtb24udjEuUmVmcmVzaEgAEiMKBmltcG9ydBgGIAEoCzIRLnJlc21vbi52MS5JbXBvcnRIABIhCgVhZG9wdBgHIAEoCzIQLnJlc21vbi52MS5BZG9wdEgAEh0KBG1vZGUYCCABKA4yDy5yZXNtb24udjEuTW9kZRInCgdwcm9ncmFtGAkgASgOMhYucmVzbW9uLnYxLlByb2dyYW1LaW5kEisKBmNvbmZpZxgKIAMoCzIbLnJlc21vbi52MS5PcGVuLkNvbmZpZ0VudHJ5EiYKB29wdGlvbnMYCyABKAsyFS5yZXNtb24udjEuUnVuT3B0aW9ucxInCgl3b3Jrc3BhY2UYDCABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEhwKFGxvY2tfdGltZW91dF9zZWNvbmRzGA0gASgBEikKB3BsdWdpbnMYDiADKAsyGC5yZXNtb24udjEuUHJvamVjdFBsdWdpbhpFCgtDb25maWdFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5yZXNtb24udjEuQ29uZmlnVmFsdWU6AjgBQgsKCW9wZXJhdGlvbiIECgJVcCIJCgdEZXN0cm95IgkKB1JlZnJlc2giYwoGSW1wb3J0EgwKBHR5cGUYASABKAkSDAoEbmFtZRgCIAEoCRIKCgJpZBgDIAEoCRIOCgZwYXJlbnQYBCABKAkSEAoIcHJvdmlkZXIYBSABKAkSDwoHcHJvdGVjdBgGIAEoCCIlCgVBZG9wdBIQCghyZXNvdXJjZRgBIAEoCRIKCgJpZBgCIAEoCSIrCgtDb25maWdWYWx1ZRIMCgR0ZXh0GAEgASgJEg4KBnNlY3JldBgCIAEoCCKbBAoKUnVuT3B0aW9ucxI7ChRkZWxldGVfYmVmb3JlX2NyZWF0ZRgBIAEoDjIdLnJlc21vbi52MS5EZWxldGVCZWZvcmVDcmVhdGUSGQoRY29uZmxpY3RfcGF0dGVybnMYAiADKAkSFgoOZGV0ZWN0X3JlbmFtZXMYAyABKAgSFAoMdW50aWxfc3RhYmxlGAQgASgIEg8KB3JlZnJlc2gYBSABKAgSEwoLcnVuX3Byb2dyYW0YBiABKAgSGQoRY29udGludWVfb25fZXJyb3IYByABKAgSGQoRZXhwZWN0X25vX2NoYW5nZXMYCCABKAgSDwoHdGFyZ2V0cxgJIAMoCRIZChF0YXJnZXRfZGVwZW5kZW50cxgKIAEoCBIQCghleGNsdWRlcxgLIAMoCRIaChJleGNsdWRlX2RlcGVuZGVudHMYDCABKAgSEAoIcmVwbGFjZXMYDSADKAkSEAoIcGFyYWxsZWwYDiABKA0SFQoNc3RvcF9pbl9kb3VidBgPIAEoCBIRCglzYXZlX3BsYW4YECABKAgSDAoEcGxhbhgRIAEoDBIrCghwb2xpY2llcxgSIAMoCzIZLnJlc21vbi52MS5Qcm92aWRlclBvbGljeRIUCgxza2lwX3JlZnJlc2gYEyABKAgSMgoPcHJvdmlkZXJfY2hhbmdlGBQgASgOMhkucmVzbW9uLnYxLlByb3ZpZGVyQ2hhbmdlIr8BCg5Qcm92aWRlclBvbGljeRINCgVzY29wZRgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoDRIYChBjYWxsc19wZXJfc2Vjb25kGAMgASgBEhgKEGRlYWRsaW5lX3NlY29uZHMYBCABKAESDwoHcmV0cmllcxgFIAEoDRIXCg9iYWNrb2ZmX3NlY29uZHMYBiABKAESEAoIcmV0cnlfb24YByADKAkSGQoRaGFybWxlc3Nfc2V0dGluZ3MYCCADKAkijgEKCVdvcmtzcGFjZRIRCglkaXJlY3RvcnkYASABKAkSOgoLZW52aXJvbm1lbnQYAiADKAsyJS5yZXNtb24udjEuV29ya3NwYWNlLkVudmlyb25tZW50RW50cnkaMgoQRW52aXJvbm1lbnRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjwKDVByb2plY3RQbHVnaW4SDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSKCAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkaRQoLQ29uZmlnRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYucmVzbW9uLnYxLkNvbmZpZ1ZhbHVlOgI4ASImCghTdG9wUGFzcxIMCgRwYXNzGAEgASgNEgwKBHBsYW4YAiABKAwiZAoFQXdhaXQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIpCgZzb3VyY2UYAyABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24iQwoGQW5zd2VyEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSHwoFdmFsdWUYAyABKAsyEC5yZXNtb24udjEuVmFsdWUiFwoESWRsZRIPCgdhbnN3ZXJzGAEgASgEIqsBCgZFeHBvcnQSLwoHb3V0cHV0cxgBIAMoCzIeLnJlc21vbi52MS5FeHBvcnQuT3V0cHV0c0VudHJ5EikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbhpFCgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEiQKBXZhbHVlGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb246AjgBInYKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIIi8KC1Byb2dyYW1FeGl0EhEKCXN1Y2NlZWRlZBgBIAEoCBINCgVlcnJvchgCIAEoCSIVChNDb25maXJtYXRpb25SZXF1ZXN0Ih8KDENvbmZpcm1hdGlvbhIPCgdwcm9jZWVkGAEgASgIIisKDENhbmNlbGxhdGlvbhIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAEgASgIKnYKBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEg4KCk1PREVfQVBQTFkQARIQCgxNT0RFX1BSRVZJRVcQAhIbChdNT0RFX1BSRVZJRVdfVEhFTl9BUFBMWRADEhkKFU1PREVfUFJFVklFV19USEVOX0FTSxAEKngKC1Byb2dyYW1LaW5kEhwKGFBST0dSQU1fS0lORF9VTlNQRUNJRklFRBAAEhcKE1BST0dSQU1fS0lORF9JTkxJTkUQARIZChVQUk9HUkFNX0tJTkRfTEFVTkNIRUQQAhIXChNQUk9HUkFNX0tJTkRfUFVMVU1JEAMqawoOUHJvdmlkZXJDaGFuZ2USHwobUFJPVklERVJfQ0hBTkdFX1VOU1BFQ0lGSUVEEAASHgoaUFJPVklERVJfQ0hBTkdFX1NBTUVfUExBQ0UQARIYChRQUk9WSURFUl9DSEFOR0VfTU9WRRACKoEBChJEZWxldGVCZWZvcmVDcmVhdGUSJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfVU5TUEVDSUZJRUQQABIfChtERUxFVEVfQkVGT1JFX0NSRUFURV9BTFdBWVMQARIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9PTl9DT05GTElDVBACMkMKB01vbml0b3ISOAoDUnVuEhUucmVzbW9uLnYxLlJ1blJlcXVlc3QaFi5yZXNtb24udjEuUnVuUmVzcG9uc2UoATABYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIvgECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABI0Cg9jYWxsYmFja19yZXN1bHQYDyABKAsyGS5yZXNtb24udjEuQ2FsbGJhY2tSZXN1bHRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQiwwIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAEicKCGNhbGxiYWNrGAcgASgLMhMucmVzbW9uLnYxLkNhbGxiYWNrSABCBgoEa2luZCLRBAoET3BlbhIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEhsKAnVwGAMgASgLMg0ucmVzbW9uLnYxLlVwSAASJQoHZGVzdHJveRgEIAEoCzISLnJlc21vbi52MS5EZXN0cm95SAASJQoHcmVmcmVzaBgFIAEoCzISLnJlc21vbi52MS5SZWZyZXNoSAASIwoGaW1wb3J0GAYgASgLMhEucmVzbW9uLnYxLkltcG9ydEgAEiEKBWFkb3B0GAcgASgLMhAucmVzbW9uLnYxLkFkb3B0SAASHQoEbW9kZRgIIAEoDjIPLnJlc21vbi52MS5Nb2RlEicKB3Byb2dyYW0YCSABKA4yFi5yZXNtb24udjEuUHJvZ3JhbUtpbmQSKwoGY29uZmlnGAogAygLMhsucmVzbW9uLnYxLk9wZW4uQ29uZmlnRW50cnkSJgoHb3B0aW9ucxgLIAEoCzIVLnJlc21vbi52MS5SdW5PcHRpb25zEicKCXdvcmtzcGFjZRgMIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USHAoUbG9ja190aW1lb3V0X3NlY29uZHMYDSABKAESKQoHcGx1Z2lucxgOIAMoCzIYLnJlc21vbi52MS5Qcm9qZWN0UGx1Z2luGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAFCCwoJb3BlcmF0aW9uIgQKAlVwIgkKB0Rlc3Ryb3kiCQoHUmVmcmVzaCJjCgZJbXBvcnQSDAoEdHlwZRgBIAEoCRIMCgRuYW1lGAIgASgJEgoKAmlkGAMgASgJEg4KBnBhcmVudBgEIAEoCRIQCghwcm92aWRlchgFIAEoCRIPCgdwcm90ZWN0GAYgASgIIiUKBUFkb3B0EhAKCHJlc291cmNlGAEgASgJEgoKAmlkGAIgASgJIisKC0NvbmZpZ1ZhbHVlEgwKBHRleHQYASABKAkSDgoGc2VjcmV0GAIgASgIIqYFCgpSdW5PcHRpb25zEjsKFGRlbGV0ZV9iZWZvcmVfY3JlYXRlGAEgASgOMh0ucmVzbW9uLnYxLkRlbGV0ZUJlZm9yZUNyZWF0ZRIZChFjb25mbGljdF9wYXR0ZXJucxgCIAMoCRIWCg5kZXRlY3RfcmVuYW1lcxgDIAEoCBIUCgx1bnRpbF9zdGFibGUYBCABKAgSDwoHcmVmcmVzaBgFIAEoCBITCgtydW5fcHJvZ3JhbRgGIAEoCBIZChFjb250aW51ZV9vbl9lcnJvchgHIAEoCBIZChFleHBlY3Rfbm9fY2hhbmdlcxgIIAEoCBIPCgd0YXJnZXRzGAkgAygJEhkKEXRhcmdldF9kZXBlbmRlbnRzGAogASgIEhAKCGV4Y2x1ZGVzGAsgAygJEhoKEmV4Y2x1ZGVfZGVwZW5kZW50cxgMIAEoCBIQCghyZXBsYWNlcxgNIAMoCRIQCghwYXJhbGxlbBgOIAEoDRIVCg1zdG9wX2luX2RvdWJ0GA8gASgIEhEKCXNhdmVfcGxhbhgQIAEoCBIMCgRwbGFuGBEgASgMEisKCHBvbGljaWVzGBIgAygLMhkucmVzbW9uLnYxLlByb3ZpZGVyUG9saWN5EhQKDHNraXBfcmVmcmVzaBgTIAEoCBIyCg9wcm92aWRlcl9jaGFuZ2UYFCABKA4yGS5yZXNtb24udjEuUHJvdmlkZXJDaGFuZ2USEAoIcHJvdGVjdHMYFSADKAkSDwoHZm9yZ2V0cxgWIAMoCRIVCg1iZWZvcmVfZGVsZXRlGBcgAygJEiAKGHJlcGxhY2VfZGVwZW5kZW50c19maXJzdBgYIAEoCBIVCg1leGFjdF9zZWNyZXRzGBkgASgIEhYKDnJlcG9ydF9vYmplY3RzGBogASgIIr8BCg5Qcm92aWRlclBvbGljeRINCgVzY29wZRgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoDRIYChBjYWxsc19wZXJfc2Vjb25kGAMgASgBEhgKEGRlYWRsaW5lX3NlY29uZHMYBCABKAESDwoHcmV0cmllcxgFIAEoDRIXCg9iYWNrb2ZmX3NlY29uZHMYBiABKAESEAoIcmV0cnlfb24YByADKAkSGQoRaGFybWxlc3Nfc2V0dGluZ3MYCCADKAkijgEKCVdvcmtzcGFjZRIRCglkaXJlY3RvcnkYASABKAkSOgoLZW52aXJvbm1lbnQYAiADKAsyJS5yZXNtb24udjEuV29ya3NwYWNlLkVudmlyb25tZW50RW50cnkaMgoQRW52aXJvbm1lbnRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjwKDVByb2plY3RQbHVnaW4SDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSLCAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkSGwoTdGVycmFmb3JtX3dvcmtzcGFjZRgHIAEoCRIhCgZsaW1pdHMYCCABKAsyES5yZXNtb24udjEuTGltaXRzGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAEiTgoGTGltaXRzEhoKEm1heF9yZXNvdXJjZV9ieXRlcxgBIAEoBBIRCgltYXhfZGVwdGgYAiABKA0SFQoNbWF4X3Jlc291cmNlcxgDIAEoBCKKAQoIQ2FsbGJhY2sSDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLkNhbGxiYWNrS2luZBILCgNrZXkYBCABKAQSCwoDdXJuGAUgASgJEiMKCWFyZ3VtZW50cxgGIAMoCzIQLnJlc21vbi52MS5WYWx1ZSJRCg5DYWxsYmFja1Jlc3VsdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEg0KBWVycm9yGAMgASgJIiYKCFN0b3BQYXNzEgwKBHBhc3MYASABKA0SDAoEcGxhbhgCIAEoDCJkCgVBd2FpdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEikKBnNvdXJjZRgDIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbiJDCgZBbnN3ZXISDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIfCgV2YWx1ZRgDIAEoCzIQLnJlc21vbi52MS5WYWx1ZSIXCgRJZGxlEg8KB2Fuc3dlcnMYASABKAQiqwEKBkV4cG9ydBIvCgdvdXRwdXRzGAEgAygLMh4ucmVzbW9uLnYxLkV4cG9ydC5PdXRwdXRzRW50cnkSKQoGc291cmNlGAIgASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uGkUKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEimAEKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIEhEKCXVuZGVjaWRlZBgFIAMoCRINCgVzdGF5cxgGIAEoCCIvCgtQcm9ncmFtRXhpdBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkiFQoTQ29uZmlybWF0aW9uUmVxdWVzdCIfCgxDb25maXJtYXRpb24SDwoHcHJvY2VlZBgBIAEoCCIrCgxDYW5jZWxsYXRpb24SGwoTaW50ZXJydXB0X3Byb3ZpZGVycxgBIAEoCCp2CgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABIOCgpNT0RFX0FQUExZEAESEAoMTU9ERV9QUkVWSUVXEAISGwoXTU9ERV9QUkVWSUVXX1RIRU5fQVBQTFkQAxIZChVNT0RFX1BSRVZJRVdfVEhFTl9BU0sQBCp4CgtQcm9ncmFtS2luZBIcChhQUk9HUkFNX0tJTkRfVU5TUEVDSUZJRUQQABIXChNQUk9HUkFNX0tJTkRfSU5MSU5FEAESGQoVUFJPR1JBTV9LSU5EX0xBVU5DSEVEEAISFwoTUFJPR1JBTV9LSU5EX1BVTFVNSRADKmsKDlByb3ZpZGVyQ2hhbmdlEh8KG1BST1ZJREVSX0NIQU5HRV9VTlNQRUNJRklFRBAAEh4KGlBST1ZJREVSX0NIQU5HRV9TQU1FX1BMQUNFEAESGAoUUFJPVklERVJfQ0hBTkdFX01PVkUQAiqBAQoSRGVsZXRlQmVmb3JlQ3JlYXRlEiQKIERFTEVURV9CRUZPUkVfQ1JFQVRFX1VOU1BFQ0lGSUVEEAASHwobREVMRVRFX0JFRk9SRV9DUkVBVEVfQUxXQVlTEAESJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfT05fQ09ORkxJQ1QQAiqJAQoMQ2FsbGJhY2tLaW5kEh0KGUNBTExCQUNLX0tJTkRfVU5TUEVDSUZJRUQQABIZChVDQUxMQkFDS19LSU5EX0NPTVBVVEUQARIeChpDQUxMQkFDS19LSU5EX0FGVEVSX0NSRUFURRACEh8KG0NBTExCQUNLX0tJTkRfQkVGT1JFX0RFTEVURRADMkMKB01vbml0b3ISOAoDUnVuEhUucmVzbW9uLnYxLlJ1blJlcXVlc3QaFi5yZXNtb24udjEuUnVuUmVzcG9uc2UoATABYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.RunRequest
@@ -153,6 +153,12 @@ export type ClientMessage = Message<"resmon.v1.ClientMessage"> & {
     case: "end";
   } | {
     /**
+     * @generated from field: resmon.v1.CallbackResult callback_result = 15;
+     */
+    value: CallbackResult;
+    case: "callbackResult";
+  } | {
+    /**
      * From the client that opened the run.
      *
      * @generated from field: resmon.v1.ProgramExit program_exit = 12;
@@ -228,6 +234,12 @@ export type ServerMessage = Message<"resmon.v1.ServerMessage"> & {
      */
     value: Event;
     case: "event";
+  } | {
+    /**
+     * @generated from field: resmon.v1.Callback callback = 7;
+     */
+    value: Callback;
+    case: "callback";
   } | { case: undefined; value?: undefined };
 };
 
@@ -618,6 +630,51 @@ export type RunOptions = Message<"resmon.v1.RunOptions"> & {
    * @generated from field: resmon.v1.ProviderChange provider_change = 20;
    */
   providerChange: ProviderChange;
+
+  /**
+   * For this run alone, refuse to delete or replace these.
+   *
+   * @generated from field: repeated string protects = 21;
+   */
+  protects: string[];
+
+  /**
+   * If the program has dropped one of these, forget it instead of deleting it.
+   *
+   * @generated from field: repeated string forgets = 22;
+   */
+  forgets: string[];
+
+  /**
+   * Send the program a Callback before deleting the object of one of these, unless it is tainted
+   * or the old half of a replacement. If that fails, so does the delete. See `End.stays`.
+   *
+   * @generated from field: repeated string before_delete = 23;
+   */
+  beforeDelete: string[];
+
+  /**
+   * Ahead of a replacement that deletes first, also delete the dependents that this run is going to
+   * replace for reasons of their own, as Terraform does.
+   *
+   * @generated from field: bool replace_dependents_first = 24;
+   */
+  replaceDependentsFirst: boolean;
+
+  /**
+   * The program follows its secrets through all that it computes, so a plain value stays plain even
+   * if it repeats a secret. Events are masked all the same.
+   *
+   * @generated from field: bool exact_secrets = 25;
+   */
+  exactSecrets: boolean;
+
+  /**
+   * A preview's steps have `before` and `after`.
+   *
+   * @generated from field: bool report_objects = 26;
+   */
+  reportObjects: boolean;
 };
 
 /**
@@ -832,6 +889,18 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
    * @generated from field: string pulumi_address = 6;
    */
   pulumiAddress: string;
+
+  /**
+   * The Terraform workspace that the stack was imported from, if it was.
+   *
+   * @generated from field: string terraform_workspace = 7;
+   */
+  terraformWorkspace: string;
+
+  /**
+   * @generated from field: resmon.v1.Limits limits = 8;
+   */
+  limits?: Limits;
 };
 
 /**
@@ -840,6 +909,114 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
  */
 export const StartPassSchema: GenMessage<StartPass> = /*@__PURE__*/
   messageDesc(file_resmon_v1_monitor, 17);
+
+/**
+ * The daemon's, for a program that would rather stop than build what will be refused.
+ *
+ * @generated from message resmon.v1.Limits
+ */
+export type Limits = Message<"resmon.v1.Limits"> & {
+  /**
+   * @generated from field: uint64 max_resource_bytes = 1;
+   */
+  maxResourceBytes: bigint;
+
+  /**
+   * @generated from field: uint32 max_depth = 2;
+   */
+  maxDepth: number;
+
+  /**
+   * @generated from field: uint64 max_resources = 3;
+   */
+  maxResources: bigint;
+};
+
+/**
+ * Describes the message resmon.v1.Limits.
+ * Use `create(LimitsSchema)` to create a new message.
+ */
+export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 18);
+
+/**
+ * Asks the program for something that it has offered. It is no Answer, so Idle does not count it.
+ *
+ * @generated from message resmon.v1.Callback
+ */
+export type Callback = Message<"resmon.v1.Callback"> & {
+  /**
+   * @generated from field: uint32 pass = 1;
+   */
+  pass: number;
+
+  /**
+   * @generated from field: uint64 id = 2;
+   */
+  id: bigint;
+
+  /**
+   * @generated from field: resmon.v1.CallbackKind kind = 3;
+   */
+  kind: CallbackKind;
+
+  /**
+   * For CALLBACK_KIND_COMPUTE.
+   *
+   * @generated from field: uint64 key = 4;
+   */
+  key: bigint;
+
+  /**
+   * For the others, the resource's URN. The one argument is then its outputs.
+   *
+   * @generated from field: string urn = 5;
+   */
+  urn: string;
+
+  /**
+   * @generated from field: repeated resmon.v1.Value arguments = 6;
+   */
+  arguments: Value[];
+};
+
+/**
+ * Describes the message resmon.v1.Callback.
+ * Use `create(CallbackSchema)` to create a new message.
+ */
+export const CallbackSchema: GenMessage<Callback> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 19);
+
+/**
+ * @generated from message resmon.v1.CallbackResult
+ */
+export type CallbackResult = Message<"resmon.v1.CallbackResult"> & {
+  /**
+   * @generated from field: uint64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * For CALLBACK_KIND_COMPUTE: plain data, secrets and unknowns.
+   *
+   * @generated from field: resmon.v1.Expression value = 2;
+   */
+  value?: Expression;
+
+  /**
+   * Not empty if it failed. The step that asked fails with this text.
+   *
+   * @generated from field: string error = 3;
+   */
+  error: string;
+};
+
+/**
+ * Describes the message resmon.v1.CallbackResult.
+ * Use `create(CallbackResultSchema)` to create a new message.
+ */
+export const CallbackResultSchema: GenMessage<CallbackResult> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 20);
 
 /**
  * The pass is over. If its program is still running, it will get no more answers: end it quietly.
@@ -866,7 +1043,7 @@ export type StopPass = Message<"resmon.v1.StopPass"> & {
  * Use `create(StopPassSchema)` to create a new message.
  */
 export const StopPassSchema: GenMessage<StopPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 18);
+  messageDesc(file_resmon_v1_monitor, 21);
 
 /**
  * Asks for a value, to compute on it. If it depends on something that fails, the Answer says so.
@@ -897,7 +1074,7 @@ export type Await = Message<"resmon.v1.Await"> & {
  * Use `create(AwaitSchema)` to create a new message.
  */
 export const AwaitSchema: GenMessage<Await> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 19);
+  messageDesc(file_resmon_v1_monitor, 22);
 
 /**
  * @generated from message resmon.v1.Answer
@@ -926,7 +1103,7 @@ export type Answer = Message<"resmon.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 20);
+  messageDesc(file_resmon_v1_monitor, 23);
 
 /**
  * Says that the program will send nothing more until it gets an answer. Send it each time that is
@@ -949,7 +1126,7 @@ export type Idle = Message<"resmon.v1.Idle"> & {
  * Use `create(IdleSchema)` to create a new message.
  */
 export const IdleSchema: GenMessage<Idle> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 21);
+  messageDesc(file_resmon_v1_monitor, 24);
 
 /**
  * Adds to the stack's outputs, which replace the old ones when the pass succeeds.
@@ -973,7 +1150,7 @@ export type Export = Message<"resmon.v1.Export"> & {
  * Use `create(ExportSchema)` to create a new message.
  */
 export const ExportSchema: GenMessage<Export> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 22);
+  messageDesc(file_resmon_v1_monitor, 25);
 
 /**
  * The program has finished, and has no await outstanding.
@@ -1009,6 +1186,22 @@ export type End = Message<"resmon.v1.End"> & {
    * @generated from field: bool depends_on_pass = 4;
    */
   dependsOnPass: boolean;
+
+  /**
+   * Patterns for what those callbacks may yet declare. A preview does not count it as dropped. It
+   * names it, and leaves the apply free to delete or replace it.
+   *
+   * @generated from field: repeated string undecided = 5;
+   */
+  undecided: string[];
+
+  /**
+   * The program goes on answering callbacks until `stop_pass`, so the daemon does not wait for its
+   * exit. It is executed for every pass.
+   *
+   * @generated from field: bool stays = 6;
+   */
+  stays: boolean;
 };
 
 /**
@@ -1016,7 +1209,7 @@ export type End = Message<"resmon.v1.End"> & {
  * Use `create(EndSchema)` to create a new message.
  */
 export const EndSchema: GenMessage<End> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 23);
+  messageDesc(file_resmon_v1_monitor, 26);
 
 /**
  * @generated from message resmon.v1.ProgramExit
@@ -1040,7 +1233,7 @@ export type ProgramExit = Message<"resmon.v1.ProgramExit"> & {
  * Use `create(ProgramExitSchema)` to create a new message.
  */
 export const ProgramExitSchema: GenMessage<ProgramExit> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 24);
+  messageDesc(file_resmon_v1_monitor, 27);
 
 /**
  * @generated from message resmon.v1.ConfirmationRequest
@@ -1053,7 +1246,7 @@ export type ConfirmationRequest = Message<"resmon.v1.ConfirmationRequest"> & {
  * Use `create(ConfirmationRequestSchema)` to create a new message.
  */
 export const ConfirmationRequestSchema: GenMessage<ConfirmationRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 25);
+  messageDesc(file_resmon_v1_monitor, 28);
 
 /**
  * @generated from message resmon.v1.Confirmation
@@ -1070,7 +1263,7 @@ export type Confirmation = Message<"resmon.v1.Confirmation"> & {
  * Use `create(ConfirmationSchema)` to create a new message.
  */
 export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 26);
+  messageDesc(file_resmon_v1_monitor, 29);
 
 /**
  * Start nothing new, and record what is in flight.
@@ -1091,7 +1284,7 @@ export type Cancellation = Message<"resmon.v1.Cancellation"> & {
  * Use `create(CancellationSchema)` to create a new message.
  */
 export const CancellationSchema: GenMessage<Cancellation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 27);
+  messageDesc(file_resmon_v1_monitor, 30);
 
 /**
  * @generated from enum resmon.v1.Mode
@@ -1247,6 +1440,43 @@ export enum DeleteBeforeCreate {
  */
 export const DeleteBeforeCreateSchema: GenEnum<DeleteBeforeCreate> = /*@__PURE__*/
   enumDesc(file_resmon_v1_monitor, 3);
+
+/**
+ * @generated from enum resmon.v1.CallbackKind
+ */
+export enum CallbackKind {
+  /**
+   * @generated from enum value: CALLBACK_KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * See Computed.
+   *
+   * @generated from enum value: CALLBACK_KIND_COMPUTE = 1;
+   */
+  COMPUTE = 1,
+
+  /**
+   * See `ResourceOptions.after_create`.
+   *
+   * @generated from enum value: CALLBACK_KIND_AFTER_CREATE = 2;
+   */
+  AFTER_CREATE = 2,
+
+  /**
+   * See `RunOptions.before_delete`.
+   *
+   * @generated from enum value: CALLBACK_KIND_BEFORE_DELETE = 3;
+   */
+  BEFORE_DELETE = 3,
+}
+
+/**
+ * Describes the enum resmon.v1.CallbackKind.
+ */
+export const CallbackKindSchema: GenEnum<CallbackKind> = /*@__PURE__*/
+  enumDesc(file_resmon_v1_monitor, 4);
 
 /**
  * @generated from service resmon.v1.Monitor

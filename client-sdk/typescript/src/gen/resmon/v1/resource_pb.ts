@@ -6,7 +6,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Expression, SourcePosition } from "./value_pb.js";
+import type { Expression, Reference, SourcePosition } from "./value_pb.js";
 import { file_resmon_v1_value } from "./value_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/resource.proto.
  */
 export const file_resmon_v1_resource: GenFile = /*@__PURE__*/
-  fileDesc("ChhyZXNtb24vdjEvcmVzb3VyY2UucHJvdG8SCXJlc21vbi52MSLXAgoMUmVnaXN0cmF0aW9uEiUKBGtpbmQYASABKA4yFy5yZXNtb24udjEuUmVzb3VyY2VLaW5kEgwKBHR5cGUYAiABKAkSDAoEbmFtZRgDIAEoCRIOCgZwYXJlbnQYBCABKAkSMwoGaW5wdXRzGAUgAygLMiMucmVzbW9uLnYxLlJlZ2lzdHJhdGlvbi5JbnB1dHNFbnRyeRIrCgdvcHRpb25zGAYgASgLMhoucmVzbW9uLnYxLlJlc291cmNlT3B0aW9ucxIpCgZzb3VyY2UYByABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SIQoCaWQYCCABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhpECgtJbnB1dHNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEilAQKD1Jlc291cmNlT3B0aW9ucxISCgpkZXBlbmRzX29uGAEgAygJEhEKCXByb3ZpZGVycxgCIAMoCRIYChBwcm92aWRlcl92ZXJzaW9uGAMgASgJEg8KB2FsaWFzZXMYBCADKAkSFAoHcHJvdGVjdBgFIAEoCEgAiAEBEh0KEHJldGFpbl9vbl9kZWxldGUYBiABKAhIAYgBARIUCgxkZWxldGVkX3dpdGgYByABKAkSFAoMcmVwbGFjZV93aXRoGAggAygJEjIKE3JlcGxhY2VtZW50X3RyaWdnZXIYCSABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIWCg5pZ25vcmVfY2hhbmdlcxgKIAMoCRIaChJyZXBsYWNlX29uX2NoYW5nZXMYCyADKAkSIgoVZGVsZXRlX2JlZm9yZV9yZXBsYWNlGAwgASgISAKIAQESHAoUZGVsZXRlX2JlZm9yZV9jcmVhdGUYDSABKAgSFwoPYWZ0ZXJfZGVsZXRlX29mGA4gAygJEhEKCWltcG9ydF9pZBgPIAEoCRIWCg5zZWNyZXRfb3V0cHV0cxgQIAMoCRIlCgh0aW1lb3V0cxgRIAEoCzITLnJlc21vbi52MS5UaW1lb3V0c0IKCghfcHJvdGVjdEITChFfcmV0YWluX29uX2RlbGV0ZUIYChZfZGVsZXRlX2JlZm9yZV9yZXBsYWNlIjoKCFRpbWVvdXRzEg4KBmNyZWF0ZRgBIAEoARIOCgZ1cGRhdGUYAiABKAESDgoGZGVsZXRlGAMgASgBIqMBCg5DbG9zZUNvbXBvbmVudBIRCgljb21wb25lbnQYASABKAkSNwoHb3V0cHV0cxgCIAMoCzImLnJlc21vbi52MS5DbG9zZUNvbXBvbmVudC5PdXRwdXRzRW50cnkaRQoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uOgI4ASJJCgxEZWxldGVNYXJrZXISDgoGdGFyZ2V0GAEgASgJEikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbirSAQoMUmVzb3VyY2VLaW5kEh0KGVJFU09VUkNFX0tJTkRfVU5TUEVDSUZJRUQQABIZChVSRVNPVVJDRV9LSU5EX01BTkFHRUQQARIbChdSRVNPVVJDRV9LSU5EX0NPTVBPTkVOVBACEhoKFlJFU09VUkNFX0tJTkRfUFJPVklERVIQAxIaChZSRVNPVVJDRV9LSU5EX0VYVEVSTkFMEAQSGgoWUkVTT1VSQ0VfS0lORF9GVU5DVElPThAFEhcKE1JFU09VUkNFX0tJTkRfTE9DQUwQBmIGcHJvdG8z", [file_resmon_v1_value]);
+  fileDesc("ChhyZXNtb24vdjEvcmVzb3VyY2UucHJvdG8SCXJlc21vbi52MSLXAgoMUmVnaXN0cmF0aW9uEiUKBGtpbmQYASABKA4yFy5yZXNtb24udjEuUmVzb3VyY2VLaW5kEgwKBHR5cGUYAiABKAkSDAoEbmFtZRgDIAEoCRIOCgZwYXJlbnQYBCABKAkSMwoGaW5wdXRzGAUgAygLMiMucmVzbW9uLnYxLlJlZ2lzdHJhdGlvbi5JbnB1dHNFbnRyeRIrCgdvcHRpb25zGAYgASgLMhoucmVzbW9uLnYxLlJlc291cmNlT3B0aW9ucxIpCgZzb3VyY2UYByABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SIQoCaWQYCCABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhpECgtJbnB1dHNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEilwYKD1Jlc291cmNlT3B0aW9ucxISCgpkZXBlbmRzX29uGAEgAygJEhEKCXByb3ZpZGVycxgCIAMoCRIYChBwcm92aWRlcl92ZXJzaW9uGAMgASgJEg8KB2FsaWFzZXMYBCADKAkSFAoHcHJvdGVjdBgFIAEoCEgAiAEBEh0KEHJldGFpbl9vbl9kZWxldGUYBiABKAhIAYgBARIUCgxkZWxldGVkX3dpdGgYByABKAkSFAoMcmVwbGFjZV93aXRoGAggAygJEjIKE3JlcGxhY2VtZW50X3RyaWdnZXIYCSABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIWCg5pZ25vcmVfY2hhbmdlcxgKIAMoCRIaChJyZXBsYWNlX29uX2NoYW5nZXMYCyADKAkSIgoVZGVsZXRlX2JlZm9yZV9yZXBsYWNlGAwgASgISAKIAQESHAoUZGVsZXRlX2JlZm9yZV9jcmVhdGUYDSABKAgSFwoPYWZ0ZXJfZGVsZXRlX29mGA4gAygJEhEKCWltcG9ydF9pZBgPIAEoCRIWCg5zZWNyZXRfb3V0cHV0cxgQIAMoCRIlCgh0aW1lb3V0cxgRIAEoCzITLnJlc21vbi52MS5UaW1lb3V0cxJNChJpbnB1dF9kZXBlbmRlbmNpZXMYEiADKAsyMS5yZXNtb24udjEuUmVzb3VyY2VPcHRpb25zLklucHV0RGVwZW5kZW5jaWVzRW50cnkSMgoUcmVwbGFjZV90cmlnZ2VyZWRfYnkYEyADKAsyFC5yZXNtb24udjEuUmVmZXJlbmNlEhgKEGVwaGVtZXJhbF9pbnB1dHMYFCADKAkSFAoMYWZ0ZXJfY3JlYXRlGBUgASgIGk4KFklucHV0RGVwZW5kZW5jaWVzRW50cnkSCwoDa2V5GAEgASgJEiMKBXZhbHVlGAIgASgLMhQucmVzbW9uLnYxLkFkZHJlc3NlczoCOAFCCgoIX3Byb3RlY3RCEwoRX3JldGFpbl9vbl9kZWxldGVCGAoWX2RlbGV0ZV9iZWZvcmVfcmVwbGFjZSIeCglBZGRyZXNzZXMSEQoJYWRkcmVzc2VzGAEgAygJIjoKCFRpbWVvdXRzEg4KBmNyZWF0ZRgBIAEoARIOCgZ1cGRhdGUYAiABKAESDgoGZGVsZXRlGAMgASgBIqMBCg5DbG9zZUNvbXBvbmVudBIRCgljb21wb25lbnQYASABKAkSNwoHb3V0cHV0cxgCIAMoCzImLnJlc21vbi52MS5DbG9zZUNvbXBvbmVudC5PdXRwdXRzRW50cnkaRQoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uOgI4ASJJCgxEZWxldGVNYXJrZXISDgoGdGFyZ2V0GAEgASgJEikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbirSAQoMUmVzb3VyY2VLaW5kEh0KGVJFU09VUkNFX0tJTkRfVU5TUEVDSUZJRUQQABIZChVSRVNPVVJDRV9LSU5EX01BTkFHRUQQARIbChdSRVNPVVJDRV9LSU5EX0NPTVBPTkVOVBACEhoKFlJFU09VUkNFX0tJTkRfUFJPVklERVIQAxIaChZSRVNPVVJDRV9LSU5EX0VYVEVSTkFMEAQSGgoWUkVTT1VSQ0VfS0lORF9GVU5DVElPThAFEhcKE1JFU09VUkNFX0tJTkRfTE9DQUwQBmIGcHJvdG8z", [file_resmon_v1_value]);
 
 /**
  * Declares one resource. Its address follows from `parent`, `type` and `name`, so a client knows it
@@ -51,6 +51,10 @@ export type Registration = Message<"resmon.v1.Registration"> & {
   parent: string;
 
   /**
+   * A Terraform attribute of no fixed type takes a list as a tuple and a map as an object. To say
+   * otherwise, add the input `__types`: a map from the attribute's path to its type, in Terraform's
+   * JSON notation. The output of that name gives the types of such outputs.
+   *
    * @generated from field: map<string, resmon.v1.Expression> inputs = 5;
    */
   inputs: { [key: string]: Expression };
@@ -205,6 +209,37 @@ export type ResourceOptions = Message<"resmon.v1.ResourceOptions"> & {
    * @generated from field: resmon.v1.Timeouts timeouts = 17;
    */
   timeouts?: Timeouts;
+
+  /**
+   * By top-level input: the resources that it was computed from, where its expression does not show
+   * that. They count as references do, also for what a replacement takes down first.
+   *
+   * @generated from field: map<string, resmon.v1.Addresses> input_dependencies = 18;
+   */
+  inputDependencies: { [key: string]: Addresses };
+
+  /**
+   * Replace it when this run updates or replaces the object of one of these, and that changes the
+   * value at the path. With no path, any update or replacement does. A create never does.
+   *
+   * @generated from field: repeated resmon.v1.Reference replace_triggered_by = 19;
+   */
+  replaceTriggeredBy: Reference[];
+
+  /**
+   * For a provider: paths of settings that it is given, but that are never stored or shown.
+   *
+   * @generated from field: repeated string ephemeral_inputs = 20;
+   */
+  ephemeralInputs: string[];
+
+  /**
+   * Once a new object is recorded, as tainted, send the program a Callback. If that succeeds the
+   * mark comes off, and otherwise the step fails. Await the resource before `end`.
+   *
+   * @generated from field: bool after_create = 21;
+   */
+  afterCreate: boolean;
 };
 
 /**
@@ -213,6 +248,23 @@ export type ResourceOptions = Message<"resmon.v1.ResourceOptions"> & {
  */
 export const ResourceOptionsSchema: GenMessage<ResourceOptions> = /*@__PURE__*/
   messageDesc(file_resmon_v1_resource, 1);
+
+/**
+ * @generated from message resmon.v1.Addresses
+ */
+export type Addresses = Message<"resmon.v1.Addresses"> & {
+  /**
+   * @generated from field: repeated string addresses = 1;
+   */
+  addresses: string[];
+};
+
+/**
+ * Describes the message resmon.v1.Addresses.
+ * Use `create(AddressesSchema)` to create a new message.
+ */
+export const AddressesSchema: GenMessage<Addresses> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_resource, 2);
 
 /**
  * In seconds; 0 leaves it to the provider.
@@ -241,7 +293,7 @@ export type Timeouts = Message<"resmon.v1.Timeouts"> & {
  * Use `create(TimeoutsSchema)` to create a new message.
  */
 export const TimeoutsSchema: GenMessage<Timeouts> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_resource, 2);
+  messageDesc(file_resmon_v1_resource, 3);
 
 /**
  * Says that all of a component's children are registered, and gives its outputs. The end of the
@@ -266,7 +318,7 @@ export type CloseComponent = Message<"resmon.v1.CloseComponent"> & {
  * Use `create(CloseComponentSchema)` to create a new message.
  */
 export const CloseComponentSchema: GenMessage<CloseComponent> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_resource, 3);
+  messageDesc(file_resmon_v1_resource, 4);
 
 /**
  * Deletes resources that the program has dropped before any create that has not begun, so send it
@@ -295,7 +347,7 @@ export type DeleteMarker = Message<"resmon.v1.DeleteMarker"> & {
  * Use `create(DeleteMarkerSchema)` to create a new message.
  */
 export const DeleteMarkerSchema: GenMessage<DeleteMarker> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_resource, 4);
+  messageDesc(file_resmon_v1_resource, 5);
 
 /**
  * @generated from enum resmon.v1.ResourceKind
@@ -324,7 +376,8 @@ export enum ResourceKind {
 
   /**
    * A provider with explicit settings, which are its inputs. Its type is
-   * `pulumi:providers:PACKAGE`. The input `version` chooses among installed binaries.
+   * `pulumi:providers:PACKAGE`. The input `version` chooses among installed binaries, and for a
+   * Terraform provider so does `__source`, which is `HOST/NAMESPACE/NAME`.
    *
    * @generated from enum value: RESOURCE_KIND_PROVIDER = 3;
    */
@@ -341,6 +394,9 @@ export enum ResourceKind {
    * A provider function or data source, called with the inputs. Its result is its outputs, and is
    * not stored. `resmon:index:StackOutputs` (input `name`: `STACK` or `organization/PROJECT/STACK`)
    * returns a stack's outputs, this one's too, as its output `outputs`.
+   * `tf-NAME:function:FUNCTION` calls a Terraform provider's function with the list `arguments`, and
+   * has the output `result`. `tf-NAME:ephemeral:TYPE` opens an ephemeral resource until the run ends,
+   * and all its outputs are secret.
    *
    * @generated from enum value: RESOURCE_KIND_FUNCTION = 5;
    */

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/value.proto.
  */
 export const file_resmon_v1_value: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZXNtb24vdjEvdmFsdWUucHJvdG8SCXJlc21vbi52MSLSAgoFVmFsdWUSJQoKbnVsbF92YWx1ZRgBIAEoCzIPLnJlc21vbi52MS5OdWxsSAASFAoKYm9vbF92YWx1ZRgCIAEoCEgAEhMKCWludF92YWx1ZRgDIAEoA0gAEhUKC2Zsb2F0X3ZhbHVlGAQgASgBSAASFwoNZGVjaW1hbF92YWx1ZRgFIAEoCUgAEhYKDHN0cmluZ192YWx1ZRgGIAEoCUgAEiQKBGxpc3QYByABKAsyFC5yZXNtb24udjEuVmFsdWVMaXN0SAASIgoDbWFwGAggASgLMhMucmVzbW9uLnYxLlZhbHVlTWFwSAASIgoGc2VjcmV0GAkgASgLMhAucmVzbW9uLnYxLlZhbHVlSAASJQoHdW5rbm93bhgKIAEoCzISLnJlc21vbi52MS5Vbmtub3duSAASEgoIcmVzb3VyY2UYCyABKAlIAEIGCgRraW5kIgYKBE51bGwiCQoHVW5rbm93biIsCglWYWx1ZUxpc3QSHwoFaXRlbXMYASADKAsyEC5yZXNtb24udjEuVmFsdWUifwoIVmFsdWVNYXASMQoHZW50cmllcxgBIAMoCzIgLnJlc21vbi52MS5WYWx1ZU1hcC5FbnRyaWVzRW50cnkaQAoMRW50cmllc0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEitAQKCkV4cHJlc3Npb24SJQoKbnVsbF92YWx1ZRgBIAEoCzIPLnJlc21vbi52MS5OdWxsSAASFAoKYm9vbF92YWx1ZRgCIAEoCEgAEhMKCWludF92YWx1ZRgDIAEoA0gAEhUKC2Zsb2F0X3ZhbHVlGAQgASgBSAASFwoNZGVjaW1hbF92YWx1ZRgFIAEoCUgAEhYKDHN0cmluZ192YWx1ZRgGIAEoCUgAEikKBGxpc3QYByABKAsyGS5yZXNtb24udjEuRXhwcmVzc2lvbkxpc3RIABInCgNtYXAYCCABKAsyGC5yZXNtb24udjEuRXhwcmVzc2lvbk1hcEgAEicKBnNlY3JldBgJIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uSAASJQoHdW5rbm93bhgKIAEoCzISLnJlc21vbi52MS5Vbmtub3duSAASKQoJcmVmZXJlbmNlGAwgASgLMhQucmVzbW9uLnYxLlJlZmVyZW5jZUgAEisKBmNvbmNhdBgNIAEoCzIZLnJlc21vbi52MS5FeHByZXNzaW9uTGlzdEgAEiUKBGpzb24YDiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbkgAEjIKDmdlbmVyYXRlZF9uYW1lGA8gASgLMhgucmVzbW9uLnYxLkdlbmVyYXRlZE5hbWVIABInCghkZWZlcnJlZBgQIAEoCzITLnJlc21vbi52MS5EZWZlcnJlZEgAQgYKBGtpbmRKBAgLEAwiNgoORXhwcmVzc2lvbkxpc3QSJAoFaXRlbXMYASADKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbiKOAQoNRXhwcmVzc2lvbk1hcBI2CgdlbnRyaWVzGAEgAygLMiUucmVzbW9uLnYxLkV4cHJlc3Npb25NYXAuRW50cmllc0VudHJ5GkUKDEVudHJpZXNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEiVQoJUmVmZXJlbmNlEhAKCHJlc291cmNlGAEgASgJEiQKBHBhdGgYAiADKAsyFi5yZXNtb24udjEuUGF0aFNlZ21lbnQSEAoIb3B0aW9uYWwYAyABKAgiNQoLUGF0aFNlZ21lbnQSDQoDa2V5GAEgASgJSAASDwoFaW5kZXgYAiABKA1IAEIGCgRraW5kIh8KDUdlbmVyYXRlZE5hbWUSDgoGcHJlZml4GAEgASgJIlgKCERlZmVycmVkEiQKBXZhbHVlGAEgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb24SJgoHaW5pdGlhbBgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uIjwKDlNvdXJjZVBvc2l0aW9uEgwKBGZpbGUYASABKAkSDAoEbGluZRgCIAEoDRIOCgZjb2x1bW4YAyABKA0iKwoJU3RhY2tOYW1lEg8KB3Byb2plY3QYASABKAkSDQoFc3RhY2sYAiABKAliBnByb3RvMw");
+  fileDesc("ChVyZXNtb24vdjEvdmFsdWUucHJvdG8SCXJlc21vbi52MSLSAgoFVmFsdWUSJQoKbnVsbF92YWx1ZRgBIAEoCzIPLnJlc21vbi52MS5OdWxsSAASFAoKYm9vbF92YWx1ZRgCIAEoCEgAEhMKCWludF92YWx1ZRgDIAEoA0gAEhUKC2Zsb2F0X3ZhbHVlGAQgASgBSAASFwoNZGVjaW1hbF92YWx1ZRgFIAEoCUgAEhYKDHN0cmluZ192YWx1ZRgGIAEoCUgAEiQKBGxpc3QYByABKAsyFC5yZXNtb24udjEuVmFsdWVMaXN0SAASIgoDbWFwGAggASgLMhMucmVzbW9uLnYxLlZhbHVlTWFwSAASIgoGc2VjcmV0GAkgASgLMhAucmVzbW9uLnYxLlZhbHVlSAASJQoHdW5rbm93bhgKIAEoCzISLnJlc21vbi52MS5Vbmtub3duSAASEgoIcmVzb3VyY2UYCyABKAlIAEIGCgRraW5kIgYKBE51bGwiCQoHVW5rbm93biIsCglWYWx1ZUxpc3QSHwoFaXRlbXMYASADKAsyEC5yZXNtb24udjEuVmFsdWUifwoIVmFsdWVNYXASMQoHZW50cmllcxgBIAMoCzIgLnJlc21vbi52MS5WYWx1ZU1hcC5FbnRyaWVzRW50cnkaQAoMRW50cmllc0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEi3QQKCkV4cHJlc3Npb24SJQoKbnVsbF92YWx1ZRgBIAEoCzIPLnJlc21vbi52MS5OdWxsSAASFAoKYm9vbF92YWx1ZRgCIAEoCEgAEhMKCWludF92YWx1ZRgDIAEoA0gAEhUKC2Zsb2F0X3ZhbHVlGAQgASgBSAASFwoNZGVjaW1hbF92YWx1ZRgFIAEoCUgAEhYKDHN0cmluZ192YWx1ZRgGIAEoCUgAEikKBGxpc3QYByABKAsyGS5yZXNtb24udjEuRXhwcmVzc2lvbkxpc3RIABInCgNtYXAYCCABKAsyGC5yZXNtb24udjEuRXhwcmVzc2lvbk1hcEgAEicKBnNlY3JldBgJIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uSAASJQoHdW5rbm93bhgKIAEoCzISLnJlc21vbi52MS5Vbmtub3duSAASKQoJcmVmZXJlbmNlGAwgASgLMhQucmVzbW9uLnYxLlJlZmVyZW5jZUgAEisKBmNvbmNhdBgNIAEoCzIZLnJlc21vbi52MS5FeHByZXNzaW9uTGlzdEgAEiUKBGpzb24YDiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbkgAEjIKDmdlbmVyYXRlZF9uYW1lGA8gASgLMhgucmVzbW9uLnYxLkdlbmVyYXRlZE5hbWVIABInCghkZWZlcnJlZBgQIAEoCzITLnJlc21vbi52MS5EZWZlcnJlZEgAEicKCGNvbXB1dGVkGBEgASgLMhMucmVzbW9uLnYxLkNvbXB1dGVkSABCBgoEa2luZEoECAsQDCI2Cg5FeHByZXNzaW9uTGlzdBIkCgVpdGVtcxgBIAMoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uIo4BCg1FeHByZXNzaW9uTWFwEjYKB2VudHJpZXMYASADKAsyJS5yZXNtb24udjEuRXhwcmVzc2lvbk1hcC5FbnRyaWVzRW50cnkaRQoMRW50cmllc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uOgI4ASJVCglSZWZlcmVuY2USEAoIcmVzb3VyY2UYASABKAkSJAoEcGF0aBgCIAMoCzIWLnJlc21vbi52MS5QYXRoU2VnbWVudBIQCghvcHRpb25hbBgDIAEoCCI1CgtQYXRoU2VnbWVudBINCgNrZXkYASABKAlIABIPCgVpbmRleBgCIAEoDUgAQgYKBGtpbmQiHwoNR2VuZXJhdGVkTmFtZRIOCgZwcmVmaXgYASABKAkiWAoIRGVmZXJyZWQSJAoFdmFsdWUYASABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhImCgdpbml0aWFsGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb24iQQoIQ29tcHV0ZWQSCwoDa2V5GAEgASgEEigKCWFyZ3VtZW50cxgCIAMoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uIjwKDlNvdXJjZVBvc2l0aW9uEgwKBGZpbGUYASABKAkSDAoEbGluZRgCIAEoDRIOCgZjb2x1bW4YAyABKA0iKwoJU3RhY2tOYW1lEg8KB3Byb2plY3QYASABKAkSDQoFc3RhY2sYAiABKAliBnByb3RvMw");
 
 /**
  * Data that the daemon sends. Unknown, null and absent are three different things.
@@ -284,6 +284,12 @@ export type Expression = Message<"resmon.v1.Expression"> & {
      */
     value: Deferred;
     case: "deferred";
+  } | {
+    /**
+     * @generated from field: resmon.v1.Computed computed = 17;
+     */
+    value: Computed;
+    case: "computed";
   } | { case: undefined; value?: undefined };
 };
 
@@ -444,6 +450,34 @@ export const DeferredSchema: GenMessage<Deferred> = /*@__PURE__*/
   messageDesc(file_resmon_v1_value, 11);
 
 /**
+ * A function that the program evaluates, for where it cannot await the arguments: inside a cycle.
+ * The daemon sends a Callback whenever it needs the result for new arguments, which may be
+ * predicted, initial or unknown. The function must be pure, and marks its own secrets.
+ *
+ * @generated from message resmon.v1.Computed
+ */
+export type Computed = Message<"resmon.v1.Computed"> & {
+  /**
+   * Chosen by the program, and unique in the pass.
+   *
+   * @generated from field: uint64 key = 1;
+   */
+  key: bigint;
+
+  /**
+   * @generated from field: repeated resmon.v1.Expression arguments = 2;
+   */
+  arguments: Expression[];
+};
+
+/**
+ * Describes the message resmon.v1.Computed.
+ * Use `create(ComputedSchema)` to create a new message.
+ */
+export const ComputedSchema: GenMessage<Computed> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_value, 12);
+
+/**
  * A place in the user's program.
  *
  * @generated from message resmon.v1.SourcePosition
@@ -472,7 +506,7 @@ export type SourcePosition = Message<"resmon.v1.SourcePosition"> & {
  * Use `create(SourcePositionSchema)` to create a new message.
  */
 export const SourcePositionSchema: GenMessage<SourcePosition> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_value, 12);
+  messageDesc(file_resmon_v1_value, 13);
 
 /**
  * Each part is 1 to 100 letters, digits, `-`, `_` and `.`.
@@ -498,5 +532,5 @@ export type StackName = Message<"resmon.v1.StackName"> & {
  * Use `create(StackNameSchema)` to create a new message.
  */
 export const StackNameSchema: GenMessage<StackName> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_value, 13);
+  messageDesc(file_resmon_v1_value, 14);
 
