@@ -2392,8 +2392,11 @@ type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pass  uint32                 `protobuf:"varint,1,opt,name=pass,proto3" json:"pass,omitempty"`
 	Id    uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
-	// Unset if something that it reads failed. That has been reported: do not report it again.
-	Value         *Value `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Unset if something that it reads failed. Unless there is an `error`, that has been reported: do
+	// not report it again.
+	Value *Value `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Why a function with `may_fail` failed.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2447,6 +2450,13 @@ func (x *Answer) GetValue() *Value {
 		return x.Value
 	}
 	return nil
+}
+
+func (x *Answer) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 // Says that the program will send nothing more until it gets an answer. Send it each time that is
@@ -2984,11 +2994,12 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x05Await\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value\x121\n" +
-	"\x06source\x18\x03 \x01(\v2\x19.resmon.v1.SourcePositionR\x06source\"T\n" +
+	"\x06source\x18\x03 \x01(\v2\x19.resmon.v1.SourcePositionR\x06source\"j\n" +
 	"\x06Answer\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12&\n" +
-	"\x05value\x18\x03 \x01(\v2\x10.resmon.v1.ValueR\x05value\" \n" +
+	"\x05value\x18\x03 \x01(\v2\x10.resmon.v1.ValueR\x05value\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\" \n" +
 	"\x04Idle\x12\x18\n" +
 	"\aanswers\x18\x01 \x01(\x04R\aanswers\"\xc8\x01\n" +
 	"\x06Export\x128\n" +

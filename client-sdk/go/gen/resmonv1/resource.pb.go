@@ -260,7 +260,10 @@ type ResourceOptions struct {
 	EphemeralInputs []string `protobuf:"bytes,20,rep,name=ephemeral_inputs,json=ephemeralInputs,proto3" json:"ephemeral_inputs,omitempty"`
 	// Once a new object is recorded, as tainted, send the program a Callback. If that succeeds the
 	// mark comes off, and otherwise the step fails. Await the resource before `end`.
-	AfterCreate   bool `protobuf:"varint,21,opt,name=after_create,json=afterCreate,proto3" json:"after_create,omitempty"`
+	AfterCreate bool `protobuf:"varint,21,opt,name=after_create,json=afterCreate,proto3" json:"after_create,omitempty"`
+	// For a function: its failure is not reported and does not fail the run. Whoever awaits it gets
+	// `Answer.error`. A resource or an export that reads it fails.
+	MayFail       bool `protobuf:"varint,22,opt,name=may_fail,json=mayFail,proto3" json:"may_fail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +441,13 @@ func (x *ResourceOptions) GetEphemeralInputs() []string {
 func (x *ResourceOptions) GetAfterCreate() bool {
 	if x != nil {
 		return x.AfterCreate
+	}
+	return false
+}
+
+func (x *ResourceOptions) GetMayFail() bool {
+	if x != nil {
+		return x.MayFail
 	}
 	return false
 }
@@ -674,7 +684,7 @@ const file_resmon_v1_resource_proto_rawDesc = "" +
 	"\x02id\x18\b \x01(\v2\x15.resmon.v1.ExpressionR\x02id\x1aP\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\xdb\b\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.resmon.v1.ExpressionR\x05value:\x028\x01\"\xf6\b\n" +
 	"\x0fResourceOptions\x12\x1d\n" +
 	"\n" +
 	"depends_on\x18\x01 \x03(\tR\tdependsOn\x12\x1c\n" +
@@ -698,7 +708,8 @@ const file_resmon_v1_resource_proto_rawDesc = "" +
 	"\x12input_dependencies\x18\x12 \x03(\v21.resmon.v1.ResourceOptions.InputDependenciesEntryR\x11inputDependencies\x12F\n" +
 	"\x14replace_triggered_by\x18\x13 \x03(\v2\x14.resmon.v1.ReferenceR\x12replaceTriggeredBy\x12)\n" +
 	"\x10ephemeral_inputs\x18\x14 \x03(\tR\x0fephemeralInputs\x12!\n" +
-	"\fafter_create\x18\x15 \x01(\bR\vafterCreate\x1aZ\n" +
+	"\fafter_create\x18\x15 \x01(\bR\vafterCreate\x12\x19\n" +
+	"\bmay_fail\x18\x16 \x01(\bR\amayFail\x1aZ\n" +
 	"\x16InputDependenciesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.resmon.v1.AddressesR\x05value:\x028\x01B\n" +

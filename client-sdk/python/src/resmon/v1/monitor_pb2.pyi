@@ -399,13 +399,15 @@ class Await(_message.Message):
     def __init__(self, id: _Optional[int] = ..., value: _Optional[_Union[_value_pb2.Expression, _Mapping]] = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("id", "value")
+    __slots__ = ("id", "value", "error")
     PASS_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     id: int
     value: _value_pb2.Value
-    def __init__(self, id: _Optional[int] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., **kwargs) -> None: ...
+    error: str
+    def __init__(self, id: _Optional[int] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., error: _Optional[str] = ..., **kwargs) -> None: ...
 
 class Idle(_message.Message):
     __slots__ = ("answers",)

@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from resmon.v1 import value_pb2 as resmon_dot_v1_dot_value__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resmon/v1/resource.proto\x12\tresmon.v1\x1a\x15resmon/v1/value.proto\"\xd7\x02\n\x0cRegistration\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.resmon.v1.ResourceKind\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12\x33\n\x06inputs\x18\x05 \x03(\x0b\x32#.resmon.v1.Registration.InputsEntry\x12+\n\x07options\x18\x06 \x01(\x0b\x32\x1a.resmon.v1.ResourceOptions\x12)\n\x06source\x18\x07 \x01(\x0b\x32\x19.resmon.v1.SourcePosition\x12!\n\x02id\x18\x08 \x01(\x0b\x32\x15.resmon.v1.Expression\x1a\x44\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"\x97\x06\n\x0fResourceOptions\x12\x12\n\ndepends_on\x18\x01 \x03(\t\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x18\n\x10provider_version\x18\x03 \x01(\t\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\x14\n\x07protect\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12\x1d\n\x10retain_on_delete\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x14\n\x0c\x64\x65leted_with\x18\x07 \x01(\t\x12\x14\n\x0creplace_with\x18\x08 \x03(\t\x12\x32\n\x13replacement_trigger\x18\t \x01(\x0b\x32\x15.resmon.v1.Expression\x12\x16\n\x0eignore_changes\x18\n \x03(\t\x12\x1a\n\x12replace_on_changes\x18\x0b \x03(\t\x12\"\n\x15\x64\x65lete_before_replace\x18\x0c \x01(\x08H\x02\x88\x01\x01\x12\x1c\n\x14\x64\x65lete_before_create\x18\r \x01(\x08\x12\x17\n\x0f\x61\x66ter_delete_of\x18\x0e \x03(\t\x12\x11\n\timport_id\x18\x0f \x01(\t\x12\x16\n\x0esecret_outputs\x18\x10 \x03(\t\x12%\n\x08timeouts\x18\x11 \x01(\x0b\x32\x13.resmon.v1.Timeouts\x12M\n\x12input_dependencies\x18\x12 \x03(\x0b\x32\x31.resmon.v1.ResourceOptions.InputDependenciesEntry\x12\x32\n\x14replace_triggered_by\x18\x13 \x03(\x0b\x32\x14.resmon.v1.Reference\x12\x18\n\x10\x65phemeral_inputs\x18\x14 \x03(\t\x12\x14\n\x0c\x61\x66ter_create\x18\x15 \x01(\x08\x1aN\n\x16InputDependenciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.resmon.v1.Addresses:\x02\x38\x01\x42\n\n\x08_protectB\x13\n\x11_retain_on_deleteB\x18\n\x16_delete_before_replace\"\x1e\n\tAddresses\x12\x11\n\taddresses\x18\x01 \x03(\t\":\n\x08Timeouts\x12\x0e\n\x06\x63reate\x18\x01 \x01(\x01\x12\x0e\n\x06update\x18\x02 \x01(\x01\x12\x0e\n\x06\x64\x65lete\x18\x03 \x01(\x01\"\xa3\x01\n\x0e\x43loseComponent\x12\x11\n\tcomponent\x18\x01 \x01(\t\x12\x37\n\x07outputs\x18\x02 \x03(\x0b\x32&.resmon.v1.CloseComponent.OutputsEntry\x1a\x45\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"I\n\x0c\x44\x65leteMarker\x12\x0e\n\x06target\x18\x01 \x01(\t\x12)\n\x06source\x18\x02 \x01(\x0b\x32\x19.resmon.v1.SourcePosition*\xd2\x01\n\x0cResourceKind\x12\x1d\n\x19RESOURCE_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15RESOURCE_KIND_MANAGED\x10\x01\x12\x1b\n\x17RESOURCE_KIND_COMPONENT\x10\x02\x12\x1a\n\x16RESOURCE_KIND_PROVIDER\x10\x03\x12\x1a\n\x16RESOURCE_KIND_EXTERNAL\x10\x04\x12\x1a\n\x16RESOURCE_KIND_FUNCTION\x10\x05\x12\x17\n\x13RESOURCE_KIND_LOCAL\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18resmon/v1/resource.proto\x12\tresmon.v1\x1a\x15resmon/v1/value.proto\"\xd7\x02\n\x0cRegistration\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.resmon.v1.ResourceKind\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12\x33\n\x06inputs\x18\x05 \x03(\x0b\x32#.resmon.v1.Registration.InputsEntry\x12+\n\x07options\x18\x06 \x01(\x0b\x32\x1a.resmon.v1.ResourceOptions\x12)\n\x06source\x18\x07 \x01(\x0b\x32\x19.resmon.v1.SourcePosition\x12!\n\x02id\x18\x08 \x01(\x0b\x32\x15.resmon.v1.Expression\x1a\x44\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"\xa9\x06\n\x0fResourceOptions\x12\x12\n\ndepends_on\x18\x01 \x03(\t\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x18\n\x10provider_version\x18\x03 \x01(\t\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\x14\n\x07protect\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12\x1d\n\x10retain_on_delete\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x14\n\x0c\x64\x65leted_with\x18\x07 \x01(\t\x12\x14\n\x0creplace_with\x18\x08 \x03(\t\x12\x32\n\x13replacement_trigger\x18\t \x01(\x0b\x32\x15.resmon.v1.Expression\x12\x16\n\x0eignore_changes\x18\n \x03(\t\x12\x1a\n\x12replace_on_changes\x18\x0b \x03(\t\x12\"\n\x15\x64\x65lete_before_replace\x18\x0c \x01(\x08H\x02\x88\x01\x01\x12\x1c\n\x14\x64\x65lete_before_create\x18\r \x01(\x08\x12\x17\n\x0f\x61\x66ter_delete_of\x18\x0e \x03(\t\x12\x11\n\timport_id\x18\x0f \x01(\t\x12\x16\n\x0esecret_outputs\x18\x10 \x03(\t\x12%\n\x08timeouts\x18\x11 \x01(\x0b\x32\x13.resmon.v1.Timeouts\x12M\n\x12input_dependencies\x18\x12 \x03(\x0b\x32\x31.resmon.v1.ResourceOptions.InputDependenciesEntry\x12\x32\n\x14replace_triggered_by\x18\x13 \x03(\x0b\x32\x14.resmon.v1.Reference\x12\x18\n\x10\x65phemeral_inputs\x18\x14 \x03(\t\x12\x14\n\x0c\x61\x66ter_create\x18\x15 \x01(\x08\x12\x10\n\x08may_fail\x18\x16 \x01(\x08\x1aN\n\x16InputDependenciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.resmon.v1.Addresses:\x02\x38\x01\x42\n\n\x08_protectB\x13\n\x11_retain_on_deleteB\x18\n\x16_delete_before_replace\"\x1e\n\tAddresses\x12\x11\n\taddresses\x18\x01 \x03(\t\":\n\x08Timeouts\x12\x0e\n\x06\x63reate\x18\x01 \x01(\x01\x12\x0e\n\x06update\x18\x02 \x01(\x01\x12\x0e\n\x06\x64\x65lete\x18\x03 \x01(\x01\"\xa3\x01\n\x0e\x43loseComponent\x12\x11\n\tcomponent\x18\x01 \x01(\t\x12\x37\n\x07outputs\x18\x02 \x03(\x0b\x32&.resmon.v1.CloseComponent.OutputsEntry\x1a\x45\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.resmon.v1.Expression:\x02\x38\x01\"I\n\x0c\x44\x65leteMarker\x12\x0e\n\x06target\x18\x01 \x01(\t\x12)\n\x06source\x18\x02 \x01(\x0b\x32\x19.resmon.v1.SourcePosition*\xd2\x01\n\x0cResourceKind\x12\x1d\n\x19RESOURCE_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15RESOURCE_KIND_MANAGED\x10\x01\x12\x1b\n\x17RESOURCE_KIND_COMPONENT\x10\x02\x12\x1a\n\x16RESOURCE_KIND_PROVIDER\x10\x03\x12\x1a\n\x16RESOURCE_KIND_EXTERNAL\x10\x04\x12\x1a\n\x16RESOURCE_KIND_FUNCTION\x10\x05\x12\x17\n\x13RESOURCE_KIND_LOCAL\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -28,24 +28,24 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_RESOURCEOPTIONS_INPUTDEPENDENCIESENTRY']._serialized_options = b'8\001'
   _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._options = None
   _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._serialized_options = b'8\001'
-  _globals['_RESOURCEKIND']._serialized_start=1536
-  _globals['_RESOURCEKIND']._serialized_end=1746
+  _globals['_RESOURCEKIND']._serialized_start=1554
+  _globals['_RESOURCEKIND']._serialized_end=1764
   _globals['_REGISTRATION']._serialized_start=63
   _globals['_REGISTRATION']._serialized_end=406
   _globals['_REGISTRATION_INPUTSENTRY']._serialized_start=338
   _globals['_REGISTRATION_INPUTSENTRY']._serialized_end=406
   _globals['_RESOURCEOPTIONS']._serialized_start=409
-  _globals['_RESOURCEOPTIONS']._serialized_end=1200
-  _globals['_RESOURCEOPTIONS_INPUTDEPENDENCIESENTRY']._serialized_start=1063
-  _globals['_RESOURCEOPTIONS_INPUTDEPENDENCIESENTRY']._serialized_end=1141
-  _globals['_ADDRESSES']._serialized_start=1202
-  _globals['_ADDRESSES']._serialized_end=1232
-  _globals['_TIMEOUTS']._serialized_start=1234
-  _globals['_TIMEOUTS']._serialized_end=1292
-  _globals['_CLOSECOMPONENT']._serialized_start=1295
-  _globals['_CLOSECOMPONENT']._serialized_end=1458
-  _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._serialized_start=1389
-  _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._serialized_end=1458
-  _globals['_DELETEMARKER']._serialized_start=1460
-  _globals['_DELETEMARKER']._serialized_end=1533
+  _globals['_RESOURCEOPTIONS']._serialized_end=1218
+  _globals['_RESOURCEOPTIONS_INPUTDEPENDENCIESENTRY']._serialized_start=1081
+  _globals['_RESOURCEOPTIONS_INPUTDEPENDENCIESENTRY']._serialized_end=1159
+  _globals['_ADDRESSES']._serialized_start=1220
+  _globals['_ADDRESSES']._serialized_end=1250
+  _globals['_TIMEOUTS']._serialized_start=1252
+  _globals['_TIMEOUTS']._serialized_end=1310
+  _globals['_CLOSECOMPONENT']._serialized_start=1313
+  _globals['_CLOSECOMPONENT']._serialized_end=1476
+  _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._serialized_start=1407
+  _globals['_CLOSECOMPONENT_OUTPUTSENTRY']._serialized_end=1476
+  _globals['_DELETEMARKER']._serialized_start=1478
+  _globals['_DELETEMARKER']._serialized_end=1551
 # @@protoc_insertion_point(module_scope)

@@ -52,7 +52,7 @@ class Registration(_message.Message):
     def __init__(self, kind: _Optional[_Union[ResourceKind, str]] = ..., type: _Optional[str] = ..., name: _Optional[str] = ..., parent: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _value_pb2.Expression]] = ..., options: _Optional[_Union[ResourceOptions, _Mapping]] = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., id: _Optional[_Union[_value_pb2.Expression, _Mapping]] = ...) -> None: ...
 
 class ResourceOptions(_message.Message):
-    __slots__ = ("depends_on", "providers", "provider_version", "aliases", "protect", "retain_on_delete", "deleted_with", "replace_with", "replacement_trigger", "ignore_changes", "replace_on_changes", "delete_before_replace", "delete_before_create", "after_delete_of", "import_id", "secret_outputs", "timeouts", "input_dependencies", "replace_triggered_by", "ephemeral_inputs", "after_create")
+    __slots__ = ("depends_on", "providers", "provider_version", "aliases", "protect", "retain_on_delete", "deleted_with", "replace_with", "replacement_trigger", "ignore_changes", "replace_on_changes", "delete_before_replace", "delete_before_create", "after_delete_of", "import_id", "secret_outputs", "timeouts", "input_dependencies", "replace_triggered_by", "ephemeral_inputs", "after_create", "may_fail")
     class InputDependenciesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,7 @@ class ResourceOptions(_message.Message):
     REPLACE_TRIGGERED_BY_FIELD_NUMBER: _ClassVar[int]
     EPHEMERAL_INPUTS_FIELD_NUMBER: _ClassVar[int]
     AFTER_CREATE_FIELD_NUMBER: _ClassVar[int]
+    MAY_FAIL_FIELD_NUMBER: _ClassVar[int]
     depends_on: _containers.RepeatedScalarFieldContainer[str]
     providers: _containers.RepeatedScalarFieldContainer[str]
     provider_version: str
@@ -102,7 +103,8 @@ class ResourceOptions(_message.Message):
     replace_triggered_by: _containers.RepeatedCompositeFieldContainer[_value_pb2.Reference]
     ephemeral_inputs: _containers.RepeatedScalarFieldContainer[str]
     after_create: bool
-    def __init__(self, depends_on: _Optional[_Iterable[str]] = ..., providers: _Optional[_Iterable[str]] = ..., provider_version: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., protect: bool = ..., retain_on_delete: bool = ..., deleted_with: _Optional[str] = ..., replace_with: _Optional[_Iterable[str]] = ..., replacement_trigger: _Optional[_Union[_value_pb2.Expression, _Mapping]] = ..., ignore_changes: _Optional[_Iterable[str]] = ..., replace_on_changes: _Optional[_Iterable[str]] = ..., delete_before_replace: bool = ..., delete_before_create: bool = ..., after_delete_of: _Optional[_Iterable[str]] = ..., import_id: _Optional[str] = ..., secret_outputs: _Optional[_Iterable[str]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., input_dependencies: _Optional[_Mapping[str, Addresses]] = ..., replace_triggered_by: _Optional[_Iterable[_Union[_value_pb2.Reference, _Mapping]]] = ..., ephemeral_inputs: _Optional[_Iterable[str]] = ..., after_create: bool = ...) -> None: ...
+    may_fail: bool
+    def __init__(self, depends_on: _Optional[_Iterable[str]] = ..., providers: _Optional[_Iterable[str]] = ..., provider_version: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., protect: bool = ..., retain_on_delete: bool = ..., deleted_with: _Optional[str] = ..., replace_with: _Optional[_Iterable[str]] = ..., replacement_trigger: _Optional[_Union[_value_pb2.Expression, _Mapping]] = ..., ignore_changes: _Optional[_Iterable[str]] = ..., replace_on_changes: _Optional[_Iterable[str]] = ..., delete_before_replace: bool = ..., delete_before_create: bool = ..., after_delete_of: _Optional[_Iterable[str]] = ..., import_id: _Optional[str] = ..., secret_outputs: _Optional[_Iterable[str]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., input_dependencies: _Optional[_Mapping[str, Addresses]] = ..., replace_triggered_by: _Optional[_Iterable[_Union[_value_pb2.Reference, _Mapping]]] = ..., ephemeral_inputs: _Optional[_Iterable[str]] = ..., after_create: bool = ..., may_fail: bool = ...) -> None: ...
 
 class Addresses(_message.Message):
     __slots__ = ("addresses",)

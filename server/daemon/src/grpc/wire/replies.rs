@@ -16,7 +16,7 @@ pub fn server_message(message: ToClient) -> v1::ServerMessage {
         ToClient::StartPass(start) => Kind::StartPass(start_pass(start)),
         ToClient::Answer { pass, request, value } => {
             let value = value.map(|value| Secrets::Shown.value(&value));
-            Kind::Answer(v1::Answer { pass: pass.0, id: request.0, value })
+            Kind::Answer(v1::Answer { pass: pass.0, id: request.0, value, error: String::new() })
         }
         ToClient::StopPass { pass, plan } => {
             Kind::StopPass(v1::StopPass { pass: pass.0, plan: plan.unwrap_or_default() })
