@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -63,6 +65,33 @@ func (m *manifest) read() error {
 		m.records[each.Key] = each
 	}
 	return nil
+}
+
+// forget drops a module and all that it calls, and tells whether there was any.
+func (m *manifest) forget(key string) bool {
+	before := len(m.records)
+	maps.DeleteFunc(m.records, func(other string, _ record) bool {
+		return other == key || strings.HasPrefix(other, key+".")
+	})
+	return len(m.records) < before
+}
+
+// write replaces the file in one step.
+func (m *manifest) write() error {
+	m.records[""] = record{Dir: "."}
+	byKey := func(a, b record) int { return cmp.Compare(a.Key, b.Key) }
+	text, err := json.Marshal(manifestFile{slices.SortedFunc(maps.Values(m.records), byKey)})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(m.resolve(m.folder), 0o777); err != nil {
+		return err
+	}
+	draft := filepath.Join(m.resolve(m.folder), stagingPrefix+"manifest")
+	if err := os.WriteFile(draft, text, 0o666); err != nil {
+		return err
+	}
+	return os.Rename(draft, m.path())
 }
 
 func keyOf(path address.Module) string {

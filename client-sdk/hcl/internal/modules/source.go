@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"resmon.invalid/hcl/internal/address"
 )
@@ -21,6 +22,8 @@ type source struct {
 	method   string
 	location string
 	subdir   string
+	// bare is set for an archive that a registry serves, whatever its URL looks like.
+	bare bool
 }
 
 var (
@@ -177,4 +180,14 @@ func redact(text string) string {
 		}
 		return name + "=***"
 	})
+}
+
+// printable keeps what a server sent from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, text)
 }
