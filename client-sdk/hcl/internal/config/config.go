@@ -18,6 +18,11 @@ type Config struct {
 	// Requirements has each provider that any module names or implies, but for the built-in one, by
 	// its short address.
 	Requirements map[string]*Requirement
+	// RootValues are the root's variables, converted and defaulted. A required one that was not given
+	// is absent. Their only marks are those that they were given with, as a secret setting is.
+	RootValues map[string]cty.Value
+	// Given says where those that were given came from.
+	Given map[string]Given
 }
 
 // A Requirement is what all the modules together ask of one provider.
@@ -53,6 +58,9 @@ type Module struct {
 	Sources map[string]address.Provider
 	// Backend is the root's backend or cloud block, if it has one.
 	Backend *Backend
+
+	required map[string]*required
+	config   *Config
 }
 
 // Source is the provider that a local name stands for, declared or not.
@@ -170,6 +178,8 @@ type Provider struct {
 	Body    hcl.Body
 	ForEach hcl.Expression
 	Range   hcl.Range
+
+	constraint string
 }
 
 // A Call is a module block.
@@ -183,6 +193,10 @@ type Call struct {
 	// Providers are by their names in the child. It is nil if the block has no such argument.
 	Providers map[ProviderName]ProviderRef
 	Range     hcl.Range
+	// Source and Version are those arguments' values.
+	Source, Version string
+
+	source, version hcl.Expression
 }
 
 type Check struct {
@@ -213,6 +227,11 @@ type Import struct {
 	ID, Identity hcl.Expression
 	ForEach      hcl.Expression
 	Range        hcl.Range
+
+	// keyed is the target with its keys, and 0 for each that is an expression. Those are in keys.
+	keyed    address.Address
+	keys     []hcl.Expression
+	provider *ProviderRef
 }
 
 type Backend struct {
@@ -221,4 +240,6 @@ type Backend struct {
 	// Path is the local backend's state file, if it names one.
 	Path  string
 	Range hcl.Range
+
+	path hcl.Expression
 }
