@@ -1,6 +1,7 @@
 //! The `resmon` command, as a user drives it.
 
 mod config;
+mod configurations;
 mod encodings;
 mod hints;
 mod interruption;

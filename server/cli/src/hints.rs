@@ -15,6 +15,8 @@ pub struct Hints {
     pub store: Option<String>,
     pub key_file: Option<String>,
     pub config_file: Option<String>,
+    /// Whole flags.
+    pub variables: Vec<String>,
     pub program: Vec<String>,
 }
 
@@ -35,7 +37,7 @@ impl Hints {
         while let Some((before, rest)) = text.split_once('`') {
             done.extend([before, "`"]);
             text = rest;
-            if (rest.starts_with("resmon ") || rest.starts_with("pulumi "))
+            if ["resmon ", "pulumi ", "tofu "].iter().any(|tool| rest.starts_with(tool))
                 && let Some((commands, after)) = pipeline(rest)
             {
                 let commands: Vec<_> = commands.into_iter().map(|it| self.command(it)).collect();
@@ -57,6 +59,9 @@ impl Hints {
             ["resmon", "stack" | "state" | "watch" | "cancel", ..] => (true, false, false),
             ["resmon", "config", ..] => (false, true, false),
             ["pulumi", "stack", ..] => (false, false, false),
+            ["tofu", "state", ..] if let Some(folder) = &self.folder => {
+                return written.replacen("tofu", &format!("tofu -chdir={}", quote(folder)), 1);
+            }
             _ => return written.into(),
         };
         let (start, program) = match written.strip_suffix(" -- COMMAND") {
@@ -78,6 +83,10 @@ impl Hints {
             if let Some(value) = value.as_ref().filter(|_| applies) {
                 command += &format!(" {}", flag(name, value));
             }
+        }
+        let runs = matches!(words[1], "up" | "preview" | "destroy" | "refresh");
+        if runs && program.is_empty() && !words.contains(&"--run-program=false") {
+            command.extend(self.variables.iter().map(|variable| format!(" {variable}")));
         }
         command + &program
     }

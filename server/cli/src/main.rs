@@ -10,6 +10,7 @@ mod daemon;
 mod display;
 mod failure;
 mod files;
+mod hcl;
 mod hints;
 mod picture;
 mod project;

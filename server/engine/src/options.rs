@@ -1,5 +1,6 @@
 //! What a run is asked to do.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use regex::Regex;
@@ -26,6 +27,7 @@ pub struct RunOptions {
     pub parallel: usize,
     pub stop_in_doubt: bool,
     pub save_plan: bool,
+    pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,
     pub policies: Vec<Policy>,
     /// The daemon's, which no client chooses.

@@ -20,6 +20,9 @@ pub struct Plan {
     /// Stands for one version of one stack.
     state: String,
     pub(crate) scope: Scope,
+    /// By name: a digest under the stack's salt.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    premises: BTreeMap<String, String>,
     /// The entries to be deleted or replaced, with their URNs for whoever reads the file.
     destroys: BTreeMap<u64, String>,
     /// Those of them whose objects are to stay, or are gone already.
@@ -67,6 +70,7 @@ impl Plan {
             format: FORMAT,
             state: fingerprint(state),
             scope: scope.clone(),
+            premises: BTreeMap::new(),
             destroys,
             forgets: BTreeSet::new(),
             incomplete: false,
@@ -77,6 +81,21 @@ impl Plan {
 
     pub(crate) fn was_made_for(&self, state: &State) -> bool {
         self.state == fingerprint(state)
+    }
+
+    pub(crate) fn resting_on(self, state: &State, premises: &BTreeMap<String, String>) -> Self {
+        Self { premises: sealed(state, premises), ..self }
+    }
+
+    /// The names of those that are new, missing or changed.
+    pub(crate) fn other_premises(
+        &self,
+        state: &State,
+        premises: &BTreeMap<String, String>,
+    ) -> Vec<String> {
+        let given = sealed(state, premises);
+        let names: BTreeSet<_> = given.keys().chain(self.premises.keys()).collect();
+        names.into_iter().filter(|it| given.get(*it) != self.premises.get(*it)).cloned().collect()
     }
 
     pub(crate) fn add_destroy(&mut self, entry: &Entry) {
@@ -169,6 +188,11 @@ impl Plan {
 
 fn fingerprint(state: &State) -> String {
     hex::encode(seed::digest(state, &["plan", &state.header().version.to_string()]))
+}
+
+fn sealed(state: &State, premises: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let seal = |name, value| hex::encode(&seed::digest(state, &["premise", name, value])[..16]);
+    premises.iter().map(|(name, value)| (name.clone(), seal(name, value))).collect()
 }
 
 fn digest(state: &State, path: &PropertyPath, value: &Value) -> Option<String> {

@@ -379,6 +379,10 @@ fn take_scope_of_plan(state: &State, options: &mut RunOptions) -> Result<(), Pro
     if !plan.was_made_for(state) {
         return Err(Problem::PlanOutdated);
     }
+    let others = plan.other_premises(state, &options.premises);
+    if !others.is_empty() {
+        return Err(Problem::PlanPremisesDiffer(others));
+    }
     // What is read may come from the project file, and the plan's own choice stands.
     let but_reads = |scope: &Scope| Scope { refresh: false, skip_refresh: false, ..scope.clone() };
     let given = but_reads(&options.scope);

@@ -79,6 +79,8 @@ pub enum Problem {
     PlanOutdated,
     #[error("the plan was saved with other targets or delete options")]
     PlanOptionsDiffer,
+    #[error("these are not as they were when the plan was saved: {}", code_list(.0))]
+    PlanPremisesDiffer(Vec<String>),
     #[error("{0}")]
     BeyondPlan(Deviation),
     #[error("the program no longer declares what the plan has: {}", list(.0))]

@@ -41,6 +41,9 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         // Plans and previews.
         PlanOutdated => hints![NEW_PLAN],
         PlanOptionsDiffer => hints!["leave those flags out, since the plan has its own", NEW_PLAN],
+        PlanPremisesDiffer(_) => {
+            hints!["give the same values again, since a plan holds none", NEW_PLAN]
+        }
         BeyondPlan(_)
         | PlannedButDropped(_)
         | NotPreviewed { .. }

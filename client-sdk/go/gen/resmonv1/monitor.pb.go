@@ -1424,6 +1424,9 @@ type RunOptions struct {
 	ExactSecrets bool `protobuf:"varint,25,opt,name=exact_secrets,json=exactSecrets,proto3" json:"exact_secrets,omitempty"`
 	// A preview's steps have `before` and `after`.
 	ReportObjects bool `protobuf:"varint,26,opt,name=report_objects,json=reportObjects,proto3" json:"report_objects,omitempty"`
+	// What else the program is given, such as its variables, by names for people. A saved plan holds
+	// digests of these under a secret of the stack, and is refused with any others.
+	Premises      map[string]string `protobuf:"bytes,27,rep,name=premises,proto3" json:"premises,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1638,6 +1641,13 @@ func (x *RunOptions) GetReportObjects() bool {
 		return x.ReportObjects
 	}
 	return false
+}
+
+func (x *RunOptions) GetPremises() map[string]string {
+	if x != nil {
+		return x.Premises
+	}
+	return nil
 }
 
 // Limits on the calls for one package or type. 0 means no limit.
@@ -2907,7 +2917,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\x85\b\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\x83\t\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2937,7 +2947,11 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\rbefore_delete\x18\x17 \x03(\tR\fbeforeDelete\x128\n" +
 	"\x18replace_dependents_first\x18\x18 \x01(\bR\x16replaceDependentsFirst\x12#\n" +
 	"\rexact_secrets\x18\x19 \x01(\bR\fexactSecrets\x12%\n" +
-	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\"\xa8\x02\n" +
+	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\x12?\n" +
+	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x1a;\n" +
+	"\rPremisesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +
 	"\x0eProviderPolicy\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12 \n" +
 	"\vconcurrency\x18\x02 \x01(\rR\vconcurrency\x12(\n" +
@@ -3064,7 +3078,7 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
@@ -3103,32 +3117,33 @@ var file_resmon_v1_monitor_proto_goTypes = []any{
 	(*Confirmation)(nil),        // 34: resmon.v1.Confirmation
 	(*Cancellation)(nil),        // 35: resmon.v1.Cancellation
 	nil,                         // 36: resmon.v1.Open.ConfigEntry
-	nil,                         // 37: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 38: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 39: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 40: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 41: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 42: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 43: resmon.v1.Diagnostic
-	(*Event)(nil),               // 44: resmon.v1.Event
-	(*StackName)(nil),           // 45: resmon.v1.StackName
-	(PassKind)(0),               // 46: resmon.v1.PassKind
-	(*Value)(nil),               // 47: resmon.v1.Value
-	(*Expression)(nil),          // 48: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 49: resmon.v1.SourcePosition
+	nil,                         // 37: resmon.v1.RunOptions.PremisesEntry
+	nil,                         // 38: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 39: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 40: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 41: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 42: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 43: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 44: resmon.v1.Diagnostic
+	(*Event)(nil),               // 45: resmon.v1.Event
+	(*StackName)(nil),           // 46: resmon.v1.StackName
+	(PassKind)(0),               // 47: resmon.v1.PassKind
+	(*Value)(nil),               // 48: resmon.v1.Value
+	(*Expression)(nil),          // 49: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 50: resmon.v1.SourcePosition
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	7,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
 	8,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
 	9,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
 	21, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	40, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	41, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	42, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	41, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	42, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	43, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
 	27, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
 	29, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
 	30, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	43, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	44, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
 	31, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
 	25, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
 	32, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
@@ -3139,9 +3154,9 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	28, // 18: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
 	26, // 19: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
 	33, // 20: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	44, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	45, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
 	24, // 22: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
-	45, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	46, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
 	10, // 24: resmon.v1.Open.up:type_name -> resmon.v1.Up
 	11, // 25: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
 	12, // 26: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
@@ -3156,30 +3171,31 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	3,  // 35: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
 	17, // 36: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
 	2,  // 37: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	37, // 38: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	46, // 39: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	45, // 40: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	38, // 41: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	23, // 42: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
-	4,  // 43: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
-	47, // 44: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
-	48, // 45: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
-	48, // 46: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	49, // 47: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	47, // 48: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	39, // 49: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	49, // 50: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	49, // 51: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	15, // 52: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	15, // 53: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	48, // 54: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	5,  // 55: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	6,  // 56: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	56, // [56:57] is the sub-list for method output_type
-	55, // [55:56] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	37, // 38: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
+	38, // 39: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	47, // 40: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	46, // 41: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	39, // 42: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	23, // 43: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 44: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	48, // 45: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	49, // 46: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	49, // 47: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	50, // 48: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	48, // 49: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	40, // 50: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	50, // 51: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	50, // 52: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	15, // 53: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	15, // 54: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	49, // 55: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 56: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 57: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	57, // [57:58] is the sub-list for method output_type
+	56, // [56:57] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -3228,7 +3244,7 @@ func file_resmon_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

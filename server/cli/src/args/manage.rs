@@ -18,7 +18,7 @@ pub(super) const STATE_EXAMPLES: &str = "Examples:
   resmon state pending
   resmon state adopt db db-4f2a9c1       Settle a create that is in doubt
 
-A RESOURCE is a URN, TYPE::NAME, or a name that only one resource has.";
+A RESOURCE is a URN, TYPE::NAME, a Terraform address, or a name that only one resource has.";
 
 pub(super) const CONFIG_EXAMPLES: &str = "Examples:
   resmon config set tf-aws:region eu-west-1

@@ -4,6 +4,7 @@ mod manage;
 mod run;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::path::PathBuf;
 
@@ -13,8 +14,9 @@ use resmon_daemon::{Settings, Storage};
 
 pub use manage::*;
 pub use run::*;
+pub use variables::{Variable, Variables};
 
-use crate::hints::{Hints, path_text, store_text};
+use crate::hints::{Hints, flag, path_text, store_text};
 
 const EXAMPLES: &str = "Examples:
   resmon preview                    Show what would change
@@ -155,6 +157,18 @@ impl Cli {
             Command::Config(args) => (&args.config_file, &[][..]),
             _ => (&None, &[][..]),
         };
+        let variables = match &self.command {
+            Command::Up(UpArgs { program, .. }) | Command::Preview(PreviewArgs { program, .. }) => {
+                &program.variables.0[..]
+            }
+            Command::Destroy(args) | Command::Refresh(args) => &args.variables.0,
+            _ => &[],
+        };
+        // A value may be a secret, so it is left for the user to fill in.
+        let repeated = |variable: &Variable| match variable {
+            Variable::Value(_) => format!("--var {}=VALUE", variable.name().unwrap_or("NAME")),
+            Variable::File(file) => flag("--var-file", &path_text(file)),
+        };
         let argument = match &self.command {
             Command::Stack(command) => command.stack(),
             Command::Cancel(args) => args.name.as_deref(),
@@ -167,6 +181,7 @@ impl Cli {
             store: storage.store.as_deref().filter(|_| *names_store).map(store_text),
             key_file: storage.key_file.as_deref().filter(|_| *names_key).map(path_text),
             config_file: config_file.as_deref().map(path_text),
+            variables: variables.iter().map(repeated).collect(),
             program: program.into(),
         }
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, ValueEnum};
 
+use super::Variables;
 use crate::display::{Detail, Format};
 use crate::project::seconds;
 
@@ -13,8 +14,9 @@ pub(super) const UP_EXAMPLES: &str = "Examples:
   resmon up --delete-before-create       Delete what the program dropped before creating anything
   resmon up --plan plan.json --yes       Do exactly what `preview --save-plan` showed
   resmon up -- python infra.py           Run a program that has no project file
+  resmon up --var-file prod.tfvars       Run the folder's .tf files with these variables
 
-A PATTERN is a URN, TYPE::NAME or a name, in which * stands for any text.";
+A PATTERN is a URN, TYPE::NAME or a name, in which * stands for any text, or a Terraform address.";
 
 pub(super) const PREVIEW_EXAMPLES: &str = "Examples:
   resmon preview --diff
@@ -66,6 +68,8 @@ pub struct WholeStackArgs {
     pub run: RunArgs,
     #[command(flatten)]
     pub scope: Scope,
+    #[command(flatten)]
+    pub variables: Variables,
     /// The program for --run-program, in place of the project's
     #[arg(last = true, requires = "run_program")]
     pub command: Vec<String>,
@@ -119,6 +123,7 @@ pub struct ProgramArgs {
     #[arg(long)]
     pub create: bool,
     /// Delete what the program dropped before any create, or only when a create meets a conflict
+    /// [default: on-conflict for a Terraform configuration, and otherwise never]
     #[arg(long, value_name = "WHEN", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "always")]
     pub delete_before_create: Option<EarlyDeletes>,
@@ -131,6 +136,8 @@ pub struct ProgramArgs {
     /// Replace these resources and change no others
     #[arg(long, value_name = "PATTERN")]
     pub target_replace: Vec<String>,
+    #[command(flatten)]
+    pub variables: Variables,
     /// The program to run, in place of the project's
     #[arg(last = true)]
     pub command: Vec<String>,
@@ -140,6 +147,7 @@ pub struct ProgramArgs {
 pub enum EarlyDeletes {
     Always,
     OnConflict,
+    Never,
 }
 
 #[derive(Debug, Default, Args)]
@@ -203,9 +211,11 @@ pub struct Scope {
     /// What new provider settings mean, if they are not known to reach the same objects
     #[arg(long, value_name = "WHAT")]
     pub provider_change: Option<NewSettings>,
-    /// Refresh and delete with the provider settings that the program gives now
-    #[arg(long)]
-    pub run_program: bool,
+    /// Refresh and delete with the provider settings that the program gives now [default: true to
+    /// destroy or refresh a Terraform configuration]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    pub run_program: Option<bool>,
     /// After a failure, go on with whatever does not depend on it
     #[arg(long)]
     pub continue_on_error: bool,

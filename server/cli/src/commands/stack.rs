@@ -12,11 +12,12 @@ use super::{monitor, picture, transfer};
 use crate::args::{Globals, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
+use crate::display::terraform::TYPES;
 use crate::display::value::Json;
 use crate::failure::{Failure, Result};
 use crate::project::guard::Pulumi;
 use crate::slips::{Ownership, Whereabouts};
-use crate::{compat, terminal, text};
+use crate::{compat, hcl, terminal, text};
 
 pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     use StackCommand::*;
@@ -24,6 +25,10 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     let mut context = Context::new(globals, command.stack()).await?;
     Daemon::with(globals, async |daemon| {
         let context = &mut context;
+        if matches!(command, Select { .. } | Output { .. } | Export { .. } | Import { .. }) {
+            Ownership::check_namesake(context, daemon).await?;
+        }
+        let imports = matches!(command, Import { .. });
         match command {
             Init { no_select, .. } => init(globals, context, daemon, !no_select, true).await,
             Select { create, .. } => select(globals, context, daemon, create).await,
@@ -47,7 +52,13 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Check => check(context, daemon).await,
             Graph { format } => picture::graph(context, daemon, format).await,
             Report { run, file } => picture::report(context, daemon, run, file).await,
+        }?;
+        // The state that is left behind is no reason to refuse the stack, should it become empty.
+        if imports && context.project.is_hcl() && context.owns_stack() {
+            context.workspace.started_afresh.insert(context.stack.stack().into());
+            context.workspace.save()?;
         }
+        Ok(())
     })
     .await
 }
@@ -66,8 +77,10 @@ async fn init(
     let store = compat::store_name(&daemon.connection).await?;
     let mut whereabouts = Whereabouts::new(context, &globals.storage, &store);
     let copy = whereabouts.look(daemon, exists).await?;
+    // A backend may not show without the variables of a run, so any configuration may be guarded.
+    let is_hcl = context.project.is_hcl() && context.owns_stack() && blank;
     // An empty stack that a guard refuses must not also be one that `init` refuses.
-    let is_guarded = copy.is_some() || (evidence.is_some() && blank);
+    let is_guarded = copy.is_some() || (evidence.is_some() && blank) || is_hcl;
     if !exists || !is_guarded {
         let request = CreateStackRequest { stack: context.wire_name() };
         daemon.connection.stacks().create_stack(request).await?;
@@ -83,6 +96,14 @@ async fn init(
     if let Some(evidence) = evidence {
         warn(evidence.describe(&context.stack));
         if context.owns_stack() {
+            context.workspace.started_afresh.insert(context.stack.stack().into());
+        }
+    }
+    if is_hcl {
+        if let Some(evidence) = hcl::Evidence::seek(context).await {
+            warn(evidence.describe(context));
+        }
+        if asked {
             context.workspace.started_afresh.insert(context.stack.stack().into());
         }
     }
@@ -165,7 +186,8 @@ async fn output(
     json: bool,
 ) -> Result<()> {
     let request = GetOutputsRequest { stack: context.wire_name(), show_secrets };
-    let outputs = daemon.connection.stacks().get_outputs(request).await?.into_inner().outputs;
+    let mut outputs = daemon.connection.stacks().get_outputs(request).await?.into_inner().outputs;
+    outputs.remove(TYPES);
     let outputs: BTreeMap<_, _> =
         outputs.iter().map(|(key, value)| (&**key, Json(value))).collect();
     let Some(name) = name else {

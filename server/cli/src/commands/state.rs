@@ -10,9 +10,11 @@ use crate::args::{Family, Globals, Resource, StateArgs, StateCommand};
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::display::json::word;
+use crate::display::terraform::with_addresses;
 use crate::display::words;
 use crate::failure::{Exit, Result};
 use crate::run::Request;
+use crate::slips::Ownership;
 use crate::terminal::{self, Stream};
 use crate::text::{self, Line};
 
@@ -45,6 +47,7 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
     }
     let request = EditStateRequest { stack: context.wire_name(), resource, edit: Some(edit) };
     let response = Daemon::with(globals, async |daemon| {
+        Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().edit_state(request).await?)
     });
     report(result, &response.await?.into_inner().urns)
@@ -76,18 +79,20 @@ async fn pend_delete(
     globals: &Globals,
     Family { resource, with_dependents }: Family,
 ) -> Result<Exit> {
-    let stack = Context::new(globals, None).await?.wire_name();
-    let request = PendDeleteRequest { stack, resource, with_dependents };
+    let context = Context::new(globals, None).await?;
+    let request = PendDeleteRequest { stack: context.wire_name(), resource, with_dependents };
     let response = Daemon::with(globals, async |daemon| {
+        Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().pend_delete(request).await?)
     });
     report("The next `up` deletes, before any create:", &response.await?.into_inner().urns)
 }
 
 async fn unpend(globals: &Globals, Family { resource, with_dependents }: Family) -> Result<Exit> {
-    let stack = Context::new(globals, None).await?.wire_name();
-    let request = UnpendRequest { stack, resource, with_dependents };
+    let context = Context::new(globals, None).await?;
+    let request = UnpendRequest { stack: context.wire_name(), resource, with_dependents };
     let response = Daemon::with(globals, async |daemon| {
+        Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().unpend(request).await?)
     });
     report("No longer marked for deletion:", &response.await?.into_inner().urns)
@@ -95,7 +100,7 @@ async fn unpend(globals: &Globals, Family { resource, with_dependents }: Family)
 
 fn report(title: &str, urns: &[String]) -> Result<Exit> {
     let title = Line::plain(if urns.is_empty() { "There was nothing to change." } else { title });
-    let urns = urns.iter().map(|urn| Line::indented(2).then(urn));
+    let urns = urns.iter().map(|urn| Line::indented(2).then(with_addresses(urn)));
     Stream::Out.say(&[title].into_iter().chain(urns).collect::<Vec<_>>());
     Ok(Exit::Success)
 }
@@ -116,7 +121,11 @@ async fn pending(globals: &Globals, json: bool) -> Result<Exit> {
         terminal::note("Nothing is pending.");
     } else {
         let row = |entry: &PendingEntry| {
-            [words::pending(entry.reason()).into(), entry.id.clone(), entry.urn.clone()]
+            [
+                words::pending(entry.reason()).into(),
+                entry.id.clone(),
+                with_addresses(&entry.urn).into(),
+            ]
         };
         let rows: Vec<_> = entries.iter().map(row).collect();
         terminal::print(&text::table(["PENDING", "ID", "RESOURCE"], &rows))?;

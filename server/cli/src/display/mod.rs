@@ -8,6 +8,7 @@ mod narrator;
 mod plan;
 mod progress;
 mod screen;
+pub mod terraform;
 #[cfg(test)]
 mod tests;
 pub mod value;
@@ -139,6 +140,7 @@ impl Display {
 
     pub fn event(&mut self, mut event: Event) {
         self.paused = false;
+        terraform::hide_types(&mut event);
         if let Some(Kind::Diagnostic(diagnostic)) = &mut event.kind {
             self.hints.complete_all(&mut diagnostic.message, &mut diagnostic.hints);
         }

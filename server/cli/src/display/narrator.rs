@@ -15,6 +15,7 @@ use resmon_proto::v1::{
 use super::excerpt::without_literals;
 use super::plan::Plan;
 use super::progress::Progress;
+use super::terraform::with_addresses;
 use super::words::{self, DETAILS, Tense};
 use super::{Detail, diff};
 use crate::terminal::Stream;
@@ -194,7 +195,7 @@ impl Narrator {
         };
         let line = |text| Line::new(DIM, format!("  │ {about}")).then(text);
         let texts = std::iter::once(&diagnostic.message).chain(&diagnostic.hints);
-        self.say(Stream::Out, texts.flat_map(|text| prose(text)).map(line));
+        self.say(Stream::Out, texts.flat_map(|text| prose(&with_addresses(text))).map(line));
     }
 
     /// The line of code that a diagnostic points at. Shortens its file name on the way.
@@ -204,6 +205,10 @@ impl Narrator {
         source.file = path.strip_prefix(folder).ok()?.display().to_string();
         let mut lines = BufReader::new(std::fs::File::open(path).ok()?).lines();
         let code = lines.nth((source.line as usize).checked_sub(1)?)?.ok()?;
+        // A program's own error may come with its own excerpt.
+        if diagnostic.message.lines().skip(1).any(|line| line.trim_end().ends_with(code.trim())) {
+            return None;
+        }
         Some(without_literals(&self.redactor.redact(code.trim()), &diagnostic.urn))
     }
 

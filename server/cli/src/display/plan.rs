@@ -165,7 +165,7 @@ fn details(step: &Step, detail: Detail) -> Vec<Line> {
 fn by_type(steps: &[&Step]) -> Vec<Line> {
     let mut counts = BTreeMap::<String, u64>::new();
     for step in steps {
-        *counts.entry(words::name_and_type(&step.urn).1).or_default() += 1;
+        *counts.entry(words::type_of(&step.urn)).or_default() += 1;
     }
     let line = |(name, count)| Line::indented(DETAILS).then(format!("{} × {name}", number(count)));
     counts.into_iter().map(line).collect()

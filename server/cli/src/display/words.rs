@@ -1,9 +1,10 @@
 //! How steps, counts and diagnostics are put into words.
 
 use anstyle::Style;
-use resmon_model::Urn;
+use resmon_model::{TerraformAddress, Urn};
 use resmon_proto::v1::{Action, Counts, Diagnostic, PendingReason, Severity, SourcePosition, Step};
 
+use super::terraform::with_addresses;
 use crate::text::{BOLD, CYAN, DIM, GREEN, Line, MAGENTA, RED, YELLOW, number, prose};
 
 /// The column at which a step's details start.
@@ -57,18 +58,33 @@ pub fn is_root(step: &Step) -> bool {
     step.structural && Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root())
 }
 
-/// The name and type in a URN.
+/// The name and type in a URN. The type is empty where the name tells it.
 pub fn name_and_type(urn: &str) -> (String, String) {
     match Urn::parse(urn) {
+        Ok(urn) if is_named_by_address(&urn) => (urn.title(), String::new()),
         Ok(urn) => (urn.title(), urn.type_token().into()),
         Err(_) => (urn.into(), String::new()),
     }
 }
 
+fn is_named_by_address(urn: &Urn) -> bool {
+    TerraformAddress::of(urn).is_some() || urn.is_provider() && urn.name().contains("provider[\"")
+}
+
+/// What to count a resource under.
+pub fn type_of(urn: &str) -> String {
+    let Ok(urn) = Urn::parse(urn) else { return String::new() };
+    let resource = TerraformAddress::of(&urn).and_then(|address| address.resource);
+    resource.map_or_else(|| urn.type_token().into(), |resource| resource.type_name)
+}
+
 /// `web  aws:s3:Bucket in site`, with the name padded to `name_width`.
 pub fn subject(step: &Step, name_width: usize) -> Line {
     let (name, type_token) = name_and_type(&step.urn);
-    let line = Line::new(BOLD, name).pad(name_width).with(DIM, format!("  {type_token}"));
+    let mut line = Line::new(BOLD, name);
+    if !type_token.is_empty() {
+        line = line.pad(name_width).with(DIM, format!("  {type_token}"));
+    }
     match Urn::parse(&step.parent) {
         Ok(parent) if !parent.is_root() => line.with(DIM, format!(" in {}", parent.name())),
         _ => line,
@@ -81,7 +97,9 @@ pub fn lead(sign: &str, style: Style, word: &str) -> Line {
 }
 
 pub fn reason(step: &Step) -> impl Iterator<Item = Line> {
-    prose(&step.reason).into_iter().map(|line| Line::indented(DETAILS).with(DIM, line))
+    prose(&with_addresses(&step.reason))
+        .into_iter()
+        .map(|line| Line::indented(DETAILS).with(DIM, line))
 }
 
 pub fn position(source: &SourcePosition) -> String {
@@ -156,14 +174,14 @@ fn resource(urn: &str) -> String {
             format!("{}, which the config keys `{}:*` set up", urn.title(), urn.package())
         }
         Ok(urn) if urn.is_stack_outputs() => urn.title(),
-        _ => urn.into(),
+        _ => with_addresses(urn).into(),
     }
 }
 
 /// `text` after `head`, with its further lines indented.
 fn hanging(head: Line, text: &str) -> Vec<Line> {
     let indent = head.width();
-    let mut lines = prose(text).into_iter();
+    let mut lines = prose(&with_addresses(text)).into_iter();
     let first = head.then(lines.next().unwrap_or_default());
     std::iter::once(first).chain(lines.map(|line| Line::indented(indent).then(line))).collect()
 }

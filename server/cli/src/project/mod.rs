@@ -19,7 +19,7 @@ pub use workspace::Workspace;
 
 use crate::config::Declaration;
 use crate::failure::Result;
-use crate::files;
+use crate::{files, hcl};
 
 #[derive(Debug, Default)]
 pub struct Project {
@@ -48,6 +48,11 @@ pub enum Program {
         runtime: Runtime,
         main: Option<String>,
     },
+    /// The Terraform configuration in the project's folder.
+    Hcl {
+        /// Whether a project file says so. Otherwise the files are merely there.
+        declared: bool,
+    },
 }
 
 /// A Pulumi provider that the project brings along.
@@ -63,17 +68,25 @@ impl Project {
     pub fn find(folder: &Path) -> Result<Self> {
         for root in folder.ancestors() {
             if let Some(project) = Self::load(root)? {
-                return Ok(project);
+                return Ok(project.or_hcl());
             }
         }
-        Ok(Self { name: name_after(folder), root: folder.into(), ..Self::default() })
+        Ok(Self { name: name_after(folder), root: folder.into(), ..Self::default() }.or_hcl())
+    }
+
+    fn or_hcl(mut self) -> Self {
+        if self.program.is_none() && hcl::has_files(&self.root) {
+            self.program = Some(Program::Hcl { declared: false });
+        }
+        self
     }
 
     fn load(root: &Path) -> Result<Option<Self>> {
         let read = |stem| find_yaml(root, stem).map(|path| files::read_yaml(&path)).transpose();
         let ours = read("resmon")?.flatten();
-        let has_command = ours.as_ref().is_some_and(|file| file.root.get("command").is_some());
-        let theirs = if has_command { None } else { read("Pulumi")?.flatten() };
+        let has = |key| ours.as_ref().is_some_and(|file| file.root.get(key).is_some());
+        let theirs =
+            if has("command") || has("runtime") { None } else { read("Pulumi")?.flatten() };
         let base = theirs.map(|file| pulumi::read(root, &file)).transpose()?;
         match ours {
             Some(file) => Ok(Some(native::read(root, &file, base)?)),
@@ -83,6 +96,15 @@ impl Project {
 
     pub fn is_pulumi(&self) -> bool {
         matches!(self.program, Some(Program::Pulumi { .. }))
+    }
+
+    pub fn is_hcl(&self) -> bool {
+        matches!(self.program, Some(Program::Hcl { .. }))
+    }
+
+    /// Whether its file says what to run. If not, its program may be given on the command line.
+    pub fn names_program(&self) -> bool {
+        !matches!(self.program, None | Some(Program::Hcl { declared: false }))
     }
 
     /// The stack's config file, which need not exist.

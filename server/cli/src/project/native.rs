@@ -8,8 +8,16 @@ use resmon_yaml::{Document, Field, Result};
 use super::{Program, Project, read_name};
 use crate::config::Declaration;
 
-const KEYS: [&str; 7] =
-    ["name", "description", "command", "config", "providers", "conflict_patterns", "refresh"];
+const KEYS: [&str; 8] = [
+    "name",
+    "description",
+    "command",
+    "runtime",
+    "config",
+    "providers",
+    "conflict_patterns",
+    "refresh",
+];
 
 /// `pulumi` is the project of a `Pulumi.yaml` in the same folder, which this file then adds to.
 pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Project> {
@@ -21,7 +29,7 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
             name: read_name(top.require("name")?)?,
             root: root.into(),
             file: Some(file.path.clone()),
-            program: top.read("command", command)?,
+            program: program(top)?,
             ..Project::default()
         },
     };
@@ -37,6 +45,17 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
     project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
     project.refresh = top.read("refresh", Field::flag)?.or(project.refresh);
     Ok(project)
+}
+
+fn program(top: Field) -> Result<Option<Program>> {
+    let Some(runtime) = top.get("runtime")? else { return top.read("command", command) };
+    if runtime.text()? != "hcl" {
+        return Err(runtime.must_be("`hcl`; any other program is given as a `command`"));
+    }
+    if top.get("command")?.is_some() {
+        return Err(runtime.must_be("left out where there is a `command`"));
+    }
+    Ok(Some(Program::Hcl { declared: true }))
 }
 
 fn command(field: Field) -> Result<Program> {

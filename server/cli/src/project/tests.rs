@@ -98,6 +98,29 @@ fn a_folder_with_no_project_file_gives_its_name() {
     assert_eq!(Project::find(&folder.path().join("my infra")).unwrap().name, "my-infra");
 }
 
+#[test]
+fn a_configuration_is_the_program_unless_a_file_names_another() {
+    let program = |files: &[(&str, &str)]| {
+        Project::find(&folder(files).path().join("app")).map(|project| project.program)
+    };
+    let (found, declared) = (Program::Hcl { declared: false }, Program::Hcl { declared: true });
+    for name in ["app/a.tf", "app/a.tofu", "app/a.tf.json", "app/a.tofu.json"] {
+        assert_eq!(program(&[(name, "")]).unwrap().as_ref(), Some(&found));
+    }
+    for name in ["app/.#a.tf", "app/a.tf~", "app/a.tfvars", "app/a.tf/b", "a.tf"] {
+        assert_eq!(program(&[(name, ""), ("app/x", "")]).unwrap(), None, "{name}");
+    }
+    let beside = |name, text| program(&[("app/a.tf", ""), (name, text)]);
+    assert_eq!(beside("app/resmon.yaml", "name: a").unwrap(), Some(found));
+    assert_eq!(beside("resmon.yaml", "name: a").unwrap(), None);
+    assert_eq!(beside("resmon.yaml", "{name: a, runtime: hcl}").unwrap(), Some(declared));
+    assert!(matches!(beside("Pulumi.yaml", PULUMI), Ok(Some(Program::Pulumi { .. }))));
+    let command = beside("app/resmon.yaml", "{name: a, command: [x]}");
+    assert_eq!(command.unwrap(), Some(Program::Command(vec!["x".into()])));
+    assert!(beside("app/resmon.yaml", "{name: a, runtime: hcl, command: x}").is_err());
+    assert!(beside("app/resmon.yaml", "{name: a, runtime: python}").is_err());
+}
+
 const POPULATED: &str = r#"{"version": 3, "checkpoint": {"latest": {"resources": [
     {"urn": "urn:pulumi:dev::shop::a:b:C::c", "type": "a:b:C", "custom": true, "id": "c"}]}}}"#;
 const EMPTY: &str = r#"{"version": 3, "checkpoint": {"stack": "organization/shop/dev"}}"#;

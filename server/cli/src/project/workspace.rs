@@ -18,7 +18,7 @@ pub struct Workspace {
     path: PathBuf,
     /// The stack that commands use when none is named.
     pub selected: Option<String>,
-    /// Stacks that the user has asked to start empty, whatever Pulumi holds.
+    /// Stacks that the user has asked to start empty, whatever Pulumi or Terraform holds.
     pub started_afresh: BTreeSet<String>,
     /// False in a file from before each stack had its own list of owners.
     pub lists_owners: bool,

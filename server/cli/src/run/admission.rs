@@ -8,11 +8,12 @@ use crate::args::Globals;
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
+use crate::hcl;
 use crate::project::guard::Pulumi;
-use crate::slips::{Gate, Ownership, SecondCopy, Whereabouts};
+use crate::slips::{self, Gate, Ownership, SecondCopy, Whereabouts};
 
 pub struct Admission {
-    pub warning: Option<Failure>,
+    pub warnings: Vec<Failure>,
     pub gate: Option<Gate>,
     ownership: Ownership,
     whereabouts: Whereabouts,
@@ -21,12 +22,14 @@ pub struct Admission {
 }
 
 impl Admission {
+    /// `configuration` is the HCL that the run executes, with any doubt that it built the stack.
     pub async fn seek(
         context: &mut Context,
         globals: &Globals,
         daemon: &Daemon,
         store: &str,
         request: &Request,
+        configuration: Option<(&hcl::Run, Option<Failure>)>,
     ) -> Result<Self> {
         let stacks = context.stacks(daemon).await?;
         let (exists, blank) = (context.find(&stacks).is_some(), context.is_blank(&stacks));
@@ -34,7 +37,9 @@ impl Admission {
         let applies = request.mode != Mode::Preview;
 
         let mut ownership = Ownership::new(context, store, blank, !request.command.is_empty());
+        let (hcl, hcl_doubt) = configuration.unzip();
         let doubt = ownership.judge(context)?.filter(|_| request.executes_program());
+        let doubt = doubt.or(hcl_doubt.flatten().filter(|_| !context.qualified));
         if applies && matches!(request.operation, Operation::Destroy(_)) {
             ownership.check_destroy(context)?;
         }
@@ -54,8 +59,15 @@ impl Admission {
             copy => copy.map(|copy| copy.description),
         };
 
+        let mut warnings = Vec::from_iter(warning);
+        warnings.extend(slips::passed_over(context).filter(|_| request.command.is_empty()));
+
         if blank {
             check_pulumi(context, request)?;
+        }
+        if blank && let Some(hcl) = hcl {
+            warnings.extend(check_terraform(context, request, hcl)?);
+            warnings.extend(slips::taken_for_root(context));
         }
         if is_missing {
             return Err(context.no_such_stack(&stacks));
@@ -70,7 +82,7 @@ impl Admission {
             ownership.claim(context)?;
             whereabouts.note();
         }
-        Ok(Self { warning, gate, ownership, whereabouts, applies })
+        Ok(Self { warnings, gate, ownership, whereabouts, applies })
     }
 
     /// `outcome` is `None` for a run that did not come to a summary.
@@ -105,4 +117,21 @@ fn check_pulumi(context: &mut Context, request: &Request) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Gives a warning if the user has asked to start empty.
+fn check_terraform(
+    context: &mut Context,
+    request: &Request,
+    hcl: &hcl::Run,
+) -> Result<Option<Failure>> {
+    let Some(evidence) = hcl.evidence(context) else { return Ok(None) };
+    let name = context.stack.stack().to_owned();
+    if !request.create && !context.workspace.started_afresh.contains(&name) {
+        return Err(evidence.refusal(context));
+    }
+    if request.mode != Mode::Preview && context.workspace.started_afresh.insert(name) {
+        context.workspace.save()?;
+    }
+    Ok(Some(evidence.describe(context)))
 }

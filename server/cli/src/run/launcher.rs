@@ -9,6 +9,8 @@ use resmon_pulumi_launch::{Environment, Execution};
 use tokio::process::Command;
 
 use crate::failure::{Failure, Result};
+use crate::hcl;
+use crate::hints::{flag, path_text};
 use crate::project::{Program, Project};
 
 /// What a program has no need to know.
@@ -37,6 +39,7 @@ enum Kind {
         directory: PathBuf,
     },
     Pulumi(Box<resmon_pulumi_launch::Program>),
+    Hcl(Box<hcl::Run>),
 }
 
 impl Launcher {
@@ -68,6 +71,9 @@ impl Launcher {
                     Err(_) => launcher.directory = folder_of(&root.join(main.unwrap_or(".")), root),
                 }
             }
+            Some(Program::Hcl { .. }) => {
+                launcher.environment.extend(hcl::plugin_path(&project.root));
+            }
             None if needed => return Err(nothing_to_run(project)),
             None => {}
         }
@@ -80,17 +86,26 @@ impl Launcher {
         self.kind = Kind::Pulumi(Box::new(program));
     }
 
+    /// A configuration becomes the program once it is known to be needed, and has been checked.
+    pub fn evaluate(&mut self, run: hcl::Run) {
+        self.kind = Kind::Hcl(Box::new(run));
+    }
+
+    pub fn hcl(&self) -> Option<&hcl::Run> {
+        if let Kind::Hcl(run) = &self.kind { Some(run) } else { None }
+    }
+
     /// Compiles the program, if it is of a kind that needs it.
     pub async fn prepare(&mut self) -> Result<()> {
         match &mut self.kind {
             Kind::Pulumi(program) => program.prepare().await.map_err(Failure::failed),
-            Kind::Nothing | Kind::Command { .. } => Ok(()),
+            Kind::Nothing | Kind::Command { .. } | Kind::Hcl(_) => Ok(()),
         }
     }
 
     pub fn program_kind(&self) -> ProgramKind {
         match self.kind {
-            Kind::Nothing | Kind::Command { .. } => ProgramKind::Launched,
+            Kind::Nothing | Kind::Command { .. } | Kind::Hcl(_) => ProgramKind::Launched,
             Kind::Pulumi(_) => ProgramKind::Pulumi,
         }
     }
@@ -112,8 +127,9 @@ impl Launcher {
         match &self.kind {
             Kind::Nothing => Err("the project has no program".into()),
             Kind::Command { words, directory } => {
-                Ok((joining(words, directory, daemon, pass), None))
+                Ok((joining(plain(words, directory), daemon, pass), None))
             }
+            Kind::Hcl(run) => Ok((joining(run.command(), daemon, pass), None)),
             Kind::Pulumi(program) => {
                 let made = program.execution(&invocation(pass, parallel));
                 let (command, execution) = made.map_err(|error| error.to_string())?;
@@ -147,30 +163,46 @@ fn folder_of(main: &Path, root: &Path) -> PathBuf {
 fn nothing_to_run(project: &Project) -> Failure {
     let problem = match &project.file {
         Some(file) => format!("{} has no `command`", file.display()),
-        None => format!("no resmon.yaml or Pulumi.yaml is in or above {}", project.root.display()),
+        None => format!(
+            "no resmon.yaml or Pulumi.yaml is in or above {}, and it has no .tf file",
+            project.root.display()
+        ),
     };
-    Failure::invalid(problem)
+    let mut failure = Failure::invalid(problem);
+    if let Some(above) = project.root.ancestors().find(|folder| hcl::has_files(folder)) {
+        let flag = flag("-C", &path_text(above));
+        failure = failure.hint(format!("for the configuration above this folder, use `{flag}`"));
+    }
+    failure
         .hint("a resmon.yaml gives the project's `name`, and the `command` that runs its program")
         .hint("or name the program here: `resmon up -- COMMAND`")
 }
 
-/// The command for a program that joins the run with a ticket.
-fn joining(words: &[String], directory: &Path, daemon: &str, pass: &StartPass) -> Command {
+fn plain(words: &[String], directory: &Path) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(directory).stdin(Stdio::null());
+    command.envs(path::absolute(directory).map(|directory| ("PWD", directory)));
+    withhold_own_variables(&mut command);
+    command
+}
+
+pub fn withhold_own_variables(command: &mut Command) {
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_ours_alone)) {
+        command.env_remove(name);
+    }
+}
+
+/// Has a program join the run with a ticket.
+fn joining(mut command: Command, daemon: &str, pass: &StartPass) -> Command {
     // The program may run in another folder, so no path that it is given can be relative.
     let absolute = |path: &str| path::absolute(path).unwrap_or_else(|_| path.into());
     let address = match daemon.strip_prefix("unix:") {
         Some(socket) => format!("unix:{}", absolute(socket).display()),
         None => daemon.into(),
     };
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(directory).stdin(Stdio::null());
     command.env("RESMON_ADDR", address).env("RESMON_TICKET", &pass.ticket);
-    command.envs(path::absolute(directory).map(|directory| ("PWD", directory)));
     for name in ["RESMON_TOKEN_FILE", "RESMON_TLS_CA"] {
         command.envs(crate::variable(name).map(|file| (name, absolute(&file))));
-    }
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_ours_alone)) {
-        command.env_remove(name);
     }
     command
 }

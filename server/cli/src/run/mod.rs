@@ -2,33 +2,33 @@
 
 mod admission;
 mod launcher;
+mod plan_file;
 mod program;
 mod request;
 mod session;
 mod signals;
 
-use std::fs;
-
 use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions};
 
+pub use launcher::withhold_own_variables;
 pub use request::Request;
 
 use self::admission::Admission;
 use self::launcher::Launcher;
+use self::plan_file::PlanFile;
 use self::session::Session;
-use crate::args::Globals;
+use crate::args::{EarlyDeletes, Globals};
 use crate::config::{Key, Secrets, Settings};
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::display::{Display, Origin};
 use crate::failure::{Exit, Failure, Result};
-use crate::files::{self, Readers};
 use crate::hints::{flag, path_text};
 use crate::project::LocalPlugin;
-use crate::slips::{Gate, UnusedConfig};
-use crate::{compat, terminal};
+use crate::slips::{self, Gate, UnusedConfig};
+use crate::{compat, hcl, terminal};
 
-pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
+pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
     let mut context = Context::new(globals, None).await?;
     if request.mode == Mode::PreviewThenAsk && !context.interactive {
         return Err(Failure::invalid(
@@ -36,8 +36,11 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         )
         .hint("add --yes to go ahead, or --preview-only to see what it would do"));
     }
+    let is_hcl = context.project.is_hcl() && request.command.is_empty();
+    check_flags(&context, &request, is_hcl)?;
     let (settings, mut warnings) = settings(&context, &request)?;
-    let options = options(&context, &request)?;
+    let saved = saved_plan(&request, is_hcl)?;
+    let mut options = options(&context, &request, saved.plan);
     let needed = request.executes_program();
     let mut launcher = Launcher::new(&context.project, &request.command, needed).await?;
     let (format, detail) = (request.format, request.args.view.detail());
@@ -49,9 +52,22 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
 
     let ending = Daemon::with(globals, async |daemon| {
         let store = compat::store_name(&daemon.connection).await?;
+        let mut doubt = None;
+        if is_hcl {
+            doubt = slips::built_by_another(&context, daemon).await?;
+            // Providers are configured from the present files, which also say what to protect.
+            if !needed && request.run_program.is_none() && doubt.is_none() {
+                (request.options.run_program, options.run_program) = (true, true);
+            }
+            if request.executes_program() {
+                let run = hcl::Run::prepare(&context, &request, saved.hcl, &mut options).await?;
+                launcher.evaluate(run);
+            }
+        }
+        let configuration = launcher.hcl().map(|run| (run, doubt));
         let mut admission =
-            Admission::seek(&mut context, globals, daemon, &store, &request).await?;
-        warnings.extend(admission.warning.take());
+            Admission::seek(&mut context, globals, daemon, &store, &request, configuration).await?;
+        warnings.append(&mut admission.warnings);
         let project_file = context.project.file.as_deref().map(path_text);
         display.introduce(Origin { project_file, store }, warnings);
         if needed {
@@ -100,7 +116,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
     if let Some(path) = request.save_plan
         && ending.outcome == Outcome::Succeeded
     {
-        files::write(&path, &ending.plan, Readers::Owner)?;
+        PlanFile { plan: ending.plan, hcl: launcher.hcl().map(hcl::Run::start) }.write(&path)?;
         let up = format!("`resmon up {}`", flag("--plan", &path_text(&path)));
         // Their values may be secrets, so they are not repeated.
         let rest = if request.args.config.is_empty() { "" } else { ", with the same --config" };
@@ -139,24 +155,49 @@ fn settings(context: &Context, request: &Request) -> Result<(Settings, Vec<Failu
     Ok((settings, warnings))
 }
 
-fn options(context: &Context, request: &Request) -> Result<RunOptions> {
-    let plan = match request.plan.as_ref().map(|path| (path, fs::read(path))) {
-        None => Vec::new(),
-        // On the wire an empty plan is no plan, which would bind nothing.
-        Some((path, Ok(plan))) if plan.is_empty() => {
-            return Err(Failure::unreadable(path, "it is empty, so it holds no plan"));
-        }
-        Some((path, plan)) => plan.map_err(|error| Failure::unreadable(path, error))?,
+/// Refuses flags that this run would have to ignore.
+fn check_flags(context: &Context, request: &Request, is_hcl: bool) -> Result<()> {
+    let declines = !request.executes_program() && request.run_program == Some(false);
+    if declines && !(request.variables.is_empty() && request.command.is_empty()) {
+        return Err(Failure::invalid(
+            "with --run-program=false, leave out what is for the program",
+        ));
+    }
+    if !is_hcl && !request.variables.is_empty() {
+        let mut failure = Failure::invalid(
+            "--var and --var-file are for a Terraform configuration, and this program is none",
+        );
+        failure.hints.extend(slips::passed_over(context).map(|warning| warning.message));
+        return Err(failure.hint("other programs take --config KEY=VALUE"));
+    }
+    Ok(())
+}
+
+fn saved_plan(request: &Request, is_hcl: bool) -> Result<PlanFile> {
+    let Some(path) = &request.plan else { return Ok(PlanFile::default()) };
+    let (saved, name) = (PlanFile::read(path)?, path.display());
+    let problem = if saved.hcl.is_some() && !is_hcl {
+        format!("{name} is the plan of a Terraform configuration, and this program is none")
+    } else if saved.hcl.is_none() && is_hcl {
+        format!("{name} is no plan that resmon has saved for a Terraform configuration")
+    } else if request.early_deletes == Some(EarlyDeletes::Never) && saved.deletes_early() {
+        format!("{name} was saved with another --delete-before-create")
+    } else {
+        return Ok(saved);
     };
+    Err(Failure::invalid(problem).hint("make a new one with `resmon preview --save-plan FILE`"))
+}
+
+fn options(context: &Context, request: &Request, plan: Vec<u8>) -> RunOptions {
     let refresh = request.refresh.or(context.project.refresh);
-    Ok(RunOptions {
+    RunOptions {
         plan,
         refresh: refresh == Some(true),
         skip_refresh: refresh == Some(false),
         policies: context.project.policies.clone(),
         conflict_patterns: context.project.conflict_patterns.clone(),
         ..request.options.clone()
-    })
+    }
 }
 
 fn plugin(LocalPlugin { name, path, version }: &LocalPlugin) -> ProjectPlugin {

@@ -9,7 +9,7 @@ use resmon_proto::v1::{
 
 use crate::args::{
     Consent, EarlyDeletes, ImportArgs, InDoubt, NewSettings, PreviewArgs, ProgramArgs, RunArgs,
-    Scope, UpArgs, WholeStackArgs,
+    Scope, UpArgs, Variable, WholeStackArgs,
 };
 use crate::display::Format;
 
@@ -20,6 +20,10 @@ pub struct Request {
     pub options: RunOptions,
     /// `None` leaves it to the project.
     pub refresh: Option<bool>,
+    /// The same.
+    pub run_program: Option<bool>,
+    pub early_deletes: Option<EarlyDeletes>,
+    pub variables: Vec<Variable>,
     pub create: bool,
     pub show_secrets: bool,
     pub command: Vec<String>,
@@ -80,6 +84,9 @@ impl Request {
             mode,
             options: RunOptions { parallel: args.parallel.unwrap_or(0), ..RunOptions::default() },
             refresh: Some(false),
+            run_program: Some(false),
+            early_deletes: None,
+            variables: Vec::new(),
             create: false,
             show_secrets: false,
             command: Vec::new(),
@@ -92,7 +99,7 @@ impl Request {
 
     fn whole_stack(operation: Operation, args: WholeStackArgs) -> Self {
         let request = Self::new(operation, mode(&args.consent), args.run).within(args.scope);
-        Self { command: args.command, ..request }
+        Self { command: args.command, variables: args.variables.0, ..request }
     }
 
     fn within(self, scope: Scope) -> Self {
@@ -107,25 +114,31 @@ impl Request {
             target_dependents: scope.target_dependents,
             excludes: scope.exclude,
             exclude_dependents: scope.exclude_dependents,
-            run_program: scope.run_program,
+            run_program: scope.run_program == Some(true),
             continue_on_error: scope.continue_on_error,
             expect_no_changes: scope.expect_no_changes,
             stop_in_doubt: scope.in_doubt == InDoubt::Stop,
             ..self.options
         };
-        Self { options, refresh: scope.refresh, ..self }
+        Self { options, refresh: scope.refresh, run_program: scope.run_program, ..self }
     }
 
     fn running(mut self, program: ProgramArgs) -> Self {
         self.options.set_delete_before_create(match program.delete_before_create {
-            None => DeleteBeforeCreate::Unspecified,
+            None | Some(EarlyDeletes::Never) => DeleteBeforeCreate::Unspecified,
             Some(EarlyDeletes::Always) => DeleteBeforeCreate::Always,
             Some(EarlyDeletes::OnConflict) => DeleteBeforeCreate::OnConflict,
         });
         self.options.detect_renames = program.detect_renames;
         self.options.replaces = [&program.replace[..], &program.target_replace].concat();
         self.options.targets.extend(program.target_replace);
-        Self { create: program.create, command: program.command, ..self }
+        Self {
+            create: program.create,
+            command: program.command,
+            early_deletes: program.delete_before_create,
+            variables: program.variables.0,
+            ..self
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 
 mod checkout;
 mod gate;
+mod other_program;
 mod owners;
 mod second_copy;
 mod unused;
 
 pub use gate::Gate;
+pub use other_program::{built_by_another, passed_over, taken_for_root};
 pub use owners::Ownership;
 pub use second_copy::{SecondCopy, Whereabouts};
 pub use unused::UnusedConfig;

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
+use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
-use crate::files;
 use crate::hints::{flag, path_text};
+use crate::{compat, files, hcl};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Owner {
@@ -60,6 +61,7 @@ impl Ownership {
         }
         let folder = &self.claimant.folder;
         let Some(file) = &context.project.file else {
+            self.refuse_namesake(context)?;
             if owners.is_empty() && !context.workspace.lists_owners {
                 return Ok(None);
             }
@@ -71,7 +73,7 @@ impl Ownership {
         };
         if !self.claimant.has_project_file {
             // A project with no program is always run with a command, as on a fresh CI machine.
-            let is_usual = context.project.program.is_none() && owners.is_empty();
+            let is_usual = !context.project.names_program() && owners.is_empty();
             return Ok((!is_usual).then(|| below(context, file)));
         }
         let is_loose =
@@ -87,7 +89,36 @@ impl Ownership {
         Ok(Some(doubt.hint(vouch(context)).hint("if not, give this project another `name`")))
     }
 
-    /// The same for a command that is out to delete or forget everything.
+    /// For commands that start no run: an error if the stack is another configuration's.
+    pub async fn check_namesake(context: &Context, daemon: &Daemon) -> Result<()> {
+        if context.project.file.is_some() || !context.project.is_hcl() || context.qualified {
+            return Ok(());
+        }
+        let store = compat::store_name(&daemon.connection).await?;
+        let blank = context.is_blank(&context.stacks(daemon).await?);
+        Self::new(context, &store, blank, false).refuse_namesake(context)
+    }
+
+    /// Folders such as `envs/a/app` and `envs/b/app` are common, and so are scripts that select a
+    /// stack or import a state in each. So it takes more than those to share one.
+    fn refuse_namesake(&self, context: &Context) -> Result<()> {
+        let (folder, stack) = (&self.claimant.folder, &context.stack);
+        if self.blank || !context.project.is_hcl() || self.is_owner(folder) {
+            return Ok(());
+        }
+        let is_rival = |owner: &&Owner| {
+            owner.store == self.claimant.store && hcl::has_files(Path::new(&owner.folder))
+        };
+        let Some(rival) = self.note.owners.iter().find(is_rival) else { return Ok(()) };
+        Err(Failure::invalid(format!(
+            "{stack} was made from {}, and not from {folder}, which only has the same name",
+            rival.folder
+        ))
+        .hint("to keep the two apart, write a resmon.yaml here with another `name`")
+        .hint(format!("if both are the same configuration: `resmon stack select {stack}`")))
+    }
+
+    /// The same as [`Ownership::judge`], for a command that is out to delete or forget everything.
     pub fn check_destroy(&self, context: &Context) -> Result<()> {
         let here = path_text(&context.folder);
         if self.blank || context.qualified || self.is_owner(&here) {
@@ -95,6 +126,13 @@ impl Ownership {
         }
         let project = &context.project;
         let doubt = self.judge(context)?;
+        // Terraform would take the configuration that is here.
+        if project.is_hcl()
+            && project.names_program()
+            && let Some(failure) = super::passed_over(context)
+        {
+            return Err(failure.hint(vouch(context)));
+        }
         if let Some(file) = &project.file
             && self.note.strangers.contains(&here)
         {
@@ -103,7 +141,7 @@ impl Ownership {
         // A project with no program of its own is there for those in its folders.
         let is_inside = |owner: &&Owner| Path::new(&owner.folder).starts_with(&project.root);
         let is_ours = self.claimant.has_project_file
-            && project.program.is_none()
+            && !project.names_program()
             && self.owners().iter().all(is_inside);
         doubt.filter(|_| !is_ours).map_or(Ok(()), Err)
     }
@@ -154,7 +192,7 @@ fn below(context: &Context, file: &Path) -> Failure {
     .hint("if not, write a resmon.yaml in that folder, with another `name`")
 }
 
-fn vouch(context: &Context) -> String {
+pub(super) fn vouch(context: &Context) -> String {
     let flag = flag("--stack", &context.stack.to_string());
     format!("if you do mean that stack, run again with `{flag}`")
 }

@@ -94,7 +94,8 @@ impl Pass {
             plan.binding = binding;
         }
         if rules.purpose == Purpose::Preview {
-            plan.shown = Some(Plan::new(&journal, rules.scope()));
+            let shown = Plan::new(&journal, rules.scope());
+            plan.shown = Some(shown.resting_on(&journal, &rules.options().premises));
         }
         let mut cx = Cx::new(id, rules, journal, plan, applied.counts);
         cx.providers.survey = findings.survey.clone();

@@ -165,6 +165,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         stop_in_doubt: wire.stop_in_doubt,
         save_plan: wire.save_plan,
         plan: plan.transpose()?,
+        premises: wire.premises,
         ..RunOptions::default()
     })
 }

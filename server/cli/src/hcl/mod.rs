@@ -1,0 +1,11 @@
+//! Terraform and OpenTofu configurations. `resmon-hcl` is their program: this side reads no HCL.
+
+mod evaluator;
+mod folder;
+mod guard;
+mod run;
+mod variables;
+
+pub use folder::{has_files, plugin_path};
+pub use guard::Evidence;
+pub use run::{Run, Start};
