@@ -37,7 +37,6 @@ type Installer struct {
 	turn *os.File
 	// fetched has the packages of this install, so that each is downloaded once.
 	fetched map[source]fetched
-	located map[string]bool
 }
 
 // fetched is a package on disk.
@@ -70,7 +69,7 @@ func Open(ctx context.Context, options Options) (*Installer, error) {
 	web := newWeb(ctx)
 	installer := &Installer{
 		ctx: ctx, options: options, manifest: emptyManifest(options.Root), web: web, turn: turn,
-		registry: newRegistries(web, options.Hosts), fetched: map[source]fetched{}, located: map[string]bool{},
+		registry: newRegistries(web, options.Hosts), fetched: map[source]fetched{},
 	}
 	if err := installer.manifest.read(); err != nil {
 		fmt.Fprintf(options.Progress, "%v. Every module will be fetched again\n", err)
@@ -99,7 +98,6 @@ func (i *Installer) Locate(module address.Module, source, versionConstraint, _ s
 	if err != nil {
 		return "", err
 	}
-	i.located[wanted.key] = true
 	if folder, err := i.manifest.find(wanted); err == nil && !i.options.Upgrade {
 		return folder, nil
 	}
@@ -219,16 +217,14 @@ type Local struct {
 	Source, Folder string
 }
 
-// Finish lists the local modules, which tofu also looks up in the manifest. It passes over those
-// that Locate was asked for.
+// Finish lists the local modules, which tofu also looks up in the manifest.
 func (i *Installer) Finish(called []Local) error {
 	if len(called) == 0 {
 		return nil
 	}
 	for _, each := range called {
-		if key := keyOf(each.Path); !i.located[key] {
-			i.manifest.records[key] = record{Key: key, Source: each.Source, Dir: each.Folder}
-		}
+		key := keyOf(each.Path)
+		i.manifest.records[key] = record{Key: key, Source: each.Source, Dir: each.Folder}
 	}
 	return i.manifest.write()
 }
