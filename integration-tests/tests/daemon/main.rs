@@ -3,6 +3,7 @@
 mod connections;
 mod crashes;
 mod decoding;
+mod evaluators;
 mod full_disk;
 mod growing_values;
 mod grpcurl;

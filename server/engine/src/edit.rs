@@ -47,15 +47,21 @@ impl From<EditProblem> for Refusal {
     }
 }
 
-/// `resource` is a URN, an address, or a name that only one resource has.
+/// What a command names: one resource, or all those in a Terraform address.
+struct Named {
+    first: Urn,
+    all: BTreeSet<Urn>,
+}
+
+/// `resource` is a URN, an address, a name that only one resource has, or a Terraform address.
 pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusal> {
     let mut journal = Journal::new(state);
     let journal = &mut journal;
     let urns = match edit {
         Edit::Unprotect { all: true } => unprotect(journal, |_| true),
         Edit::Unprotect { all: false } => {
-            let urn = find(journal, resource)?;
-            unprotect(journal, |entry| entry.urn == urn)
+            let named = find(journal, resource)?;
+            unprotect(journal, |entry| named.all.contains(&entry.urn))
         }
         Edit::PendDelete { with_dependents } => {
             pend_delete(journal, &find(journal, resource)?, *with_dependents)?
@@ -69,22 +75,31 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
         Edit::ForgetReplaced { force } => {
             forget_replaced(journal, &find(journal, resource)?, *force)?
         }
-        Edit::Rename { name } => rename(journal, &find(journal, resource)?, name)?,
+        Edit::Rename { name } => match find(journal, resource)? {
+            named if named.all.len() == 1 => rename(journal, &named, name)?,
+            named => {
+                return Err(
+                    EditProblem::Ambiguous(resource.into(), Vec::from_iter(named.all)).into()
+                );
+            }
+        },
         Edit::Taint { undo } => taint(journal, &find(journal, resource)?, !undo)?,
     };
     Ok(Edited { changes: journal.take_changes(), urns })
 }
 
-fn find(journal: &Journal, resource: &str) -> Result<Urn, EditProblem> {
+fn find(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
     let entries = || journal.entries().filter(|entry| !entry.is_join());
     let known = || entries().chain(journal.drafts()).map(|entry| &entry.urn);
     let pattern = UrnPattern::new(resource);
     if let Some(urn) = known().find(|urn| pattern.spells_out(urn)) {
-        return Ok(urn.clone());
+        return Ok(Named { first: urn.clone(), all: [urn.clone()].into() });
     }
     let found: BTreeSet<&Urn> = known().filter(|urn| pattern.matches(urn)).collect();
     match found.first() {
-        Some(&urn) if found.len() == 1 => Ok(urn.clone()),
+        Some(&first) if found.len() == 1 || found.iter().all(|urn| pattern.contains(urn)) => {
+            Ok(Named { first: first.clone(), all: found.into_iter().cloned().collect() })
+        }
         Some(_) => {
             Err(EditProblem::Ambiguous(resource.into(), found.into_iter().cloned().collect()))
         }
@@ -97,8 +112,8 @@ fn find(journal: &Journal, resource: &str) -> Result<Urn, EditProblem> {
     }
 }
 
-fn entries_of(journal: &Journal, urn: &Urn) -> Vec<EntryId> {
-    journal.entries().filter(|entry| entry.urn == *urn).map(|entry| entry.id).collect()
+fn entries_of(journal: &Journal, named: &Named) -> Vec<EntryId> {
+    journal.entries().filter(|entry| named.all.contains(&entry.urn)).map(|entry| entry.id).collect()
 }
 
 /// `roots` and their dependents, unless those were not asked for or one of them all is protected.
@@ -129,14 +144,17 @@ fn refuse_protected(journal: &Journal, ids: &[EntryId]) -> Result<(), EditProble
 
 fn pend_delete(
     journal: &mut Journal,
-    urn: &Urn,
+    named: &Named,
     with_dependents: bool,
 ) -> Result<Vec<Urn>, EditProblem> {
     // What still uses an old half of the resource counts among its dependents.
-    let roots = match journal.current(urn) {
-        Some(live) if !with_dependents => vec![live.id],
-        _ => entries_of(journal, urn),
+    let is_root = |entry: &&Arc<Entry>| {
+        named.all.contains(&entry.urn)
+            && (with_dependents
+                || journal.current(&entry.urn).is_none_or(|live| live.id == entry.id))
     };
+    let roots: Vec<EntryId> = journal.entries().filter(is_root).map(|entry| entry.id).collect();
+    let urn = &named.first;
     if roots.is_empty() {
         return Err(EditProblem::InDoubt(urn.clone()));
     }
@@ -156,13 +174,13 @@ fn pend_delete(
 
 fn unpend(
     journal: &mut Journal,
-    urn: &Urn,
+    named: &Named,
     with_dependents: bool,
 ) -> Result<Vec<Urn>, EditProblem> {
     let marked = |id: &EntryId| journal.is_marked(*id);
-    let mut kept = entries_of(journal, urn);
+    let mut kept = entries_of(journal, named);
     if !kept.iter().any(marked) {
-        return Err(EditProblem::NoMarker(urn.clone()));
+        return Err(EditProblem::NoMarker(named.first.clone()));
     }
     if with_dependents {
         kept = journal.with_dependents(kept, |_| true);
@@ -175,29 +193,35 @@ fn unpend(
 
 fn forget(
     journal: &mut Journal,
-    urn: &Urn,
+    named: &Named,
     with_dependents: bool,
     force: bool,
 ) -> Result<Vec<Urn>, EditProblem> {
-    let doubted: Vec<EntryId> =
-        journal.drafts().filter(|draft| draft.urn == *urn).map(|draft| draft.id).collect();
+    let drafts = journal.drafts().filter(|draft| named.all.contains(&draft.urn));
+    let (doubted, urns): (Vec<EntryId>, BTreeSet<Urn>) =
+        drafts.map(|draft| (draft.id, draft.urn.clone())).unzip();
     if !doubted.is_empty() {
         // The doubt goes first and alone, so that dismissing it cannot cost the live entry.
         doubted.into_iter().for_each(|id| journal.set_intent(id, None));
-        return Ok(vec![urn.clone()]);
+        return Ok(urns.into_iter().collect());
     }
-    let all = affected(journal, urn, &entries_of(journal, urn), with_dependents, force)?;
+    let all = affected(journal, &named.first, &entries_of(journal, named), with_dependents, force)?;
     let urns = journal.urns(&all).cloned().collect();
     all.into_iter().rev().for_each(|id| journal.remove(id));
     Ok(urns)
 }
 
 /// For objects that can no longer be reached, as on a server that is gone for good.
-fn forget_replaced(journal: &mut Journal, urn: &Urn, force: bool) -> Result<Vec<Urn>, EditProblem> {
-    let is_old = |entry: &&Arc<Entry>| entry.urn == *urn && entry.status == Status::Replaced;
+fn forget_replaced(
+    journal: &mut Journal,
+    named: &Named,
+    force: bool,
+) -> Result<Vec<Urn>, EditProblem> {
+    let is_old =
+        |entry: &&Arc<Entry>| named.all.contains(&entry.urn) && entry.status == Status::Replaced;
     let old: Vec<EntryId> = journal.entries().filter(is_old).map(|entry| entry.id).collect();
     if old.is_empty() {
-        return Err(EditProblem::NoOldHalf(urn.clone()));
+        return Err(EditProblem::NoOldHalf(named.first.clone()));
     }
     let reached =
         journal.entries().filter(|it| it.edges.provider.is_some_and(|id| old.contains(&id)));
@@ -217,26 +241,29 @@ fn unprotect(journal: &mut Journal, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn>
     journal.urns(&ids).cloned().collect()
 }
 
-fn rename(journal: &mut Journal, urn: &Urn, name: &str) -> Result<Vec<Urn>, EditProblem> {
+fn rename(journal: &mut Journal, named: &Named, name: &str) -> Result<Vec<Urn>, EditProblem> {
+    let urn = &named.first;
     let stem = urn.as_str().strip_suffix(urn.name()).unwrap_or_default();
     let renamed = Urn::parse(&format!("{stem}{name}")).map_err(|_| EditProblem::EmptyName)?;
     if journal.drafts().any(|draft| draft.urn == *urn || draft.urn == renamed) {
         return Err(EditProblem::NameInDoubt);
     }
-    if !entries_of(journal, &renamed).is_empty() {
+    if journal.entries().any(|entry| entry.urn == renamed) {
         return Err(EditProblem::NameTaken(renamed));
     }
-    entries_of(journal, urn)
+    entries_of(journal, named)
         .into_iter()
         .for_each(|id| journal.edit(id, |entry| entry.urn = renamed.clone()));
     Ok(vec![renamed])
 }
 
-fn taint(journal: &mut Journal, urn: &Urn, tainted: bool) -> Result<Vec<Urn>, EditProblem> {
-    let live = journal
-        .current(urn)
-        .filter(|entry| entry.kind == Kind::Managed && entry.status == Status::Live);
-    let id = live.ok_or_else(|| EditProblem::NoObject(urn.clone()))?.id;
-    journal.edit(id, |entry| entry.tainted = tainted);
-    Ok(vec![urn.clone()])
+fn taint(journal: &mut Journal, named: &Named, tainted: bool) -> Result<Vec<Urn>, EditProblem> {
+    let current = named.all.iter().filter_map(|urn| journal.current(urn));
+    let live = current.filter(|entry| entry.kind == Kind::Managed && entry.status == Status::Live);
+    let ids: Vec<EntryId> = live.map(|entry| entry.id).collect();
+    if ids.is_empty() {
+        return Err(EditProblem::NoObject(named.first.clone()));
+    }
+    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.tainted = tainted));
+    Ok(journal.urns(&ids).cloned().collect())
 }

@@ -30,6 +30,8 @@ pub struct RunOptions {
     pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,
     pub policies: Vec<Policy>,
+    /// For the service, which sees what the program is told.
+    pub exact_secrets: bool,
     /// The daemon's, which no client chooses.
     pub limits: Limits,
     /// Lets tests have small components [joined](resmon_model::Entry::is_join).

@@ -126,6 +126,7 @@ pub struct ResourceOptions {
     pub secret_outputs: Vec<String>,
     pub timeouts: Timeouts,
     pub hooks: Hooks,
+    pub may_fail: bool,
 }
 
 impl SharedDefault for ResourceOptions {
@@ -170,6 +171,8 @@ pub enum Answer {
     },
     /// In a dry pass its settings may hold unknowns, and it must then not be called.
     Provider(Arc<ProviderSpec>),
+    /// A function that may fail has, for this cause. Nothing has been reported.
+    Failure(String),
 }
 
 /// Why there is no answer. The cause has been reported. These are sent only while the run goes on

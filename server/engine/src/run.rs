@@ -115,7 +115,13 @@ impl Run {
                     other => self.phase = other,
                 }
             }
-            Input::Report(diagnostic) => self.report(diagnostic),
+            Input::Report(diagnostic) => {
+                // It may be that pass's program that has failed, which then needs no second error.
+                if let (Severity::Error, Some(side)) = (diagnostic.severity, &mut self.side_pass) {
+                    side.cancel();
+                }
+                self.report(diagnostic)
+            }
             Input::Cancel(reason) => self.cancel(reason),
         }
     }

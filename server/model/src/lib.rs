@@ -1,5 +1,6 @@
 //! Values, names and state: what resmon talks about. Nothing here does I/O or knows a wire format.
 
+mod address_set;
 pub mod call;
 pub mod conventions;
 mod echo;

@@ -8,9 +8,15 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use crate::declared::graph::Graph;
 use crate::ids::NodeId;
 
-/// The cycles that nothing the program has yet to say can add to, each sorted by URN so that the
-/// cut does not depend on the order of registration.
-pub fn find_cycles(graph: &mut Graph, waiting: &[NodeId]) -> Vec<Vec<NodeId>> {
+pub struct Search {
+    /// Those that nothing the program has yet to say can add to, each sorted by URN so that the
+    /// cut does not depend on the order of registration.
+    pub cycles: Vec<Vec<NodeId>>,
+    /// The nodes that wait, perhaps through others, for something that it has yet to say.
+    pub incomplete: Vec<NodeId>,
+}
+
+pub fn find_cycles(graph: &mut Graph, waiting: &[NodeId]) -> Search {
     let mut waits = DiGraph::<NodeId, ()>::new();
     let indices: HashMap<NodeId, NodeIndex> =
         waiting.iter().map(|id| (*id, waits.add_node(*id))).collect();
@@ -45,5 +51,6 @@ pub fn find_cycles(graph: &mut Graph, waiting: &[NodeId]) -> Vec<Vec<NodeId>> {
             cycles.push(members);
         }
     }
-    cycles
+    let incomplete = waiting.iter().copied().filter(|id| incomplete.contains(&indices[id]));
+    Search { cycles, incomplete: incomplete.collect() }
 }

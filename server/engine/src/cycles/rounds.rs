@@ -12,6 +12,7 @@ use crate::base::scheduler::{Scheduler, Signal, Task};
 use crate::cycles::cut::{Cost, Cut, cut};
 use crate::cycles::find::find_cycles;
 use crate::declared::graph::Graph;
+use crate::declared::node::Role;
 use crate::ids::NodeId;
 
 #[derive(Default)]
@@ -23,6 +24,9 @@ pub struct Cycles {
     unstable_holders: HashSet<Urn>,
     /// The program has built on outputs that were not final, so it has to run again.
     has_stale_answers: bool,
+    /// How many nodes have been searched for cycles, and which of them may yet be in one.
+    searched: usize,
+    suspects: Vec<NodeId>,
 }
 
 struct Cycle {
@@ -63,6 +67,26 @@ impl Cycles {
         self.unstable_holders
     }
 
+    /// Whether there is a new cycle. A program may pause once for each of its resources, so this looks
+    /// only at the nodes that are new, and at those that an earlier look could not settle.
+    pub fn has_new(&mut self, graph: &mut Graph, is_waiting: impl Fn(NodeId) -> bool) -> bool {
+        let mut suspects = std::mem::take(&mut self.suspects);
+        suspects.extend((self.searched..graph.len()).map(NodeId));
+        self.searched = graph.len();
+        // Nothing waits for an await.
+        suspects.retain(|id| {
+            is_waiting(*id) && graph[*id].role != Role::Await && self.cycle_of(*id).is_none()
+        });
+        let search = find_cycles(graph, &suspects);
+        self.suspects = search.incomplete;
+        !search.cycles.is_empty()
+    }
+
+    /// A node has found one more need, which may close a cycle through any others.
+    pub fn search_anew(&mut self) {
+        (self.searched, self.suspects) = (0, Vec::new());
+    }
+
     /// Cuts the new cycles among these nodes. Returns each true cycle's members, and those of them
     /// that no cut frees.
     pub fn cut_all(
@@ -73,7 +97,7 @@ impl Cycles {
     ) -> Vec<(Vec<NodeId>, HashSet<NodeId>)> {
         waiting.retain(|id| self.cycle_of(*id).is_none());
         let mut true_cycles = Vec::new();
-        for members in find_cycles(graph, &waiting) {
+        for members in find_cycles(graph, &waiting).cycles {
             let cut = cut(graph, &members);
             if let Err(stuck) = self.add(scheduler, graph, &members, cut) {
                 true_cycles.push((members, stuck));

@@ -33,7 +33,11 @@ pub struct Node {
     pub impact: Impact,
 }
 
-pub struct Failed;
+#[derive(Default)]
+pub struct Failed {
+    /// The cause, if it is a function's that may fail, and so has not been reported.
+    pub excused: Option<Arc<String>>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
@@ -153,7 +157,15 @@ impl Node {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.result, Some(Err(Failed)))
+        matches!(self.result, Some(Err(_)))
+    }
+
+    pub fn excused_failure(&self) -> Option<&Arc<String>> {
+        self.result.as_ref()?.as_ref().err()?.excused.as_ref()
+    }
+
+    pub fn may_fail(&self) -> bool {
+        self.role == Role::Function && self.registration.options.may_fail
     }
 
     /// The entries that an edge to this node becomes.

@@ -176,7 +176,8 @@ impl Pass {
             }
             self.fail_hopeless_waits();
         }
-        if !self.cx.halt.is_halted() {
+        let is_waiting = |id| self.steps.is_unstarted(id);
+        if !self.cx.halt.is_halted() && self.cycles.has_new(&mut self.declared.graph, is_waiting) {
             let waiting = self.steps.unstarted(&self.declared.graph);
             let Self { cx, declared, cycles, .. } = self;
             for (members, stuck) in cycles.cut_all(&mut cx.scheduler, &mut declared.graph, waiting)

@@ -1,5 +1,7 @@
 //! Takes one node's step from state to state, and hands each stretch the parts that it works on.
 
+use std::sync::Arc;
+
 use resmon_model::{EntryId, Kind, PropertyPath, Urn};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
@@ -63,6 +65,7 @@ impl StepDriver<'_> {
                 Needs::Met => {}
                 Needs::Pending(signal) => return self.cx.scheduler.wait(signal, Task::Step(id)),
                 Needs::Failed(label) => return self.ending(id).skip(Reason::Needs(label)),
+                Needs::Excused(cause) => return self.inherit_failure(cause),
             }
         } else if !self.steps.is_under_way(id) || self.is_asking() {
             return;
@@ -334,7 +337,14 @@ impl StepDriver<'_> {
         let id = self.id;
         let next = match flow {
             Ok(next) => next,
-            Err(Interruption::Failed(failure)) => return self.fail(failure.into_diagnostic()),
+            Err(Interruption::Failed(failure)) => {
+                return match failure.into_diagnostic() {
+                    Some(error) if self.declared.graph[id].may_fail() => {
+                        self.ending(id).excuse(error.message.into())
+                    }
+                    error => self.fail(error),
+                };
+            }
             Err(Interruption::Needs(urn)) => return self.add_need(urn),
         };
         match next {
@@ -384,6 +394,16 @@ impl StepDriver<'_> {
         }
     }
 
+    /// No one has been told of the cause, so a node that cannot do without the result tells.
+    fn inherit_failure(&mut self, cause: Arc<String>) {
+        let node = &self.declared.graph[self.id];
+        if node.may_fail() || matches!(node.role, Role::Await | Role::Local) {
+            self.ending(self.id).excuse(cause);
+        } else {
+            self.fail(Some(Problem::ProviderFailed(String::clone(&cause)).error()));
+        }
+    }
+
     fn add_need(&mut self, urn: Urn) {
         let node = &mut self.declared.graph[self.id];
         if node.outputs().is_some() || node.needs.iter().any(|need| need.cut && need.urn == urn) {
@@ -393,6 +413,7 @@ impl StepDriver<'_> {
         node.needs.push(Need::new(&urn, Via::Read { at, path, deferred: false }));
         self.suspend(StepState::AwaitingNeeds);
         self.steps.await_needs_again(&self.declared.graph, self.id);
+        self.cycles.search_anew();
         self.cx.scheduler.push(Task::Step(self.id));
     }
 

@@ -1,5 +1,7 @@
 //! The end of a step: its result is published to the program, and to the nodes that wait for it.
 
+use std::sync::Arc;
+
 use resmon_model::{Kind, Size, Value};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
@@ -122,6 +124,24 @@ impl Ending<'_> {
         self.fail(None);
     }
 
+    /// For a function that may fail and has, and for what only passes its result on.
+    pub fn excuse(self, cause: Arc<String>) {
+        let Self { id, cx, declared, cycles, record, .. } = self;
+        let node = &mut declared.graph[id];
+        record.state = StepState::Failed;
+        if let ProgramRequest::Open(request) = node.request {
+            node.request = ProgramRequest::None;
+            declared.program.answer(
+                &mut cx.report,
+                request,
+                Ok(Answer::Failure(String::clone(&cause))),
+            );
+        }
+        node.result = Some(Err(Failed { excused: Some(cause) }));
+        cycles.member_failed(&mut cx.scheduler, id);
+        cx.scheduler.wake(&Signal::Node(node.urn().clone()));
+    }
+
     /// Without an error, the cause lies elsewhere and has been reported there.
     pub fn fail(self, error: Option<Diagnostic>) {
         let Self { id, cx, declared, cycles, barrier, record } = self;
@@ -130,7 +150,7 @@ impl Ending<'_> {
             return;
         }
         let node = &mut declared.graph[id];
-        node.result = Some(Err(Failed));
+        node.result = Some(Err(Failed::default()));
         let unanswered = if error.is_some() { Unanswered::Failed } else { Unanswered::Skipped };
         if let Some(mut error) = error {
             error.urn = error.urn.or(node.public_urn().cloned());

@@ -56,6 +56,10 @@ impl Steps {
         self.state(id).is_under_way()
     }
 
+    pub fn is_unstarted(&self, id: NodeId) -> bool {
+        self.state(id).is_unstarted()
+    }
+
     pub fn unstarted(&mut self, graph: &Graph) -> Vec<NodeId> {
         self.grow(graph.len());
         self.unstarted.retain(|id| self.records[id.0].state.is_unstarted());

@@ -1,5 +1,7 @@
 //! What a node waits for: to find out whether it may start, and to say why a pass is stuck.
 
+use std::sync::Arc;
+
 use resmon_model::EntryId;
 use resmon_problem::{Label, Wait, WaitsFor};
 
@@ -20,6 +22,8 @@ pub(super) enum Needs {
     Met,
     Pending(Signal),
     Failed(Label),
+    /// One is a function that may fail, and has.
+    Excused(Arc<String>),
 }
 
 /// Goes through a node's needs as far as they are met.
@@ -33,6 +37,9 @@ pub(super) fn check_needs(graph: &mut Graph, cycles: &Cycles, id: NodeId) -> Nee
                 Err(missing) => return Needs::Pending(Signal::Node(missing)),
             };
             let (node, cycle) = (&graph[target], cycles.unsettled(target, id));
+            if let Some(cause) = node.excused_failure() {
+                return Needs::Excused(cause.clone());
+            }
             if node.has_failed() || matches!(cycle, Some(Unsettled::Failed)) {
                 return Needs::Failed(node.label());
             }

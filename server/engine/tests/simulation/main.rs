@@ -1,5 +1,6 @@
 //! The engine against a strict fake cloud, with every order and fault decided by a seed.
 
+mod addresses;
 mod advice;
 mod cloud;
 mod cycles;

@@ -3,7 +3,7 @@
 
 use async_trait::async_trait;
 use resmon_engine::{Answer, Diagnostic, PassId, PassKind, ProgramMessage, RequestId, Unanswered};
-use resmon_model::{Properties, StackName, Value};
+use resmon_model::{Limits, Properties, StackName, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Result, report};
@@ -28,11 +28,12 @@ pub enum ToClient {
         run_id: String,
     },
     StartPass(StartPass),
-    /// With no value if something that it reads failed.
+    /// With no value if something that it reads failed, and with the cause if that was not reported.
     Answer {
         pass: PassId,
         request: RequestId,
         value: Option<Value>,
+        error: Option<String>,
     },
     /// With the bytes of a saved plan, if one was asked for.
     StopPass {
@@ -50,8 +51,12 @@ impl ToClient {
         request: RequestId,
         answer: Result<Answer, Unanswered>,
     ) -> Self {
-        let value = if let Ok(Answer::Value(value)) = answer { Some(value) } else { None };
-        Self::Answer { pass, request, value }
+        let (value, error) = match answer {
+            Ok(Answer::Value(value)) => (Some(value), None),
+            Ok(Answer::Failure(cause)) => (None, Some(cause)),
+            _ => (None, None),
+        };
+        Self::Answer { pass, request, value, error }
     }
 }
 
@@ -65,6 +70,7 @@ pub struct StartPass {
     pub ticket: Option<String>,
     /// For a Pulumi program.
     pub pulumi_address: Option<String>,
+    pub limits: Limits,
 }
 
 pub struct FromClient {

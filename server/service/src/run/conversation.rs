@@ -85,12 +85,14 @@ impl Conversation {
                 "only the launched program can declare anything, on its own stream"
             }
             Content::Log(log) => {
-                // A program that was told to stop may well complain of it.
-                let is_moot =
-                    is_program && log.severity == Severity::Error && !programs.is_open(pass);
-                if !is_moot {
-                    programs.push(Input::Report(log));
+                if is_program && log.severity == Severity::Error {
+                    // A program that was told to stop may well complain of it.
+                    if !programs.is_open(pass) {
+                        return Ok(());
+                    }
+                    programs.complained(pass);
                 }
+                programs.push(Input::Report(log));
                 return Ok(());
             }
             Content::Exit(exit) if role == Some(Role::Launcher) => {

@@ -30,7 +30,8 @@ pub struct Driver<'a> {
     lease: SharedLease,
     programs: Programs,
     conversation: Conversation,
-    secrets: SecretTracker,
+    /// `None` if the program keeps track of its own.
+    secrets: Option<SecretTracker>,
     import_ids: ImportIds,
     publisher: &'a mut Publisher,
     /// Calls, commits and timers. Each ends with the input that the engine is owed for it.
@@ -51,7 +52,7 @@ impl<'a> Driver<'a> {
         gateway: Arc<Gateway>,
         lease: SharedLease,
         programs: Programs,
-        secrets: SecretTracker,
+        secrets: Option<SecretTracker>,
         publisher: &'a mut Publisher,
     ) -> Self {
         Self {
@@ -85,9 +86,20 @@ impl<'a> Driver<'a> {
                 }
             }
             self.catch_up(&mut inbox, &mut logs);
+            self.hear_out(&mut inbox).await;
         };
         self.tasks.shutdown().await;
         Ending { summary, protocol: self.conversation.finish() }
+    }
+
+    /// A program's first error stops its pass, and whatever it says after that is dropped. So the
+    /// engine, which then starts nothing, is not polled until the program has told the rest.
+    async fn hear_out(&mut self, inbox: &mut Inbox) {
+        while let Some(deadline) = self.programs.last_words_until()
+            && let Ok(Some(message)) = tokio::time::timeout_at(deadline, inbox.recv()).await
+        {
+            self.receive(message);
+        }
     }
 
     /// Takes in all that is waiting, so that it shares one commit, but not what comes meanwhile.
@@ -128,7 +140,9 @@ impl<'a> Driver<'a> {
             }
             Message::Conceal(value) => {
                 self.publisher.redactor.learn(&value);
-                self.secrets.learn(&value);
+                if let Some(secrets) = &mut self.secrets {
+                    secrets.learn(&value);
+                }
             }
             Message::Interrupt => {
                 let gateway = self.gateway.clone();
@@ -160,8 +174,8 @@ impl<'a> Driver<'a> {
         let redactor = &mut self.publisher.redactor;
         Finder(redactor).input(&input);
         self.import_ids.watch(&input, redactor);
-        if let Input::Program(_, message) = &mut input {
-            self.secrets.mark(message);
+        if let (Input::Program(_, message), Some(secrets)) = (&mut input, &mut self.secrets) {
+            secrets.mark(message);
         }
         // The engine may store an error's text, where no later masking would reach it.
         if let Input::Replied(_, Err(error)) = &mut input {
@@ -175,8 +189,8 @@ impl<'a> Driver<'a> {
         match effect {
             Effect::StartProgram(pass, kind) => self.programs.start(pass, kind),
             Effect::Answer(pass, request, answer) => {
-                if let Ok(answer) = &answer {
-                    self.secrets.told(answer);
+                if let (Ok(answer), Some(secrets)) = (&answer, &mut self.secrets) {
+                    secrets.told(answer);
                 }
                 if let Some(execution) = self.programs.execution(pass) {
                     execution.answer(request, answer);

@@ -165,8 +165,8 @@ impl Task {
             parallel: options.parallel,
             directory: run.caller.is_local().then_some(directory),
         };
-        let (programs, secrets) =
-            (Programs::new(source, setup), SecretTracker::new(&stack, &options.config));
+        let programs = Programs::new(source, setup);
+        let secrets = (!options.exact_secrets).then(|| SecretTracker::new(&stack, &options.config));
         let engine = Run::new(stack, state, RunOptions { limits: shared.limits, ..options });
         let driver =
             Driver::new(engine, gateway.clone(), lease.clone(), programs, secrets, &mut publisher);

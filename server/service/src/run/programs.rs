@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use resmon_engine::{End, Input, PassId, PassKind, Plan, ProgramMessage, RegistrationKind};
+use tokio::time::Instant;
 
 use super::program::{self, Execution, Hooks, Link, ProgramSource, Role, Setup};
 use super::{Client, ToClient};
 use crate::{Error, Result};
 
 pub const FIRST: PassId = PassId(1);
+/// How long after its first error a program has to send others, and its `end`.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Programs {
     source: Box<dyn ProgramSource>,
@@ -30,6 +34,8 @@ struct Open {
     exited: bool,
     /// The engine has been told how the program ended.
     settled: bool,
+    /// When it first logged an error.
+    complained: Option<Instant>,
     resources: usize,
     /// Functions and locals are not in the stack, but take room all the same.
     unstored: usize,
@@ -60,6 +66,20 @@ impl Programs {
 
     pub fn is_open(&self, pass: PassId) -> bool {
         self.open.contains_key(&pass)
+    }
+
+    /// The program has logged an error.
+    pub fn complained(&mut self, pass: PassId) {
+        if let Some(open) = self.open.get_mut(&pass) {
+            open.complained.get_or_insert_with(Instant::now);
+        }
+    }
+
+    /// Until when a program that has logged an error may have more to say.
+    pub fn last_words_until(&self) -> Option<Instant> {
+        let speaking = self.open.values().filter(|open| !open.ended);
+        let deadline = speaking.filter_map(|open| open.complained).max()? + LAST_WORDS;
+        (Instant::now() < deadline).then_some(deadline)
     }
 
     /// The passes in which whoever has this role has yet to say that the program is over.
@@ -161,7 +181,15 @@ impl Programs {
 
 impl Open {
     fn new(execution: Box<dyn Execution>) -> Self {
-        Self { execution, ended: false, exited: false, settled: false, resources: 0, unstored: 0 }
+        Self {
+            execution,
+            ended: false,
+            exited: false,
+            settled: false,
+            complained: None,
+            resources: 0,
+            unstored: 0,
+        }
     }
 
     fn count(&mut self, message: &ProgramMessage, limit: usize) -> Result<()> {

@@ -63,7 +63,7 @@ impl SecretTracker {
                 }
                 self.told_all(&object.outputs);
             }
-            Answer::Provider(_) => {}
+            Answer::Provider(_) | Answer::Failure(_) => {}
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use resmon_model::{StackName, Urn};
+use resmon_model::{StackName, TerraformAddress, Urn};
 use resmon_proto::v1;
 use resmon_service::DEFAULT_STACK;
 
@@ -36,6 +36,10 @@ pub fn optional_address(stack: &StackName, text: &str) -> Result<Option<Urn>> {
 pub fn pattern(text: &str) -> Result<String> {
     if text.is_empty() {
         return Err(invalid("no resource is named: give a URN, `TYPE::NAME` or a name"));
+    }
+    // The key of an instance may hold `::` too.
+    if TerraformAddress::parse(text).is_some() {
+        return Ok(text.into());
     }
     Ok(expand(text, is_short_type).into_owned())
 }

@@ -164,6 +164,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         parallel: wire.parallel as usize,
         stop_in_doubt: wire.stop_in_doubt,
         save_plan: wire.save_plan,
+        exact_secrets: wire.exact_secrets,
         plan: plan.transpose()?,
         premises: wire.premises,
         ..RunOptions::default()

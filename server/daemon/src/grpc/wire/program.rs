@@ -121,10 +121,18 @@ impl Reader {
     fn options(&self, wire: v1::ResourceOptions) -> Result<ResourceOptions> {
         let urn = |text: &str| names::address(&self.stack, text);
         let path = |text: &str| text.parse::<PropertyPath>().map_err(invalid);
+        let feeds = |(input, sources): (String, v1::Addresses)| {
+            Ok((input, each(&sources.addresses, "input_dependencies", urn)?))
+        };
         let trigger = wire.replacement_trigger.map(|it| self.expressions().one(it)).transpose();
         let deleted_with = names::optional_address(&self.stack, &wire.deleted_with);
         Ok(ResourceOptions {
             depends_on: each(&wire.depends_on, "depends_on", urn)?,
+            property_dependencies: wire
+                .input_dependencies
+                .into_iter()
+                .map(feeds)
+                .collect::<Result<_>>()?,
             providers: each(&wire.providers, "providers", urn)?,
             default_provider: filled(wire.provider_version).map(default_provider),
             aliases: each(&wire.aliases, "aliases", |text| urn(text).map(Alias::Urn))?,
@@ -140,6 +148,7 @@ impl Reader {
             after_delete_of: each(&wire.after_delete_of, "after_delete_of", pattern)?,
             import_id: filled(wire.import_id),
             secret_outputs: wire.secret_outputs,
+            may_fail: wire.may_fail,
             timeouts: timeouts(wire.timeouts.unwrap_or_default())?,
             ..ResourceOptions::default()
         })

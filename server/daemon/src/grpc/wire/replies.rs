@@ -14,9 +14,14 @@ pub fn server_message(message: ToClient) -> v1::ServerMessage {
     let kind = match message {
         ToClient::Opened { run_id } => Kind::Opened(v1::Opened { run_id }),
         ToClient::StartPass(start) => Kind::StartPass(start_pass(start)),
-        ToClient::Answer { pass, request, value } => {
+        ToClient::Answer { pass, request, value, error } => {
             let value = value.map(|value| Secrets::Shown.value(&value));
-            Kind::Answer(v1::Answer { pass: pass.0, id: request.0, value, error: String::new() })
+            Kind::Answer(v1::Answer {
+                pass: pass.0,
+                id: request.0,
+                value,
+                error: error.unwrap_or_default(),
+            })
         }
         ToClient::StopPass { pass, plan } => {
             Kind::StopPass(v1::StopPass { pass: pass.0, plan: plan.unwrap_or_default() })
@@ -33,7 +38,11 @@ fn start_pass(start: StartPass) -> v1::StartPass {
         secret: value.has_secret(),
     };
     v1::StartPass {
-        limits: None,
+        limits: Some(v1::Limits {
+            max_resource_bytes: start.limits.max_resource_bytes as u64,
+            max_depth: start.limits.max_depth.into(),
+            max_resources: start.limits.max_resources as u64,
+        }),
         terraform_workspace: String::new(),
         pass: start.pass.0,
         kind: report::pass_kind(start.kind).into(),

@@ -138,7 +138,7 @@ impl Scene {
                 graph.claim(OWN, DB);
             }
             if self.step_has_failed {
-                graph[OWN].result = Some(Err(Failed));
+                graph[OWN].result = Some(Err(Failed::default()));
             }
         }
         if self.db.id != HOME {

@@ -63,6 +63,7 @@ impl Link {
             config: self.setup.config.clone(),
             ticket: None,
             pulumi_address: None,
+            limits: self.setup.gateway.shared.limits,
         }
     }
 }
