@@ -4,7 +4,8 @@ use resmon_integration_tests::{Daemon, RawRun, TestStack};
 use resmon_sdk::proto::client_message::Kind;
 use resmon_sdk::proto::server_message::Kind as Heard;
 use resmon_sdk::proto::{
-    self, ConfigValue, Expression, ResourceKind, ResourceOptions, RunOptions, Severity,
+    self, CallbackKind, ConfigValue, Expression, ResourceKind, ResourceOptions, RunOptions,
+    Severity,
 };
 
 use crate::support::*;
@@ -110,4 +111,69 @@ async fn a_function_that_may_fail_fails_only_what_needs_it() {
     run.end();
     assert!(run.finish().await.unwrap().succeeded().messages(Severity::Error).is_empty());
     assert!(names(&stack).await.is_empty());
+}
+
+async fn next_callback(run: &mut RawRun) -> proto::Callback {
+    loop {
+        if let Heard::Callback(callback) = run.next().await.unwrap().unwrap() {
+            return callback;
+        }
+    }
+}
+
+fn result(id: u64, value: Option<Expression>) -> Kind {
+    Kind::CallbackResult(proto::CallbackResult { id, value, error: String::new() })
+}
+
+fn staying_end() -> Kind {
+    Kind::End(proto::End { succeeded: true, stays: true, ..Default::default() })
+}
+
+#[tokio::test]
+async fn the_program_computes_a_value_and_is_called_after_the_create() {
+    let (daemon, stack) = (Daemon::shared(), Daemon::shared().stack("computed"));
+    let computed = proto::Computed { key: 7, arguments: vec![text("in")] };
+    let computed = value("a", expression(proto::expression::Kind::Computed(computed)));
+    let program = vec![with_options(computed, |it| it.after_create = true)];
+    run(daemon, &stack, program.clone()).await.unwrap().failed_with("the program");
+
+    let mut run = open(daemon, &stack.open).await;
+    run.send(program);
+    let asked = next_callback(&mut run).await;
+    assert_eq!((asked.kind(), asked.key), (CallbackKind::Compute, 7));
+    assert_eq!(resmon_sdk::decode::<String>(&asked.arguments[0]).unwrap(), "in");
+    run.send([result(asked.id, Some(text("out")))]);
+    let asked = next_callback(&mut run).await;
+    assert!(asked.kind() == CallbackKind::AfterCreate && asked.urn.ends_with("::a"));
+    assert!(format!("{:?}", asked.arguments).contains(r#""out""#), "{asked:?}");
+    run.send([result(asked.id, None), end()]);
+    run.finish().await.unwrap().changed(["create a"]);
+}
+
+#[tokio::test]
+async fn a_launched_program_stays_for_a_destroy_and_its_death_stops_the_delete() {
+    let (daemon, mut stack) = (Daemon::shared(), Daemon::shared().stack("before-delete"));
+    run(daemon, &stack, vec![value("db", text("1"))]).await.unwrap().succeeded();
+    stack.open.set_program(proto::ProgramKind::Launched);
+    stack.open.operation = Some(proto::open::Operation::Destroy(Default::default()));
+    options(&mut stack).before_delete.push("db".into());
+    open(daemon, &stack.open).await.finish().await.unwrap().failed_with("it is not running");
+
+    options(&mut stack).run_program = true;
+    for dies in [true, false] {
+        assert_eq!(names(&stack).await, ["db"]);
+        let mut launcher = open(daemon, &stack.open).await;
+        let join = Kind::Join(proto::Join { ticket: next_pass(&mut launcher).await.ticket });
+        let mut program = RawRun::begin(&daemon.connect().await, join).await.unwrap();
+        program.send([value("db", text("1")), staying_end()]);
+        let asked = next_callback(&mut program).await;
+        assert_eq!(asked.kind(), CallbackKind::BeforeDelete);
+        if dies {
+            drop(program);
+            launcher.finish().await.unwrap().failed_with("before it had answered");
+        } else {
+            program.send_in(asked.pass, [result(asked.id, None)]);
+            launcher.finish().await.unwrap().changed(["delete db"]);
+        }
+    }
 }

@@ -7,12 +7,15 @@ use resmon_model::{
 };
 use resmon_problem::{ExprFault, Problem, Shape};
 
+use crate::base::callbacks::Computations;
 use crate::base::cx::Cx;
 use crate::base::rules::Rules;
 use crate::declared::graph::Graph;
 use crate::declared::node::{Node, Outputs};
 use crate::delete::approve::DeleteStatus;
-use crate::expr::{Budget, Environment, EvalError, Expr, Reference, given_at, literals};
+use crate::expr::{
+    Budget, Computation, Environment, EvalError, Expr, Reference, given_at, literals,
+};
 use crate::ids::NodeId;
 use crate::journal::Journal;
 use crate::seed;
@@ -30,6 +33,7 @@ pub struct View<'a> {
     pub journal: &'a Journal,
     pub graph: &'a Graph,
     pub deletes: &'a dyn DeleteStatus,
+    computations: &'a Computations,
 }
 
 /// What to assume of a resource that has not had its step, as happens only in a cycle.
@@ -49,6 +53,16 @@ pub enum InputError {
     /// A path went through a reference to this resource, which has no outputs yet.
     Needs(Urn),
     Invalid(Problem),
+    /// Have the program work this out, and begin again.
+    Uncomputed(Computation),
+}
+
+/// For an evaluation that its asker can do without. A result that is only late is still waited for.
+pub fn if_possible<T>(result: Result<T, InputError>) -> Result<Option<T>, Computation> {
+    match result {
+        Err(InputError::Uncomputed(computation)) => Err(computation),
+        result => Ok(result.ok()),
+    }
 }
 
 pub struct Evaluator<'a> {
@@ -67,7 +81,13 @@ pub struct Evaluator<'a> {
 
 impl<'a> View<'a> {
     pub fn new(cx: &'a Cx, graph: &'a Graph, deletes: &'a dyn DeleteStatus) -> Self {
-        Self { rules: &cx.rules, journal: &cx.journal, graph, deletes }
+        Self {
+            rules: &cx.rules,
+            journal: &cx.journal,
+            graph,
+            deletes,
+            computations: &cx.computations,
+        }
     }
 
     pub fn evaluator(self, id: NodeId, assume: Assume, kept: &'a Names) -> Evaluator<'a> {
@@ -86,6 +106,10 @@ impl<'a> Evaluator<'a> {
     pub fn input(&mut self, name: &str, expr: &Expr) -> Result<Value, InputError> {
         expr.evaluate(self).map_err(|error| match error {
             EvalError::Needs(urn) => InputError::Needs(urn),
+            EvalError::Uncomputed(computation) => InputError::Uncomputed(computation),
+            EvalError::ComputationFailed(cause) => {
+                InputError::Invalid(Problem::CallbackFailed(cause))
+            }
             EvalError::Invalid(fault) => {
                 let (input, owner, fault) = (name.into(), self.node.label(), fault.into());
                 InputError::Invalid(Problem::InvalidInput { input, owner, fault })
@@ -112,6 +136,19 @@ impl<'a> Evaluator<'a> {
             return Ok(output.secret_if(value.has_secret()));
         }
         Ok(value)
+    }
+
+    /// The same, with `fallback` if that cannot be told.
+    fn predict_or(
+        &mut self,
+        source: &'a Node,
+        path: &PropertyPath,
+        fallback: Value,
+    ) -> Result<Value, EvalError> {
+        match self.predict(source, path) {
+            result @ (Ok(_) | Err(EvalError::Uncomputed(_))) => result,
+            Err(_) => Ok(fallback),
+        }
     }
 
     fn stored(&self, source: &Node) -> Option<&'a Object> {
@@ -225,9 +262,7 @@ impl Environment for Evaluator<'_> {
         let Some(outputs) = source.outputs() else {
             return match (self.assume, self.stored(source)) {
                 (Assume::Unknown, _) if self.in_link => Ok(Value::Unknown),
-                (Assume::Unknown, _) => {
-                    self.predict(source, &reference.path).or(Ok(Value::Unknown))
-                }
+                (Assume::Unknown, _) => self.predict_or(source, &reference.path, Value::Unknown),
                 (Assume::Stored, Some(object)) => self.follow(reference, object, false),
                 (Assume::Stored, None) if self.in_link || source.is_stored() => Err(needs()),
                 _ => self.predict(source, &reference.path),
@@ -237,7 +272,7 @@ impl Environment for Evaluator<'_> {
         // A preview may not know an output that the first step was rightly sure of.
         let was_predicted = !self.in_link && self.view.graph.is_cut(self.node, source.urn());
         if was_predicted && value.has_unknown() {
-            return self.predict(source, &reference.path).or(Ok(value));
+            return self.predict_or(source, &reference.path, value);
         }
         Ok(value)
     }
@@ -258,6 +293,13 @@ impl Environment for Evaluator<'_> {
         }
         let kept = || self.kept.get(prefix).cloned().unwrap_or_else(fresh);
         Ok(self.names.entry(prefix.into()).or_insert_with(kept).clone())
+    }
+
+    fn computed(&mut self, computation: Computation) -> Result<Value, EvalError> {
+        match self.view.computations.result(&computation) {
+            Some(result) => result.clone().map_err(EvalError::ComputationFailed),
+            None => Err(EvalError::Uncomputed(computation)),
+        }
     }
 
     fn deferred(&mut self, value: &Expr, initial: &Expr) -> Result<Value, EvalError> {

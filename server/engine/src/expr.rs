@@ -24,6 +24,11 @@ pub enum Expr {
         value: Box<Expr>,
         initial: Box<Expr>,
     },
+    /// A pure function that the program evaluates.
+    Computed {
+        key: u64,
+        arguments: Vec<Expr>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +38,13 @@ pub struct Reference {
     pub path: PropertyPath,
     /// A path that does not exist yields null instead of an error.
     pub optional: bool,
+}
+
+/// An [`Expr::Computed`], with the values of its arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Computation {
+    pub key: u64,
+    pub arguments: Vec<Value>,
 }
 
 impl From<Value> for Expr {
@@ -47,6 +59,7 @@ pub(crate) trait Environment {
     fn read(&mut self, reference: &Reference) -> Result<Value, EvalError>;
     fn name(&mut self, prefix: &str) -> Result<String, EvalError>;
     fn deferred(&mut self, value: &Expr, initial: &Expr) -> Result<Value, EvalError>;
+    fn computed(&mut self, computation: Computation) -> Result<Value, EvalError>;
 }
 
 #[derive(Debug)]
@@ -54,6 +67,10 @@ pub(crate) enum EvalError {
     /// A path went through a reference to this resource, which has no outputs yet.
     Needs(Urn),
     Invalid(ExprFault),
+    /// The program has yet to give this result.
+    Uncomputed(Computation),
+    /// The program could not, for this cause.
+    ComputationFailed(String),
 }
 
 impl From<Excess> for EvalError {
@@ -128,6 +145,11 @@ impl Expr {
             }
             Self::GeneratedName(prefix) => environment.name(prefix)?.into(),
             Self::Deferred { value, initial } => environment.deferred(value, initial)?,
+            Self::Computed { key, arguments } => {
+                let arguments = each(arguments)?;
+                let value = environment.computed(Computation { key: *key, arguments })?;
+                environment.budget().copy(value)?
+            }
         })
     }
 
@@ -135,7 +157,9 @@ impl Expr {
     pub(crate) fn literal_bytes(&self) -> usize {
         match self {
             Self::Literal(value) => Size::of(value).bytes,
-            Self::List(items) | Self::Concat(items) => items.iter().map(Self::literal_bytes).sum(),
+            Self::List(items) | Self::Concat(items) | Self::Computed { arguments: items, .. } => {
+                items.iter().map(Self::literal_bytes).sum()
+            }
             Self::Map(map) => map.iter().map(|(key, item)| key.len() + item.literal_bytes()).sum(),
             Self::Secret(inner) | Self::Json(inner) => inner.literal_bytes(),
             Self::Deferred { value, initial } => value.literal_bytes() + initial.literal_bytes(),
@@ -174,7 +198,9 @@ impl Expr {
             match expr {
                 Self::Literal(_) | Self::GeneratedName(_) => {}
                 Self::Reference(reference) => found.push((reference, deferred)),
-                Self::List(items) | Self::Concat(items) => {
+                Self::List(items)
+                | Self::Concat(items)
+                | Self::Computed { arguments: items, .. } => {
                     stack.extend(items.iter().map(|item| (item, deferred)))
                 }
                 Self::Map(map) => stack.extend(map.values().map(|item| (item, deferred))),

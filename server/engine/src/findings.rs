@@ -65,6 +65,8 @@ pub struct Survey {
 
 #[derive(Clone, Default)]
 pub struct Surveyed {
+    /// The name that the program has for it.
+    pub urn: Option<Urn>,
     /// As far as stored and previewed outputs tell.
     pub inputs: Properties,
     /// The entries that feed each input.
@@ -94,6 +96,8 @@ pub struct Forecast {
 
 #[derive(Clone)]
 pub struct Expected {
+    /// The name that the program has for it.
+    pub urn: Urn,
     pub inputs: Properties,
     pub needs: Vec<Urn>,
     pub veto: Option<Veto>,

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use resmon_model::Change;
 use resmon_model::call::{Call, ProviderError, Reply};
+use resmon_model::{Change, Value};
 use resmon_problem::Diagnostic;
 
 use crate::event::{Event, Summary};
-use crate::ids::{CallId, PassId, PassKind, TimerId};
+use crate::ids::{CallId, CallbackId, PassId, PassKind, TimerId};
 use crate::plan::Plan;
-use crate::program::{Answer, ProgramMessage, RequestId, Unanswered};
+use crate::program::{Answer, Callback, ProgramMessage, RequestId, Unanswered};
 
 #[derive(Debug)]
 pub enum Input {
@@ -21,6 +21,9 @@ pub enum Input {
     Committed(Result<(), String>),
     /// Owed for every [`Effect::Sleep`], unless the run finishes first.
     Woke(TimerId),
+    /// Owed for every [`Effect::Callback`], as an error if the program cannot answer. A cancelled
+    /// run does not wait for it.
+    CalledBack(CallbackId, Result<Value, String>),
     /// Owed for an [`Effect::Confirm`].
     Confirmed(bool),
     /// Something to report from outside the engine. An error fails the run: nothing new starts.
@@ -39,6 +42,8 @@ pub enum Effect {
     /// the run asked for one.
     StopPass(PassId, Option<Box<Plan>>),
     Call(CallId, PassId, Call),
+    /// For that pass's program or, if it has none, for the one that has stayed from a survey.
+    Callback(CallbackId, PassId, Callback),
     /// Write these durably, all or none. Only one commit is ever in flight.
     Commit(Vec<Change>),
     Sleep(TimerId, Duration),

@@ -54,14 +54,14 @@ mod run;
 mod testing;
 
 pub use event::{Action, Counts, Event, Outcome, PropertyChange, Step, StepStatus, Summary};
-pub use expr::{Expr, Inputs, Reference};
-pub use ids::{CallId, PassId, PassKind, TimerId};
+pub use expr::{Computation, Expr, Inputs, Reference};
+pub use ids::{CallId, CallbackId, PassId, PassKind, TimerId};
 pub use io::{Effect, Input};
 pub use options::{Goal, ImportGoal, Mode, Policy, Retry, RunOptions};
 pub use plan::Plan;
 pub use program::{
-    Alias, Answer, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind, RequestId,
-    ResourceOptions, Unanswered,
+    Alias, Answer, Callback, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind,
+    RequestId, ResourceOptions, Unanswered,
 };
 pub use resmon_problem::{Diagnostic, Problem, Severity, Source};
 pub use run::Run;

@@ -11,6 +11,7 @@ use resmon_model::{Change, Entry};
 use crate::event::{Event, StepStatus};
 use crate::ids::CallId;
 use crate::io::Effect;
+use crate::program::Callback;
 
 /// Enough for an operation's reply, and then the check and the diff of the step after it.
 const MOST_DELAYS: u32 = 3;
@@ -38,7 +39,9 @@ impl Outbox {
     pub fn push(&mut self, effect: Effect) {
         let harmless = match &effect {
             Effect::Call(_, _, call) => call.request.operation().is_none(),
-            other => matches!(other, Effect::Sleep(..)),
+            other => {
+                matches!(other, Effect::Sleep(..) | Effect::Callback(_, _, Callback::Compute(_)))
+            }
         };
         if harmless {
             self.ready.push(effect);
@@ -91,7 +94,7 @@ impl Outbox {
         self.committing.is_none() && self.next.changes.is_empty()
     }
 
-    /// Takes back the operations that have not been given out.
+    /// Takes back the operations and callbacks that have not been given out.
     pub fn withdraw_operations(&mut self) -> Vec<CallId> {
         let mut withdrawn = Vec::new();
         let held =
@@ -102,6 +105,7 @@ impl Outbox {
                     withdrawn.push(*id);
                     false
                 }
+                Effect::Callback(..) => false,
                 _ => true,
             });
         }

@@ -10,7 +10,7 @@ use resmon_model::{
 };
 use resmon_problem::Source;
 
-use crate::expr::{Expr, Inputs};
+use crate::expr::{Computation, Expr, Inputs};
 
 /// Chosen by the program, and unique in its pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +71,10 @@ pub enum End {
         skipped_callbacks: Vec<Source>,
         /// This execution cannot stand for another pass, even if it made no request.
         depends_on_pass: bool,
+        /// Patterns for what those callbacks may yet declare.
+        undecided: Vec<String>,
+        /// The program goes on answering [`Callback`]s.
+        stays: bool,
     },
     /// With the cause, which is reported unless the run has failed already.
     Failed(String),
@@ -127,6 +131,7 @@ pub struct ResourceOptions {
     pub timeouts: Timeouts,
     pub hooks: Hooks,
     pub may_fail: bool,
+    pub after_create: bool,
 }
 
 impl SharedDefault for ResourceOptions {
@@ -175,6 +180,14 @@ pub enum Answer {
     Failure(String),
 }
 
+/// What the program has offered to do. The last two come with the object's outputs.
+#[derive(Clone, Debug)]
+pub enum Callback {
+    Compute(Computation),
+    AfterCreate(Urn, Properties),
+    BeforeDelete(Urn, Properties),
+}
+
 /// Why there is no answer. The cause has been reported. These are sent only while the run goes on
 /// after a failure; otherwise requests stay open until the pass is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,6 +195,12 @@ pub enum Unanswered {
     Failed,
     /// Something that it needs failed.
     Skipped,
+}
+
+impl End {
+    pub fn stays(&self) -> bool {
+        matches!(self, Self::Succeeded { stays: true, .. })
+    }
 }
 
 impl Registration {

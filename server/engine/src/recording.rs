@@ -35,9 +35,12 @@ impl Recording {
             | ProgramMessage::Export { .. } => {
                 messages.push(Recorded::Other(message.clone().into()))
             }
-            ProgramMessage::End(End::Succeeded { skipped_callbacks, depends_on_pass: false })
-                if skipped_callbacks.is_empty() =>
-            {
+            ProgramMessage::End(End::Succeeded {
+                skipped_callbacks,
+                depends_on_pass: false,
+                undecided,
+                stays: false,
+            }) if skipped_callbacks.is_empty() && undecided.is_empty() => {
                 messages.push(Recorded::Other(message.clone().into()));
                 *self = Self::Whole(std::mem::take(messages));
             }

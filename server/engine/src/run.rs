@@ -103,6 +103,9 @@ impl Run {
                     pass.replied(call, result);
                 }
             }
+            Input::CalledBack(id, result) => {
+                self.live_passes().for_each(|pass| pass.called_back(id, result.clone()))
+            }
             Input::Woke(timer) => self.live_passes().for_each(|pass| pass.woke(timer)),
             Input::Committed(Ok(())) => self.outbox.committed(),
             Input::Committed(Err(cause)) => self.commit_failed(&cause),

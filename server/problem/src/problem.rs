@@ -145,6 +145,10 @@ pub enum Problem {
         list(.new), list(.old)
     )]
     AmbiguousRename { new: Vec<String>, old: Vec<String> },
+    #[error("{0}")]
+    CallbackFailed(String),
+    #[error("the run was stopped before the program had finished with its new object")]
+    CallbackCutShort,
 
     // Targets.
     #[error("--{option} `{pattern}` names no resource")]

@@ -90,7 +90,12 @@ impl Traffic {
             "the program exited before its end, with exit code 0"
         } else {
             let skipped_callbacks = std::mem::take(&mut self.blind_spots);
-            return End::Succeeded { skipped_callbacks, depends_on_pass: true };
+            return End::Succeeded {
+                skipped_callbacks,
+                depends_on_pass: true,
+                undecided: Vec::new(),
+                stays: false,
+            };
         };
         End::Failed(doubt.into())
     }

@@ -59,7 +59,12 @@ impl ProgramSource for Program {
         };
         link.send(ProgramMessage::Register(Arc::new(registration), None));
         if *self == Self::Ends {
-            let end = End::Succeeded { skipped_callbacks: Vec::new(), depends_on_pass: false };
+            let end = End::Succeeded {
+                skipped_callbacks: Vec::new(),
+                depends_on_pass: false,
+                undecided: Vec::new(),
+                stays: false,
+            };
             link.send(ProgramMessage::End(end));
         }
         Ok(Box::new(*self))

@@ -6,6 +6,7 @@ use resmon_model::call::ProviderSpec;
 use resmon_model::{Edges, Entry, EntryId, Kind, Urn};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
+use crate::base::callbacks::{Commands, Computations};
 use crate::base::dispatcher::{Calls, Dispatcher};
 use crate::base::failure::{Failure, Fallible};
 use crate::base::halt::{Halt, HaltState};
@@ -16,9 +17,10 @@ use crate::base::question::Question;
 use crate::base::reporter::Reporter;
 use crate::base::response::ReplyTo;
 use crate::base::rules::Rules;
-use crate::base::scheduler::Scheduler;
+use crate::base::scheduler::{Scheduler, Signal};
 use crate::base::stack_size::StackSize;
 use crate::event::{Action, Counts, PropertyChange, Step};
+use crate::expr::Computation;
 use crate::ids::PassId;
 use crate::journal::Journal;
 
@@ -31,6 +33,8 @@ pub struct Cx {
     pub index: ObjectIndex,
     pub scheduler: Scheduler,
     pub dispatcher: Dispatcher,
+    pub commands: Commands,
+    pub computations: Computations,
     pub providers: ProviderSpecs,
     pub plan: PlanGuard,
     pub halt: HaltState,
@@ -46,11 +50,14 @@ impl Cx {
         plan: PlanGuard,
         counts: Counts,
     ) -> Self {
+        let dispatcher = Dispatcher::new(rules.options());
         Self {
             journal,
             index: ObjectIndex::default(),
             scheduler: Scheduler::default(),
-            dispatcher: Dispatcher::new(rules.options()),
+            commands: Commands::new(dispatcher.parallel()),
+            computations: Computations::default(),
+            dispatcher,
             providers: ProviderSpecs::default(),
             plan,
             halt: HaltState::default(),
@@ -76,9 +83,18 @@ impl Cx {
         Ok(())
     }
 
-    /// Whether no call is under way, or waits to be tried again.
+    /// Whether no call or callback is under way, or waits to be tried again.
     pub fn is_idle(&self) -> bool {
-        self.dispatcher.is_idle() && !self.scheduler.has_timers()
+        self.dispatcher.is_idle()
+            && !self.scheduler.has_timers()
+            && self.commands.is_idle()
+            && (self.computations.is_idle() || self.halt.is_cancelled())
+    }
+
+    /// Asks the program for a result that an evaluation has missed. Returns the signal to begin again on.
+    #[must_use]
+    pub fn compute(&mut self, computation: Computation) -> Signal {
+        self.computations.ask(&mut self.report, computation)
     }
 
     pub fn provider(&mut self, id: Option<EntryId>) -> Fallible<Arc<ProviderSpec>> {

@@ -109,6 +109,10 @@ impl Dispatcher {
         self.in_flight.is_empty() && self.continuing.is_empty() && self.beginning.is_empty()
     }
 
+    pub fn parallel(&self) -> usize {
+        self.parallel
+    }
+
     /// Whether one more step may begin.
     pub fn has_room(&self) -> bool {
         self.beginning.len() < self.most_queued

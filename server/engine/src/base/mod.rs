@@ -1,5 +1,6 @@
 //! What every part of a pass works with: the queue of tasks, provider calls, and reports.
 
+pub mod callbacks;
 pub mod cx;
 pub mod dispatcher;
 pub mod failure;

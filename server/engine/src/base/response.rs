@@ -36,6 +36,7 @@ pub enum Payload {
     Checked(CheckedInputs),
     Verdict(Verdict),
     Assessment(Assessment),
+    CalledBack,
 }
 
 /// Inputs that a provider has checked.
@@ -88,4 +89,5 @@ accessors! {
     found -> Option<Object>: Payload::Reply(Reply::Found(found)) => found;
     returned -> Properties: Payload::Reply(Reply::Returned(result)) => result;
     answered -> bool: Payload::Reply(Reply::Answered(answer)) => answer;
+    called_back -> (): Payload::CalledBack => ();
 }

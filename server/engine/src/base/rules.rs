@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::conventions::expects_reads;
-use resmon_model::{Entry, EntryId, Settings, StackName, State, changed_settings};
+use resmon_model::{Entry, EntryId, Settings, StackName, State, UrnPatterns, changed_settings};
 
 use crate::ids::PassKind;
 use crate::options::{Goal, RunOptions};
@@ -13,6 +13,7 @@ use crate::scope::Scope;
 pub struct Setup {
     pub stack: StackName,
     pub options: RunOptions,
+    pub before_delete: UrnPatterns,
     /// Entries from this id on were made by this run.
     first_new_entry: u64,
     first_version: u64,
@@ -21,7 +22,13 @@ pub struct Setup {
 impl Setup {
     pub fn new(stack: StackName, options: RunOptions, state: &State) -> Self {
         let header = state.header();
-        Self { stack, options, first_new_entry: header.next_entry, first_version: header.version }
+        Self {
+            stack,
+            before_delete: UrnPatterns::new(&options.before_delete),
+            options,
+            first_new_entry: header.next_entry,
+            first_version: header.version,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use resmon_model::{EntryId, Urn};
 
 use crate::base::tickets::Ticket;
-use crate::ids::{NodeId, TimerId};
+use crate::ids::{CallbackId, NodeId, TimerId};
 
 /// A turn for some part. All that it is to go on with is in that part's own state.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,8 @@ pub enum Signal {
     Entry(EntryId),
     /// The cycle has settled or failed.
     Cycle(usize),
+    /// The program has given the result of one of its functions.
+    Computed(CallbackId),
     /// More is known of where this provider's settings lead.
     Place(EntryId),
     /// All that the coming deletes put at risk has been read.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Link, Properties, PropertyPath, Status, Urn, Value};
 
-use crate::evaluate::{Assume, InputError, Names, View};
-use crate::expr::Expr;
+use crate::evaluate::{Assume, InputError, Names, View, if_possible};
+use crate::expr::{Computation, Expr};
 use crate::ids::NodeId;
 
 /// A link's value, and the entries that it came from.
@@ -43,6 +43,7 @@ pub fn links_of(
         let mut link = Link { path, value, initial: initial.secret_if(secret), sources, reads };
         if is_early(view, &link) {
             let (value, sources) = starting_point(view, id, &link, leaf, inputs, kept)
+                .map_err(InputError::Uncomputed)?
                 .unwrap_or((link.initial.clone(), Vec::new()));
             (link.value, link.sources) = (value.secret_if(secret), sources);
             link.path.set(inputs, Some(link.value.clone()));
@@ -79,7 +80,7 @@ fn starting_point(
     leaf: &Expr,
     inputs: &Properties,
     kept: &Names,
-) -> Option<Start> {
+) -> Result<Option<Start>, Computation> {
     let stand = |sources: &[EntryId]| {
         sources.iter().all(|it| standing(view, *it).is_some_and(|it| !is_left_behind(view, id, it)))
     };
@@ -90,15 +91,17 @@ fn starting_point(
     let reuse = |fits: &dyn Fn(&Link) -> bool| {
         usable.iter().find(|old| fits(old)).map(|old| (old.value.clone(), old.sources.clone()))
     };
-    let from_state = || {
-        let value = view.evaluator(id, Assume::Stored, kept).input("", leaf).ok()?;
-        if stand(&link.sources) { Some((value, link.sources.clone())) } else { None }
-    };
-    reuse(&|old| old.path == link.path && old.reads == link.reads)
-        .or_else(from_state)
-        .or_else(|| reuse(&|old| old.reads == link.reads && old.initial == link.initial))
+    if let Some(start) = reuse(&|old| old.path == link.path && old.reads == link.reads) {
+        return Ok(Some(start));
+    }
+    if stand(&link.sources)
+        && let Some(value) = if_possible(view.evaluator(id, Assume::Stored, kept).input("", leaf))?
+    {
+        return Ok(Some((value, link.sources.clone())));
+    }
+    Ok(reuse(&|old| old.reads == link.reads && old.initial == link.initial)
         .or_else(|| reuse(&|old| old.path == link.path))
-        .or_else(|| plain_input(view, id, &link.path, inputs).filter(|(_, feeds)| stand(feeds)))
+        .or_else(|| plain_input(view, id, &link.path, inputs).filter(|(_, feeds)| stand(feeds))))
 }
 
 fn standing(view: View<'_>, id: EntryId) -> Option<&Arc<Entry>> {

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use resmon_model::conventions::loosely_overlap;
-use resmon_model::{Kind, PropertyPath};
+use resmon_model::{Kind, Properties, PropertyPath};
 use resmon_problem::{CycleEdge, Diagnostic, EdgeRemark, EdgeWording, Label, Problem};
 
 use crate::base::cx::Cx;
@@ -19,7 +19,7 @@ use crate::declared::graph::Graph;
 use crate::declared::needs::{Need, Via};
 use crate::delete::approve::DeleteStatus;
 use crate::diff::Verdict;
-use crate::evaluate::{Assume, Names, View};
+use crate::evaluate::{Assume, Names, View, if_possible};
 use crate::ids::NodeId;
 
 /// A ring of thousands is not read to its end.
@@ -98,7 +98,17 @@ impl CycleReports {
                     cx.scheduler.wait(signal, Task::CycleReport(self.drafts.put(draft)));
                     return None;
                 }
-                if let Some(question) = question(cx, sources, *id, provider, at) {
+                let (view, names) = (View::new(cx, graph, sources.deletes), Names::new());
+                let inputs =
+                    match if_possible(view.evaluator(*id, Assume::Unknown, &names).inputs()) {
+                        Ok(inputs) => inputs,
+                        Err(computation) => {
+                            let signal = cx.compute(computation);
+                            cx.scheduler.wait(signal, Task::CycleReport(self.drafts.put(draft)));
+                            return None;
+                        }
+                    };
+                if let Some(question) = question(cx, sources.declared, *id, provider, at, inputs) {
                     cx.ask(ReplyTo::CycleReport(self.drafts.put(draft)), question);
                     return None;
                 }
@@ -137,15 +147,15 @@ fn ring(graph: &Graph, members: &[NodeId], stuck: &HashSet<NodeId>) -> Vec<(Node
 /// What would it take to set the input at `at` after the create?
 fn question(
     cx: &mut Cx,
-    Sources { declared, deletes, .. }: &Sources,
+    declared: &Declarations,
     id: NodeId,
     provider: NodeId,
     at: &PropertyPath,
+    after: Option<Properties>,
 ) -> Option<Question> {
-    let (graph, names) = (&declared.graph, Names::new());
-    let after = View::new(cx, graph, *deletes).evaluator(id, Assume::Unknown, &names).inputs();
+    let graph = &declared.graph;
     let spec = declared.provider_of(cx, id).ok()?;
-    let after = graph[provider].outputs().and(after.ok())?;
+    let after = graph[provider].outputs().and(after)?;
     let mut before = after.clone();
     if !at.set(&mut before, None) {
         at.set(&mut before, Some("".into()));

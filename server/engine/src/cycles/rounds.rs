@@ -170,6 +170,11 @@ impl Cycles {
         self.members.get_mut(&id)?.triggers.pop()
     }
 
+    /// For one that cannot be asked about yet.
+    pub fn put_trigger_back(&mut self, id: NodeId, trigger: Urn) {
+        self.member(id).triggers.push(trigger);
+    }
+
     pub fn force_replacement(&mut self, id: NodeId, reason: Reason) {
         self.member(id).forced = Some(reason);
     }

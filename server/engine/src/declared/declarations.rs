@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Edges, Entry, EntryId, Kind, Properties, State, Status, Urn};
+use resmon_model::{Edges, Entry, EntryId, Kind, Properties, State, Status, Urn, UrnPatterns};
 use resmon_problem::{Reason, Source};
 
 use crate::base::cx::Cx;
@@ -12,7 +12,7 @@ use crate::base::failure::Fallible;
 use crate::base::rules::{Purpose, Rules};
 use crate::base::scheduler::Signal;
 use crate::declared::graph::Graph;
-use crate::declared::node::Impact;
+use crate::declared::node::{Impact, Node};
 use crate::declared::program_status::{LeftOut, ProgramStatus};
 use crate::declared::selection::Selection;
 use crate::event::{Action, Step};
@@ -150,6 +150,22 @@ impl Declarations {
         self.graph.is_claimed(entry.id) || *self.rules.goal() == Goal::Up && is_surveyed()
     }
 
+    /// The entry's name that one of `patterns` matches. An alias may be about to give it another.
+    pub fn name_matching<'a>(
+        &'a self,
+        patterns: &UrnPatterns,
+        entry: &'a Entry,
+    ) -> Option<&'a Urn> {
+        if patterns.is_empty() {
+            return None;
+        }
+        let claimed = self.graph.claimant(entry.id).map(Node::urn);
+        let expected = || Some(&self.expected_of(entry.id)?.urn);
+        let surveyed = || self.survey.as_ref()?.entries.get(&entry.id)?.urn.as_ref();
+        let declared = claimed.or_else(expected).or_else(surveyed);
+        declared.into_iter().chain([&entry.urn]).find(|urn| patterns.matches(urn))
+    }
+
     pub fn is_unconfirmed(&self, entry: &Entry) -> bool {
         self.unconfirmed.contains(&entry.id)
     }
@@ -225,7 +241,10 @@ impl Declarations {
             let node = &self.graph[id];
             let needs = node.needs.iter().map(|need| need.urn.clone()).collect();
             let veto = Veto::of(&node.registration);
-            self.expected.insert(entry, Expected { inputs: inputs.clone(), needs, veto, in_place });
+            self.expected.insert(
+                entry,
+                Expected { urn: node.urn().clone(), inputs: inputs.clone(), needs, veto, in_place },
+            );
         }
     }
 

@@ -20,6 +20,7 @@ pub fn summarize(declared: &Declarations, real: &State, imagined: &State) -> Sur
         survey.urns.insert(node.urn().clone());
         let Some(entry) = graph.entry(real, id) else { continue };
         let surveyed = Surveyed {
+            urn: Some(node.urn().clone()),
             inputs: node.given.clone().unwrap_or_default(),
             feeds: graph.edges_of(imagined, id).properties,
             veto: Veto::of(&node.registration),

@@ -111,6 +111,10 @@ impl RemovalDriver<'_> {
                 self.unlinker().on_read_after_failure(&holder, *error, response.found())
             }
 
+            BeforeDelete => {
+                let Self { id, cx, declared, removals, .. } = self;
+                execute::on_called_back(cx, declared, removals, *id, response.called_back())
+            }
             Deleting(entry, step) => {
                 self.read_back.delete_ended(&entry);
                 execute::on_reply(

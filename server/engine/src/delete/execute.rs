@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Delete, ProviderError, Request, SideEffect};
-use resmon_model::{Entry, EntryId, Intent, Object, Operation};
+use resmon_model::{Entry, EntryId, Intent, Object, Operation, Status};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
@@ -18,6 +18,7 @@ use crate::delete::order::{go_with, leaving_owner};
 use crate::delete::removals::Removals;
 use crate::delete::state::{Next, RemovalState};
 use crate::event::{Action, Step};
+use crate::program::Callback;
 
 const INTENT: Intent = Intent { operation: Operation::Delete, draft: None };
 
@@ -27,13 +28,62 @@ pub fn begin(
     removals: &mut Removals,
     id: EntryId,
 ) -> Fallible<Next> {
+    if let Some(callback) = due_callback(cx, declared, removals, id) {
+        // The program's command may well be as final as the delete.
+        let _: Approved<ToCall> = approve_call(cx, declared, removals, id)?;
+        if let Some(removal) = removals.get_mut(id) {
+            removal.has_called_back = true;
+        }
+        cx.commands.ask(ReplyTo::Removal(id), callback);
+        return Ok(Next::Wait(RemovalState::BeforeDelete));
+    }
     if let Some(owner) = leaving_owner(&cx.journal, removals, id) {
         return Ok(Next::Wait(go_with(&mut cx.scheduler, id, owner)));
     }
-    let (entry, removal) = cx.journal.entry(id).zip(removals.get(id)).ok_or(Failure::Skipped)?;
-    let approved = approve(Facts::new(cx, declared, removals), entry, Call(&removal.approved))
-        .map_err(|objection| objection.error(entry))?;
+    let approved = approve_call(cx, declared, removals, id)?;
     send(cx, declared, removals, approved)
+}
+
+fn due_callback(
+    cx: &Cx,
+    declared: &Declarations,
+    removals: &Removals,
+    id: EntryId,
+) -> Option<Callback> {
+    let entry = cx.journal.entry(id).filter(|it| it.status == Status::Live && !it.tainted)?;
+    if cx.rules.is_dry() || removals.get(id)?.has_called_back {
+        return None;
+    }
+    let urn = declared.name_matching(&cx.rules.setup.before_delete, entry)?;
+    Some(Callback::BeforeDelete(urn.clone(), entry.object.outputs.clone()))
+}
+
+fn approve_call(
+    cx: &Cx,
+    declared: &Declarations,
+    removals: &Removals,
+    id: EntryId,
+) -> Fallible<Approved<ToCall>> {
+    let (entry, removal) = cx.journal.entry(id).zip(removals.get(id)).ok_or(Failure::Skipped)?;
+    let approved = approve(Facts::new(cx, declared, removals), entry, Call(&removal.approved));
+    Ok(approved.map_err(|objection| objection.error(entry))?)
+}
+
+pub fn on_called_back(
+    cx: &mut Cx,
+    declared: &Declarations,
+    removals: &Removals,
+    id: EntryId,
+    result: Fallible,
+) -> Fallible<Next> {
+    if result.is_err()
+        && let Some(entry) = cx.journal.entry(id).cloned()
+    {
+        let step = events::delete_step(cx, declared, removals, &entry);
+        cx.report.close(step, &result);
+    }
+    // A link to it may have been set meanwhile.
+    result.map(|()| Next::Unlink)
 }
 
 fn send(

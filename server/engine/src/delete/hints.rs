@@ -1,7 +1,7 @@
 //! The ways out of a failed removal.
 
 use resmon_model::{Entry, Status};
-use resmon_problem::{Diagnostic, Hint};
+use resmon_problem::{Diagnostic, Hint, Problem};
 
 use crate::base::cx::Cx;
 use crate::base::providers::expired_credentials;
@@ -17,6 +17,11 @@ pub fn with_hints(
     entry: &Entry,
     mut error: Diagnostic,
 ) -> Diagnostic {
+    error.urn.get_or_insert_with(|| entry.urn.clone());
+    // No provider has had a say in these.
+    if matches!(error.problem.as_deref(), Some(Problem::CallbackFailed(_))) {
+        return error;
+    }
     let going = with_owned(&cx.journal, removals, entry.id).into_iter();
     let mut users = going.flat_map(|id| cx.journal.dependents(id));
     if users.any(|user| !removals.was_deleted(user) && !removals.is_scheduled(user)) {
@@ -34,6 +39,5 @@ pub fn with_hints(
     if !has_fresh_settings && error.hints.is_empty() {
         error.hints.push(expired_credentials(provider));
     }
-    error.urn.get_or_insert_with(|| entry.urn.clone());
     error
 }

@@ -58,6 +58,7 @@ pub(super) struct Removal {
     pub goes_alone: bool,
     /// It had begun before one of its users was found to be going too.
     pub has_late_user: bool,
+    pub has_called_back: bool,
 }
 
 #[derive(Default)]
@@ -124,6 +125,7 @@ impl Removals {
                 overtakes: false,
                 goes_alone: false,
                 has_late_user: false,
+                has_called_back: false,
             };
             self.all.insert(id, removal);
             cx.scheduler.push(Task::Removal(id));

@@ -37,6 +37,8 @@ pub enum RemovalState {
     Unlinking(EntryId, Box<SentUpdate>),
     ReadingAfterUnlink(Arc<Entry>, Box<ProviderError>),
 
+    /// It has asked the program, and not its provider.
+    BeforeDelete,
     Deleting(Arc<Entry>, Box<Step>),
     ReadingAfterDelete(Arc<Entry>, Box<Step>, Box<ProviderError>),
 

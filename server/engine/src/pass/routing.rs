@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
-use resmon_model::EntryId;
 use resmon_model::State;
 use resmon_model::call::{ProviderError, Reply};
-use resmon_problem::{Diagnostic, Severity, Wait};
+use resmon_model::{EntryId, Value};
+use resmon_problem::{Diagnostic, Problem, Severity, Wait};
 
 use crate::base::cx::Cx;
+use crate::base::failure::Failure;
 use crate::base::halt::Halt;
 use crate::base::plan_guard::{Binding, PlanGuard};
-use crate::base::response::{Delivery, ReplyTo};
+use crate::base::response::{Delivery, Payload, ReplyTo, Response};
 use crate::base::rules::{Purpose, Rules};
 use crate::base::scheduler::Task;
 use crate::cycles::report::{CycleReports, Deadlock, Sources};
@@ -27,7 +28,7 @@ use crate::findings::{Applied, Findings};
 use crate::goals::refresh::Refresh;
 use crate::goals::renames::Renames;
 use crate::goals::take_in::PendingAdoption;
-use crate::ids::{CallId, NodeId, PassId, TimerId};
+use crate::ids::{CallId, CallbackId, NodeId, PassId, TimerId};
 use crate::journal::Journal;
 use crate::pass::ended::Repeat;
 use crate::plan::Plan;
@@ -155,6 +156,27 @@ impl Pass {
     pub fn withdraw(&mut self, call: CallId) {
         let delivery = self.cx.calls().withdraw(call);
         self.deliver(delivery);
+    }
+
+    /// Ignores another pass's.
+    pub fn called_back(&mut self, id: CallbackId, result: Result<Value, String>) {
+        let Some(to) = self.cx.commands.ended(id) else {
+            return self.cx.computations.ended(&mut self.cx.scheduler, id, result);
+        };
+        let result = result.map_err(|cause| Problem::CallbackFailed(cause).into());
+        self.deliver(Some(Delivery {
+            to,
+            response: Response(result.map(|_| Payload::CalledBack)),
+        }));
+    }
+
+    /// Returns whether one was skipped instead, which may have woken something.
+    pub(super) fn dispatch_commands(&mut self) -> bool {
+        let Some(to) = self.cx.commands.dispatch(&self.cx.halt, &mut self.cx.report) else {
+            return false;
+        };
+        self.deliver(Some(Delivery { to, response: Response(Err(Failure::Skipped)) }));
+        true
     }
 
     pub fn woke(&mut self, timer: TimerId) {

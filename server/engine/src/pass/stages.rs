@@ -32,7 +32,7 @@ impl Pass {
         for _ in 0..TASKS_PER_POLL {
             if let Some(task) = self.cx.scheduler.pop() {
                 self.run(task);
-            } else if !self.give_room() && !self.get_further() {
+            } else if !self.dispatch_commands() && !self.give_room() && !self.get_further() {
                 self.cx.scheduler.exhausted = true;
                 break;
             }
@@ -69,7 +69,7 @@ impl Pass {
     /// it have nothing to do, and the last is an error that names every wait:
     ///
     /// 1. cut the cycles, once the program has paused;
-    /// 2. wait for the calls and timers that are under way;
+    /// 2. wait for the calls, callbacks and timers that are under way;
     /// 3. let a removal overtake the `deleted_with` entries that it waits for;
     /// 4. wake what has waited for all else to stop, such as a conflict;
     /// 5. fail the nodes that wait for something unregistered;

@@ -56,6 +56,9 @@ pub fn on_found(
     attempt.cx.plan.surprises.adopted.insert(entry.id);
     attempt.install(entry);
     attempt.cx.report.done(Step { reason: Reason::EarlierRunCreatedIt, ..closing });
-    attempt.record.earlier.origin = Origin::Adopted;
+    // One that has missed its callback is still to be replaced.
+    if !draft.tainted {
+        attempt.record.earlier.origin = Origin::Adopted;
+    }
     Ok(Next::Restart)
 }

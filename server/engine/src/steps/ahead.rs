@@ -12,7 +12,7 @@ use crate::base::scheduler::Signal;
 use crate::cycles::rounds::Cycles;
 use crate::delete::approve::{DeleteStatus, Replacement, check};
 use crate::diff::Verdict;
-use crate::evaluate::Assume;
+use crate::evaluate::{Assume, if_possible};
 use crate::ids::NodeId;
 use crate::reading::places::Places;
 use crate::reading::readings::Readings;
@@ -98,7 +98,14 @@ pub fn assess_triggers(
             continue;
         }
         let desired = Desired::of(attempt.view(), trigger, Assume::Stored, &theirs.names);
-        let (Ok(desired), Ok(provider)) =
+        let desired = match if_possible(desired) {
+            Ok(desired) => desired,
+            Err(computation) => {
+                cycles.put_trigger_back(attempt.id, urn);
+                return Some(Next::Park(attempt.cx.compute(computation)));
+            }
+        };
+        let (Some(desired), Ok(provider)) =
             (desired, attempt.declared.provider_of(attempt.cx, trigger))
         else {
             continue;

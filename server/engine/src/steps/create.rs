@@ -7,7 +7,7 @@ use std::sync::Arc;
 use resmon_model::call::{Create, Made, Request, SideEffect};
 use resmon_model::conventions::{loosely_overlap, provider_outputs};
 use resmon_model::{Entry, Kind, Object, Properties, Status};
-use resmon_problem::{Problem, Reason};
+use resmon_problem::{Hint, Problem, Reason};
 
 use crate::base::dispatcher::Command;
 use crate::base::failure::{Failure, Fallible};
@@ -20,14 +20,15 @@ use crate::cycles::links::has_lost_start;
 use crate::delete::conflict::is_conflict;
 use crate::diff::{Verdict, describe};
 use crate::doubts::{Doubts, intent_to_create};
-use crate::evaluate::Assume;
+use crate::evaluate::{Assume, if_possible};
 use crate::event::{Action, Step, StepStatus};
+use crate::program::Callback;
 use crate::reading::places::Places;
 use crate::secrets::storable;
 use crate::seed;
 use crate::steps::attempt::Attempt;
 use crate::steps::desired::Desired;
-use crate::steps::state::{Asked, Creation, Flow, Next, Why};
+use crate::steps::state::{Asked, Creation, Flow, Interruption, Next, Why};
 use crate::steps::{adopt, make_room};
 
 /// For a node with no live object.
@@ -80,8 +81,10 @@ pub fn on_checked(
     }
     // Before a holder is created, its provider says whether it could then update the links.
     if !desired.links.is_empty()
-        && let Ok(linked) =
-            attempt.view().evaluator(attempt.id, Assume::Unknown, &desired.names).inputs()
+        && let Some(linked) = if_possible(
+            attempt.view().evaluator(attempt.id, Assume::Unknown, &desired.names).inputs(),
+        )
+        .map_err(Interruption::Uncomputed)?
     {
         let (provider, replace_on_changes) =
             (provider.clone(), &desired.options.replace_on_changes);
@@ -183,7 +186,9 @@ fn send(
     doubts.note_create(attempt.cx, &desired.urn, desired.edges.provider, &stored);
     let entry = attempt.next_entry_id(doubts);
     let object = Object { inputs: stored, ..Object::default() };
-    let draft = Arc::new(desired.new_entry(attempt.cx, entry, object));
+    // Wherever the run stops, an object that has not had its callback is then replaced.
+    let tainted = attempt.node().registration.options.after_create && !attempt.cx.rules.is_dry();
+    let draft = Arc::new(Entry { tainted, ..desired.new_entry(attempt.cx, entry, object) });
     let Desired { urn, options, .. } = *desired;
     let (preview, timeout) = (attempt.cx.rules.is_dry(), options.timeouts.create);
     let command = Command {
@@ -236,6 +241,9 @@ pub fn on_created(
         Ok(made) => {
             let partial = made.partial && attempt.cx.rules.is_dry();
             record(attempt, doubts, Arc::unwrap_or_clone(draft), made);
+            if let Some(entry) = attempt.live_entry().filter(|entry| entry.tainted) {
+                return Ok(call_back(attempt, &entry, closing));
+            }
             attempt.cx.report.done(closing);
             return Ok(Next::FinishStored { partial });
         }
@@ -270,6 +278,27 @@ pub fn on_created(
     }
     attempt.cx.report.step(closing, StepStatus::Failed);
     Err(Failure::Provider(error).into())
+}
+
+fn call_back(attempt: &mut Attempt, entry: &Entry, closing: Step) -> Next {
+    attempt.cx.scheduler.unlock(&mut attempt.record.lock);
+    attempt.lock(entry.id);
+    let callback = Callback::AfterCreate(entry.urn.clone(), entry.object.outputs.clone());
+    attempt.cx.commands.ask(ReplyTo::Step(attempt.id), callback);
+    Next::Ask(Asked::AfterCreate(Box::new(closing)))
+}
+
+pub fn on_called_back(attempt: &mut Attempt, closing: Step, result: Fallible) -> Flow {
+    if let Err(failure) = result {
+        attempt.cx.report.step(closing, StepStatus::Failed);
+        let error = failure.into_diagnostic().unwrap_or_else(|| Problem::CallbackCutShort.error());
+        return Err(error.hint(Hint::NextRunReplaces).into());
+    }
+    if let Some(id) = attempt.node().entry {
+        attempt.cx.journal.edit(id, |entry| entry.tainted = false);
+    }
+    attempt.cx.report.done(closing);
+    Ok(Next::FinishStored { partial: false })
 }
 
 fn record(attempt: &mut Attempt, doubts: &mut Doubts, mut entry: Entry, made: Made) {

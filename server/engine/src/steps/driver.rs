@@ -312,6 +312,9 @@ impl StepDriver<'_> {
             Asked::Creating(draft, closing) => {
                 create::on_created(attempt, doubts, draft, *closing, response.made())
             }
+            Asked::AfterCreate(closing) => {
+                create::on_called_back(attempt, *closing, response.called_back())
+            }
             Asked::Adopting(it) => {
                 adopt::on_found(attempt, doubts, readings, *it, response.found())
             }
@@ -346,6 +349,7 @@ impl StepDriver<'_> {
                 };
             }
             Err(Interruption::Needs(urn)) => return self.add_need(urn),
+            Err(Interruption::Uncomputed(computation)) => Next::Park(self.cx.compute(computation)),
         };
         match next {
             Next::Ask(asked) => {

@@ -19,6 +19,7 @@ use crate::delete::harm::HarmCheck;
 use crate::delete::removals::Batch;
 use crate::evaluate::InputError;
 use crate::event::{PropertyChange, Step};
+use crate::expr::Computation;
 use crate::ids::NodeId;
 use crate::steps::desired::Desired;
 
@@ -81,6 +82,8 @@ pub enum Asked {
     CheckingLinks(Box<Creation>, Box<CheckedInputs>),
     MakingRoom(Box<Inquiry>),
     Creating(Arc<Entry>, Box<Step>),
+    /// It has asked the program, and not its provider.
+    AfterCreate(Box<Step>),
     Adopting(Box<Adoption>),
 
     // It imports or reads one.
@@ -223,6 +226,8 @@ pub enum Interruption {
     Failed(Failure),
     /// An evaluation that went through a resource reference has found one more thing to wait for.
     Needs(Urn),
+    /// An evaluation has missed a result of the program's.
+    Uncomputed(Computation),
 }
 
 impl<T: Into<Failure>> From<T> for Interruption {
@@ -235,6 +240,7 @@ impl From<InputError> for Interruption {
     fn from(error: InputError) -> Self {
         match error {
             InputError::Needs(urn) => Self::Needs(urn),
+            InputError::Uncomputed(computation) => Self::Uncomputed(computation),
             InputError::Invalid(problem) => problem.into(),
         }
     }

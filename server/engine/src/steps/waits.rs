@@ -13,7 +13,7 @@ use crate::delete::removals::Removals;
 use crate::delete::state::RemovalState;
 use crate::ids::NodeId;
 use crate::journal::Journal;
-use crate::steps::state::StepState;
+use crate::steps::state::{Asked, StepState};
 use crate::steps::table::Steps;
 
 const MEMBERS_NAMED: usize = 4;
@@ -87,6 +87,7 @@ impl Waits<'_> {
             StepState::AwaitingDeletes(targets) => self.signal(&Signal::Entry(*targets.last()?)),
             StepState::Conflicted => WaitsFor::AllOtherWork,
             StepState::BackingOff => WaitsFor::Timer,
+            StepState::Asking(Asked::AfterCreate(_)) => WaitsFor::Callback,
             StepState::Asking(_) => WaitsFor::Provider,
         };
         Some(Wait { who: node.label(), state: state.name(), what })
@@ -119,6 +120,7 @@ impl Waits<'_> {
                 self.signal(&Signal::Entry(*other))
             }
             RemovalState::AwaitingSignal(signal) => self.signal(signal),
+            RemovalState::BeforeDelete => WaitsFor::Callback,
             _ => WaitsFor::Provider,
         };
         Some(Wait { who: Label::DeleteOf(urn), state: state.into(), what })
@@ -141,6 +143,7 @@ impl Waits<'_> {
                 let some = members.iter().take(MEMBERS_NAMED).map(|id| self.graph[*id].label());
                 WaitsFor::Cycle { some: some.collect(), size: members.len() }
             }
+            Signal::Computed(_) => WaitsFor::Callback,
             Signal::Baselines => WaitsFor::Baselines,
             Signal::Barrier => WaitsFor::EarlyDeletes,
             Signal::Room => WaitsFor::Turn,

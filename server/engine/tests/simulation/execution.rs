@@ -14,6 +14,7 @@ use crate::program::{Program, read, stack};
 
 pub struct Execution {
     awaits_each: bool,
+    stays: bool,
     preamble: Vec<ProgramMessage>,
     /// Each with the resource whose id it waits for in a callback.
     unsent: Vec<(Registration, Option<Urn>)>,
@@ -44,6 +45,7 @@ impl Execution {
         let (asked, answers) = Default::default();
         Self {
             awaits_each: program.awaits_each,
+            stays: program.stays,
             preamble,
             unsent,
             asked,
@@ -110,7 +112,19 @@ impl Execution {
         let skipped_callbacks = skipped
             .map(|_| Source { file: String::from("callback").into(), ..Source::default() })
             .collect();
-        ProgramMessage::End(End::Succeeded { skipped_callbacks, depends_on_pass: false })
+        // Things with such names stand for the instances of a `for_each`.
+        let undecided = Vec::from_iter(
+            self.unsent
+                .iter()
+                .any(|(it, _)| it.urn.name().starts_with("each-"))
+                .then(|| "each-*".into()),
+        );
+        ProgramMessage::End(End::Succeeded {
+            skipped_callbacks,
+            depends_on_pass: false,
+            undecided,
+            stays: self.stays,
+        })
     }
 
     fn ask(&mut self, about: &Urn) -> RequestId {

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod advice;
+mod callbacks;
 mod cloud;
 mod cycles;
 mod deleting;

@@ -132,6 +132,8 @@ pub struct Program {
     pub provider: Properties,
     /// Whatever else it says, ahead of the rest.
     pub preamble: Vec<resmon_engine::ProgramMessage>,
+    /// It answers callbacks after its end.
+    pub stays: bool,
 }
 
 impl Program {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use fastrand::Rng;
 use resmon_engine::edit::{self, Edit, Refusal};
 use resmon_engine::{
-    Action, CallId, Diagnostic, Effect, Event, Goal, Input, Outcome, PassId, PassKind, Plan, Run,
-    RunOptions, Severity, Step, StepStatus, Summary, TimerId,
+    Action, CallId, Callback, CallbackId, Computation, Diagnostic, Effect, Event, Goal, Input,
+    Outcome, PassId, PassKind, Plan, Run, RunOptions, Severity, Step, StepStatus, Summary, TimerId,
 };
 use resmon_model::call::{Call, Made, Obstacle, ProviderError, Reply, Request, SideEffect};
-use resmon_model::{Change, Entry, Operation, Properties, State, Urn, changed_paths};
+use resmon_model::{Change, Entry, Operation, Properties, State, Urn, Value, changed_paths};
 use resmon_problem::{Problem, Reason};
 
 use crate::cloud::{Cloud, refusal, text};
@@ -92,6 +92,7 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     pub plan: Option<Plan>,
     pub executions: usize,
+    pub computations: Vec<Computation>,
     pub changes: usize,
     pub most_at_once: usize,
     /// How many inputs the run was given.
@@ -145,6 +146,7 @@ enum Owed {
     Call(CallId, Call, Option<Result<Reply, ProviderError>>),
     Commit(Vec<Change>),
     Timer(TimerId),
+    Callback(CallbackId, Callback),
     Confirmation,
 }
 
@@ -267,7 +269,10 @@ impl Driver<'_> {
             self.run.poll().into_iter().for_each(|effect| self.carry_out(effect));
             if self.report.summary.is_some() {
                 return assert!(
-                    self.owed.iter().all(|it| matches!(it, Owed::Timer(_) | Owed::Confirmation)),
+                    self.owed.iter().all(|it| matches!(
+                        it,
+                        Owed::Timer(_) | Owed::Confirmation | Owed::Callback(..)
+                    )),
                     "finished with work in flight"
                 );
             }
@@ -334,6 +339,10 @@ impl Driver<'_> {
                 );
                 self.report.changes += changes.len();
                 self.owed.push(Owed::Commit(changes));
+            }
+            Effect::Callback(id, _, callback) => {
+                assert!(!self.executions.is_empty(), "no program could answer {callback:?}");
+                self.owed.push(Owed::Callback(id, callback));
             }
             Effect::Sleep(timer, _) => self.owed.push(Owed::Timer(timer)),
             Effect::Confirm => {
@@ -441,12 +450,34 @@ impl Driver<'_> {
                     self.world.commit(changes);
                     Input::Committed(Ok(()))
                 }
+                Owed::Callback(id, callback) => Input::CalledBack(id, self.call_back(callback)),
                 Owed::Timer(timer) => Input::Woke(timer),
                 Owed::Confirmation => Input::Confirmed(true),
             },
         };
         self.run.handle(input);
         true
+    }
+
+    fn call_back(&mut self, callback: Callback) -> Result<Value, String> {
+        let (label, urn, outputs) = match &callback {
+            Callback::Compute(computation) => {
+                self.report.computations.push(computation.clone());
+                return crate::callbacks::compute(computation);
+            }
+            Callback::AfterCreate(urn, outputs) => {
+                assert!(self.world.state.current(urn).unwrap().tainted, "{urn} is not on record");
+                ("after-create", urn, outputs)
+            }
+            Callback::BeforeDelete(urn, outputs) => ("before-delete", urn, outputs),
+        };
+        assert!(self.world.cloud.by_id(text(outputs, "id")).is_some(), "{callback:?}");
+        let label = format!("{label} {}", urn.name());
+        if self.world.refuse.take_if(|it| *it == label).is_some() {
+            return Err("planted failure".into());
+        }
+        self.report.ops.push(label);
+        Ok(Value::Null)
     }
 
     fn call(&mut self, call: &Call) -> Result<Reply, ProviderError> {

@@ -2,7 +2,10 @@
 //! `resmon/v1/monitor.proto` describes each message.
 
 use async_trait::async_trait;
-use resmon_engine::{Answer, Diagnostic, PassId, PassKind, ProgramMessage, RequestId, Unanswered};
+use resmon_engine::{
+    Answer, Callback, CallbackId, Diagnostic, PassId, PassKind, ProgramMessage, RequestId,
+    Unanswered,
+};
 use resmon_model::{Limits, Properties, StackName, Value};
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +37,11 @@ pub enum ToClient {
         request: RequestId,
         value: Option<Value>,
         error: Option<String>,
+    },
+    Callback {
+        pass: PassId,
+        id: CallbackId,
+        callback: Callback,
     },
     /// With the bytes of a saved plan, if one was asked for.
     StopPass {
@@ -82,6 +90,7 @@ pub struct FromClient {
 pub enum Content {
     Program(ProgramMessage),
     Log(Diagnostic),
+    CallbackResult(CallbackId, Result<Value, String>),
     /// How a launched program exited.
     Exit(Result<(), String>),
     Confirm(bool),

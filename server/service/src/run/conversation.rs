@@ -81,7 +81,10 @@ impl Conversation {
         let is_program = role == Some(Role::Program);
         let problem = match message.content {
             Content::Program(message) if is_program => return programs.declare(pass, message),
-            Content::Program(_) => {
+            Content::CallbackResult(id, result) if is_program => {
+                return programs.called_back(pass, id, result);
+            }
+            Content::Program(_) | Content::CallbackResult(..) => {
                 "only the launched program can declare anything, on its own stream"
             }
             Content::Log(log) => {
@@ -121,6 +124,7 @@ impl Conversation {
             }
             (Origin::Opener, Ok(())) => self.half_close(programs),
             (Origin::Joined(pass), _) => {
+                programs.left(Some(pass));
                 if programs.awaiting(Role::Program).contains(&pass) {
                     let run = self.run.clone();
                     tokio::spawn(async move {
@@ -137,6 +141,9 @@ impl Conversation {
         self.opener_hung_up = true;
         if let Some(role) = programs.opener_role() {
             programs.start_no_more(ANOTHER_PASS);
+            if role == Role::Program {
+                programs.left(None);
+            }
             let owed = match role {
                 Role::Program => "end",
                 Role::Launcher => "program_exit",

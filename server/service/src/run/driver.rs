@@ -174,8 +174,10 @@ impl<'a> Driver<'a> {
         let redactor = &mut self.publisher.redactor;
         Finder(redactor).input(&input);
         self.import_ids.watch(&input, redactor);
-        if let (Input::Program(_, message), Some(secrets)) = (&mut input, &mut self.secrets) {
-            secrets.mark(message);
+        match (&mut input, &mut self.secrets) {
+            (Input::Program(_, message), Some(secrets)) => secrets.mark(message),
+            (Input::CalledBack(_, Ok(value)), Some(secrets)) => secrets.mark_value(value),
+            _ => {}
         }
         // The engine may store an error's text, where no later masking would reach it.
         if let Input::Replied(_, Err(error)) = &mut input {
@@ -199,6 +201,12 @@ impl<'a> Driver<'a> {
             Effect::StopPass(pass, plan) => self.programs.stop(pass, plan.as_deref()),
             Effect::Confirm => self.conversation.ask(&mut self.programs),
             Effect::Call(id, pass, call) => self.call(id, pass, call),
+            Effect::Callback(id, pass, callback) => {
+                if let Some(secrets) = &mut self.secrets {
+                    secrets.called_back(&callback);
+                }
+                self.programs.call_back(pass, id, callback);
+            }
             Effect::Commit(changes) => self.commit(changes),
             Effect::Sleep(timer, duration) => {
                 self.tasks.spawn(tokio::time::sleep(duration).map(move |()| Input::Woke(timer)));

@@ -1,10 +1,13 @@
 //! The executions of a run's program, whatever its source, and how far each has got.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_engine::{End, Input, PassId, PassKind, Plan, ProgramMessage, RegistrationKind};
+use resmon_engine::{
+    Callback, CallbackId, End, Input, PassId, PassKind, Plan, ProgramMessage, RegistrationKind,
+};
+use resmon_model::Value;
 use tokio::time::Instant;
 
 use super::program::{self, Execution, Hooks, Link, ProgramSource, Role, Setup};
@@ -14,6 +17,8 @@ use crate::{Error, Result};
 pub const FIRST: PassId = PassId(1);
 /// How long after its first error a program has to send others, and its `end`.
 const LAST_WORDS: Duration = Duration::from_secs(1);
+const NO_PROGRAM: &str = "the program has to be asked something for this, but it is not running";
+const UNANSWERED: &str = "the program ended before it had answered a callback";
 
 pub struct Programs {
     source: Box<dyn ProgramSource>,
@@ -36,6 +41,8 @@ struct Open {
     settled: bool,
     /// When it first logged an error.
     complained: Option<Instant>,
+    /// The callbacks that it has yet to answer. `None` once it answers no more.
+    callbacks: Option<BTreeSet<CallbackId>>,
     resources: usize,
     /// Functions and locals are not in the stack, but take room all the same.
     unstored: usize,
@@ -101,6 +108,56 @@ impl Programs {
         candidates.find_map(|open| open.execution.hooks()).unwrap_or_else(program::missing_hooks)
     }
 
+    /// A destroy's deletes come in a pass with no program, and go to the one that has stayed.
+    pub fn call_back(&mut self, pass: PassId, id: CallbackId, callback: Callback) {
+        let open = match self.open.get_mut(&pass) {
+            None if matches!(callback, Callback::BeforeDelete(..)) => {
+                self.open.values_mut().find(|open| open.ended)
+            }
+            own => own,
+        };
+        if let Some(Open { execution, callbacks: Some(callbacks), .. }) = open
+            && execution.call_back(id, callback)
+        {
+            callbacks.insert(id);
+        } else {
+            self.push(Input::CalledBack(id, Err(NO_PROGRAM.into())));
+        }
+    }
+
+    /// A result that has crossed the end of its pass is dropped.
+    pub fn called_back(
+        &mut self,
+        pass: PassId,
+        id: CallbackId,
+        result: Result<Value, String>,
+    ) -> Result<()> {
+        let Some(Open { callbacks: Some(callbacks), .. }) = self.open.get_mut(&pass) else {
+            return Ok(());
+        };
+        if !callbacks.remove(&id) {
+            return Err(Error::invalid(format!("pass {} has no open callback {}", pass.0, id.0)));
+        }
+        self.push(Input::CalledBack(id, result));
+        Ok(())
+    }
+
+    /// The stream of a program that has sent its `end` is closed. `None` stands for every pass.
+    pub fn left(&mut self, pass: Option<PassId>) {
+        let ended =
+            self.open.iter().filter(|(id, open)| open.ended && pass.is_none_or(|it| it == **id));
+        for pass in ended.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.fail_callbacks(pass, UNANSWERED);
+        }
+    }
+
+    fn fail_callbacks(&mut self, pass: PassId, why: &str) {
+        let open = self.open.get_mut(&pass).and_then(|open| open.callbacks.take());
+        for id in open.unwrap_or_default() {
+            self.push(Input::CalledBack(id, Err(why.into())));
+        }
+    }
+
     pub fn start(&mut self, pass: PassId, kind: PassKind) {
         self.latest = self.latest.max(pass);
         let started = match self.obstacle {
@@ -141,9 +198,13 @@ impl Programs {
             )));
         }
         if let ProgramMessage::End(end) = message {
+            let stays = end.stays();
             open.ended = true;
             if let Some(verdict) = open.execution.ended(end) {
                 self.settle(pass, verdict);
+            }
+            if !stays {
+                self.fail_callbacks(pass, UNANSWERED);
             }
         } else {
             open.count(&message, self.setup.gateway.shared.limits.max_resources)?;
@@ -163,11 +224,13 @@ impl Programs {
         if let Some(verdict) = open.execution.exited(exit) {
             self.settle(pass, verdict);
         }
+        self.fail_callbacks(pass, UNANSWERED);
         Ok(())
     }
 
     pub fn fail(&mut self, pass: PassId, why: &str) {
         self.settle(pass, End::Failed(why.into()));
+        self.fail_callbacks(pass, why);
     }
 
     fn settle(&mut self, pass: PassId, end: End) {
@@ -187,6 +250,7 @@ impl Open {
             exited: false,
             settled: false,
             complained: None,
+            callbacks: Some(BTreeSet::new()),
             resources: 0,
             unstored: 0,
         }

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use resmon_engine::{Answer, Expr, Inputs, ProgramMessage, Registration};
+use resmon_engine::{Answer, Callback, Expr, Inputs, ProgramMessage, Registration};
 use resmon_model::conventions::BINARY_SETTINGS;
 use resmon_model::{Echoes, Properties, StackName, Urn, Value, is_common};
 
@@ -64,6 +64,17 @@ impl SecretTracker {
                 self.told_all(&object.outputs);
             }
             Answer::Provider(_) | Answer::Failure(_) => {}
+        }
+    }
+
+    pub fn called_back(&mut self, callback: &Callback) {
+        match callback {
+            Callback::Compute(computation) => {
+                self.told(&Answer::Value(Value::List(computation.arguments.clone())))
+            }
+            Callback::AfterCreate(_, outputs) | Callback::BeforeDelete(_, outputs) => {
+                self.told_all(outputs)
+            }
         }
     }
 
@@ -188,7 +199,7 @@ impl SecretTracker {
     fn mark_expression(&mut self, expression: &mut Expr) {
         match expression {
             Expr::Literal(value) => self.mark_value(value),
-            Expr::List(items) | Expr::Concat(items) => {
+            Expr::List(items) | Expr::Concat(items) | Expr::Computed { arguments: items, .. } => {
                 items.iter_mut().for_each(|item| self.mark_expression(item));
             }
             Expr::Map(entries) => {
@@ -206,7 +217,7 @@ impl SecretTracker {
         }
     }
 
-    fn mark_value(&mut self, value: &mut Value) {
+    pub fn mark_value(&mut self, value: &mut Value) {
         let secret = match value {
             Value::List(items) => {
                 items.iter_mut().for_each(|item| self.mark_value(item));

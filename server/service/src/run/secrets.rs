@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use resmon_engine::{Effect, Expr, Input, Inputs, ProgramMessage};
+use resmon_engine::{Callback, Effect, Expr, Input, Inputs, ProgramMessage};
 use resmon_model::call::{Call, ProviderError, Reply, Request, SideEffect};
 use resmon_model::{Change, Object, Properties, Redactor, Urn, Value};
 
@@ -15,6 +15,7 @@ impl Finder<'_> {
             Input::Program(_, message) => self.message(message),
             Input::Replied(_, Ok(reply)) => self.reply(reply),
             Input::Replied(_, Err(error)) => self.error(error),
+            Input::CalledBack(_, Ok(value)) => self.0.learn(value),
             _ => {}
         }
     }
@@ -23,6 +24,9 @@ impl Finder<'_> {
     pub fn effect(&mut self, effect: &Effect) {
         match effect {
             Effect::Call(_, _, call) => self.call(call),
+            Effect::Callback(_, _, Callback::Compute(it)) => {
+                it.arguments.iter().for_each(|value| self.0.learn(value))
+            }
             Effect::Commit(changes) => changes.iter().for_each(|change| self.change(change)),
             Effect::Answer(_, _, Ok(resmon_engine::Answer::Value(value))) => self.0.learn(value),
             _ => {}
@@ -88,7 +92,7 @@ impl Finder<'_> {
     fn expression(&mut self, expression: &Expr) {
         match expression {
             Expr::Literal(value) => self.0.learn(value),
-            Expr::List(items) | Expr::Concat(items) => {
+            Expr::List(items) | Expr::Concat(items) | Expr::Computed { arguments: items, .. } => {
                 items.iter().for_each(|item| self.expression(item));
             }
             Expr::Map(entries) => self.expressions(entries),

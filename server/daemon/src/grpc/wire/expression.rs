@@ -56,6 +56,9 @@ impl Expressions<'_> {
                 value: inner(link.value.ok_or_else(|| invalid("`deferred` has no value"))?)?,
                 initial: link.initial.map_or_else(|| Ok(Box::new(Value::Null.into())), inner)?,
             },
+            Some(Kind::Computed(it)) => {
+                Expr::Computed { key: it.key, arguments: self.items(it.arguments, depth + 1)? }
+            }
             leaf => self.leaf(leaf)?,
         })
     }

@@ -165,6 +165,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         stop_in_doubt: wire.stop_in_doubt,
         save_plan: wire.save_plan,
         exact_secrets: wire.exact_secrets,
+        before_delete: patterns(&wire.before_delete, "before_delete")?,
         plan: plan.transpose()?,
         premises: wire.premises,
         ..RunOptions::default()

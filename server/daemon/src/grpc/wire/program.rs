@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use resmon_engine::{
-    Alias, DefaultProvider, Diagnostic, End, PassId, ProgramMessage, Registration,
-    RegistrationKind, RequestId, ResourceOptions, Severity, Source,
+    Alias, CallbackId, DefaultProvider, Diagnostic, End, Expr, PassId, ProgramMessage,
+    Registration, RegistrationKind, RequestId, ResourceOptions, Severity, Source,
 };
-use resmon_model::{Properties, PropertyPath, StackName, Timeouts, Urn, UrnPattern};
+use resmon_model::{Properties, PropertyPath, StackName, Timeouts, Urn, UrnPattern, Value};
 use resmon_proto::v1;
 use resmon_proto::v1::client_message::Kind;
 use resmon_service::Limits;
@@ -43,14 +43,14 @@ impl Reader {
             Kind::AwaitValue(it) => self.await_value(it)?,
             Kind::Export(it) => self.export(it)?,
             Kind::Idle(idle) => ProgramMessage::Idle { answers: idle.answers },
-            Kind::End(it) => ProgramMessage::End(end(it)),
+            Kind::End(it) => ProgramMessage::End(end(it)?),
             Kind::Log(it) => return Ok(Content::Log(self.log(it))),
             Kind::ProgramExit(it) => return Ok(Content::Exit(exit(it))),
             Kind::Confirmation(it) => return Ok(Content::Confirm(it.proceed)),
             Kind::Cancellation(it) => {
                 return Ok(Content::Cancel { interrupt: it.interrupt_providers });
             }
-            Kind::CallbackResult(_) => return Err(invalid("no callback was sent")),
+            Kind::CallbackResult(it) => return self.callback_result(it),
             Kind::Open(_) | Kind::Join(_) => {
                 return Err(invalid("`open` or `join` can only be a stream's first message"));
             }
@@ -149,6 +149,7 @@ impl Reader {
             import_id: filled(wire.import_id),
             secret_outputs: wire.secret_outputs,
             may_fail: wire.may_fail,
+            after_create: wire.after_create,
             timeouts: timeouts(wire.timeouts.unwrap_or_default())?,
             ..ResourceOptions::default()
         })
@@ -178,6 +179,21 @@ impl Reader {
         let source = wire.source.map(source);
         let outputs = self.expressions().named(wire.outputs).within(|| place("export", &source))?;
         Ok(ProgramMessage::Export { outputs, source })
+    }
+
+    fn callback_result(&self, wire: v1::CallbackResult) -> Result<Content> {
+        let value = wire.value.map(|it| self.expressions().one(it)).transpose();
+        let result = match (filled(wire.error), value.within(|| "callback_result")?) {
+            (Some(error), _) => Err(error),
+            (None, None) => Ok(Value::Null),
+            (None, Some(Expr::Literal(value))) => Ok(value),
+            _ => {
+                return Err(invalid(
+                    "a callback's result can hold only data, secrets and unknowns",
+                ));
+            }
+        };
+        Ok(Content::CallbackResult(CallbackId(wire.id), result))
     }
 
     fn log(&self, wire: v1::Diagnostic) -> Diagnostic {
@@ -221,14 +237,16 @@ fn timeouts(wire: v1::Timeouts) -> Result<Timeouts> {
     })
 }
 
-fn end(wire: v1::End) -> End {
+fn end(wire: v1::End) -> Result<End> {
     if !wire.succeeded {
-        return End::Failed(filled(wire.error).unwrap_or_else(|| "the program failed".into()));
+        return Ok(End::Failed(filled(wire.error).unwrap_or_else(|| "the program failed".into())));
     }
-    End::Succeeded {
+    Ok(End::Succeeded {
         skipped_callbacks: wire.skipped_callbacks.into_iter().map(source).collect(),
         depends_on_pass: wire.depends_on_pass,
-    }
+        undecided: each(&wire.undecided, "undecided", names::pattern)?,
+        stays: wire.stays,
+    })
 }
 
 fn exit(wire: v1::ProgramExit) -> std::result::Result<(), String> {

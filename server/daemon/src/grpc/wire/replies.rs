@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use resmon_engine::Callback;
 use resmon_model::{EdgeKind, Kind, Operation, Value};
 use resmon_proto::v1::{self, server_message};
 use resmon_service::report::{self, Secrets};
@@ -23,6 +24,9 @@ pub fn server_message(message: ToClient) -> v1::ServerMessage {
                 error: error.unwrap_or_default(),
             })
         }
+        ToClient::Callback { pass, id, callback: it } => {
+            Kind::Callback(v1::Callback { pass: pass.0, id: id.0, ..callback(it) })
+        }
         ToClient::StopPass { pass, plan } => {
             Kind::StopPass(v1::StopPass { pass: pass.0, plan: plan.unwrap_or_default() })
         }
@@ -30,6 +34,21 @@ pub fn server_message(message: ToClient) -> v1::ServerMessage {
         ToClient::Event(event) => Kind::Event(event),
     };
     v1::ServerMessage { kind: Some(kind) }
+}
+
+fn callback(callback: Callback) -> v1::Callback {
+    use v1::CallbackKind as Wire;
+    let (kind, key, urn, arguments) = match callback {
+        Callback::Compute(it) => (Wire::Compute, it.key, String::new(), it.arguments),
+        Callback::AfterCreate(urn, outputs) => {
+            (Wire::AfterCreate, 0, urn.to_string(), vec![Value::Map(outputs)])
+        }
+        Callback::BeforeDelete(urn, outputs) => {
+            (Wire::BeforeDelete, 0, urn.to_string(), vec![Value::Map(outputs)])
+        }
+    };
+    let arguments = arguments.iter().map(|value| Secrets::Shown.value(value)).collect();
+    v1::Callback { kind: kind.into(), key, urn, arguments, ..v1::Callback::default() }
 }
 
 fn start_pass(start: StartPass) -> v1::StartPass {

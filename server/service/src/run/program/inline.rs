@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_engine::{Answer, PassId, RequestId, Unanswered};
+use resmon_engine::{Answer, Callback, CallbackId, PassId, RequestId, Unanswered};
 
 use super::{Execution, Link, ProgramSource, Role};
 use crate::run::{Client, ToClient};
@@ -30,5 +30,10 @@ impl ProgramSource for Source {
 impl Execution for Inline {
     fn answer(&self, request: RequestId, answer: Result<Answer, Unanswered>) {
         self.opener.tell(ToClient::answer(self.pass, request, answer));
+    }
+
+    fn call_back(&self, id: CallbackId, callback: Callback) -> bool {
+        self.opener.tell(ToClient::Callback { pass: self.pass, id, callback });
+        true
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use resmon_engine::{Answer, End, PassId, RequestId, Unanswered};
+use resmon_engine::{Answer, Callback, CallbackId, End, PassId, RequestId, Unanswered};
 
 use super::{Execution, Link, ProgramSource, Role};
 use crate::random;
@@ -62,9 +62,14 @@ impl Execution for Launched {
         }
     }
 
+    fn call_back(&self, id: CallbackId, callback: Callback) -> bool {
+        let message = ToClient::Callback { pass: self.link.pass, id, callback };
+        self.program.as_ref().map(|program| program.tell(message)).is_some()
+    }
+
     fn ended(&mut self, end: End) -> Option<End> {
         // This tells the program that it may exit.
-        if let Some(program) = &self.program {
+        if let Some(program) = self.program.as_ref().filter(|_| !end.stays()) {
             program.close(Ok(()));
         }
         self.end = Some(end);
@@ -89,6 +94,7 @@ impl Launched {
         match (&self.end, &self.exit) {
             (Some(End::Failed(why)), _) => failed(why),
             (_, Some(Err(how))) => failed(&format!("the program failed: {how}")),
+            (Some(end), None) if end.stays() => Some(end.clone()),
             (_, None) => None,
             (Some(end), Some(Ok(()))) => Some(end.clone()),
             (None, Some(Ok(()))) if self.program.is_some() => failed(

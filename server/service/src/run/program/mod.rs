@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use resmon_engine::{Answer, End, RequestId, Step, Unanswered};
+use resmon_engine::{Answer, Callback, CallbackId, End, RequestId, Step, Unanswered};
 use resmon_model::call::{Call, ProviderError, Reply};
 
 pub(crate) use self::launched::Tickets;
@@ -42,6 +42,11 @@ pub enum Role {
 /// One execution of a program. It is dropped when its pass is stopped, or its run ends.
 pub trait Execution: Send {
     fn answer(&self, request: RequestId, answer: Result<Answer, Unanswered>);
+
+    /// False if the program cannot be reached.
+    fn call_back(&self, _id: CallbackId, _callback: Callback) -> bool {
+        false
+    }
 
     /// The program has sent its `end`. Gives how the pass ends, if that settles it.
     fn ended(&mut self, end: End) -> Option<End> {
