@@ -59,6 +59,15 @@ func endpointFromEnv() (Endpoint, error) {
 	return e, nil
 }
 
+// Dial connects to the daemon that the environment names, for a client that speaks the protocol itself.
+func Dial() (*grpc.ClientConn, error) {
+	endpoint, err := endpointFromEnv()
+	if err != nil {
+		return nil, err
+	}
+	return endpoint.connect()
+}
+
 // String leaves out the token.
 func (e Endpoint) String() string { return e.Address }
 

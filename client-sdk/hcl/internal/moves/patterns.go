@@ -1,0 +1,47 @@
+package moves
+
+import (
+	"slices"
+
+	"resmon.invalid/hcl/internal/address"
+)
+
+// Formerly adds to a pattern with no keys those for where its objects may still be stored. An instance
+// that is dropped in the run that would have moved it never takes its new name.
+func (m *Moves) Formerly(pattern address.Address) []address.Address {
+	patterns := []address.Address{pattern}
+	seen := map[string]bool{pattern.String(): true}
+	var add func(pattern address.Address, used []int)
+	add = func(pattern address.Address, used []int) {
+		for which, s := range m.statements {
+			former, ok := s.undo(pattern)
+			if ok && !slices.Contains(used, which) && !seen[former.String()] {
+				seen[former.String()], patterns = true, append(patterns, former)
+				add(former, append(slices.Clip(used), which))
+			}
+		}
+	}
+	add(pattern, nil)
+	return patterns
+}
+
+// undo gives a pattern for whatever the statement may move into another.
+func (s statement) undo(pattern address.Address) (address.Address, bool) {
+	switch {
+	case Overlaps(pattern, s.to) && len(pattern.Module) <= len(s.to.Module) && (pattern.IsModule() || !s.to.IsModule()):
+		return s.from, true
+	case Overlaps(s.to, pattern) && s.to.IsModule():
+		pattern.Module = slices.Concat(s.from.Module, pattern.Module[len(s.to.Module):])
+		return pattern, true
+	}
+	return pattern, false
+}
+
+// Overlaps reports whether the inner block is the outer, or inside it. It takes no notice of keys.
+func Overlaps(outer, inner address.Address) bool {
+	steps := len(outer.Module)
+	if len(inner.Module) < steps || !outer.IsModule() && (len(inner.Module) > steps || inner.Resource != outer.Resource) {
+		return false
+	}
+	return slices.EqualFunc(outer.Module, inner.Module[:steps], func(a, b address.Step) bool { return a.Name == b.Name })
+}

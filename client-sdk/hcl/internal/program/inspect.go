@@ -1,0 +1,124 @@
+package program
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"resmon.invalid/hcl/internal/address"
+	"resmon.invalid/hcl/internal/config"
+	"resmon.invalid/hcl/internal/diagnose"
+	"resmon.invalid/hcl/internal/expr"
+	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/moves"
+)
+
+// An inspection is what a run must know of the files before it starts. All lists hold patterns.
+type inspection struct {
+	Backend      *backend `json:"backend"`
+	Protects     []string `json:"protects"`
+	Forgets      []string `json:"forgets"`
+	BeforeDelete []string `json:"before_delete"`
+	Targets      []string `json:"targets"`
+}
+
+type backend struct {
+	Kind string `json:"kind"`
+	Path string `json:"path"`
+	At   string `json:"at"`
+}
+
+// Inspect prints an inspection, or else the errors. It needs no daemon.
+func Inspect(options Options, stdout, stderr io.Writer) error {
+	loaded, diags := load(options, "", nil)
+	var found inspection
+	if !diags.HasErrors() {
+		found = inspect(loaded.Root)
+		found.Targets, diags = targeted(loaded.Root, options.Targets)
+	}
+	for _, diag := range diags {
+		if diag.Severity == hcl.DiagError {
+			fmt.Fprintf(stderr, "error: %s\n\n", diagnose.Text(diag, loaded.Files))
+		}
+	}
+	if diags.HasErrors() {
+		return ErrReported
+	}
+	return json.NewEncoder(stdout).Encode(found)
+}
+
+func inspect(root *config.Module) inspection {
+	found := inspection{Protects: []string{}, Forgets: []string{}, BeforeDelete: []string{}}
+	if b := root.Backend; b != nil {
+		found.Backend = &backend{b.Kind, b.Path, fmt.Sprintf("%s:%d", b.Range.Filename, b.Range.Start.Line)}
+	}
+	statements := moves.Of(root)
+	add := func(patterns *[]string, wanted bool, block address.Address) {
+		if wanted {
+			for _, pattern := range statements.Formerly(block) {
+				*patterns = append(*patterns, pattern.String())
+			}
+		}
+	}
+	onDestroy := func(p *config.Provisioner) bool { return p.OnDestroy }
+	for module := range everyModule(root) {
+		for _, resource := range module.Resources {
+			block := address.Address{Module: module.Path, Resource: resource.Address}
+			add(&found.Protects, resource.PreventDestroy, block)
+			add(&found.Forgets, resource.Forget, block)
+			add(&found.BeforeDelete, slices.ContainsFunc(resource.Provisioners, onDestroy), block)
+		}
+		for _, removed := range module.Removed {
+			add(&found.Forgets, !removed.Destroy, removed.From.In(module.Path))
+			add(&found.BeforeDelete, len(removed.Provisioners) > 0, removed.From.In(module.Path))
+		}
+	}
+	slices.Sort(found.Protects)
+	slices.Sort(found.Forgets)
+	slices.Sort(found.BeforeDelete)
+	return found
+}
+
+func everyModule(root *config.Module) iter.Seq[*config.Module] {
+	return func(yield func(*config.Module) bool) {
+		for queue := []*config.Module{root}; len(queue) > 0 && yield(queue[0]); queue = queue[1:] {
+			for _, name := range slices.Sorted(maps.Keys(queue[0].Calls)) {
+				queue = append(queue, queue[0].Calls[name].Module)
+			}
+		}
+	}
+}
+
+// targeted adds to the targets all that they depend on, as Terraform does.
+func targeted(root *config.Module, targets []string) ([]string, hcl.Diagnostics) {
+	all := append([]string{}, targets...)
+	if len(targets) == 0 {
+		return all, nil
+	}
+	g, diags := graph.Build(root, expr.NewCompiler(new(expr.Meter)), nil)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	var named []graph.Node
+	for _, text := range targets {
+		target, ok := address.Parse(text)
+		for _, node := range g.Nodes {
+			resource, isResource := node.(*graph.Resource)
+			if ok && isResource && moves.Overlaps(target, address.Address{Module: resource.Module.Config.Path, Resource: resource.Config.Address}) {
+				named = append(named, node)
+			}
+		}
+	}
+	for _, resource := range graph.ResourcesBehind(named) {
+		// A target with a key stays that narrow, even if its own module's other blocks lead back to it.
+		if !slices.Contains(named, graph.Node(resource)) {
+			all = append(all, resource.Address())
+		}
+	}
+	return all, nil
+}

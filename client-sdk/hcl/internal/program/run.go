@@ -1,0 +1,150 @@
+package program
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"resmon.invalid/hcl/internal/daemon"
+	"resmon.invalid/hcl/internal/eval"
+	"resmon.invalid/hcl/internal/expr"
+	"resmon.invalid/hcl/internal/funcs"
+	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/lockfile"
+	"resmon.invalid/hcl/internal/marks"
+	"resmon.invalid/hcl/internal/moves"
+	"resmon.invalid/hcl/internal/provision"
+	"resmon.invalid/hcl/internal/register"
+	"resmon.invalid/hcl/internal/stored"
+	"resmon.invalid/hcl/internal/task"
+	pb "resmon.invalid/sdk/gen/resmonv1"
+)
+
+// ErrReported is a failure whose cause has already been told.
+var ErrReported = errors.New("the configuration has errors")
+
+// Run plays the pass that the environment has a ticket for.
+func Run(options Options) error {
+	loop := task.NewLoop()
+	pass, err := daemon.Join(loop)
+	if err != nil {
+		return err
+	}
+	report := newReport(pass)
+	quiet := report.finish
+	if inputs := prepare(options, pass, loop, report); inputs != nil {
+		registrar := register.New(inputs)
+		inputs.Evaluator.World = registrar
+		pass.OnCallback = callbacks{registrar.Arguments, inputs.Provisioners, report}.answer
+		quiet = startWalk(inputs, registrar, report, options.Destroys).quiet
+	}
+	loop.Run(func() {
+		quiet()
+		pass.Flush()
+	})
+	// Commands that are still running have been told to stop.
+	loop.Drain()
+	if err := pass.Broken(); err != nil {
+		return err
+	}
+	if !report.end.Succeeded {
+		return ErrReported
+	}
+	return nil
+}
+
+// prepare does all that can fail before anything is registered. It returns nil if anything does.
+func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report) *register.Inputs {
+	var entries []*pb.EntryInfo
+	listed := make(chan error, 1)
+	go func() {
+		var err error
+		entries, err = pass.Entries()
+		listed <- err
+	}()
+	workspace := cmp.Or(pass.Start.TerraformWorkspace, pass.Start.Stack.GetStack())
+	loaded, diags := load(options, workspace, settingsOf(pass.Start))
+	if report.files = loaded.Files; !report.note(diags) || !report.note(loaded.MissingVariables()) {
+		return nil
+	}
+	choices, diags := lockfile.Choose(".", loaded.Requirements)
+	if !report.note(diags) {
+		return nil
+	}
+	schemas, diags := fetchSchemas(pass, loaded.Root, choices)
+	if !report.note(diags) {
+		return nil
+	}
+	meter := &expr.Meter{MaxBytes: int(pass.Start.Limits.GetMaxResourceBytes())}
+	g, diags := graph.Build(loaded.Root, expr.NewCompiler(meter), schemas)
+	if !report.note(diags) {
+		return nil
+	}
+	folder, err := os.Getwd()
+	if err = errors.Join(err, <-listed); err != nil {
+		report.note(problem("Cannot start the pass", err))
+		return nil
+	}
+	statements := moves.Of(loaded.Root)
+	state, diags := stored.Read(entries, statements)
+	report.note(diags)
+	report.end.Stays = len(inspect(loaded.Root).BeforeDelete) > 0
+
+	sawPass := func() { report.end.DependsOnPass = true }
+	if options.SavesPlan {
+		options.Started = time.Time{}
+	}
+	functions := funcs.Table(funcs.Options{
+		Folder: folder, Started: options.Started, Dry: pass.Dry(), Impure: sawPass, MaxBytes: meter.MaxBytes, Guard: meter.Guard,
+	})
+	evaluator := eval.New(g.Root, eval.Options{
+		Loop: loop, Meter: meter, Functions: functions, Variables: loaded.RootValues, Workspace: workspace, Folder: folder,
+		Applying: !pass.Dry(), MaxResources: int(pass.Start.Limits.GetMaxResources()), SawPass: sawPass,
+	})
+	return &register.Inputs{
+		Pass: pass, Evaluator: evaluator, Schemas: schemas, Choices: choices, State: state, Moves: statements,
+		Provisioners:   provision.New(pass, evaluator, state),
+		SkipConditions: options.Destroys || pass.Start.Kind == pb.PassKind_PASS_KIND_SURVEY,
+	}
+}
+
+// settingsOf gives the stack's own config keys, which set variables of the same names.
+func settingsOf(start *pb.StartPass) map[string]cty.Value {
+	settings := map[string]cty.Value{}
+	for key, value := range start.Config {
+		if name, own := strings.CutPrefix(key, start.Stack.GetProject()+":"); own && value.Secret {
+			settings[name] = cty.StringVal(value.Text).Mark(marks.Sensitive)
+		} else if own {
+			settings[name] = cty.StringVal(value.Text)
+		}
+	}
+	return settings
+}
+
+type callbacks struct {
+	arguments    *register.Arguments
+	provisioners *provision.Provisioners
+	report       *report
+}
+
+func (c callbacks) answer(callback *pb.Callback) *pb.CallbackResult {
+	result := new(pb.CallbackResult)
+	outputs := append(callback.Arguments, nil)[0]
+	err := errors.New("this resmon-hcl is too old for the daemon")
+	switch callback.Kind {
+	case pb.CallbackKind_CALLBACK_KIND_COMPUTE:
+		result.Value, err = c.arguments.Compute(callback)
+	case pb.CallbackKind_CALLBACK_KIND_AFTER_CREATE:
+		err = c.provisioners.AfterCreate(callback.Urn, outputs)
+	case pb.CallbackKind_CALLBACK_KIND_BEFORE_DELETE:
+		err = c.provisioners.BeforeDelete(callback.Urn, outputs)
+	}
+	if err != nil {
+		return &pb.CallbackResult{Error: c.report.text(err)}
+	}
+	return result
+}

@@ -1,0 +1,169 @@
+package register
+
+import (
+	"fmt"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"resmon.invalid/hcl/internal/address"
+	"resmon.invalid/hcl/internal/eval"
+	"resmon.invalid/hcl/internal/expr"
+	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/marks"
+	"resmon.invalid/hcl/internal/task"
+)
+
+// Imports evaluates import blocks.
+type Imports struct {
+	evaluator *eval.Evaluator
+	orders    task.Memo[slot[*graph.Import], *importOrders]
+}
+
+// importOrders are one block's: an id for each address.
+type importOrders struct {
+	targets []address.Address
+	ids     map[string]string
+}
+
+// id is empty for an instance that no block imports.
+func (i *Imports) id(s *eval.Scope, resource *graph.Resource, name string) (string, error) {
+	found := ""
+	for _, block := range resource.Imports {
+		orders, err := i.evaluate(s.Ancestor(block.Module), block)
+		if err != nil {
+			return "", err
+		}
+		if id := orders.ids[name]; id != "" && found != "" {
+			return "", duplicate(block, name)
+		} else if id != "" {
+			found = id
+		}
+	}
+	return found, nil
+}
+
+func duplicate(block *graph.Import, name string) error {
+	return expr.Error(block.Range, "Duplicate import", fmt.Sprintf("%s is imported twice. Keep one.", name))
+}
+
+// Check fails for an import to an instance that is not declared.
+func (i *Imports) Check(s *eval.Scope, block *graph.Import) error {
+	orders, err := i.evaluate(s, block)
+	if err != nil {
+		return err
+	}
+	for _, target := range orders.targets {
+		if found, err := mayExist(s, block.Target, target); err != nil {
+			return err
+		} else if !found {
+			return expr.Error(block.Range, "Import target does not exist", fmt.Sprintf("The configuration has no instance %s. Check the key, and the block's count or for_each.", target))
+		}
+	}
+	return nil
+}
+
+func mayExist(s *eval.Scope, resource *graph.Resource, target address.Address) (bool, error) {
+	shape, key := resource.Shape, target.Key
+	var child *graph.Module
+	if depth := len(s.Path); depth < len(target.Module) {
+		child = s.Module.Calls[target.Module[depth].Name]
+		shape, key = child.Shape, target.Module[depth].Key
+	}
+	instances, err := s.Keys(shape)
+	if err != nil || instances.Unknown {
+		return true, err
+	}
+	place, found := instances.Place(key)
+	if !found || child == nil {
+		return found, nil
+	}
+	children, err := s.Children(child)
+	if err != nil {
+		return false, err
+	}
+	return mayExist(children[place], resource, target)
+}
+
+func (i *Imports) evaluate(s *eval.Scope, block *graph.Import) (*importOrders, error) {
+	return i.orders.Get(i.evaluator.Loop, slot[*graph.Import]{s, block}, func() (*importOrders, error) {
+		frames, err := importFrames(s, block, eval.Frame{Trial: i.evaluator.Discovery(block)})
+		if err != nil {
+			return nil, err
+		}
+		orders := &importOrders{ids: map[string]string{}}
+		for _, frame := range frames {
+			target, err := importTarget(s, block, frame)
+			if err != nil {
+				return nil, err
+			}
+			id, err := plainValue(s, block.ID, frame)
+			if err != nil {
+				return nil, err
+			}
+			if id, err = convert.Convert(id, cty.String); err != nil || id.AsString() == "" {
+				return nil, expr.Error(block.ID.Range(), "Invalid import id", "The id must be a string, and not empty.")
+			}
+			if orders.ids[target.String()] != "" {
+				return nil, duplicate(block, target.String())
+			}
+			orders.targets, orders.ids[target.String()] = append(orders.targets, target), id.AsString()
+		}
+		return orders, nil
+	})
+}
+
+// An import's for_each takes lists too, since its keys name nothing.
+func importFrames(s *eval.Scope, block *graph.Import, frame eval.Frame) ([]eval.Frame, error) {
+	if block.ForEach == nil {
+		return []eval.Frame{frame}, nil
+	}
+	collection, err := plainValue(s, block.ForEach, frame)
+	if err != nil {
+		return nil, err
+	}
+	if !collection.CanIterateElements() {
+		return nil, expr.Error(block.ForEach.Range(), "Invalid for_each argument", "It must be a map, a set or a list.")
+	}
+	var frames []eval.Frame
+	for key, value := range collection.Elements() {
+		frame.Variables = map[string]cty.Value{"each": cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})}
+		frames = append(frames, frame)
+	}
+	return frames, nil
+}
+
+func importTarget(s *eval.Scope, block *graph.Import, frame eval.Frame) (address.Address, error) {
+	keys := make([]address.Key, len(block.Keys))
+	for at, expression := range block.Keys {
+		if expression == nil {
+			continue
+		}
+		value, err := plainValue(s, expression, frame)
+		if err != nil {
+			return address.Address{}, err
+		}
+		var ok bool
+		if keys[at], ok = address.KeyOf(value); !ok {
+			return address.Address{}, expr.Error(expression.Range(), "Invalid import target", "A key must be a string or a whole number.")
+		}
+	}
+	target := address.Address{Module: s.Path, Resource: block.Target.Config.Address, Key: keys[len(keys)-1]}
+	for at, step := range block.Target.Module.Config.Path[len(s.Path):] {
+		target.Module = target.Module.Child(step.Name, keys[at])
+	}
+	return target, nil
+}
+
+// plainValue must be known even in a preview: a create in place of an import would make a second object.
+func plainValue(s *eval.Scope, expression *graph.Expression, frame eval.Frame) (cty.Value, error) {
+	value, err := s.Evaluate(expression, frame)
+	if err != nil {
+		return value, err
+	}
+	if !value.IsKnown() || value.Type().IsSetType() && !value.IsWhollyKnown() || value.IsNull() || value.HasMark(marks.Sensitive) || value.HasMark(marks.Ephemeral) {
+		return value, expr.Error(expression.Range(), "Invalid import argument", "This must be known before anything is changed, and cannot be null, sensitive or ephemeral.")
+	}
+	value, _ = value.Unmark()
+	return value, nil
+}

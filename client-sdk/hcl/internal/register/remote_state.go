@@ -1,0 +1,99 @@
+package register
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"resmon.invalid/hcl/internal/eval"
+	"resmon.invalid/hcl/internal/expr"
+	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/remotestate"
+	"resmon.invalid/hcl/internal/schema"
+	"resmon.invalid/hcl/internal/wire"
+	pb "resmon.invalid/sdk/gen/resmonv1"
+)
+
+// readRemoteState gives a terraform_remote_state its value, once those that it comes after are done.
+func readRemoteState(in *Inputs, resource *graph.Resource, name string, arguments cty.Value, after []string) (cty.Value, error) {
+	planned := resource.Schema.Planned(arguments)
+	// The state may have changed by the next pass.
+	in.Evaluator.SawPass()
+	pending := !arguments.IsWhollyKnown()
+	for _, answer := range in.Pass.Await(after, Position(resource.Range)) {
+		if answer.Value == nil {
+			return planned, eval.ErrUpstream
+		}
+		pending = pending || !(wire.Decoder{}).Value(answer.Value, cty.DynamicPseudoType).IsWhollyKnown()
+	}
+	if pending {
+		return planned, nil
+	}
+	attributes := planned.AsValueMap()
+	outputs, err := remoteOutputs(in, resource, name, attributes)
+	if errors.Is(err, eval.ErrUpstream) {
+		return planned, err
+	} else if err != nil {
+		return planned, expr.Error(resource.Range, "Cannot read "+name, fmt.Sprintf("Its outputs cannot be had: %s.", err))
+	}
+	all := map[string]cty.Value{}
+	if defaults := attributes["defaults"]; !defaults.IsNull() && !defaults.Type().IsObjectType() && !defaults.Type().IsMapType() {
+		return planned, expr.Error(resource.Range, "Invalid default values", "The argument defaults must be an object.")
+	} else if !defaults.IsNull() {
+		maps.Copy(all, defaults.AsValueMap())
+	}
+	maps.Copy(all, outputs)
+	attributes["outputs"] = cty.ObjectVal(all)
+	return cty.ObjectVal(attributes), nil
+}
+
+func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes map[string]cty.Value) (outputs map[string]cty.Value, err error) {
+	backend, workspace := attributes["backend"], "default"
+	if backend.IsNull() {
+		return nil, errors.New("the backend is null")
+	}
+	if backend.AsString() == "resmon" {
+		return stackOutputs(in, resource, name, attributes["config"])
+	}
+	if !attributes["workspace"].IsNull() {
+		workspace = attributes["workspace"].AsString()
+	}
+	in.Evaluator.Loop.Offload(func() {
+		outputs, err = remotestate.Read(in.Pass.Context, backend.AsString(), workspace, attributes["config"], in.Evaluator.Folder)
+	})
+	return outputs, err
+}
+
+func stackOutputs(in *Inputs, resource *graph.Resource, name string, config cty.Value) (map[string]cty.Value, error) {
+	stack, ok := schema.Part(config, cty.StringVal("stack"))
+	if !ok || stack.IsNull() || stack.Type() != cty.String || config.LengthInt() > 1 {
+		return nil, errors.New(`the backend "resmon" takes config = { stack = "PROJECT/STACK" }`)
+	}
+	named := stack.AsString()
+	if strings.Count(named, "/") == 1 {
+		named = "organization/" + named
+	}
+	const stackOutputs = "resmon:index:StackOutputs"
+	in.Pass.Register(&pb.Registration{
+		Kind: pb.ResourceKind_RESOURCE_KIND_FUNCTION, Type: stackOutputs, Name: name, Source: Position(resource.Range),
+		Inputs: map[string]*pb.Expression{"name": wire.Text(named)}, Options: &pb.ResourceOptions{MayFail: true},
+	})
+	answer := in.Pass.Await([]string{stackOutputs + "::" + name}, Position(resource.Range))[0]
+	if answer.Error != "" {
+		return nil, errors.New(answer.Error)
+	} else if answer.Value == nil {
+		return nil, eval.ErrUpstream
+	}
+	encoded := wire.Revealed(wire.Revealed(answer.Value).GetMap().GetEntries()["outputs"]).GetMap().GetEntries()
+	types := wire.Revealed(encoded[wire.TypesKey]).GetMap().GetEntries()
+	outputs := map[string]cty.Value{}
+	for output, value := range encoded {
+		if output != wire.TypesKey {
+			outputs[output] = wire.Decoder{KeepSecrets: true}.Value(value, wire.ReadType(types[output]))
+		}
+	}
+	return outputs, nil
+}
