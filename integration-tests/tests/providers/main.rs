@@ -19,6 +19,7 @@ mod postgresql;
 mod project;
 mod reading;
 mod renaming;
+mod schemas;
 mod sparing;
 mod vanished;
 

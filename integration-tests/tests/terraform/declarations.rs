@@ -92,11 +92,15 @@ async fn reflect(program: PathBuf, services: &[&str]) -> Declared {
 fn their_names(ours: &str) -> &'static [&'static str] {
     match ours {
         "abilities" => &["client_capabilities", "server_capabilities"],
+        "allows_null" => &["allow_null_value"],
+        "argument" => &["function_argument"],
         "attribute" => &["attribute_name"],
         "attributes" => &["identity_attributes"],
         "blocks" => &["block_types"],
         "data_sources" => &["data_source_schemas"],
+        "ephemerals" => &["ephemeral_resource_schemas"],
         "fewest" => &["min_items"],
+        "flat" => &["flatmap"],
         "identity" => &[
             "current_identity",
             "new_identity",
@@ -129,6 +133,7 @@ fn their_names(ours: &str) -> &'static [&'static str] {
         "text" => &["data"],
         "type_json" => &["type"],
         "value" => &["identity_data"],
+        "variadic" => &["variadic_parameter"],
         "write_only" => &["write_only_attributes_allowed"],
         _ => &[],
     }

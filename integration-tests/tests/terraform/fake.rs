@@ -28,6 +28,8 @@ pub struct Script {
     pub moves: Vec<MoveRequest>,
     pub applies: Vec<ApplyRequest>,
     pub reads: Vec<ReadRequest>,
+    /// What was done to the ephemeral `fake_lease`, and with what private data.
+    pub lease_calls: Vec<String>,
 }
 
 pub struct Fake(Arc<Mutex<Script>>);
@@ -79,6 +81,7 @@ impl Provider for Fake {
         let thing = Schema { version: 0, block: block(&attributes, vec![timeouts]) };
         Ok(Response::new(Schemas {
             resources: [("fake_thing".into(), thing.encode_to_vec())].into(),
+            ephemerals: [("fake_lease".into(), thing.encode_to_vec())].into(),
             abilities: Some(ProviderAbilities {
                 plans_deletes: true,
                 moves_states: true,
@@ -143,6 +146,32 @@ impl Provider for Fake {
         let mut script = self.0.lock().unwrap();
         script.applies.push(request.into_inner());
         script.apply.clone().map(Response::new).ok_or(Status::internal("out of order"))
+    }
+
+    async fn validate_ephemeral_resource_config(
+        &self,
+        _: Request<EphemeralRequest>,
+    ) -> Reply<Verdict> {
+        Ok(Response::new(Verdict::default()))
+    }
+
+    async fn open_ephemeral_resource(&self, it: Request<EphemeralRequest>) -> Reply<OpenReply> {
+        let (result, renew_at) = (it.into_inner().config, Some(Moment::default()));
+        Ok(Response::new(OpenReply { result, renew_at, private: "0".into(), diagnostics: vec![] }))
+    }
+
+    /// It asks to be renewed twice in all.
+    async fn renew_ephemeral_resource(&self, request: Request<Handle>) -> Reply<RenewReply> {
+        let private = String::from_utf8(request.into_inner().private).unwrap();
+        self.0.lock().unwrap().lease_calls.push(format!("renew {private}"));
+        let (renew_at, private) = ((private == "0").then(Moment::default), (private + "+").into());
+        Ok(Response::new(RenewReply { renew_at, private, diagnostics: vec![] }))
+    }
+
+    async fn close_ephemeral_resource(&self, request: Request<Handle>) -> Reply<Verdict> {
+        let private = String::from_utf8(request.into_inner().private).unwrap();
+        self.0.lock().unwrap().lease_calls.push(format!("close {private}"));
+        Ok(Response::new(Verdict::default()))
     }
 
     async fn read_resource(&self, request: Request<ReadRequest>) -> Reply<ReadReply> {

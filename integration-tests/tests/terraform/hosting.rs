@@ -33,6 +33,38 @@ async fn the_newest_binary_that_fits_is_chosen() {
 }
 
 #[tokio::test]
+async fn a_source_address_chooses_among_publishers() {
+    let site = Site::new();
+    let (os, arch) = resmon_install::platform();
+    let put = |root: &str, source: &str, version: &str| {
+        let file = format!("{root}/{source}/{version}/{os}_{arch}/terraform-provider-x");
+        site.script(&file, &format!("echo 'I am {source}.' >&2"));
+    };
+    put("plugins", "registry.terraform.io/one/x", "1.0.0");
+    put("plugins", "example.com/one/x", "9.0.0");
+    put("home/plugins", "registry.opentofu.org/two/x", "2.0.0");
+    put("home/plugins", "registry.opentofu.org/three/x", "3.0.0");
+    put("cache", "registry.opentofu.org/four/x", "4.0.0");
+    let initialized = site.path(".terraform/providers/registry.opentofu.org/four/x/4.0.0");
+    fs::create_dir_all(&initialized).unwrap();
+    let cached = site.path(&format!("cache/registry.opentofu.org/four/x/4.0.0/{os}_{arch}"));
+    symlink(cached, initialized.join(format!("{os}_{arch}"))).unwrap();
+
+    let start = async |source: &str| site.start("x", &props! {"__source": source}).await;
+    fails_with(start("registry.opentofu.org/one/x").await, "I am registry.terraform.io/one/x.");
+    fails_with(start("Example.com/One/x").await, "I am example.com/one/x.");
+    fails_with(start("registry.terraform.io/two/x").await, "I am registry.opentofu.org/two/x.");
+    fails_with(start("four/x").await, "I am registry.opentofu.org/four/x.");
+    fails_with(start("five/x").await, "five/x is not installed (found: example.com/one/x 9.0.0");
+    fails_with(start("one/y").await, "is not a source address for tf-x");
+    let unsaid = site.start("x", &props! {"version": "2.0.0"}).await;
+    fails_with(unsaid, "several sources: three/x, two/x");
+    site.script("plugins/terraform-provider-x", "echo 'I am loose.' >&2");
+    fails_with(start("five/x").await, "I am loose.");
+    fails_with(start("two/x").await, "I am registry.opentofu.org/two/x.");
+}
+
+#[tokio::test]
 async fn what_is_not_a_usable_provider_is_explained() {
     let site = Site::new();
     for (output, explanation) in [

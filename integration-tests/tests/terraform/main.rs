@@ -1,5 +1,7 @@
 //! The Terraform provider host, driven directly, against real providers and servers.
 
+mod built_in;
+mod calling;
 mod declarations;
 mod fake;
 mod faults;

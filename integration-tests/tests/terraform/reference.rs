@@ -4,7 +4,7 @@ use resmon_codegen::{Language, Subject};
 use resmon_integration_tests::{Missing, need};
 use resmon_model::call::ProviderError;
 use resmon_provider::Result;
-use resmon_provider_terraform::TerraformHost;
+use resmon_provider_terraform::{Choice, SearchPath, TerraformHost};
 
 use crate::rig::{Site, fails_with};
 
@@ -14,7 +14,8 @@ struct Host(TerraformHost);
 impl Host {
     async fn describe(&self, subject: &str, version: Option<&str>) -> Result<String> {
         let subject = Subject::parse(subject).map_err(ProviderError::new)?;
-        let catalog = self.0.catalog(&subject.package, version, Vec::new()).await;
+        let catalog =
+            self.0.catalog(&choice(&subject.package, version), &SearchPath::default()).await;
         catalog.and_then(|it| resmon_codegen::describe(&it, &subject)).map_err(ProviderError::new)
     }
 
@@ -25,10 +26,16 @@ impl Host {
         version: Option<&str>,
         types: &[String],
     ) -> std::result::Result<String, String> {
-        let catalog =
-            self.0.catalog(&resmon_codegen::package(provider), version, Vec::new()).await?;
+        let catalog = self
+            .0
+            .catalog(&choice(&resmon_codegen::package(provider), version), &SearchPath::default())
+            .await?;
         resmon_codegen::generate(&catalog, language, types)
     }
+}
+
+fn choice(package: &str, version: Option<&str>) -> Choice {
+    Choice { package: package.into(), version: version.map(Into::into), source: None }
 }
 
 fn host(provider: &str) -> std::result::Result<(Host, Site), Missing> {

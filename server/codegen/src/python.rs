@@ -37,7 +37,7 @@ pub(crate) fn module(package: &str, entries: &[Entry]) -> String {
         source += &declarations.source;
         source += &match entry.kind {
             Kind::Resource => resource(entry, &parameters),
-            Kind::DataSource => data_source(entry, &parameters),
+            Kind::DataSource | Kind::Ephemeral => data_source(entry, &parameters),
         };
     }
     source

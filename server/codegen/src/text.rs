@@ -41,6 +41,14 @@ pub(crate) fn provider(package: &str, settings: &Schema, catalog: &Catalog) -> S
         text += &format!("\n{title}:\n");
         text.extend(catalog.names(kind).map(|name| format!("  {}\n", one_line(name))));
     }
+    let ephemerals: Vec<_> = catalog.names(Kind::Ephemeral).collect();
+    let functions = catalog.function_names().collect();
+    for (title, names) in [("Ephemeral resources", ephemerals), ("Functions", functions)] {
+        if !names.is_empty() {
+            text += &format!("\n{title}:\n");
+            text.extend(names.iter().map(|name| format!("  {}\n", one_line(name))));
+        }
+    }
     text
 }
 

@@ -33,7 +33,7 @@ fn declare(entry: &Entry) -> String {
             "export class {class} extends resmon.Resource<{class}Outputs> {{\n  \
              constructor({parameters}) {{\n    super({token}, name, args, options);\n  }}\n}}\n"
         ),
-        Kind::DataSource => format!(
+        Kind::DataSource | Kind::Ephemeral => format!(
             "export function get{}({parameters}): resmon.Handle<{class}Outputs> {{\n  \
              return resmon.data<{class}Outputs>({token}, name, args, options);\n}}\n",
             pascal_case(&entry.name)

@@ -98,9 +98,20 @@ pub fn find(
     package: &str,
     wanted: Option<&Wanted>,
 ) -> Option<Plugin> {
+    find_where(home, search_path, package, wanted, &|_| true)
+}
+
+/// As [`find`], among the binaries that `accept` takes.
+pub fn find_where(
+    home: &Path,
+    search_path: &[PathBuf],
+    package: &str,
+    wanted: Option<&Wanted>,
+    accept: &dyn Fn(&Plugin) -> bool,
+) -> Option<Plugin> {
     let fits = |plugin: &Plugin| {
         let admitted = |wanted: &Wanted| plugin.version.as_ref().is_some_and(|v| wanted.admits(v));
-        plugin.package == package && wanted.is_none_or(admitted)
+        plugin.package == package && wanted.is_none_or(admitted) && accept(plugin)
     };
     let newest = |folders: &[PathBuf]| {
         let found = folders.iter().rev().flat_map(|folder| providers_in(folder));

@@ -13,6 +13,8 @@ pub const BINARY_SETTINGS: [&str; 4] =
     ["version", "pluginDownloadURL", INTERNAL_SETTING, SOURCE_SETTING];
 /// A Terraform provider's `HOST/NAMESPACE/NAME`.
 pub const SOURCE_SETTING: &str = "__source";
+/// Marks a provider that came from a Terraform state file, which holds no settings.
+pub const IMPORTED_SETTING: &str = "__imported";
 /// The input or output that gives the types of a Terraform object's attributes of no fixed type.
 pub const TYPES_KEY: &str = "__types";
 
@@ -20,6 +22,15 @@ pub const TYPES_KEY: &str = "__types";
 /// authors of Terraform's do.
 pub fn expects_reads(package: &str) -> bool {
     package.starts_with("tf-")
+}
+
+/// Whether a token is of a Terraform provider's function, which can be called before it is configured.
+pub fn is_pure_function(token: &str) -> bool {
+    token.starts_with("tf-") && token.split(':').nth(1) == Some("function")
+}
+
+pub fn is_ephemeral(token: &str) -> bool {
+    token.starts_with("tf-") && token.split(':').nth(1) == Some("ephemeral")
 }
 
 /// Whether the provider hears nothing of an input that has only become secret, and so cannot mark

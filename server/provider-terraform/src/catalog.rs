@@ -1,75 +1,60 @@
-//! A provider's schemas: fetched once per binary, kept on disk, and unpacked one type at a time.
+//! A provider's schemas, which are unpacked one type at a time.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use prost::Message;
 use resmon_model::nearest;
-use resmon_proto_terraform::{IdentitySchemas, Nothing, Schemas};
-use sha2::{Digest, Sha256};
+use resmon_proto_terraform::{self as wire, IdentitySchemas, Nothing, Schemas};
 use tonic::Code;
 
 use crate::convert::suggestion;
 use crate::diagnostics::errors;
 use crate::plugin::{Plugin, Protocol};
-use crate::schema::Schema;
-
-/// Part of every cache key. Raise it when the `.proto` files declare more of a schema.
-const CACHE_FORMAT: u32 = 2;
-
-/// A provider's file as it was when it was looked at. Hashing it would mean reading a gigabyte.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Binary {
-    pub path: PathBuf,
-    fingerprint: String,
-    /// A wrapper stays the same when what it wraps changes.
-    is_script: bool,
-}
-
-impl Binary {
-    pub fn examine(path: &Path) -> io::Result<Self> {
-        let file = fs::metadata(path)?;
-        let facts = (CACHE_FORMAT, path, file.ino(), file.len(), file.mtime(), file.mtime_nsec());
-        let fingerprint = hex::encode(&Sha256::digest(format!("{facts:?}"))[..12]);
-        let mut start = [0; 2];
-        let readable = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-        Ok(Self { path: path.into(), fingerprint, is_script: readable && &start == b"#!" })
-    }
-}
+use crate::schema::{Schema, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Resource,
     DataSource,
+    Ephemeral,
 }
 
 impl Kind {
+    pub const ALL: [Self; 3] = [Self::Resource, Self::DataSource, Self::Ephemeral];
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Resource => "resource type",
             Self::DataSource => "data source",
-        }
-    }
-
-    fn other(self) -> Self {
-        match self {
-            Self::Resource => Self::DataSource,
-            Self::DataSource => Self::Resource,
+            Self::Ephemeral => "type of ephemeral resource",
         }
     }
 }
 
-/// What a cache file holds, after a SHA-256 of it.
+/// A provider's own function.
+pub struct Function {
+    pub parameters: Vec<Parameter>,
+    /// Set if it takes any number of further arguments.
+    pub variadic: Option<Parameter>,
+    pub returns: Type,
+}
+
+pub struct Parameter {
+    pub name: String,
+    pub shape: Type,
+    pub allows_null: bool,
+}
+
+/// All that a provider says about itself.
 #[derive(Message)]
-struct Contents {
+pub(crate) struct Contents {
     #[prost(message, required, tag = "1")]
-    schemas: Schemas,
+    pub schemas: Schemas,
     #[prost(message, required, tag = "2")]
-    identities: IdentitySchemas,
+    pub identities: IdentitySchemas,
+    #[prost(bool, tag = "3")]
+    pub is_v6: bool,
 }
 
 pub struct Catalog {
@@ -80,31 +65,14 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Reads the cache, or else asks the provider and fills the cache.
-    pub(crate) async fn load(
-        package: &str,
-        plugin: &Plugin,
-        binary: &Binary,
-        cache_folder: &Path,
-    ) -> Result<Self, String> {
-        let file = cache_folder.join(format!("{package}-{}", binary.fingerprint));
-        let source = file.clone();
-        let contents = match crate::unblock(move || read_cache(&source)).await {
-            Some(contents) => contents,
-            None => {
-                let contents = fetch(plugin).await.map_err(|it| format!("{package} {it}"))?;
-                let abilities = contents.schemas.abilities.unwrap_or_default();
-                if abilities.schemas_may_be_cached && !binary.is_script {
-                    let encoded = contents.encode_to_vec();
-                    if let Err(error) = crate::unblock(move || write_cache(&file, &encoded)).await {
-                        tracing::warn!(package, %error, "cannot cache a provider's schemas");
-                    }
-                }
-                contents
-            }
-        };
-        let protocol = plugin.protocol;
-        Ok(Self { package: package.into(), protocol, contents, unpacked: Mutex::default() })
+    pub(crate) fn new(package: &str, contents: Contents) -> Self {
+        let protocol = if contents.is_v6 { Protocol::V6 } else { Protocol::V5 };
+        Self { package: package.into(), protocol, contents, unpacked: Mutex::default() }
+    }
+
+    /// Whether each of its processes must be asked for the schemas before it will work.
+    pub(crate) fn must_be_asked(&self) -> bool {
+        !self.contents.schemas.abilities.is_some_and(|abilities| abilities.schemas_may_be_cached)
     }
 
     pub fn package(&self) -> &str {
@@ -145,18 +113,59 @@ impl Catalog {
         Ok(unpacked.entry(key).or_insert(Arc::new(schema)).clone())
     }
 
+    pub fn function_names(&self) -> impl Iterator<Item = &String> {
+        self.contents.schemas.functions.keys()
+    }
+
+    pub fn function(&self, name: &str) -> Result<Function, String> {
+        let Some(function) = self.contents.schemas.functions.get(name) else {
+            let advice = suggestion(name, self.function_names());
+            return Err(format!("{} has no function `{name}`{advice}", self.package));
+        };
+        let shape = |notation: &[u8]| {
+            Type::parse(notation)
+                .map_err(|problem| format!("`{name}` has a malformed signature: {problem}"))
+        };
+        let parameter = |it: &wire::Parameter| {
+            let (name, allows_null) = (it.name.clone(), it.allows_null);
+            shape(&it.type_json).map(|shape| Parameter { name, shape, allows_null })
+        };
+        Ok(Function {
+            parameters: function.parameters.iter().map(parameter).collect::<Result<_, _>>()?,
+            variadic: function.variadic.as_ref().map(parameter).transpose()?,
+            returns: shape(function.r#return.as_ref().map_or(&[], |it| &it.type_json))?,
+        })
+    }
+
+    /// The provider's name for the type that `token` stands for, and its schema.
+    pub(crate) fn look_up<'a>(
+        &self,
+        kind: Kind,
+        token: &'a str,
+    ) -> Result<(&'a str, Arc<Schema>), String> {
+        let name = token.rsplit(':').next().unwrap_or(token);
+        let schema = self.schema(kind, name)?;
+        let module = if kind == Kind::Ephemeral { "ephemeral" } else { "index" };
+        let proper = format!("{}:{module}:{name}", self.package);
+        if token != proper {
+            return Err(format!("`{token}` is not a {}. Did you mean `{proper}`?", kind.noun()));
+        }
+        Ok((name, schema))
+    }
+
     fn encoded(&self, kind: Kind) -> &BTreeMap<String, Vec<u8>> {
         match kind {
             Kind::Resource => &self.contents.schemas.resources,
             Kind::DataSource => &self.contents.schemas.data_sources,
+            Kind::Ephemeral => &self.contents.schemas.ephemerals,
         }
     }
 
     fn no_such(&self, kind: Kind, name: &str) -> String {
         let provider = self.package.trim_start_matches(resmon_install::terraform::PACKAGE_PREFIX);
         let near = |name: &str| nearest(name, self.names(kind).map(String::as_str));
-        let advice = if self.has(kind.other(), name) {
-            format!(". That is a {}", kind.other().noun())
+        let advice = if let Some(other) = Kind::ALL.into_iter().find(|it| self.has(*it, name)) {
+            format!(". That is a {}", other.noun())
         } else if near(name).is_none()
             && let Some(full) = near(&format!("{provider}_{name}"))
         {
@@ -168,37 +177,21 @@ impl Catalog {
     }
 }
 
-async fn fetch(plugin: &Plugin) -> Result<Contents, String> {
+pub(crate) async fn fetch(package: &str, plugin: &Plugin) -> Result<Contents, String> {
     let ask = async {
         let schemas = plugin.schemas(Nothing {}).await?;
         let identities = match plugin.identity_schemas(Nothing {}).await {
             Err(status) if status.code() == Code::Unimplemented => IdentitySchemas::default(),
             reply => reply?,
         };
-        Ok(Contents { schemas, identities })
+        Ok(Contents { schemas, identities, is_v6: plugin.protocol == Protocol::V6 })
     };
     let contents = match ask.await {
         Ok(contents) => contents,
-        Err(status) => return Err(plugin.explain(&status).await),
+        Err(status) => return Err(format!("{package} {}", plugin.explain(&status).await)),
     };
     match errors(&contents.schemas.diagnostics).or(errors(&contents.identities.diagnostics)) {
-        Some(text) => Err(format!("cannot give its schemas: {text}")),
+        Some(text) => Err(format!("{package} cannot give its schemas: {text}")),
         None => Ok(contents),
     }
-}
-
-/// `None` if the file is missing or damaged.
-fn read_cache(file: &Path) -> Option<Contents> {
-    let bytes = fs::read(file).ok()?;
-    let (checksum, encoded) = bytes.split_first_chunk::<32>()?;
-    (Sha256::digest(encoded)[..] == checksum[..]).then(|| Contents::decode(encoded).ok())?
-}
-
-fn write_cache(file: &Path, encoded: &[u8]) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let draft = resmon_scratch::Draft::inside(folder, 0o600)?;
-    draft.file().write_all(&Sha256::digest(encoded))?;
-    draft.file().write_all(encoded)?;
-    draft.replace(file)
 }

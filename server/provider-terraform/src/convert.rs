@@ -5,18 +5,25 @@
 
 use std::collections::BTreeMap;
 
+use resmon_model::conventions::TYPES_KEY;
 use resmon_model::{Number, Properties, PropertyPath, Segment, Value, nearest};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::data::Data;
-use crate::dynamic;
+use crate::dynamic::{self, Declared};
 use crate::schema::{Attribute, Attributes, Form, Type};
 
 /// Converts properties to an object of type `shape`, or says all that is wrong with them.
 pub(crate) fn convert(properties: &Properties, shape: &Type) -> Result<Data, Vec<String>> {
-    let mut walk = Walk::default();
+    let types = dynamic::declared(properties).map_err(|problem| vec![problem])?;
+    let mut walk = Walk { types, ..Walk::default() };
     let data = walk.object(properties, shape.attributes().unwrap_or(&Attributes::new()));
     if walk.problems.is_empty() { Ok(data) } else { Err(walk.problems) }
+}
+
+/// A value that no schema describes.
+pub(crate) fn untyped(value: &Value) -> Data {
+    Walk::default().untyped(value)
 }
 
 /// The rules of the schema that `config` breaks: what must be set, what cannot be, and how often.
@@ -40,6 +47,7 @@ pub(crate) fn suggestion<'a>(wrong: &str, names: impl Iterator<Item = &'a String
 struct Walk {
     path: PropertyPath,
     problems: Vec<String>,
+    types: Declared,
 }
 
 impl Walk {
@@ -63,13 +71,17 @@ impl Walk {
 
     fn fitting(&mut self, value: &Value, shape: &Type) -> Option<Data> {
         Some(match (value, shape) {
+            (_, Type::Dynamic) if self.types.contains_key(&self.path) => {
+                let data = self.untyped(value);
+                dynamic::fill(data, self.types.get(&self.path))
+            }
             (Value::Null, _) => Data::Null,
             (Value::Unknown, _) => Data::Unknown,
             (Value::Resource(it), _) if it.id.is_null() => {
                 self.fitting(&it.urn.as_str().into(), shape)?
             }
             (Value::Resource(it), _) => self.fitting(it.id.revealed(), shape)?,
-            (_, Type::Dynamic) => dynamic::fill(self.untyped(value)),
+            (_, Type::Dynamic) => dynamic::fill(self.untyped(value), None),
             (Value::String(text), Type::String) => Data::String(text.nfc().collect()),
             (Value::Number(number), Type::String) => Data::String(number.to_string()),
             (Value::Bool(flag), Type::String) => Data::String(flag.to_string()),
@@ -128,12 +140,18 @@ impl Walk {
     }
 
     fn object(&mut self, fields: &Properties, attributes: &Attributes) -> Data {
-        for name in fields.keys().filter(|name| !attributes.contains_key(*name)) {
+        let is_top = self.path.0.is_empty();
+        let is_known = |name: &String| attributes.contains_key(name) || is_top && name == TYPES_KEY;
+        for name in fields.keys().filter(|name| !is_known(name)) {
             let problem = format!("is not an attribute{}", suggestion(name, attributes.keys()));
             self.inside(Segment::Key(name.clone()), |walk| walk.complain(&problem));
         }
         Data::object(attributes, |name, attribute| match fields.get(name) {
             Some(value) => self.inside(Segment::Key(name.into()), |it| it.field(value, attribute)),
+            // A null may have a type too.
+            None if attribute.shape == Type::Dynamic => {
+                self.inside(Segment::Key(name.into()), |it| it.field(&Value::Null, attribute))
+            }
             None => Data::Null,
         })
     }

@@ -22,6 +22,13 @@ fn exact(text: &str) -> Option<Value> {
             let fields = fields.into_iter().map(|(key, field)| Some((key, exact(field.get())?)));
             Value::Map(fields.collect::<Option<_>>()?)
         }
+        _ => leaf(text)?,
+    })
+}
+
+/// What is neither a list nor a map.
+pub(crate) fn leaf(text: &str) -> Option<Value> {
+    Some(match text.as_bytes().first()? {
         b'-' | b'0'..=b'9' => Value::Number(Number::parse(text)?),
         _ => serde_json::from_str::<serde_json::Value>(text).ok()?.into(),
     })

@@ -5,6 +5,8 @@
 //! `record`, `codec` and `plugin` carry them to the provider, `compare` reads its plan, and
 //! `secrets` marks what comes back. `resource` puts the steps in order.
 
+mod built_in;
+mod cache;
 mod catalog;
 mod codec;
 mod compare;
@@ -12,6 +14,8 @@ mod convert;
 mod data;
 mod diagnostics;
 mod dynamic;
+mod ephemeral;
+mod function;
 mod host;
 mod ignore;
 mod json;
@@ -23,16 +27,25 @@ mod record;
 mod refit;
 mod resource;
 mod schema;
+mod search;
 mod secrets;
+mod sensitive_paths;
 mod sensitivity;
+mod source;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod timeouts;
 
-pub use catalog::{Catalog, Kind};
-pub use host::{TerraformHost, search_path};
+pub use built_in::uuid;
+pub use catalog::{Catalog, Function, Kind, Parameter};
+pub use host::TerraformHost;
 pub use schema::{Attribute, Form, Schema, Type};
+pub use search::{Choice, SearchPath};
+pub use sensitive_paths::{PathStep, SensitivePaths};
 pub use sensitivity::Sensitivity;
+pub use source::Source;
+pub use stored::{StoredAttributes, StoredObject, read_output, write_output};
 
 /// Runs file work off the async threads.
 async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -151,6 +151,12 @@ calls! {
     validate_data_source(DataSourceRequest) -> Verdict =
         validate_data_source_config, validate_data_resource_config;
     read_data_source(DataSourceRequest) -> DataSourceReply = read_data_source, read_data_source;
+    call(CallRequest) -> CallReply = call_function, call_function;
+    validate_ephemeral(EphemeralRequest) -> Verdict =
+        validate_ephemeral_resource_config, validate_ephemeral_resource_config;
+    open(EphemeralRequest) -> OpenReply = open_ephemeral_resource, open_ephemeral_resource;
+    renew(Handle) -> RenewReply = renew_ephemeral_resource, renew_ephemeral_resource;
+    close(Handle) -> Verdict = close_ephemeral_resource, close_ephemeral_resource;
     stop(Nothing) -> Nothing = stop, stop_provider;
 }
 

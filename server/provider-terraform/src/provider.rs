@@ -1,6 +1,5 @@
 //! One running Terraform provider, as the engine sees it.
 
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +8,9 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
     Retype, Update,
 };
-use resmon_model::conventions::BINARY_SETTINGS;
+use resmon_model::conventions::{
+    BINARY_SETTINGS, IMPORTED_SETTING, is_ephemeral, is_pure_function,
+};
 use resmon_model::{Limits, Object, Properties, Size, Urn, Value, changed_paths};
 use resmon_proto_terraform::{
     ConfigureRequest, DataSourceRequest, Diagnostic, Encoded, HostAbilities,
@@ -18,17 +19,21 @@ use resmon_proto_terraform::{
 use resmon_provider::{Context, Provider, Result};
 use tonic::Status;
 
-use crate::catalog::{Binary, Catalog, Kind};
+use crate::cache::{Binary, Cache};
+use crate::catalog::{Catalog, Kind, fetch};
 use crate::codec::{decode, encode};
 use crate::convert::{broken_rules, convert};
 use crate::data::Data;
 use crate::diagnostics::Log;
-use crate::host::Search;
-use crate::measure;
+use crate::dynamic::forget_guesses;
+use crate::ephemeral::Ephemerals;
 use crate::plugin::Plugin;
+use crate::record::{Notes, outputs_of};
 use crate::resource::Resource;
 use crate::schema::{Schema, Type};
+use crate::search::Search;
 use crate::secrets::{Secrets, mark_credentials, mark_sensitive};
+use crate::{function, measure};
 
 pub(crate) const ABILITIES: Option<HostAbilities> = Some(HostAbilities { write_only: true });
 /// Providers put this in their user agent, and some refuse old ones. It is the first with
@@ -36,12 +41,13 @@ pub(crate) const ABILITIES: Option<HostAbilities> = Some(HostAbilities { write_o
 const TERRAFORM_VERSION: &str = "1.11.0";
 
 pub(crate) struct TerraformProvider {
-    pub plugin: Plugin,
-    pub catalog: Catalog,
+    pub plugin: Arc<Plugin>,
+    pub catalog: Arc<Catalog>,
     pub log: Arc<Log>,
     settings: Schema,
     /// Settings that this process has found no fault in. The aws provider takes seconds to say so.
     accepted: OnceLock<Properties>,
+    ephemerals: Ephemerals,
     search: Search,
     binary: Binary,
     cancelled: AtomicBool,
@@ -50,7 +56,7 @@ pub(crate) struct TerraformProvider {
 impl TerraformProvider {
     pub async fn start(
         search: Search,
-        cache_folder: &Path,
+        cache: &Cache,
         context: &Context,
     ) -> std::result::Result<Self, String> {
         let query = search.clone();
@@ -61,14 +67,23 @@ impl TerraformProvider {
         let plugin =
             Plugin::start(&binary.path, environment, &context.directory, &context.limits, print)
                 .await?;
-        let catalog = Catalog::load(&search.package, &plugin, &binary, cache_folder).await?;
+        let mut is_asked = false;
+        let ask = async {
+            is_asked = true;
+            fetch(&search.package, &plugin).await
+        };
+        let catalog = cache.get(&search.package, &binary, ask).await?;
+        if catalog.must_be_asked() && !is_asked {
+            fetch(&search.package, &plugin).await?;
+        }
         let settings = catalog.settings()?;
         Ok(Self {
-            plugin,
+            plugin: Arc::new(plugin),
             catalog,
             log,
             settings,
             accepted: OnceLock::new(),
+            ephemerals: Ephemerals::default(),
             search,
             binary,
             cancelled: false.into(),
@@ -80,8 +95,8 @@ impl TerraformProvider {
     }
 
     pub async fn address_of(&self, package: &str) -> String {
-        let (search, package) = (self.search.clone(), package.to_owned());
-        crate::unblock(move || search.address_of(&package)).await
+        let search = self.search.for_package(package);
+        crate::unblock(move || search.source().to_string()).await
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -126,16 +141,8 @@ impl TerraformProvider {
         ProviderError::new(format!("the provider {package} {deed}. This is a bug in the provider"))
     }
 
-    /// The provider's name for the type that `token` stands for, and its schema.
-    fn look_up<'a>(&self, kind: Kind, token: &'a str) -> Result<(&'a str, Arc<Schema>)> {
-        let name = token.rsplit(':').next().unwrap_or(token);
-        let schema = self.catalog.schema(kind, name).map_err(ProviderError::new)?;
-        let proper = format!("{}:index:{name}", self.package());
-        if token != proper {
-            let message = format!("`{token}` is not a {}. Did you mean `{proper}`?", kind.noun());
-            return Err(ProviderError::new(message));
-        }
-        Ok((name, schema))
+    pub fn look_up<'a>(&self, kind: Kind, token: &'a str) -> Result<(&'a str, Arc<Schema>)> {
+        self.catalog.look_up(kind, token).map_err(ProviderError::new)
     }
 
     fn resource<'a>(&'a self, urn: &'a Urn) -> Result<Resource<'a>> {
@@ -145,11 +152,44 @@ impl TerraformProvider {
 
     /// Whether a setting is required is left to the provider, which may find it in its environment.
     fn settings_config(&self, settings: &Properties) -> Result<Data> {
-        let mut settings = settings.clone();
-        settings.retain(|name, _| !BINARY_SETTINGS.contains(&name.as_str()));
-        convert(&settings, &self.settings.shape)
-            .map_err(|problems| invalid(&format!("settings for {}", self.package()), &problems))
+        settings_config(self.package(), settings, &self.settings.shape)
     }
+
+    async fn read_data_source(&self, token: &str, arguments: &Properties) -> Result<Properties> {
+        let (name, schema) = self.look_up(Kind::DataSource, token)?;
+        let config = checked_config(arguments, &schema.shape, &format!("arguments for {name}"))?;
+        let request = DataSourceRequest { r#type: name.into(), config: Some(encode(&config)) };
+        let verdict = self.reply(self.plugin.validate_data_source(request.clone()).await).await?;
+        self.heed(None, &verdict.diagnostics).await?;
+        let result = if config.has_unknown() {
+            // A provider would take an unknown for an empty value, and answer another question.
+            let mut proposal = crate::propose::propose(&schema.shape, &Data::Unknown, &config);
+            forget_guesses(&mut proposal, arguments);
+            proposal
+        } else {
+            let reply = self.reply(self.plugin.read_data_source(request).await).await?;
+            self.heed(None, &reply.diagnostics).await?;
+            self.decode(reply.state.as_ref(), &schema.shape)?
+        };
+        if result.is_null() {
+            return Err(ProviderError::new(format!("the data source {name} found nothing")));
+        }
+        Ok(outputs_of(result, &schema.shape, &Secrets::default().with_inputs(arguments)))
+    }
+}
+
+pub(crate) fn settings_config(package: &str, settings: &Properties, shape: &Type) -> Result<Data> {
+    let mut settings = settings.clone();
+    settings
+        .retain(|name, _| !BINARY_SETTINGS.contains(&name.as_str()) && name != IMPORTED_SETTING);
+    convert(&settings, shape)
+        .map_err(|problems| invalid(&format!("settings for {package}"), &problems))
+}
+
+/// As in Terraform, resources stay with a provider whatever becomes of its settings.
+pub(crate) fn diff_settings(request: &Compare) -> Diff {
+    let changed = changed_paths(&request.prior.inputs, &request.inputs);
+    Diff { differs: Some(!changed.is_empty()), changed, ..Diff::default() }
 }
 
 /// Converts a program's inputs, and holds them to the schema's rules.
@@ -186,10 +226,8 @@ impl Provider for TerraformProvider {
         Ok(Checked { inputs, write_only: Vec::new() })
     }
 
-    /// As in Terraform, resources stay with a provider whatever becomes of its settings.
     async fn diff_settings(&self, request: Compare) -> Result<Diff> {
-        let changed = changed_paths(&request.prior.inputs, &request.inputs);
-        Ok(Diff { differs: Some(!changed.is_empty()), changed, ..Diff::default() })
+        Ok(diff_settings(&request))
     }
 
     async fn configure(&self, settings: &Properties) -> Result<()> {
@@ -214,7 +252,9 @@ impl Provider for TerraformProvider {
     }
 
     async fn update(&self, request: Update) -> Result<Made> {
-        self.resource(&request.urn)?.update(&request).await
+        let mut made = self.resource(&request.urn)?.update(&request).await?;
+        Notes::carry_over(&request.prior.private, &mut made.private);
+        Ok(made)
     }
 
     async fn delete(&self, request: Delete) -> Result<()> {
@@ -234,27 +274,21 @@ impl Provider for TerraformProvider {
     }
 
     async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
-        let (name, schema) = self.look_up(Kind::DataSource, &token)?;
-        let config = checked_config(&arguments, &schema.shape, &format!("arguments for {name}"))?;
-        let request = DataSourceRequest { r#type: name.into(), config: Some(encode(&config)) };
-        let verdict = self.reply(self.plugin.validate_data_source(request.clone()).await).await?;
-        self.heed(None, &verdict.diagnostics).await?;
-        let result = if config.has_unknown() {
-            // A provider would take an unknown for an empty value, and answer another question.
-            crate::propose::propose(&schema.shape, &Data::Unknown, &config)
+        if is_pure_function(&token) {
+            function::call(self, &token, &arguments).await
+        } else if is_ephemeral(&token) {
+            self.ephemerals.open(self, &token, &arguments).await
         } else {
-            let reply = self.reply(self.plugin.read_data_source(request).await).await?;
-            self.heed(None, &reply.diagnostics).await?;
-            self.decode(reply.state.as_ref(), &schema.shape)?
-        };
-        if result.is_null() {
-            return Err(ProviderError::new(format!("the data source {name} found nothing")));
+            self.read_data_source(&token, &arguments).await
         }
-        Ok(Secrets::default().with_inputs(&arguments).mark(result.to_properties(), &schema.shape))
     }
 
     fn takes_settings(&self) -> bool {
         self.settings.shape.attributes().is_some_and(|settings| !settings.is_empty())
+    }
+
+    async fn end_run(&self) {
+        self.ephemerals.close_all().await;
     }
 
     async fn cancel(&self) {

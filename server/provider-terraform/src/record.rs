@@ -1,16 +1,21 @@
 //! How an object is kept between runs: its state as outputs, and all else in `Object::private`.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use prost::Message;
+use resmon_model::call::Made;
+use resmon_model::conventions::TYPES_KEY;
 use resmon_model::{Properties, PropertyPath, Segment, Value};
-use resmon_proto_terraform::{Encoded, Identity};
+use resmon_proto_terraform::{Encoded, Identity, Stored};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::data::Data;
+use crate::dynamic::tell_types;
 use crate::refit::is_blank;
 use crate::schema::{Attribute, Schema, Type};
+use crate::secrets::Secrets;
 
 /// What a provider needs back besides the outputs. Stored as JSON, so only ever add to it.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,7 +33,16 @@ pub(crate) struct Notes {
     /// The type of what fills each dynamic slot, by path. Outputs alone cannot tell a map from an
     /// object, or what a null is a null of.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    types: BTreeMap<String, String>,
+    pub types: BTreeMap<String, String>,
+    /// It came from a Terraform state file, and its provider has not seen it since.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_foreign: bool,
+    /// The outputs are the keys and texts that Terraform 0.11 stored.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_flat: bool,
+    /// As a state file had it. Only an export uses it.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub create_before_destroy: bool,
 }
 
 /// An object as its provider knows it.
@@ -40,18 +54,46 @@ pub(crate) struct Record {
     pub legacy: bool,
 }
 
+impl Record {
+    /// Turns what the provider said into what the engine keeps.
+    pub fn publish(mut self, schema: &Schema, secrets: &Secrets) -> Made {
+        self.state.null_write_only(&schema.shape);
+        let private = Notes::of(&self, schema).to_bytes();
+        let outputs = outputs_of(self.state, &schema.shape, secrets);
+        Made { id: public_id(&outputs), outputs, private, partial: false }
+    }
+}
+
+pub(crate) fn outputs_of(state: Data, shape: &Type, secrets: &Secrets) -> Properties {
+    let mut outputs = secrets.mark(state.to_properties(), shape);
+    tell_types(state, &mut outputs);
+    outputs
+}
+
 impl Notes {
     pub fn of(record: &Record, schema: &Schema) -> Self {
-        let mut types = BTreeMap::new();
-        note_types(&record.state, &mut PropertyPath::default(), &mut types);
-        let identity = record.identity.as_ref().and_then(|identity| identity.value.as_ref());
-        Self {
+        let mut notes = Self {
             schema_version: schema.version,
             private: record.private.clone(),
-            identity: identity.map(Message::encode_to_vec).unwrap_or_default(),
             identity_version: schema.identity.as_ref().map_or(0, |identity| identity.version),
             legacy: record.legacy,
-            types,
+            ..Self::default()
+        };
+        notes.note(&record.state, record.identity.as_ref().and_then(|it| it.value.as_ref()));
+        notes
+    }
+
+    pub fn note(&mut self, state: &Data, identity: Option<&Encoded>) {
+        note_types(state, &mut PropertyPath::default(), &mut self.types);
+        self.identity = identity.map(Message::encode_to_vec).unwrap_or_default();
+    }
+
+    /// Gives an object's `new` notes what only its `old` ones could know.
+    pub fn carry_over(old: &[u8], new: &mut Vec<u8>) {
+        if Self::from_bytes(old).is_some_and(|old| old.create_before_destroy)
+            && let Some(notes) = Self::from_bytes(new)
+        {
+            *new = Self { create_before_destroy: true, ..notes }.to_bytes();
         }
     }
 
@@ -67,6 +109,14 @@ impl Notes {
         if self.identity.is_empty() { None } else { Encoded::decode(&self.identity[..]).ok() }
     }
 
+    pub fn stored(&self, outputs: &Properties) -> Stored {
+        if !self.is_flat {
+            return Stored { json: self.stored_state(outputs), ..Stored::default() };
+        }
+        let texts = outputs.iter().filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into())));
+        Stored { flat: texts.collect(), ..Stored::default() }
+    }
+
     /// The outputs as Terraform would have stored them, with nulls for unknowns. This needs no
     /// schema, which matters because theirs may be gone.
     pub fn stored_state(&self, outputs: &Properties) -> Vec<u8> {
@@ -77,7 +127,9 @@ impl Notes {
 
     fn write_fields(&self, fields: &Properties, at: &mut PropertyPath, json: &mut String) {
         json.push('{');
-        for (index, (key, field)) in fields.iter().enumerate() {
+        let is_top = at.0.is_empty();
+        let attributes = fields.iter().filter(|(key, _)| !(is_top && *key == TYPES_KEY));
+        for (index, (key, field)) in attributes.enumerate() {
             let quoted = serde_json::Value::from(key.as_str()).to_string();
             json.extend([if index > 0 { "," } else { "" }, &quoted, ":"]);
             self.write(field, Segment::Key(key.clone()), at, json);
@@ -88,7 +140,7 @@ impl Notes {
     fn write(&self, value: &Value, step: Segment, at: &mut PropertyPath, json: &mut String) {
         at.0.push(step);
         let slot = if self.types.is_empty() { None } else { self.types.get(&at.to_string()) };
-        json.extend(slot.into_iter().flat_map(|shape| [r#"{"type":"#, shape, r#","value":"#]));
+        json.extend(slot.map(|_| r#"{"value":"#));
         match value.revealed() {
             Value::Map(fields) => self.write_fields(fields, at, json),
             Value::List(items) => {
@@ -101,7 +153,7 @@ impl Notes {
             }
             leaf => json.push_str(leaf.to_json().as_deref().unwrap_or("null")),
         }
-        json.extend(slot.map(|_| '}'));
+        json.extend(slot.into_iter().flat_map(|shape| [r#","type":"#, shape, "}"]));
         at.0.pop();
     }
 }

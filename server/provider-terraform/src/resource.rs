@@ -10,7 +10,7 @@ use resmon_model::call::{Checked, Import, Made, ProviderError};
 use resmon_model::{Object, Properties, PropertyPath, Urn, Value};
 use resmon_proto_terraform::diagnostic::Severity;
 use resmon_proto_terraform::{
-    Diagnostic, Identity, ImportRequest, ReadRequest, Stored, UpgradeRequest,
+    Diagnostic, Encoded, Identity, ImportRequest, ReadRequest, Stored, UpgradeRequest,
     ValidateResourceRequest,
 };
 use resmon_provider::Result;
@@ -20,7 +20,7 @@ use crate::compare::{keep_form, keep_order, path_from_wire};
 use crate::convert::convert;
 use crate::data::Data;
 use crate::provider::{ABILITIES, TerraformProvider, checked_config, invalid};
-use crate::record::{Notes, Record, exact_state, inputs_of, public_id};
+use crate::record::{Notes, Record, exact_state, inputs_of};
 use crate::schema::{Schema, Type};
 use crate::secrets::{Secrets, mark_sensitive};
 
@@ -49,7 +49,8 @@ impl Resource<'_> {
         let mut inputs = prior.inputs.clone();
         mark_sensitive(&mut inputs, self.shape());
         let secrets = Secrets::default().with_inputs(&inputs).with_outputs(&prior.outputs);
-        let Made { id, outputs, private, .. } = self.publish(&record, &secrets);
+        let Made { id, outputs, mut private, .. } = self.publish(&record, &secrets);
+        Notes::carry_over(&prior.private, &mut private);
         Ok(Some(Object { id: id.or_else(|| prior.id.clone()), inputs, outputs, private }))
     }
 
@@ -164,13 +165,8 @@ impl Resource<'_> {
         Ok(Some(Record { state, private: reply.private, identity, legacy: known.legacy }))
     }
 
-    /// Turns what the provider said into what the engine keeps.
     fn publish(&self, record: &Record, secrets: &Secrets) -> Made {
-        let mut record = record.clone();
-        record.state.null_write_only(self.shape());
-        let outputs = secrets.mark(record.state.to_properties(), self.shape());
-        let private = Notes::of(&record, &self.schema).to_bytes();
-        Made { id: public_id(&outputs), outputs, private, partial: false }
+        record.clone().publish(&self.schema, secrets)
     }
 
     /// The inverse of [`Self::publish`].
@@ -180,7 +176,8 @@ impl Resource<'_> {
         let mut outputs = object.outputs.clone();
         self.fill_id(&mut outputs, object);
         // Both SDKs would hand such a state back as it is, without running the provider's code.
-        let is_current = notes.schema_version == self.schema.version;
+        let is_current =
+            notes.schema_version == self.schema.version && !notes.is_flat && notes.types.is_empty();
         let state = match exact_state(&outputs, self.shape()) {
             Some(state) if is_current => state,
             _ => self.upgrade(&notes, &outputs).await?,
@@ -201,7 +198,7 @@ impl Resource<'_> {
         let request = UpgradeRequest {
             r#type: self.name.into(),
             version: notes.schema_version,
-            stored: Some(Stored { json: notes.stored_state(outputs) }),
+            stored: Some(notes.stored(outputs)),
         };
         let provider = self.provider;
         let reply = provider.reply(provider.plugin.upgrade_state(request).await).await?;
@@ -235,7 +232,7 @@ impl Resource<'_> {
         let request = UpgradeRequest {
             r#type: self.name.into(),
             version: notes.identity_version,
-            stored: Some(Stored { json: transcode(&stored).map_err(ProviderError::new)? }),
+            stored: Some(as_stored(&stored)?),
         };
         let provider = self.provider;
         let reply = provider.reply(provider.plugin.upgrade_identity(request).await).await?;
@@ -256,6 +253,10 @@ impl Resource<'_> {
             self.name
         )))
     }
+}
+
+fn as_stored(identity: &Encoded) -> Result<Stored> {
+    Ok(Stored { json: transcode(identity).map_err(ProviderError::new)?, ..Stored::default() })
 }
 
 fn listing(paths: &[PropertyPath]) -> String {

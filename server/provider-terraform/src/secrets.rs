@@ -45,8 +45,9 @@ fn mark_fields(
         } else {
             mark_inside(value, &attribute.shape, &at, write_only);
         }
+        // The marks inside it stay, since Terraform's state lists those as well.
         if is_hidden(attribute) {
-            hide(value);
+            *value = std::mem::take(value).secret();
         }
     }
 }

@@ -1,25 +1,14 @@
 //! Marking stored objects from the schemas alone, with no provider configured.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
-use resmon_model::call::ProviderError;
 use resmon_model::{Object, Urn};
-use resmon_provider::Result;
 
 use crate::catalog::{Catalog, Kind};
 use crate::secrets::{Secrets, mark_credentials, mark_sensitive};
-use crate::{TerraformHost, search_path};
 
 /// What one provider calls sensitive.
-pub struct Sensitivity(Catalog);
-
-impl TerraformHost {
-    pub async fn sensitivity(&self, package: &str, version: Option<&str>) -> Result<Sensitivity> {
-        let folders = search_path(&BTreeMap::new(), Path::new(""));
-        self.catalog(package, version, folders).await.map(Sensitivity).map_err(ProviderError::new)
-    }
-}
+pub struct Sensitivity(pub Arc<Catalog>);
 
 impl Sensitivity {
     /// Marks an object, or a provider's settings, as a run would. A type that the provider does not

@@ -10,7 +10,7 @@ use crate::schema::Type;
 
 pub(crate) const BLOCK: &str = "timeouts";
 /// Where the older SDK keeps its timeouts in its private data, in nanoseconds by operation.
-const LEGACY_KEY: &str = "e2bfb730-ecaa-11e6-8f88-34363bc7c4c0";
+pub(crate) const LEGACY_KEY: &str = "e2bfb730-ecaa-11e6-8f88-34363bc7c4c0";
 
 /// Sets the timeout of `operation` in a config or state, unless the program has set it there.
 /// Returns whether it did.

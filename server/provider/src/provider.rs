@@ -95,6 +95,9 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Lets go of what it has kept open for the run that is ending.
+    async fn end_run(&self) {}
+
     /// Asks the calls in flight to give up. The provider is not used again.
     async fn cancel(&self);
     /// Ends the provider's process, if it has one.

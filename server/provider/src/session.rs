@@ -7,6 +7,7 @@ use dashmap::DashMap;
 use futures::future::join_all;
 use resmon_model::Value;
 use resmon_model::call::{ProviderError, ProviderSpec, Reply, Request};
+use resmon_model::conventions::is_pure_function;
 use resmon_process_group::terminal;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -101,6 +102,8 @@ impl Session {
             all.extend(instances.drain(..).map(|instance| (package.clone(), instance)));
             false
         });
+        let providers = all.iter().filter_map(|(_, instance)| instance.provider());
+        join_all(providers.map(|provider| provider.end_run())).await;
         let busy = self.abandoned.load(Ordering::Relaxed);
         join_all(all.into_iter().map(|(package, instance)| async move {
             match busy {
@@ -128,6 +131,7 @@ impl Processes {
         let Attempt { spec, request, mutating } = attempt;
         let provider = match request {
             Request::CheckSettings(_) | Request::DiffSettings(_) => self.started(&spec).await?,
+            Request::Invoke(ref it) if is_pure_function(&it.token) => self.started(&spec).await?,
             _ => self.configured(&spec).await?,
         };
         if request.operation().is_some() {

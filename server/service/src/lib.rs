@@ -33,6 +33,7 @@ pub use locking::DEFAULT_STACK;
 pub use metrics::Metrics;
 pub use resmon_codegen::Language;
 pub use resmon_model::Limits;
+pub use resmon_provider_terraform::{Attribute, Catalog, Form, Kind as TypeKind, Parameter, Type};
 pub use runs::Runs;
 pub use schemas::{Release, Schemas};
 use shared::Shared;
@@ -63,7 +64,7 @@ impl Service {
         Self {
             stacks: Stacks::new(shared.clone(), settings.store_identity),
             runs: Runs::new(shared.clone()),
-            schemas: Schemas::new(settings.home, settings.allowed),
+            schemas: Schemas::of_host(shared.terraform.clone(), settings.allowed),
             shared,
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use resmon_codegen::{Language, Subject};
-use resmon_provider_terraform::{Catalog, TerraformHost, search_path};
+use resmon_provider_terraform::{Catalog, Choice, SearchPath, TerraformHost};
 use tokio::sync::Semaphore;
 
 use crate::access::Access;
@@ -24,17 +24,38 @@ pub struct Schemas {
 pub struct Release {
     /// `None` for the newest.
     pub version: Option<String>,
+    /// `HOST/NAMESPACE/NAME`, or `None` for any publisher's.
+    pub source: Option<String>,
     /// Says where else to look for it, as in a run.
     pub workspace: Option<Workspace>,
 }
 
 impl Schemas {
     pub fn new(home: PathBuf, allowed: AllowList) -> Self {
-        Self {
-            host: TerraformHost::new(home),
-            allowed,
-            permits: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+        Self::of_host(TerraformHost::new(home), allowed)
+    }
+
+    pub(crate) fn of_host(host: TerraformHost, allowed: AllowList) -> Self {
+        Self { host, allowed, permits: Arc::new(Semaphore::new(MOST_AT_ONCE)) }
+    }
+
+    /// All that a provider offers.
+    pub async fn get(
+        &self,
+        caller: &Caller,
+        provider: &str,
+        release: Release,
+    ) -> Result<Arc<Catalog>> {
+        caller.log_call("get schemas");
+        if provider.is_empty() {
+            return Err(Error::invalid("`provider` is missing"));
         }
+        if matches!(provider, "resmon" | "pulumi") {
+            return Err(Error::refused(format!(
+                "`{provider}` is built into resmon, and only Terraform providers have schemas to give"
+            )));
+        }
+        self.catalog(caller, &resmon_codegen::package(provider), release).await
     }
 
     /// Text about a type, or about a provider.
@@ -64,13 +85,19 @@ impl Schemas {
         resmon_codegen::generate(&catalog, language, types).map_err(Error::refused)
     }
 
-    async fn catalog(&self, caller: &Caller, package: &str, release: Release) -> Result<Catalog> {
+    async fn catalog(
+        &self,
+        caller: &Caller,
+        package: &str,
+        release: Release,
+    ) -> Result<Arc<Catalog>> {
         let access = Access::new(caller, &self.allowed);
         access.check_package(package).map_err(|error| Error::refused(error.message))?;
         let workspace = access.workspace(release.workspace)?;
-        let folders = search_path(&workspace.environment, &workspace.directory);
+        let path = SearchPath::new(&workspace.environment, &workspace.directory);
+        let choice =
+            Choice { package: package.into(), version: release.version, source: release.source };
         let _permit = self.permits.acquire().await;
-        let catalog = self.host.catalog(package, release.version.as_deref(), folders);
-        catalog.await.map_err(Error::refused)
+        self.host.catalog(&choice, &path).await.map_err(Error::refused)
     }
 }

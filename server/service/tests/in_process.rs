@@ -178,7 +178,7 @@ async fn what_is_allowed_follows_the_caller() {
 
     assert!(service.stacks.store_identity(OWNER).is_some());
     assert!(service.stacks.store_identity(REMOTE).is_none());
-    let release = Release { version: None, workspace: None };
+    let release = Release { version: None, source: None, workspace: None };
     let refusal = service.schemas.describe(REMOTE, "local_file", release).await.unwrap_err();
     assert!(refusal.message.contains("allow-list"), "{refusal}");
 }

@@ -4,7 +4,7 @@ use resmon_proto::v1::{self, schemas_server};
 use resmon_service::{Error, Language, Release, Schemas};
 use tonic::Request;
 
-use super::wire::{filled, known, open};
+use super::wire::{filled, known, open, schema};
 use super::{Replies, Reply, replies, reply, status};
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -31,9 +31,16 @@ impl schemas_server::Schemas for SchemasEdge {
 
     async fn get_schemas(
         &self,
-        _: Request<v1::GetSchemasRequest>,
+        request: Request<v1::GetSchemasRequest>,
     ) -> Reply<v1::GetSchemasResponse> {
-        Err(tonic::Status::unimplemented("GetSchemas"))
+        reply(request, |caller, wire| async move {
+            let release =
+                Release { source: filled(wire.source), ..release(wire.version, wire.workspace) };
+            let catalog = self.0.get(&caller, &wire.provider, release).await;
+            schema::response(&*catalog.map_err(status::shortened)?, &wire.types)
+                .map_err(status::shortened)
+        })
+        .await
     }
 
     async fn generate_classes(
@@ -56,7 +63,11 @@ impl schemas_server::Schemas for SchemasEdge {
 }
 
 fn release(version: String, workspace: Option<v1::Workspace>) -> Release {
-    Release { version: filled(version), workspace: open::workspace(workspace, Vec::new()) }
+    Release {
+        version: filled(version),
+        source: None,
+        workspace: open::workspace(workspace, Vec::new()),
+    }
 }
 
 fn pieces(mut rest: &str) -> impl Iterator<Item = String> {

@@ -12,6 +12,7 @@ use super::{Resource, listing, secrets_of};
 use crate::codec::encode;
 use crate::compare::broken_promises;
 use crate::data::Data;
+use crate::dynamic::forget_guesses;
 use crate::record::{Record, digest_id};
 use crate::secrets::{Secrets, as_written};
 use crate::{measure, timeouts};
@@ -29,8 +30,9 @@ impl Resource<'_> {
         let mut config = self.config(&request.inputs)?;
         let secrets = Secrets::default().with_inputs(&request.inputs);
         if request.preview {
-            let plan = self.plan(Record::default(), config).await?;
-            return Ok(self.publish(&plan.planned, &secrets));
+            let mut planned = self.plan(Record::default(), config).await?.planned;
+            forget_guesses(&mut planned.state, &request.inputs);
+            return Ok(planned.publish(&self.schema, &secrets));
         }
         refuse_unknowns(&request.inputs)?;
         let undo = self.impose(&mut config, "create", request.timeout);
@@ -74,7 +76,9 @@ impl Resource<'_> {
         }
         let secrets = secrets_of(object).with_inputs(inputs).with_kept(&object.outputs, ignored);
         if *preview {
-            return Ok(self.publish(&plan.planned, &secrets));
+            let mut planned = plan.planned;
+            forget_guesses(&mut planned.state, inputs);
+            return Ok(planned.publish(&self.schema, &secrets));
         }
         // Terraform never applies an empty plan, so providers are not ready for one.
         if changed.is_empty() {

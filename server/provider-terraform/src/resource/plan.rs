@@ -1,6 +1,7 @@
 //! Asking a provider what a change would take.
 
 use resmon_model::call::{Compare, Diff, ReplaceOrder};
+use resmon_model::conventions::IMPORTED_SETTING;
 use resmon_model::{Object, Properties, PropertyPath, Segment, Value};
 use resmon_proto_terraform::{Path, PlanRequest};
 use resmon_provider::Result;
@@ -17,7 +18,7 @@ use crate::propose::propose;
 use crate::provider::{ABILITIES, invalid};
 use crate::record::Record;
 use crate::schema::Type;
-use crate::secrets::as_written;
+use crate::secrets::{Secrets, as_written};
 
 /// A change, ready to be applied. A create's prior state is null, as is a delete's config.
 pub(super) struct Plan {
@@ -40,8 +41,12 @@ impl Resource<'_> {
         let Compare { prior, inputs, ignore_changes, .. } = request;
         let record = self.restore(prior).await?;
         let config = self.config_keeping(prior, &record, inputs, ignore_changes)?;
-        let Revision { plan, changed, replace } =
+        let Revision { plan, mut changed, replace } =
             self.revise(prior, record, inputs, config, ignore_changes).await?;
+        // What is about to change is read first, so no program gets outputs in an old form.
+        if changed.is_empty() && self.is_outdated(prior, &plan.prior)? {
+            changed.push(PropertyPath::key(IMPORTED_SETTING));
+        }
         let differs = Some(!changed.is_empty() || !replace.is_empty());
         let foreseen = self.foresee(request, &plan, changed.iter().chain(&replace));
         Ok(Diff {
@@ -51,6 +56,15 @@ impl Resource<'_> {
             order: ReplaceOrder::DeleteFirstUnlessNamed,
             foreseen,
         })
+    }
+
+    /// Whether the provider had to rewrite what came from a state file.
+    fn is_outdated(&self, object: &Object, restored: &Record) -> Result<bool> {
+        if !self.notes(object)?.is_foreign {
+            return Ok(false);
+        }
+        let outputs = self.publish(restored, &Secrets::default()).outputs;
+        Ok(!Value::Map(outputs).same_as(&Value::Map(object.outputs.clone())))
     }
 
     /// The planned values that no input shows, such as tags from the provider's `default_tags`.

@@ -3,11 +3,11 @@
 use resmon_install::terraform::PACKAGE_PREFIX;
 use resmon_model::call::{Made, ProviderError, Retype};
 use resmon_model::{Object, Urn, Value};
-use resmon_proto_terraform::{Identity, MoveRequest, Stored};
+use resmon_proto_terraform::{Identity, MoveRequest};
 use resmon_provider::Result;
 use tonic::Code;
 
-use super::{Resource, listing, secrets_of};
+use super::{Resource, as_stored, listing, secrets_of};
 use crate::catalog::Kind;
 use crate::codec::{decode, transcode};
 use crate::convert::convert;
@@ -65,14 +65,14 @@ impl Resource<'_> {
             Some(former) => former.notes(prior)?,
             None => Notes::from_bytes(&prior.private).unwrap_or_default(),
         };
-        let identity = notes.identity().map(|identity| transcode(&identity)).transpose();
+        let source_identity = notes.identity().as_ref().map(as_stored).transpose()?;
         let request = MoveRequest {
             source_provider_address: provider.address_of(from.package()).await,
             source_type: type_name(from).into(),
             source_schema_version: notes.schema_version,
-            source_state: Some(Stored { json: notes.stored_state(&prior.outputs) }),
+            source_state: Some(notes.stored(&prior.outputs)),
             r#type: self.name.into(),
-            source_identity: identity.map_err(ProviderError::new)?.map(|json| Stored { json }),
+            source_identity,
             source_identity_schema_version: notes.identity_version,
             source_private: notes.private,
         };

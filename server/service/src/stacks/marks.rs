@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::{Change, Echoes, Entry, EntryId, Intent, Properties, State, Value, is_common};
-use resmon_provider_terraform::{Sensitivity, TerraformHost};
+use resmon_provider_terraform::{Choice, SearchPath, Sensitivity, TerraformHost};
 
 use crate::access::Access;
 
@@ -69,20 +69,20 @@ fn each_newly_hidden(old: &Properties, new: &Properties, visit: &mut impl FnMut(
     }
 }
 
-/// By package and version.
-struct Schemas(HashMap<(String, Option<String>), Option<Sensitivity>>);
+struct Schemas(HashMap<Choice, Option<Sensitivity>>);
 
 impl Schemas {
     /// A provider that is not at hand marks its objects when a run first reads them.
     async fn load(state: &State, host: &TerraformHost, access: &Access) -> Self {
+        let path = SearchPath::new(&Default::default(), "".as_ref());
         let mut schemas = HashMap::new();
         for entry in state.entries().filter(|entry| entry.urn.package().starts_with("tf-")) {
             let key = Self::key(state, entry);
-            let (package, version) = (key.0.as_str(), key.1.as_deref());
+            let package = key.package.as_str();
             if schemas.contains_key(&key) || !access.allows(package) {
                 continue;
             }
-            let loaded = host.sensitivity(package, version).await.inspect_err(|error| {
+            let loaded = host.catalog(&key, &path).await.map(Sensitivity).inspect_err(|error| {
                 tracing::warn!(package, %error, "cannot mark an import's sensitive attributes");
             });
             schemas.insert(key, loaded.ok());
@@ -90,11 +90,12 @@ impl Schemas {
         Self(schemas)
     }
 
-    fn key(state: &State, entry: &Entry) -> (String, Option<String>) {
+    fn key(state: &State, entry: &Entry) -> Choice {
         let provider = entry.edges.provider.and_then(|id| state.entry(id));
         let settings = &provider.map_or(entry, AsRef::as_ref).object.inputs;
-        let version = settings.get("version").and_then(Value::as_str).filter(|it| !it.is_empty());
-        (entry.urn.package().into(), version.map(Into::into))
+        let package = entry.urn.package();
+        Choice::of(package, settings)
+            .unwrap_or_else(|_| Choice { package: package.into(), ..Choice::default() })
     }
 
     fn marked(&self, state: &State, entry: &Entry) -> Entry {

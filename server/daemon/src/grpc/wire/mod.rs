@@ -5,6 +5,7 @@ pub mod names;
 pub mod open;
 pub mod program;
 pub mod replies;
+pub mod schema;
 
 use std::fmt::Display;
 use std::time::Duration;

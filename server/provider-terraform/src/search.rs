@@ -1,0 +1,193 @@
+//! Which binary a provider's settings stand for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use resmon_install::terraform::{find_where, installed};
+use resmon_install::{Plugin, Wanted};
+use resmon_model::conventions::SOURCE_SETTING;
+use resmon_model::{Properties, Value, nearest};
+
+use crate::cache::Binary;
+use crate::source::Source;
+
+const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
+
+/// What is asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Choice {
+    pub package: String,
+    /// `None` for the newest.
+    pub version: Option<String>,
+    /// `None` for any publisher's.
+    pub source: Option<String>,
+}
+
+impl Choice {
+    pub fn of(package: &str, settings: &Properties) -> Result<Self, String> {
+        let text = |name: &str, example: &str| match settings.get(name).map(Value::revealed) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
+            Some(other) => Err(format!(
+                "the `{name}` of {package} must be a string such as \"{example}\", not {}",
+                other.type_name()
+            )),
+        };
+        Ok(Self {
+            package: package.into(),
+            version: text("version", "3.9.0")?,
+            source: text(SOURCE_SETTING, "hashicorp/random")?,
+        })
+    }
+}
+
+/// Where a project's providers are looked for, before those that resmon has installed.
+#[derive(Clone, Debug, Default)]
+pub struct SearchPath {
+    folders: Vec<PathBuf>,
+    /// Where `tofu init` puts them. Only a provider with a source address is taken from there.
+    initialized: Option<PathBuf>,
+}
+
+impl SearchPath {
+    /// The folders that `environment` names, or else those that this process's does.
+    pub fn new(environment: &BTreeMap<String, String>, directory: &Path) -> Self {
+        let (list, base) = match environment.get(SEARCH_PATH) {
+            Some(list) => (OsString::from(list), directory),
+            None => (std::env::var_os(SEARCH_PATH).unwrap_or_default(), Path::new("")),
+        };
+        let folders = std::env::split_paths(&list).filter(|it| !it.as_os_str().is_empty());
+        let data = environment.get("TF_DATA_DIR").filter(|it| !it.is_empty());
+        let data = directory.join(data.map_or(".terraform", String::as_str));
+        Self {
+            folders: folders.filter_map(|it| std::path::absolute(base.join(it)).ok()).collect(),
+            initialized: std::path::absolute(data.join("providers")).ok(),
+        }
+    }
+}
+
+/// The choice of a binary, which can be made again to see whether it still stands.
+#[derive(Clone)]
+pub(crate) struct Search {
+    home: PathBuf,
+    folders: Vec<PathBuf>,
+    pub package: String,
+    wanted: Option<Wanted>,
+    source: Option<Source>,
+}
+
+impl Search {
+    pub fn new(home: &Path, choice: &Choice, path: &SearchPath) -> Result<Self, String> {
+        let package = choice.package.clone();
+        let wanted = choice.version.as_deref().map(Wanted::parse).transpose();
+        let wanted = wanted.map_err(|error| format!("{package}: {error}"))?;
+        let source = choice.source.as_deref().map(|text| {
+            Source::parse(text).filter(|source| source.package() == package).ok_or_else(|| {
+                let example = Source::implied(&package);
+                format!("{text:?} is not a source address for {package}: write it like {example}")
+            })
+        });
+        let source = source.transpose()?;
+        let initialized = path.initialized.iter().filter(|_| source.is_some());
+        let folders = path.folders.iter().chain(initialized).cloned().collect();
+        Ok(Self { home: home.into(), folders, package, wanted, source })
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.source.clone().unwrap_or_else(|| Source::implied(&self.package)) == Source::built_in()
+    }
+
+    pub fn run(&self) -> Result<Binary, String> {
+        let path = self.find().ok_or_else(|| self.not_found())?.path;
+        if self.source.is_none() && path.starts_with(&self.home) {
+            self.refuse_namesakes()?;
+        }
+        Binary::examine(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// The provider's address, as far as can be told. It need not be installed.
+    pub fn source(&self) -> Source {
+        let found = || Source::of_binary(&self.package, &self.find()?.path);
+        let told = self.source.clone().or_else(|| found().filter(|_| !self.is_built_in()));
+        told.unwrap_or_else(|| Source::implied(&self.package))
+    }
+
+    /// The search for another package in the same places.
+    pub fn for_package(&self, package: &str) -> Self {
+        match package == self.package {
+            true => self.clone(),
+            false => Self { package: package.into(), wanted: None, source: None, ..self.clone() },
+        }
+    }
+
+    /// A binary whose folders name no publisher may be anyone's, so it is the last resort.
+    fn find(&self) -> Option<Plugin> {
+        let find = |accept: &dyn Fn(&Plugin) -> bool| {
+            find_where(&self.home, &self.folders, &self.package, self.wanted.as_ref(), accept)
+        };
+        let Some(source) = self.source.as_ref().map(Source::short) else { return find(&|_| true) };
+        find(&|it| publisher(it).is_some_and(|theirs| theirs == source))
+            .or_else(|| find(&|it| publisher(it).is_none()))
+    }
+
+    /// Installing another publisher's provider must not hand it this one's objects.
+    fn refuse_namesakes(&self) -> Result<(), String> {
+        let package = &self.package;
+        let present = installed(&self.home, &[]);
+        let namesakes = present.iter().filter(|it| it.package == *package);
+        let publishers = BTreeSet::from_iter(namesakes.filter_map(publisher));
+        if publishers.len() < 2 {
+            return Ok(());
+        }
+        Err(format!(
+            "{package} is installed from several sources: {}. Choose one with the provider's \
+             setting `{SOURCE_SETTING}`",
+            Vec::from_iter(publishers).join(", ")
+        ))
+    }
+
+    fn not_found(&self) -> String {
+        let package = &self.package;
+        let source = self.source.as_ref().map(Source::short);
+        let present = installed(&self.home, &self.folders);
+        let describe = |plugin: &Plugin| {
+            let version = plugin.version.as_ref()?;
+            Some(
+                match publisher(plugin).filter(|it| source.as_ref().is_some_and(|ours| ours != it))
+                {
+                    Some(other) => format!("{other} {version}"),
+                    None => version.to_string(),
+                },
+            )
+        };
+        let versions = present.iter().filter(|it| it.package == *package).filter_map(describe);
+        let similar = nearest(package, present.iter().map(|plugin| plugin.package.as_str()));
+        let instead = match (versions.reduce(|all, next| all + ", " + &next), similar) {
+            (Some(versions), _) => format!(" (found: {versions})"),
+            (None, Some(name)) if name != package && source.is_none() => {
+                format!(" (did you mean {name}?)")
+            }
+            _ => String::new(),
+        };
+        let (version, argument) = match self.wanted.as_ref().map(ToString::to_string) {
+            Some(text) if text.contains(['<', '>', '~', ' ']) => {
+                (format!(" {text}"), format!(" '{text}'"))
+            }
+            Some(text) => (format!(" {text}"), format!(" {text}")),
+            None => Default::default(),
+        };
+        let (name, commands) = match &source {
+            Some(source) => (source, "`resmon install` or "),
+            None => (package, ""),
+        };
+        format!(
+            "the provider {name}{version} is not installed{instead}. Run {commands}`resmon plugin \
+             install {name}{argument}`, or add a folder that holds it to {SEARCH_PATH}"
+        )
+    }
+}
+
+fn publisher(plugin: &Plugin) -> Option<String> {
+    Source::of_binary(&plugin.package, &plugin.path).as_ref().map(Source::short)
+}
