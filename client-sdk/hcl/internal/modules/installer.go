@@ -174,7 +174,7 @@ func isLink(path string) bool {
 
 // findSubdir expands a pattern such as "*", which must match one folder.
 func findSubdir(folder, pattern string) (string, error) {
-	if pattern = strings.TrimPrefix(pattern, "/"); pattern == "" {
+	if pattern == "" {
 		return "", nil
 	}
 	files := os.DirFS(folder)

@@ -28,7 +28,7 @@ type source struct {
 
 var (
 	methodPattern   = regexp.MustCompile(`^([A-Za-z0-9]+)::(.+)$`)
-	scpPattern      = regexp.MustCompile(`^git@([^:]+):/?(.+)$`)
+	scpPattern      = regexp.MustCompile(`^(\w[\w.-]*)@([^:/]+):/?(.+)$`)
 	registryPattern = regexp.MustCompile(`^(?:([^/@?#\s]*\.[^/@?#\s]*)/)?((?:[0-9A-Za-z](?:[\w-]{0,62}[0-9A-Za-z])?/){2}[0-9a-z]{1,64})$`)
 )
 
@@ -41,7 +41,7 @@ func parseSource(text string) (source, error) {
 			return source{}, fmt.Errorf("%q is not a module source: %w", redact(text), err)
 		}
 	}
-	parsed.subdir = path.Join(parsed.subdir, subdir)
+	parsed.subdir = path.Join(parsed.subdir, strings.TrimLeft(subdir, "/"))
 	if parsed.subdir == ".." || strings.HasPrefix(parsed.subdir, "../") {
 		return source{}, fmt.Errorf("the folder after // in %q is outside the package", redact(text))
 	}
@@ -107,7 +107,7 @@ func expandShorthand(text string) (source, error) {
 			return source{}, err
 		}
 		query = values.Encode()
-		ssh := url.URL{Scheme: "ssh", User: url.User("git"), Host: scp[1], Path: scp[2]}
+		ssh := url.URL{Scheme: "ssh", User: url.User(scp[1]), Host: scp[2], Path: scp[3]}
 		found = source{method: "git", location: ssh.String()}
 	case strings.HasSuffix(parts[0], "googleapis.com") && len(parts) >= 5:
 		found = source{method: "gcs", location: "https://www.googleapis.com/storage/" + strings.Join(parts[2:], "/")}
