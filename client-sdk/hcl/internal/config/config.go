@@ -21,8 +21,6 @@ type Config struct {
 	// RootValues are the root's variables, converted and defaulted. A required one that was not given
 	// is absent. Their only marks are those that they were given with, as a secret setting is.
 	RootValues map[string]cty.Value
-	// Given says where those that were given came from.
-	Given map[string]Given
 }
 
 // A Requirement is what all the modules together ask of one provider.
@@ -143,6 +141,9 @@ type Lifecycle struct {
 	// ReplaceTriggeredBy are in the native syntax, also where the file is JSON.
 	ReplaceTriggeredBy            []hcl.Expression
 	Preconditions, Postconditions []*Condition
+
+	// These give PreventDestroy and Forget, which may differ between the calls of a folder.
+	preventDestroy, destroy hcl.Expression
 }
 
 // A Provisioner is a local-exec block. Any other kind is refused.

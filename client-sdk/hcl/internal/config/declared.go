@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -80,6 +81,7 @@ func (p place) repeated(repetition Repetition) place {
 
 func (p place) inResource(resource *Resource) {
 	p.inDependsOn(resource.DependsOn)
+	p.in(resource.preventDestroy, resource.destroy)
 	p = p.repeated(resource.Repetition)
 	p.inBody(resource.Body)
 	p.in(resource.Provider.Key)
@@ -222,7 +224,7 @@ func (p place) suggestResource(wrong address.Resource) string {
 }
 
 // suggest gives up after many errors, since each search reads every name.
-func (p place) suggest(wrong string, names func(func(string) bool)) string {
+func (p place) suggest(wrong string, names iter.Seq[string]) string {
 	if len(p.diags) > 100 {
 		return ""
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-	"github.com/zclconf/go-cty/cty/function"
 
 	"resmon.invalid/hcl/internal/address"
 	"resmon.invalid/hcl/internal/marks"
@@ -17,7 +16,8 @@ import (
 const maxEarlyChain = 10_000
 
 // An earlyScope evaluates what is needed before any resource exists: the sources and versions of
-// modules, and the backend's path. It has only variables, locals, path and terraform.
+// modules, the backend's path, and what may be destroyed. It has only variables, locals, path and
+// terraform.
 type earlyScope struct {
 	loader *loader
 	module *Module
@@ -38,33 +38,48 @@ func newEarlyScope(l *loader, module *Module, parent *earlyScope) *earlyScope {
 
 // text evaluates an argument to a string, which is empty for null.
 func (s *earlyScope) text(expr hcl.Expression, argument string) (string, bool) {
+	value, ok := s.argument(expr, argument, cty.String)
+	if !ok || value.IsNull() {
+		return "", ok
+	}
+	return value.AsString(), true
+}
+
+// argument gives a value that is known, unmarked and of the type, or else reports why not.
+func (s *earlyScope) argument(expr hcl.Expression, name string, want cty.Type) (cty.Value, bool) {
 	value, diags := s.evaluate(expr)
 	if diags.HasErrors() {
 		for _, diag := range diags {
 			explained := *diag
-			explained.Detail += "\n\nThe " + argument + " at " + line(expr.Range()) + " is needed before anything is planned."
+			explained.Detail += "\n\nThe " + name + " at " + line(expr.Range()) + " is needed before anything is planned."
 			s.loader.add(hcl.Diagnostics{&explained})
 		}
-		return "", false
+		return cty.NilVal, false
 	}
-	switch text, err := convert.Convert(value, cty.String); {
+	switch converted, err := convert.Convert(value, want); {
 	case marks.Hidden(value):
-		s.loader.fail(expr.Range(), "Invalid "+argument, "It is shown and stored, so it cannot come from a sensitive or ephemeral value.")
-	case err != nil || !text.IsKnown():
-		s.loader.fail(expr.Range(), "Invalid "+argument, "It must be a string that is known before anything is planned.")
-	case text.IsNull():
-		return "", true
+		s.loader.fail(expr.Range(), "Invalid "+name, "It is shown and stored, so it cannot come from a sensitive or ephemeral value.")
+	case err != nil || !converted.IsKnown():
+		s.loader.fail(expr.Range(), "Invalid "+name, "It must be a %s that is known before anything is planned.", want.FriendlyName())
 	default:
-		text, _ = text.Unmark()
-		return text.AsString(), true
+		converted, _ = converted.Unmark()
+		return converted, true
 	}
-	return "", false
+	return cty.NilVal, false
+}
+
+// argumentForRun is for what installing does not need. If the root lacks variables, it may give
+// nothing and say nothing, since a run stops at MissingVariables.
+func (s *earlyScope) argumentForRun(expr hcl.Expression, name string, want cty.Type) (cty.Value, bool) {
+	if config := s.loader.config; len(config.RootValues) < len(config.Root.Variables) {
+		if _, diags := s.evaluate(expr); diags.HasErrors() {
+			return cty.NilVal, false
+		}
+	}
+	return s.argument(expr, name, want)
 }
 
 func (s *earlyScope) evaluate(expr hcl.Expression) (cty.Value, hcl.Diagnostics) {
-	if value, diags := expr.Value(&hcl.EvalContext{}); !diags.HasErrors() && value.IsWhollyKnown() {
-		return value, nil
-	}
 	objects := map[string]map[string]cty.Value{}
 	for _, reference := range expr.Variables() {
 		value, diags := s.lookUp(reference)
@@ -77,7 +92,7 @@ func (s *earlyScope) evaluate(expr hcl.Expression) (cty.Value, hcl.Diagnostics) 
 		}
 		objects[root][address.Name(reference, 1)] = value
 	}
-	context := &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: s.loader.functions()}
+	context := &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: s.loader.functions}
 	for root, attributes := range objects {
 		context.Variables[root] = cty.ObjectVal(attributes)
 	}
@@ -155,5 +170,3 @@ func (s *earlyScope) givenFor(variable *Variable) (cty.Value, hcl.Diagnostics) {
 	}
 	return variable.Accept(value, argument.Expr.Range())
 }
-
-func (l *loader) functions() map[string]function.Function { return map[string]function.Function{} }

@@ -19,15 +19,16 @@ type Given struct {
 // takeVariables reports whether all that was given is fit.
 func (l *loader) takeVariables() bool {
 	config := l.config
+	var all map[string]Given
 	if l.options.Variables != nil {
-		given, diags := l.options.Variables(config.Root.Variables)
-		if config.Given = given; !l.add(diags) {
+		var diags hcl.Diagnostics
+		if all, diags = l.options.Variables(config.Root.Variables); !l.add(diags) {
 			return false
 		}
 	}
 	fit := true
 	for name, variable := range config.Root.Variables {
-		if given, ok := config.Given[name]; ok {
+		if given, ok := all[name]; ok {
 			value, diags := given.acceptedBy(variable)
 			config.RootValues[name], fit = value, l.add(diags) && fit
 		} else if !variable.Required() {

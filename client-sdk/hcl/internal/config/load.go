@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"path"
 	"path/filepath"
@@ -10,8 +11,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"resmon.invalid/hcl/internal/address"
+	"resmon.invalid/hcl/internal/funcs"
 )
 
 const (
@@ -39,10 +42,13 @@ type loader struct {
 	report
 	options Options
 	config  *Config
+	// functions are for early evaluation.
+	functions map[string]function.Function
 	// root is the root's folder, absolute and with no links in it.
 	root string
 	// folders have each folder's blocks, and nil for one with errors.
-	folders map[string]*Module
+	folders   map[string]*Module
+	realPaths map[string]string
 	// open are the real paths of the modules that are being loaded, from the root down.
 	open    []string
 	modules int
@@ -52,7 +58,7 @@ type loader struct {
 
 // Load reads the whole configuration. If there are errors, only the Config's Files are of use.
 func Load(options Options) (*Config, hcl.Diagnostics) {
-	l := &loader{options: options, folders: map[string]*Module{}}
+	l := &loader{options: options, folders: map[string]*Module{}, realPaths: map[string]string{}}
 	l.config = &Config{
 		Root:         newModule("."),
 		Files:        map[string]*hcl.File{},
@@ -72,6 +78,7 @@ func (l *loader) load() {
 		l.fail(hcl.Range{}, "Cannot read the folder "+l.options.Folder, "%s.", cause(err))
 		return
 	}
+	l.functions = funcs.Table(funcs.Options{Folder: l.root, Dry: true, MaxBytes: maxFileSize})
 	module := l.readFolder(".", nil)
 	if module == nil {
 		return
@@ -82,8 +89,8 @@ func (l *loader) load() {
 	}
 	l.open = []string{l.root}
 	scope := newEarlyScope(l, module, nil)
-	l.loadCalls(scope)
-	l.findBackendPath(scope)
+	l.complete(scope)
+	scope.settleBackend()
 	if l.diags.HasErrors() {
 		return
 	}
@@ -98,7 +105,7 @@ func (l *loader) load() {
 }
 
 // All yields the module and all that it calls: parents first, and otherwise by name.
-func (m *Module) All() func(yield func(*Module) bool) {
+func (m *Module) All() iter.Seq[*Module] {
 	return func(yield func(*Module) bool) { m.visit(yield) }
 }
 
@@ -180,8 +187,10 @@ func (l *loader) decodeFolder(folder string, call *Call) *Module {
 	return module
 }
 
-func (l *loader) loadCalls(scope *earlyScope) {
+// complete does what depends on how a module is called, and loads the modules that it calls.
+func (l *loader) complete(scope *earlyScope) {
 	parent := scope.module
+	scope.settleGuards()
 	for _, name := range sortedKeys(parent.Calls) {
 		if l.runaway {
 			return
@@ -205,7 +214,7 @@ func (l *loader) loadCalls(scope *earlyScope) {
 		call.Module = child
 		l.checkArguments(call)
 		l.open = append(l.open, real)
-		l.loadCalls(newEarlyScope(l, child, scope))
+		l.complete(newEarlyScope(l, child, scope))
 		l.open = l.open[:len(l.open)-1]
 	}
 }
@@ -272,6 +281,9 @@ func (l *loader) onDisk(folder string) string {
 
 // realPath leaves a folder that is not there for listFiles to report.
 func (l *loader) realPath(folder string) string {
-	real, _ := filepath.EvalSymlinks(l.onDisk(folder))
-	return cmp.Or(real, l.onDisk(folder))
+	if l.realPaths[folder] == "" {
+		real, _ := filepath.EvalSymlinks(l.onDisk(folder))
+		l.realPaths[folder] = cmp.Or(real, l.onDisk(folder))
+	}
+	return l.realPaths[folder]
 }

@@ -67,6 +67,14 @@ func parseNative(text []byte, name string) (*hcl.File, hcl.Diagnostics) {
 	if diags := checkLimits(tokens); diags != nil {
 		return nil, diags
 	}
+	// A comment would run on past such a line's end, and silently hide the blocks after it.
+	for _, token := range tokens {
+		isLineComment := token.Type == hclsyntax.TokenComment && !bytes.HasPrefix(token.Bytes, []byte("/*"))
+		if isLineComment && bytes.ContainsRune(bytes.TrimSpace(token.Bytes), '\r') || token.Type == hclsyntax.TokenInvalid && string(token.Bytes) == "\r" {
+			at := rangeAt(text, name, token.Range.Start.Byte)
+			return nil, failure(at, "Invalid line ending", "A line ends in a carriage return alone. Save the file with LF or CRLF line endings.")
+		}
+	}
 	return hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 }
 

@@ -18,7 +18,7 @@ type Resolved struct {
 	Source address.Provider
 	// Key picks an instance of the block, if a providers argument on the way did.
 	Key hcl.Expression
-	// KeyIn is the module whose Call had Key, which is evaluated in that call's scope.
+	// KeyIn is the calling module: the one with the module block that has Key.
 	KeyIn *Module
 }
 
@@ -40,7 +40,7 @@ func (m *Module) ResolveProvider(name ProviderName) Resolved {
 		if passed, ok := matchProvider(m, m.Call.Providers, name, resolved.Source); ok {
 			name = passed.ProviderName
 			if passed.Key != nil {
-				resolved.Key, resolved.KeyIn = passed.Key, m
+				resolved.Key, resolved.KeyIn = passed.Key, m.Parent
 			}
 		} else if name.Alias != "" {
 			break

@@ -87,10 +87,8 @@ func (d *decoder) lifecycle(resource *Resource, content *hcl.BodyContent) {
 		return
 	}
 	d.setBool(&resource.CreateBeforeDestroy, arguments["create_before_destroy"])
-	d.setBool(&resource.PreventDestroy, arguments["prevent_destroy"])
-	if destroy, ok := d.constant(arguments["destroy"], cty.Bool); ok {
-		resource.Forget = destroy.False()
-	}
+	setExpression(&resource.preventDestroy, arguments["prevent_destroy"])
+	setExpression(&resource.destroy, arguments["destroy"])
 	if argument := arguments["ignore_changes"]; argument != nil {
 		d.ignoreChanges(&resource.Lifecycle, argument)
 	}

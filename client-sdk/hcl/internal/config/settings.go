@@ -1,6 +1,9 @@
 package config
 
-import "github.com/hashicorp/hcl/v2"
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
 
 var (
 	settingsSchema = schema("required_version experiments language",
@@ -67,14 +70,10 @@ func (d *decoder) backend(block *hcl.Block) {
 	d.module.Backend = backend
 }
 
-func (l *loader) findBackendPath(scope *earlyScope) {
-	backend := scope.module.Backend
-	if backend == nil || backend.path == nil {
-		return
+func (s *earlyScope) settleBackend() {
+	if backend := s.module.Backend; backend != nil && backend.path != nil {
+		if path, ok := s.argumentForRun(backend.path, "path", cty.String); ok && !path.IsNull() {
+			backend.Path = path.AsString()
+		}
 	}
-	// To install needs no variables, and to run stops at the missing ones.
-	if _, diags := scope.evaluate(backend.path); diags.HasErrors() && l.config.MissingVariables() != nil {
-		return
-	}
-	backend.Path, _ = scope.text(backend.path, "path")
 }

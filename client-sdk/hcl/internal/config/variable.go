@@ -127,7 +127,7 @@ func (v *Variable) Accept(value cty.Value, at hcl.Range) (cty.Value, hcl.Diagnos
 	case err != nil:
 		return refuse(v.misfit(value, err))
 	case v.Nullable || !converted.IsNull():
-		return converted, nil
+		return withMarksOfNulls(converted, value), nil
 	case v.Required():
 		return refuse("It cannot be null, since the variable has nullable = false and no default.")
 	}
@@ -139,6 +139,38 @@ func withDefaults(value cty.Value, defaults *typeexpr.Defaults) cty.Value {
 		return value
 	}
 	return defaults.Apply(value)
+}
+
+// withMarksOfNulls puts back the marks that conversion takes off null attributes. As in tofu, such an
+// attribute is no longer sensitive or ephemeral.
+func withMarksOfNulls(converted, given cty.Value) cty.Value {
+	lost := map[string]cty.ValueMarks{}
+	for path, part := range cty.DeepValues(given) {
+		if part.IsMarked() && part.IsNull() {
+			others := part.Marks()
+			delete(others, marks.Sensitive)
+			delete(others, marks.Ephemeral)
+			lost[pathText(asKeys(path))] = others
+		}
+	}
+	if len(lost) == 0 {
+		return converted
+	}
+	converted, _ = cty.Transform(converted, func(path cty.Path, part cty.Value) (cty.Value, error) {
+		return part.WithMarks(lost[pathText(asKeys(path))]), nil
+	})
+	return converted
+}
+
+// asKeys gives a path that is the same in an object and in the map that it becomes.
+func asKeys(path cty.Path) cty.Path {
+	path = path.Copy()
+	for at, step := range path {
+		if attribute, ok := step.(cty.GetAttrStep); ok {
+			path[at] = cty.IndexStep{Key: cty.StringVal(attribute.Name)}
+		}
+	}
+	return path
 }
 
 // misfit is a sentence about a failed conversion.

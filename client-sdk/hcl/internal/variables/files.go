@@ -84,10 +84,12 @@ func assignmentsIn(body hcl.Body) (hcl.Attributes, hcl.Diagnostics) {
 // shownIn lets diagnostics show the file's lines. With no file, it takes out what they quote of it.
 func shownIn(file *hcl.File, diags hcl.Diagnostics) hcl.Diagnostics {
 	for _, diag := range diags {
-		switch {
-		case file != nil:
+		if file != nil {
 			diag.Extra = file
-		case diag.Subject != nil && strings.Contains(diag.Detail, `"`):
+			continue
+		}
+		diag.Expression, diag.EvalContext = nil, nil
+		if diag.Subject != nil && strings.Contains(diag.Detail, `"`) {
 			diag.Detail = "The text is not shown, since the file may hold sensitive values."
 		}
 	}
