@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/customdecode"
@@ -25,6 +26,8 @@ type builtin struct {
 	estimate func(args []cty.Value, limit int) float64
 	// measured is for results that are cheap enough to build first, and are not one string or number.
 	measured bool
+	// unifies is for a function that seeks one type for its arguments, or for their elements.
+	unifies bool
 }
 
 // cty walks the whole of every argument several times per call, which makes lookup in a loop
@@ -128,6 +131,9 @@ func (c caller) callGeneral(given []cty.Value) (result cty.Value, err error) {
 	args := make([]cty.Value, len(given))
 	for i, arg := range given {
 		if args[i], err = convert.Convert(arg, c.param(i).Type); err != nil {
+			if c.param(i).Type.IsCollectionType() && hasUntypedUnknown(arg) {
+				return cty.DynamicVal, nil
+			}
 			return cty.NilVal, function.NewArgError(i, err)
 		}
 		// A short string can name a number with a billion digits.
@@ -141,12 +147,24 @@ func (c caller) callGeneral(given []cty.Value) (result cty.Value, err error) {
 		return cty.NilVal, err
 	}
 	if result, err = c.general.Call(args); err != nil {
+		if c.unifies && slices.ContainsFunc(args, hasUntypedUnknown) {
+			return cty.DynamicVal, nil
+		}
 		return cty.NilVal, err
 	}
 	if c.measured || result.Type().IsPrimitiveType() {
 		return result, c.limit.measure(result)
 	}
 	return result, nil
+}
+
+// hasUntypedUnknown reports whether it is too early to say that a value does not convert. cty finds
+// no common type for an object and an unknown of no type, though the unknown may be just such an
+// object. If that were an error, try would take its fallback.
+func hasUntypedUnknown(value cty.Value) bool {
+	return !walk(value, "", func(_ string, part cty.Value) bool {
+		return part.IsKnown() || !part.Type().HasDynamicTypes()
+	})
 }
 
 func (c caller) checkEstimate(args []cty.Value) error {

@@ -13,8 +13,10 @@ import (
 )
 
 func conversionFunctions() map[string]builtin {
+	toConstraint := defineNullable(cty.DynamicPseudoType, convertToConstraint, anything("value"), param("type", constraintType()))
+	toConstraint.unifies = true
 	return map[string]builtin{
-		"convert":  defineNullable(cty.DynamicPseudoType, convertToConstraint, anything("value"), param("type", constraintType())),
+		"convert":  toConstraint,
 		"tobool":   converter(cty.Bool),
 		"tolist":   converter(anyList),
 		"tomap":    converter(cty.Map(cty.DynamicPseudoType)),
@@ -25,7 +27,7 @@ func conversionFunctions() map[string]builtin {
 }
 
 func converter(want cty.Type) builtin {
-	return builtin{general: function.New(&function.Spec{
+	return builtin{unifies: want.IsCollectionType(), general: function.New(&function.Spec{
 		Params: []function.Parameter{
 			{Name: "v", Type: cty.DynamicPseudoType, AllowNull: true, AllowMarked: true, AllowDynamicType: true},
 		},

@@ -5,29 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/zclconf/go-cty/cty"
 )
 
-const (
-	// OpenTofu's default parallelism, which commands have been written for.
-	maxAtOnce = 10
-	// How long a cancelled command has to clean up before it is killed.
-	gracePeriod = 2 * time.Second
-	// How long output is still read after a command has ended, if something that it started has the pipe.
-	lingerPeriod = time.Second
-	// No pipe holds more.
-	pipeBytes = 1 << 20
-)
+// OpenTofu's default parallelism, which commands have been written for.
+const maxAtOnce = 10
 
 var turns = make(chan struct{}, maxAtOnce)
 
@@ -70,66 +59,6 @@ func Run(ctx context.Context, arguments map[string]cty.Value, folder string, say
 		return command.failure(exit, lines.tail)
 	}
 	return command.startFailure(err)
-}
-
-func (c command) run(ctx context.Context, lines io.Writer) error {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	process := exec.Command(c.words[0], c.words[1:]...)
-	process.Dir, process.Stdout, process.Stderr = c.folder, writer, writer
-	process.Env = append(slices.DeleteFunc(process.Environ(), isWithheld), c.environment...)
-	// In a session of its own, it can be ended with all that it started. It also has no terminal, so
-	// a prompt for a password fails, where in a background group it would stop the command for ever.
-	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = process.Start()
-	writer.Close()
-	if err != nil {
-		reader.Close()
-		return err
-	}
-
-	ended := make(chan error, 1)
-	go func() {
-		err := wait(ctx, process)
-		reader.SetReadDeadline(time.Now().Add(lingerPeriod))
-		ended <- err
-	}()
-	if _, err := io.Copy(lines, reader); errors.Is(err, os.ErrDeadlineExceeded) {
-		// A slow listener may have left some of the command's own output in the pipe.
-		rest := make([]byte, pipeBytes)
-		reader.SetReadDeadline(time.Now().Add(lingerPeriod / 10))
-		count, _ := reader.Read(rest)
-		lines.Write(rest[:count])
-		reader.SetReadDeadline(time.Time{})
-	}
-	// A background child is meant to go on, and would die of writing to a closed pipe.
-	go func() {
-		io.Copy(io.Discard, reader)
-		reader.Close()
-	}()
-	return <-ended
-}
-
-func wait(ctx context.Context, process *exec.Cmd) error {
-	ended := make(chan error, 1)
-	go func() { ended <- process.Wait() }()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-	}
-	group := -process.Process.Pid
-	syscall.Kill(group, syscall.SIGTERM)
-	// The shell usually ends first, and its children still need their time.
-	for deadline := time.Now().Add(gracePeriod); syscall.Kill(group, 0) == nil; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			syscall.Kill(group, syscall.SIGKILL)
-			break
-		}
-	}
-	return ctx.Err()
 }
 
 func (c command) failure(exit *exec.ExitError, tail []byte) error {
