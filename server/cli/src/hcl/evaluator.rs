@@ -27,6 +27,7 @@ pub struct Options {
     /// The last wins.
     pub variables: Vec<Source>,
     /// What `plantimestamp()` gives.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub started: String,
     pub saves_plan: bool,
     pub destroys: bool,
