@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/customdecode"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 )
 
@@ -130,7 +129,7 @@ func (c caller) callGeneral(given []cty.Value) (result cty.Value, err error) {
 
 	args := make([]cty.Value, len(given))
 	for i, arg := range given {
-		if args[i], err = convert.Convert(arg, c.param(i).Type); err != nil {
+		if args[i], err = Convert(arg, c.param(i).Type); err != nil {
 			if c.param(i).Type.IsCollectionType() && hasUntypedUnknown(arg) {
 				return cty.DynamicVal, nil
 			}

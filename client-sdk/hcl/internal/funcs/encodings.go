@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -93,7 +94,8 @@ func decodeJSON(args []cty.Value) (cty.Value, error) {
 			return cty.NilVal, function.NewArgErrorf(0,
 				`it starts with a byte order mark; save the file without one, or use trimprefix(..., "\uFEFF")`)
 		}
-		if err := checkNesting(source); err != nil {
+		// Valid has the same bound, and knows which brackets are in strings.
+		if err := checkNesting(source); err != nil && !json.Valid([]byte(source)) {
 			return cty.NilVal, err
 		}
 	}

@@ -214,5 +214,6 @@ func TestWhatWouldNeverEndIsNamed(t *testing.T) {
 			t.Errorf("%s: %.1000s", source, text)
 		}
 	}
+	holds(t, ctx, `jsondecode(jsonencode(open)) == open`)
 	holds(t, ctx, `length(fileset(".", "pipe")) == 0`, `length(fileset(".", "pipe/*")) == 0`, `length(fileset("pipe", "*")) == 0`)
 }

@@ -194,6 +194,7 @@ func TestWhereForeignMarksGo(t *testing.T) {
 	ctx.Variables["b"] = cty.DynamicVal.Mark(origin{"b"})
 	ctx.Variables["c"] = cty.DynamicVal.Mark(origin{"c"})
 	ctx.Variables["tags"] = cty.MapValEmpty(cty.String).Mark(origin{"t"})
+	ctx.Variables["gaps"] = cty.ListVal([]cty.Value{cty.NullVal(cty.String).Mark(origin{"n"})})
 	ctx.Variables["brief"] = cty.TupleVal([]cty.Value{ctx.Variables["a"]}).Mark(marks.Ephemeral)
 	for source, want := range map[string]string{
 		// A neighbour's mark would be a dependency that is none, and might close a cycle.
@@ -207,6 +208,7 @@ func TestWhereForeignMarksGo(t *testing.T) {
 		`lookup({ x = a, y = c }, b)`:  "abc",
 		`flatten([a, b])`:              "ab",
 		`try([a, { x = b }], c)`:       "ab",
+		`toset(gaps)`:                  "n",
 		`can([b])`:                     "b",
 		`try(tags.missing, "x")`:       "t",
 		`try(tonumber(a), b)`:          "ab",

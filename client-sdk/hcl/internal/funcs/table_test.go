@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"golang.org/x/crypto/bcrypt"
@@ -100,6 +101,13 @@ func TestAssumptions(t *testing.T) {
 			t.Errorf("%s: %s", source, text)
 		}
 	}
+}
+
+func TestALongTupleConvertsWithoutComparingEveryPair(t *testing.T) {
+	ctx := scope(Builtin())
+	// With every pair compared, these would outlast the tests' time limit.
+	ctx.Variables["long"] = repeated(cty.StringVal("a"), 300_000)
+	holds(t, ctx, `length(tolist(long)) == length(join("", long))`, `toset(long) == toset(["a"])`)
 }
 
 func TestConvert(t *testing.T) {
