@@ -43,6 +43,9 @@ lint_python() {
   "$bin/ruff" format --check "$@"
 }
 
+# The command looks for it beside itself.
+build_resmon_hcl() { go -C client-sdk/hcl build -o "$(dirname "$RESMON_BIN")/resmon-hcl"; }
+
 check_go_format() { ! gofmt -l "$@" | grep .; }
 
 dispatch() {

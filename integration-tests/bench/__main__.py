@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import configurations
 import plot
 import report
 import rows
@@ -70,7 +71,7 @@ def collect(arguments: argparse.Namespace) -> Results:
     for name in arguments.rows or rows.ROWS:
         for case, operation in rows.ROWS[name].work():
             shapes, sizes = arguments.shape or [case.shape], arguments.size or [case.size]
-            if case.shape in shapes and case.size in sizes:
+            if case.shape in shapes and case.size in sizes and configurations.can_run(case):
                 work[case].add(operation)
     peer_runs = arguments.runs if arguments.peer_runs is None else arguments.peer_runs
     # The tools take turns, so that a slow spell of the machine falls on all of them.

@@ -61,7 +61,7 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
 
 def _needs(shape: str, index: int, size: int) -> set[int]:
     match shape:
-        case "wide" | "keys" | "secret keys" | "component":
+        case "wide" | "keys" | "secret keys" | "component" | "count" | "vpc":
             return set()
         case "layered":
             width = max(size // LAYERS, 1)

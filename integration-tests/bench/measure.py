@@ -42,6 +42,8 @@ class Engine:
         self.pid, self.memory = pid, 0
         self._children: dict[int, float] = {}
         self._providers: set[int] = set()
+        self._evaluators: set[int] = set()
+        self._own_memory = 0
         self._cpu_before: dict[int, float] = {}
         self._written_before = 0
         if warm:
@@ -51,11 +53,15 @@ class Engine:
 
     def poll(self, *, scan: bool) -> None:
         # The kernel forgets a process's peak memory when it exits.
-        self.memory = max(self.memory, 1024 * _number(self.pid, "status", "VmHWM"))
+        self._own_memory = max(self._own_memory, _peak_memory(self.pid))
         for pid in _descendants(self.pid) if scan else ():
             self._children.setdefault(pid, 0)
             if PROVIDER_NAME.match(_read(pid, "comm")):
                 self._providers.add(pid)
+            elif _read(pid, "comm") == "resmon-hcl\n":
+                self._evaluators.add(pid)
+        # OpenTofu's evaluator is inside its process, so resmon's counts too.
+        self.memory = max(self.memory, self._own_memory + sum(map(_peak_memory, self._evaluators)))
         for pid in self._children:
             with suppress(OSError):
                 self._children[pid] = _cpu(pid) - self._cpu_before.get(pid, 0)
@@ -161,6 +167,10 @@ def _usage(wall: float, busy: float, own: Engine, daemons: list[Engine]) -> Usag
 def _cpu(pid: int) -> float:
     # The id that clock_getcpuclockid(3) gives. It counts all threads, and no children.
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def _peak_memory(pid: int) -> int:
+    return 1024 * _number(pid, "status", "VmHWM")
 
 
 def _machine_cpu() -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 RUST, PYTHON, ADAPTER = "resmon, Rust SDK", "resmon, Python SDK", "resmon, Pulumi SDK"
+HCL = "resmon, HCL"
 PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
 PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
 NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
@@ -18,7 +19,8 @@ ORDER = (
 LIFECYCLE = (PREVIEW, CREATE, NO_OP, DESTROY)
 APPLIES = (CREATE, NO_OP, DESTROY)
 SHAPES = ("wide", "layered", "chain")
-OTHER_SHAPES = ("cycles", "uneven", "keys", "secret keys", "component")
+CONFIGURATIONS = ("count", "vpc")
+OTHER_SHAPES = ("cycles", "uneven", "keys", "secret keys", "component", *CONFIGURATIONS)
 GIB = 1 << 30
 
 
@@ -100,6 +102,17 @@ def _secrets() -> Iterator[Target]:
         yield from (Target(secret, operation, metric, plain, 2) for operation in LIFECYCLE)
 
 
+def _configurations() -> Iterator[Target]:
+    small, large = (Case("value", size, "count", HCL) for size in (1_000, 10_000))
+    for operation in APPLIES:
+        faster = _faster(large, TOFU, operation, 8)
+        yield faster
+        yield replace(faster, metric="memory", bound=1)
+        yield Target(large, operation, "wall", small, 12)
+        yield Target(large, operation, "memory", small, 12)
+    yield _faster(Case("aws", 1, "vpc", HCL), TOFU, NO_OP_PREVIEW, 3)
+
+
 ROWS = {
     "pulumi": Row("The same Pulumi program and plugin", list(_pulumi())),
     "checkpoints-off": Row(
@@ -135,6 +148,7 @@ ROWS = {
         "The real aws provider, on a warm daemon",
         [_faster(Case("aws", 20, "wide", RUST), TOFU, NO_OP_PREVIEW, 5)],
     ),
+    "hcl": Row("The same `.tf` files, with previews and refresh", list(_configurations())),
     "latency": Row(
         "Uneven latencies",
         [

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
+import configurations
 import graphs
 import rows
 import tools
@@ -29,7 +30,8 @@ def run(
     graph = graphs.build(case.shape, max(case.size // shrink, 4), 1 / shrink)
     with ExitStack() as cleanup:
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
-        tool = tools.for_case(case, root, cleanup)
+        family = configurations if case.shape in rows.CONFIGURATIONS else tools
+        tool = family.for_case(case, root, cleanup)
         tool.declare(graph)
         tool.initialize()
         floor = Floor(graph, root)

@@ -38,6 +38,8 @@ def bench(*arguments):
         rows.Case("value", 1, "cycles", rows.RUST),
         rows.Case("random", 1, "chain", rows.TOFU),
         rows.Case("random", 1, "chain", rows.RUST),
+        rows.Case("value", 1, "count", rows.HCL),
+        rows.Case("value", 1, "count", rows.TOFU),
         rows.Case("plugin", 1, "uneven", rows.ADAPTER),
         rows.Case("plugin", 1, "layered", rows.PULUMI),
     ],

@@ -49,7 +49,7 @@ func (e *Evaluation) Field(field *Field, context *hcl.EvalContext) cty.Value {
 		return cty.DynamicVal
 	}
 	e.spend(funcs.Size(given, e.Meter.MaxBytes), field.Range)
-	value, err := convert.Convert(given, field.wanted)
+	value, err := funcs.Convert(given, field.wanted)
 	if err != nil {
 		return e.fail(about(field.argument, context, "Incorrect attribute value type", fmt.Sprintf("Inappropriate value for attribute %q: %s.", field.Name, err)))
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"resmon.invalid/hcl/internal/address"
+	"resmon.invalid/hcl/internal/funcs"
 	"resmon.invalid/hcl/internal/marks"
 )
 
@@ -66,7 +66,7 @@ func (d *decoder) setTypeAndDefault(variable *Variable, typed, fallback *hcl.Att
 	if variable.Required() || typed == nil && fallback == nil {
 		return
 	}
-	converted, err := convert.Convert(variable.Default, variable.Type)
+	converted, err := funcs.Convert(variable.Default, variable.Type)
 	if err != nil {
 		d.fail(d.variableDefaults[variable], "Invalid default for variable "+variable.Name, "%s", variable.misfit(variable.Default, err))
 		converted = cty.DynamicVal
@@ -122,7 +122,7 @@ func (v *Variable) Accept(value cty.Value, at hcl.Range) (cty.Value, hcl.Diagnos
 		unknown := cty.UnknownVal(v.Type.WithoutOptionalAttributesDeep()).WithSameMarks(value)
 		return unknown, failure(at, "Invalid value for variable "+v.Name, "%s The variable is declared at %s.", reason, line(v.Range))
 	}
-	converted, err := convert.Convert(withDefaults(value, v.Defaults), v.Type)
+	converted, err := funcs.Convert(withDefaults(value, v.Defaults), v.Type)
 	switch {
 	case err != nil:
 		return refuse(v.misfit(value, err))

@@ -41,6 +41,12 @@ func (b *builder) note(diags hcl.Diagnostics) { b.diags = append(b.diags, diags.
 
 func (b *builder) fail(at hcl.Range, summary, detail string) { b.note(expr.Error(at, summary, detail)) }
 
+func (b *builder) deprecated(kind, message string, at hcl.Range) {
+	if message != "" {
+		b.note(hcl.Diagnostics{{Severity: hcl.DiagWarning, Summary: "Deprecated " + kind, Detail: message, Subject: &at}})
+	}
+}
+
 // add makes a node one of the module's.
 func add[N Node](m *Module, node N, name string, at hcl.Range) N {
 	vertex := node.Base()
@@ -150,9 +156,7 @@ func (b *builder) link(m *Module) {
 	}
 	for _, c := range inOrder(m.Config.Checks, func(c *config.Check) hcl.Range { return c.Range }) {
 		check := add(m, new(Check), "check."+c.Name, c.Range)
-		from := b.at(check)
-		from.check = c
-		check.Asserts = from.conditions(c.Asserts)
+		check.Asserts = b.at(check).conditions(c.Asserts)
 	}
 	for _, i := range m.Config.Imports {
 		b.linkImport(m, i)
@@ -196,6 +200,7 @@ func (b *builder) linkVariable(v *Variable) {
 	declared := v.Argument.Config
 	if call := v.Module.Config.Call; call != nil && call.Arguments[declared.Name] != nil {
 		v.Argument.Value = b.atCall(v.Argument).expression(call.Arguments[declared.Name].Expr)
+		b.deprecated("variable", declared.Deprecated, v.Argument.Value.Range())
 	}
 	v.edge(v.Argument, Reads)
 	from := b.at(v)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/agext/levenshtein"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
@@ -15,7 +14,7 @@ import (
 	"resmon.invalid/hcl/internal/expr"
 )
 
-// An origin is where references stand: it says what they may name, and whose edges they make.
+// An origin is where references stand: it says what they name, and whose edges they make.
 type origin struct {
 	*builder
 	node Node
@@ -26,7 +25,6 @@ type origin struct {
 	// shape gives count or each, and self its own name.
 	shape *Shape
 	self  *Resource
-	check *config.Check
 	// unvalidated is for validations, which may read each other's variables.
 	unvalidated bool
 }
@@ -88,81 +86,29 @@ func (o origin) use(node Node, key hclsyntax.Expression, uses *Uses) {
 	}
 }
 
-var builtinNames = map[string][]string{
-	"path": {"module", "root", "cwd"}, "terraform": {"workspace", "applying"}, "tofu": {"workspace", "applying"},
-	"count": {"index"}, "each": {"key", "value"},
-}
-
+// reference makes the edges for one. The loader has refused those that name nothing.
 func (o origin) reference(r *expr.Reference, uses *Uses) {
 	root, name, at := r.Traversal.RootName(), address.Name(r.Traversal, 1), r.Traversal.SourceRange()
-	switch names := builtinNames[root]; {
-	case root == "self":
-		if o.self == nil {
-			o.fail(at, `Invalid "self" reference`, "Only provisioners and postconditions can use self.")
-		}
-	case name == "":
-		o.fail(at, "Invalid reference", fmt.Sprintf("%q must be followed by a dot and a name. For text, put it in quotes.", root))
-	case names != nil && !slices.Contains(names, name):
-		o.fail(at, fmt.Sprintf("Invalid %q attribute", root), fmt.Sprintf("There is no %s.%s.%s", root, name, suggest(name, names)))
-	case root == "count" || root == "each":
-		o.repetition(root, name, at, uses)
-	case names != nil:
+	switch m := o.module; {
+	case root == "self" && o.self == nil:
+		o.fail(at, "Invalid reference to self", "Only a provisioner or a postcondition can use it.")
+	case root == "terraform" || root == "tofu":
 		uses.Applying = uses.Applying || name == "applying"
-	case root == "var":
-		if variable, ok := find(o, o.module.Variables, "input variable", name, at); ok && o.unvalidated {
-			o.use(variable.Argument, nil, uses)
-		} else if ok {
-			o.use(variable, nil, uses)
-		}
-	case root == "local":
-		if local, ok := find(o, o.module.Locals, "local value", name, at); ok {
-			o.use(local, nil, uses)
-		}
-	case root == "module":
-		if child, ok := find(o, o.module.Calls, "module", name, at); ok {
-			o.call(child, r, uses)
-		}
-	default:
-		o.resource(r, uses)
-	}
-}
-
-func find[V any](o origin, declared map[string]V, kind, name string, at hcl.Range) (V, bool) {
-	found, ok := declared[name]
-	if !ok {
-		o.undeclared(kind, name, slices.Sorted(maps.Keys(declared)), at)
-	}
-	return found, ok
-}
-
-func (o origin) undeclared(kind, name string, declared []string, at hcl.Range) {
-	where := "the root module"
-	if o.module.Parent != nil {
-		where = o.module.Config.Path.String()
-	}
-	o.fail(at, "Reference to undeclared "+kind, fmt.Sprintf("No %s %q is declared in %s.%s", kind, name, where, suggest(name, declared)))
-}
-
-func suggest(given string, names []string) string {
-	for _, name := range names {
-		if levenshtein.Distance(given, name, nil) < 3 {
-			return fmt.Sprintf(" Did you mean %q?", name)
-		}
-	}
-	return ""
-}
-
-func (o origin) repetition(root, name string, at hcl.Range, uses *Uses) {
-	wanted := expand.ForEach
-	if root == "count" {
-		wanted = expand.Count
-	}
-	if o.shape == nil || o.shape.Kind != wanted {
-		o.fail(at, fmt.Sprintf("Reference to %q in a context without %s", root, wanted),
-			fmt.Sprintf("%s.%s can be used only inside a block that has the argument %s.", root, name, wanted))
-	} else if name == "value" {
+	case root == "each" && name == "value" && o.shape != nil:
 		uses.EachValue = true
 		o.edge(o.shape, o.kind, nil)
+	case root == "var" && m.Variables[name] != nil && o.unvalidated:
+		o.use(m.Variables[name].Argument, nil, uses)
+	case root == "var" && m.Variables[name] != nil:
+		o.use(m.Variables[name], nil, uses)
+	case root == "local" && m.Locals[name] != nil:
+		o.use(m.Locals[name], nil, uses)
+	case root == "module" && m.Calls[name] != nil:
+		o.call(m.Calls[name], r, uses)
+	default:
+		if named, rest, _ := address.TakeResource(r.Traversal); m.Resources[named] != nil {
+			o.resource(m.Resources[named], r, rest, uses)
+		}
 	}
 }
 
@@ -210,55 +156,27 @@ func (o origin) call(child *Module, r *expr.Reference, uses *Uses) {
 			use.Outputs = append(use.Outputs, output)
 		}
 	}
-	if named != nil && named.Config.Deprecated != "" {
-		o.note(hcl.Diagnostics{{Severity: hcl.DiagWarning, Summary: "Deprecated output", Detail: named.Config.Deprecated, Subject: r.Traversal.SourceRange().Ptr()}})
+	if named != nil {
+		o.deprecated("output", named.Config.Deprecated, r.Traversal.SourceRange())
 	}
 }
 
-var modeNames = [...]string{address.Managed: "resource", address.Data: "data source", address.Ephemeral: "ephemeral resource"}
-
-// findResource returns nil once it has said what is wrong.
-func (o origin) findResource(traversal hcl.Traversal) (*Resource, hcl.Traversal) {
-	at := traversal.SourceRange()
-	named, rest, ok := address.TakeResource(traversal)
-	resource := o.module.Resources[named]
-	switch {
-	case !ok:
-		o.fail(at, "Invalid reference", fmt.Sprintf("%q must be followed by a type and a name.", traversal.RootName()))
-	case resource == nil:
-		var declared []string
-		for other := range o.module.Resources {
-			declared = append(declared, other.String())
-		}
-		slices.Sort(declared)
-		if slices.Contains(declared, "data."+named.String()) {
-			o.fail(at, "Reference to undeclared resource", fmt.Sprintf("No resource %q is declared. Did you mean data.%s?", named, named))
-		} else {
-			o.undeclared(modeNames[named.Mode], named.String(), declared, at)
-		}
-	case resource.Config.Check != nil && resource.Config.Check != o.check:
-		o.fail(at, "Reference to scoped resource", fmt.Sprintf("%s can be used only inside check %q.", named, resource.Config.Check.Name))
-		return nil, nil
-	}
-	return resource, rest
-}
-
-func (o origin) resource(r *expr.Reference, uses *Uses) {
-	resource, rest := o.findResource(r.Traversal)
-	if resource == nil {
-		return
-	}
+func (o origin) resource(resource *Resource, r *expr.Reference, rest hcl.Traversal, uses *Uses) {
 	key, name := instanceKey(r, resource.Shape, rest)
-	switch at := r.Traversal.SourceRange(); {
-	case resource.Shape.Kind == expand.Count && address.Name(rest, 0) != "":
-		o.fail(at, "Missing resource instance key", fmt.Sprintf(
-			"Because %[1]s has count, its attributes must be read from one instance, such as %[1]s[count.index] or %[1]s[0].", resource.Name))
-	case len(rest) > 0 && name != "" && resource.Schema != nil && resource.Schema.Attributes[name] == nil:
-		o.fail(at, "Unsupported attribute", fmt.Sprintf("%s has no argument, nested block or attribute named %q.%s",
-			resource.Name, name, suggest(name, slices.Sorted(maps.Keys(resource.Schema.Attributes)))))
-	case resource == o.self:
+	if len(rest) > 0 {
+		o.checkAttribute(resource, name, r.Traversal.SourceRange())
+	}
+	if resource == o.self {
 		uses.Own = true
-	default:
+	} else {
 		o.use(resource, key, uses)
+	}
+}
+
+// checkAttribute finds a mistyped name also where try() would hide it, or no instance would read it.
+func (b *builder) checkAttribute(resource *Resource, name string, at hcl.Range) {
+	if name != "" && resource.Schema != nil && resource.Schema.Attributes[name] == nil {
+		b.fail(at, "Unsupported attribute", fmt.Sprintf("%s has no argument, nested block or attribute named %q.%s",
+			resource.Name, name, config.Suggest(name, maps.Keys(resource.Schema.Attributes))))
 	}
 }

@@ -21,6 +21,8 @@ func TypeOf(m *config.Module, r *config.Resource) (address.Provider, schema.Type
 	return m.ResolveProvider(r.Provider.ProviderName).Source, schema.TypeName{Mode: r.Address.Mode, Name: r.Address.Type}
 }
 
+var modeNames = [...]string{address.Managed: "resource", address.Data: "data source", address.Ephemeral: "ephemeral resource"}
+
 func (b *builder) schemaOf(m *config.Module, r *config.Resource) *schema.Object {
 	if b.schemas == nil {
 		return nil
@@ -55,7 +57,7 @@ func (o origin) arguments(arguments *Arguments, source hcl.Body) {
 
 func (b *builder) linkResource(r *Resource) {
 	c, from := r.Config, b.at(r)
-	from.shape, from.check = r.Shape, c.Check
+	from.shape = r.Shape
 	b.linkShape(r.Shape, c.Repetition)
 	r.edge(r.Shape, After)
 	r.Provider = from.provider(c.Provider)
@@ -68,10 +70,7 @@ func (b *builder) linkResource(r *Resource) {
 		}
 	}
 	for _, traversal := range c.IgnoreChanges {
-		if name := address.Name(traversal, 0); r.Schema != nil && name != "" && r.Schema.Attributes[name] == nil {
-			b.fail(traversal.SourceRange(), "Unsupported attribute", fmt.Sprintf("%s has no argument or nested block named %q.%s",
-				r.Name, name, suggest(name, slices.Sorted(maps.Keys(r.Schema.Attributes)))))
-		}
+		b.checkAttribute(r, address.Name(traversal, 0), traversal.SourceRange())
 	}
 	from.self, from.kind = r, After
 	r.Postconditions = from.conditions(c.Postconditions)
@@ -84,7 +83,7 @@ func (b *builder) linkResource(r *Resource) {
 	}
 }
 
-// A keyed traversal is one whose indexes may be expressions.
+// A keyedStep is one of a traversal whose indexes may be expressions.
 type keyedStep struct {
 	name string
 	key  hclsyntax.Expression
@@ -115,16 +114,11 @@ func keyedSteps(source hcl.Expression) ([]keyedStep, bool) {
 }
 
 func (o origin) trigger(source hcl.Expression) *Trigger {
-	const summary = "Invalid replace_triggered_by expression"
-	steps, ok := keyedSteps(source)
-	if !ok || len(steps) < 2 {
-		o.fail(source.Range(), summary, "Name a resource, one of its instances, or an attribute of one.")
-		return nil
-	}
-	resource, _ := o.findResource(hcl.Traversal{
-		hcl.TraverseRoot{Name: steps[0].name, SrcRange: source.Range()}, hcl.TraverseAttr{Name: steps[1].name, SrcRange: source.Range()},
-	})
+	steps, _ := keyedSteps(source)
+	steps = append(steps, make([]keyedStep, max(0, 2-len(steps)))...)
+	resource := o.module.Resources[address.Resource{Type: steps[0].name, Name: steps[1].name}]
 	if resource == nil {
+		o.fail(source.Range(), "Invalid replace_triggered_by expression", "Name a managed resource, one of its instances, or an attribute of one.")
 		return nil
 	}
 	trigger, rest := &Trigger{Source: resource, Range: source.Range()}, steps[2:]

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -66,7 +64,7 @@ func inspect(root *config.Module) inspection {
 		}
 	}
 	onDestroy := func(p *config.Provisioner) bool { return p.OnDestroy }
-	for module := range everyModule(root) {
+	for module := range root.All() {
 		for _, resource := range module.Resources {
 			block := address.Address{Module: module.Path, Resource: resource.Address}
 			add(&found.Protects, resource.PreventDestroy, block)
@@ -82,16 +80,6 @@ func inspect(root *config.Module) inspection {
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)
 	return found
-}
-
-func everyModule(root *config.Module) iter.Seq[*config.Module] {
-	return func(yield func(*config.Module) bool) {
-		for queue := []*config.Module{root}; len(queue) > 0 && yield(queue[0]); queue = queue[1:] {
-			for _, name := range slices.Sorted(maps.Keys(queue[0].Calls)) {
-				queue = append(queue, queue[0].Calls[name].Module)
-			}
-		}
-	}
 }
 
 // targeted adds to the targets all that they depend on, as Terraform does.

@@ -40,7 +40,7 @@ func Run(options Options) error {
 		registrar := register.New(inputs)
 		inputs.Evaluator.World = registrar
 		pass.OnCallback = callbacks{registrar.Arguments, inputs.Provisioners, report}.answer
-		quiet = startWalk(inputs, registrar, report, options.Destroys).quiet
+		quiet = startWalk(inputs, registrar, report).quiet
 	}
 	loop.Run(func() {
 		quiet()
@@ -107,8 +107,7 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	})
 	return &register.Inputs{
 		Pass: pass, Evaluator: evaluator, Schemas: schemas, Choices: choices, State: state, Moves: statements,
-		Provisioners:   provision.New(pass, evaluator, state),
-		SkipConditions: options.Destroys || pass.Start.Kind == pb.PassKind_PASS_KIND_SURVEY,
+		Provisioners: provision.New(pass, evaluator, state), Destroys: options.Destroys,
 	}
 }
 

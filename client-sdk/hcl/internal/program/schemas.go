@@ -42,7 +42,7 @@ func wantedOf(root *config.Module, choices map[string]lockfile.Choice) map[strin
 		}
 		return w
 	}
-	for module := range everyModule(root) {
+	for module := range root.All() {
 		for name, provider := range module.Providers {
 			use(module.Source(name.Local), provider.Range)
 		}

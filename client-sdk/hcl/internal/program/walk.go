@@ -22,8 +22,6 @@ type walk struct {
 	*register.Inputs
 	registrar *register.Registrar
 	report    *report
-	// destroys is true if only the providers are wanted.
-	destroys bool
 
 	types map[string]*pb.Expression
 	// checks wait for all of managed.
@@ -37,11 +35,8 @@ type visit struct {
 	node  graph.Node
 }
 
-func startWalk(inputs *register.Inputs, registrar *register.Registrar, report *report, destroys bool) *walk {
-	w := &walk{
-		Inputs: inputs, registrar: registrar, report: report, destroys: destroys,
-		types: map[string]*pb.Expression{},
-	}
+func startWalk(inputs *register.Inputs, registrar *register.Registrar, report *report) *walk {
+	w := &walk{Inputs: inputs, registrar: registrar, report: report, types: map[string]*pb.Expression{}}
 	w.module(inputs.Evaluator.Root)
 	return w
 }
@@ -55,13 +50,13 @@ func (w *walk) module(s *eval.Scope) {
 		default:
 			if graph.InCheck(node) {
 				w.checks = append(w.checks, visit{s, node})
-			} else if !w.destroys {
+			} else if !w.Destroys {
 				w.start(visit{s, node})
 			}
 		}
 	}
 	for _, child := range s.Module.Children() {
-		if w.destroys && !child.HasProviders() {
+		if w.Destroys && !child.HasProviders() {
 			continue
 		}
 		w.Evaluator.Loop.Go(func() {
@@ -117,17 +112,20 @@ func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 		if instances, _ := v.scope.Keys(shape); !instances.Unknown {
 			return
 		}
-	// A survey goes by stored outputs, which the files need no longer fit. The apply finds real mistakes.
-	case w.Pass.Start.Kind != pb.PassKind_PASS_KIND_SURVEY || !vertex.ReadsResources || w.destroys:
+	case w.surveys() && vertex.ReadsResources && !w.Destroys:
+		// A survey goes by stored outputs, which the files need no longer fit. The apply finds real mistakes.
+		w.Evaluator.SawPass()
+		w.report.skip(vertex.Range)
+	default:
 		w.report.note(diags)
 	}
 	w.stuck = w.stuck || err != nil && vertex.Cycle != nil
 	if block := v.scope.Prefix + vertex.Name; shape != nil {
 		w.report.skip(vertex.Range, append(w.State.MovingInto(block), block)...)
-	} else if _, isProvider := v.node.(*graph.Provider); isProvider {
-		w.report.skip(vertex.Range)
 	}
 }
+
+func (w *walk) surveys() bool { return w.Pass.Start.Kind == pb.PassKind_PASS_KIND_SURVEY }
 
 func (w *walk) export(output *graph.Output, value cty.Value) error {
 	// Under --target, an apply may leave a value unknown.
@@ -161,7 +159,7 @@ func (w *walk) quiet() {
 	case loop.Tasks() > 0:
 		w.report.note(problem("Evaluation cannot go on", errors.New("its parts are waiting for each other. This is a fault in resmon-hcl")))
 		w.report.finish()
-	case len(w.checks) > 0 && !w.report.failed() && !w.SkipConditions:
+	case len(w.checks) > 0 && !w.report.failed():
 		checks := w.checks
 		w.checks = nil
 		loop.Go(func() { w.check(checks) })
@@ -175,7 +173,9 @@ func (w *walk) quiet() {
 
 // check comes last, so that a check's data source sees what the run has made.
 func (w *walk) check(checks []visit) {
-	w.Evaluator.SawPass()
+	if w.Evaluator.SawPass(); w.surveys() || w.Destroys {
+		return
+	}
 	for _, v := range w.managed {
 		if _, err := w.registrar.Objects(v.scope, v.node.(*graph.Resource)); err != nil {
 			return

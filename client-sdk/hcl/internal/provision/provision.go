@@ -55,6 +55,9 @@ func (p *Provisioners) Expect(name string, s *eval.Scope, resource *graph.Resour
 		if err != nil {
 			return err
 		}
+		if err := localexec.Check(arguments); err != nil {
+			return expr.Error(provisioner.Config.Range, "Invalid local-exec provisioner", err.Error())
+		}
 		if reads := expr.Reads(cty.ObjectVal(arguments)); len(reads) > 0 {
 			return expr.Error(provisioner.Config.Range, "Cycle", fmt.Sprintf("This provisioner reads %s, which in turn needs %s.", reads[0].Text, name))
 		}

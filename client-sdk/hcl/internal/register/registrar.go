@@ -25,8 +25,8 @@ type Inputs struct {
 	State        *stored.State
 	Moves        *moves.Moves
 	Provisioners *provision.Provisioners
-	// SkipConditions is true in a pass that only finds out what is declared.
-	SkipConditions bool
+	// Destroys is true if only the providers are wanted, and what their settings read.
+	Destroys bool
 }
 
 // A Registrar is the evaluator's World.

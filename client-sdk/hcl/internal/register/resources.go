@@ -145,7 +145,7 @@ func (r *Resources) declareInstance(b *block, place int, form *form, dependencie
 }
 
 func (r *Resources) require(b *block, conditions []*graph.Condition, frame eval.Frame, kind string) error {
-	if len(conditions) == 0 || r.SkipConditions {
+	if len(conditions) == 0 || r.Destroys {
 		return nil
 	}
 	return b.scope.Require(conditions, frame, kind+" of "+b.name(frame.Place)+" failed")

@@ -1,0 +1,360 @@
+"""Day two: what is replaced, moved, imported or forgotten, and in what order."""
+
+import pytest
+from folders import addresses, logged
+
+CREATE_FIRST = "lifecycle { create_before_destroy = true }"
+
+
+def chain(version, last=""):
+    return (
+        logged("a", f"triggers_replace = {version}")
+        + "locals { a = terraform_data.a.id }"
+        + logged("b", "triggers_replace = local.a")
+        + logged("c", f"triggers_replace = terraform_data.b.id\n{last}")
+    )
+
+
+def test_a_chain_is_replaced_from_its_far_end(both):
+    both.write(chain(1)).up()
+    assert both.journal() == ["create a", "create b", "create c"]
+    both.write(chain(2)).up()
+    assert both.journal() == [
+        "delete c",
+        "delete b",
+        "delete a",
+        "create a",
+        "create b",
+        "create c",
+    ]
+    both.destroy()
+    assert both.journal() == ["delete c", "delete b", "delete a"]
+
+
+def test_create_before_destroy_spreads_to_what_it_depends_on(both):
+    both.write(chain(1, CREATE_FIRST)).up()
+    both.journal()
+    planned = both.write(chain(2, CREATE_FIRST)).up()
+    assert planned["terraform_data.a"] == ["create", "delete"]
+    assert both.journal()[:3] == ["create a", "create b", "create c"]
+
+
+def test_only_the_dependents_of_the_replaced_instance_are_replaced(both):
+    main = """
+        resource "terraform_data" "disk" {
+          count            = 2
+          triggers_replace = [1, %d][count.index]
+        }
+        resource "terraform_data" "mount" {
+          count            = 2
+          triggers_replace = element(terraform_data.disk[*].id, count.index)
+        }
+        resource "terraform_data" "label" { input = terraform_data.disk[1].id }
+    """
+    both.write(main % 1).up()
+    before = both.ours.state()["resources"]
+    assert len(both.write(main % 2).up()) == 3
+    after = both.ours.state()["resources"]
+    assert before[2]["instances"][0]["attributes"] == after[2]["instances"][0]["attributes"]
+
+
+@pytest.mark.parametrize(
+    "edge",
+    [
+        "depends_on = [terraform_data.first]",
+        "count = length([terraform_data.first.id])",
+        "for_each = { only = terraform_data.first.id }",
+        "input = false ? terraform_data.first.id : null",
+        "depends_on = [terraform_data.none]",
+        "input = module.through.constant",
+        "depends_on = [module.through]",
+        "input = data.local_file.after.filename",
+        """lifecycle {
+             precondition {
+               condition     = terraform_data.first.id != ""
+               error_message = "No id."
+             }
+           }""",
+    ],
+)
+def test_every_kind_of_reference_orders_creates_and_deletes(both, edge):
+    slow = 'provisioner "local-exec" { command = "sleep 0.3" }'
+    slow_delete = 'provisioner "local-exec" {\n when = destroy\n command = "sleep 0.3"\n}'
+    main = """
+        resource "terraform_data" "none" {
+          count      = 0
+          depends_on = [terraform_data.first]
+        }
+        module "through" {
+          source     = "./through"
+          depends_on = [terraform_data.first]
+        }
+        data "local_file" "after" {
+          filename   = "main.tf"
+          depends_on = [terraform_data.first]
+        }
+    """
+    main += logged("first", slow) + logged("second", f"{edge}\n{slow_delete}")
+    both.write(main, **{"through/main.tf": 'output "constant" { value = 1 }'}).up()
+    both.destroy()
+    assert both.journal() == ["create first", "create second", "delete second", "delete first"]
+
+
+def test_ignore_changes(both):
+    main = """
+        resource "terraform_data" "part" {
+          input = { kept = %(n)d, "a.b" = %(n)d, list = [%(n)d, %(m)d] }
+          lifecycle { ignore_changes = [input.kept, input["a.b"], input.list[0]] }
+        }
+        resource "random_pet" "all" {
+          length = %(n)d
+          lifecycle { ignore_changes = all }
+        }
+        resource "random_pet" "key" {
+          keepers = { a = "%(n)d", b = "b" }
+          lifecycle { ignore_changes = [keepers["a"]] }
+        }
+        output "part" { value = terraform_data.part.output }
+    """
+    both.write(main % {"n": 1, "m": 1}).up()
+    assert both.write(main % {"n": 2, "m": 1}).up() == {}
+    assert both.write(main % {"n": 3, "m": 2}).up() == {"terraform_data.part": ["update"]}
+
+
+def test_replace_triggered_by(both):
+    main = """
+        resource "terraform_data" "version" {
+          count = 2
+          input = { build = [1, %d][count.index], note = "%s" }
+        }
+        resource "random_pet" "whole" {
+          count = 2
+          lifecycle { replace_triggered_by = [terraform_data.version[count.index]] }
+        }
+        resource "random_pet" "attribute" {
+          lifecycle { replace_triggered_by = [terraform_data.version[1].input.build] }
+        }
+        resource "random_pet" "any" {
+          lifecycle { replace_triggered_by = [terraform_data.version] }
+        }
+    """
+    both.write(main % (1, "a")).up()
+    assert "random_pet.whole[0]" not in both.write(main % (2, "a")).up()
+    assert "random_pet.attribute" not in both.write(main % (2, "b")).up()
+
+
+def test_prevent_destroy_goes_with_its_block(both):
+    main = """
+        resource "terraform_data" "%s" {
+          count            = %d
+          triggers_replace = %d
+          lifecycle { prevent_destroy = true }
+        }
+    """
+    both.write(main % ("db", 2, 1)).up()
+    moved = "moved {\n from = terraform_data.db\n to = terraform_data.renamed\n}"
+    for change in main % ("db", 2, 2), main % ("db", 1, 1), main % ("renamed", 1, 1) + moved:
+        assert "prevent_destroy" in both.write(change).refuse()
+    both.write(main % ("db", 2, 1)).ours.destroy(ok=False)
+    assert len(addresses(both.ours.state())) == 2
+    assert len(both.write("").up()) == 2
+
+
+PET = 'resource "random_pet" "%s" {\n%s\n}\n'
+CALL = 'module "%s" {\n source = "./m"\n%s\n}\n'
+
+
+def moved(*pairs):
+    return "".join(f"moved {{\n from = {old}\n to = {new}\n}}\n" for old, new in pairs)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (PET % ("a", ""), PET % ("a", "count = 2")),
+        (PET % ("a", "count = 2"), PET % ("a", "")),
+        (PET % ("a", "count = 1"), PET % ("a", "lifecycle { enabled = true }")),
+        (
+            PET % ("a", "count = 2"),
+            PET % ("c", "count = 2")
+            + moved(("random_pet.b", "random_pet.c"), ("random_pet.a", "random_pet.b")),
+        ),
+        (
+            PET % ("a", "count = 2"),
+            PET % ("a", 'for_each = toset(["x", "y"])')
+            + moved(
+                ("random_pet.a[0]", 'random_pet.a["y"]'), ("random_pet.a[1]", 'random_pet.a["x"]')
+            ),
+        ),
+        (
+            PET % ("a", ""),
+            CALL % ("m", "count = 1") + moved(("random_pet.a", "module.m[0].random_pet.inner")),
+        ),
+        (CALL % ("m", "count = 2"), CALL % ("n", "count = 2") + moved(("module.m", "module.n"))),
+        (
+            CALL % ("m", ""),
+            CALL % ("m", 'for_each = toset(["k"])') + moved(("module.m", 'module.m["k"]')),
+        ),
+        (CALL % ("m", ""), CALL % ("m", "count = 1")),
+        (
+            'resource "null_resource" "a" { triggers = { k = "v" } }',
+            'resource "terraform_data" "a" { triggers_replace = { k = "v" } }\n'
+            + moved(("null_resource.a", "terraform_data.a")),
+        ),
+    ],
+)
+def test_moves(both, before, after):
+    both.write(before, **{"m/main.tf": PET % ("inner", "")}).up()
+    planned = both.write(after).up()
+    assert any(action.startswith("from ") for actions in planned.values() for action in actions)
+    assert addresses(both.ours.state()) == addresses(both.theirs.state())
+
+
+def test_a_move_inside_a_module_that_moves_too(both):
+    both.write(CALL % ("m", "count = 2"), **{"m/main.tf": PET % ("old", "")}).up()
+    inner = PET % ("new", "") + moved(("random_pet.old", "random_pet.new"))
+    planned = both.write(
+        CALL % ("n", "count = 2") + moved(("module.m", "module.n")), **{"m/main.tf": inner}
+    ).up()
+    assert planned["module.n[1].random_pet.new"] == ["from module.m[1].random_pet.old"]
+
+
+def test_import_blocks_may_stay(both):
+    main = """
+        locals { names = { a = "alpha", b = "bravo" } }
+        import {
+          for_each = local.names
+          to       = random_string.it[each.key]
+          id       = each.value
+        }
+        import {
+          to = module.m[0].terraform_data.inner
+          id = "given"
+        }
+        resource "random_string" "it" {
+          for_each = local.names
+          length   = %d
+        }
+        module "m" {
+          source = "./m"
+          count  = 1
+        }
+        output "lengths" { value = [for it in random_string.it : length(it.result)] }
+        output "id"      { value = module.m[0].id }
+    """
+    inner = """
+        resource "terraform_data" "inner" { input = 1 }
+        output "id" { value = terraform_data.inner.id }
+    """
+    assert both.write(main % 5, **{"m/main.tf": inner}).up()['random_string.it["a"]'] == ["import"]
+    assert both.write(main % 6).up()['random_string.it["a"]'] == ["delete", "create"]
+
+
+def test_removed_forgets_or_deletes(both):
+    file = 'resource "local_file" "%s" {\n filename = "%s"\n content = "x"\n}\n'
+    both.write(
+        file % ("kept", "kept") + file % ("gone", "gone") + CALL % ("m", "count = 1"),
+        **{"m/main.tf": file % ("inner", "inner")},
+    ).up()
+    both.write("""
+        removed {
+          from = local_file.kept
+          lifecycle { destroy = false }
+        }
+        removed {
+          from = module.m
+          lifecycle { destroy = false }
+        }
+        removed {
+          from = local_file.gone
+          lifecycle { destroy = true }
+          provisioner "local-exec" {
+            when    = destroy
+            command = "echo last words of ${self.filename} >> journal"
+          }
+        }
+    """).up()
+    assert both.journal() == ["last words of gone"]
+    assert [(both.ours.path / it).exists() for it in ("kept", "inner", "gone")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_a_failed_provisioner_taints_and_holds_back_dependents(both):
+    main = logged("a", 'provisioner "local-exec" { command = "test -e ready" }')
+    assert (
+        "local-exec" in both.write(main + logged("b", "depends_on = [terraform_data.a]")).refuse()
+    )
+    assert both.journal() == []
+    assert both.write(ready="").up()["terraform_data.a"] == ["delete", "create"]
+    assert both.journal() == ["create a", "create b"]
+
+
+def test_provisioners_see_their_instance(both):
+    main = """
+        resource "terraform_data" "it" {
+          for_each = toset(%s)
+          input    = "in ${each.key}"
+          provisioner "local-exec" {
+            command    = "exit 3"
+            on_failure = continue
+          }
+          provisioner "local-exec" {
+            command     = "echo $WHAT >> ../journal"
+            working_dir = "sub"
+            environment = { WHAT = "${self.output}; not a command" }
+          }
+          provisioner "local-exec" {
+            when    = destroy
+            command = "echo ${each.key} was ${self.input} >> journal"
+          }
+        }
+    """
+    both.write(main % '["a"]', **{"sub/file": ""}).up()
+    both.write(main % "[]").up()
+    assert both.journal() == ["in a; not a command", "a was in a"]
+
+
+def test_a_failed_postcondition_holds_back_dependents(both):
+    condition = """
+        input = "bad"
+        lifecycle {
+          postcondition {
+            condition     = self.output == "good"
+            error_message = "It is ${self.output}."
+          }
+        }
+    """
+    main = logged("a", condition) + logged("b", "depends_on = [terraform_data.a]")
+    assert "It is bad." in both.write(main).refuse()
+    assert both.journal() == ["create a"]
+
+
+def test_targets_take_along_what_they_depend_on(both):
+    main = (
+        logged("base")
+        + logged("other")
+        + 'module "m" {\n source = "./m"\n for_each = toset(["a", "b"])\n'
+        + "id = terraform_data.base.id\n}\n"
+        + logged("top", 'input = module.m["a"]')
+        + 'output "other" { value = terraform_data.other.id != "" }'
+    )
+    inner = 'variable "id" {}\nresource "terraform_data" "it" { input = var.id }'
+    both.write(main, **{"m/main.tf": inner})
+    assert list(both.up('--target=module.m["a"]')) == [
+        'module.m["a"].terraform_data.it',
+        "terraform_data.base",
+    ]
+    assert list(both.up("--exclude=module.m")) == ["terraform_data.other"]
+    both.up()
+    assert both.up("--replace=terraform_data.other", settles=False) == {
+        "terraform_data.other": ["delete", "create"]
+    }
+
+
+def test_drift_is_mended(both):
+    both.write('resource "local_file" "it" {\n filename = "note"\n content = "x"\n}').up()
+    assert both.write(note=None).up() == {"local_file.it": ["create"]}
+    assert both.ours.read("note") == "x"

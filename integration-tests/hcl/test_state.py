@@ -1,0 +1,124 @@
+"""OpenTofu's state comes in, and goes back."""
+
+import shutil
+
+from folders import addresses, logged
+
+
+def take_over(ours, theirs, *flags):
+    if (theirs.path / ".terraform.lock.hcl").exists():
+        shutil.copy(theirs.path / ".terraform.lock.hcl", ours.path)
+    (ours.root / "state.json").write_text(theirs.run("state", "pull").out)
+    ours.run("stack", "import", "--file", ours.root / "state.json", *flags)
+
+
+def hand_back(ours, theirs):
+    state = ours.run("stack", "export", "--format=tfstate", "--show-secrets").out
+    theirs.write(**{"back.json": state}).run("state", "push", "back.json")
+
+
+ESTATE = """
+    variable "token" {
+      default   = "hunter2-hunter2"
+      sensitive = true
+    }
+    resource "tls_private_key" "authority" { algorithm = "ED25519" }
+    resource "tls_self_signed_cert" "authority" {
+      private_key_pem       = tls_private_key.authority.private_key_pem
+      validity_period_hours = 1000
+      allowed_uses          = ["cert_signing"]
+      subject { common_name = terraform.workspace }
+      lifecycle { create_before_destroy = true }
+    }
+    resource "random_password" "db" {
+      for_each = toset(["a.b", "q\\"uote"])
+      length   = 20
+      keepers  = { token = var.token, open = each.key }
+    }
+    resource "terraform_data" "typed" {
+      count = 2
+      input = { set = toset([1, 2]), big = 1e30, secret = var.token, none = null }
+    }
+    resource "time_static" "born" {}
+    data "local_file" "own" { filename = "main.tf" }
+    output "set" { value = terraform_data.typed[0].input.set }
+    output "password" {
+      value     = random_password.db["a.b"].result
+      sensitive = true
+    }
+"""
+
+
+def test_there_and_back_with_a_change_between(both):
+    ours, theirs = both.ours, both.theirs
+    both.write(ESTATE).theirs.up()
+    take_over(ours, theirs)
+    assert ours.outputs() == theirs.outputs()
+    ours.assert_settled()
+    hand_back(ours, theirs)
+    theirs.assert_settled()
+    both.write(ESTATE.replace("count = 2", "count = 3").replace("1000", "2000"))
+    assert ours.changes() == theirs.changes()
+    ours.up()
+    assert ours.outputs() == theirs.outputs()
+    hand_back(ours, theirs)
+    theirs.assert_settled()
+
+
+def test_what_resmon_built_is_opentofus_to_keep(both):
+    both.write(ESTATE.replace("terraform.workspace", '"ca"')).ours.up()
+    both.theirs.run("init", f"-plugin-dir={both.theirs.mirror}")
+    hand_back(both.ours, both.theirs)
+    both.theirs.assert_settled()
+
+
+def test_the_first_run_may_already_drop_move_and_replace(both):
+    before = (
+        logged("a") + logged("b", "input = terraform_data.a.id") + 'resource "random_pet" "gone" {}'
+    )
+    both.write(before).theirs.up()
+    both.theirs.run("taint", "terraform_data.b")
+    both.theirs.journal()
+    take_over(both.ours, both.theirs)
+    after = logged("c") + logged("b", "input = terraform_data.c.id")
+    planned = both.write(
+        after + "moved {\n from = terraform_data.a\n to = terraform_data.c\n}"
+    ).up()
+    assert planned["random_pet.gone"] == ["delete"]
+    assert both.journal() == ["create b"]
+
+
+def test_a_destroy_right_after_the_import_keeps_the_order(both):
+    main = logged("a", "count = 1") + logged("b", "input = terraform_data.a[0].id")
+    both.write(main + 'resource "random_pet" "it" {}').theirs.up()
+    both.theirs.journal()
+    take_over(both.ours, both.theirs)
+    both.destroy()
+    assert both.journal() == ["delete b", "delete a"]
+    assert addresses(both.ours.state()) == []
+
+
+def test_a_deposed_object_is_deleted(both):
+    main = """
+        resource "terraform_data" "it" {
+          triggers_replace = %d
+          lifecycle { create_before_destroy = true }
+          provisioner "local-exec" { command = "%s" }
+        }
+    """
+    both.write(main % (1, "true")).theirs.up()
+    both.write(main % (2, "false")).theirs.up(ok=False)
+    take_over(both.ours, both.theirs)
+    assert "terraform_data.it (deposed)" in both.write(main % (2, "true")).up()
+    assert addresses(both.ours.state()) == ["terraform_data.it"]
+
+
+def test_a_cycle_is_exported_without_its_back_edges(ours, theirs):
+    main = """
+        resource "terraform_data" "ping" { input = %s }
+        resource "terraform_data" "pong" { input = terraform_data.ping.id }
+    """
+    ours.write(main % 'deferred(terraform_data.pong.id, "none")').up()
+    theirs.write(main % '"none"').run("init")
+    hand_back(ours, theirs)
+    theirs.destroy()
