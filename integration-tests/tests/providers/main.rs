@@ -21,6 +21,7 @@ mod reading;
 mod renaming;
 mod schemas;
 mod sparing;
+mod state_files;
 mod vanished;
 
 use resmon_integration_tests::TestStack;

@@ -215,7 +215,7 @@ impl Entry {
     /// Whether it only stands for its dependencies, the contents of a large component. An edge to it
     /// is as good as one to each of them, and saves storing those for every dependent.
     pub fn is_join(&self) -> bool {
-        self.kind == Kind::Component && self.urn.type_token() == "resmon:internal:Join"
+        self.kind == Kind::Component && self.urn.type_token() == crate::JOIN_TYPE
     }
 
     pub fn link_sources(&self) -> impl Iterator<Item = EntryId> + '_ {

@@ -50,12 +50,13 @@ pub use redact::{MASK, Redactor};
 pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting};
 pub use sparse::{SharedDefault, Sparse};
 pub use spelling::{Dialect, SpelledStack};
-pub use state::{Change, Header, Intent, Operation, Pending, State};
+pub use state::{Change, Header, Intent, Operation, Pending, State, TerraformOrigin};
 pub use suggest::{nearest, one_typo_from};
 pub use terraform_address::{
     InstanceKey, ModuleStep, ResourceMode, ResourceStep, TerraformAddress,
 };
 pub use urn::{
-    NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, STACK_OUTPUTS_TYPE, StackName, Urn, package_of,
+    JOIN_TYPE, NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, STACK_OUTPUTS_TYPE, StackName, Urn,
+    package_of,
 };
 pub use value::{Properties, ResourceRef, Value, changed_paths};

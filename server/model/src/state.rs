@@ -36,6 +36,22 @@ pub struct Header {
     pub settled_at: u64,
     /// Types with a delete that may have taken a newer object with it, which must be read back.
     pub read_back: BTreeSet<String>,
+    /// Set if the stack was imported from a Terraform state file.
+    pub terraform: Option<Arc<TerraformOrigin>>,
+}
+
+/// What it takes to run a stack as Terraform did, and to give its state back.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TerraformOrigin {
+    pub workspace: String,
+    pub lineage: String,
+    pub serial: u64,
+    pub terraform_version: String,
+    /// Of its providers, each with the host that the file gave it.
+    pub sources: Vec<String>,
+    /// The stack's version just after the import.
+    pub imported_at: u64,
 }
 
 /// A provider call that was about to start. One that a later run finds is in doubt.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
 /// The function that gives another stack's outputs.
 pub const STACK_OUTPUTS_TYPE: &str = "resmon:index:StackOutputs";
+/// See [`Entry::is_join`](crate::Entry::is_join).
+pub const JOIN_TYPE: &str = "resmon:internal:Join";
 /// A provider is a resource too. Its type is this, followed by its package.
 pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const URN_PREFIX: &str = "urn:pulumi:";

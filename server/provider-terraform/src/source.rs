@@ -6,8 +6,8 @@ use std::path::Path;
 
 use resmon_install::terraform::PACKAGE_PREFIX;
 
-/// They serve the same providers. The first is the default.
-const PUBLIC_HOSTS: [&str; 2] = ["registry.opentofu.org", "registry.terraform.io"];
+/// They serve the same providers.
+const PUBLIC_HOSTS: [&str; 2] = [Source::DEFAULT_HOST, "registry.terraform.io"];
 
 /// `HOST/NAMESPACE/NAME`, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,11 +18,13 @@ pub struct Source {
 }
 
 impl Source {
+    pub const DEFAULT_HOST: &str = "registry.opentofu.org";
+
     /// The host may be left out.
     pub fn parse(text: &str) -> Option<Self> {
         let lowercase = text.to_lowercase();
         let (host, namespace, name) = match lowercase.split('/').collect::<Vec<_>>()[..] {
-            [namespace, name] => (PUBLIC_HOSTS[0], namespace, name),
+            [namespace, name] => (Self::DEFAULT_HOST, namespace, name),
             [host, namespace, name] => (host, namespace, name),
             _ => return None,
         };
@@ -42,7 +44,7 @@ impl Source {
         match package.strip_prefix(PACKAGE_PREFIX).unwrap_or(package) {
             "terraform" => Self::built_in(),
             name => Self {
-                host: PUBLIC_HOSTS[0].into(),
+                host: Self::DEFAULT_HOST.into(),
                 namespace: "hashicorp".into(),
                 name: name.into(),
             },

@@ -78,6 +78,9 @@ impl StoredObject {
             true => Notes::default(),
             false => Notes::from_bytes(&object.private).ok_or("its private data is damaged")?,
         };
+        if notes.types.values().any(|notation| Type::parse(notation.as_bytes()).is_err()) {
+            return Err("its private data is damaged".into());
+        }
         let text = |json: Vec<u8>| String::from_utf8_lossy(&json).into_owned();
         let stored = notes.stored(&object.outputs);
         Ok(Self {

@@ -163,6 +163,8 @@ pub struct StackExtras {
     pub read_back: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub generations: BTreeMap<String, u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terraform: Option<std::sync::Arc<resmon_model::TerraformOrigin>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

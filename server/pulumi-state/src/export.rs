@@ -117,6 +117,7 @@ fn stack_extras(state: &State) -> doc::StackExtras {
         settled_at: header.settled_at,
         read_back: header.read_back.clone(),
         generations: generations.collect(),
+        terraform: header.terraform.clone(),
     }
 }
 

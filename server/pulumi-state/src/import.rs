@@ -38,7 +38,9 @@ pub struct Import<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("this is not what `pulumi stack export` or `resmon stack export` writes: {0}")]
+    #[error(
+        "this is not what `pulumi stack export` or `resmon stack export` writes, nor a Terraform state file: {0}"
+    )]
     Unreadable(String),
     #[error("the deployment has version {0}, and resmon reads only versions 3 and 4")]
     Version(u64),
@@ -131,6 +133,7 @@ fn header(deployment: &Deployment<Raw>, target: &Import) -> Result<Header, Impor
         next_entry: stack.next_entry,
         settled_at: stack.settled_at,
         read_back: stack.read_back.clone(),
+        terraform: stack.terraform.clone(),
     };
     let drafts = deployment.pending_operations.iter().map(|operation| &operation.resource);
     for extras in deployment.resources.iter().chain(drafts).filter_map(|it| it.extras.as_ref()) {

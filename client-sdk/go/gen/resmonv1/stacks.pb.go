@@ -955,8 +955,10 @@ func (x *ExportStackRequest) GetWorkspace() *Workspace {
 }
 
 type ExportStackResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chunk         []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chunk []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// In the first response: what a Terraform state file lacks, such as other providers' objects.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -994,6 +996,13 @@ func (*ExportStackResponse) Descriptor() ([]byte, []int) {
 func (x *ExportStackResponse) GetChunk() []byte {
 	if x != nil {
 		return x.Chunk
+	}
+	return nil
+}
+
+func (x *ExportStackResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1096,9 +1105,10 @@ func (x *ImportStackRequest) GetTerraformWorkspace() string {
 }
 
 type ImportStackResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       uint64                 `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
-	Format        StateFormat            `protobuf:"varint,2,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a Terraform state file, only those that have objects.
+	Entries       uint64      `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
+	Format        StateFormat `protobuf:"varint,2,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2478,9 +2488,10 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"passphrase\x12'\n" +
 	"\x0fencryption_salt\x18\x04 \x01(\tR\x0eencryptionSalt\x12.\n" +
 	"\x06format\x18\x05 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x122\n" +
-	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"+\n" +
+	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"G\n" +
 	"\x13ExportStackResponse\x12\x14\n" +
-	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"\x89\x02\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x89\x02\n" +
 	"\x12ImportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x14\n" +

@@ -11,6 +11,7 @@ pub(super) const STACK_EXAMPLES: &str = "Examples:
   resmon stack init prod
   resmon stack output url
   pulumi stack export --show-secrets | resmon stack import
+  resmon stack import --file terraform.tfstate
   resmon stack graph | dot -Tsvg > stack.svg";
 
 pub(super) const STATE_EXAMPLES: &str = "Examples:
@@ -94,27 +95,10 @@ pub enum StackCommand {
         #[command(flatten)]
         format: JsonFlag,
     },
-    /// Write the state as Pulumi's deployment JSON
-    Export {
-        /// Write to a file, not to standard output
-        #[arg(long)]
-        file: Option<PathBuf>,
-        /// Write secrets in the clear, not under the config passphrase
-        #[arg(long)]
-        show_secrets: bool,
-    },
-    /// Replace the state with Pulumi's deployment JSON
-    Import {
-        /// Read from a file, not from standard input
-        #[arg(long)]
-        file: Option<PathBuf>,
-        /// Make the stack if it does not exist
-        #[arg(long)]
-        create: bool,
-        /// Even if the state has resources that the deployment lacks, which are then forgotten
-        #[arg(short, long)]
-        force: bool,
-    },
+    /// Write the state as Pulumi's deployment JSON, or as a Terraform state file
+    Export(ExportArgs),
+    /// Replace the state with Pulumi's deployment JSON, or with a Terraform state file
+    Import(StackImportArgs),
     /// Remove a stack and its history. Its config file stays
     #[command(visible_alias = "remove")]
     Rm {
@@ -334,4 +318,40 @@ pub struct GenArgs {
 pub enum Target {
     Python,
     Typescript,
+}
+
+#[derive(Args, Debug)]
+pub struct ExportArgs {
+    /// Write to a file, not to standard output
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    /// Write secrets in the clear, not under the config passphrase
+    #[arg(long)]
+    pub show_secrets: bool,
+    /// A Terraform state file cannot hide secrets, so any need --show-secrets
+    #[arg(long, value_enum, default_value_t = StateFormat::Pulumi)]
+    pub format: StateFormat,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum StateFormat {
+    Pulumi,
+    Tfstate,
+}
+
+#[derive(Args, Debug)]
+pub struct StackImportArgs {
+    /// Read from a file, not from standard input
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    /// Make the stack if it does not exist
+    #[arg(long)]
+    pub create: bool,
+    /// Even if the state has resources that the file lacks, which are then forgotten
+    #[arg(short, long)]
+    pub force: bool,
+    /// The Terraform workspace that a state file is of, for `terraform.workspace`. Without this it
+    /// is `default`, or NAME for a file in terraform.tfstate.d/NAME
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
 }

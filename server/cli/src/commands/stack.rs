@@ -36,12 +36,8 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Output { name, show_secrets, format } => {
                 output(context, daemon, name, show_secrets, format.json).await
             }
-            Export { file, show_secrets } => {
-                transfer::export(context, daemon, file, show_secrets).await
-            }
-            Import { file, create, force } => {
-                transfer::import(globals, context, daemon, file, create, force).await
-            }
+            Export(args) => transfer::export(context, daemon, args).await,
+            Import(args) => transfer::import(globals, context, daemon, args).await,
             Rm { force, yes, .. } => remove(globals, context, daemon, force, yes).await,
             History { limit, format } => {
                 let request = ListHistoryRequest { stack: context.wire_name(), limit };

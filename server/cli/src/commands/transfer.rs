@@ -1,11 +1,11 @@
 //! `resmon stack export` and `import`.
 
 use std::io::{self, IsTerminal, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use resmon_proto::v1::{ExportStackRequest, ImportStackRequest};
+use resmon_proto::v1::{self, ExportStackRequest, ImportStackRequest, Severity};
 
-use crate::args::Globals;
+use crate::args::{ExportArgs, Globals, StackImportArgs, StateFormat};
 use crate::config::passphrase;
 use crate::context::Context;
 use crate::daemon::Daemon;
@@ -19,21 +19,29 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub async fn export(
     context: &Context,
     daemon: &Daemon,
-    file: Option<PathBuf>,
-    show_secrets: bool,
+    ExportArgs { file, show_secrets, format }: ExportArgs,
 ) -> Result<()> {
     let mut request =
         ExportStackRequest { stack: context.wire_name(), show_secrets, ..Default::default() };
-    if !show_secrets {
-        request.passphrase = passphrase::from_env()?.unwrap_or_default();
-    }
-    if context.owns_stack() {
-        request.encryption_salt = context.config(None)?.salt()?.unwrap_or_default().into();
+    if let StateFormat::Tfstate = format {
+        request.set_format(v1::StateFormat::Tfstate);
+        request.workspace = provider_places(context);
+    } else {
+        if !show_secrets {
+            request.passphrase = passphrase::from_env()?.unwrap_or_default();
+        }
+        if context.owns_stack() {
+            request.encryption_salt = context.config(None)?.salt()?.unwrap_or_default().into();
+        }
     }
     // All of it or none: half an export must not pass for a backup.
     let mut chunks = daemon.connection.stacks().export_stack(request).await?.into_inner();
     let mut deployment = Vec::new();
     while let Some(response) = chunks.message().await? {
+        response
+            .warnings
+            .into_iter()
+            .for_each(|text| Failure::failed(text).show(Severity::Warning));
         deployment.extend(response.chunk);
     }
     match file {
@@ -48,9 +56,7 @@ pub async fn import(
     globals: &Globals,
     context: &Context,
     daemon: &Daemon,
-    file: Option<PathBuf>,
-    create: bool,
-    force: bool,
+    StackImportArgs { file, create, force, workspace }: StackImportArgs,
 ) -> Result<()> {
     let deployment = read(file.as_deref())?;
     let blank = context.is_blank(&context.stacks(daemon).await?);
@@ -59,6 +65,10 @@ pub async fn import(
         create,
         force,
         passphrase: passphrase::from_env()?.unwrap_or_default(),
+        workspace: provider_places(context),
+        terraform_workspace: workspace
+            .or_else(|| workspace_of(file.as_deref()?))
+            .unwrap_or_default(),
         ..Default::default()
     };
     let chunk = |bytes: &[u8]| ImportStackRequest { chunk: bytes.into(), ..Default::default() };
@@ -81,6 +91,26 @@ pub async fn import(
     if context.project.file.is_none() { context.workspace.save() } else { Ok(()) }
 }
 
+/// Only where providers are: a schema takes no credentials.
+fn provider_places(context: &Context) -> Option<v1::Workspace> {
+    let variable = |name: &str| Some((name.to_owned(), crate::variable(name)?));
+    let environment = ["RESMON_PLUGIN_PATH", "TF_DATA_DIR"].into_iter().filter_map(variable);
+    let directory = std::path::absolute(&context.project.root).ok().filter(|it| it.is_dir())?;
+    Some(v1::Workspace {
+        directory: directory.to_str()?.into(),
+        environment: environment.collect(),
+    })
+}
+
+/// Terraform's local backend keeps a folder for each workspace but the default.
+fn workspace_of(file: &Path) -> Option<String> {
+    let file = std::path::absolute(file).ok()?;
+    let folder = file
+        .parent()
+        .filter(|it| it.parent().is_some_and(|it| it.ends_with("terraform.tfstate.d")))?;
+    Some(folder.file_name()?.to_str()?.into())
+}
+
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {
     if let Some(file) = file {
         return std::fs::read(file).map_err(|error| Failure::unreadable(file, error));
@@ -92,7 +122,7 @@ fn read(file: Option<&Path>) -> Result<Vec<u8>> {
     }
     if bytes.is_empty() {
         return Err(Failure::invalid("there is no deployment on standard input")
-            .hint("pipe `pulumi stack export` into this command, or name a file with --file"));
+            .hint("pipe `pulumi stack export` or `tofu state pull` into this command, or name a file with --file"));
     }
     Ok(bytes)
 }

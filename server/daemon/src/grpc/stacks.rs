@@ -6,12 +6,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use resmon_engine::edit::Edit;
 use resmon_proto::v1::stacks_server::Stacks;
 use resmon_proto::v1::{self, edit_state_request};
-use resmon_service::stacks::{Export, Import, Passphrase};
+use resmon_service::stacks::{Export, Exported, Format, Import, Imported, Passphrase};
 use resmon_service::{Caller, Error, Result, Service, machine};
 use tonic::{Request, Response, Streaming};
 
 use super::wire::replies::{entry_info, pending_entry, stack_info};
-use super::wire::{filled, names};
+use super::wire::{filled, known, names, open};
 use super::{Replies, Reply, auth, compat, replies, reply, status};
 
 const ENTRIES_PER_RESPONSE: usize = 256;
@@ -121,14 +121,20 @@ impl Stacks for StacksEdge {
         reply(request, |caller, wire| async move {
             let export = Export {
                 stack: names::stack(wire.stack)?,
+                format: match known(wire.format, "format")? {
+                    v1::StateFormat::Unspecified => Format::Pulumi,
+                    v1::StateFormat::Tfstate => Format::Terraform,
+                },
+                workspace: open::workspace(wire.workspace, Vec::new()),
                 show_secrets: wire.show_secrets,
                 passphrase: Passphrase::new(&wire.passphrase),
                 encryption_salt: filled(wire.encryption_salt),
             };
-            let bytes = self.0.stacks.export(&caller, export).await?;
+            let Exported { bytes, mut warnings } =
+                self.0.stacks.export(&caller, export).await.map_err(status::shortened)?;
             let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
                 let chunk = bytes[start..bytes.len().min(start + CHUNK_BYTES)].into();
-                Ok(v1::ExportStackResponse { chunk })
+                Ok(v1::ExportStackResponse { chunk, warnings: std::mem::take(&mut warnings) })
             });
             Ok(stream::iter(chunks).boxed())
         })
@@ -141,8 +147,17 @@ impl Stacks for StacksEdge {
     ) -> Reply<v1::ImportStackResponse> {
         let caller = auth::caller(&request)?;
         let import = receive_import(request.into_inner()).await?;
-        let entries = self.0.stacks.import(&caller, import).await.map_err(status::from_error)?;
-        Ok(Response::new(v1::ImportStackResponse { entries: entries as u64, format: 0 }))
+        let imported = self.0.stacks.import(&caller, import).await;
+        let Imported { format, entries } =
+            imported.map_err(|it| status::from_error(status::shortened(it)))?;
+        let format = match format {
+            Format::Pulumi => v1::StateFormat::Unspecified,
+            Format::Terraform => v1::StateFormat::Tfstate,
+        };
+        Ok(Response::new(v1::ImportStackResponse {
+            entries: entries as u64,
+            format: format.into(),
+        }))
     }
 
     async fn check_stack(
@@ -268,6 +283,8 @@ async fn receive_import(
         force: first.force,
         passphrase: Passphrase::new(&first.passphrase),
         deployment: first.chunk,
+        workspace: open::workspace(first.workspace, Vec::new()),
+        terraform_workspace: filled(first.terraform_workspace),
     };
     while let Some(request) = requests.message().await? {
         if import.deployment.len() + request.chunk.len() > machine::largest_document() {

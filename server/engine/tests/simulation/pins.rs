@@ -49,7 +49,8 @@ fn text(effect: &Effect) -> String {
             let hints: Vec<String> = it.hints.iter().map(ToString::to_string).collect();
             format!("{:?}", (pass, it.severity, &it.urn, &it.source, &it.message, hints))
         }
-        other => format!("{other:?}"),
+        // No history begins with a Terraform state file.
+        other => format!("{other:?}").replace(", terraform: None", ""),
     }
 }
 

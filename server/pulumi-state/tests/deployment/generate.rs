@@ -43,7 +43,14 @@ pub fn state(seed: u64) -> State {
         maker.state.apply(Change::Intent(EntryId(30), Some(intent)));
     }
     let (outputs, read_back) = (maker.properties(3), maker.some(Maker::text).into_iter().collect());
-    let header = Header { salt: SEED_SALT, version: 9, next_entry: 40, settled_at: 4, read_back };
+    let header = Header {
+        salt: SEED_SALT,
+        version: 9,
+        next_entry: 40,
+        settled_at: 4,
+        read_back,
+        terraform: None,
+    };
     maker.state.apply(Change::Outputs(outputs));
     maker.state.apply(Change::Header(header));
     maker.state

@@ -78,6 +78,8 @@ pub struct StartPass {
     pub ticket: Option<String>,
     /// For a Pulumi program.
     pub pulumi_address: Option<String>,
+    /// The one that the stack was imported from, if it was.
+    pub terraform_workspace: Option<String>,
     pub limits: Limits,
 }
 

@@ -163,6 +163,7 @@ impl Task {
             gateway: gateway.clone(),
             config: options.config.clone(),
             parallel: options.parallel,
+            terraform_workspace: state.header().terraform.as_ref().map(|it| it.workspace.clone()),
             directory: run.caller.is_local().then_some(directory),
         };
         let programs = Programs::new(source, setup);

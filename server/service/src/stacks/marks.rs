@@ -21,8 +21,13 @@ pub fn mark_echoes(state: &mut State) {
 
 /// Marks what the schemas of Terraform providers call sensitive, and its copies in the entries
 /// that depend on it and in the stack's outputs.
-pub async fn mark_sensitive(state: &mut State, host: &TerraformHost, access: &Access) {
-    let schemas = Schemas::load(state, host, access).await;
+pub async fn mark_sensitive(
+    state: &mut State,
+    host: &TerraformHost,
+    access: &Access,
+    path: &SearchPath,
+) {
+    let schemas = Schemas::load(state, host, access, path).await;
     let ids: HashSet<String> = state.entries().filter_map(|it| it.object.id.clone()).collect();
     let (mut found, mut sources) = (Echoes::default(), HashSet::<EntryId>::new());
     for old in state.in_dependency_order().into_iter().cloned().collect::<Vec<_>>() {
@@ -36,6 +41,7 @@ pub async fn mark_sensitive(state: &mut State, host: &TerraformHost, access: &Ac
         each_newly_hidden(&old.object.inputs, &object.inputs, &mut learn);
         each_newly_hidden(&old.object.outputs, &object.outputs, &mut learn);
         if entry.edges.dependencies.iter().any(|id| sources.contains(id)) {
+            sources.extend(old.is_join().then_some(old.id));
             found.mark(&mut object.inputs);
             found.mark(&mut object.outputs);
         }
@@ -73,8 +79,7 @@ struct Schemas(HashMap<Choice, Option<Sensitivity>>);
 
 impl Schemas {
     /// A provider that is not at hand marks its objects when a run first reads them.
-    async fn load(state: &State, host: &TerraformHost, access: &Access) -> Self {
-        let path = SearchPath::new(&Default::default(), "".as_ref());
+    async fn load(state: &State, host: &TerraformHost, access: &Access, path: &SearchPath) -> Self {
         let mut schemas = HashMap::new();
         for entry in state.entries().filter(|entry| entry.urn.package().starts_with("tf-")) {
             let key = Self::key(state, entry);
@@ -82,7 +87,7 @@ impl Schemas {
             if schemas.contains_key(&key) || !access.allows(package) {
                 continue;
             }
-            let loaded = host.catalog(&key, &path).await.map(Sensitivity).inspect_err(|error| {
+            let loaded = host.catalog(&key, path).await.map(Sensitivity).inspect_err(|error| {
                 tracing::warn!(package, %error, "cannot mark an import's sensitive attributes");
             });
             schemas.insert(key, loaded.ok());

@@ -2,6 +2,7 @@
 
 mod entries;
 mod marks;
+mod terraform;
 mod transfer;
 
 use std::collections::BTreeMap;
@@ -11,11 +12,13 @@ use std::time::Duration;
 use resmon_engine::edit::{self, Edit};
 use resmon_engine::transfer::check_removal;
 use resmon_model::{Header, StackName, State, Urn};
+use resmon_provider_terraform::SearchPath;
 pub use resmon_pulumi_state::Passphrase;
 use resmon_store::{Lease, StackSummary, StoreError};
+pub use resmon_terraform_state::Exported;
 
 pub use self::entries::{ListedEntry, PendingReason};
-pub use self::transfer::{Export, Import};
+pub use self::transfer::{Export, Format, Import, Imported};
 use crate::locking::{self, Claim};
 use crate::report::{self, Secrets};
 use crate::shared::Shared;
@@ -114,19 +117,18 @@ impl Stacks {
         self.locked(caller, stack, "state", work).await
     }
 
-    /// The state, as Pulumi's deployment JSON.
-    pub async fn export(&self, caller: &Caller, export: Export) -> Result<Vec<u8>> {
+    pub async fn export(&self, caller: &Caller, export: Export) -> Result<Exported> {
         caller.log_call("export stack");
         let state = self.read(&export.stack).await?;
-        export.write(state).await
+        export.write(state, &self.shared, caller).await
     }
 
-    /// Gives the number of entries.
-    pub async fn import(&self, caller: &Caller, import: Import) -> Result<usize> {
+    pub async fn import(&self, caller: &Caller, mut import: Import) -> Result<Imported> {
         caller.log_call("import stack");
         let (stack, create) = (import.stack.clone(), import.create);
+        let path = transfer::search_path(&self.shared.access(caller), import.workspace.take())?;
         let import = Arc::new(import);
-        match self.import_into_existing(caller, &stack, import.clone()).await {
+        match self.import_into_existing(caller, &stack, import.clone(), path.clone()).await {
             Err(Error { kind: ErrorKind::NotFound, .. }) if locking::may_create(&stack, create) => {
             }
             result => return result,
@@ -137,7 +139,7 @@ impl Stacks {
             Ok(()) | Err(StoreError::StackExists(_)) => {}
             Err(error) => return Err(error.into()),
         }
-        self.import_into_existing(caller, &stack, import).await
+        self.import_into_existing(caller, &stack, import, path).await
     }
 
     async fn import_into_existing(
@@ -145,12 +147,13 @@ impl Stacks {
         caller: &Caller,
         stack: &StackName,
         import: Arc<Import>,
-    ) -> Result<usize> {
+        path: SearchPath,
+    ) -> Result<Imported> {
         let (shared, importer) = (self.shared.clone(), caller.clone());
         let work = |lease: Box<dyn Lease>| async move {
-            let entries = import.overwrite(&*lease, &shared, &importer).await;
+            let imported = import.overwrite(&*lease, &shared, &importer, &path).await;
             lease.release().await;
-            entries
+            imported
         };
         self.locked(caller, stack, "stack import", work).await
     }

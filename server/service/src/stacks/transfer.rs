@@ -1,18 +1,30 @@
-//! A whole state, out and in, as Pulumi's deployment JSON.
+//! A whole state, out and in, as Pulumi's deployment JSON or a Terraform state file.
 
 use std::sync::Arc;
 
 use resmon_engine::transfer::check_overwrite;
 use resmon_model::{Header, StackName, State};
+use resmon_provider_terraform::SearchPath;
 use resmon_pulumi_state::{ImportError, Passphrase, Secrets};
 use resmon_store::Lease;
+use resmon_terraform_state::{Exported, is_state_file};
 
-use super::marks;
+use super::{marks, terraform};
+use crate::access::Access;
 use crate::shared::Shared;
-use crate::{Caller, Error, Limits, Result, machine};
+use crate::{Caller, Error, Limits, Result, Workspace, machine};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Pulumi,
+    Terraform,
+}
 
 pub struct Export {
     pub stack: StackName,
+    pub format: Format,
+    /// Says where Terraform providers are, as in a run.
+    pub workspace: Option<Workspace>,
     /// Write secrets in the clear. Otherwise, a state with secrets needs a passphrase.
     pub show_secrets: bool,
     pub passphrase: Passphrase,
@@ -27,11 +39,38 @@ pub struct Import {
     /// Even if that forgets objects.
     pub force: bool,
     pub passphrase: Passphrase,
+    /// In either format.
     pub deployment: Vec<u8>,
+    /// Says where Terraform providers are, as in a run.
+    pub workspace: Option<Workspace>,
+    /// The one that a Terraform state file belongs to. `None` for the default.
+    pub terraform_workspace: Option<String>,
+}
+
+pub struct Imported {
+    pub format: Format,
+    /// For a Terraform state file, only those that have objects.
+    pub entries: usize,
+}
+
+pub(super) fn search_path(access: &Access, asked: Option<Workspace>) -> Result<SearchPath> {
+    let Workspace { environment, directory, .. } = access.workspace(asked)?;
+    Ok(SearchPath::new(&environment, &directory))
 }
 
 impl Export {
-    pub(super) async fn write(self, mut state: State) -> Result<Vec<u8>> {
+    pub(super) async fn write(
+        mut self,
+        mut state: State,
+        shared: &Shared,
+        caller: &Caller,
+    ) -> Result<Exported> {
+        if self.format == Format::Terraform {
+            let access = shared.access(caller);
+            let path = search_path(&access, self.workspace.take())?;
+            return terraform::write(state, self.show_secrets, &shared.terraform, &access, &path)
+                .await;
+        }
         blocking(move || {
             let salt = self.encryption_salt.as_deref();
             let secrets = if self.show_secrets {
@@ -40,7 +79,8 @@ impl Export {
                 marks::mark_echoes(&mut state);
                 Secrets::Encrypted { passphrase: &self.passphrase, salt }
             };
-            resmon_pulumi_state::export(&state, &self.stack, secrets).map_err(Error::refused)
+            let bytes = resmon_pulumi_state::export(&state, &self.stack, secrets);
+            Ok(Exported { bytes: bytes.map_err(Error::refused)?, warnings: Vec::new() })
         })
         .await
     }
@@ -50,14 +90,22 @@ impl Import {
     /// The state that is to follow the one with this header.
     pub(super) async fn parse(
         self: Arc<Self>,
-        Header { salt, version, .. }: Header,
+        header: Header,
         limits: Limits,
-    ) -> Result<State> {
-        blocking(move || {
-            let Self { stack, passphrase, deployment, .. } = &*self;
-            let (version, memory) = (version + 1, machine::spare_memory());
-            let target =
-                resmon_pulumi_state::Import { stack, passphrase, salt, version, limits, memory };
+    ) -> Result<(State, Format)> {
+        blocking(move || match is_state_file(&self.deployment) {
+            true => Ok((terraform::read(&self, &header, limits)?, Format::Terraform)),
+            false => Ok((self.read_deployment(&header, limits)?, Format::Pulumi)),
+        })
+        .await
+    }
+
+    fn read_deployment(&self, header: &Header, limits: Limits) -> Result<State> {
+        let Self { stack, passphrase, deployment, .. } = self;
+        let (salt, version, memory) = (header.salt, header.version + 1, machine::spare_memory());
+        let target =
+            resmon_pulumi_state::Import { stack, passphrase, salt, version, limits, memory };
+        let state =
             resmon_pulumi_state::import(deployment, &target).map_err(|error| match error {
                 ImportError::Secrets(_) => Error::refused(error),
                 ImportError::TooLarge => machine::too_large("the deployment"),
@@ -65,32 +113,38 @@ impl Import {
                     Error::over_limit(error)
                 }
                 _ => Error::invalid(error),
-            })
-        })
-        .await
+            })?;
+        if self.terraform_workspace.is_some() {
+            return Err(Error::invalid(
+                "only a Terraform state file has a workspace, and this is Pulumi's deployment \
+                 JSON: leave out --workspace",
+            ));
+        }
+        Ok(state)
     }
 
-    /// Gives the number of entries.
     pub(super) async fn overwrite(
         self: Arc<Self>,
         lease: &dyn Lease,
         shared: &Shared,
         caller: &Caller,
-    ) -> Result<usize> {
+        path: &SearchPath,
+    ) -> Result<Imported> {
         let old = lease.load().await?;
-        let mut new = self.clone().parse(old.header().clone(), shared.limits).await?;
+        let (mut new, format) = self.clone().parse(old.header().clone(), shared.limits).await?;
         if !self.force {
             check_overwrite(&old, &new)?;
         }
-        marks::mark_sensitive(&mut new, &shared.terraform, &shared.access(caller)).await;
-        let entries = new.entries().len();
+        marks::mark_sensitive(&mut new, &shared.terraform, &shared.access(caller), path).await;
+        let entries =
+            new.entries().filter(|it| format == Format::Pulumi || it.owns_object()).count();
         lease.overwrite(new).await?;
-        Ok(entries)
+        Ok(Imported { format, entries })
     }
 }
 
 /// Deriving a key takes about a second.
-async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(Error::call_panicked()))

@@ -135,6 +135,7 @@ pub fn everything_in_format_1() -> State {
         next_entry: 300,
         settled_at: 7,
         read_back: ["cloud:index:Thing".to_owned()].into(),
+        terraform: None,
     };
     let intent =
         |id, operation, draft| Change::Intent(EntryId(id), Some(Intent { operation, draft }));

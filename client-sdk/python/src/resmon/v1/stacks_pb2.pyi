@@ -168,10 +168,12 @@ class ExportStackRequest(_message.Message):
     def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ...) -> None: ...
 
 class ExportStackResponse(_message.Message):
-    __slots__ = ("chunk",)
+    __slots__ = ("chunk", "warnings")
     CHUNK_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     chunk: bytes
-    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, chunk: _Optional[bytes] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImportStackRequest(_message.Message):
     __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace")

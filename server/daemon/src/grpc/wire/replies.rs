@@ -62,7 +62,7 @@ fn start_pass(start: StartPass) -> v1::StartPass {
             max_depth: start.limits.max_depth.into(),
             max_resources: start.limits.max_resources as u64,
         }),
-        terraform_workspace: String::new(),
+        terraform_workspace: start.terraform_workspace.unwrap_or_default(),
         pass: start.pass.0,
         kind: report::pass_kind(start.kind).into(),
         stack: Some(report::stack_name(&start.stack)),

@@ -1,7 +1,9 @@
 //! The records that a state, a history and late results are made of.
 
 use jiff::Timestamp;
-use resmon_model::{Change, EntryId, Header, Intent, LateResult, LateResults, Operation, Pending};
+use resmon_model::{
+    Change, EntryId, Header, Intent, LateResult, LateResults, Operation, Pending, TerraformOrigin,
+};
 
 use super::stored::record::Kind;
 use super::{Stored, stored, stored_enum};
@@ -49,13 +51,14 @@ impl Stored for Header {
     type Message = stored::Header;
 
     fn to_message(&self) -> stored::Header {
-        let Self { salt, version, next_entry, settled_at, read_back } = self;
+        let Self { salt, version, next_entry, settled_at, read_back, terraform } = self;
         stored::Header {
             salt: salt.into(),
             version: *version,
             next_entry: *next_entry,
             settled_at: *settled_at,
             read_back: read_back.iter().cloned().collect(),
+            terraform: terraform.to_message(),
         }
     }
 
@@ -66,7 +69,37 @@ impl Stored for Header {
             next_entry: header.next_entry,
             settled_at: header.settled_at,
             read_back: header.read_back.into_iter().collect(),
+            terraform: Stored::from_message(header.terraform)?,
         })
+    }
+}
+
+impl Stored for TerraformOrigin {
+    type Message = stored::TerraformOrigin;
+
+    fn to_message(&self) -> stored::TerraformOrigin {
+        let Self { workspace, lineage, serial, terraform_version, sources, imported_at } =
+            self.clone();
+        stored::TerraformOrigin {
+            workspace,
+            lineage,
+            serial,
+            terraform_version,
+            sources,
+            imported_at,
+        }
+    }
+
+    fn from_message(origin: stored::TerraformOrigin) -> Option<Self> {
+        let stored::TerraformOrigin {
+            workspace,
+            lineage,
+            serial,
+            terraform_version,
+            sources,
+            imported_at,
+        } = origin;
+        Some(Self { workspace, lineage, serial, terraform_version, sources, imported_at })
     }
 }
 
