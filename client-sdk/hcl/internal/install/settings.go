@@ -27,12 +27,10 @@ type settings struct {
 
 func readSettings() (settings, error) {
 	read := settings{hosts: modules.Hosts{Tokens: map[string]string{}, Services: map[string]map[string]string{}}}
-	files, err := settingsFiles()
-	if err != nil {
-		return read, err
-	}
-	for _, file := range files {
-		if err := read.addFile(file); err != nil {
+	for _, file := range settingsFiles() {
+		if err := read.addFile(file); errors.Is(err, fs.ErrNotExist) {
+			read.warn("the CLI config file %s does not exist", file)
+		} else if err != nil {
 			return read, fmt.Errorf("cannot read %s: %w", file, err)
 		}
 	}
@@ -48,13 +46,9 @@ func readSettings() (settings, error) {
 func hostKey(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
 
 // settingsFiles are those that tofu reads. A later one wins.
-func settingsFiles() ([]string, error) {
+func settingsFiles() []string {
 	if named := cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG")); named != "" {
-		// Going on without it could fetch from a registry what was meant to come from a mirror.
-		if _, err := os.Stat(named); err != nil {
-			return nil, fmt.Errorf("TF_CLI_CONFIG_FILE names a file that cannot be read: %w", err)
-		}
-		return []string{named}, nil
+		return []string{named}
 	}
 	var files []string
 	if main := firstPresent(under("HOME", ".tofurc"), under("HOME", ".terraformrc"), under("XDG_CONFIG_HOME", "opentofu/tofurc")); main != "" {
@@ -67,7 +61,7 @@ func settingsFiles() ([]string, error) {
 			files = append(files, filepath.Join(folder, entry.Name()))
 		}
 	}
-	return files, nil
+	return files
 }
 
 // under is a path below a variable's folder, and empty if that is not set.

@@ -73,6 +73,10 @@ func Open(ctx context.Context, options Options) (*Installer, error) {
 	}
 	if err := installer.manifest.read(); err != nil {
 		fmt.Fprintf(options.Progress, "%v. Every module will be fetched again\n", err)
+		if err := installer.manifest.write(); err != nil {
+			turn.Close()
+			return nil, err
+		}
 	}
 	installer.sweep()
 	return installer, nil

@@ -174,6 +174,8 @@ func TestDamageAndLeftoversAreCleared(t *testing.T) {
 	os.WriteFile(filepath.Join(packages, "modules.json"), []byte(`{"Modules": [`), 0o644)
 	_, err := Installed(s.options.Root)
 	expect(t, fmt.Sprint(err), "damaged")
+	s.install(t, "no/such", "")
+	expect(t, s.installed(t, at("net"), s.source, ""), "not installed")
 	s.install(t, s.source, "")
 	expect(t, s.list(".terraform/modules", nil), "[- modules.json d net/]")
 }
