@@ -19,6 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .btree_map(".")
         .boxed(".resmon.v1.ClientMessage.kind.open")
         .boxed(".resmon.v1.ClientMessage.kind.register")
+        .boxed(".resmon.v1.Step.particulars")
         .compile_fds_with_config(descriptors, config)?;
     Ok(())
 }

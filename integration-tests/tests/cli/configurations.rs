@@ -131,6 +131,7 @@ fn a_saved_plan_is_held_to_its_variables_and_keeps_its_time() {
         (format!("{up} --var key=other --var-file x.tfvars"), "`--var key`"),
         (format!("{up} --var-file x.tfvars --var key=hunter2"), "`--var key`"),
         (format!("{up} --var key=hunter2 --var-file main.tf"), "`--var-file number 1`"),
+        (format!("{up} {flags} --config a=1"), "`config a`"),
         (format!("TF_VAR_a=1 {up} {flags}"), "`TF_VAR_a`"),
         (format!("{up} {flags} --delete-before-create=never"), "another --delete-before-create"),
         (format!("{up} -- $PROGRAM"), "is the plan of a Terraform configuration"),
@@ -138,7 +139,11 @@ fn a_saved_plan_is_held_to_its_variables_and_keeps_its_time() {
     ] {
         estate.shell(&line).failed_with(differs);
     }
-    estate.shell(&format!("rm b.auto.tfvars; {up} {flags}")).succeeded().printed("1 created");
+    estate.home.write("app/inspection", r#"{"ephemeral": ["token"]}"#);
+    estate
+        .shell(&format!("rm b.auto.tfvars; TF_VAR_token=new {up} {flags}"))
+        .succeeded()
+        .printed("1 created");
     assert_eq!(estate.told("run")["started"], "2001-02-03T04:05:06Z");
 }
 

@@ -5,6 +5,7 @@ mod configurations;
 mod encodings;
 mod hints;
 mod interruption;
+mod plan_json;
 mod providers;
 mod runs;
 mod slips;

@@ -30,7 +30,8 @@ fn main() -> ExitCode {
 type Fields = BTreeMap<String, Value>;
 
 /// `resources` lists types, names and inputs. `provider` is a package and its settings, for an
-/// explicit provider of them all, which also gets the config's `password`.
+/// explicit provider of them all, which also gets the config's `password`. `options` has
+/// those of some resources by name, where `export` makes an output of that name a stack output.
 fn declare_resources(stack: &Stack) -> resmon_sdk::Result {
     let inputs = |fields: Fields| -> Inputs {
         fields.into_iter().map(|(name, value)| (name, value.into())).collect()
@@ -45,8 +46,22 @@ fn declare_resources(stack: &Stack) -> resmon_sdk::Result {
     }
     let stack = stack.with(options);
     let resources: Option<Vec<(String, String, Fields)>> = stack.optional_config("resources")?;
+    let extras: Option<BTreeMap<String, BTreeMap<String, String>>> =
+        stack.optional_config("options")?;
     for (type_token, name, fields) in resources.unwrap_or_default() {
-        stack.resource(&type_token, &name, inputs(fields));
+        let (mut options, mut export) = (Options::new(), None);
+        for (option, text) in extras.as_ref().and_then(|all| all.get(&name)).into_iter().flatten() {
+            match option.as_str() {
+                "alias" => options = options.alias(text),
+                "import" => options = options.import(text),
+                "order" => options = options.delete_before_replace(text == "delete"),
+                _ => export = Some(text),
+            }
+        }
+        let made = stack.with(options).resource(&type_token, &name, inputs(fields));
+        if let Some(output) = export {
+            stack.export(output, made.get(output));
+        }
     }
     Ok(())
 }

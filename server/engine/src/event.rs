@@ -1,6 +1,8 @@
 //! What a run reports. `resmon/v1/event.proto` describes each part.
 
-use resmon_model::{Properties, PropertyPath, Urn, Value};
+use std::sync::Arc;
+
+use resmon_model::{EntryId, Object, Properties, PropertyPath, Urn, Value};
 use resmon_problem::{Diagnostic, Reason, Source};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,35 @@ pub struct Step {
     pub parent: Option<Urn>,
     pub structural: bool,
     pub dependencies: Vec<Urn>,
+    /// Only in a preview that is asked to report them.
+    pub objects: Option<Box<Objects>>,
+}
+
+/// A managed object on both sides of a step, or the stack's outputs.
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub entry: Option<EntryId>,
+    pub is_old_half: bool,
+    pub provider_source: Option<String>,
+    pub before: Option<Arc<Object>>,
+    /// The same as `before`, until a provider has planned another.
+    pub after: Option<Arc<Object>>,
+    /// The outputs that `after` lacks are unknown.
+    pub partial: bool,
+}
+
+impl Step {
+    /// `object` is called only if objects are reported.
+    pub(crate) fn leading_to(
+        mut self,
+        partial: bool,
+        object: impl FnOnce() -> Option<Arc<Object>>,
+    ) -> Self {
+        if let Some(objects) = &mut self.objects {
+            (objects.after, objects.partial) = (object(), partial);
+        }
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]

@@ -53,7 +53,9 @@ mod run;
 #[cfg(test)]
 mod testing;
 
-pub use event::{Action, Counts, Event, Outcome, PropertyChange, Step, StepStatus, Summary};
+pub use event::{
+    Action, Counts, Event, Objects, Outcome, PropertyChange, Step, StepStatus, Summary,
+};
 pub use expr::{Computation, Expr, Inputs, Reference};
 pub use ids::{CallId, CallbackId, PassId, PassKind, TimerId};
 pub use io::{Effect, Input};
@@ -63,6 +65,6 @@ pub use program::{
     Alias, Answer, Callback, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind,
     RequestId, ResourceOptions, Unanswered,
 };
-pub use resmon_problem::{Diagnostic, Problem, Severity, Source};
+pub use resmon_problem::{Diagnostic, Problem, Reason, Severity, Source};
 pub use run::Run;
 pub use scope::{DeleteBeforeCreate, ProviderChange, Scope};

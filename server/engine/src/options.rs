@@ -27,6 +27,8 @@ pub struct RunOptions {
     pub parallel: usize,
     pub stop_in_doubt: bool,
     pub save_plan: bool,
+    pub report_objects: bool,
+    pub report_secrets: bool,
     pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,
     pub policies: Vec<Policy>,

@@ -1,15 +1,16 @@
 //! The outputs of the stack, and of its components.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use resmon_model::{Change, Properties, ROOT_TYPE, Value};
+use resmon_model::{Change, Object, Properties, ROOT_TYPE, Value};
 use resmon_problem::{Changed, Reason};
 
 use crate::base::cx::Cx;
 use crate::declared::graph::Graph;
 use crate::declared::node::Role;
 use crate::diff::describe_plainly;
-use crate::event::{Action, Step};
+use crate::event::{Action, Objects, Step};
 
 pub fn record_exports(cx: &mut Cx, graph: &Graph) {
     let exports = graph.nodes().filter(|node| node.role == Role::Export);
@@ -32,7 +33,8 @@ pub fn set_stack_outputs(cx: &mut Cx, outputs: Properties) {
     let old = cx.journal.outputs();
     let mut keys: BTreeSet<&String> = old.keys().chain(outputs.keys()).collect();
     keys.retain(|key| old.get(key) != outputs.get(key));
-    if keys.is_empty() {
+    let (is_same, reports_objects) = (keys.is_empty(), cx.rules.reports_objects());
+    if is_same && !reports_objects {
         return;
     }
     cx.report.changed.extend(keys.into_iter().map(|key| Changed::Output(key.clone())));
@@ -40,10 +42,21 @@ pub fn set_stack_outputs(cx: &mut Cx, outputs: Properties) {
     let stack = &cx.rules.setup.stack;
     if let Ok(root) = stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()))
     {
-        let step = cx.report.new_step(root, Action::Update, Reason::OutputsChange);
-        cx.report.done(Step { changes: describe_plainly(old, &outputs), structural: true, ..step });
+        let step = match is_same {
+            true => cx.report.new_step(root, Action::Same, Reason::None),
+            false => cx.report.new_step(root, Action::Update, Reason::OutputsChange),
+        };
+        let side =
+            |it: &Properties| Some(Arc::new(Object { outputs: it.clone(), ..Object::default() }));
+        let objects = reports_objects.then(|| {
+            Box::new(Objects { before: side(old), after: side(&outputs), ..Objects::default() })
+        });
+        let changes = describe_plainly(old, &outputs);
+        cx.report.done(Step { changes, objects, structural: true, ..step });
     }
-    cx.journal.record(Change::Outputs(outputs));
+    if !is_same {
+        cx.journal.record(Change::Outputs(outputs));
+    }
 }
 
 fn filled_map(values: Properties, stored: Option<&Properties>) -> Properties {

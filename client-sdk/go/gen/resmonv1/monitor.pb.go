@@ -1422,11 +1422,13 @@ type RunOptions struct {
 	// The program follows its secrets through all that it computes, so a plain value stays plain even
 	// if it repeats a secret. Events are masked all the same.
 	ExactSecrets bool `protobuf:"varint,25,opt,name=exact_secrets,json=exactSecrets,proto3" json:"exact_secrets,omitempty"`
-	// A preview's steps have `before` and `after`.
+	// A preview's steps have `before`, `after` and `particulars`, for the client that opened the run.
 	ReportObjects bool `protobuf:"varint,26,opt,name=report_objects,json=reportObjects,proto3" json:"report_objects,omitempty"`
 	// What else the program is given, such as its variables, by names for people. A saved plan holds
 	// digests of these under a secret of the stack, and is refused with any others.
-	Premises      map[string]string `protobuf:"bytes,27,rep,name=premises,proto3" json:"premises,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Premises map[string]string `protobuf:"bytes,27,rep,name=premises,proto3" json:"premises,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What `report_objects` adds has its secrets in it.
+	ReportSecrets bool `protobuf:"varint,28,opt,name=report_secrets,json=reportSecrets,proto3" json:"report_secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1648,6 +1650,13 @@ func (x *RunOptions) GetPremises() map[string]string {
 		return x.Premises
 	}
 	return nil
+}
+
+func (x *RunOptions) GetReportSecrets() bool {
+	if x != nil {
+		return x.ReportSecrets
+	}
+	return false
 }
 
 // Limits on the calls for one package or type. 0 means no limit.
@@ -2917,7 +2926,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\x83\t\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xaa\t\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2948,7 +2957,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x18replace_dependents_first\x18\x18 \x01(\bR\x16replaceDependentsFirst\x12#\n" +
 	"\rexact_secrets\x18\x19 \x01(\bR\fexactSecrets\x12%\n" +
 	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\x12?\n" +
-	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x1a;\n" +
+	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x12%\n" +
+	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x1a;\n" +
 	"\rPremisesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +

@@ -167,6 +167,7 @@ impl Cli {
         // A value may be a secret, so it is left for the user to fill in.
         let repeated = |variable: &Variable| match variable {
             Variable::Value(_) => format!("--var {}=VALUE", variable.name().unwrap_or("NAME")),
+            Variable::File(file) if file.starts_with("/dev/fd") => "--var-file FILE".into(),
             Variable::File(file) => flag("--var-file", &path_text(file)),
         };
         let argument = match &self.command {

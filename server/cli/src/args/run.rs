@@ -21,7 +21,8 @@ A PATTERN is a URN, TYPE::NAME or a name, in which * stands for any text, or a T
 pub(super) const PREVIEW_EXAMPLES: &str = "Examples:
   resmon preview --diff
   resmon preview --save-plan plan.json
-  resmon preview --format markdown > comment.md";
+  resmon preview --format markdown > comment.md
+  resmon preview --format plan-json > tfplan.json";
 
 #[derive(Debug, Args)]
 pub struct UpArgs {
@@ -52,6 +53,9 @@ pub struct PreviewArgs {
     /// How to show the preview
     #[arg(long, default_value = "text", conflicts_with = "json")]
     pub format: Format,
+    /// With --format plan-json, write secrets in the clear
+    #[arg(long)]
+    pub show_secrets: bool,
     #[command(flatten)]
     pub program: ProgramArgs,
     #[command(flatten)]

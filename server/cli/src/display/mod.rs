@@ -1,4 +1,4 @@
-//! Shows a run: as text for people, as JSON lines, or as Markdown.
+//! Shows a run: as text for people, as JSON lines, as Markdown, or as Terraform's plan.
 
 mod diff;
 mod excerpt;
@@ -6,6 +6,7 @@ pub mod json;
 mod markdown;
 mod narrator;
 mod plan;
+mod plan_json;
 mod progress;
 mod screen;
 pub mod terraform;
@@ -25,6 +26,7 @@ use serde::Serialize;
 
 use self::markdown::Comment;
 use self::narrator::Narrator;
+use self::plan_json::PlanJson;
 use self::screen::Screen;
 use crate::args::Globals;
 use crate::failure::{Failure, Result};
@@ -45,6 +47,8 @@ pub enum Format {
     Json,
     /// For a comment on a pull request
     Markdown,
+    /// As `tofu show -json` has a plan, for policy tools
+    PlanJson,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +76,7 @@ pub struct Display {
     early: Vec<Failure>,
     narrator: Narrator,
     comment: Comment,
+    plan_json: PlanJson,
     json: String,
     /// Why some of the JSON is missing, which is no reason to abandon a run half-way.
     unwritten: Option<Failure>,
@@ -93,6 +98,7 @@ impl Display {
             early: Vec::new(),
             narrator: Narrator::new(stack.to_string(), detail),
             comment: Comment::default(),
+            plan_json: PlanJson::default(),
             json: String::new(),
             unwritten: None,
             screen: Screen::default(),
@@ -110,6 +116,11 @@ impl Display {
 
     pub fn expect_apply(&mut self) {
         self.narrator.will_apply = true;
+    }
+
+    /// Notes that targets or excludes leave resources out.
+    pub fn expect_part(&mut self) {
+        self.plan_json.is_part = true;
     }
 
     /// Gives what [`Display::open`] is to say.
@@ -147,6 +158,7 @@ impl Display {
         match self.format {
             Format::Json => return self.json += &json::event(&event, self.origin.as_ref()),
             Format::Markdown => self.comment.event(&event, self.detail),
+            Format::PlanJson => self.plan_json.take_from(&mut event),
             Format::Text => {}
         }
         self.narrator.event(event);
@@ -161,7 +173,7 @@ impl Display {
         let text = self.narrator.redactor.redact(&text);
         match self.format {
             Format::Json => self.json += &json::program_output(pass, now_ms(), stream, &text),
-            Format::Markdown => self.narrator.program_output(Stream::Err, &text),
+            Format::Markdown | Format::PlanJson => self.narrator.program_output(Stream::Err, &text),
             Format::Text => self.narrator.program_output(stream, &text),
         }
     }
@@ -208,6 +220,9 @@ impl Display {
         self.draw(&[]);
         if self.format == Format::Markdown {
             terminal::print_bytes(self.comment.render(&self.stack, self.detail).as_bytes())?;
+        }
+        if self.format == Format::PlanJson {
+            self.plan_json.print()?;
         }
         self.unwritten.map_or(Ok(()), Err)
     }

@@ -183,7 +183,9 @@ fn hanging(head: Line, text: &str) -> Vec<Line> {
     let indent = head.width();
     let mut lines = prose(&with_addresses(text)).into_iter();
     let first = head.then(lines.next().unwrap_or_default());
-    std::iter::once(first).chain(lines.map(|line| Line::indented(indent).then(line))).collect()
+    let further =
+        |line: String| Line::indented(if line.is_empty() { 0 } else { indent }).then(line);
+    std::iter::once(first).chain(lines.map(further)).collect()
 }
 
 pub fn pending(reason: PendingReason) -> &'static str {

@@ -49,6 +49,8 @@ pub struct Inspection {
     pub protects: Option<Vec<String>>,
     pub forgets: Option<Vec<String>>,
     pub before_delete: Option<Vec<String>>,
+    /// The names of the variables that are.
+    pub ephemeral: Option<Vec<String>>,
     /// Those given, and what they depend on.
     pub targets: Option<Vec<String>>,
 }

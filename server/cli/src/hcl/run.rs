@@ -9,6 +9,7 @@ use tokio::process::Command;
 use super::evaluator::{Backend, Evaluator, Options};
 use super::variables::Variables;
 use super::{Evidence, has_files};
+use crate::config::Settings;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::run::Request;
@@ -34,6 +35,7 @@ impl Run {
     pub async fn prepare(
         context: &Context,
         request: &Request,
+        settings: &Settings,
         saved: Option<Start>,
         wire: &mut RunOptions,
     ) -> Result<Self> {
@@ -61,7 +63,12 @@ impl Run {
         let found = evaluator.inspect(&options).await?;
 
         if wire.save_plan || request.plan.is_some() {
-            wire.premises = variables.premises(root)?;
+            let namespace = format!("{}:", context.stack.project());
+            let config = settings.to_wire().into_iter().filter_map(|(key, value)| {
+                Some((key.strip_prefix(&namespace)?.to_owned(), value.text))
+            });
+            wire.premises =
+                variables.premises(root, config, &found.ephemeral.unwrap_or_default())?;
         }
         // A destroy must not take along what its targets depend on.
         if !options.destroys && !wire.targets.is_empty() {

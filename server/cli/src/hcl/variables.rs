@@ -55,7 +55,13 @@ impl Variables {
     }
 
     /// A digest of every source of values, by a name for people, for a saved plan to be held to.
-    pub fn premises(&self, root: &Path) -> Result<BTreeMap<String, String>> {
+    /// `config` is the project's own. The `ephemeral` variables are meant to differ.
+    pub fn premises(
+        &self,
+        root: &Path,
+        config: impl Iterator<Item = (String, String)>,
+        ephemeral: &[String],
+    ) -> Result<BTreeMap<String, String>> {
         let digest = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
         let digest_of_file = |name: &str| {
             let path = root.join(name);
@@ -66,6 +72,9 @@ impl Variables {
             if let Some(name) = name.to_str().filter(|name| name.starts_with("TF_VAR_")) {
                 premises.insert(name.into(), digest(value.as_bytes()));
             }
+        }
+        for (name, value) in config {
+            premises.insert(format!("config {name}"), digest(value.as_bytes()));
         }
         for name in automatic_variable_files(root) {
             premises.insert(name.clone(), digest_of_file(&name)?);
@@ -84,6 +93,11 @@ impl Variables {
                 }
             };
             premises.insert(name, digest);
+        }
+        for name in ephemeral {
+            for source in ["TF_VAR_", "config ", "--var "] {
+                premises.remove(&format!("{source}{name}"));
+            }
         }
         Ok(premises)
     }

@@ -49,6 +49,9 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
     if request.mode != Mode::Preview {
         display.expect_apply();
     }
+    if !(options.targets.is_empty() && options.excludes.is_empty()) {
+        display.expect_part();
+    }
 
     let ending = Daemon::with(globals, async |daemon| {
         let store = compat::store_name(&daemon.connection).await?;
@@ -60,7 +63,8 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
                 (request.options.run_program, options.run_program) = (true, true);
             }
             if request.executes_program() {
-                let run = hcl::Run::prepare(&context, &request, saved.hcl, &mut options).await?;
+                let run = hcl::Run::prepare(&context, &request, &settings, saved.hcl, &mut options)
+                    .await?;
                 launcher.evaluate(run);
             }
         }
@@ -157,6 +161,9 @@ fn settings(context: &Context, request: &Request) -> Result<(Settings, Vec<Failu
 
 /// Refuses flags that this run would have to ignore.
 fn check_flags(context: &Context, request: &Request, is_hcl: bool) -> Result<()> {
+    if request.options.report_secrets && !request.options.report_objects {
+        return Err(Failure::invalid("a preview shows secrets only with --format plan-json"));
+    }
     let declines = !request.executes_program() && request.run_program == Some(false);
     if declines && !(request.variables.is_empty() && request.command.is_empty()) {
         return Err(Failure::invalid(

@@ -46,6 +46,8 @@ impl Request {
         let mut request = request.within(args.scope).running(args.program);
         request.options.save_plan = args.save_plan.is_some();
         let format = if args.format == Format::Text { request.format } else { args.format };
+        request.options.report_objects = format == Format::PlanJson;
+        request.options.report_secrets = args.show_secrets;
         Self { save_plan: args.save_plan, format, ..request }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Edges, Entry, EntryId, Kind, Urn};
+use resmon_model::{Edges, Entry, EntryId, Kind, Status, Urn};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
 use crate::base::callbacks::{Commands, Computations};
@@ -19,7 +19,7 @@ use crate::base::response::ReplyTo;
 use crate::base::rules::Rules;
 use crate::base::scheduler::{Scheduler, Signal};
 use crate::base::stack_size::StackSize;
-use crate::event::{Action, Counts, PropertyChange, Step};
+use crate::event::{Action, Counts, Objects, PropertyChange, Step};
 use crate::expr::Computation;
 use crate::ids::PassId;
 use crate::journal::Journal;
@@ -179,8 +179,28 @@ impl Cx {
             parent: self.journal.urns(&entry.edges.parent).next().cloned(),
             structural: matches!(entry.kind, Kind::Component | Kind::Provider),
             dependencies: self.reported_dependencies(&entry.edges),
+            objects: (entry.kind == Kind::Managed && self.rules.reports_objects())
+                .then(|| self.reported_objects(Some(entry), entry.edges.provider)),
             ..self.report.new_step(entry.urn.clone(), action, reason)
         }
+    }
+
+    pub fn reported_objects(
+        &self,
+        entry: Option<&Entry>,
+        provider: Option<EntryId>,
+    ) -> Box<Objects> {
+        let provider = provider.and_then(|id| self.journal.entry(id));
+        let source = provider.and_then(|it| it.object.inputs.get("__source")?.as_str());
+        let object = entry.filter(|it| it.owns_object()).map(|it| it.object.clone());
+        Box::new(Objects {
+            entry: entry.map(|it| it.id),
+            is_old_half: entry.is_some_and(|it| it.status == Status::Replaced),
+            provider_source: source.map(String::from),
+            before: object.clone(),
+            after: object,
+            partial: false,
+        })
     }
 
     pub fn reported_dependencies(&self, edges: &Edges) -> Vec<Urn> {
@@ -190,11 +210,17 @@ impl Cx {
 
     pub fn report_gone(&mut self, entry: &Entry) {
         let step = self.step_on(entry, Action::Refresh, Reason::ObjectGone);
-        self.report.done(step);
+        self.report.done(step.leading_to(false, || None));
     }
 
     pub fn report_drift(&mut self, entry: &Entry, changes: Vec<PropertyChange>) {
-        let step = self.step_on(entry, Action::Refresh, Reason::ObjectChanged);
+        let mut step = self.step_on(entry, Action::Refresh, Reason::ObjectChanged);
+        // The entry has taken the reading already.
+        if let Some(before) = step.objects.as_mut().and_then(|it| it.before.as_mut()) {
+            for change in &changes {
+                change.path.set(&mut Arc::make_mut(before).outputs, change.before.clone());
+            }
+        }
         self.report.done(Step { changes, ..step });
     }
 }

@@ -81,6 +81,7 @@ impl Reporter {
             parent: None,
             structural: false,
             dependencies: Vec::new(),
+            objects: None,
         }
     }
 

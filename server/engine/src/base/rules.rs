@@ -73,6 +73,10 @@ impl Rules {
         &self.setup.options.goal
     }
 
+    pub fn reports_objects(&self) -> bool {
+        self.options().report_objects && self.purpose == Purpose::Preview
+    }
+
     pub fn is_survey(&self) -> bool {
         self.purpose == Purpose::Survey
     }

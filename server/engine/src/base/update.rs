@@ -56,12 +56,13 @@ impl SentUpdate {
     pub fn record(self, cx: &mut Cx, response: Response) -> Fallible<bool> {
         let Self { revision: Revision { old, mut new, inputs }, step } = self;
         let (made, dry) = (response.made(), cx.rules.is_dry());
-        cx.report.close(step, &made);
         let object = |made: Made, inputs, entry: &Entry| {
             let id = made.id.filter(|id| !id.is_empty()).or_else(|| old.object.id.clone());
             let object = Object { id, inputs, outputs: made.outputs, private: made.private };
             Arc::new(storable(object, &entry.options, dry))
         };
+        let planned = || Some(object(made.as_ref().ok()?.clone(), inputs.stored(), &new));
+        cx.report.close(step.leading_to(made.as_ref().is_ok_and(|it| it.partial), planned), &made);
         let (made, result) = match made {
             Ok(made) => {
                 let partial = made.partial && dry;

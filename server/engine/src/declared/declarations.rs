@@ -297,6 +297,10 @@ impl Declarations {
             source: node.registration.source.clone(),
             parent: node.registration.parent.clone(),
             structural: node.is_structural(),
+            objects: (cx.rules.reports_objects() && node.is(Kind::Managed)).then(|| {
+                let entry = self.graph.entry(&cx.journal, id).map(|it| &**it);
+                cx.reported_objects(entry, self.graph.provider_entry(id))
+            }),
             ..cx.report.new_step(node.urn().clone(), action, reason)
         }
     }

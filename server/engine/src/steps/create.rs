@@ -244,6 +244,7 @@ pub fn on_created(
             if let Some(entry) = attempt.live_entry().filter(|entry| entry.tainted) {
                 return Ok(call_back(attempt, &entry, closing));
             }
+            let closing = closing.leading_to(partial, || Some(attempt.entry()?.object.clone()));
             attempt.cx.report.done(closing);
             return Ok(Next::FinishStored { partial });
         }

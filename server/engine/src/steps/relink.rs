@@ -68,6 +68,8 @@ pub fn preview(attempt: &mut Attempt, desired: Desired, old: &Entry) -> Flow {
             Action::Link,
             Reason::None,
         );
+        let partial = attempt.node().outputs().is_some_and(|it| it.partial);
+        let link = link.leading_to(partial, || Some(Arc::new(object.clone())));
         attempt.cx.report.done(Step { changes, ..link });
     }
     attempt

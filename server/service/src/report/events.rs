@@ -1,8 +1,8 @@
 //! Events on their way out. Every text and value in one passes through the run's redactor.
 
 use resmon_engine::{
-    Action, Counts, Diagnostic, Event, Outcome, PassKind, PropertyChange, Severity, Source, Step,
-    StepStatus, Summary,
+    Action, Counts, Diagnostic, Event, Outcome, PassKind, PropertyChange, Reason, Severity, Source,
+    Step, StepStatus, Summary,
 };
 use resmon_model::{Redactor, Urn};
 use resmon_proto::v1;
@@ -52,7 +52,11 @@ fn step(step: &Step, redactor: &mut Redactor) -> v1::Step {
     v1::Step {
         before: None,
         after: None,
-        former_urn: String::new(),
+        particulars: None,
+        former_urn: match &step.reason {
+            Reason::Renamed(old) => old.to_string(),
+            _ => String::new(),
+        },
         id: step.id,
         urn: step.urn.as_str().into(),
         action: action(step.action).into(),

@@ -5,6 +5,7 @@
 
 pub(crate) mod events;
 pub(crate) mod history;
+pub(crate) mod objects;
 mod selection;
 mod values;
 pub(crate) mod watchers;

@@ -154,6 +154,12 @@ impl RunHandle {
         self.tell(ToClient::Event(event));
     }
 
+    /// Gives the run's own client a fuller event than its watchers.
+    pub(super) fn confide(&self, public: &Event, private: Event) {
+        self.watchers().show(public);
+        self.tell(ToClient::Event(private));
+    }
+
     pub(super) fn finish(&self, result: Result<Summary>) {
         self.watchers().close();
         _ = self.result.set(result);

@@ -121,7 +121,7 @@ impl Task {
         let Self { shared, registry, run, request, source, inbox } = self;
         let RunRequest { stack, options, limits, .. } = request;
         let state = locking::load_valid(&***lease, &stack).await?;
-        let mut publisher = Publisher::new(run.clone(), &options.config, &state);
+        let mut publisher = Publisher::new(run.clone(), &options, &state);
         let is_preview = options.mode == Mode::Preview;
         let record = |it| if is_preview { lease.record_preview(it) } else { lease.record_run(it) };
         record(publisher.record()).await?;

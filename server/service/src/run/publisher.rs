@@ -1,37 +1,56 @@
-//! Gives a run's events to its client, its watchers and the history. None of them gets a secret.
+//! Gives a run's events to its client, its watchers and the history. Only the client can get a
+//! secret, by asking for it.
 
 use std::sync::Arc;
 
-use resmon_engine::{Diagnostic, Event, PassId, Severity, Summary};
-use resmon_model::{Properties, Redactor, State};
+use resmon_engine::{Diagnostic, Event, PassId, RunOptions, Severity, Step, Summary};
+use resmon_model::{Redactor, State};
+use resmon_proto::v1::event::Kind;
 use resmon_provider::{LogLevel, LogLine};
 use resmon_store::RunRecord;
 
 use super::RunHandle;
 use super::secrets::Finder;
 use crate::report::history::{Recorder, now_ms};
-use crate::report::{self, events};
+use crate::report::{self, Secrets, events, objects};
 
 pub struct Publisher {
     pub run: Arc<RunHandle>,
     pub redactor: Redactor,
     history: Recorder,
+    reports_secrets: bool,
 }
 
 impl Publisher {
-    pub fn new(run: Arc<RunHandle>, config: &Properties, state: &State) -> Self {
+    pub fn new(run: Arc<RunHandle>, options: &RunOptions, state: &State) -> Self {
         let mut redactor = Redactor::default();
         let mut finder = Finder(&mut redactor);
-        finder.properties(config);
+        finder.properties(&options.config);
         state.records().for_each(|record| finder.change(&record));
-        Self { history: Recorder::new(run.info()), run, redactor }
+        Self {
+            history: Recorder::new(run.info()),
+            run,
+            redactor,
+            reports_secrets: options.report_secrets,
+        }
     }
 
     pub fn publish(&mut self, pass: Option<PassId>, event: &Event) {
         let kind = Some(events::event(event, &mut self.redactor));
-        let event = report::Event { time_ms: now_ms(), pass: pass.map_or(0, |pass| pass.0), kind };
-        self.history.note(&event);
-        self.run.broadcast(event);
+        let public = report::Event { time_ms: now_ms(), pass: pass.map_or(0, |pass| pass.0), kind };
+        self.history.note(&public);
+        let Event::Step(step @ Step { objects: Some(objects), .. }) = event else {
+            return self.run.broadcast(public);
+        };
+        let mut private = public.clone();
+        if let Some(Kind::Step(wire)) = &mut private.kind {
+            let secrets = match self.reports_secrets {
+                true => Secrets::Shown,
+                false => Secrets::Masked(&mut self.redactor),
+            };
+            objects::add(wire, step, objects, secrets);
+        }
+        self.run.confide(&public, private);
     }
 
     /// A provider never waits for a slow client: what it merely prints is dropped instead.

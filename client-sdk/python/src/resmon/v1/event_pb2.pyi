@@ -14,6 +14,15 @@ class PassKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PASS_KIND_PREVIEW: _ClassVar[PassKind]
     PASS_KIND_APPLY: _ClassVar[PassKind]
 
+class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CAUSE_UNSPECIFIED: _ClassVar[Cause]
+    CAUSE_CANNOT_UPDATE: _ClassVar[Cause]
+    CAUSE_TAINTED: _ClassVar[Cause]
+    CAUSE_REQUESTED: _ClassVar[Cause]
+    CAUSE_TRIGGERED: _ClassVar[Cause]
+    CAUSE_DROPPED: _ClassVar[Cause]
+
 class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ACTION_UNSPECIFIED: _ClassVar[Action]
@@ -58,6 +67,12 @@ PASS_KIND_UNSPECIFIED: PassKind
 PASS_KIND_SURVEY: PassKind
 PASS_KIND_PREVIEW: PassKind
 PASS_KIND_APPLY: PassKind
+CAUSE_UNSPECIFIED: Cause
+CAUSE_CANNOT_UPDATE: Cause
+CAUSE_TAINTED: Cause
+CAUSE_REQUESTED: Cause
+CAUSE_TRIGGERED: Cause
+CAUSE_DROPPED: Cause
 ACTION_UNSPECIFIED: Action
 ACTION_SAME: Action
 ACTION_CREATE: Action
@@ -112,7 +127,7 @@ class PassBegan(_message.Message):
     def __init__(self, kind: _Optional[_Union[PassKind, str]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural", "dependencies", "before", "after", "former_urn")
+    __slots__ = ("id", "urn", "action", "status", "reason", "changes", "early", "source", "parent", "structural", "dependencies", "before", "after", "former_urn", "particulars")
     ID_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +142,7 @@ class Step(_message.Message):
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     FORMER_URN_FIELD_NUMBER: _ClassVar[int]
+    PARTICULARS_FIELD_NUMBER: _ClassVar[int]
     id: int
     urn: str
     action: Action
@@ -141,7 +157,22 @@ class Step(_message.Message):
     before: _value_pb2.Value
     after: _value_pb2.Value
     former_urn: str
-    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ..., before: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., after: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., former_urn: _Optional[str] = ...) -> None: ...
+    particulars: Particulars
+    def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ..., before: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., after: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., former_urn: _Optional[str] = ..., particulars: _Optional[_Union[Particulars, _Mapping]] = ...) -> None: ...
+
+class Particulars(_message.Message):
+    __slots__ = ("entry", "old_half", "provider_source", "import_id", "cause")
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    OLD_HALF_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    entry: int
+    old_half: bool
+    provider_source: str
+    import_id: _value_pb2.Value
+    cause: Cause
+    def __init__(self, entry: _Optional[int] = ..., old_half: bool = ..., provider_source: _Optional[str] = ..., import_id: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., cause: _Optional[_Union[Cause, str]] = ...) -> None: ...
 
 class PropertyChange(_message.Message):
     __slots__ = ("path", "before", "after", "forces_replacement")

@@ -168,6 +168,8 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         before_delete: patterns(&wire.before_delete, "before_delete")?,
         plan: plan.transpose()?,
         premises: wire.premises,
+        report_objects: wire.report_objects,
+        report_secrets: wire.report_secrets,
         ..RunOptions::default()
     })
 }
