@@ -178,7 +178,7 @@ class Both:
         """Returns the planned changes."""
         planned = self.theirs.changes(*flags)
         assert self.ours.changes(*flags) == planned
-        self.theirs.run("apply", "plan")
+        self.theirs.run("apply", *(it for it in flags if it.startswith("--var")), "plan")
         self.ours.up(*flags)
         assert self.ours.outputs() == self.theirs.outputs()
         if settles:
@@ -212,3 +212,15 @@ def logged(name, body=""):
           }}
         }}
     """
+
+
+def take_over(ours, theirs, *flags):
+    if (theirs.path / ".terraform.lock.hcl").exists():
+        shutil.copy(theirs.path / ".terraform.lock.hcl", ours.path)
+    (ours.root / "state.json").write_text(theirs.run("state", "pull").out)
+    ours.run("stack", "import", "--file", ours.root / "state.json", *flags)
+
+
+def hand_back(ours, theirs):
+    state = ours.run("stack", "export", "--format=tfstate", "--show-secrets").out
+    theirs.write(**{"back.json": state}).run("state", "push", "back.json")

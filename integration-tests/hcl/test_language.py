@@ -205,48 +205,6 @@ def test_a_data_source_waits_only_for_what_changes(both):
     assert "terraform_data.name" not in both.write(main % "two").up()
 
 
-def test_dynamic_blocks_nest_and_may_be_unknown(both):
-    both.write("""
-        provider "aws" {
-          region                      = "us-east-1"
-          access_key                  = "test"
-          secret_key                  = "test"
-          skip_credentials_validation = true
-          skip_metadata_api_check     = true
-          skip_requesting_account_id  = true
-        }
-        resource "terraform_data" "actions" { input = ["s3:Get*", "s3:List*"] }
-        data "aws_iam_policy_document" "it" {
-          statement {
-            actions   = ["sts:AssumeRole"]
-            resources = ["*"]
-          }
-          dynamic "statement" {
-            for_each = terraform_data.actions.output
-            iterator = action
-            content {
-              sid       = "S${action.key}"
-              actions   = [action.value]
-              resources = ["*"]
-              dynamic "condition" {
-                for_each = { b = "2", a = "1" }
-                content {
-                  test     = "StringEquals"
-                  variable = "${condition.key}${action.key}"
-                  values   = [condition.value]
-                }
-              }
-            }
-          }
-        }
-        output "policy" { value = data.aws_iam_policy_document.it.json }
-        output "arn"    { value = provider::aws::arn_parse("arn:aws:iam::123456789012:role/it") }
-        terraform {
-          required_providers { aws = { source = "hashicorp/aws" } }
-        }
-    """).up()
-
-
 def test_providers_functions(both):
     both.write("""
         terraform {
@@ -295,69 +253,6 @@ def test_sensitivity_follows_values(both):
     assert "hunter2" not in both.ours.run("preview").text
     both.up()
     assert "hunter2" not in both.ours.run("stack", "output").text
-
-
-def test_ephemeral_values_reach_write_only_arguments_and_no_state(both):
-    main = """
-        variable "pepper" {
-          default   = "pepper-pepper"
-          ephemeral = true
-        }
-        ephemeral "tls_private_key" "key" { algorithm = "ED25519" }
-        resource "tls_self_signed_cert" "it" {
-          private_key_pem_wo         = ephemeral.tls_private_key.key.private_key_pem
-          private_key_pem_wo_version = %d
-          validity_period_hours      = 100
-          allowed_uses               = []
-          provisioner "local-exec" { command = "echo ${var.pepper} >> journal" }
-        }
-        output "algorithm" { value = tls_self_signed_cert.it.key_algorithm }
-        output "dropped"   { value = ephemeralasnull({ a = var.pepper, b = 1 }) }
-    """
-    for version in 1, 2:
-        both.write(main % version)
-        assert both.ours.changes() == both.theirs.changes()
-        both.theirs.up()
-        both.ours.up()
-        both.ours.assert_settled()
-        assert both.journal() == ["pepper-pepper"]
-    assert both.ours.outputs() == both.theirs.outputs()
-    stored = both.ours.run("stack", "export", "--show-secrets").out
-    assert "PRIVATE KEY" not in stored and "pepper-pepper" not in stored
-
-
-def test_provider_aliases_and_instances_are_passed_to_modules(both):
-    both.write(
-        """
-        locals { regions = toset(["eu-west-1", "us-west-2"]) }
-        provider "aws" {
-          alias                       = "each"
-          for_each                    = local.regions
-          region                      = each.key
-          access_key                  = "test"
-          secret_key                  = "test"
-          skip_credentials_validation = true
-          skip_metadata_api_check     = true
-          skip_requesting_account_id  = true
-        }
-        data "aws_region" "direct" { provider = aws.each["us-west-2"] }
-        module "region" {
-          source    = "./region"
-          for_each  = { for it in local.regions : it => it }
-          providers = { aws = aws.each[each.key] }
-        }
-        output "regions" { value = [data.aws_region.direct.region, module.region] }
-        """,
-        **{
-            "region/main.tf": """
-                terraform {
-                  required_providers { aws = { source = "hashicorp/aws" } }
-                }
-                data "aws_region" "here" {}
-                output "name" { value = data.aws_region.here.region }
-            """
-        },
-    ).up()
 
 
 def test_impure_functions_are_unknown_in_a_preview(both):

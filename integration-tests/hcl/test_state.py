@@ -1,21 +1,6 @@
 """OpenTofu's state comes in, and goes back."""
 
-import shutil
-
-from folders import addresses, logged
-
-
-def take_over(ours, theirs, *flags):
-    if (theirs.path / ".terraform.lock.hcl").exists():
-        shutil.copy(theirs.path / ".terraform.lock.hcl", ours.path)
-    (ours.root / "state.json").write_text(theirs.run("state", "pull").out)
-    ours.run("stack", "import", "--file", ours.root / "state.json", *flags)
-
-
-def hand_back(ours, theirs):
-    state = ours.run("stack", "export", "--format=tfstate", "--show-secrets").out
-    theirs.write(**{"back.json": state}).run("state", "push", "back.json")
-
+from folders import addresses, hand_back, logged, take_over
 
 ESTATE = """
     variable "token" {

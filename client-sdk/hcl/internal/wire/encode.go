@@ -176,9 +176,11 @@ func (e *Encoder) bare(value cty.Value, at spot) *pb.Expression {
 	case t.IsObjectType() || t.IsMapType():
 		entries := make(map[string]*pb.Expression, value.LengthInt())
 		for key, part := range value.Elements() {
-			// To a provider, a null attribute is one that is not set.
-			if at.object == nil || at.items || !part.IsNull() {
-				entries[key.AsString()] = e.encode(part, at.to(key))
+			// To a provider, a null attribute is one that is not set. It may still have a type.
+			if inner := at.to(key); at.object == nil || at.items || !part.IsNull() {
+				entries[key.AsString()] = e.encode(part, inner)
+			} else if inner.wanted == cty.DynamicPseudoType && part.Type() != cty.DynamicPseudoType {
+				e.noteType(part, inner)
 			}
 		}
 		return Map(entries)

@@ -1,0 +1,168 @@
+"""The real AWS provider, against moto."""
+
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+
+import pytest
+from folders import TOOLS, hand_back, need, take_over
+
+AWS = 'provider "aws" { region = "us-east-1" }'
+
+
+@pytest.fixture(autouse=True)
+def clouds(ours, theirs):
+    """Gives each tool a moto of its own."""
+    server = TOOLS / "moto/bin/moto_server"
+    need(server.exists(), "`scripts/install test`")
+    with ExitStack() as cleanup:
+        for tool in ours, theirs:
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                port = free.getsockname()[1]
+            command = [server, "-H", "127.0.0.1", "-p", str(port)]
+            moto = subprocess.Popen(command, env=tool.env, stderr=subprocess.DEVNULL)
+            cleanup.enter_context(moto)
+            cleanup.callback(moto.kill)
+            while not listening(port):
+                assert moto.poll() is None
+                time.sleep(0.05)
+            tool.env |= {
+                "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+                "AWS_ACCESS_KEY_ID": "test",
+                "AWS_SECRET_ACCESS_KEY": "test",
+            }
+        yield
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_dynamic_blocks_nest_and_may_be_unknown(both):
+    both.write(
+        AWS
+        + """
+        resource "terraform_data" "actions" { input = ["s3:Get*", "s3:List*"] }
+        data "aws_iam_policy_document" "it" {
+          statement {
+            actions   = ["sts:AssumeRole"]
+            resources = ["*"]
+          }
+          dynamic "statement" {
+            for_each = terraform_data.actions.output
+            iterator = action
+            content {
+              sid       = "S${action.key}"
+              actions   = [action.value]
+              resources = ["*"]
+              dynamic "condition" {
+                for_each = { b = "2", a = "1" }
+                content {
+                  test     = "StringEquals"
+                  variable = "${condition.key}${action.key}"
+                  values   = [condition.value]
+                }
+              }
+            }
+          }
+        }
+        output "policy" { value = data.aws_iam_policy_document.it.json }
+        output "arn"    { value = provider::aws::arn_parse("arn:aws:iam::123456789012:role/it") }
+        terraform {
+          required_providers { aws = { source = "hashicorp/aws" } }
+        }
+    """
+    ).up()
+
+
+def test_provider_aliases_and_instances_are_passed_to_modules(both):
+    both.write(
+        """
+        locals { regions = toset(["eu-west-1", "us-west-2"]) }
+        provider "aws" {
+          alias    = "each"
+          for_each = local.regions
+          region   = each.key
+        }
+        data "aws_region" "direct" { provider = aws.each["us-west-2"] }
+        module "region" {
+          source    = "./region"
+          for_each  = { for it in local.regions : it => it }
+          providers = { aws = aws.each[each.key] }
+        }
+        output "regions" { value = [data.aws_region.direct.region, module.region] }
+        """,
+        **{
+            "region/main.tf": """
+                terraform {
+                  required_providers { aws = { source = "hashicorp/aws" } }
+                }
+                data "aws_region" "here" {}
+                output "name" { value = data.aws_region.here.region }
+            """
+        },
+    ).up()
+
+
+def test_an_ephemeral_value_reaches_a_write_only_argument_and_no_state(both):
+    main = """
+        variable "pepper" {
+          default   = "pepper-pepper"
+          ephemeral = true
+        }
+        ephemeral "random_password" "it" { length = 20 }
+        provider "aws" {
+          region     = "us-east-1"
+          access_key = "test"
+          secret_key = ephemeral.random_password.it.result
+        }
+        resource "aws_ssm_parameter" "it" {
+          name             = "password"
+          type             = "String"
+          value_wo         = "${var.pepper}-${ephemeral.random_password.it.result}"
+          value_wo_version = %d
+        }
+        output "version" { value = aws_ssm_parameter.it.version }
+        output "dropped" { value = ephemeralasnull({ a = var.pepper, b = 1 }) }
+    """
+    both.write(main % 1).up()
+    assert both.write(main % 2).up() == {"aws_ssm_parameter.it": ["update"]}
+    stored = both.ours.run("stack", "export", "--show-secrets").out
+    assert "pepper-pepper" not in stored and "secret_key" not in stored
+    both.ours.destroy()
+
+
+def test_a_network_comes_in_changes_and_goes_back(both):
+    main = """
+        resource "aws_vpc" "it" { cidr_block = "10.0.0.0/16" }
+        resource "aws_security_group" "it" {
+          name   = "web"
+          vpc_id = aws_vpc.it.id
+          egress = []
+          dynamic "ingress" {
+            for_each = %s
+            content {
+              from_port   = ingress.value
+              to_port     = ingress.value
+              protocol    = "tcp"
+              cidr_blocks = [aws_vpc.it.cidr_block]
+            }
+          }
+          timeouts { delete = "2m" }
+        }
+        output "ports" { value = sort(aws_security_group.it.ingress[*].from_port) }
+    """
+    ours, theirs = both.ours, both.theirs
+    ours.env["AWS_ENDPOINT_URL"] = theirs.env["AWS_ENDPOINT_URL"]
+    both.write(AWS + main % "[80, 443, 80]").theirs.up()
+    take_over(ours, theirs)
+    ours.assert_settled()
+    assert both.write(AWS + main % "[443, 8443]").ours.changes() == {
+        "aws_security_group.it": ["update"]
+    }
+    ours.up()
+    assert ours.outputs() == {"ports": ["443", "8443"]}
+    hand_back(ours, theirs)
+    theirs.assert_settled()
