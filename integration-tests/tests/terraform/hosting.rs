@@ -59,6 +59,8 @@ async fn a_source_address_chooses_among_publishers() {
     fails_with(start("one/y").await, "is not a source address for tf-x");
     let unsaid = site.start("x", &props! {"version": "2.0.0"}).await;
     fails_with(unsaid, "several sources: three/x, two/x");
+    fails_with(site.start("x", &props! {}).await, "several sources: example.com/one/x, one/x");
+    fails_with(site.start("x", &props! {"version": "9.0.0"}).await, "I am example.com/one/x.");
     site.script("plugins/terraform-provider-x", "echo 'I am loose.' >&2");
     fails_with(start("five/x").await, "I am loose.");
     fails_with(start("two/x").await, "I am registry.opentofu.org/two/x.");

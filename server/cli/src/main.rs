@@ -13,6 +13,7 @@ mod files;
 mod hcl;
 mod hints;
 mod picture;
+mod plugins;
 mod project;
 mod run;
 mod slips;

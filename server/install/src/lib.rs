@@ -2,6 +2,7 @@
 
 pub mod pulumi;
 pub mod terraform;
+mod tls;
 mod unpack;
 mod version;
 mod web;
@@ -23,7 +24,7 @@ pub struct Request {
     pub source: String,
     /// The newest if `None`. A Terraform provider's may be a constraint, as [`Wanted`] describes.
     pub version: Option<String>,
-    /// A Terraform registry's URL, or a Pulumi plugin's `pluginDownloadURL`.
+    /// A Terraform registry or mirror, or a Pulumi plugin's `pluginDownloadURL`.
     pub url: Option<String>,
     /// The archive's SHA-256, in hex.
     pub checksum: Option<String>,
@@ -45,6 +46,20 @@ pub struct Installation {
     pub fresh: bool,
 }
 
+/// What an install tells its user on the way.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Warning(String),
+    /// Sent as a download starts, and then every few seconds. Sizes are in bytes.
+    Progress {
+        url: String,
+        received: u64,
+        size: Option<u64>,
+    },
+}
+
+pub type Listener<'a> = &'a (dyn Fn(Notice) + Sync);
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -55,6 +70,8 @@ pub enum Error {
     Download { url: String, problem: String },
     #[error("nothing was installed: {0}")]
     Untrusted(String),
+    #[error("cannot read {}: {problem}", path.display())]
+    Unreadable { path: PathBuf, problem: io::Error },
     #[error("cannot write to {}: {problem}", path.display())]
     Disk { path: PathBuf, problem: io::Error },
 }
@@ -83,6 +100,11 @@ pub fn platform() -> (&'static str, &'static str) {
         same => same,
     };
     (os, arch)
+}
+
+/// An environment variable. An empty one counts as unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Whether `name` is safe in a path and in a URL.

@@ -3,32 +3,40 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use reqwest::Url;
 use serde::Deserialize;
 
 use crate::unpack::{self, Staged};
-use crate::web::{Archive, Web, follow, host_url, parse_url};
-use crate::{At, Error, Installation, Plugin, Request, Version, plain_name, platform, version};
+use crate::web::{Archive, Login, Web, follow, host_url, parse_url};
+use crate::{
+    At, Error, Installation, Listener, Plugin, Request, Version, plain_name, platform, variable,
+    version,
+};
 
 const GITHUB_API: &str = "api.github.com";
 /// Where Pulumi keeps its own plugins besides GitHub, which limits anonymous requests.
 const FALLBACK_FOLDER: &str = "https://get.pulumi.com/releases/plugins";
+const OVERRIDES: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
 
 /// Fetches a plugin into Pulumi's `home`.
-pub async fn install(home: &Path, request: &Request) -> Result<Installation, Error> {
+pub async fn install(
+    home: &Path,
+    request: &Request,
+    listener: Listener<'_>,
+) -> Result<Installation, Error> {
     let name = request.source.as_str();
     if !plain_name(name) {
         return Err(Error::Request(format!("{name:?} is not the name of a Pulumi package")));
     }
-    let origin = match &request.url {
-        Some(url) => Origin::parse(url, name)?,
-        None => Origin::parse(&format!("github://{GITHUB_API}/pulumi"), name)?,
-    };
+    let usual = format!("github://{GITHUB_API}/pulumi/pulumi-{name}");
+    let url = overridden(request.url.as_ref().unwrap_or(&usual), name)?.or(request.url.clone());
+    let origin = Origin::parse(url.as_ref().unwrap_or(&usual), name)?;
     let version = match &request.version {
         Some(text) => version::exact(text).ok_or_else(|| {
             Error::Request(format!("{text:?} is not a version: write it like `4.18.0`"))
         })?,
-        None => origin.newest(name).await?,
+        None => origin.newest(name, listener).await?,
     };
     let folder = home.join(format!("plugins/resource-{name}-v{version}"));
     let plugin =
@@ -37,20 +45,49 @@ pub async fn install(home: &Path, request: &Request) -> Result<Installation, Err
         return Ok(Installation { plugin, fresh: false });
     }
 
-    let archive = match origin.download(name, &version, home).await {
-        Err(error) if request.url.is_none() => {
+    let archive = match origin.download(name, &version, home, listener).await {
+        Err(error) if url.is_none() => {
             let fallback = Origin::Folder(FALLBACK_FOLDER.into());
-            fallback.download(name, &version, home).await.map_err(|_| error)
+            fallback.download(name, &version, home, listener).await.map_err(|_| error)
         }
         outcome => outcome,
     }?;
     if let Some(checksum) = &request.checksum {
         archive.verify(checksum)?;
     }
-    let staged = Staged::new(home, archive.file, unpack::tar_gz).await?;
+    let staged = Staged::new(home, archive.file, unpack::tar_gz)?;
     prepare(staged.path(), name)?;
     replace_unfinished(staged, &folder)?;
     Ok(Installation { plugin, fresh: true })
+}
+
+/// The first of the user's `PATTERN=URL` pairs that matches. The URL may name the pattern's groups.
+fn overridden(url: &str, name: &str) -> Result<Option<String>, Error> {
+    // Pulumi matches a GitHub source with its repository spelled out.
+    let url = match url.strip_prefix("github://").map(|rest| rest.trim_end_matches('/')) {
+        Some(rest) if rest.matches('/').count() == 1 => format!("github://{rest}/pulumi-{name}"),
+        _ => url.into(),
+    };
+    for pair in variable(OVERRIDES).iter().flat_map(|list| list.split(',')) {
+        let parsed = pair.split_once('=').and_then(|(from, to)| Some((Regex::new(from).ok()?, to)));
+        let (pattern, replacement) = parsed.ok_or_else(|| {
+            Error::Request(format!("{OVERRIDES} must be a list of REGEX=URL, with commas between"))
+        })?;
+        let Some(groups) = pattern.captures(&url) else { continue };
+        // The regex crate's own expansion would drop such placeholders as ${VERSION}.
+        let mut replacement = replacement.to_owned();
+        for (number, name) in
+            pattern.capture_names().enumerate().collect::<Vec<_>>().into_iter().rev()
+        {
+            let text = groups.get(number).map_or("", |group| group.as_str());
+            replacement = replacement.replace(&format!("${number}"), text);
+            if let Some(name) = name {
+                replacement = replacement.replace(&format!("${{{name}}}"), text);
+            }
+        }
+        return Ok(Some(replacement));
+    }
+    Ok(None)
 }
 
 /// The finished installs under Pulumi's `home`. Each path is a plugin's folder.
@@ -109,8 +146,14 @@ fn replace_unfinished(staged: Staged, folder: &Path) -> Result<(), Error> {
 enum Origin {
     /// A folder's URL, which may hold placeholders.
     Folder(String),
-    /// The API's URL for a repository's releases.
-    GitHub(Url),
+    /// Such a folder of GitLab's, which may want a token.
+    GitLab(String),
+    GitHub {
+        /// The API's URL for a repository's releases.
+        releases: Url,
+        /// Where github.com serves public files, with no rate limit.
+        direct: Option<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -131,13 +174,16 @@ impl Origin {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let github = |host, owner, repository: &str| {
             let releases = format!("repos/{owner}/{repository}/releases/");
-            follow(&host_url(host)?, &releases).map(Self::GitHub)
+            let direct = (host == GITHUB_API).then(|| {
+                format!("https://github.com/{owner}/{repository}/releases/download/v${{VERSION}}")
+            });
+            Ok(Self::GitHub { releases: follow(&host_url(host)?, &releases)?, direct })
         };
         match (scheme, &rest.trim_end_matches('/').split('/').collect::<Vec<_>>()[..]) {
             ("http" | "https", _) => Ok(Self::Folder(text.trim_end_matches('/').into())),
             ("github", &[host, owner]) => github(host, owner, &format!("pulumi-{name}")),
             ("github", &[host, owner, repository]) => github(host, owner, repository),
-            ("gitlab", &[host, project]) => Ok(Self::Folder(format!(
+            ("gitlab", &[host, project]) => Ok(Self::GitLab(format!(
                 "{}api/v4/projects/{project}/releases/v${{VERSION}}/downloads",
                 host_url(host)?
             ))),
@@ -148,28 +194,42 @@ impl Origin {
         }
     }
 
-    async fn newest(&self, name: &str) -> Result<Version, Error> {
+    async fn newest(&self, name: &str, listener: Listener<'_>) -> Result<Version, Error> {
         let unnamed = || Error::Request(format!("cannot tell the newest {name}: give a version"));
-        let Self::GitHub(releases) = self else { return Err(unnamed()) };
-        let release: Release = github(releases)?.json(&follow(releases, "latest")?).await?;
+        let Self::GitHub { releases, .. } = self else { return Err(unnamed()) };
+        let web = Web::new(releases, login("GITHUB_TOKEN"), listener)?;
+        let release: Release = web.json(&follow(releases, "latest")?).await?;
         version::exact(&release.tag_name).ok_or_else(unnamed)
     }
 
-    async fn download(&self, name: &str, version: &Version, home: &Path) -> Result<Archive, Error> {
+    async fn download(
+        &self,
+        name: &str,
+        version: &Version,
+        home: &Path,
+        listener: Listener<'_>,
+    ) -> Result<Archive, Error> {
         let (os, arch) = platform();
         let file = format!("pulumi-resource-{name}-v{version}-{os}-{arch}.tar.gz");
+        let from_folder = async |template: &str, login| {
+            let folder = (template.replace("${NAME}", name))
+                .replace("${VERSION}", &version.to_string())
+                .replace("${OS}", os)
+                .replace("${ARCH}", arch);
+            let url = parse_url(&format!("{folder}/{file}"))?;
+            Web::new(&url, login, listener)?.archive(&url, home).await
+        };
         match self {
-            Self::Folder(template) => {
-                let folder = (template.replace("${NAME}", name))
-                    .replace("${VERSION}", &version.to_string())
-                    .replace("${OS}", os)
-                    .replace("${ARCH}", arch);
-                let url = parse_url(&format!("{folder}/{file}"))?;
-                Web::new(&url)?.archive(&url, home).await
-            }
-            Self::GitHub(releases) => {
-                let (web, url) =
-                    (github(releases)?, follow(releases, &format!("tags/v{version}"))?);
+            Self::Folder(template) => from_folder(template, Login::default()).await,
+            Self::GitLab(template) => from_folder(template, login("GITLAB_TOKEN")).await,
+            Self::GitHub { releases, direct } => {
+                if let Some(template) = direct
+                    && let Ok(archive) = from_folder(template, Login::default()).await
+                {
+                    return Ok(archive);
+                }
+                let web = Web::new(releases, login("GITHUB_TOKEN"), listener)?;
+                let url = follow(releases, &format!("tags/v{version}"))?;
                 let release: Release = web.json(&url).await?;
                 let asset = release.assets.iter().find(|asset| asset.name == file);
                 let asset = asset.ok_or_else(|| {
@@ -181,7 +241,22 @@ impl Origin {
     }
 }
 
-fn github(releases: &Url) -> Result<Web, Error> {
-    let token = std::env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty());
-    Ok(Web::new(releases)?.with_token(GITHUB_API, token))
+fn login(name: &str) -> Login {
+    Login { token: variable(name), variable: name.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_github_itself_has_a_way_around_its_api() {
+        let direct = |url| match Origin::parse(url, "vpc").unwrap() {
+            Origin::GitHub { direct, .. } => direct,
+            _ => panic!("{url} is not GitHub's"),
+        };
+        let folder = "https://github.com/shop/pulumi-vpc/releases/download/v${VERSION}";
+        assert_eq!(direct("github://api.github.com/shop").as_deref(), Some(folder));
+        assert_eq!(direct("github://git.example.com/shop"), None);
+    }
 }

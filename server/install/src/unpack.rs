@@ -8,6 +8,7 @@ use std::path::{Component, Path};
 use flate2::read::GzDecoder;
 use resmon_scratch::Folder;
 use tar::EntryType;
+use walkdir::WalkDir;
 
 use crate::{At, Error, LARGEST_PLUGIN};
 
@@ -16,15 +17,33 @@ pub(crate) struct Staged(Folder);
 
 impl Staged {
     /// Runs `unpack`, which is [`zip`] or [`tar_gz`], on a new folder inside `home`.
-    pub(crate) async fn new(
+    pub(crate) fn new(
         home: &Path,
         archive: File,
         unpack: fn(File, &Path) -> io::Result<()>,
     ) -> Result<Self, Error> {
         let folder = Folder::inside(home).at(home)?;
-        let work = move || unpack(archive, folder.path()).map(|()| Self(folder));
-        let done = tokio::task::spawn_blocking(work).await.map_err(io::Error::other).flatten();
+        let done = unpack(archive, folder.path()).map(|()| Self(folder));
         done.map_err(|error| Error::Untrusted(format!("the archive cannot be unpacked: {error}")))
+    }
+
+    /// A copy of what is unpacked already.
+    pub(crate) fn copy_of(home: &Path, original: &Path) -> Result<Self, Error> {
+        let folder = Folder::inside(home).at(home)?;
+        let unreadable = |problem| Error::Unreadable { path: original.into(), problem };
+        for entry in WalkDir::new(original).follow_links(true) {
+            let entry = entry.map_err(|error| unreadable(error.into()))?;
+            let Ok(name) = entry.path().strip_prefix(original) else { continue };
+            let copy = folder.path().join(name);
+            if entry.file_type().is_dir() {
+                fs::create_dir_all(&copy).at(&copy)?;
+            } else {
+                fs::copy(entry.path(), &copy)
+                    .and_then(|_| File::open(&copy)?.sync_all())
+                    .at(&copy)?;
+            }
+        }
+        Ok(Self(folder))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -39,6 +58,14 @@ impl Staged {
         match fs::rename(self.path(), destination) {
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
             moved => moved.at(destination),
+        }
+    }
+
+    /// Takes the place of what is there, which goes out of sight in one step too.
+    pub(crate) fn replace(self, destination: &Path) -> Result<(), Error> {
+        match fs::rename(destination, self.path().with_file_name("replaced")) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).at(destination),
+            _ => self.publish(destination),
         }
     }
 }
@@ -72,15 +99,31 @@ pub(crate) fn zip(archive: File, folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The entries that are folders, which some zip files list and others do not.
+pub(crate) fn zip_folders(archive: &File) -> io::Result<Vec<String>> {
+    let mut archive = zip::ZipArchive::new(io::BufReader::new(archive))?;
+    let mut folders = Vec::new();
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index)?;
+        if entry.is_dir() {
+            folders.push(entry.name()?.into_owned());
+        }
+    }
+    Ok(folders)
+}
+
 pub(crate) fn tar_gz(archive: File, folder: &Path) -> io::Result<()> {
     let mut archive = tar::Archive::new(GzDecoder::new(archive));
     archive.set_mask(0o022);
     let mut size = 0u64;
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let path = folder.join(inside(&entry.path()?)?);
-        if let Some(target) = entry.link_name()? {
-            inside(&target)?;
+        let name = entry.path()?.into_owned();
+        let path = folder.join(inside(&name)?);
+        match (entry.header().entry_type(), entry.link_name()?) {
+            (EntryType::Symlink, Some(target)) => link_stays_inside(&name, &target)?,
+            (_, Some(target)) => inside(&target).map(drop)?,
+            (_, None) => {}
         }
         size = size.saturating_add(entry.size());
         within_limit(size)?;
@@ -90,7 +133,26 @@ pub(crate) fn tar_gz(archive: File, folder: &Path) -> io::Result<()> {
         }
     }
     // The gzip checksum comes last, after the archive's own end mark.
-    io::copy(&mut archive.into_inner().take(LARGEST_PLUGIN), &mut io::sink()).map(drop)
+    io::copy(&mut archive.into_inner().take(LARGEST_PLUGIN), &mut io::sink())?;
+    // A link that was made through another link is not where its name says.
+    for entry in WalkDir::new(folder).min_depth(1) {
+        let entry = entry?;
+        if let (true, Ok(name)) = (entry.path_is_symlink(), entry.path().strip_prefix(folder)) {
+            link_stays_inside(name, &fs::read_link(entry.path())?)?;
+        }
+    }
+    Ok(())
+}
+
+/// A link may climb only at its start, since a `..` after another link could lead anywhere.
+fn link_stays_inside(link: &Path, target: &Path) -> io::Result<()> {
+    let depth = link.components().filter(|part| matches!(part, Component::Normal(_))).count();
+    let mut parts = target.components().filter(|part| *part != Component::CurDir).peekable();
+    let climbs = std::iter::from_fn(|| parts.next_if_eq(&Component::ParentDir)).count();
+    if climbs < depth && parts.all(|part| matches!(part, Component::Normal(_))) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("the link {link:?} leads out of the plugin's folder")))
 }
 
 fn inside(path: &Path) -> io::Result<&Path> {

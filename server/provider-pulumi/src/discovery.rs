@@ -130,9 +130,11 @@ fn missing<'a>(wanted: &Wanted, others: impl Iterator<Item = &'a Version>) -> Pr
     };
     let server = wanted.download_url.as_ref().and_then(|url| shlex::try_quote(url).ok());
     let server = server.map(|url| format!(" --server {url}")).unwrap_or_default();
+    let checksum =
+        wanted.checksum.as_ref().map(|it| format!(" --checksum {it}")).unwrap_or_default();
     ProviderError::new(format!(
         "the Pulumi plugin {name}{version} is not installed{others}: \
-         run `resmon plugin install {name}{version}{server}`"
+         run `resmon plugin install {name}{version}{server}{checksum}`"
     ))
 }
 

@@ -26,6 +26,8 @@ pub struct Wanted {
     pub name: String,
     pub version: Option<Version>,
     pub download_url: Option<String>,
+    /// Of its archive for this platform, in hex.
+    pub checksum: Option<String>,
     pub parameterization: Option<Parameterization>,
     /// A variable of the caller's, and the name under which the plugin gets it.
     pub renamed_variables: BTreeMap<String, String>,
@@ -52,10 +54,18 @@ impl Wanted {
             name: name.into(),
             version: version.map(plugin_version).transpose()?.flatten(),
             download_url: url.and_then(Value::as_str).filter(|it| !it.is_empty()).map(Into::into),
+            checksum: checksum(settings),
             parameterization,
             renamed_variables: renamed,
         })
     }
+}
+
+fn checksum(settings: &Properties) -> Option<String> {
+    let Value::Map(all) = internal(settings, "pluginChecksums")?.revealed() else { return None };
+    let (os, arch) = resmon_install::platform();
+    let text = all.get(&format!("{os}-{arch}"))?.as_str()?;
+    (!text.is_empty() && text.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| text.into())
 }
 
 fn text_pair((key, value): (&String, &Value)) -> Option<(String, String)> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use resmon_install::terraform::Source;
 use resmon_model::Limits;
 use resmon_model::call::{ProviderError, ProviderSpec};
 use resmon_provider::{Context, Host, Provider};
@@ -14,7 +15,6 @@ use crate::catalog::{Catalog, fetch};
 use crate::plugin::Plugin;
 use crate::provider::TerraformProvider;
 use crate::search::{Choice, Search, SearchPath};
-use crate::source::Source;
 
 /// Starts the providers of the packages named `tf-NAME`. Clones share their schemas.
 #[derive(Clone)]

@@ -31,7 +31,6 @@ mod search;
 mod secrets;
 mod sensitive_paths;
 mod sensitivity;
-mod source;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -40,11 +39,11 @@ mod timeouts;
 pub use built_in::uuid;
 pub use catalog::{Catalog, Function, Kind, Parameter};
 pub use host::TerraformHost;
+pub use resmon_install::terraform::Source;
 pub use schema::{Attribute, Form, Schema, Type};
 pub use search::{Choice, SearchPath};
 pub use sensitive_paths::{PathStep, SensitivePaths};
 pub use sensitivity::Sensitivity;
-pub use source::Source;
 pub use stored::{StoredAttributes, StoredObject, read_output, write_output};
 
 /// Runs file work off the async threads.

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use resmon_install::terraform::{find_where, installed};
-use resmon_install::{Plugin, Wanted};
+use resmon_install::terraform::{
+    LOCK_FILE, Lock, Source, Verdict, find_where, installed, unpacked,
+};
+use resmon_install::{Error, Plugin, Wanted};
 use resmon_model::conventions::SOURCE_SETTING;
 use resmon_model::{Properties, Value, nearest};
 
 use crate::cache::Binary;
-use crate::source::Source;
 
 const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
 
@@ -48,6 +49,8 @@ pub struct SearchPath {
     folders: Vec<PathBuf>,
     /// Where `tofu init` puts them. Only a provider with a source address is taken from there.
     initialized: Option<PathBuf>,
+    /// Where the lock file is, which also counts only for such a provider.
+    project: Option<PathBuf>,
 }
 
 impl SearchPath {
@@ -63,6 +66,7 @@ impl SearchPath {
         Self {
             folders: folders.filter_map(|it| std::path::absolute(base.join(it)).ok()).collect(),
             initialized: std::path::absolute(data.join("providers")).ok(),
+            project: std::path::absolute(directory).ok(),
         }
     }
 }
@@ -72,6 +76,7 @@ impl SearchPath {
 pub(crate) struct Search {
     home: PathBuf,
     folders: Vec<PathBuf>,
+    project: Option<PathBuf>,
     pub package: String,
     wanted: Option<Wanted>,
     source: Option<Source>,
@@ -91,7 +96,14 @@ impl Search {
         let source = source.transpose()?;
         let initialized = path.initialized.iter().filter(|_| source.is_some());
         let folders = path.folders.iter().chain(initialized).cloned().collect();
-        Ok(Self { home: home.into(), folders, package, wanted, source })
+        Ok(Self {
+            home: home.into(),
+            folders,
+            project: path.project.clone(),
+            package,
+            wanted,
+            source,
+        })
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -99,16 +111,20 @@ impl Search {
     }
 
     pub fn run(&self) -> Result<Binary, String> {
-        let path = self.find().ok_or_else(|| self.not_found())?.path;
-        if self.source.is_none() && path.starts_with(&self.home) {
-            self.refuse_namesakes()?;
+        let plugin = match self.locked().map_err(|error| error.to_string())? {
+            Some((search, lock)) => search.find_matching(&lock)?,
+            None => self.find(&[]).ok_or_else(|| self.not_found())?,
+        };
+        if self.source.is_none() {
+            self.refuse_namesakes(&plugin)?;
         }
+        let path = unpacked(&self.home, &plugin).map_err(|error| error.to_string())?.path;
         Binary::examine(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 
     /// The provider's address, as far as can be told. It need not be installed.
     pub fn source(&self) -> Source {
-        let found = || Source::of_binary(&self.package, &self.find()?.path);
+        let found = || Source::of_binary(&self.package, &self.find(&[])?.path);
         let told = self.source.clone().or_else(|| found().filter(|_| !self.is_built_in()));
         told.unwrap_or_else(|| Source::implied(&self.package))
     }
@@ -121,10 +137,36 @@ impl Search {
         }
     }
 
+    /// The search for the locked version. An object that is leaving may still want another.
+    fn locked(&self) -> Result<Option<(Self, Lock)>, Error> {
+        let (Some(project), Some(source)) = (&self.project, &self.source) else { return Ok(None) };
+        let Some(lock) = Lock::read(project, source)? else { return Ok(None) };
+        let version = lock.version()?;
+        let applies = self.wanted.as_ref().is_none_or(|wanted| wanted.admits(&version));
+        let wanted = Some(Wanted::parse(&version.to_string())?);
+        Ok(applies.then(|| (Self { wanted, ..self.clone() }, lock)))
+    }
+
+    fn find_matching(&self, lock: &Lock) -> Result<Plugin, String> {
+        let mut others = Vec::new();
+        while let Some(plugin) = self.find(&others) {
+            match lock.judge(&self.home, &plugin).map_err(|error| error.to_string())? {
+                Verdict::Matches | Verdict::Unknown => return Ok(plugin),
+                Verdict::Differs => others.push(plugin),
+            }
+        }
+        let other = others.first().ok_or_else(|| self.not_found())?.path.display();
+        Err(format!(
+            "{other} matches none of the checksums in {LOCK_FILE}, so it was not started. Run \
+             `resmon install` to fetch the locked one"
+        ))
+    }
+
     /// A binary whose folders name no publisher may be anyone's, so it is the last resort.
-    fn find(&self) -> Option<Plugin> {
+    fn find(&self, passed_over: &[Plugin]) -> Option<Plugin> {
         let find = |accept: &dyn Fn(&Plugin) -> bool| {
-            find_where(&self.home, &self.folders, &self.package, self.wanted.as_ref(), accept)
+            let accept = |it: &Plugin| accept(it) && !passed_over.contains(it);
+            find_where(&self.home, &self.folders, &self.package, self.wanted.as_ref(), &accept)
         };
         let Some(source) = self.source.as_ref().map(Source::short) else { return find(&|_| true) };
         find(&|it| publisher(it).is_some_and(|theirs| theirs == source))
@@ -132,10 +174,16 @@ impl Search {
     }
 
     /// Installing another publisher's provider must not hand it this one's objects.
-    fn refuse_namesakes(&self) -> Result<(), String> {
+    fn refuse_namesakes(&self, chosen: &Plugin) -> Result<(), String> {
         let package = &self.package;
-        let present = installed(&self.home, &[]);
-        let namesakes = present.iter().filter(|it| it.package == *package);
+        // The user's own folders come first, and there a version may settle it.
+        let is_own = |it: &Plugin| self.folders.iter().any(|folder| it.path.starts_with(folder));
+        let is_wanted = |it: &Plugin| {
+            self.wanted.as_ref().is_none_or(|wanted| it.version.iter().any(|v| wanted.admits(v)))
+        };
+        let is_rival = |it: &Plugin| !is_own(chosen) || (is_own(it) && is_wanted(it));
+        let present = installed(&self.home, if is_own(chosen) { &self.folders } else { &[] });
+        let namesakes = present.iter().filter(|it| it.package == *package && is_rival(it));
         let publishers = BTreeSet::from_iter(namesakes.filter_map(publisher));
         if publishers.len() < 2 {
             return Ok(());

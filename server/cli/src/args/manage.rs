@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::{RunArgs, View};
+use super::{RunArgs, Variables, View};
 use crate::picture::graph::Language;
 
 pub(super) const STACK_EXAMPLES: &str = "Examples:
@@ -270,6 +270,15 @@ pub enum ConfigCommand {
     Rm(KeyArgs),
 }
 
+#[derive(Debug, Args)]
+pub struct InstallArgs {
+    /// Take the newest versions that are allowed, whatever is locked or installed
+    #[arg(long)]
+    pub upgrade: bool,
+    #[command(flatten)]
+    pub variables: Variables,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum PluginCommand {
     /// Download and verify a Terraform provider or a Pulumi plugin
@@ -279,7 +288,7 @@ pub enum PluginCommand {
         /// Terraform providers; any other name is a Pulumi plugin
         #[arg(required = true, num_args = 1..=3, value_name = "NAME")]
         words: Vec<String>,
-        /// The Terraform registry's URL, or the Pulumi plugin's download URL
+        /// A Terraform registry, network mirror or mirror folder, or the Pulumi plugin's download URL
         #[arg(long, value_name = "URL")]
         server: Option<String>,
         /// The SHA-256 that the archive must have

@@ -100,6 +100,11 @@ pub enum Command {
     /// Show and change the stack's config
     #[command(after_help = manage::CONFIG_EXAMPLES)]
     Config(ConfigArgs),
+    /// Fetch and verify what the project needs: providers, and a Terraform configuration's modules
+    #[command(after_help = "Examples:
+  resmon install              Keep to the versions in .terraform.lock.hcl
+  resmon install --upgrade    Take the newest that the constraints allow, and lock those")]
+    Install(InstallArgs),
     /// Install and list providers
     #[command(subcommand, after_help = manage::PLUGIN_EXAMPLES)]
     Plugin(PluginCommand),

@@ -1,6 +1,7 @@
 //! Hands each command to its code.
 
 mod config;
+mod install;
 mod monitor;
 mod picture;
 mod plugin;
@@ -36,6 +37,7 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
         Command::Status(format) => monitor::status(format.json).await?,
         Command::Stack(command) => stack::run(globals, command).await?,
         Command::Config(args) => config::run(globals, args).await?,
+        Command::Install(args) => install::run(globals, args).await?,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Schema(args) => schema::describe(args).await?,
         Command::Gen(args) => schema::generate(args).await?,

@@ -1,14 +1,14 @@
 //! `resmon plugin`. Providers are installed on this machine, whichever daemon is in use.
 
-use std::env;
+use std::path::Path;
 
-use resmon_install::{Installation, Plugin, Request, pulumi, terraform};
+use resmon_install::{Plugin, Request, pulumi, terraform};
 use serde_json::json;
 
 use crate::args::PluginCommand;
 use crate::failure::{Failure, Result};
 use crate::project::guard::Pulumi;
-use crate::{terminal, text};
+use crate::{plugins, terminal, text};
 
 pub async fn run(command: PluginCommand) -> Result<()> {
     match command {
@@ -27,22 +27,12 @@ async fn install(words: &[String], url: Option<String>, checksum: Option<String>
             .hint("for example: `resmon plugin install tf-aws 6.2.0`"));
     };
     let request = Request { source: source.clone(), version: words.get(1).cloned(), url, checksum };
-    let installed = if source.starts_with("tf-") || source.contains('/') {
-        terraform::install(&resmon_daemon::home(), &request).await
-    } else {
-        pulumi::install(&Pulumi::from_env().home, &request).await
-    };
-    let Installation { plugin, fresh } = installed.map_err(Failure::failed)?;
-    let what = if fresh { "Installed" } else { "Already installed:" };
-    let [package, version, path] = row(&plugin);
-    terminal::note(format!("{what} {package} {version}, at {path}"));
-    Ok(())
+    plugins::install(&request).await
 }
 
 fn list(json: bool) -> Result<()> {
-    let search = env::var_os("RESMON_PLUGIN_PATH").unwrap_or_default();
-    let search = env::split_paths(&search).filter(|folder| !folder.as_os_str().is_empty());
-    let mut plugins = terraform::installed(&resmon_daemon::home(), &search.collect::<Vec<_>>());
+    let search_path = plugins::search_path(Path::new(""));
+    let mut plugins = terraform::installed(&resmon_daemon::home(), &search_path);
     plugins.extend(pulumi::installed(&Pulumi::from_env().home));
     let rows: Vec<_> = plugins.iter().map(row).collect();
     if json {

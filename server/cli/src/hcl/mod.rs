@@ -3,9 +3,11 @@
 mod evaluator;
 mod folder;
 mod guard;
+mod install;
 mod run;
 mod variables;
 
 pub use folder::{has_files, plugin_path};
 pub use guard::Evidence;
+pub use install::install;
 pub use run::{Run, Start};

@@ -36,6 +36,8 @@ pub struct Project {
     /// As `--refresh`.
     pub refresh: Option<bool>,
     pub plugins: Vec<LocalPlugin>,
+    /// The other `packages` of a `Pulumi.yaml`, which `resmon install` fetches.
+    pub packages: Vec<resmon_install::Request>,
     /// Where Pulumi keeps this project's state.
     pub backend_url: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use resmon_install::Request;
 use resmon_pulumi_launch::Runtime;
 use resmon_yaml::{Document, Field, Result};
 
@@ -31,6 +32,7 @@ pub fn read(root: &Path, file: &Document) -> Result<Project> {
         config_folder: config_folder.unwrap_or_default().into(),
         refresh: top.read("options", refresh)?.flatten(),
         plugins: plugins(root, top)?,
+        packages: packages(top)?,
         backend_url: top.read("backend", |backend| text(backend, "url"))?.flatten(),
         ..Project::default()
     })
@@ -59,11 +61,37 @@ fn plugins(root: &Path, top: Field) -> Result<Vec<LocalPlugin>> {
         });
     }
     for package in top.read("packages", Field::entries)?.unwrap_or_default() {
-        let source = package.node.get("source").unwrap_or(package.node).text().unwrap_or_default();
-        if ["./", "../", "/"].iter().any(|start| source.starts_with(start)) {
+        let source = source_of(package);
+        if is_local(source) {
             let (name, path) = (package.name.into(), root.join(source));
             plugins.push(LocalPlugin { name, path, version: None });
         }
     }
     Ok(plugins)
+}
+
+/// Each is `SOURCE[@VERSION]`, or a map.
+fn packages(top: Field) -> Result<Vec<Request>> {
+    let mut requests = Vec::new();
+    for package in top.read("packages", Field::entries)?.unwrap_or_default() {
+        let source = source_of(package);
+        let key = |name| package.node.get(name).and_then(|it| it.text()).map(String::from);
+        let (name, version) = match source.rsplit_once('@') {
+            Some((name, version)) if !version.contains('/') => (name, Some(version.into())),
+            _ => (source, key("version")),
+        };
+        if !is_local(source) {
+            let url = key("pluginDownloadURL");
+            requests.push(Request { source: name.into(), version, url, checksum: None });
+        }
+    }
+    Ok(requests)
+}
+
+fn source_of<'a>(package: Field<'a>) -> &'a str {
+    package.node.get("source").unwrap_or(package.node).text().unwrap_or_default()
+}
+
+fn is_local(source: &str) -> bool {
+    ["./", "../", "/"].iter().any(|start| source.starts_with(start))
 }

@@ -1,15 +1,20 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use flate2::write::GzEncoder;
-use resmon_install::pulumi::{install, installed};
-use resmon_install::{Request, platform};
+use resmon_install::pulumi::installed;
+use resmon_install::{Error, Installation, Request, platform};
 use serde_json::json;
 
 use crate::server::Server;
 use crate::{assert_refused, sha256};
 
 const BINARY: &str = "pulumi-resource-my-vpc";
+
+async fn install(home: &Path, request: &Request) -> Result<Installation, Error> {
+    resmon_install::pulumi::install(home, request, &|_| {}).await
+}
 
 fn tar_gz(names: &[&str]) -> Vec<u8> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Default::default()));
@@ -50,7 +55,10 @@ fn from_folder(archive: &[u8]) -> Request {
 
 #[tokio::test]
 async fn a_plugin_is_installed_where_pulumi_would_put_it() {
-    let (home, archive) = (tempfile::tempdir().unwrap(), tar_gz(&[BINARY, "lib/x", "y -> lib/x"]));
+    let (home, archive) = (
+        tempfile::tempdir().unwrap(),
+        tar_gz(&[BINARY, "lib/x", "y -> lib/x", "lib/.bin/z -> ../../y"]),
+    );
     let request = Request { checksum: Some(sha256(&archive)), ..from_folder(&archive) };
     let installation = install(home.path(), &request).await.unwrap();
     let binary = home.path().join("plugins/resource-my-vpc-v1.2.0").join(BINARY);
@@ -111,8 +119,22 @@ async fn a_bad_request_or_archive_installs_nothing() {
         (from_folder(&tar_gz(&["README"])), "holds neither"),
         (from_folder(&tar_gz(&[BINARY, "../escaped"])), "leads out"),
         (from_folder(&tar_gz(&[BINARY, "up -> ..", "up/escaped"])), "leads out"),
+        (from_folder(&tar_gz(&[BINARY, "a/up -> ../.."])), "leads out"),
+        (from_folder(&tar_gz(&[BINARY, "here -> .", "up -> here/.."])), "leads out"),
+        (from_folder(&tar_gz(&[BINARY, "here -> .", "here/up -> .."])), "leads out"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         assert_refused(install(&folder.path().join("home"), &request).await, text, folder.path());
     }
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_called_one() {
+    let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
+    let path = "/repos/shop/pulumi-my-vpc/releases/latest";
+    server
+        .fail_once(path, "403 Forbidden\r\nX-RateLimit-Remaining: 0\r\nContent-Length: 0\r\n\r\n");
+    let url = Some(format!("github://{}/shop", server.host));
+    let request = Request { source: "my-vpc".into(), url, ..Request::default() };
+    assert_refused(install(folder.path(), &request).await, "rate limit is used up", folder.path());
 }

@@ -1,123 +1,11 @@
-use std::io::{Cursor, Write};
-use std::path::PathBuf;
 use std::process::Command;
 
-use pgp::composed::{
-    DetachedSignature, KeyType, SecretKeyParamsBuilder, SignedPublicKey, SignedSecretKey,
-    SubkeyParamsBuilder,
-};
-use pgp::crypto::hash::HashAlgorithm;
-use pgp::ser::Serialize;
-use pgp::types::{Password, SigningKey};
-use rand::SeedableRng;
-use rand::rngs::StdRng;
-use resmon_install::terraform::{find, install, installed};
-use resmon_install::{Error, Installation, Request, platform};
+use resmon_install::terraform::{Source, find, installed, unpacked};
+use resmon_install::{Installation, Notice, Request, platform};
 use serde_json::json;
-use tempfile::TempDir;
-use zip::write::SimpleFileOptions;
 
-use crate::server::Server;
-use crate::{assert_refused, sha256};
-
-const BINARY: &str = "terraform-provider-pets_v1.2.0_x5";
-
-fn key(seed: u64) -> SignedSecretKey {
-    let mut subkey = SubkeyParamsBuilder::default();
-    let subkey = subkey.key_type(KeyType::Ed25519).can_sign(true).build().unwrap();
-    let mut key = SecretKeyParamsBuilder::default();
-    key.key_type(KeyType::Ed25519).can_certify(true).can_sign(true).subkey(subkey);
-    key.primary_user_id("test".into())
-        .build()
-        .unwrap()
-        .generate(StdRng::seed_from_u64(seed))
-        .unwrap()
-}
-
-fn sign(key: &impl SigningKey, content: &str) -> Vec<u8> {
-    let (random, hash) = (StdRng::seed_from_u64(0), HashAlgorithm::Sha256);
-    let signature = DetachedSignature::sign_binary_data(
-        random,
-        key,
-        &Password::empty(),
-        hash,
-        content.as_bytes(),
-    );
-    signature.unwrap().to_bytes().unwrap()
-}
-
-fn zip(names: &[&str]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for name in names {
-        match name.split_once(" -> ") {
-            Some((link, target)) => archive.add_symlink(link, target, SimpleFileOptions::default()),
-            None => (archive.start_file(name, SimpleFileOptions::default()))
-                .map(|()| archive.write_all(b"#!/bin/sh\necho woof\n").unwrap()),
-        }
-        .unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
-
-/// A registry whose newest usable `hashicorp/pets` is 1.2.0.
-struct Registry {
-    server: Server,
-    key: SignedSecretKey,
-    checksums: String,
-    folder: TempDir,
-}
-
-impl Registry {
-    fn new(archive: &[u8]) -> Self {
-        let (server, key, (os, arch)) = (Server::start(), key(1), platform());
-        let here = json!([{"os": os, "arch": arch}]);
-        let versions = json!({"versions": [
-            {"version": "1.1.0", "protocols": ["5.0"], "platforms": here},
-            {"version": "1.2.0", "protocols": ["4.0", "6.1"], "platforms": here},
-            {"version": "1.3.0-beta", "protocols": ["6.0"], "platforms": here},
-            {"version": "1.4.0", "protocols": ["6.0"], "platforms": [{"os": "plan9", "arch": arch}]},
-            {"version": "2.0.0", "protocols": ["7.0"], "platforms": here},
-        ]});
-        let checksums = format!("{}  other.zip\n{}  pets.zip\n", sha256(b""), sha256(archive));
-        server.put("/.well-known/terraform.json", r#"{"providers.v1": "/api/"}"#);
-        server.put("/api/hashicorp/pets/versions", versions.to_string());
-        server.put("/pets.zip", archive);
-        server.put("/sums", checksums.as_str());
-        server.put("/sums.sig", sign(&key.primary_key, &checksums));
-        let armor = SignedPublicKey::from(key.clone()).to_armored_string(Default::default());
-        let registry = Self { server, key, checksums, folder: tempfile::tempdir().unwrap() };
-        registry.list_keys(json!([{"ascii_armor": "junk"}, {"ascii_armor": armor.unwrap()}]));
-        registry
-    }
-
-    fn list_keys(&self, keys: serde_json::Value) {
-        let package = json!({
-            "filename": "pets.zip",
-            "download_url": format!("http://{}/pets.zip", self.server.host),
-            "shasums_url": "/sums",
-            "shasums_signature_url": "/sums.sig",
-            "signing_keys": {"gpg_public_keys": keys},
-        });
-        let (os, arch) = platform();
-        self.server
-            .put(&format!("/api/hashicorp/pets/1.2.0/download/{os}/{arch}"), package.to_string());
-    }
-
-    fn home(&self) -> PathBuf {
-        self.folder.path().join("deep/home")
-    }
-
-    async fn install(&self, adjust: impl FnOnce(&mut Request)) -> Result<Installation, Error> {
-        let url = Some(format!("http://{}", self.server.host));
-        let mut request = Request { source: "tf-pets".into(), url, ..Request::default() };
-        adjust(&mut request);
-        install(&self.home(), &request).await
-    }
-
-    async fn assert_refuses(&self, adjust: impl FnOnce(&mut Request), text: &str) {
-        assert_refused(self.install(adjust).await, text, self.folder.path());
-    }
-}
+use crate::registry::{BINARY, Registry, key, pack, sign, zip};
+use crate::sha256;
 
 #[tokio::test]
 async fn the_newest_usable_version_is_installed_where_the_host_finds_it() {
@@ -182,12 +70,91 @@ async fn an_archive_that_was_swapped_is_refused() {
 }
 
 #[tokio::test]
-async fn an_unsigned_provider_needs_a_checksum_from_the_user() {
+async fn a_provider_with_no_key_is_held_to_the_registrys_checksum_with_a_warning() {
     let archive = zip(&[BINARY]);
     let registry = Registry::new(&archive);
-    registry.list_keys(json!(null));
-    registry.assert_refuses(|_| {}, "--checksum").await;
-    registry.install(|it| it.checksum = Some(sha256(&archive))).await.unwrap();
+    registry.describe("1.2.0", |package| package["shasums_url"] = json!(null));
+    registry.server.put("/pets.zip", zip(&[BINARY, "extra"]));
+    registry.assert_refuses(|_| {}, "the checksum of").await;
+    registry.server.put("/pets.zip", archive);
+    registry.install(|_| {}).await.unwrap();
+    registry.assert_warned("hashicorp/pets 1.2.0 is not signed");
+}
+
+#[tokio::test]
+async fn a_provider_with_no_checksum_or_a_missing_signature_needs_a_checksum_from_the_user() {
+    let archive = zip(&[BINARY]);
+    let key = json!({"gpg_public_keys": [{"ascii_armor": "a key"}]});
+    for changes in [
+        json!({"shasum": "", "shasums_url": "/gone"}),
+        json!({"signing_keys": key, "shasums_signature_url": null}),
+    ] {
+        let registry = Registry::new(&archive);
+        let changes = changes.as_object().unwrap().clone();
+        registry.describe("1.2.0", |package| package.as_object_mut().unwrap().extend(changes));
+        registry.assert_refuses(|_| {}, "SHA256SUMS").await;
+        registry.install(|it| it.checksum = Some(sha256(&archive))).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_download_is_tried_again_and_tells_of_itself() {
+    let archive = zip(&[BINARY]);
+    let registry = Registry::new(&archive);
+    let versions = json!({"versions": [{"version": "1.2.0"}], "warnings": ["it is archived"]});
+    registry.server.put("/api/hashicorp/pets/versions", versions.to_string());
+    registry.server.fail_once("/sums", "503 Busy\r\nContent-Length: 0\r\n\r\n");
+    registry.server.fail_once("/pets.zip", "200 OK\r\nContent-Length: 99\r\n\r\nPK cut short");
+    registry.install(|_| {}).await.unwrap();
+    let (url, size) = (format!("http://{}/pets.zip", registry.server.host), archive.len() as u64);
+    let started = Notice::Progress { url, received: 0, size: Some(size) };
+    assert!(registry.notices.lock().unwrap().contains(&started));
+    registry.assert_warned("it is archived");
+}
+
+#[tokio::test]
+async fn a_server_may_be_a_registry_under_a_path_or_a_mirror_of_either_kind() {
+    let (archive, (os, arch)) = (zip(&[BINARY]), platform());
+    let under_path = Registry::new(&archive);
+    under_path.server.put("/.well-known/terraform.json", r#"{"providers.v1": "/other/"}"#);
+    under_path.server.put("/team/.well-known/terraform.json", r#"{"providers.v1": "/api"}"#);
+    let url = format!("http://{}/team", under_path.server.host);
+    under_path.install(|it| it.url = Some(url)).await.unwrap();
+
+    let mirror = Registry::new(&archive);
+    let folder = "/m/registry.terraform.io/hashicorp/pets";
+    let list = |hash: String| {
+        let archives = json!({format!("{os}_{arch}"): {"url": "a.zip", "hashes": [hash]}});
+        mirror
+            .server
+            .put(&format!("{folder}/1.2.0.json"), json!({"archives": archives}).to_string());
+    };
+    mirror.server.clear();
+    mirror.server.put(&format!("{folder}/index.json"), r#"{"versions": {"1.2.0": {}}}"#);
+    mirror.server.put(&format!("{folder}/a.zip"), archive.clone());
+    let url = Some(format!("http://{}/m", mirror.server.host));
+    list("h1:other".into());
+    mirror.assert_refuses(|it| it.url = url.clone(), "not h1:other").await;
+    list(format!("zh:{}", sha256(&archive)));
+    mirror.install(|it| it.url = url).await.unwrap();
+
+    let (on_disk, packed) = (Registry::new(b""), tempfile::tempdir().unwrap());
+    pack(packed.path(), "registry.opentofu.org/hashicorp/pets", "1.2.0", &archive);
+    on_disk.install(|it| it.url = Some(packed.path().display().to_string())).await.unwrap();
+}
+
+#[test]
+fn an_archive_on_the_search_path_is_found_and_unpacked_once() {
+    let (home, mirror) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    pack(mirror.path(), "example.com/shop/pets", "1.5.0", &zip(&[BINARY]));
+    let found = find(home.path(), &[mirror.path().into()], "tf-pets", None).unwrap();
+    let plugin = unpacked(home.path(), &found).unwrap();
+    assert_eq!(plugin.version.as_ref().unwrap().to_string(), "1.5.0");
+    assert_eq!(Command::new("/bin/sh").arg(&plugin.path).output().unwrap().stdout, b"woof\n");
+    assert_eq!(unpacked(home.path(), &found).unwrap(), plugin);
+
+    pack(mirror.path(), "example.com/shop/pets", "1.5.0", b"damaged");
+    assert!(unpacked(home.path(), &found).unwrap_err().to_string().contains("pets_1.5.0"));
 }
 
 #[tokio::test]
@@ -205,8 +172,10 @@ async fn an_archive_cannot_write_outside_its_folder() {
 
 #[test]
 fn an_address_is_read_from_the_folders_of_a_binary() {
-    let address = |path: &str| resmon_install::terraform::address("tf-pg", Some(path.as_ref()));
-    let mirrored = "/m/example.com/shop/pg/1.0.0/linux_amd64/terraform-provider-pg_v1.0.0";
-    assert_eq!(address(mirrored), "example.com/shop/pg");
-    assert!(address("/a/b/c/d/e/f/terraform-provider-pg").ends_with("/hashicorp/pg"));
+    let address = |path: &str| Some(Source::of_binary("tf-pg", path.as_ref())?.to_string());
+    for file in ["1.0.0/linux_amd64/terraform-provider-pg", "terraform-provider-pg_1.0.0_a_b.zip"] {
+        let found = address(&format!("/m/example.com/shop/pg/{file}"));
+        assert_eq!(found.as_deref(), Some("example.com/shop/pg"));
+    }
+    assert_eq!(address("/a/b/c/d/e/f/terraform-provider-pg"), None);
 }

@@ -53,12 +53,17 @@ fn an_install_is_the_exact_version_or_else_the_newest_finished_release() {
 fn a_missing_plugin_names_the_command_that_installs_it() {
     let root = tempdir().unwrap();
     install(root.path(), "1.0.0");
-    let internal = json!({"pluginDownloadURL": "https://example.com/${VERSION}"});
+    let (os, arch) = resmon_install::platform();
+    let internal = json!({
+        "pluginDownloadURL": "https://example.com/${VERSION}",
+        "pluginChecksums": {"plan9-386": "00", format!("{os}-{arch}"): "c0ffee"},
+    });
     let error = look(root.path(), json!({"version": "2.0.0", "__internal": internal}), &[]);
     assert_eq!(
         error.unwrap_err().message,
         "the Pulumi plugin acme 2.0.0 is not installed (only 1.0.0): \
-         run `resmon plugin install acme 2.0.0 --server 'https://example.com/${VERSION}'`"
+         run `resmon plugin install acme 2.0.0 --server 'https://example.com/${VERSION}' \
+         --checksum c0ffee`"
     );
 }
 
