@@ -16,13 +16,15 @@ import (
 	"resmon.invalid/hcl/internal/moves"
 )
 
-// An inspection is what a run must know of the files before it starts. All lists hold patterns.
+// An inspection is what a run must know of the files before it starts. Objects are given by patterns.
 type inspection struct {
 	Backend      *backend `json:"backend"`
 	Protects     []string `json:"protects"`
 	Forgets      []string `json:"forgets"`
 	BeforeDelete []string `json:"before_delete"`
 	Targets      []string `json:"targets"`
+	// Ephemeral names the root's variables that may differ between a saved plan and its apply.
+	Ephemeral []string `json:"ephemeral"`
 }
 
 type backend struct {
@@ -51,7 +53,12 @@ func Inspect(options Options, stdout, stderr io.Writer) error {
 }
 
 func inspect(root *config.Module) inspection {
-	found := inspection{Protects: []string{}, Forgets: []string{}, BeforeDelete: []string{}}
+	found := inspection{Protects: []string{}, Forgets: []string{}, BeforeDelete: []string{}, Ephemeral: []string{}}
+	for name, variable := range root.Variables {
+		if variable.Ephemeral {
+			found.Ephemeral = append(found.Ephemeral, name)
+		}
+	}
 	if b := root.Backend; b != nil {
 		found.Backend = &backend{b.Kind, b.Path, fmt.Sprintf("%s:%d", b.Range.Filename, b.Range.Start.Line)}
 	}
@@ -76,6 +83,7 @@ func inspect(root *config.Module) inspection {
 			add(&found.BeforeDelete, len(removed.Provisioners) > 0, removed.From.In(module.Path))
 		}
 	}
+	slices.Sort(found.Ephemeral)
 	slices.Sort(found.Protects)
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)

@@ -19,7 +19,6 @@ import (
 type Options struct {
 	Variables []variables.Source `json:"variables"`
 	Started   time.Time          `json:"started"`
-	SavesPlan bool               `json:"saves_plan"`
 	Destroys  bool               `json:"destroys"`
 	Targets   []string           `json:"targets"`
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -95,9 +94,6 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	report.end.Stays = len(inspect(loaded.Root).BeforeDelete) > 0
 
 	sawPass := func() { report.end.DependsOnPass = true }
-	if options.SavesPlan {
-		options.Started = time.Time{}
-	}
 	functions := funcs.Table(funcs.Options{
 		Folder: folder, Started: options.Started, Dry: pass.Dry(), Impure: sawPass, MaxBytes: meter.MaxBytes, Guard: meter.Guard,
 	})
