@@ -177,3 +177,28 @@ async fn a_launched_program_stays_for_a_destroy_and_its_death_stops_the_delete()
         }
     }
 }
+
+#[tokio::test]
+async fn the_lifecycle_options_reach_the_engine() {
+    let (daemon, mut stack) = (Daemon::shared(), Daemon::shared().stack("lifecycle-options"));
+    let program = |input: &str| {
+        let trigger =
+            proto::Reference { resource: format!("{VALUE}::source"), ..Default::default() };
+        let user =
+            with_options(value("user", text("1")), |it| it.replace_triggered_by = vec![trigger]);
+        vec![value("source", text(input)), user]
+    };
+    run(daemon, &stack, program("1")).await.unwrap().succeeded();
+    let report = run(daemon, &stack, program("2")).await.unwrap();
+    assert!(report.succeeded().step("replace user").reason.contains("triggers"), "{report:?}");
+
+    options(&mut stack).protects.push("user".into());
+    run(daemon, &stack, vec![]).await.unwrap().failed_with("prevent_destroy");
+    options(&mut stack).forgets = std::mem::take(&mut options(&mut stack).protects);
+    run(daemon, &stack, vec![]).await.unwrap().changed(["forget user", "delete source"]);
+
+    let misplaced =
+        with_options(value("a", text("1")), |it| it.ephemeral_inputs = vec!["value".into()]);
+    let refused = run(daemon, &stack, vec![misplaced]).await;
+    assert_refused(refused, tonic::Code::InvalidArgument, "only a provider");
+}

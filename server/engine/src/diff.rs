@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use resmon_model::call::{Diff, ReplaceOrder};
-use resmon_model::conventions::{is_provider_note, loosely_overlap};
+use resmon_model::conventions::{is_own_note, is_provider_note, loosely_overlap};
 use resmon_model::{Object, Properties, PropertyPath, Segment, Value, changed_paths};
 
 use crate::event::PropertyChange;
@@ -76,7 +76,13 @@ pub fn describe(prior: &Object, inputs: &Properties, verdict: &Verdict) -> Vec<P
         a.as_ref().unwrap_or(&Value::Null).same_as(b.as_ref().unwrap_or(&Value::Null))
     };
     let change = |path: &PropertyPath| {
-        let (stored, after) = (path.get(&prior.inputs), path.get(inputs));
+        // An object from a state file may have come with no inputs.
+        let known = if prior.inputs.is_empty() && prior.id.is_some() {
+            &prior.outputs
+        } else {
+            &prior.inputs
+        };
+        let (stored, after) = (path.get(known), path.get(inputs));
         // With the input as it was, the object has drifted, or the provider has a value of its own.
         let (before, after) = match same(&stored, &after) {
             true => (path.get(&prior.outputs), verdict.foreseen.get(path).cloned().or(after)),
@@ -106,6 +112,7 @@ pub fn describe(prior: &Object, inputs: &Properties, verdict: &Verdict) -> Vec<P
     };
     let mut paths: Vec<PropertyPath> = verdict.changed.iter().map(whole_list).collect();
     paths.dedup();
+    paths.retain(|path| !path.first_key().is_some_and(is_own_note));
     paths.iter().filter_map(change).collect()
 }
 

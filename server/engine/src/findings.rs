@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
 use resmon_model::{Entry, EntryId, Map, Object, Properties, Status, Urn};
-use resmon_problem::{Diagnostic, Source};
+use resmon_problem::{Diagnostic, Reason, Source};
 
-use crate::event::Counts;
+use crate::event::{Counts, PropertyChange};
 use crate::program::{Registration, RegistrationKind};
 
 /// What passes have found out about the program. Every pass hands all of it on.
@@ -57,10 +57,13 @@ pub struct Survey {
     pub imports: Imports,
     /// With any of these, something that is missing may still be declared.
     pub skipped_callbacks: Vec<Source>,
+    pub has_undecided: bool,
     /// The program asked for values, so something may have been hidden from the survey.
     pub had_requests: bool,
     /// The current settings of providers that can take them in place.
     pub settings: HashMap<EntryId, Properties>,
+    /// The whole settings of the providers that have ephemeral ones.
+    pub ephemeral: HashMap<Urn, Properties>,
 }
 
 #[derive(Clone, Default)]
@@ -103,6 +106,8 @@ pub struct Expected {
     pub veto: Option<Veto>,
     /// Its provider can give it those inputs in place.
     pub in_place: bool,
+    /// It is replaced for this reason, and its old object is deleted first.
+    pub deleted_first: Option<(Reason, Vec<PropertyChange>)>,
 }
 
 /// Why the program does not let a resource be deleted ahead of its replacement.

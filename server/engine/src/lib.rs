@@ -27,6 +27,7 @@ mod outbox;
 mod recording;
 mod secrets;
 pub mod transfer;
+mod triggers;
 
 // The parts of a pass, lowest first.
 mod base;

@@ -32,8 +32,12 @@ pub struct RunOptions {
     pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,
     pub policies: Vec<Policy>,
-    /// The text of URN patterns. They come with the program, and so are no part of a saved plan.
+    /// These three hold the text of URN patterns. They come with the program, and so are no part of a
+    /// saved plan.
     pub before_delete: Vec<String>,
+    pub protects: Vec<String>,
+    pub forgets: Vec<String>,
+    pub replace_dependents_first: bool,
     /// For the service, which sees what the program is told.
     pub exact_secrets: bool,
     /// The daemon's, which no client chooses.

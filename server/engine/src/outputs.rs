@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use resmon_model::conventions::is_own_note;
 use resmon_model::{Change, Object, Properties, ROOT_TYPE, Value};
 use resmon_problem::{Changed, Reason};
 
@@ -32,15 +33,14 @@ pub fn without_idle_unknowns(cx: &Cx, values: Properties, stored: &Properties) -
 pub fn set_stack_outputs(cx: &mut Cx, outputs: Properties) {
     let old = cx.journal.outputs();
     let mut keys: BTreeSet<&String> = old.keys().chain(outputs.keys()).collect();
-    keys.retain(|key| old.get(key) != outputs.get(key));
+    keys.retain(|key| old.get(key) != outputs.get(key) && !is_own_note(key));
     let (is_same, reports_objects) = (keys.is_empty(), cx.rules.reports_objects());
-    if is_same && !reports_objects {
-        return;
-    }
     cx.report.changed.extend(keys.into_iter().map(|key| Changed::Output(key.clone())));
     // They are shown as those of the stack's root, whether or not it has one.
     let stack = &cx.rules.setup.stack;
-    if let Ok(root) = stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()))
+    if (!is_same || reports_objects)
+        && let Ok(root) =
+            stack.urn(None, ROOT_TYPE, &format!("{}-{}", stack.project(), stack.stack()))
     {
         let step = match is_same {
             true => cx.report.new_step(root, Action::Same, Reason::None),
@@ -54,7 +54,7 @@ pub fn set_stack_outputs(cx: &mut Cx, outputs: Properties) {
         let changes = describe_plainly(old, &outputs);
         cx.report.done(Step { changes, objects, structural: true, ..step });
     }
-    if !is_same {
+    if *cx.journal.outputs() != outputs {
         cx.journal.record(Change::Outputs(outputs));
     }
 }

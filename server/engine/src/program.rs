@@ -10,7 +10,7 @@ use resmon_model::{
 };
 use resmon_problem::Source;
 
-use crate::expr::{Computation, Expr, Inputs};
+use crate::expr::{Computation, Expr, Inputs, Reference};
 
 /// Chosen by the program, and unique in its pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,6 +132,8 @@ pub struct ResourceOptions {
     pub hooks: Hooks,
     pub may_fail: bool,
     pub after_create: bool,
+    pub replace_triggered_by: Vec<Reference>,
+    pub ephemeral_inputs: Vec<PropertyPath>,
 }
 
 impl SharedDefault for ResourceOptions {

@@ -6,6 +6,7 @@ use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPatter
 use resmon_problem::{Diagnostic, Problem, Severity, Wait};
 
 use crate::base::plan_guard::Binding;
+use crate::base::providers::needs_program;
 use crate::base::rules::{Purpose, Rules, Setup};
 use crate::event::{Counts, Event, Outcome, Summary};
 use crate::findings::{Applied, Findings};
@@ -192,7 +193,7 @@ impl Run {
                 || state.entries().any(|entry| entry.options.delete_before_create)
         };
         // What an interrupted run left is read before any step, and only the program has the
-        // present credentials of an explicit provider.
+        // present credentials of an explicit provider. Some cannot be called at all without it.
         let needs_credentials = || {
             let is_explicit = |entry: &Arc<Entry>| {
                 entry.kind == Kind::Provider
@@ -201,6 +202,7 @@ impl Run {
             };
             let interrupted = !state.intents().is_empty() || !state.header().read_back.is_empty();
             interrupted && state.entries().any(is_explicit)
+                || state.entries().any(|it| needs_program(it))
         };
         self.setup.options.has_program()
             && (*run_program || *goal == Goal::Up && (deletes_early() || needs_credentials()))

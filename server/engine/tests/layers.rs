@@ -77,7 +77,7 @@ fn each_of_these_stands_only_where_it_should() {
     let table: [(&str, &[&str]); 5] = [
         (r"impl Pass\b", &["pass::routing", "pass::stages"]),
         (r"Box<dyn ", &[]),
-        (r"\bApproved \{ entry", &["delete::approve"]),
+        (r"\bApproved \{\s+entry", &["delete::approve"]),
         (r"Request::Delete\(Delete", &["delete::execute"]),
         // Words, flags and commands belong to `resmon-problem`.
         (r#"Diagnostic::new\(|"[^"\n]*(`resmon |--[a-z]+)"#, &[]),

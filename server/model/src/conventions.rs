@@ -69,6 +69,18 @@ pub fn given_name(inputs: &Properties) -> Option<&Value> {
     inputs.get("name")
 }
 
+/// Whether a property is resmon's own note, which no user wrote or needs to see.
+pub fn is_own_note(name: &str) -> bool {
+    [TYPES_KEY, SOURCE_SETTING, IMPORTED_SETTING, crate::ephemeral::MARKER].contains(&name)
+}
+
+/// Whether an ignored input is to be sent as the program gives it. A Terraform provider's host keeps
+/// the object's own value anyway, and the inputs that came with a state file may not be valid ones.
+pub fn ignores_by_itself(resource: &Urn, stored: &Properties) -> bool {
+    expects_reads(resource.package())
+        && (stored.is_empty() || crate::TerraformAddress::of(resource).is_some())
+}
+
 /// Whether a provider keeps its own notes under this path.
 pub fn is_provider_note(path: &PropertyPath) -> bool {
     path.first_key().is_some_and(|key| key.starts_with("__"))

@@ -39,6 +39,7 @@ pub struct Entry {
     /// a salted digest of how it read before that delete.
     pub before_delete: Option<u64>,
     /// The entries that it is replaced or deleted with, and that have been made again since it was.
+    /// Also one whose change has triggered its replacement.
     pub renewed_leaders: Vec<EntryId>,
     /// For an explicit provider, the config key that each setting came from.
     pub config_keys: Sparse<BTreeMap<String, String>>,

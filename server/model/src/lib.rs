@@ -6,6 +6,7 @@ pub mod conventions;
 mod echo;
 mod encoding;
 mod entry;
+pub mod ephemeral;
 pub mod error_text;
 mod identity;
 mod inert;

@@ -2,8 +2,8 @@
 //!
 //! No schema tells, so this goes by name, and a name that it does not know counts as one that does.
 
-use crate::conventions::BINARY_SETTINGS;
-use crate::{Number, Properties, Value};
+use crate::conventions::{BINARY_SETTINGS, IMPORTED_SETTING};
+use crate::{Number, Properties, Value, ephemeral};
 
 /// The built-in packages and dynamic providers, whose stored settings configure nothing.
 const PLACELESS: [&str; 4] = ["resmon", "pulumi", "pulumi-nodejs", "pulumi-python"];
@@ -101,8 +101,8 @@ impl Settings<'_> {
 
     /// The settings that differ in a way that may lead to other objects. An unknown one does.
     pub fn place_changes(&self, old: &Properties, new: &Properties) -> Vec<String> {
-        let place = |settings| self.place_only(plain_map(settings));
-        changed_keys(&place(old), &place(new))
+        let [old, new] = comparable(old, new).map(|settings| self.place_only(settings));
+        changed_keys(&old, &new)
     }
 
     /// The credentials that differ.
@@ -138,7 +138,8 @@ impl Settings<'_> {
 
 /// The settings that configure a provider and differ, however they were spelt.
 pub fn changed_settings(old: &Properties, new: &Properties) -> Vec<String> {
-    let mut changed = changed_keys(&plain_map(old), &plain_map(new));
+    let [old, new] = comparable(old, new);
+    let mut changed = changed_keys(&old, &new);
     changed.retain(|name| !BINARY_SETTINGS.contains(&name.as_str()));
     changed
 }
@@ -151,6 +152,19 @@ pub fn is_address(name: &str) -> bool {
 /// Whether two values of a setting mean the same.
 pub fn same_setting(one: &Value, other: &Value) -> bool {
     plain(one).same_as(&plain(other))
+}
+
+/// Without what either side has not stored, which for an imported provider is everything.
+fn comparable(old: &Properties, new: &Properties) -> [Properties; 2] {
+    if old.contains_key(IMPORTED_SETTING) || new.contains_key(IMPORTED_SETTING) {
+        return Default::default();
+    }
+    let unstored = [ephemeral::paths(old), ephemeral::paths(new)].concat();
+    [old, new].map(|settings| {
+        let mut settings = settings.clone();
+        ephemeral::remove(&mut settings, &unstored);
+        plain_map(&settings)
+    })
 }
 
 fn changed_keys(old: &Properties, new: &Properties) -> Vec<String> {

@@ -311,6 +311,7 @@ impl Display for Obstruction {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exemption {
     Protected,
+    Prevented,
     Retained,
     CreatesFirst,
     LeftOut,
@@ -329,6 +330,7 @@ impl Exemption {
                     state_command("unprotect", urn, "")
                 )
             }
+            Self::Prevented => format!("{urn} has `prevent_destroy`"),
             Self::Retained => format!("{urn} is retained"),
             Self::CreatesFirst => format!("{urn} has `delete_before_replace` turned off"),
             Self::LeftOut => format!("{urn} is left out of this run"),

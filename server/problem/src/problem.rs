@@ -94,6 +94,8 @@ pub enum Problem {
          yet: {}", .0.iter().map(Source::to_string).collect::<Vec<_>>().join(", ")
     )]
     PreviewIncomplete(Vec<Source>),
+    #[error("whether these stay is not known until the apply, which may delete or replace them: {}", list(.0))]
+    Undecided(Vec<Urn>),
     #[error(
         "callbacks on the outputs of new resources have not run; if one declares a resource, \
          `up --plan` stops there"
@@ -191,6 +193,12 @@ pub enum Problem {
     StoredSettingsUsed(Vec<String>),
     #[error("the config has another {} than the stored provider", code_list(.0))]
     SettingsNotStored(Vec<String>),
+    #[error("its provider {} came from a Terraform state file, which holds no settings, and \
+         no program has declared it since", .0.name())]
+    ProviderOnlyImported(Urn),
+    #[error("its provider {} needs {}, which is ephemeral: only the program can give it, \
+         and has not in this run", .0.name(), code_list(.1))]
+    EphemeralSettingsMissing(Urn, Vec<PropertyPath>),
 
     // Reads.
     #[error(
@@ -260,6 +268,8 @@ pub enum Problem {
     // Replacements.
     #[error("it is protected, but would be replaced: {0}")]
     ReplacesProtected(Reason),
+    #[error("it has `prevent_destroy`, but would be replaced: {0}")]
+    ReplacementPrevented(Reason),
     #[error("it was imported and is protected, but would be replaced: {1}")]
     ReplacesProtectedImport(Urn, Reason),
     #[error("it is imported, but would be replaced: {0}")]
@@ -291,6 +301,8 @@ pub enum Problem {
     // Deletes.
     #[error("it is protected, so it is not deleted")]
     Protected(Urn),
+    #[error("`prevent_destroy` forbids deleting {}", list(.0))]
+    DeletePrevented(Vec<Urn>),
     #[error("it cannot be deleted while {0} uses it")]
     StillUsed(Urn),
     #[error(

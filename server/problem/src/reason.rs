@@ -31,6 +31,7 @@ pub enum Reason {
     Tainted,
     ReplaceFlag,
     TriggerChanged,
+    TriggeredBy(Label),
     MadeAgain,
     ProviderReplaced(Urn),
     NewProviderDiffers(Vec<PropertyPath>),
@@ -52,6 +53,7 @@ pub enum Reason {
     // Entries that are only forgotten.
     AlreadyGone,
     Retained,
+    ToStay,
     OnlyRead,
     SameObjectAs(Urn),
     WillBeSameObjectAs(Urn),
@@ -114,6 +116,7 @@ impl fmt::Display for Reason {
             Self::Tainted => "it is tainted",
             Self::ReplaceFlag => "--replace names it",
             Self::TriggerChanged => "its replacement trigger changed",
+            Self::TriggeredBy(it) => &format!("a change to {it} triggers it"),
             Self::MadeAgain => "it is made again",
             Self::ProviderReplaced(it) => &format!("its provider {} is replaced", it.name()),
             Self::NewProviderDiffers(settings) => {
@@ -141,6 +144,7 @@ impl fmt::Display for Reason {
 
             Self::AlreadyGone => "its object is already gone",
             Self::Retained => "it is retained",
+            Self::ToStay => "the program leaves its object in place",
             Self::OnlyRead => "it was only read",
             Self::SameObjectAs(it) => &format!("its object is now {}", it.name()),
             Self::WillBeSameObjectAs(it) => &format!("its object becomes {}", it.name()),

@@ -11,6 +11,7 @@ const LOOK_AGAIN: &str = "run again, to see what the program does now";
 const PAST_LIMIT: &str =
     "keep large data in a file and pass its path, or start a daemon with that flag set higher";
 const NEW_PLAN: &str = "make a new one with `resmon preview --save-plan FILE`";
+const WITH_PROGRAM: &str = "for a destroy or a refresh, add --run-program";
 const TARGET_DEPENDENTS: &str = "target that too, or add --target-dependents";
 
 macro_rules! hints {
@@ -83,6 +84,13 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         StoredSettingsUsed(_) => {
             hints!["if the config leads to the same place, add --provider-change=same-place"]
         }
+        ProviderOnlyImported(_) => hints![
+            "declare that provider, even if nothing uses it any more, and run `resmon up`",
+            WITH_PROGRAM
+        ],
+        EphemeralSettingsMissing(..) => {
+            hints!["keep the provider in the program until its objects are gone", WITH_PROGRAM]
+        }
         SettingsNotStored(_) => hints![
             "run `resmon up` first, to store the new settings, or name another with --provider"
         ],
@@ -113,6 +121,7 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
 
         // Replacements.
         ReplacesProtected(_) => hints!["undo the change, or turn `protect` off"],
+        ReplacementPrevented(_) => hints!["undo the change, or turn `prevent_destroy` off"],
         ReplacesProtectedImport(urn, _) => hints![
             "make the program match the object",
             format!("or, to let it be replaced, run {}", unprotect(urn)),
@@ -149,6 +158,9 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
 
         // Deletes.
         Protected(urn) => hints![format!("to delete it, first run {}", unprotect(urn))],
+        DeletePrevented(_) => hints![
+            "if that is meant, turn `prevent_destroy` off; if not, leave it out with --exclude"
+        ],
         StillUsed(_) => hints!["it goes in the first run that moves its user"],
         MayBeDeclared { urn, .. } => {
             hints![format!("if it really is dropped, run {} and try again", mark(urn))]

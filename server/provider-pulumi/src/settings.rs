@@ -111,6 +111,7 @@ pub fn parse_version(text: &str) -> Option<Version> {
 pub fn for_plugin(settings: &Properties) -> Properties {
     let mut shown = settings.clone();
     shown.remove(INTERNAL);
+    shown.remove(resmon_model::ephemeral::MARKER);
     shown
 }
 

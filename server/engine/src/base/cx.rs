@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
+use resmon_model::conventions::SOURCE_SETTING;
 use resmon_model::{Edges, Entry, EntryId, Kind, Status, Urn};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
@@ -12,7 +13,7 @@ use crate::base::failure::{Failure, Fallible};
 use crate::base::halt::{Halt, HaltState};
 use crate::base::object_index::ObjectIndex;
 use crate::base::plan_guard::PlanGuard;
-use crate::base::providers::ProviderSpecs;
+use crate::base::providers::{ProviderSpecs, needs_program};
 use crate::base::question::Question;
 use crate::base::reporter::Reporter;
 use crate::base::response::ReplyTo;
@@ -99,12 +100,21 @@ impl Cx {
 
     pub fn provider(&mut self, id: Option<EntryId>) -> Fallible<Arc<ProviderSpec>> {
         let entry = id.and_then(|id| self.journal.entry(id)).ok_or(Problem::ProviderMissing)?;
-        Ok(self.providers.spec(&self.rules, &self.journal, &mut self.report, entry))
+        Ok(self.providers.spec(&self.rules, &self.journal, &mut self.report, entry)?)
     }
 
     /// The provider that an entry was made with, or for a provider, itself.
     pub fn provider_for(&mut self, entry: &Entry) -> Fallible<Arc<ProviderSpec>> {
         self.provider(if entry.urn.is_provider() { Some(entry.id) } else { entry.edges.provider })
+    }
+
+    /// Fails if the entry's provider lacks settings that only the program has.
+    pub fn check_reach(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
+        let Some(provider) = self.journal.provider_of(entry).filter(|it| needs_program(it)) else {
+            return Ok(());
+        };
+        let spec = self.providers.spec(&self.rules, &self.journal, &mut self.report, provider);
+        spec.map(drop).map_err(|problem| problem.error().about(&entry.urn))
     }
 
     pub fn same_place(&self, one: Option<EntryId>, other: Option<EntryId>) -> bool {
@@ -191,7 +201,7 @@ impl Cx {
         provider: Option<EntryId>,
     ) -> Box<Objects> {
         let provider = provider.and_then(|id| self.journal.entry(id));
-        let source = provider.and_then(|it| it.object.inputs.get("__source")?.as_str());
+        let source = provider.and_then(|it| it.object.inputs.get(SOURCE_SETTING)?.as_str());
         let object = entry.filter(|it| it.owns_object()).map(|it| it.object.clone());
         Box::new(Objects {
             entry: entry.map(|it| it.id),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Bearing, Entry, Properties, State, Urn};
+use resmon_model::{Bearing, Entry, Properties, State, Urn, ephemeral};
 use resmon_problem::Problem;
 
 use crate::base::rules::Rules;
@@ -104,7 +104,10 @@ impl PlanGuard {
         }
         // Credentials expire between a plan and its apply.
         let (is_provider, settings) = (urn.is_provider(), rules.settings_of(urn.package()));
-        let is_free = |name: &str| is_provider && settings.bearing(name) == Bearing::Credential;
+        let is_free = |name: &str| {
+            is_provider
+                && (settings.bearing(name) == Bearing::Credential || name == ephemeral::MARKER)
+        };
         let action = if is_provider && action == Action::Update { Action::Same } else { action };
         plan.check_step(state, urn, action, inputs, is_free).map_err(Problem::BeyondPlan)?;
         Ok(Permit(()))

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::conventions::{BINARY_SETTINGS, configured_settings};
-use resmon_model::{Bearing, Entry, EntryId, Properties, State, Status, Urn, Value, same_setting};
+use resmon_model::conventions::{BINARY_SETTINGS, IMPORTED_SETTING, configured_settings};
+use resmon_model::{
+    Bearing, Entry, EntryId, Kind, Properties, State, Status, Urn, Value, ephemeral, same_setting,
+};
 use resmon_problem::{Hint, Problem};
 
 use crate::base::reporter::Reporter;
@@ -20,6 +22,8 @@ pub struct ProviderSpecs {
     /// Shared, so that whoever makes the calls can tell two alike by their address.
     specs: HashMap<EntryId, Arc<ProviderSpec>>,
     pub survey: Option<Arc<Survey>>,
+    /// The whole settings of the declared providers that have ephemeral ones.
+    pub ephemeral: HashMap<Urn, Properties>,
     /// The final deletes are under way, so a provider that has had no step is dropped.
     pub are_final_deletes_running: bool,
 }
@@ -31,9 +35,9 @@ impl ProviderSpecs {
         state: &State,
         report: &mut Reporter,
         provider: &Entry,
-    ) -> Arc<ProviderSpec> {
+    ) -> Result<Arc<ProviderSpec>, Problem> {
         if let Some(spec) = self.specs.get(&provider.id) {
-            return spec.clone();
+            return Ok(spec.clone());
         }
         let settings = self.freshest_settings(rules, state, report, provider);
         self.insert(provider, settings)
@@ -41,14 +45,36 @@ impl ProviderSpecs {
 
     /// A provider has had its step, so its entry now says all there is to say.
     pub fn use_stored(&mut self, provider: &Entry) {
-        self.insert(provider, provider.object.inputs.clone());
+        self.specs.remove(&provider.id);
+        // Whoever calls it will hear of anything that is missing.
+        let _ = self.insert(provider, provider.object.inputs.clone());
     }
 
-    fn insert(&mut self, provider: &Entry, settings: Properties) -> Arc<ProviderSpec> {
+    /// Stored settings, with the ephemeral ones that the program has given.
+    pub fn completed(&self, provider: &Urn, stored: Properties) -> Result<Properties, Problem> {
+        if stored.contains_key(IMPORTED_SETTING) {
+            return Err(Problem::ProviderOnlyImported(provider.clone()));
+        }
+        if !stored.contains_key(ephemeral::MARKER) {
+            return Ok(stored);
+        }
+        let surveyed = || self.survey.as_ref()?.ephemeral.get(provider);
+        let given = self.ephemeral.get(provider).or_else(surveyed);
+        given.and_then(|given| ephemeral::complete(&stored, given)).ok_or_else(|| {
+            Problem::EphemeralSettingsMissing(provider.clone(), ephemeral::paths(&stored))
+        })
+    }
+
+    fn insert(
+        &mut self,
+        provider: &Entry,
+        settings: Properties,
+    ) -> Result<Arc<ProviderSpec>, Problem> {
+        let settings = self.completed(&provider.urn, settings)?;
         let (urn, id) = (provider.urn.clone(), provider.object.id.clone());
         let spec = Arc::new(ProviderSpec { urn, id, settings });
         self.specs.insert(provider.id, spec.clone());
-        spec
+        Ok(spec)
     }
 
     /// Stored credentials expire. So a provider that has not had its step takes the program's
@@ -105,6 +131,17 @@ impl ProviderSpecs {
             && (!rules.has_program() || is_dropped)
             && !(provider.urn.is_default_provider() && state.entries().any(is_rival))
     }
+}
+
+/// Whether it came from a state file with no settings, and no program has declared it since.
+pub fn is_only_imported(provider: &Entry) -> bool {
+    provider.kind == Kind::Provider && provider.object.inputs.contains_key(IMPORTED_SETTING)
+}
+
+/// Whether it cannot be called without settings that only the program has.
+pub fn needs_program(provider: &Entry) -> bool {
+    is_only_imported(provider)
+        || provider.kind == Kind::Provider && provider.object.inputs.contains_key(ephemeral::MARKER)
 }
 
 /// The settings that the stack's config now gives a stored provider.

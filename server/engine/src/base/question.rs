@@ -5,7 +5,8 @@ use std::sync::Arc;
 use resmon_model::call::{
     Check, Checked, Compare, Create, Made, ProviderSpec, Read, Reply, Request,
 };
-use resmon_model::{Entry, Link, Object, Options, Properties, PropertyPath, State, Urn};
+use resmon_model::conventions::ignores_by_itself;
+use resmon_model::{Entry, Link, Object, Options, Properties, PropertyPath, State, Urn, ephemeral};
 
 use crate::base::failure::Fallible;
 use crate::base::response::{Assessment, CheckedInputs, Payload, Response, misfit};
@@ -55,7 +56,7 @@ pub struct Question {
 
 /// What is left to do with the reply to a call of each kind.
 pub enum Sequel {
-    Check { secrets: Properties, then_diff: Option<Prior> },
+    Check { secrets: Properties, unstored: Vec<PropertyPath>, then_diff: Option<Prior> },
     Diff { prior: Prior, inputs: Properties, checked: Option<CheckedInputs> },
     Preview { prior: Prior, inputs: Properties },
 }
@@ -89,8 +90,11 @@ impl Question {
 
     /// The same for inputs that have yet to be checked. Gets [`Response::assessment`].
     pub fn assess(state: &State, prior: Prior, mut inputs: Properties) -> Self {
-        for ignored in &prior.ignore_changes {
-            keep_stored(ignored, &prior.object.inputs, &mut inputs);
+        if !prior.ignore_changes.is_empty() && !ignores_by_itself(&prior.urn, &prior.object.inputs)
+        {
+            for ignored in &prior.ignore_changes {
+                keep_stored(ignored, &prior.object.inputs, &mut inputs);
+            }
         }
         Self::check_then(state, prior.provider.clone(), prior.urn.clone(), inputs, Some(prior))
     }
@@ -120,12 +124,20 @@ impl Question {
         inputs: Properties,
         then_diff: Option<Prior>,
     ) -> Self {
+        let unstored = if urn.is_provider() { ephemeral::paths(&inputs) } else { Vec::new() };
+        let whole =
+            (!unstored.is_empty()).then(|| ephemeral::complete(&inputs, &provider.settings));
         let secrets = inputs.iter().filter(|(_, value)| value.has_secret());
         let secrets = secrets.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let inputs = whole.flatten().unwrap_or(inputs);
         let request = if urn.is_provider() { Request::CheckSettings } else { Request::Check };
         let prior = then_diff.as_ref().map(|prior| prior.object.clone());
         let request = request(Check { seed: seed::next(state, &urn), urn, prior, inputs });
-        Self { provider, request, sequel: Some(Box::new(Sequel::Check { secrets, then_diff })) }
+        Self {
+            provider,
+            request,
+            sequel: Some(Box::new(Sequel::Check { secrets, unstored, then_diff })),
+        }
     }
 
     fn diff(prior: Prior, inputs: Properties, checked: Option<CheckedInputs>) -> Self {
@@ -156,8 +168,9 @@ impl Sequel {
                 (object.outputs, object.private) = (made.outputs, made.private);
                 Continuation::Ask(Question::assess(state, prior, inputs))
             }
-            (Self::Check { secrets, then_diff }, Ok(Reply::Checked(checked))) => {
-                let Checked { inputs, write_only } = checked;
+            (Self::Check { secrets, unstored, then_diff }, Ok(Reply::Checked(checked))) => {
+                let Checked { mut inputs, write_only } = checked;
+                ephemeral::withhold(&mut inputs, &unstored);
                 let sent = with_marks_of(inputs, &secrets);
                 let mut checked = CheckedInputs { sent, write_only, ignored: Vec::new() };
                 let Some(prior) = then_diff else { return respond(Ok(Payload::Checked(checked))) };

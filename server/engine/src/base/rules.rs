@@ -14,6 +14,8 @@ pub struct Setup {
     pub stack: StackName,
     pub options: RunOptions,
     pub before_delete: UrnPatterns,
+    pub protects: UrnPatterns,
+    pub forgets: UrnPatterns,
     /// Entries from this id on were made by this run.
     first_new_entry: u64,
     first_version: u64,
@@ -25,6 +27,8 @@ impl Setup {
         Self {
             stack,
             before_delete: UrnPatterns::new(&options.before_delete),
+            protects: UrnPatterns::new(&options.protects),
+            forgets: UrnPatterns::new(&options.forgets),
             options,
             first_new_entry: header.next_entry,
             first_version: header.version,

@@ -122,13 +122,16 @@ impl Declarations {
         let is_complete = program.has_succeeded()
             && program.analysed
             && program.skipped_callbacks.is_empty()
+            && program.undecided.is_empty()
             && !(program.has_failed_nodes && program.has_asked())
             && !self.selection_hides_callbacks();
         if is_complete {
             return Certainty::Complete;
         }
         match &self.survey {
-            Some(survey) if survey.skipped_callbacks.is_empty() => Certainty::Surveyed,
+            Some(survey) if survey.skipped_callbacks.is_empty() && !survey.has_undecided => {
+                Certainty::Surveyed
+            }
             Some(survey) => Certainty::Hidden(&survey.skipped_callbacks),
             None => Certainty::Unknown,
         }
@@ -164,6 +167,13 @@ impl Declarations {
         let surveyed = || self.survey.as_ref()?.entries.get(&entry.id)?.urn.as_ref();
         let declared = claimed.or_else(expected).or_else(surveyed);
         declared.into_iter().chain([&entry.urn]).find(|urn| patterns.matches(urn))
+    }
+
+    /// Whether the program has ended without saying what becomes of the entry's object.
+    pub fn is_undecided(&self, entry: &Entry) -> bool {
+        (entry.kind, entry.status) == (Kind::Managed, Status::Live)
+            && !self.graph.is_claimed(entry.id)
+            && self.name_matching(&self.program.undecided, entry).is_some()
     }
 
     pub fn is_unconfirmed(&self, entry: &Entry) -> bool {
@@ -243,7 +253,14 @@ impl Declarations {
             let veto = Veto::of(&node.registration);
             self.expected.insert(
                 entry,
-                Expected { urn: node.urn().clone(), inputs: inputs.clone(), needs, veto, in_place },
+                Expected {
+                    urn: node.urn().clone(),
+                    inputs: inputs.clone(),
+                    needs,
+                    veto,
+                    in_place,
+                    deleted_first: None,
+                },
             );
         }
     }

@@ -9,6 +9,7 @@ use resmon_model::{Edges, Entry, EntryId, Kind, StackName, State, Status, Urn};
 use crate::declared::needs::{Need, Via};
 use crate::declared::node::{Node, ResolvedOptions, Role};
 use crate::ids::NodeId;
+use crate::triggers;
 
 /// The nodes that the engine adds itself.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
@@ -244,6 +245,13 @@ impl Graph {
                 Via::Provider => edges.provider = node.entry,
                 Via::DeletedWith => edges.deleted_with = node.entry,
                 Via::ReplaceWith => edges.replace_with.extend(node.entry),
+                Via::Trigger(path) => {
+                    edges
+                        .properties
+                        .get_or_insert(&triggers::input_for(path), Vec::new())
+                        .extend(entries);
+                    edges.dependencies.extend(entries);
+                }
                 Via::After => {}
                 Via::Read { .. } | Via::Feed(_) | Via::DependsOn | Via::Direct => {
                     edges.dependencies.extend(entries)

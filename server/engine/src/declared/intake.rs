@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Kind, Urn, UrnPattern, Value};
+use resmon_model::{Kind, Urn, UrnPattern, UrnPatterns, Value};
 use resmon_problem::{Problem, Source};
 
 use crate::base::cx::Cx;
@@ -74,7 +74,8 @@ pub fn receive(
                 pause(cx, declared, Activity::Idle);
             }
         }
-        ProgramMessage::End(End::Succeeded { skipped_callbacks, .. }) => {
+        ProgramMessage::End(End::Succeeded { skipped_callbacks, undecided, .. }) => {
+            declared.program.undecided = UrnPatterns::new(&undecided);
             end_program(cx, declared, skipped_callbacks)
         }
         ProgramMessage::End(End::Failed(cause)) => {

@@ -67,12 +67,12 @@ pub fn report_unseen(cx: &mut Cx, declared: &Declarations) {
     let mut callbacks = declared.program.skipped_callbacks.clone();
     callbacks.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     callbacks.dedup_by(|a, b| (&a.file, a.line) == (&b.file, b.line));
-    plan.incomplete = !callbacks.is_empty();
+    plan.incomplete = !callbacks.is_empty() || !declared.program.undecided.is_empty();
     // A program that awaits each resource cannot tell of its callbacks.
     let awaits_each = || {
         declared.graph.nodes().any(|it| it.is_stored() && it.request == ProgramRequest::Answered)
     };
-    if plan.incomplete {
+    if !callbacks.is_empty() {
         cx.report.diagnose(Problem::PreviewIncomplete(callbacks).warning());
     } else if cx.rules.options().save_plan && cx.report.counts.create > 0 && awaits_each() {
         cx.report.diagnose(Problem::PlanMayBeIncomplete.info());

@@ -31,6 +31,8 @@ pub enum Via {
     Direct,
     DeletedWith,
     ReplaceWith,
+    /// A change to the output at this path replaces the node.
+    Trigger(PropertyPath),
     /// Orders this pass, and leaves no edge.
     After,
 }
@@ -64,6 +66,8 @@ pub fn needs_of(
     needs.extend(provider.map(|urn| Need::new(urn, Via::Provider)));
     needs.extend(options.depends_on.iter().map(|urn| Need::new(urn, Via::DependsOn)));
     needs.extend(options.replace_with.iter().map(|urn| Need::new(urn, Via::ReplaceWith)));
+    let triggers = options.replace_triggered_by.iter();
+    needs.extend(triggers.map(|it| Need::new(&it.urn, Via::Trigger(it.path.clone()))));
     needs.extend(deleted_with.map(|urn| Need::new(urn, Via::DeletedWith)));
     for (input, urns) in &options.property_dependencies {
         needs.extend(urns.iter().map(|urn| Need::new(urn, Via::Feed(input.clone()))));

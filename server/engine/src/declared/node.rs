@@ -31,6 +31,8 @@ pub struct Node {
     /// In a cycle, its outputs may change again.
     pub result: Option<Result<Outputs, Failed>>,
     pub impact: Impact,
+    /// Its object as it was, if this pass has updated or replaced it.
+    pub former: Option<Arc<Object>>,
 }
 
 #[derive(Default)]
@@ -115,6 +117,7 @@ impl Node {
             given: None,
             result: None,
             impact: Impact::Same,
+            former: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! How far the program has got, and what may have kept it from declaring everything.
 
+use resmon_model::UrnPatterns;
 use resmon_problem::Source;
 
 use crate::base::reporter::Reporter;
@@ -15,6 +16,8 @@ pub struct ProgramStatus {
     pub has_failed_nodes: bool,
     pub left_out: LeftOut,
     pub skipped_callbacks: Vec<Source>,
+    /// What those may yet declare, if it has said.
+    pub undecided: UrnPatterns,
     requests: u64,
     answers: u64,
 }

@@ -95,6 +95,8 @@ pub enum Objection {
     Protected,
     /// An import protects, so that a program which does not match yet cannot replace the object.
     ProtectedImport,
+    /// The run's own options protect it.
+    Prevented,
     Retained,
     Vetoed(Veto),
     /// It may be the object of this protected entry, and a repair could not bring back what it held.
@@ -117,6 +119,8 @@ pub enum Objection {
     // Certainty that it is not wanted.
     Declared,
     Uncertain,
+    /// A part of the program that the preview could not run may declare it.
+    Undecided,
     /// Its component has registered none of its old children.
     Unconfirmed,
     MayBeImported,
@@ -135,6 +139,7 @@ pub enum Objection {
 #[derive(Debug)]
 pub struct Approved<Allows = ToRemove> {
     entry: Arc<Entry>,
+    deletes_object: bool,
     allows: PhantomData<Allows>,
 }
 
@@ -146,7 +151,7 @@ impl<Allows> Approved<Allows> {
 
     /// Otherwise the entry is only forgotten.
     pub fn deletes_object(&self) -> bool {
-        deletes_object(&self.entry)
+        self.deletes_object
     }
 }
 
@@ -158,7 +163,11 @@ pub fn approve<R: Request>(
     check(facts, entry, request)?;
     match facts.plan.omits_destroy(facts.rules, entry) {
         Some(plan) => Err(Objection::NotShown(plan)),
-        None => Ok(Approved { entry: entry.clone(), allows: PhantomData }),
+        None => Ok(Approved {
+            entry: entry.clone(),
+            deletes_object: facts.deletes_object(entry),
+            allows: PhantomData,
+        }),
     }
 }
 
@@ -191,7 +200,7 @@ impl Request for Replacement {
     fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
         match self {
             Self::Of(node) => replaced(facts, entry, node),
-            Self::ByImport => unprotected(entry),
+            Self::ByImport => unprotected(facts, entry),
         }
     }
 }
@@ -199,7 +208,8 @@ impl Request for Replacement {
 impl Request for Finding<'_> {
     type Allows = ();
 
-    fn judge(self, Facts { rules, journal, .. }: Facts, entry: &Entry) -> Result<(), Objection> {
+    fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
+        let Facts { rules, journal, .. } = facts;
         match self {
             Self::Object(found) => object_if(found.contradicts(&entry.object), Objection::Namesake),
             Self::Duplicate { other, user_has_said } => {
@@ -208,7 +218,7 @@ impl Request for Finding<'_> {
                 object_if(!is_settled, Objection::PlaceUnsettled(other.urn.clone()))
             }
             Self::Lookalike(other) => {
-                object_if(other.options.protect, Objection::MayBeProtected(other.urn.clone()))
+                object_if(facts.is_protected(other), Objection::MayBeProtected(other.urn.clone()))
             }
         }
     }
@@ -218,8 +228,8 @@ impl Request for Call<'_> {
     type Allows = ToCall;
 
     fn judge(self, facts: Facts, entry: &Entry) -> Result<(), Objection> {
-        unprotected(entry)?;
-        object_if(!self.0.deletes_object() || !deletes_object(entry), Objection::Retained)?;
+        unprotected(facts, entry)?;
+        object_if(!self.0.deletes_object() || !facts.deletes_object(entry), Objection::Retained)?;
         object_if(facts.plan.only_forgets(entry), Objection::ShownAsForgotten)
     }
 }
@@ -235,6 +245,7 @@ fn last(facts: Facts, entry: &Entry) -> Result<(), Objection> {
     if entry.status == Status::Replaced {
         successor_is_sound(facts, entry)?;
     } else if rules.is_dry() {
+        object_if(declared.is_undecided(entry), Objection::Undecided)?;
         // A preview shows the most that the apply may do, so it need not be sure.
         object_if(declared.is_declared(entry), Objection::Declared)?;
         object_if(declared.selection_hides_callbacks(), Objection::Uncertain)?;
@@ -246,13 +257,13 @@ fn last(facts: Facts, entry: &Entry) -> Result<(), Objection> {
     if entry.status == Status::Vacant || entry.kind == Kind::External {
         return Ok(());
     }
-    unprotected(entry)
+    unprotected(facts, entry)
 }
 
 fn early(facts: Facts, entry: &Entry) -> Result<(), Objection> {
     let Facts { journal, declared, .. } = facts;
     object_if(declared.is_declared(entry), Objection::Declared)?;
-    unprotected(entry)?;
+    unprotected(facts, entry)?;
     targeted(facts, entry)?;
     object_if(declared.may_import(entry), Objection::MayBeImported)?;
     object_if(declared.may_import_by_name(journal, entry), Objection::MayBeImportedByName)?;
@@ -270,7 +281,7 @@ fn marked(facts: Facts, entry: &Entry) -> Result<(), Objection> {
     object_if(!journal.is_marked(entry.id), Objection::Uncertain)?;
     targeted(facts, entry)?;
     object_if(declared.imports_elsewhere(journal, entry), Objection::MayBeImported)?;
-    unprotected(entry)?;
+    unprotected(facts, entry)?;
     let is_imported =
         entry.owns_object() && declared.veto_of(journal, entry) == Some(Veto::Imported);
     object_if(is_imported, Objection::Vetoed(Veto::Imported))
@@ -279,11 +290,11 @@ fn marked(facts: Facts, entry: &Entry) -> Result<(), Objection> {
 fn awaited(facts: Facts, entry: &Entry) -> Result<(), Objection> {
     let Facts { journal, declared, .. } = facts;
     object_if(declared.is_declared(entry), Objection::Declared)?;
-    object_if(entry.owns_object() && !deletes_object(entry), Objection::Retained)?;
+    object_if(entry.owns_object() && !facts.deletes_object(entry), Objection::Retained)?;
     object_if(declared.imports_elsewhere(journal, entry), Objection::MayBeImported)?;
     let is_certain = journal.is_marked(entry.id) || declared.certainty().is_known();
     object_if(!is_certain, Objection::Uncertain)?;
-    unprotected(entry)?;
+    unprotected(facts, entry)?;
     targeted(facts, entry)
 }
 
@@ -292,12 +303,12 @@ fn conflict(facts: Facts, entry: &Entry, node: NodeId) -> Result<(), Objection> 
     let graph = &declared.graph;
     if graph[node].entry != Some(entry.id) {
         object_if(declared.is_declared(entry), Objection::Declared)?;
-        unprotected(entry)?;
-        object_if(!deletes_object(entry), Objection::Retained)?;
+        unprotected(facts, entry)?;
+        object_if(!facts.deletes_object(entry), Objection::Retained)?;
         return early(facts, entry);
     }
-    unprotected(entry)?;
-    object_if(!deletes_object(entry), Objection::Retained)?;
+    unprotected(facts, entry)?;
+    object_if(!facts.deletes_object(entry), Objection::Retained)?;
     let creates_first = graph[node].registration.options.delete_before_replace == Some(false);
     object_if(creates_first, Objection::Vetoed(Veto::CreatesFirst))?;
     let is_here = rules.same_place(journal, entry.edges.provider, graph.provider_entry(node));
@@ -310,13 +321,13 @@ fn makes_room(facts: Facts, entry: &Entry, node: NodeId, remade: bool) -> Result
     let is_scheduled = deletes.is_scheduled(entry.id);
     if !is_own
         && !is_scheduled
-        && deletes_object(entry)
+        && facts.deletes_object(entry)
         && let Some(veto) = declared.veto_of(journal, entry)
     {
         return Err(Objection::Vetoed(veto));
     }
     object_if(deletes.has_failed(entry.id), Objection::DeleteFailed)?;
-    unprotected(entry)?;
+    unprotected(facts, entry)?;
     if !is_own {
         targeted(facts, entry)?;
         let is_over = declared.graph.claimant(entry.id).is_some_and(|it| it.result.is_some());
@@ -332,17 +343,19 @@ fn makes_room(facts: Facts, entry: &Entry, node: NodeId, remade: bool) -> Result
 fn replaced(facts: Facts, entry: &Entry, node: NodeId) -> Result<(), Objection> {
     let node = &facts.declared.graph[node];
     let given = &node.registration.options;
+    object_if(facts.is_prevented(entry), Objection::Prevented)?;
     // Unlike a delete, a replacement may come with the change that turns protection off.
     if node.options.as_ref().is_some_and(|options| options.protect) {
-        unprotected(entry)?;
+        unprotected(facts, entry)?;
     }
     let is_protected_import = entry.options.protect && entry.options.import_id.is_some();
     object_if(is_protected_import && given.protect.is_none(), Objection::ProtectedImport)?;
     object_if(given.import_id.is_some(), Objection::Vetoed(Veto::Imported))
 }
 
-fn unprotected(entry: &Entry) -> Result<(), Objection> {
-    object_if(entry.options.protect, Objection::Protected)
+fn unprotected(facts: Facts, entry: &Entry) -> Result<(), Objection> {
+    object_if(entry.options.protect, Objection::Protected)?;
+    object_if(facts.is_prevented(entry), Objection::Prevented)
 }
 
 fn targeted(facts: Facts, entry: &Entry) -> Result<(), Objection> {
@@ -354,10 +367,6 @@ fn successor_is_sound(facts: Facts, old: &Entry) -> Result<(), Objection> {
     object_if(has_failed, Objection::SuccessorFailed)
 }
 
-fn deletes_object(entry: &Entry) -> bool {
-    entry.owns_object() && !entry.options.retain_on_delete
-}
-
 fn object_if(condition: bool, objection: Objection) -> Result<(), Objection> {
     if condition { Err(objection) } else { Ok(()) }
 }
@@ -365,6 +374,25 @@ fn object_if(condition: bool, objection: Objection) -> Result<(), Objection> {
 impl<'a> Facts<'a> {
     pub fn new(cx: &'a Cx, declared: &'a Declarations, deletes: &'a dyn DeleteStatus) -> Self {
         Self { rules: &cx.rules, journal: &cx.journal, plan: &cx.plan, declared, deletes }
+    }
+
+    /// Whether the entry's removal would delete an object, and not only forget one.
+    pub fn deletes_object(self, entry: &Entry) -> bool {
+        entry.owns_object() && !entry.options.retain_on_delete && !self.is_to_be_forgotten(entry)
+    }
+
+    pub fn is_to_be_forgotten(self, entry: &Entry) -> bool {
+        self.declared.name_matching(&self.rules.setup.forgets, entry).is_some()
+    }
+
+    pub fn is_protected(self, entry: &Entry) -> bool {
+        entry.options.protect || self.is_prevented(entry)
+    }
+
+    /// An old half is not: its replacement was allowed when it was made.
+    fn is_prevented(self, entry: &Entry) -> bool {
+        (entry.kind, entry.status) == (Kind::Managed, Status::Live)
+            && self.declared.name_matching(&self.rules.setup.protects, entry).is_some()
     }
 
     pub fn may_go_early(self, entry: &Entry) -> bool {
@@ -378,6 +406,7 @@ impl Objection {
         let (urn, old_half) = (entry.urn.clone(), entry.status == Status::Replaced);
         let problem = match self {
             Self::Protected => Problem::Protected(urn),
+            Self::Prevented => Problem::DeletePrevented(vec![urn]),
             Self::NotShown(plan) => Problem::NotPreviewed { urn, saved: plan == Bound::Saved },
             Self::ShownAsForgotten => Problem::PreviewedAsForgotten,
             Self::Namesake => Problem::Namesake { urn, old_half },

@@ -130,6 +130,7 @@ fn with_users(facts: Facts, targets: &[Arc<Entry>]) -> Result<Vec<Arc<Entry>>, D
             Err(Objection::Declared) => Problem::AwaitedButDeclared,
             Err(Objection::Protected) => Problem::AwaitedButProtected,
             Err(Objection::LeftOut) => Problem::AwaitedButLeftOut,
+            Err(Objection::Prevented) => return Err(Objection::Prevented.error(target)),
             _ => continue,
         };
         return Err(problem(target.urn.clone()).error());

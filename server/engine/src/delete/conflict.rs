@@ -201,9 +201,8 @@ fn nearest_candidates(facts: Facts, node: NodeId) -> Result<Vec<EntryId>, Diagno
             let unused: Vec<_> = unused.filter(|id| leaving.binary_search(id).is_ok()).collect();
             return Ok(if unused.is_empty() { leaving } else { unused });
         }
-        let looks_dropped = |it: &&Arc<Entry>| {
-            it.owns_object() && !it.options.retain_on_delete && !declared.is_declared(it)
-        };
+        let looks_dropped =
+            |it: &&Arc<Entry>| facts.deletes_object(it) && !declared.is_declared(it);
         if let Certainty::Hidden(callbacks) = declared.certainty()
             && let Some(entry) = tier().find(looks_dropped)
         {
@@ -217,6 +216,7 @@ fn nearest_candidates(facts: Facts, node: NodeId) -> Result<Vec<EntryId>, Diagno
 fn exempt(facts: Facts, node: NodeId) -> Vec<(Urn, Exemption)> {
     let exemption = |entry: &Entry| match check(facts, entry, Ground::Conflict(node)).err()? {
         Objection::Protected => Some(Exemption::Protected),
+        Objection::Prevented => Some(Exemption::Prevented),
         Objection::Retained => Some(Exemption::Retained),
         Objection::Vetoed(_) => Some(Exemption::CreatesFirst),
         Objection::LeftOut => Some(Exemption::LeftOut),

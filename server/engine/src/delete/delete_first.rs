@@ -97,6 +97,8 @@ impl DeleteFirst {
             let (edges, is_going) = (&entry.edges, |id: &EntryId| self.going_ids.contains(id));
             let is_bound = edges.provider.iter().chain(&edges.deleted_with).any(is_going);
             let has_inputs = matches!(entry.kind, Kind::Managed | Kind::Provider);
+            let is_asked_for = facts.rules.options().replace_dependents_first
+                && (entry.kind, entry.status) == (Kind::Managed, Status::Live);
             if deletes.is_scheduled(id) || is_leaving_with_users(facts, &entry) {
                 let cause = Cause::new(Timing::OnDemand, Reason::Uses(used.urn.clone()));
                 self.add(facts.journal, entry, cause);
@@ -109,6 +111,10 @@ impl DeleteFirst {
             } else if is_bound || edges.replace_with.iter().any(is_going) {
                 let reason = Reason::GoesWith(Label::Resource(used.urn.clone()));
                 self.add(facts.journal, entry, Cause::remade(reason, Vec::new()));
+            } else if is_asked_for && declared.forecast.is_none() {
+                return Ok(Room::NeedsForecast);
+            } else if is_asked_for && let Some(cause) = self.replaced_anyway(facts, &entry) {
+                self.add(facts.journal, entry, cause);
             } else if has_inputs && edges.properties.values().flatten().any(is_going) {
                 return self.ask_with_stored_inputs(cx, entry, used);
             }
@@ -117,6 +123,14 @@ impl DeleteFirst {
             return Ok(Room::Wait(Signal::Entry(locked.id)));
         }
         self.conclude(Facts::new(cx, declared, deletes))
+    }
+
+    /// The cause that the forecast has found for a dependent's own replacement, if it may go first.
+    fn replaced_anyway(&self, facts: Facts, dependent: &Entry) -> Option<Cause> {
+        let (reason, changes) = facts.declared.expected_of(dependent.id)?.deleted_first.clone()?;
+        check(facts, dependent, Ground::MakesRoom { node: self.node, remade: true }).ok()?;
+        // A forecast that an earlier pass made may be about an object that has been replaced since.
+        facts.rules.object_predates_run(dependent).then(|| Cause::remade(reason, changes))
     }
 
     fn ask_with_stored_inputs(
@@ -338,7 +352,7 @@ fn refuse(entry: &Entry, objection: Objection) -> Fallible<Room> {
         Objection::StepIsOver => Obstruction::StepIsOver,
         Objection::HolderLeftOut(holder) => return Err(Problem::HolderLeftOut(holder).into()),
         Objection::DeleteFailed => return Err(Failure::Skipped),
-        Objection::NotShown(_) => return Err(objection.error(entry).into()),
+        Objection::NotShown(_) | Objection::Prevented => return Err(objection.error(entry).into()),
         // It was leaving when the search reached it, and is not surely so any more.
         _ => return Ok(Room::Outdated),
     };

@@ -80,7 +80,12 @@ impl RemovalDriver<'_> {
             let reason = match (entry.kind, is_vacant) {
                 (Kind::External, _) => Reason::OnlyRead,
                 (_, true) => Reason::AlreadyGone,
-                (_, false) => Reason::Retained,
+                (_, false) if entry.options.retain_on_delete => Reason::Retained,
+                (_, false) => {
+                    // A saved plan may be applied without the option that said so.
+                    cx.plan.show_forget(&entry);
+                    Reason::ToStay
+                }
             };
             events::report_forgotten(cx, declared, removals, &entry, reason);
         }

@@ -55,7 +55,7 @@ fn dropped(facts: Facts) -> Vec<Arc<Entry>> {
     let is_wanted = |entry: &&Arc<Entry>| {
         is_asked_early(facts, entry)
             && (entry.status, entry.kind) == (Status::Live, Kind::Managed)
-            && !entry.options.retain_on_delete
+            && facts.deletes_object(entry)
             && !facts.declared.is_declared(entry)
             && facts.declared.selection.covers(entry)
     };
@@ -67,7 +67,10 @@ fn choose(facts: Facts, dropped: &[Arc<Entry>]) -> Result<Batch, Diagnostic> {
     // With any other objection, a marker waits for another run.
     let is_due = |entry: &Entry| {
         let verdict = check(facts, entry, Ground::Marked);
-        matches!(verdict, Ok(()) | Err(Objection::Protected | Objection::Vetoed(_)))
+        matches!(
+            verdict,
+            Ok(()) | Err(Objection::Protected | Objection::Prevented | Objection::Vetoed(_))
+        )
     };
     let marked: Vec<&Arc<Entry>> = journal.entries().filter(|entry| is_due(entry)).collect();
     let roots = marked.iter().copied().chain(dropped.iter().filter(|it| facts.may_go_early(it)));
@@ -98,6 +101,7 @@ fn check_marker(facts: Facts, entry: &Entry, unused: &HashSet<EntryId>) -> Resul
     let (journal, urn) = (facts.journal, entry.urn.clone());
     match check(facts, entry, Ground::Marked) {
         Err(Objection::Protected) => return Err(Problem::MarkedButProtected(urn)),
+        Err(Objection::Prevented) => return Err(Problem::DeletePrevented(vec![urn])),
         Err(_) => return Err(Problem::MarkedButImported(urn)),
         Ok(()) if unused.contains(&entry.id) => return Ok(()),
         Ok(()) => {}

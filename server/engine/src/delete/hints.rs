@@ -19,7 +19,12 @@ pub fn with_hints(
 ) -> Diagnostic {
     error.urn.get_or_insert_with(|| entry.urn.clone());
     // No provider has had a say in these.
-    if matches!(error.problem.as_deref(), Some(Problem::CallbackFailed(_))) {
+    if let Some(
+        Problem::CallbackFailed(_)
+        | Problem::ProviderOnlyImported(_)
+        | Problem::EphemeralSettingsMissing(..),
+    ) = error.problem.as_deref()
+    {
         return error;
     }
     let going = with_owned(&cx.journal, removals, entry.id).into_iter();

@@ -1,5 +1,7 @@
 //! What goes once the last pass has ended well: all that the program has dropped, and old halves.
 
+use std::collections::HashSet;
+
 use resmon_model::{Entry, EntryId, Kind, Pending, Status};
 use resmon_problem::{Diagnostic, Problem, Reason};
 
@@ -15,11 +17,17 @@ pub fn schedule(
     declared: &Declarations,
     removals: &mut Removals,
 ) -> Result<(), Diagnostic> {
-    let (candidates, notes) = candidates(Facts::new(cx, declared, removals));
+    let Candidates { mut candidates, undecided, notes } =
+        candidates(Facts::new(cx, declared, removals))?;
     for note in notes {
         cx.report.diagnose(note);
     }
-    let Usage { unused, used } = usage(Facts::new(cx, declared, removals), &candidates);
+    // The apply may delete what is undecided, and then what only that uses.
+    candidates.extend(&undecided);
+    let Usage { mut unused, mut used } = usage(Facts::new(cx, declared, removals), &candidates);
+    let left = leave_to_apply(cx, &undecided);
+    unused.retain(|entry| !left.contains(&entry.id));
+    used.retain(|(entry, _)| !left.contains(&entry.id));
     for (entry, user) in used.iter().filter(|(entry, _)| entry.kind != Kind::Provider) {
         report_used(cx, declared, entry, user)?;
     }
@@ -34,6 +42,10 @@ pub fn schedule(
         };
         batch.push((approved, Cause::new(Timing::Last, reason)));
     }
+    // Otherwise half of a stack would go before the run found out.
+    for (approved, _) in batch.iter().filter(|(approved, _)| approved.deletes_object()) {
+        cx.check_reach(approved.entry())?;
+    }
     // A delete that fails stays queued for the next run.
     for entry in unused {
         if entry.status == Status::Live && entry.owns_object() && !cx.journal.is_marked(entry.id) {
@@ -44,8 +56,16 @@ pub fn schedule(
     Ok(())
 }
 
-/// The entries that may go, and what to say of those that are leaving but may not.
-fn candidates(facts: Facts) -> (Vec<EntryId>, Vec<Diagnostic>) {
+struct Candidates {
+    candidates: Vec<EntryId>,
+    undecided: Vec<EntryId>,
+    /// What to say of those that are leaving, but may not go.
+    notes: Vec<Diagnostic>,
+}
+
+/// As in Terraform, one that the run's options protect stops all the others.
+fn candidates(facts: Facts) -> Result<Candidates, Diagnostic> {
+    let (mut undecided, mut prevented) = (Vec::new(), Vec::new());
     let is_complete = facts.declared.certainty() == Certainty::Complete;
     let (mut candidates, mut notes) = (Vec::new(), Vec::new());
     let (mut doubtful, mut shown) = (Vec::new(), true);
@@ -53,6 +73,11 @@ fn candidates(facts: Facts) -> (Vec<EntryId>, Vec<Diagnostic>) {
         match check(facts, entry, Ground::Last) {
             Ok(()) => candidates.push(entry.id),
             Err(Objection::Protected) => notes.push(Objection::Protected.error(entry)),
+            Err(Objection::Prevented) => prevented.push(entry.urn.clone()),
+            Err(Objection::Undecided) => {
+                undecided.push(entry.id);
+                continue;
+            }
             Err(Objection::Uncertain) => shown = false,
             Err(_) => continue,
         }
@@ -60,10 +85,27 @@ fn candidates(facts: Facts) -> (Vec<EntryId>, Vec<Diagnostic>) {
             doubtful.push(entry.urn.clone());
         }
     }
+    if !prevented.is_empty() {
+        return Err(Problem::DeletePrevented(prevented).error());
+    }
     if !doubtful.is_empty() {
         notes.insert(0, Problem::ProgramIncomplete { shown, urns: doubtful }.warning());
     }
-    (candidates, notes)
+    Ok(Candidates { candidates, undecided, notes })
+}
+
+/// Names them, and lets the apply delete them. Returns them with their providers and parents.
+fn leave_to_apply(cx: &mut Cx, undecided: &[EntryId]) -> HashSet<EntryId> {
+    for entry in undecided.iter().filter_map(|id| cx.journal.entry(*id)) {
+        cx.plan.show_destroy(&cx.rules, entry);
+    }
+    if !undecided.is_empty() {
+        cx.report
+            .diagnose(Problem::Undecided(cx.journal.urns(undecided).cloned().collect()).warning());
+    }
+    let mut left = cx.journal.with_dependencies(undecided.iter().copied());
+    left.retain(|id| cx.journal.entry(*id).is_some_and(|it| !it.owns_object()));
+    left.into_iter().chain(undecided.iter().copied()).collect()
 }
 
 fn report_used(

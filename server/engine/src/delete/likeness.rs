@@ -53,7 +53,7 @@ pub fn possible_duplicates(
     ids.dedup();
     let facts = Facts::new(cx, declared, deletes);
     let may_be_one = |other: &&Arc<Entry>| {
-        (other.object.id == leaving.object.id || was_found(other) || other.options.protect)
+        (other.object.id == leaving.object.id || was_found(other) || facts.is_protected(other))
             && stays_beside(facts, places, other, leaving)
     };
     ids.iter().filter_map(|id| cx.journal.entry(*id)).filter(may_be_one).cloned().collect()
@@ -123,19 +123,20 @@ fn stays_beside(facts: Facts, places: &Places, other: &Entry, leaving: &Entry) -
     matches!(other.kind, Kind::Managed | Kind::External)
         && other.status == Status::Live
         && !facts.deletes.is_scheduled(other.id)
-        && !is_surely_deleted(facts.declared, other)
+        && !is_surely_deleted(facts, other)
         && other.urn.type_token() == leaving.urn.type_token()
         && may_share_place(facts, places, other, leaving)
 }
 
 /// Such an entry is no reason to keep an object, even if its own turn comes later.
-fn is_surely_deleted(declared: &Declarations, entry: &Entry) -> bool {
+fn is_surely_deleted(facts: Facts, entry: &Entry) -> bool {
+    let declared = facts.declared;
     declared.certainty().is_known()
         && !declared.is_unconfirmed(entry)
         && !declared.is_declared(entry)
-        && entry.kind == Kind::Managed
         && declared.selection.covers(entry)
-        && !(entry.options.protect || entry.options.retain_on_delete)
+        && facts.deletes_object(entry)
+        && !facts.is_protected(entry)
 }
 
 /// Other settings may be another name for one server. What was only found through them may then be

@@ -229,7 +229,7 @@ impl Unlinker<'_> {
                 || matches!(removals.state(*id), Some(RemovalState::AwaitingHolder(_)))
         };
         removals.is_scheduled(holder)
-            && journal.entry(holder).is_some_and(|it| !it.options.retain_on_delete)
+            && removals.get(holder).is_some_and(|it| it.approved.deletes_object())
             && !journal.with_dependents([holder], |_| true).iter().any(is_blocked)
     }
 

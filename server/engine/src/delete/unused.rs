@@ -37,7 +37,7 @@ fn staying_user<'a>(
     let Facts { rules, journal, deletes, .. } = facts;
     // Where someone asked for this very delete, a link to it is set back rather than in the way.
     let is_set_back = |holder: &Entry| {
-        journal.is_marked(entry.id) || *rules.goal() == Goal::Destroy && !holder.options.protect
+        journal.is_marked(entry.id) || *rules.goal() == Goal::Destroy && !facts.is_protected(holder)
     };
     // A survey deletes nothing itself, but what is marked will be gone in the pass after it.
     let is_going = |user: &Entry| {

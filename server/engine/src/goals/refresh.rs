@@ -67,6 +67,7 @@ impl Refresh {
             }
         };
         for (entry, asked) in cx.journal.entries().filter_map(to_ask).collect::<Vec<_>>() {
+            cx.check_reach(&entry)?;
             let provider = cx
                 .provider_for(&entry)
                 .map_err(|_| Problem::ProviderMissing.error().about(&entry.urn))?;

@@ -180,6 +180,7 @@ fn dropped_by_type<'a>(facts: Facts, real: &'a State) -> HashMap<&'a str, Vec<Ar
             && facts.declared.survey().is_some_and(|survey| !survey.declares(entry))
             && !facts.journal.is_marked(entry.id)
             && !awaited.contains(&entry.id)
+            && !facts.is_to_be_forgotten(entry)
             && facts.declared.selection.covers(entry)
         {
             dropped.entry(entry.urn.type_token()).or_default().push(entry.clone());

@@ -117,6 +117,7 @@ impl PendingAdoption {
             }
         };
         check_unowned(cx, &draft.urn, &id, draft.edges.provider)?;
+        cx.check_reach(&draft)?;
         let provider = cx.provider(draft.edges.provider);
         let provider =
             provider.map_err(|_| Problem::AdoptionWithoutProvider.error().about(&draft.urn))?;

@@ -250,7 +250,7 @@ impl Pass {
             .selection
             .check_excludes_matched(&self.declared.graph)
             .map_err(Problem::error)?;
-        self.set_survey(Arc::new(survey::summarize(&self.declared, real, &self.cx.journal)));
+        self.set_survey(Arc::new(survey::summarize(&self.cx, &self.declared, real)));
         if self.cx.rules.scope().detect_renames
             && let Some(real) = &self.real_state
         {

@@ -113,7 +113,8 @@ impl Places {
             return Ok(Reach::Unchanged);
         }
         let (urn, id) = (&old.urn, old.object.id.clone());
-        let new = Arc::new(ProviderSpec { urn: urn.clone(), id, settings: settings.clone() });
+        let settings = cx.providers.completed(urn, settings.clone())?;
+        let new = Arc::new(ProviderSpec { urn: urn.clone(), id, settings });
         let change = SettingsChange { urn, former: old, new, changed, only: None, presumed_move };
         self.judge(cx, declared, change)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, EntryId, Kind, Properties, Size, Status, Urn, Value};
+use resmon_model::{Entry, EntryId, Kind, Object, Properties, Size, Status, Urn, Value};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
@@ -22,6 +22,7 @@ use crate::ids::NodeId;
 use crate::steps::desired::Desired;
 use crate::steps::state::{Asked, Flow, Next, Origin};
 use crate::steps::table::Record;
+use crate::triggers;
 
 pub struct Attempt<'a> {
     pub id: NodeId,
@@ -70,8 +71,8 @@ impl Attempt<'_> {
         if desired.kind != Kind::Provider {
             return self.provider();
         }
-        let (urn, settings) = (desired.urn.clone(), desired.inputs.clone());
-        Ok(Arc::new(ProviderSpec { urn, id: None, settings }))
+        let settings = self.cx.providers.completed(&desired.urn, desired.inputs.clone())?;
+        Ok(Arc::new(ProviderSpec { urn: desired.urn.clone(), id: None, settings }))
     }
 
     pub fn ask(&mut self, question: Question, asked: Asked) -> Flow {
@@ -93,9 +94,13 @@ impl Attempt<'_> {
     pub fn desired(&mut self, kept: &Names) -> Flow<Box<Desired>> {
         let desired = Desired::of(self.view(), self.id, Assume::Initial, kept)?;
         self.remember(&desired.inputs)?;
+        if let Some(whole) = &desired.whole_settings {
+            self.cx.providers.ephemeral.insert(desired.urn.clone(), whole.clone());
+        }
+        let inputs = desired.whole_settings.as_ref().unwrap_or(&desired.inputs);
         if !self.cx.rules.is_dry()
             && desired.kind != Kind::Component
-            && let Some((key, _)) = desired.inputs.iter().find(|(_, value)| value.has_unknown())
+            && let Some((key, _)) = inputs.iter().find(|(_, value)| value.has_unknown())
         {
             return Err(Problem::UnknownInput(key.clone()).into());
         }
@@ -140,11 +145,27 @@ impl Attempt<'_> {
 
     /// Gives the node a new entry. Any that it had becomes the old half of a replacement.
     pub fn install(&mut self, entry: Entry) {
+        let is_replaced =
+            |old: &&Arc<Entry>| old.owns_object() || self.removals.why_vacant(old.id).is_some();
+        if let Some(old) = self.entry().filter(is_replaced).cloned() {
+            self.note_change(&old, &entry.object);
+        }
+
         let graph = &mut self.declared.graph;
         graph[self.id].impact =
             if graph[self.id].entry.is_some() { Impact::Replaced } else { Impact::Changed };
         graph.claim(self.id, entry.id);
         self.cx.record_new_object(entry);
+    }
+
+    /// Its object has been updated or replaced, which may trigger the replacement of others.
+    pub fn note_change(&mut self, before: &Entry, after: &Object) {
+        if before.kind != Kind::Managed || !self.cx.rules.object_predates_run(before) {
+            return;
+        }
+        let Declarations { graph, selection, .. } = &mut *self.declared;
+        graph[self.id].former.get_or_insert_with(|| before.object.clone());
+        triggers::note_change(&mut self.cx.journal, before, after, |it| selection.covers(it));
     }
 
     pub fn step(&mut self, action: Action, reason: Reason, changes: Vec<PropertyChange>) -> Step {

@@ -166,7 +166,7 @@ fn when_clear(
         return Ok(Next::Park(Signal::Barrier));
     }
     if let Some(old) = attempt.live_entry()
-        && make_room::is_wanted(attempt, desired, why.order)
+        && make_room::is_wanted(attempt, &old, desired, why)
     {
         return make_room::for_replacement(attempt, &old, creation.why);
     }

@@ -2,8 +2,8 @@
 
 use resmon_model::call::ReplaceOrder;
 use resmon_model::conventions::replaces_unfinished;
-use resmon_model::{Entry, Options, Status};
-use resmon_problem::{Reason, Upstream};
+use resmon_model::{Entry, Options, PropertyPath, Status, Urn};
+use resmon_problem::{Label, Reason, Upstream};
 
 use crate::declared::graph::Graph;
 use crate::declared::needs::Via;
@@ -11,6 +11,7 @@ use crate::declared::node::{Impact, Node};
 use crate::diff::Verdict;
 use crate::ids::NodeId;
 use crate::journal::Journal;
+use crate::triggers;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Situation {
@@ -100,6 +101,26 @@ pub fn inherited_reason_to_replace(
         }
         _ => None,
     })
+}
+
+/// The same for its triggers, whether they have fired in this pass or in a run that was cut short.
+pub fn triggered_reason_to_replace(
+    journal: &Journal,
+    graph: &Graph,
+    id: NodeId,
+    old: &Entry,
+) -> Option<Reason> {
+    let declared = &graph[id].registration.options.replace_triggered_by;
+    let fired = declared.iter().find_map(|trigger| {
+        let source = graph.find(&trigger.urn)?;
+        let (before, after) = (source.former.as_ref()?, source.outputs()?);
+        triggers::fires(&trigger.path, before, &after.object, after.partial).then_some(source.urn())
+    });
+    let is_declared = |urn: &Urn, path: &PropertyPath| {
+        declared.iter().any(|it| (&it.urn, &it.path) == (urn, path))
+    };
+    let source = fired.or_else(|| triggers::noted_source(journal, old, is_declared))?;
+    Some(Reason::TriggeredBy(Label::Resource(source.clone())))
 }
 
 /// Names the properties that force a replacement, and the resource that they follow.

@@ -1,7 +1,7 @@
 //! A stored resource as the program wants it now.
 
 use resmon_model::{
-    Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Sparse, Urn, Value,
+    Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Sparse, Urn, Value, ephemeral,
 };
 use resmon_problem::Problem;
 
@@ -16,6 +16,8 @@ pub struct Desired {
     pub urn: Urn,
     pub kind: Kind,
     pub inputs: Properties,
+    /// A provider's settings with the ephemeral ones, if `inputs` lacks any.
+    pub whole_settings: Option<Properties>,
     pub links: Vec<Link>,
     pub names: Names,
     pub edges: Edges,
@@ -53,11 +55,16 @@ impl Desired {
             timeouts: given.timeouts,
             hooks: given.hooks.clone(),
         };
+        let mut links = links_of(view, id, &mut inputs, kept)?;
+        let whole_settings = (!given.ephemeral_inputs.is_empty()).then(|| inputs.clone());
+        ephemeral::withhold(&mut inputs, &given.ephemeral_inputs);
+        links.retain(|link| !given.ephemeral_inputs.iter().any(|path| path.overlaps(&link.path)));
         Ok(Box::new(Self {
             urn: node.urn().clone(),
             kind: if let Role::Stored(kind) = node.role { kind } else { Kind::Component },
-            links: links_of(view, id, &mut inputs, kept)?,
+            links,
             inputs,
+            whole_settings,
             names: evaluator.names,
             edges: view.graph.edges_of(view.journal, id),
             options: options.into(),

@@ -288,8 +288,14 @@ impl StepDriver<'_> {
             Asked::Updating(update) => {
                 let node = &mut attempt.declared.graph[attempt.id];
                 node.impact = node.impact.max(Impact::Changed);
+                let before = attempt.live_entry();
                 match update.record(attempt.cx, response) {
-                    Ok(partial) => Ok(Next::FinishStored { partial }),
+                    Ok(partial) => {
+                        if let Some((before, after)) = before.zip(attempt.live_entry()) {
+                            attempt.note_change(&before, &after.object);
+                        }
+                        Ok(Next::FinishStored { partial })
+                    }
                     Err(failure) => harmed::on_failed_update(attempt, self.read_back, failure),
                 }
             }

@@ -10,6 +10,7 @@ use resmon_problem::{Problem, Reason};
 
 use crate::base::failure::{Failure, Fallible};
 use crate::base::plan_guard::Permit;
+use crate::base::providers::is_only_imported;
 use crate::base::question::{Prior, Question};
 use crate::base::response::{Assessment, CheckedInputs, ReplyTo};
 use crate::base::update::Revision;
@@ -37,6 +38,14 @@ pub fn begin(
     let provider = attempt.provider_for(&desired)?;
     let (before, after) = (old.edges.provider, desired.edges.provider);
     if before != after && old.kind == Kind::Managed && attempt.record.earlier.handover.is_none() {
+        // Nothing is known of the old place, so only a read can tell against the new one.
+        if attempt.cx.journal.provider_of(&old).is_some_and(|it| is_only_imported(it)) {
+            let existing = Existing { desired, old, provider };
+            if readings.is_unread(&attempt.cx.rules, &existing.old) {
+                return Ok(read(attempt, readings, existing));
+            }
+            return hand_over(attempt, existing, Reach::SamePlace(Vec::new()));
+        }
         if !provider_is_replaced(attempt, places, &desired, &old) {
             return compare_providers(attempt, Box::new(Existing { desired, old, provider }));
         }
@@ -89,6 +98,7 @@ pub fn forced_replacement(
         && attempt.declared.selection.replaces(old);
     decide::inherited_reason_to_replace(journal, graph, id, old, provider_is_replaced)
         .or_else(|| decide::own_reason_to_replace(old, &desired.options, is_named))
+        .or_else(|| decide::triggered_reason_to_replace(journal, graph, id, old))
         .or_else(|| cycles.forced_replacement(id))
 }
 
@@ -137,6 +147,14 @@ pub fn on_providers_compared(
 }
 
 fn hand_over(attempt: &mut Attempt, Existing { desired, old, .. }: Existing, reach: Reach) -> Flow {
+    let former = attempt.cx.journal.provider_of(&old);
+    let reach = match reach {
+        // Another package's provider could do nothing with the entry, now that it has its new type.
+        Reach::Unchanged if former.is_some_and(|it| it.urn.package() != desired.urn.package()) => {
+            Reach::SamePlace(Vec::new())
+        }
+        reach => reach,
+    };
     let changed = match reach {
         Reach::NotYet(signal) => return Ok(Next::Park(signal)),
         Reach::Moved(reason) => return replace(attempt, desired, &old, reason.into()),
@@ -193,6 +211,8 @@ pub fn on_diffed(
         }
         (Err(failure), _) => return Err(failure.into()),
     };
+    // It had no settings that these could be a change from.
+    let verdict = if is_only_imported(&existing.old) { Verdict::default() } else { verdict };
     let situation = Situation {
         is_forced: forced.is_some(),
         is_unfinished: !existing.old.init_errors.is_empty(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{ProviderError, ReplaceOrder};
+use resmon_model::call::ProviderError;
 use resmon_model::{Entry, EntryId, Kind, Status};
 use resmon_problem::Problem;
 
@@ -19,12 +19,15 @@ use crate::steps::decide::deletes_first;
 use crate::steps::desired::Desired;
 use crate::steps::state::{Asked, Flow, Next, Patience, Why};
 
-/// Whether a replacement deletes first.
-pub fn is_wanted(attempt: &Attempt, desired: &Desired, suggested: ReplaceOrder) -> bool {
+/// Whether a replacement deletes first. A forecast only notes that it would.
+pub fn is_wanted(attempt: &mut Attempt, old: &Entry, desired: &Desired, why: &Why) -> bool {
     let asked = attempt.node().registration.options.delete_before_replace;
-    attempt.cx.rules.purpose != Purpose::Forecast
-        && attempt.record.earlier.delete_first != Patience::GivenUp
-        && deletes_first(asked, suggested, !desired.names.is_empty())
+    let is_wanted = attempt.record.earlier.delete_first != Patience::GivenUp
+        && deletes_first(asked, why.order, !desired.names.is_empty());
+    if is_wanted && let Some(expected) = attempt.declared.expected.get_mut(&old.id) {
+        expected.deleted_first = Some((why.reason.clone(), why.changes.clone()));
+    }
+    is_wanted && attempt.cx.rules.purpose != Purpose::Forecast
 }
 
 pub fn for_replacement(attempt: &mut Attempt, old: &Entry, why: Why) -> Flow {

@@ -17,6 +17,7 @@ pub fn replace(attempt: &mut Attempt, desired: Box<Desired>, old: &Arc<Entry>, w
     let problem = match approve(attempt.facts(), old, Replacement::Of(attempt.id)) {
         Ok(approved) => return create_successor(attempt, approved, desired, why),
         Err(Objection::Protected) => Problem::ReplacesProtected(why.reason),
+        Err(Objection::Prevented) => Problem::ReplacementPrevented(why.reason),
         Err(Objection::ProtectedImport) => {
             Problem::ReplacesProtectedImport(old.urn.clone(), why.reason)
         }

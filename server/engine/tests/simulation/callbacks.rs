@@ -5,7 +5,7 @@ use resmon_model::Value;
 
 use crate::cloud::{TF_THING, text};
 use crate::program::{Program, Thing, read, thing};
-use crate::world::{Fault, NOTHING, Report, World};
+use crate::world::{Fault, NOTHING, Report, World, each_world};
 
 const UPPER: u64 = 1;
 /// The first item of a list, or `none` for null.
@@ -34,10 +34,6 @@ fn staying(things: &[Thing]) -> Program {
 fn up(world: &mut World, things: &[Thing]) -> Report {
     let (mode, before_delete) = (Mode::PreviewThenApply, vec!["db".into()]);
     world.run(&staying(things), RunOptions { mode, before_delete, ..RunOptions::default() }, None)
-}
-
-fn each_world(test: impl Fn(&mut World)) {
-    (0..12).for_each(|seed| test(&mut World::new(seed)));
 }
 
 #[test]

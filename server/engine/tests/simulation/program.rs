@@ -130,6 +130,7 @@ pub struct Program {
     pub awaits_each: bool,
     /// The settings of an explicit provider, which is declared if any thing has it.
     pub provider: Properties,
+    pub provider_options: ResourceOptions,
     /// Whatever else it says, ahead of the rest.
     pub preamble: Vec<resmon_engine::ProgramMessage>,
     /// It answers callbacks after its end.
@@ -150,7 +151,15 @@ impl Program {
         let settings = self.provider.iter().map(|(key, it)| (key.clone(), it.clone().into()));
         let user = self.things.iter().find(|thing| thing.explicit);
         let provider = user.map(|user| {
-            Registration::new(provider_urn(user), RegistrationKind::Provider, settings.collect())
+            let options = self.provider_options.clone().into();
+            Registration {
+                options,
+                ..Registration::new(
+                    provider_urn(user),
+                    RegistrationKind::Provider,
+                    settings.collect(),
+                )
+            }
         });
         let names: std::collections::BTreeSet<_> =
             self.things.iter().filter_map(|thing| thing.group.as_deref()).collect();

@@ -27,6 +27,11 @@ pub fn both_ways(test: impl Fn(&mut World)) {
     (0..12).for_each(|seed| test(&mut World { awaits_each: seed % 2 == 1, ..World::new(seed) }));
 }
 
+/// The same for programs that await only where they have to.
+pub fn each_world(test: impl Fn(&mut World)) {
+    (0..12).for_each(|seed| test(&mut World::new(seed)));
+}
+
 #[derive(Clone)]
 pub struct World {
     /// The place that a provider reaches unless its `server` or `zone` names another.
@@ -368,6 +373,11 @@ impl Driver<'_> {
             }
             Effect::Event(_, Event::Diagnostic(diagnostic)) => {
                 assert!(diagnostic.code().is_some(), "{diagnostic:?}");
+                if let (Some(shown), Some(Problem::Undecided(urns))) =
+                    (&mut self.shown, diagnostic.problem.as_deref())
+                {
+                    shown.extend(urns.iter().cloned());
+                }
                 self.report.diagnostics.push(diagnostic)
             }
             Effect::Event(..) => {}
@@ -546,6 +556,7 @@ impl Driver<'_> {
     }
 
     fn serve(&mut self, Call { provider, request, .. }: &Call) -> Result<Reply, ProviderError> {
+        assert!(!provider.settings.keys().any(|it| ["__imported", "__ephemeral"].contains(&&**it)));
         let about_settings =
             matches!(request, Request::CheckSettings(_) | Request::DiffSettings(_));
         if !about_settings && self.world.withdrawn.contains(text(&provider.settings, "token")) {

@@ -76,22 +76,24 @@ impl Expressions<'_> {
             Some(Kind::FloatValue(it)) => number(Number::from_f64(it), "a number must be finite")?,
             Some(Kind::DecimalValue(it)) => number(Number::parse(&it), "not a JSON number")?,
             Some(Kind::GeneratedName(name)) => return Ok(Expr::GeneratedName(name.prefix)),
-            Some(Kind::Reference(reference)) => return self.reference(reference),
+            Some(Kind::Reference(reference)) => {
+                return self.reference(reference).map(Expr::Reference);
+            }
             _ => return Err(invalid("the expression has no kind that this daemon knows")),
         }))
     }
 
-    fn reference(&self, reference: v1::Reference) -> Result<Expr> {
+    pub fn reference(&self, reference: v1::Reference) -> Result<Reference> {
         let segment = |segment: v1::PathSegment| match segment.kind {
             Some(path_segment::Kind::Key(key)) => Ok(Segment::Key(key)),
             Some(path_segment::Kind::Index(index)) => Ok(Segment::Index(index as usize)),
             None => Err(invalid("a segment of the reference's path has neither key nor index")),
         };
-        Ok(Expr::Reference(Reference {
+        Ok(Reference {
             urn: names::address(self.stack, &reference.resource)?,
             path: PropertyPath(reference.path.into_iter().map(segment).collect::<Result<_>>()?),
             optional: reference.optional,
-        }))
+        })
     }
 
     fn items(&self, items: Vec<v1::Expression>, depth: usize) -> Converted<Vec<Expr>> {

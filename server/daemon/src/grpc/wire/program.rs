@@ -73,6 +73,11 @@ impl Reader {
         let parent = names::optional_address(&self.stack, &wire.parent).within(|| "parent")?;
         let urn = self.stack.urn(parent.as_ref(), &names::type_token(&wire.r#type), &wire.name);
         let urn = urn.map_err(invalid)?;
+        if !urn.is_provider()
+            && wire.options.as_ref().is_some_and(|it| !it.ephemeral_inputs.is_empty())
+        {
+            return Err(invalid("only a provider has `ephemeral_inputs`"));
+        }
         Ok(Registration {
             kind: self.kind(known(wire.kind, "kind")?, wire.id, &urn)?,
             inputs: self.expressions().named(wire.inputs)?,
@@ -125,6 +130,8 @@ impl Reader {
             Ok((input, each(&sources.addresses, "input_dependencies", urn)?))
         };
         let trigger = wire.replacement_trigger.map(|it| self.expressions().one(it)).transpose();
+        let triggers = wire.replace_triggered_by.into_iter();
+        let triggers: Result<_> = triggers.map(|it| self.expressions().reference(it)).collect();
         let deleted_with = names::optional_address(&self.stack, &wire.deleted_with);
         Ok(ResourceOptions {
             depends_on: each(&wire.depends_on, "depends_on", urn)?,
@@ -150,6 +157,8 @@ impl Reader {
             secret_outputs: wire.secret_outputs,
             may_fail: wire.may_fail,
             after_create: wire.after_create,
+            replace_triggered_by: triggers.within(|| "replace_triggered_by")?,
+            ephemeral_inputs: each(&wire.ephemeral_inputs, "ephemeral_inputs", path)?,
             timeouts: timeouts(wire.timeouts.unwrap_or_default())?,
             ..ResourceOptions::default()
         })

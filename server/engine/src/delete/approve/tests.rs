@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
 use resmon_model::{
-    Change, Entry, EntryId, Header, Kind, Link, Object, Pending, PropertyPath, State, Status, Value,
+    Change, Entry, EntryId, Header, Kind, Link, Object, Pending, PropertyPath, State, Status,
+    UrnPatterns, Value,
 };
 use resmon_problem::Source;
 
@@ -35,6 +36,9 @@ struct Scene {
     db: Entry,
     purpose: Purpose,
     scope: Scope,
+    protects: Vec<String>,
+    forgets: Vec<String>,
+    undecided: Vec<String>,
     has_ended: bool,
     survey: Option<Survey>,
     /// The options that `db` is declared with.
@@ -78,6 +82,9 @@ impl Scene {
             db: entry(DB.0, "db"),
             purpose: Purpose::Apply,
             scope: Scope::default(),
+            protects: Vec::new(),
+            forgets: Vec::new(),
+            undecided: Vec::new(),
             has_ended: true,
             survey: None,
             declared: None,
@@ -98,7 +105,12 @@ impl Scene {
         for change in stored.map(put).into_iter().chain([header]).chain(self.records.clone()) {
             state.apply(change);
         }
-        let options = RunOptions { scope: self.scope.clone(), ..RunOptions::default() };
+        let options = RunOptions {
+            scope: self.scope.clone(),
+            protects: self.protects.clone(),
+            forgets: self.forgets.clone(),
+            ..RunOptions::default()
+        };
         let setup = Arc::new(Setup::new(stack(), options, &state));
         let rules = Rules { setup, purpose: self.purpose, follows_apply: false };
         let journal = Journal::new(state);
@@ -148,6 +160,7 @@ impl Scene {
             ));
             graph.claim(id, HOME);
         }
+        declared.program.undecided = UrnPatterns::new(&self.undecided);
         if self.has_ended {
             declared.program.set_activity(Activity::Succeeded);
             declared.program.analysed = true;
@@ -225,6 +238,7 @@ fn nothing_gets_past_protection_or_the_preview() {
     let table: &[Case] = &[
         ("as it is", AS_IT_IS, None),
         ("protected", PROTECTED, Some(Protected)),
+        ("protected for this run", |it| it.protects = vec!["db".into()], Some(Prevented)),
         ("shown", |it| it.preview = Some(Shown::Deleted), None),
         ("not shown", |it| it.preview = Some(Shown::Kept), Some(NotShown(Bound::Previewed))),
     ];
@@ -246,6 +260,17 @@ fn the_last_deletes_take_only_what_the_whole_program_has_dropped() {
         ("declared", DECLARED, Some(Declared)),
         ("the program has not ended", RUNNING, Some(Uncertain)),
         ("a survey is not enough", |it| _ = it.surveyed(), Some(Uncertain)),
+        ("undecided in an apply", |it| it.undecided = vec!["db".into()], Some(Uncertain)),
+        (
+            "undecided in a preview",
+            |it| (it.purpose, it.undecided) = (Purpose::Preview, vec!["db".into()]),
+            Some(Undecided),
+        ),
+        (
+            "the run's protection is not an old half's",
+            |it| (it.db.status, it.protects) = (Status::Replaced, vec!["db".into()]),
+            None,
+        ),
         (
             "a preview need not be sure",
             |it| (it.purpose, it.has_ended) = (Purpose::Preview, false),
