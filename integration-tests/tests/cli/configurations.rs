@@ -116,7 +116,6 @@ fn a_saved_plan_is_held_to_its_variables_and_keeps_its_time() {
     estate.home.write("app/x.tfvars", "a = 1");
     let flags = "--var key=hunter2 --var-file x.tfvars";
     let saved = estate.shell(&format!("resmon preview --save-plan p {flags}")).succeeded();
-    assert_eq!(estate.told("run")["saves_plan"], true);
     assert_eq!(hint(&saved, "resmon up"), "resmon up --plan p --var key=VALUE --var-file x.tfvars");
     let file = estate.home.work().join("app/p");
     let mut plan: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();

@@ -29,7 +29,6 @@ pub struct Options {
     /// What `plantimestamp()` gives.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub started: String,
-    pub saves_plan: bool,
     pub destroys: bool,
     pub targets: Vec<String>,
     pub excludes: Vec<String>,

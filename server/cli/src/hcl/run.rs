@@ -55,7 +55,6 @@ impl Run {
         let options = Options {
             variables: variables.sources.clone(),
             started,
-            saves_plan: wire.save_plan,
             destroys: matches!(request.operation, Operation::Destroy(_)),
             targets,
             excludes,
