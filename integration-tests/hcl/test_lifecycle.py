@@ -1,5 +1,7 @@
 """Day two: what is replaced, moved, imported or forgotten, and in what order."""
 
+import json
+
 import pytest
 from folders import addresses, logged
 
@@ -358,3 +360,33 @@ def test_drift_is_mended(both):
     both.write('resource "local_file" "it" {\n filename = "note"\n content = "x"\n}').up()
     assert both.write(note=None).up() == {"local_file.it": ["create"]}
     assert both.ours.read("note") == "x"
+
+
+def test_large_blocks_share_their_edges_and_keep_their_order(ours):
+    ours.write(main := """
+        variable "changed" { default = -1 }
+        resource "terraform_data" "disk" {
+          count            = 120
+          triggers_replace = count.index == var.changed
+          provisioner "local-exec" {
+            when    = destroy
+            command = "echo disk ${count.index} >> journal"
+          }
+        }
+        resource "terraform_data" "mount" {
+          for_each         = { for at, it in terraform_data.disk : at => it.id }
+          triggers_replace = each.value
+          provisioner "local-exec" {
+            when    = destroy
+            command = "sleep 0.2; echo mount ${each.key} >> journal"
+          }
+        }
+    """).up()
+    stored = json.loads(ours.run("stack", "export").out)["deployment"]["resources"]
+    assert sum(len(it.get("dependencies", [])) for it in stored) == 240
+    ours.write(main.replace("-1", "7")).up()
+    assert ours.journal() == ["mount 7", "disk 7"]
+    ours.assert_settled()
+    assert ours.state()["resources"][1]["instances"][0]["dependencies"] == ["terraform_data.disk"]
+    ours.destroy()
+    assert [it.split()[0] for it in ours.journal()] == ["mount"] * 120 + ["disk"] * 120

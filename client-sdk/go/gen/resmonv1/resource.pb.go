@@ -47,7 +47,8 @@ const (
 	ResourceKind_RESOURCE_KIND_FUNCTION ResourceKind = 5
 	// Values with an address: its outputs are its inputs, nothing is stored, and its readers depend
 	// on whatever its inputs read. An SDK publishes a callback's result this way, so that resources
-	// that use the result can be registered before it is known.
+	// that use the result can be registered before it is known. One with no inputs stands for its
+	// `depends_on`: if those are many, all that depend on it share one stored list of them.
 	ResourceKind_RESOURCE_KIND_LOCAL ResourceKind = 6
 )
 

@@ -13,9 +13,9 @@ import (
 	"resmon.invalid/hcl/internal/task"
 )
 
-// A reference to one instance orders after its whole block, as in Terraform. Past this many
-// instances it orders after that one alone, or two large blocks would have millions of edges.
-const wholeBlocks = 100
+// Few is the most instances that a reference to one of them orders after, as OpenTofu's deletes do. In
+// a larger block it orders after that one alone.
+const Few = 100
 
 // All is the Place of a whole block.
 const All = -1
@@ -128,7 +128,7 @@ func (x *search) scopes(s *eval.Scope, module *graph.Module, edge graph.Edge) (s
 // pick narrows a large block to the instance that an edge names, if its key shows which that is.
 func (x *search) pick(s *eval.Scope, shape *graph.Shape, edge graph.Edge) (int, error) {
 	instances, err := s.Keys(shape)
-	if err != nil || edge.Key == nil || len(instances.Keys) <= wholeBlocks {
+	if err != nil || edge.Key == nil || len(instances.Keys) <= Few {
 		return All, err
 	}
 	index, diags := edge.Key.Value(&hcl.EvalContext{Variables: expand.Variables(x.key, cty.DynamicVal)})

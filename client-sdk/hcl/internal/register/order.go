@@ -14,11 +14,13 @@ import (
 type order struct {
 	finder    *needs.Finder
 	resources *Resources
+	joins     *joins
 }
 
 // dependencies are those of one instance, or of all of a block's unless they vary.
 type dependencies struct {
 	after   []string
+	joins   []string
 	byInput map[string]*pb.Addresses
 	// undecided is true if some are not known yet.
 	undecided bool
@@ -32,6 +34,9 @@ func (o *order) of(s *eval.Scope, node graph.Node, key address.Key) (*dependenci
 		return nil, err
 	}
 	found := &dependencies{vary: vary}
+	// A data source must see which of its needs change, and the daemon must see all of a cycle.
+	resource, isResource := node.(*graph.Resource)
+	mayJoin := isResource && resource.Config.Address.Mode == address.Managed && resource.Cycle == nil
 	for _, need := range all {
 		if need.Resource == nil {
 			found.undecided = found.undecided || holdsUp(node, need)
@@ -47,12 +52,22 @@ func (o *order) of(s *eval.Scope, node graph.Node, key address.Key) (*dependenci
 		if sameCycle && !need.Ordered || !holdsUp(node, need) {
 			continue
 		}
-		if err := o.add(found, need); err != nil {
+		if err := o.add(found, need, mayJoin); err != nil {
 			return nil, err
 		}
 	}
+	for name, sources := range found.byInput {
+		if mayJoin && len(sources.Addresses) > needs.Few {
+			found.after = append(found.after, sources.Addresses...)
+			delete(found.byInput, name)
+		}
+	}
 	slices.Sort(found.after)
-	found.after = slices.Compact(found.after)
+	if found.after = slices.Compact(found.after); mayJoin && len(found.after) > needs.Few {
+		found.after = []string{o.joins.of(found.after)}
+	}
+	slices.Sort(found.joins)
+	found.after = append(found.after, slices.Compact(found.joins)...)
 	return found, nil
 }
 
@@ -66,7 +81,7 @@ func holdsUp(node graph.Node, need needs.Need) bool {
 	return need.Direct || need.Ordered || len(resource.Preconditions)+len(resource.Postconditions) > 0
 }
 
-func (o *order) add(found *dependencies, need needs.Need) error {
+func (o *order) add(found *dependencies, need needs.Need, mayJoin bool) error {
 	source := need.Resource
 	if source.Config.Address.Mode != address.Managed && (source.Cycle == nil || !source.Cuttable()) {
 		return nil
@@ -79,6 +94,9 @@ func (o *order) add(found *dependencies, need needs.Need) error {
 	addresses := block.addresses
 	if need.Place != needs.All {
 		addresses = addresses[need.Place : need.Place+1]
+	} else if mayJoin && len(addresses) > needs.Few {
+		found.joins = append(found.joins, o.joins.ofBlock(block))
+		return nil
 	}
 	if need.Field == "" || need.Ordered {
 		found.after = append(found.after, addresses...)

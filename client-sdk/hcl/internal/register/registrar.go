@@ -40,7 +40,7 @@ type Registrar struct {
 
 func New(inputs *Inputs) *Registrar {
 	arguments := &Arguments{pass: inputs.Pass, evaluator: inputs.Evaluator}
-	order := &order{finder: needs.NewFinder(inputs.Evaluator)}
+	order := &order{finder: needs.NewFinder(inputs.Evaluator), joins: newJoins(inputs.Pass)}
 	providers := &Providers{Inputs: inputs, arguments: arguments, order: order}
 	imports := &Imports{evaluator: inputs.Evaluator}
 	order.resources = &Resources{Inputs: inputs, arguments: arguments, order: order, providers: providers, imports: imports}

@@ -126,7 +126,8 @@ pub fn register(
     cx.abort(problem.error().about(urn).at(registration.source.clone()));
 }
 
-pub fn role_of(Registration { kind, urn, .. }: &Registration) -> Role {
+pub fn role_of(registration: &Registration) -> Role {
+    let Registration { kind, urn, .. } = registration;
     match kind {
         RegistrationKind::Managed if urn.is_provider() => Role::Stored(Kind::Provider),
         RegistrationKind::Managed => match urn.type_token() {
@@ -139,6 +140,7 @@ pub fn role_of(Registration { kind, urn, .. }: &Registration) -> Role {
         RegistrationKind::Provider => Role::Stored(Kind::Provider),
         RegistrationKind::External(_) => Role::Stored(Kind::External),
         RegistrationKind::Function => Role::Function,
+        RegistrationKind::Local if joins::is_one(registration) => Role::Join(urn.clone()),
         RegistrationKind::Local => Role::Local,
     }
 }

@@ -16,6 +16,11 @@ use crate::program::{Registration, RegistrationKind};
 /// Dependents of a component with no more descendants than this have an edge to each.
 const MOST_UNJOINED: usize = 64;
 
+/// Whether a program's local only stands for many resources, and so is a join of its own making.
+pub fn is_one(local: &Registration) -> bool {
+    local.inputs.is_empty() && local.options.depends_on.len() > MOST_UNJOINED
+}
+
 /// The node has been admitted.
 pub fn want(cx: &mut Cx, graph: &mut Graph, id: NodeId) {
     let registration = graph[id].registration.clone();
@@ -50,8 +55,8 @@ pub fn add_if_due(cx: &mut Cx, graph: &mut Graph, component: &Urn) {
 
 /// Gives an entry to each join that a node has waited for. Only now is it sure to be used.
 pub fn store(cx: &mut Cx, graph: &mut Graph, id: NodeId) {
-    let needed = graph[id].needs.iter().filter(|need| Internal::Join.is_type_of(&need.urn));
-    for join in needed.filter_map(|need| graph.id(&need.urn)).collect::<Vec<_>>() {
+    let needed = graph[id].needs.iter().filter_map(|need| graph.id(&need.urn));
+    for join in needed.filter(|it| matches!(graph[*it].role, Role::Join(_))).collect::<Vec<_>>() {
         let Role::Join(component) = &graph[join].role else { continue };
         if !matches!(graph[join].edge_targets[..], [entry] if cx.journal.is_join(entry)) {
             let members = graph.edges_of(&cx.journal, join).dependencies;
