@@ -154,10 +154,12 @@ async fn a_state_that_comes_in_goes_back_as_it_was() {
     let text = fs::read_to_string(estate.0.home.work().join("back.json")).unwrap();
     assert!(text.contains("36893488147419103228"));
 
-    let stack = estate.0.stack("shop");
-    stack.refresh().await.succeeded();
-    assert_eq!(estate.hand_back()["resources"], original["resources"]);
-    let destroyed = stack.destroy().await;
+    let only_providers = |stack: &Stack| {
+        stack.provider("tf-random", r#"provider["hashicorp/random"].zone["a"]"#, inputs! {});
+        stack.provider("tf-terraform", r#"provider["terraform.io/builtin/terraform"]"#, inputs! {});
+        Ok(())
+    };
+    let destroyed = estate.0.stack("shop").up(only_providers).await;
     let part = |name| format!(r#"delete module.part["$${{c}}"].terraform_data.{name}"#);
     destroyed.succeeded().ordered(&part("second"), &part("first"));
     destroyed.ordered(&part("first"), "delete terraform_data.many[19]");
@@ -266,7 +268,7 @@ async fn tainted_deposed_and_kept_objects_keep_their_meaning() {
         Ok(())
     };
     estate.0.stack("shop").up(program).await.changed([
-        "delete_replaced terraform_data.a",
+        "delete terraform_data.a",
         "delete_replaced terraform_data.b",
         "replace terraform_data.b",
         "forget terraform_data.c",

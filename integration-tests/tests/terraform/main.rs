@@ -14,3 +14,4 @@ mod reading;
 mod reference;
 mod retyping;
 mod rig;
+mod stored;

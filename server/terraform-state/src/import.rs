@@ -11,7 +11,7 @@ use resmon_model::{
     Object, PROVIDER_TYPE_PREFIX, Properties, ResourceMode, Size, StackName, State, Status,
     TerraformAddress, TerraformOrigin, Value,
 };
-use resmon_provider_terraform::{StoredAttributes, StoredObject, Type, read_output};
+use resmon_provider_terraform::{Source, StoredAttributes, StoredObject, Type, read_output};
 use serde_json::Value as Json;
 
 use crate::addresses::block_of;
@@ -197,10 +197,11 @@ impl Importer<'_> {
         }
         let token = format!("{PROVIDER_TYPE_PREFIX}{}", address.source.package());
         let (id, urn) = (self.new_id(), self.target.stack.urn(None, &token, &name)?);
-        let inputs = Properties::from([
-            (IMPORTED_SETTING.into(), true.into()),
-            (SOURCE_SETTING.into(), source.as_str().into()),
-        ]);
+        let mut inputs = Properties::from([(SOURCE_SETTING.into(), source.as_str().into())]);
+        // The built-in provider has no settings that the file could lack.
+        if address.source != Source::built_in() {
+            inputs.insert(IMPORTED_SETTING.into(), true.into());
+        }
         let outputs = provider_outputs(&inputs);
         let object =
             Object { id: Some(format!("imported-{}", id.0)), inputs, outputs, private: Vec::new() };
