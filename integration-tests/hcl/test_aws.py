@@ -166,3 +166,19 @@ def test_a_network_comes_in_changes_and_goes_back(both):
     assert ours.outputs() == {"ports": ["443", "8443"]}
     hand_back(ours, theirs)
     theirs.assert_settled()
+
+
+def test_import_by_identity(ours, theirs):
+    main = AWS + '\nresource "aws_sns_topic" "it" { name = "news" }\n'
+    ours.env["AWS_ENDPOINT_URL"] = theirs.env["AWS_ENDPOINT_URL"]
+    theirs.write(main).up()
+    ours.write(
+        main
+        + """
+        import {
+          to       = aws_sns_topic.it
+          identity = { arn = "arn:aws:sns:us-east-1:123456789012:news" }
+        }
+    """
+    )
+    assert ours.changes() == {"aws_sns_topic.it": ["import"]}

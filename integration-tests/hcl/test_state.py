@@ -25,6 +25,8 @@ ESTATE = """
       input = { set = toset([1, 2]), big = 1e30, secret = var.token, none = null }
     }
     resource "time_static" "born" {}
+    resource "random_pet" "nulls" { prefix = sensitive(null) }
+    resource "terraform_data" "null" { input = tostring(null) }
     data "local_file" "own" { filename = "main.tf" }
     output "set" { value = terraform_data.typed[0].input.set }
     output "password" {

@@ -759,9 +759,11 @@ type EntryInfo struct {
 	// Its other edges, of every kind.
 	Dependencies []uint64 `protobuf:"varint,7,rep,packed,name=dependencies,proto3" json:"dependencies,omitempty"`
 	// The sources of its deferred links.
-	Links         []uint64      `protobuf:"varint,8,rep,packed,name=links,proto3" json:"links,omitempty"`
-	Protected     bool          `protobuf:"varint,9,opt,name=protected,proto3" json:"protected,omitempty"`
-	Pending       PendingReason `protobuf:"varint,10,opt,name=pending,proto3,enum=resmon.v1.PendingReason" json:"pending,omitempty"`
+	Links     []uint64      `protobuf:"varint,8,rep,packed,name=links,proto3" json:"links,omitempty"`
+	Protected bool          `protobuf:"varint,9,opt,name=protected,proto3" json:"protected,omitempty"`
+	Pending   PendingReason `protobuf:"varint,10,opt,name=pending,proto3,enum=resmon.v1.PendingReason" json:"pending,omitempty"`
+	// A provider from a Terraform state file, which has no settings until a program declares it.
+	LacksSettings bool `protobuf:"varint,11,opt,name=lacks_settings,json=lacksSettings,proto3" json:"lacks_settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -864,6 +866,13 @@ func (x *EntryInfo) GetPending() PendingReason {
 		return x.Pending
 	}
 	return PendingReason_PENDING_REASON_UNSPECIFIED
+}
+
+func (x *EntryInfo) GetLacksSettings() bool {
+	if x != nil {
+		return x.LacksSettings
+	}
+	return false
 }
 
 type ExportStackRequest struct {
@@ -2465,7 +2474,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x12ListEntriesRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"E\n" +
 	"\x13ListEntriesResponse\x12.\n" +
-	"\aentries\x18\x01 \x03(\v2\x14.resmon.v1.EntryInfoR\aentries\"\xd2\x02\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.resmon.v1.EntryInfoR\aentries\"\xf9\x02\n" +
 	"\tEntryInfo\x12\x14\n" +
 	"\x05entry\x18\x01 \x01(\x04R\x05entry\x12\x10\n" +
 	"\x03urn\x18\x02 \x01(\tR\x03urn\x12+\n" +
@@ -2477,7 +2486,8 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x05links\x18\b \x03(\x04R\x05links\x12\x1c\n" +
 	"\tprotected\x18\t \x01(\bR\tprotected\x122\n" +
 	"\apending\x18\n" +
-	" \x01(\x0e2\x18.resmon.v1.PendingReasonR\apendingB\t\n" +
+	" \x01(\x0e2\x18.resmon.v1.PendingReasonR\apending\x12%\n" +
+	"\x0elacks_settings\x18\v \x01(\bR\rlacksSettingsB\t\n" +
 	"\a_parentB\v\n" +
 	"\t_provider\"\x90\x02\n" +
 	"\x12ExportStackRequest\x12*\n" +

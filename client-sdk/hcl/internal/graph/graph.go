@@ -170,6 +170,8 @@ type Import struct {
 	Vertex
 	Target      *Resource
 	ForEach, ID *Expression
+	// ByIdentity is true if ID gives an identity.
+	ByIdentity bool
 	// Keys has one for each module on the way, and then the resource's. A missing one is nil.
 	Keys []*Expression
 }

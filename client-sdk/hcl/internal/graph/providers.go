@@ -47,6 +47,14 @@ func (b *builder) impliedProvider(source address.Provider, at hcl.Range) *Provid
 	return b.implied[source.Short()]
 }
 
+// Imply gives the root a default provider for a source that the files no longer mention.
+func (g *Graph) Imply(source address.Provider) {
+	name := ProviderName(source, "")
+	if !slices.ContainsFunc(g.Root.Nodes, func(node Node) bool { return node.Base().Name == name }) {
+		newProvider(g.Root, source, new(config.Provider))
+	}
+}
+
 func (o origin) provider(ref config.ProviderRef) ProviderUse {
 	resolved := o.module.Config.ResolveProvider(ref.ProviderName)
 	var use ProviderUse

@@ -143,17 +143,17 @@ func (b *builder) linkImport(m *Module, c *config.Import) {
 	i := add(m, &Import{Target: target.Resources[c.Target.Resource]}, "import of "+c.Target.String(), c.Range)
 	i.Target.Imports = append(i.Target.Imports, i)
 	i.Target.edge(i, After)
-	if c.ID == nil {
-		b.fail(c.Range, "Unsupported import by identity", "resmon imports by id. Give this block an id in place of its identity.")
-		return
-	}
 	from := b.at(i)
 	if c.ForEach != nil {
 		i.ForEach = from.expression(c.ForEach)
 		from.shape = newShape(m, config.Repetition{}, i.Name, c.Range)
 		from.shape.Kind = expand.ForEach
 	}
-	i.ID = from.expression(c.ID)
+	if i.ByIdentity = c.ID == nil; i.ByIdentity {
+		i.ID = from.expression(c.Identity)
+	} else {
+		i.ID = from.expression(c.ID)
+	}
 	// Each module has two names, as has the resource, and a key may follow those.
 	steps, _ := keyedSteps(c.To)
 	names := 0

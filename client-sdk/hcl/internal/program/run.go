@@ -8,6 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"resmon.invalid/hcl/internal/config"
 	"resmon.invalid/hcl/internal/daemon"
 	"resmon.invalid/hcl/internal/eval"
 	"resmon.invalid/hcl/internal/expr"
@@ -70,6 +71,19 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	if report.files = loaded.Files; !report.note(diags) || !report.note(loaded.MissingVariables()) {
 		return nil
 	}
+	folder, err := os.Getwd()
+	if err = errors.Join(err, <-listed); err != nil {
+		report.note(problem("Cannot start the pass", err))
+		return nil
+	}
+	statements := moves.Of(loaded.Root)
+	state, diags := stored.Read(entries, statements)
+	report.note(diags)
+	for _, source := range state.Unconfigured() {
+		if loaded.Requirements[source.Short()] == nil {
+			loaded.Requirements[source.Short()] = &config.Requirement{Provider: source}
+		}
+	}
 	choices, diags := lockfile.Choose(".", loaded.Requirements)
 	if !report.note(diags) {
 		return nil
@@ -83,14 +97,10 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	if !report.note(diags) {
 		return nil
 	}
-	folder, err := os.Getwd()
-	if err = errors.Join(err, <-listed); err != nil {
-		report.note(problem("Cannot start the pass", err))
-		return nil
+	// As in Terraform, the objects of such a provider are deleted with its default settings.
+	for _, source := range state.Unconfigured() {
+		g.Imply(source)
 	}
-	statements := moves.Of(loaded.Root)
-	state, diags := stored.Read(entries, statements)
-	report.note(diags)
 	report.end.Stays = len(inspect(loaded.Root).BeforeDelete) > 0
 
 	sawPass := func() { report.end.DependsOnPass = true }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"resmon.invalid/hcl/internal/address"
 	"resmon.invalid/hcl/internal/eval"
@@ -97,20 +98,36 @@ func (i *Imports) evaluate(s *eval.Scope, block *graph.Import) (*importOrders, e
 			if err != nil {
 				return nil, err
 			}
-			id, err := plainValue(s, block.ID, frame)
+			id, err := importID(s, block, frame)
 			if err != nil {
 				return nil, err
-			}
-			if id, err = convert.Convert(id, cty.String); err != nil || id.AsString() == "" {
-				return nil, expr.Error(block.ID.Range(), "Invalid import id", "The id must be a string, and not empty.")
 			}
 			if orders.ids[target.String()] != "" {
 				return nil, duplicate(block, target.String())
 			}
-			orders.targets, orders.ids[target.String()] = append(orders.targets, target), id.AsString()
+			orders.targets, orders.ids[target.String()] = append(orders.targets, target), id
 		}
 		return orders, nil
 	})
+}
+
+// The daemon takes an identity as an id that is a JSON object.
+func importID(s *eval.Scope, block *graph.Import, frame eval.Frame) (string, error) {
+	value, err := plainValue(s, block.ID, frame)
+	if err != nil {
+		return "", err
+	}
+	if block.ByIdentity {
+		text, err := ctyjson.Marshal(value, value.Type())
+		if err != nil || text[0] != '{' {
+			return "", expr.Error(block.ID.Range(), "Invalid import identity", "The identity must be an object that is wholly known, and not sensitive.")
+		}
+		return string(text), nil
+	}
+	if value, err = convert.Convert(value, cty.String); err != nil || value.AsString() == "" {
+		return "", expr.Error(block.ID.Range(), "Invalid import id", "The id must be a string, and not empty.")
+	}
+	return value.AsString(), nil
 }
 
 // An import's for_each takes lists too, since its keys name nothing.

@@ -3,6 +3,8 @@ package stored
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -99,3 +101,15 @@ func (s *State) MovingInto(block string) (names []string) {
 
 // Serves reports whether anything is stored under a provider.
 func (s *State) Serves(provider string) bool { return s.providers[provider] != nil }
+
+// Unconfigured lists the root's default providers that came with a state file, and still have objects.
+func (s *State) Unconfigured() (sources []address.Provider) {
+	for _, name := range slices.Sorted(maps.Keys(s.providers)) {
+		short, isRoot := strings.CutPrefix(name, `provider["`)
+		short, isDefault := strings.CutSuffix(short, `"]`)
+		if source, err := address.ParseProvider(short); err == nil && isRoot && isDefault && s.providers[name].LacksSettings {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}

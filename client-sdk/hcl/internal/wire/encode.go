@@ -176,11 +176,8 @@ func (e *Encoder) bare(value cty.Value, at spot) *pb.Expression {
 	case t.IsObjectType() || t.IsMapType():
 		entries := make(map[string]*pb.Expression, value.LengthInt())
 		for key, part := range value.Elements() {
-			// To a provider, a null attribute is one that is not set. It may still have a type.
-			if inner := at.to(key); at.object == nil || at.items || !part.IsNull() {
+			if inner := at.to(key); at.object == nil || at.items || !unset(part, inner) {
 				entries[key.AsString()] = e.encode(part, inner)
-			} else if inner.wanted == cty.DynamicPseudoType && part.Type() != cty.DynamicPseudoType {
-				e.noteType(part, inner)
 			}
 		}
 		return Map(entries)
@@ -191,6 +188,12 @@ func (e *Encoder) bare(value cty.Value, at spot) *pb.Expression {
 		return List(e.items(value, at)...)
 	}
 	return e.fail(at, fmt.Errorf("a %s cannot be stored", value.Type().FriendlyName()))
+}
+
+// To a provider, a null attribute is one that is not set. A state file also has its type and its mark.
+func unset(value cty.Value, at spot) bool {
+	typed := at.wanted == cty.DynamicPseudoType && value.Type() != cty.DynamicPseudoType
+	return value.IsNull() && !typed && !value.HasMark(marks.Sensitive)
 }
 
 func (e *Encoder) items(value cty.Value, at spot) []*pb.Expression {

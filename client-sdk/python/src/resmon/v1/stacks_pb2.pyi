@@ -128,7 +128,7 @@ class ListEntriesResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[EntryInfo, _Mapping]]] = ...) -> None: ...
 
 class EntryInfo(_message.Message):
-    __slots__ = ("entry", "urn", "kind", "id", "parent", "provider", "dependencies", "links", "protected", "pending")
+    __slots__ = ("entry", "urn", "kind", "id", "parent", "provider", "dependencies", "links", "protected", "pending", "lacks_settings")
     ENTRY_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -139,6 +139,7 @@ class EntryInfo(_message.Message):
     LINKS_FIELD_NUMBER: _ClassVar[int]
     PROTECTED_FIELD_NUMBER: _ClassVar[int]
     PENDING_FIELD_NUMBER: _ClassVar[int]
+    LACKS_SETTINGS_FIELD_NUMBER: _ClassVar[int]
     entry: int
     urn: str
     kind: _resource_pb2.ResourceKind
@@ -149,7 +150,8 @@ class EntryInfo(_message.Message):
     links: _containers.RepeatedScalarFieldContainer[int]
     protected: bool
     pending: PendingReason
-    def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ...) -> None: ...
+    lacks_settings: bool
+    def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ..., lacks_settings: bool = ...) -> None: ...
 
 class ExportStackRequest(_message.Message):
     __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace")

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use resmon_engine::Callback;
+use resmon_model::conventions::IMPORTED_SETTING;
 use resmon_model::{EdgeKind, Kind, Operation, Value};
 use resmon_proto::v1::{self, server_message};
 use resmon_service::report::{self, Secrets};
@@ -91,6 +92,7 @@ pub fn entry_info(ListedEntry { entry, pending }: &ListedEntry) -> v1::EntryInfo
     let edges = entry.edges.iter();
     let others = edges.filter(|(kind, _)| !matches!(kind, EdgeKind::Parent | EdgeKind::Provider));
     v1::EntryInfo {
+        lacks_settings: entry.object.inputs.contains_key(IMPORTED_SETTING),
         entry: entry.id.0,
         urn: entry.urn.to_string(),
         kind: kind.into(),
