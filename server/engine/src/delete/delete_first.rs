@@ -21,6 +21,10 @@ use crate::journal::Journal;
 use crate::reading::places::may_be_login;
 use crate::scope::ProviderChange;
 
+/// How many dependents are looked at behind those that stay, for each entry that goes. They do not
+/// hold its object, so their order is not worth a search of a huge stack for each replacement.
+const MOST_DISTANT: usize = 256;
+
 /// The search for all that has to go. Nothing is locked meanwhile: if a dependent has moved by the
 /// end, the node's step begins again.
 pub struct DeleteFirst {
@@ -31,6 +35,8 @@ pub struct DeleteFirst {
     /// Dependents to judge, each with the entry that it was reached from.
     queue: VecDeque<(EntryId, Arc<Entry>)>,
     judged: Vec<Arc<Entry>>,
+    /// How many of `going` have had their distant dependents looked at.
+    looked_behind: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +71,7 @@ pub enum Room {
 impl DeleteFirst {
     pub fn new(journal: &Journal, node: NodeId, rule: Rule, roots: Vec<(EntryId, Cause)>) -> Self {
         let (going, going_ids, queue, judged) = Default::default();
-        let mut search = Self { node, rule, going, going_ids, queue, judged };
+        let mut search = Self { node, rule, going, going_ids, queue, judged, looked_behind: 0 };
         for (id, cause) in roots {
             if let Some(root) = journal.entry(id) {
                 search.add(journal, root.clone(), cause);
@@ -87,7 +93,7 @@ impl DeleteFirst {
         declared: &Declarations,
         deletes: &dyn DeleteStatus,
     ) -> Fallible<Room> {
-        while let Some((id, used)) = self.queue.pop_front() {
+        while let Some((id, used)) = self.next(Facts::new(cx, declared, deletes)) {
             let facts = Facts::new(cx, declared, deletes);
             let Some(entry) = facts.journal.entry(id).cloned() else { continue };
             if entry.status == Status::Vacant || self.going_ids.contains(&id) {
@@ -123,6 +129,43 @@ impl DeleteFirst {
             return Ok(Room::Wait(Signal::Entry(locked.id)));
         }
         self.conclude(Facts::new(cx, declared, deletes))
+    }
+
+    fn next(&mut self, facts: Facts) -> Option<(EntryId, Arc<Entry>)> {
+        let looks_behind =
+            self.rule == Rule::Replacement && facts.rules.options().replace_dependents_first;
+        while looks_behind && self.queue.is_empty() && self.looked_behind < self.going.len() {
+            self.going[self.looked_behind].1.after = self.add_distant(facts);
+            self.looked_behind += 1;
+        }
+        self.queue.pop_front()
+    }
+
+    /// Terraform's order holds through dependents that stay. Returns what goes behind those of the
+    /// next entry.
+    fn add_distant(&mut self, facts: Facts) -> Vec<EntryId> {
+        let used = self.going[self.looked_behind].0.clone();
+        let mut reached: Vec<EntryId> =
+            facts.journal.dependents(used.id).take(MOST_DISTANT).collect();
+        let (mut found, mut index) = (Vec::new(), 0);
+        while let Some(&id) = reached.get(index) {
+            index += 1;
+            let Some(entry) = facts.journal.entry(id) else { continue };
+            if self.going_ids.contains(&id) || facts.deletes.is_scheduled(id) {
+                found.push(id);
+            } else if entry.status == Status::Live
+                && let Some(cause) = self.replaced_anyway(facts, entry)
+            {
+                self.judged.push(entry.clone());
+                self.add(facts.journal, entry.clone(), cause);
+                found.push(id);
+            } else {
+                let further = facts.journal.dependents(id).take(MOST_DISTANT - reached.len());
+                let further: Vec<EntryId> = further.filter(|it| !reached.contains(it)).collect();
+                reached.extend(further);
+            }
+        }
+        found
     }
 
     /// The cause that the forecast has found for a dependent's own replacement, if it may go first.

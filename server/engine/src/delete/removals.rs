@@ -24,6 +24,8 @@ pub struct Cause {
     pub timing: Timing,
     /// It is deleted to be made again, because of these changes if they are known.
     pub replacement: Option<Vec<PropertyChange>>,
+    /// Removals to wait for, besides those of its own dependents.
+    pub after: Vec<EntryId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,11 +40,11 @@ pub enum Timing {
 
 impl Cause {
     pub fn new(timing: Timing, reason: Reason) -> Self {
-        Self { reason, timing, replacement: None }
+        Self { reason, timing, replacement: None, after: Vec::new() }
     }
 
     pub fn remade(reason: Reason, changes: Vec<PropertyChange>) -> Self {
-        Self { reason, timing: Timing::OnDemand, replacement: Some(changes) }
+        Self { replacement: Some(changes), ..Self::new(Timing::OnDemand, reason) }
     }
 }
 
@@ -100,7 +102,7 @@ impl Removals {
 
     /// The only way for a removal to begin.
     pub fn schedule(&mut self, cx: &mut Cx, batch: Batch) {
-        for (approved, cause) in batch {
+        for (approved, mut cause) in batch {
             let entry = approved.entry();
             let id = entry.id;
             cx.plan.show_destroy(&cx.rules, entry);
@@ -118,8 +120,8 @@ impl Removals {
             }
             let removal = Removal {
                 approved,
+                state: RemovalState::AwaitingDependents(std::mem::take(&mut cause.after)),
                 cause,
-                state: RemovalState::AwaitingDependents(Vec::new()),
                 own_lock: None,
                 holder_lock: None,
                 overtakes: false,

@@ -148,8 +148,8 @@ fn dependents_that_are_replaced_anyway_go_first_on_request() {
         [
             tf("a").fixed(fixed),
             after("b", "a").fixed(fixed),
-            after("c", "b").fixed(fixed),
-            after("stays", "a"),
+            after("c", "stays").fixed(fixed),
+            after("stays", "b"),
         ]
     };
     each_world(|world| {
