@@ -1,5 +1,6 @@
 """What OpenTofu cannot do."""
 
+import json
 import os
 import signal
 import time
@@ -108,13 +109,33 @@ def test_a_deferred_link_follows_its_source(ours):
     ours.destroy()
 
 
-def test_a_count_that_reads_its_own_cycle(ours):
-    ours.write("""
-        resource "terraform_data" "vm" { input = { disks = 2, ids = terraform_data.disk[*].id } }
-        resource "terraform_data" "disk" { count = terraform_data.vm.input.disks }
-    """)
-    said = ours.up(ok=False).text
-    assert "Cycle" in said or "in turn needs" in said
+def test_keys_may_come_from_arguments_within_the_cycle(ours):
+    main = """
+        resource "terraform_data" "vm" {
+          input = { names = %s, ids = [terraform_data.disk[*].id, module.m] }
+        }
+        resource "terraform_data" "disk" { count = length(terraform_data.vm.input.names) }
+        module "m" {
+          source   = "./m"
+          for_each = { for it in terraform_data.vm.input.names : it => upper(it) }
+          text     = each.value
+        }
+        output "disks"   { value = length(terraform_data.vm.output.ids[0]) }
+        output "modules" { value = terraform_data.vm.output.ids[1] }
+    """
+    inner = """
+        variable "text" {}
+        resource "terraform_data" "it" { input = var.text }
+        output "text" { value = terraform_data.it.output }
+    """
+    for names in ["a", "b"], ["b"]:
+        ours.write(main % json.dumps(names), **{"m/main.tf": inner}).up()
+        modules = {it: {"text": it.upper()} for it in names}
+        assert ours.outputs() == {"disks": len(names), "modules": modules}
+        ours.assert_settled()
+    assert (
+        "not known before" in ours.write(main.replace(".input.", ".output.") % []).up(ok=False).text
+    )
 
 
 def test_a_true_cycle_names_its_links_and_makes_nothing(ours):

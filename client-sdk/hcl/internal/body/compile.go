@@ -18,6 +18,16 @@ import (
 // A Body has the fields that a block sets, in the order of their names.
 type Body struct{ Fields []*Field }
 
+// Field is nil for a name that the block does not set.
+func (b *Body) Field(name string) *Field {
+	for _, field := range b.Fields {
+		if field.Name == name {
+			return field
+		}
+	}
+	return nil
+}
+
 // A Field is one argument, or all the nested blocks of one type.
 type Field struct {
 	Name   string

@@ -6,7 +6,10 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"resmon.invalid/hcl/internal/address"
+	"resmon.invalid/hcl/internal/body"
 	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/schema"
+	"resmon.invalid/hcl/internal/wire"
 )
 
 // A Frame is what an expression is evaluated for, within a scope.
@@ -39,6 +42,28 @@ func (s *Scope) evaluate(expression *graph.Expression, frame Frame) (cty.Value, 
 	}
 	value, diags := s.evaluator.Meter.Evaluate(expression.Expression, context)
 	return value, context, Failure(diags)
+}
+
+// Part evaluates one part of an instance's arguments, and is unknown if they have no such part.
+func (s *Scope) Part(arguments *graph.Arguments, path wire.Path, frame Frame, stored bool) (cty.Value, error) {
+	context, err := s.Context(&arguments.Uses, frame)
+	if err == nil {
+		context, err = s.Enter(context, &arguments.Uses, frame)
+	}
+	if err != nil {
+		return cty.DynamicVal, err
+	}
+	evaluation := body.Evaluation{Meter: s.evaluator.Meter, Stored: stored}
+	part := evaluation.Field(arguments.Body.Field(path[0].AsString()), context)
+	for _, key := range path[1:] {
+		whole, kept := part.Unmark()
+		var found bool
+		if part, found = schema.Part(whole, key); !found {
+			part = cty.DynamicVal
+		}
+		part = part.WithMarks(kept)
+	}
+	return part, Failure(evaluation.Diags)
 }
 
 // Enter adds what belongs to one instance to a context that all of a block's share.

@@ -57,7 +57,7 @@ func (s *Scope) instances(shape *graph.Shape, trial *Trial) (*expand.Instances, 
 		}
 		instances, err := expand.Of(shape.Kind, value, room)
 		if err == nil && first && instances.Unknown && len(expr.Reads(value)) > 0 {
-			err = fmt.Errorf("it reads %s, which in turn needs this block. Only arguments can be settled within a cycle", expr.Reads(value)[0].Text)
+			instances, err = s.guess(shape, value, room)
 		}
 		if err != nil {
 			return nil, about(shape.Value, context, fmt.Sprintf("Invalid %s argument", shape.Kind), fmt.Sprintf("The %s of %s is unsuitable: %s.", shape.Kind, s.Prefix+shape.Name, err))

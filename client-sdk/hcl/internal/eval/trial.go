@@ -24,10 +24,13 @@ type Trial struct {
 	// given is by a place's text, and touched has the resources that those places are in.
 	given   map[string]cty.Value
 	touched map[string]bool
+	// sketch is true for a guess at keys, which waits for nothing in the cycle.
+	sketch bool
 
 	// Only the discovery has these.
 	places       map[string]*expr.Place
 	placeholders map[slot]placeholders
+	owners       map[string]owner
 }
 
 type placeholders struct {
@@ -39,7 +42,7 @@ type placeholders struct {
 func (e *Evaluator) Discovery(node graph.Node) *Trial {
 	cycle := node.Base().Cycle
 	if cycle != nil && e.discoveries[cycle] == nil {
-		t := &Trial{cycle: cycle, places: map[string]*expr.Place{}, placeholders: map[slot]placeholders{}}
+		t := &Trial{cycle: cycle, places: map[string]*expr.Place{}, placeholders: map[slot]placeholders{}, owners: map[string]owner{}}
 		t.discovery, t.functions = t, deferredFunctions(t)
 		e.discoveries[cycle] = t
 	}
@@ -111,8 +114,9 @@ func (t *Trial) objects(s *Scope, resource *graph.Resource) (cty.Value, error) {
 	}
 	all, made := t.discovery.placeholders[slot{s, resource}]
 	if !made {
-		for _, key := range instances.Keys {
+		for place, key := range instances.Keys {
 			address := s.evaluator.World.Address(s, resource, key)
+			t.discovery.owners[address] = owner{s, resource, place}
 			all.addresses, all.values = append(all.addresses, address), append(all.values, t.discovery.object(address, resource))
 		}
 		t.discovery.placeholders[slot{s, resource}] = all

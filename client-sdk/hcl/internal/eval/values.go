@@ -29,6 +29,9 @@ func (s *Scope) Value(node graph.Node, trial *Trial) (cty.Value, error) {
 			return s.output(node, trial)
 		}
 		resource := node.(*graph.Resource)
+		if trial.unsettled(resource.Shape) || trial != nil && trial.sketch && !resource.Cuttable() {
+			return cty.DynamicVal, nil
+		}
 		if trial != nil && resource.Cuttable() {
 			return trial.objects(s, resource)
 		}
@@ -101,6 +104,9 @@ func (s *Scope) output(output *graph.Output, trial *Trial) (cty.Value, error) {
 // moduleValue has only the outputs that are used, since the others may be waiting for the user.
 func (s *Scope) moduleValue(use *graph.ModuleUse, trial *Trial) (cty.Value, error) {
 	e := s.evaluator
+	if trial.unsettled(use.Module.Shape) {
+		return cty.DynamicVal, nil
+	}
 	memory := &e.final
 	if trial != nil {
 		memory = &trial.memory

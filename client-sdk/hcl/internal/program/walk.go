@@ -44,7 +44,11 @@ func startWalk(inputs *register.Inputs, registrar *register.Registrar, report *r
 func (w *walk) module(s *eval.Scope) {
 	for _, node := range s.Module.Nodes {
 		switch node.(type) {
-		case *graph.Barrier, *graph.Shape, *graph.Argument:
+		case *graph.Barrier, *graph.Argument:
+		case *graph.Shape:
+			if node.Base().Cycle != nil && !w.Destroys {
+				w.start(visit{s, node})
+			}
 		case *graph.Provider:
 			w.start(visit{s, node})
 		default:
@@ -85,6 +89,8 @@ func (w *walk) evaluate(s *eval.Scope, node graph.Node) error {
 		return w.registrar.Settle(s, node)
 	case *graph.Provider:
 		return w.registrar.Providers.Keep(s, node)
+	case *graph.Shape:
+		return s.Confirm(node)
 	case *graph.Import:
 		return w.registrar.Imports.Check(s, node)
 	case *graph.Check:

@@ -14,7 +14,6 @@ import (
 	"resmon.invalid/hcl/internal/eval"
 	"resmon.invalid/hcl/internal/expr"
 	"resmon.invalid/hcl/internal/graph"
-	"resmon.invalid/hcl/internal/schema"
 	"resmon.invalid/hcl/internal/wire"
 	pb "resmon.invalid/sdk/gen/resmonv1"
 )
@@ -90,16 +89,12 @@ func (a *Arguments) fill(f *form, place int) (filled, error) {
 	return filled{value, inputs, encoder.Ephemeral}, f.explain(err)
 }
 
-func (f *form) field(path wire.Path) *body.Field {
-	return f.Body.Fields[slices.IndexFunc(f.Body.Fields, func(field *body.Field) bool { return field.Name == path[0].AsString() })]
-}
-
 func (f *form) explain(err error) error {
 	var problem *wire.Error
 	if !errors.As(err, &problem) {
 		return err
 	}
-	field := f.field(problem.Path)
+	field := f.Body.Field(problem.Path[0].AsString())
 	return expr.Error(field.Range, "Invalid value", fmt.Sprintf("A value in %q cannot be used: %s.", field.Name, problem))
 }
 
@@ -130,25 +125,9 @@ func (a *Arguments) Compute(callback *pb.Callback) (*pb.Expression, error) {
 	l := a.leaves[callback.Key-1]
 	f := l.form
 	frame := eval.Frame{Trial: f.trial.Given(l.given(callback.Arguments)), Shape: f.shape, Place: l.place}
-	context, err := f.scope.Context(&f.Uses, frame)
-	if err == nil {
-		context, err = f.scope.Enter(context, &f.Uses, frame)
-	}
+	part, err := f.scope.Part(f.Arguments, l.path, frame, f.stored)
 	if err != nil {
 		return nil, err
-	}
-	evaluation := body.Evaluation{Meter: a.evaluator.Meter, Stored: f.stored}
-	part := evaluation.Field(f.field(l.path), context)
-	if evaluation.Diags.HasErrors() {
-		return nil, evaluation.Diags
-	}
-	for _, key := range l.path[1:] {
-		whole, kept := part.Unmark()
-		var found bool
-		if part, found = schema.Part(whole, key); !found {
-			part = cty.DynamicVal
-		}
-		part = part.WithMarks(kept)
 	}
 	encoded, err := a.encoder(f.stored).Part(part, f.Schema, l.path)
 	return encoded, f.explain(err)
