@@ -193,3 +193,35 @@ def test_a_kill_during_a_provisioner_leaves_the_object_tainted(ours):
     assert ours.write(ready="").changes() == {"terraform_data.cut": ["delete", "create"]}
     ours.up()
     assert ours.journal() == ["create done", "create cut"]
+
+
+def test_an_instance_behind_an_unknown_count_is_not_replaced_on_a_guess(ours):
+    main = """
+        resource "terraform_data" "size" {
+          input            = 1
+          triggers_replace = %d
+        }
+    """ + logged(
+        "db", "count = terraform_data.size.output\ntriggers_replace = terraform_data.size.input"
+    )
+    ours.write(main % 1).up()
+    ours.write(main % 2).up()
+    assert ours.journal() == ["create db"]
+
+
+def test_types_are_the_same_inside_a_cycle_as_outside(ours):
+    main = """
+        resource "terraform_data" "a" {
+          input            = toset(["b", "a"])
+          triggers_replace = %s
+          lifecycle { ignore_changes = [triggers_replace] }
+        }
+        resource "terraform_data" "b" {
+          input            = [for key, _ in terraform_data.a.input : key]
+          triggers_replace = terraform_data.a.input
+        }
+        output "b" { value = [terraform_data.b.id, terraform_data.b.output] }
+    """
+    ours.write(main % "terraform_data.b.id").up()
+    assert ours.outputs()["b"][1] == ["a", "b"]
+    ours.write(main % "null").assert_settled()

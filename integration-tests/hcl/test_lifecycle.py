@@ -343,7 +343,11 @@ def test_targets_take_along_what_they_depend_on(both):
         + logged("top", 'input = module.m["a"]')
         + 'output "other" { value = terraform_data.other.id != "" }'
     )
-    inner = 'variable "id" {}\nresource "terraform_data" "it" { input = var.id }'
+    inner = """
+        variable "id" {}
+        resource "terraform_data" "it" { input = var.id }
+        output "id" { value = terraform_data.it.output }
+    """
     both.write(main, **{"m/main.tf": inner})
     assert sorted(both.up('--target=module.m["a"]')) == [
         'module.m["a"].terraform_data.it',
@@ -394,3 +398,80 @@ def test_large_blocks_share_their_edges_and_keep_their_order(ours):
     assert ours.state()["resources"][1]["instances"][0]["dependencies"] == ["terraform_data.disk"]
     ours.destroy()
     assert [it.split()[0] for it in ours.journal()] == ["mount"] * 120 + ["disk"] * 120
+
+
+def test_guards_hold_inside_repeated_modules(both):
+    file = """
+        resource "local_file" "%s" {
+          filename = "%s"
+          content  = "x"
+          %s
+        }
+    """
+    guarded = file % ("db", "db", "lifecycle { prevent_destroy = true }")
+    inner = {"m/main.tf": guarded + file % ("kept", "kept", "")}
+    both.write(CALL % ("m", 'for_each = toset(["a"])'), **inner).up()
+    both.write(**{"m/main.tf": guarded.replace('"x"', '"y"')})
+    assert "prevent_destroy" in both.refuse()
+    removed = "removed {\n from = local_file.kept\n lifecycle { destroy = false }\n}"
+    both.write(**{"m/main.tf": guarded + removed}).up()
+    both.ours.destroy(ok=False)
+    assert both.ours.read("kept") == both.ours.read("db") == "x"
+
+
+def test_a_target_needs_nothing_of_what_it_leaves_out(both):
+    main = """
+        resource "terraform_data" "none" { count = 0 }
+        resource "local_file" "first" {
+          filename = "made"
+          content  = jsonencode(terraform_data.none[*].id)
+        }
+        data "local_file" "later" { filename = "made" }
+        resource "terraform_data" "reader" { count = length(data.local_file.later.content) }
+        module "m" {
+          source   = "./m"
+          for_each = toset(["x", "y"])
+        }
+        output "read" { value = data.local_file.later.content }
+    """
+    inner = """
+        resource "terraform_data" "a" { triggers_replace = %d }
+        resource "terraform_data" "b" { input = terraform_data.a.id }
+    """
+    both.write(main, **{"m/main.tf": inner % 1}).up("--target=local_file.first", settles=False)
+    both.up()
+    both.write(**{"m/main.tf": inner % 2})
+    assert both.ours.changes('--target=module.m["x"].terraform_data.b') == {
+        'module.m["x"].terraform_data.a': ["delete", "create"],
+        'module.m["x"].terraform_data.b': ["update"],
+    }
+
+
+def test_an_exclusion_shields_all_that_depends_on_it(both):
+    main = """
+        data "local_file" "it" { filename = "source" }
+        resource "terraform_data" "copy" { triggers_replace = data.local_file.it.content }
+        resource "terraform_data" "none" { count = 0 }
+        resource "terraform_data" "a" {}
+        resource "terraform_data" "b" {
+          for_each = toset(%s)
+          input    = %s
+        }
+    """
+    both.write(main % ('["x", "y"]', "null"), source="one").up()
+    both.write(main % ('["x"]', "terraform_data.a.id"), source="two")
+    excluded = ("data.local_file.it", "terraform_data.a", "terraform_data.none")
+    assert both.up(*(f"--exclude={it}" for it in excluded)) == {}
+
+
+def test_a_provisioner_may_read_another_instance(both):
+    both.write("""
+        resource "terraform_data" "node" {
+          count = 2
+          input = "node ${count.index}"
+          provisioner "local-exec" {
+            command = "echo joins ${terraform_data.node[0].input} >> journal"
+          }
+        }
+    """).up()
+    assert both.journal() == ["joins node 0"] * 2

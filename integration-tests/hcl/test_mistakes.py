@@ -122,3 +122,22 @@ def test_a_provider_that_is_missing_names_the_way_out(ours):
 
 def test_a_required_variable_is_named(ours):
     assert "region" in ours.write('variable "region" {}').up(ok=False).text
+
+
+def test_with_no_preview_a_mistake_still_replaces_nothing(ours):
+    ours.write(NOTE).up()
+    mistaken = NOTE.replace('"x"', '"y"') + data('input = [local_file.note.id, file("nope")]')
+    assert "nope" in ours.write(mistaken).up("--skip-preview", ok=False).text
+    assert ours.read("note") == "x"
+
+
+def test_a_sensitive_setting_of_a_remote_state_is_not_shown(ours):
+    for backend, setting in ("local", "path"), ("resmon", "stack"):
+        main = f"""
+            data "terraform_remote_state" "it" {{
+              backend = "{backend}"
+              config  = {{ {setting} = var.s }}
+            }}
+        """
+        said = ours.write(SECRET + main).up(ok=False).text
+        assert "Cannot read" in said and "hunter2" not in said

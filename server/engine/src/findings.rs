@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Entry, EntryId, Map, Object, Properties, Status, Urn};
+use resmon_model::{Entry, EntryId, Map, Object, Properties, Status, Urn, UrnPatterns};
 use resmon_problem::{Diagnostic, Reason, Source};
 
 use crate::event::{Counts, PropertyChange};
@@ -95,6 +95,8 @@ pub struct Forecast {
     pub imports: Imports,
     /// The first error, which may have kept others from being declared.
     pub failure: Option<Diagnostic>,
+    /// What the program could not yet say that it declares.
+    pub undecided: Arc<UrnPatterns>,
 }
 
 #[derive(Clone)]

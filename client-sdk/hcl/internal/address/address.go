@@ -3,6 +3,7 @@ package address
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -135,6 +136,20 @@ func (a Address) LastKey() Key {
 func (a Address) In(module Module) Address {
 	a.Module = append(module[:len(module):len(module)], a.Module...)
 	return a
+}
+
+// Pattern matches the block in every instance of the modules that have no key here.
+func (a Address) Pattern() string {
+	a.Module = slices.Clone(a.Module)
+	for at, step := range a.Module {
+		if step.Key == nil {
+			a.Module[at].Key = Any{}
+		}
+	}
+	if a.Key == nil {
+		a.Key = Any{}
+	}
+	return a.String()
 }
 
 func (a Address) String() string {

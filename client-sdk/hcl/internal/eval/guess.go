@@ -6,6 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"resmon.invalid/hcl/internal/address"
 	"resmon.invalid/hcl/internal/expand"
 	"resmon.invalid/hcl/internal/expr"
 	"resmon.invalid/hcl/internal/funcs"
@@ -82,6 +83,18 @@ func (t *Trial) argument(place *expr.Place) cty.Value {
 		return cty.DynamicVal
 	}
 	return value
+}
+
+// TypeOf is the type of a place. Where the schema leaves that open, it is the type of the argument.
+func (t *Trial) TypeOf(place *expr.Place) cty.Type {
+	if !place.Type.HasDynamicTypes() {
+		return place.Type
+	}
+	given := *place
+	if resource := t.discovery.owners[place.Resource].resource; resource.Provider.Provider.Source == address.Builtin && place.Path[0].AsString() == "output" {
+		given.Path = append([]cty.Value{cty.StringVal("input")}, place.Path[1:]...)
+	}
+	return t.argument(&given).Type()
 }
 
 // unsettled reports whether a guess must do without a block, whose keys may be waiting for that guess.

@@ -211,6 +211,8 @@ type Uses struct {
 	Applying bool
 	// Own is true if a resource's condition or provisioner names the resource itself.
 	Own bool
+	// OwnKeys pick the instances that it names.
+	OwnKeys []hclsyntax.Expression
 }
 
 type ModuleUse struct {

@@ -119,24 +119,35 @@ func (g *Graph) spreadCreateBeforeDestroy() {
 			asking = append(asking, node)
 		}
 	}
-	for _, resource := range ResourcesBehind(asking) {
-		resource.CreateBeforeDestroy = true
+	for node := range Behind(asking) {
+		if resource, ok := node.(*Resource); ok {
+			resource.CreateBeforeDestroy = true
+		}
 	}
 }
 
-// ResourcesBehind lists the managed resources that some nodes depend on, however indirectly.
-func ResourcesBehind(nodes []Node) (resources []*Resource) {
-	seen := map[Node]bool{}
+// Behind has all that some nodes depend on, however indirectly.
+func Behind(nodes []Node) map[Node]bool { return reach(nodes, targets) }
+
+// Ahead has all that depends on some nodes, however indirectly.
+func (g *Graph) Ahead(nodes []Node) map[Node]bool {
+	dependents := map[Node][]Node{}
+	for _, node := range g.Nodes {
+		for _, to := range targets(node) {
+			dependents[to] = append(dependents[to], node)
+		}
+	}
+	return reach(nodes, func(node Node) []Node { return dependents[node] })
+}
+
+func reach(nodes []Node, next func(Node) []Node) map[Node]bool {
+	reached := map[Node]bool{}
 	for queue := slices.Clone(nodes); len(queue) > 0; queue = queue[1:] {
-		for _, edge := range queue[0].Base().Edges {
-			if seen[edge.To] {
-				continue
-			}
-			seen[edge.To], queue = true, append(queue, edge.To)
-			if resource, ok := edge.To.(*Resource); ok && resource.Config.Address.Mode == address.Managed {
-				resources = append(resources, resource)
+		for _, to := range next(queue[0]) {
+			if !reached[to] {
+				reached[to], queue = true, append(queue, to)
 			}
 		}
 	}
-	return resources
+	return reached
 }

@@ -167,7 +167,9 @@ func (o origin) resource(resource *Resource, r *expr.Reference, rest hcl.Travers
 		o.checkAttribute(resource, name, r.Traversal.SourceRange())
 	}
 	if resource == o.self {
-		uses.Own = true
+		if uses.Own = true; key != nil {
+			uses.OwnKeys = append(uses.OwnKeys, key)
+		}
 	} else {
 		o.use(resource, key, uses)
 	}

@@ -14,6 +14,7 @@ import (
 	"resmon.invalid/hcl/internal/expr"
 	"resmon.invalid/hcl/internal/graph"
 	"resmon.invalid/hcl/internal/moves"
+	"resmon.invalid/hcl/internal/selection"
 )
 
 // An inspection is what a run must know of the files before it starts. Objects are given by patterns.
@@ -23,6 +24,7 @@ type inspection struct {
 	Forgets      []string `json:"forgets"`
 	BeforeDelete []string `json:"before_delete"`
 	Targets      []string `json:"targets"`
+	Excludes     []string `json:"excludes"`
 	// Ephemeral names the root's variables that may differ between a saved plan and its apply.
 	Ephemeral []string `json:"ephemeral"`
 }
@@ -39,7 +41,13 @@ func Inspect(options Options, stdout, stderr io.Writer) error {
 	var found inspection
 	if !diags.HasErrors() {
 		found = inspect(loaded.Root)
-		found.Targets, diags = targeted(loaded.Root, options.Targets)
+	}
+	if !diags.HasErrors() && len(options.Targets)+len(options.Excludes) > 0 {
+		var g *graph.Graph
+		if g, diags = graph.Build(loaded.Root, expr.NewCompiler(new(expr.Meter)), nil); !diags.HasErrors() {
+			chosen := selection.Of(g, options.Targets, options.Excludes)
+			found.Targets, found.Excludes = chosen.Targets(), chosen.Excludes(moves.Of(loaded.Root))
+		}
 	}
 	for _, diag := range diags {
 		if diag.Severity == hcl.DiagError {
@@ -66,7 +74,7 @@ func inspect(root *config.Module) inspection {
 	add := func(patterns *[]string, wanted bool, block address.Address) {
 		if wanted {
 			for _, pattern := range statements.Formerly(block) {
-				*patterns = append(*patterns, pattern.String())
+				*patterns = append(*patterns, pattern.Pattern())
 			}
 		}
 	}
@@ -88,33 +96,4 @@ func inspect(root *config.Module) inspection {
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)
 	return found
-}
-
-// targeted adds to the targets all that they depend on, as Terraform does.
-func targeted(root *config.Module, targets []string) ([]string, hcl.Diagnostics) {
-	all := append([]string{}, targets...)
-	if len(targets) == 0 {
-		return all, nil
-	}
-	g, diags := graph.Build(root, expr.NewCompiler(new(expr.Meter)), nil)
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	var named []graph.Node
-	for _, text := range targets {
-		target, ok := address.Parse(text)
-		for _, node := range g.Nodes {
-			resource, isResource := node.(*graph.Resource)
-			if ok && isResource && moves.Overlaps(target, address.Address{Module: resource.Module.Config.Path, Resource: resource.Config.Address}) {
-				named = append(named, node)
-			}
-		}
-	}
-	for _, resource := range graph.ResourcesBehind(named) {
-		// A target with a key stays that narrow, even if its own module's other blocks lead back to it.
-		if !slices.Contains(named, graph.Node(resource)) {
-			all = append(all, resource.Address())
-		}
-	}
-	return all, nil
 }

@@ -17,10 +17,12 @@ import (
 
 // Options are what the resmon command was given, and passes on in RESMON_HCL_OPTIONS.
 type Options struct {
-	Variables []variables.Source `json:"variables"`
-	Started   time.Time          `json:"started"`
-	Destroys  bool               `json:"destroys"`
-	Targets   []string           `json:"targets"`
+	Variables    []variables.Source `json:"variables"`
+	Started      time.Time          `json:"started"`
+	Destroys     bool               `json:"destroys"`
+	Targets      []string           `json:"targets"`
+	Excludes     []string           `json:"excludes"`
+	SkipsPreview bool               `json:"skips_preview"`
 }
 
 func OptionsFromEnv() (Options, error) {

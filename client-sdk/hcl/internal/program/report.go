@@ -85,10 +85,14 @@ func (r *report) text(err error) string {
 
 func (r *report) failed() bool { return len(r.errors) > 0 }
 
-// skip says that the pass has not seen all that a block declares, so that nothing counts as dropped.
-func (r *report) skip(at hcl.Range, undecided ...string) {
+// skip says that the pass has not got through a block, so that nothing counts as dropped.
+func (r *report) skip(at hcl.Range) {
 	r.end.SkippedCallbacks = append(r.end.SkippedCallbacks, register.Position(at))
-	r.end.Undecided = append(r.end.Undecided, undecided...)
+}
+
+// leaveUndecided says the same of a block that has not declared its instances, and names those.
+func (r *report) leaveUndecided(patterns []string) {
+	r.end.Undecided = append(r.end.Undecided, patterns...)
 }
 
 func (r *report) finish() {

@@ -19,6 +19,7 @@ import (
 	"resmon.invalid/hcl/internal/moves"
 	"resmon.invalid/hcl/internal/provision"
 	"resmon.invalid/hcl/internal/register"
+	"resmon.invalid/hcl/internal/selection"
 	"resmon.invalid/hcl/internal/stored"
 	"resmon.invalid/hcl/internal/task"
 	pb "resmon.invalid/sdk/gen/resmonv1"
@@ -103,17 +104,24 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	}
 	report.end.Stays = len(inspect(loaded.Root).BeforeDelete) > 0
 
-	sawPass := func() { report.end.DependsOnPass = true }
-	functions := funcs.Table(funcs.Options{
-		Folder: folder, Started: options.Started, Dry: pass.Dry(), Impure: sawPass, MaxBytes: meter.MaxBytes, Guard: meter.Guard,
-	})
-	evaluator := eval.New(g.Root, eval.Options{
-		Loop: loop, Meter: meter, Functions: functions, Variables: loaded.RootValues, Workspace: workspace, Folder: folder,
-		Applying: !pass.Dry(), MaxResources: int(pass.Start.Limits.GetMaxResources()), SawPass: sawPass,
-	})
+	newEvaluator := func(dry bool, sawPass func()) *eval.Evaluator {
+		functions := funcs.Table(funcs.Options{
+			Folder: folder, Started: options.Started, Dry: dry, Impure: sawPass, MaxBytes: meter.MaxBytes, Guard: meter.Guard,
+		})
+		return eval.New(g.Root, eval.Options{
+			Loop: loop, Meter: meter, Functions: functions, Variables: loaded.RootValues, Workspace: workspace, Folder: folder,
+			Applying: !dry, MaxResources: int(pass.Start.Limits.GetMaxResources()), SawPass: sawPass,
+		})
+	}
+	chosen := selection.Of(g, options.Targets, options.Excludes)
+	if options.SkipsPreview && !options.Destroys && !report.note(rehearse(newEvaluator(true, func() {}), chosen)) {
+		return nil
+	}
+	evaluator := newEvaluator(pass.Dry(), func() { report.end.DependsOnPass = true })
 	return &register.Inputs{
 		Pass: pass, Evaluator: evaluator, Schemas: schemas, Choices: choices, State: state, Moves: statements,
 		Provisioners: provision.New(pass, evaluator, state), Destroys: options.Destroys,
+		Selection: chosen,
 	}
 }
 

@@ -112,11 +112,13 @@ func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 	case graph.InCheck(v.node):
 		w.report.warn(diags)
 		return
-	case err == nil && shape == nil:
+	case err == nil && (shape == nil || !w.undecided(v.scope, shape)):
 		return
 	case err == nil:
-		if instances, _ := v.scope.Keys(shape); !instances.Unknown {
-			return
+	case w.Selection.LeavesOut(v.node) && !w.Destroys:
+		w.report.warn(diags)
+		if output, ok := v.node.(*graph.Output); ok && v.scope.Parent == nil {
+			_ = w.export(output, cty.DynamicVal)
 		}
 	case w.surveys() && vertex.ReadsResources && !w.Destroys:
 		// A survey goes by stored outputs, which the files need no longer fit. The apply finds real mistakes.
@@ -125,18 +127,36 @@ func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 	default:
 		w.report.note(diags)
 	}
-	w.stuck = w.stuck || err != nil && vertex.Cycle != nil
-	if block := v.scope.Prefix + vertex.Name; shape != nil {
-		w.report.skip(vertex.Range, append(w.State.MovingInto(block), block)...)
+	if err != nil && vertex.Cycle != nil && !w.surveys() {
+		w.report.note(diags)
+		w.stuck = true
 	}
+	if block := v.scope.Prefix + vertex.Name; shape != nil {
+		w.report.leaveUndecided(append(w.State.MovingInto(block), block))
+	}
+}
+
+// undecided reports whether a block's keys are not known yet, and has a preview say so.
+func (w *walk) undecided(s *eval.Scope, shape *graph.Shape) bool {
+	instances, _ := s.Keys(shape)
+	if instances.Unknown && w.Pass.Start.Kind == pb.PassKind_PASS_KIND_PREVIEW {
+		w.Pass.Log(&pb.Diagnostic{
+			Severity: pb.Severity_SEVERITY_WARNING, Source: register.Position(shape.Value.Range()),
+			Message: fmt.Sprintf("the %s of %s is not known until the apply, so the preview does not show its instances", shape.Kind, s.Prefix+shape.Name),
+		})
+	}
+	return instances.Unknown
 }
 
 func (w *walk) surveys() bool { return w.Pass.Start.Kind == pb.PassKind_PASS_KIND_SURVEY }
 
 func (w *walk) export(output *graph.Output, value cty.Value) error {
-	// Under --target, an apply may leave a value unknown.
-	if value.IsNull() || !w.Pass.Dry() && !value.IsWhollyKnown() {
+	if value.IsNull() {
 		return nil
+	}
+	// An apply that leaves resources out may leave a value unknown. The daemon then keeps the old one.
+	if !w.Pass.Dry() && !value.IsWhollyKnown() {
+		value = cty.DynamicVal
 	}
 	if output.Config.Name == wire.TypesKey {
 		return expr.Error(output.Range, "Reserved output name", "resmon keeps the types of the other outputs under this name. Choose another.")

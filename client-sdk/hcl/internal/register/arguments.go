@@ -43,6 +43,8 @@ type leaf struct {
 	place int
 	path  wire.Path
 	reads []expr.Read
+	// typeOnly is true if the daemon wants the part's type.
+	typeOnly bool
 }
 
 // filled is a form, for one instance.
@@ -79,8 +81,8 @@ func (a *Arguments) fill(f *form, place int) (filled, error) {
 		return filled{}, evaluation.Diags
 	}
 	encoder := a.encoder(f.stored)
-	encoder.Computed = func(path wire.Path, part cty.Value) *pb.Expression {
-		return a.offer(leaf{f, place, path, expr.Reads(part)})
+	encoder.Computed = func(path wire.Path, part cty.Value, typeOnly bool) *pb.Expression {
+		return a.offer(leaf{f, place, path, expr.Reads(part), typeOnly})
 	}
 	inputs, err := encoder.Arguments(value, f.Schema)
 	if f.stored && len(encoder.Ephemeral) > 0 {
@@ -129,6 +131,9 @@ func (a *Arguments) Compute(callback *pb.Callback) (*pb.Expression, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.typeOnly {
+		return wire.Type(part), nil
+	}
 	encoded, err := a.encoder(f.stored).Part(part, f.Schema, l.path)
 	return encoded, f.explain(err)
 }
@@ -146,7 +151,7 @@ func (l leaf) given(arguments []*pb.Value) map[*expr.Place]cty.Value {
 		} else if read.Deferred && wire.Revealed(argument).GetUnknown() == nil {
 			continue
 		}
-		given[read.Place] = wire.Decoder{KeepSecrets: true}.Value(argument, read.Type)
+		given[read.Place] = wire.Decoder{KeepSecrets: true}.Value(argument, l.form.trial.TypeOf(read.Place))
 	}
 	return given
 }

@@ -52,9 +52,31 @@ func (l lifecycle) describe(registration *pb.Registration) (err error) {
 		options.ReplaceTriggeredBy = append(options.ReplaceTriggeredBy, references...)
 	}
 	if options.AfterCreate = resource.ProvisionsOnCreate(); options.AfterCreate {
+		for _, place := range l.siblings() {
+			options.DependsOn = append(options.DependsOn, l.block.addresses[place])
+		}
 		return l.Provisioners.Expect(registration.Name, s, resource, l.frame, l.self)
 	}
 	return nil
+}
+
+// siblings are the other instances of the block that its provisioners name. They are made first.
+func (l lifecycle) siblings() (places []int) {
+	for _, provisioner := range l.block.resource.Provisioners {
+		for _, argument := range provisioner.Arguments {
+			for _, key := range argument.Uses.OwnKeys {
+				index, _ := key.Value(l.keyContext())
+				if place, ok := l.block.instances.Find(index); ok && place != l.frame.Place {
+					places = append(places, place)
+				}
+			}
+		}
+	}
+	return places
+}
+
+func (l lifecycle) keyContext() *hcl.EvalContext {
+	return &hcl.EvalContext{Variables: expand.Variables(l.block.instances.Keys[l.frame.Place], cty.DynamicVal)}
 }
 
 // self gives a new object's value, and its block's as far as that is known.
@@ -64,6 +86,12 @@ func (l lifecycle) self(outputs *pb.Value) (self, own cty.Value) {
 	values := make([]cty.Value, len(b.addresses))
 	for place := range values {
 		values[place] = cty.DynamicVal
+	}
+	for _, place := range l.siblings() {
+		answer := l.Pass.Await(b.addresses[place:place+1], Position(b.resource.Range))[0]
+		if sibling, err := b.decode(place, answer); err == nil {
+			values[place] = b.mark(place, sibling)
+		}
 	}
 	values[l.frame.Place] = self
 	return self, b.instances.Collect(values)
@@ -101,7 +129,7 @@ func (l lifecycle) triggers(trigger *graph.Trigger) ([]*pb.Reference, error) {
 	invalid := func(detail string) error {
 		return expr.Error(trigger.Range, "Invalid replace_triggered_by expression", detail)
 	}
-	context := &hcl.EvalContext{Variables: expand.Variables(l.block.instances.Keys[l.frame.Place], cty.DynamicVal)}
+	context := l.keyContext()
 	keys := make([]cty.Value, len(trigger.Path))
 	for at, step := range trigger.Path {
 		keys[at], _ = step.Value(context)

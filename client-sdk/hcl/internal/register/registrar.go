@@ -12,6 +12,7 @@ import (
 	"resmon.invalid/hcl/internal/moves"
 	"resmon.invalid/hcl/internal/needs"
 	"resmon.invalid/hcl/internal/provision"
+	"resmon.invalid/hcl/internal/selection"
 	"resmon.invalid/hcl/internal/stored"
 	pb "resmon.invalid/sdk/gen/resmonv1"
 )
@@ -25,6 +26,7 @@ type Inputs struct {
 	State        *stored.State
 	Moves        *moves.Moves
 	Provisioners *provision.Provisioners
+	Selection    *selection.Selection
 	// Destroys is true if only the providers are wanted, and what their settings read.
 	Destroys bool
 }

@@ -11,6 +11,7 @@ import (
 	"resmon.invalid/hcl/internal/eval"
 	"resmon.invalid/hcl/internal/expr"
 	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/marks"
 	"resmon.invalid/hcl/internal/remotestate"
 	"resmon.invalid/hcl/internal/schema"
 	"resmon.invalid/hcl/internal/wire"
@@ -33,9 +34,11 @@ func readRemoteState(in *Inputs, resource *graph.Resource, name string, argument
 		return planned, nil
 	}
 	attributes := planned.AsValueMap()
-	outputs, err := remoteOutputs(in, resource, name, attributes)
+	outputs, err := remoteOutputs(in, resource, name, attributes, arguments)
 	if errors.Is(err, eval.ErrUpstream) {
 		return planned, err
+	} else if err != nil && marks.Hidden(arguments) && attributes["backend"].RawEquals(cty.StringVal("resmon")) {
+		return planned, expr.Error(resource.Range, "Cannot read "+name, "The cause is not shown, since its arguments are sensitive.")
 	} else if err != nil {
 		return planned, expr.Error(resource.Range, "Cannot read "+name, fmt.Sprintf("Its outputs cannot be had: %s.", err))
 	}
@@ -50,7 +53,7 @@ func readRemoteState(in *Inputs, resource *graph.Resource, name string, argument
 	return cty.ObjectVal(attributes), nil
 }
 
-func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes map[string]cty.Value) (outputs map[string]cty.Value, err error) {
+func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes map[string]cty.Value, arguments cty.Value) (outputs map[string]cty.Value, err error) {
 	backend, workspace := attributes["backend"], "default"
 	if backend.IsNull() {
 		return nil, errors.New("the backend is null")
@@ -61,8 +64,13 @@ func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes
 	if !attributes["workspace"].IsNull() {
 		workspace = attributes["workspace"].AsString()
 	}
+	// With its marks, so that errors leave its secrets out.
+	config, given := schema.Part(arguments, cty.StringVal("config"))
+	if !given {
+		config = attributes["config"]
+	}
 	in.Evaluator.Loop.Offload(func() {
-		outputs, err = remotestate.Read(in.Pass.Context, backend.AsString(), workspace, attributes["config"], in.Evaluator.Folder)
+		outputs, err = remotestate.Read(in.Pass.Context, backend.AsString(), workspace, config, in.Evaluator.Folder)
 	})
 	return outputs, err
 }

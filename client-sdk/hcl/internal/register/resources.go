@@ -136,7 +136,8 @@ func (r *Resources) declareInstance(b *block, place int, form *form, dependencie
 	if mode == address.Managed {
 		err = lifecycle{r.Inputs, r.imports, b, frame}.describe(registration)
 	} else {
-		registration.Kind, registration.Options.MayFail = pb.ResourceKind_RESOURCE_KIND_FUNCTION, resource.Config.Check != nil
+		registration.Kind = pb.ResourceKind_RESOURCE_KIND_FUNCTION
+		registration.Options.MayFail = resource.Config.Check != nil || r.Selection.LeavesOut(resource)
 	}
 	if err == nil {
 		r.Pass.Register(registration)
@@ -198,7 +199,14 @@ func (b *block) decode(place int, answer *pb.Answer) (cty.Value, error) {
 	case wire.Revealed(answer.Value).GetUnknown() != nil && b.resource.Config.Address.Mode != address.Managed:
 		return b.resource.Schema.Planned(b.given[place]), nil
 	}
-	return wire.Decoder{}.Outputs(answer.Value, b.resource.Schema.Type), nil
+	value := wire.Decoder{}.Outputs(answer.Value, b.resource.Schema.Type)
+	// OpenTofu knows this much of the id of a terraform_data that is yet to be made.
+	if b.resource.Provider.Provider.Source == address.Builtin && value.IsKnown() && !value.IsNull() && !value.GetAttr("id").IsKnown() {
+		attributes := value.AsValueMap()
+		attributes["id"] = attributes["id"].RefineNotNull()
+		return cty.ObjectVal(attributes), nil
+	}
+	return value, nil
 }
 
 // mark goes by the files and the schema, as Terraform does. The daemon's secrets spread further.

@@ -94,6 +94,15 @@ func mapParts(marked cty.Value, change func(key, part cty.Value) cty.Value) cty.
 	return value.WithMarks(kept)
 }
 
+// Unknown is an object of which only the attributes' types are known.
+func (o *Object) Unknown() cty.Value {
+	attributes := make(map[string]cty.Value, len(o.Attributes))
+	for name, attribute := range o.Attributes {
+		attributes[name] = cty.UnknownVal(attribute.Type)
+	}
+	return cty.ObjectVal(attributes)
+}
+
 // Planned is what is known of a data source that cannot be read yet: its plain arguments.
 func (o *Object) Planned(arguments cty.Value) cty.Value {
 	attributes := make(map[string]cty.Value, len(o.Attributes))

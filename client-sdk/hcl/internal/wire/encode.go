@@ -25,7 +25,7 @@ type Encoder struct {
 	// binds all that is known.
 	HideEphemeral bool
 	// Computed gives the expression for a part that reads a cycle.
-	Computed func(path Path, part cty.Value) *pb.Expression
+	Computed func(path Path, part cty.Value, typeOnly bool) *pb.Expression
 
 	// Ephemeral has the paths of the ephemeral parts that it has met.
 	Ephemeral []string
@@ -120,7 +120,7 @@ func (e *Encoder) encode(marked cty.Value, at spot) *pb.Expression {
 	case ephemeral && e.HideEphemeral && !value.IsNull():
 		encoded = unknown()
 	case e.Computed != nil && hasRead(marked) && !value.IsWhollyKnown():
-		encoded = e.Computed(at.path, marked)
+		encoded = e.Computed(at.path, marked, false)
 	default:
 		encoded = e.bare(value, at)
 	}
@@ -141,8 +141,8 @@ func hasRead(value cty.Value) bool {
 // have the same shape.
 func (e *Encoder) noteType(value cty.Value, at spot) {
 	encoded := Type(value)
-	if encoded.GetUnknown() != nil && len(expr.Reads(value)) > 0 {
-		return
+	if encoded.GetUnknown() != nil && e.Computed != nil && len(expr.Reads(value)) > 0 {
+		encoded = e.Computed(at.path, value, true)
 	}
 	if e.types == nil {
 		e.types = map[string]*pb.Expression{}

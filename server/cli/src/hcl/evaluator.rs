@@ -32,6 +32,7 @@ pub struct Options {
     pub destroys: bool,
     pub targets: Vec<String>,
     pub excludes: Vec<String>,
+    pub skips_preview: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -50,8 +51,10 @@ pub struct Inspection {
     pub before_delete: Option<Vec<String>>,
     /// The names of the variables that are.
     pub ephemeral: Option<Vec<String>>,
-    /// Those given, and what they depend on.
+    /// What those given depend on.
     pub targets: Option<Vec<String>>,
+    /// Those given, and what depends on them.
+    pub excludes: Option<Vec<String>>,
 }
 
 /// A `backend` or `cloud` block.

@@ -2,7 +2,7 @@
 
 use resmon_model::TerraformAddress;
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{DeleteBeforeCreate, RunOptions};
+use resmon_proto::v1::{DeleteBeforeCreate, Mode, RunOptions};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
@@ -58,6 +58,7 @@ impl Run {
             destroys: matches!(request.operation, Operation::Destroy(_)),
             targets,
             excludes,
+            skips_preview: request.mode == Mode::Apply,
         };
         let found = evaluator.inspect(&options).await?;
 
@@ -74,6 +75,10 @@ impl Run {
             let mut needed = found.targets.unwrap_or_default();
             needed.retain(|target| !wire.targets.contains(target));
             wire.targets.extend(needed);
+        }
+        if !options.destroys && !wire.excludes.is_empty() {
+            wire.excludes.retain(|exclude| !options.excludes.contains(exclude));
+            wire.excludes.extend(found.excludes.unwrap_or_else(|| options.excludes.clone()));
         }
         wire.protects = found.protects.unwrap_or_default();
         wire.forgets = found.forgets.unwrap_or_default();

@@ -121,6 +121,9 @@ impl DeleteFirst {
                 return Ok(Room::NeedsForecast);
             } else if is_asked_for && let Some(cause) = self.replaced_anyway(facts, &entry) {
                 self.add(facts.journal, entry, cause);
+            } else if declared.forecast.as_ref().is_some_and(|it| it.undecided.matches(&entry.urn))
+            {
+                // It may turn out to need no change, so it waits for its own step.
             } else if has_inputs && edges.properties.values().flatten().any(is_going) {
                 return self.ask_with_stored_inputs(cx, entry, used);
             }

@@ -341,6 +341,7 @@ impl Pass {
                 expected: declared.expected,
                 imports: declared.imports,
                 failure: cx.report.withheld_error.clone(),
+                undecided: Arc::new(declared.program.undecided),
             })),
             // What it foresaw has happened.
             Purpose::Apply => None,
