@@ -182,3 +182,26 @@ def test_import_by_identity(ours, theirs):
     """
     )
     assert ours.changes() == {"aws_sns_topic.it": ["import"]}
+
+
+def test_an_export_refuses_half_a_move(ours):
+    topic = """
+        resource "aws_sns_topic" "it" {
+          name = "news"
+          lifecycle { create_before_destroy = true }
+        }
+    """
+    late = """
+        resource "terraform_data" "late" {
+          depends_on = [aws_sns_topic.it]
+          provisioner "local-exec" { command = "test -e ready" }
+        }
+    """
+    ours.write(AWS + topic).up()
+    ours.write(AWS.replace("us-east-1", "eu-west-1") + topic + late)
+    ours.up("--provider-change=move", ok=False)
+    said = ours.run("stack", "export", "--format=tfstate", "--show-secrets", ok=False).text
+    assert "aws_sns_topic.it" in said and "finish the move" in said
+    ours.write(ready="").up()
+    [kept] = ours.state()["resources"][0]["instances"]
+    assert ":eu-west-1:" in kept["attributes"]["arn"]

@@ -182,6 +182,13 @@ def test_a_marker_deletes_before_any_create(ours):
     assert ours.journal() == ["delete it", "create it"]
 
 
+def test_an_early_delete_waits_for_its_provisioner(ours):
+    ours.write(logged("it", 'for_each = toset(["old"])')).up()
+    ours.journal()
+    ours.write(logged("it", 'for_each = toset(["new"])')).up("--delete-before-create=always")
+    assert ours.journal() == ["delete it", "create it"]
+
+
 def test_a_kill_during_a_provisioner_leaves_the_object_tainted(ours):
     wait = 'provisioner "local-exec" { command = "touch begun; test -e ready || sleep 100" }'
     ours.write(logged("done") + logged("cut", f"input = terraform_data.done.id\n{wait}"))

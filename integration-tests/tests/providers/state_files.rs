@@ -321,7 +321,10 @@ fn a_file_is_read_however_it_was_saved_or_else_changes_nothing() {
         json!([held("1", json!({})), held("2", json!({}))])
     )]));
     let deep = format!("{}1{}", "[".repeat(100_000), "]".repeat(100_000));
+    let mut nested = with(json!({}));
+    nested["resources"][0]["module"] = ["module.a"; 101].join(".").into();
     for (file, cause) in [
+        (bytes(nested), "more than 100 modules"),
         (text.as_bytes()[..text.len() / 2].to_vec(), "cut short"),
         (wide[2..].to_vec(), "save it as UTF-8"),
         (

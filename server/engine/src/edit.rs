@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use resmon_model::{
-    Change, Entry, EntryId, Kind, Pending, State, Status, Urn, UrnPattern, nearest,
+    Change, Entry, EntryId, Kind, LooseAddresses, Pending, State, Status, Urn, UrnPattern, nearest,
 };
 use resmon_problem::EditProblem;
 
@@ -39,9 +39,9 @@ pub enum Refusal {
 impl From<EditProblem> for Refusal {
     fn from(problem: EditProblem) -> Self {
         match problem {
-            EditProblem::Ambiguous(..) | EditProblem::NoSuchResource { .. } => {
-                Self::NotFound(problem.to_string())
-            }
+            EditProblem::Ambiguous(..)
+            | EditProblem::Loose(_)
+            | EditProblem::NoSuchResource { .. } => Self::NotFound(problem.to_string()),
             _ => Self::Unsafe(problem.to_string()),
         }
     }
@@ -64,16 +64,16 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
             unprotect(journal, |entry| named.all.contains(&entry.urn))
         }
         Edit::PendDelete { with_dependents } => {
-            pend_delete(journal, &find(journal, resource)?, *with_dependents)?
+            pend_delete(journal, &find_exactly(journal, resource)?, *with_dependents)?
         }
         Edit::Unpend { with_dependents } => {
             unpend(journal, &find(journal, resource)?, *with_dependents)?
         }
         Edit::Forget { with_dependents, force } => {
-            forget(journal, &find(journal, resource)?, *with_dependents, *force)?
+            forget(journal, &find_exactly(journal, resource)?, *with_dependents, *force)?
         }
         Edit::ForgetReplaced { force } => {
-            forget_replaced(journal, &find(journal, resource)?, *force)?
+            forget_replaced(journal, &find_exactly(journal, resource)?, *force)?
         }
         Edit::Rename { name } => match find(journal, resource)? {
             named if named.all.len() == 1 => rename(journal, &named, name)?,
@@ -83,7 +83,8 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
                 );
             }
         },
-        Edit::Taint { undo } => taint(journal, &find(journal, resource)?, !undo)?,
+        Edit::Taint { undo: true } => taint(journal, &find(journal, resource)?, false)?,
+        Edit::Taint { undo: false } => taint(journal, &find_exactly(journal, resource)?, true)?,
     };
     Ok(Edited { changes: journal.take_changes(), urns })
 }
@@ -110,6 +111,13 @@ fn find(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
             Err(EditProblem::NoSuchResource { name: resource.into(), nearest: near.cloned() })
         }
     }
+}
+
+/// For an edit that costs an object, or the record of one.
+fn find_exactly(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
+    let (named, loose) = (find(journal, resource)?, LooseAddresses::among(&[resource.into()]));
+    named.all.iter().try_for_each(|urn| loose.check(urn))?;
+    Ok(named)
 }
 
 fn entries_of(journal: &Journal, named: &Named) -> Vec<EntryId> {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Entry, Kind, Pending, Properties, StackName, State, UrnPatterns, Value};
+use resmon_model::{
+    Entry, Kind, LooseAddresses, Pending, Properties, StackName, State, UrnPatterns, Value,
+};
 use resmon_problem::{Diagnostic, Problem, Severity, Wait};
 
 use crate::base::plan_guard::Binding;
@@ -55,7 +57,9 @@ enum Phase {
 impl Run {
     /// `state` must be valid. Poll at once: the run has effects before any input.
     pub fn new(stack: StackName, state: State, mut options: RunOptions) -> Self {
-        let refusal = take_scope_of_plan(&state, &mut options).err();
+        let refusal = take_scope_of_plan(&state, &mut options)
+            .and_then(|()| check_replaces(&state, &options.scope))
+            .err();
         // These two promise that nothing changes unless all is as expected, so they look first.
         if options.mode == Mode::Apply && (options.plan.is_some() || options.expect_no_changes) {
             options.mode = Mode::PreviewThenApply;
@@ -402,4 +406,9 @@ fn take_scope_of_plan(state: &State, options: &mut RunOptions) -> Result<(), Pro
     }
     options.scope = plan.scope.clone();
     Ok(())
+}
+
+fn check_replaces(state: &State, scope: &Scope) -> Result<(), Problem> {
+    let loose = LooseAddresses::among(&scope.replaces);
+    state.entries().try_for_each(|entry| loose.check(&entry.urn)).map_err(Problem::LooseReplace)
 }

@@ -8,6 +8,8 @@ use crate::text::{first_of, list, optional, state_command};
 pub enum EditProblem {
     #[error("`{0}` could be any of {urns}: give one URN", urns = list(.1))]
     Ambiguous(String, Vec<Urn>),
+    #[error(transparent)]
+    Loose(#[from] resmon_model::NotOneInstance),
     #[error("the stack has no resource `{name}`{}", optional("; did you mean ", .nearest, "?"))]
     NoSuchResource { name: String, nearest: Option<Urn> },
     #[error("{0} is used by {users}: add --with-dependents to include them", users = list(.1))]

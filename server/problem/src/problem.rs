@@ -155,6 +155,8 @@ pub enum Problem {
     // Targets.
     #[error("--{option} `{pattern}` names no resource")]
     NoMatch { option: &'static str, pattern: String },
+    #[error("--replace {0}")]
+    LooseReplace(resmon_model::NotOneInstance),
     #[error("it needs {0}, which does not exist and is left out of this run")]
     NeedsLeftOut(Urn),
     #[error("it now needs {0}, which is stored as needing it")]

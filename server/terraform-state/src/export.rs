@@ -7,18 +7,20 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use resmon_model::conventions::TYPES_KEY;
 use resmon_model::{
-    Entry, EntryId, Header, InstanceKey, Properties, State, Status, TerraformAddress, Urn, Value,
+    Entry, EntryId, Header, InstanceKey, Object, Properties, State, Status, TerraformAddress, Urn,
+    Value,
 };
 use resmon_provider_terraform::{
-    self as host, Catalog, SensitivePaths, Source, StoredAttributes, StoredObject, write_output,
+    self as host, Catalog, SensitivePaths, Sensitivity, Source, StoredAttributes, StoredObject,
+    write_output,
 };
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
-use sha2::{Digest, Sha256};
 
 use crate::addresses::{assign, block_of, identifier, own_address};
 use crate::dependencies;
 use crate::document::{self as doc, File, Instance, Output, Raw, Resource};
+use crate::lineage::{lineage, serial};
 use crate::provider::ProviderAddress;
 
 /// For a stack that came from no file: OpenTofu's first release.
@@ -53,6 +55,22 @@ pub enum ExportError {
          and keep the file safe"
     )]
     Secret(String),
+    #[error(
+        "a Terraform state file cannot hide secrets, and only its provider can tell whether {0} \
+         has one: install that with `resmon install`, or export with --show-secrets and keep the \
+         file safe"
+    )]
+    NoSchema(String),
+    #[error(
+        "{0} has an object where its provider's earlier settings led, and a Terraform state file \
+         would pass it off as one at the new place: finish the move with `resmon up` first"
+    )]
+    MidMove(String),
+    #[error(
+        "the objects of {0} belong to different providers, which a Terraform state file cannot \
+         say: finish the change with `resmon up` first"
+    )]
+    MixedProviders(String),
     #[error(
         "a Terraform state file holds only the objects of Terraform providers, and this stack's \
          are of others: {0}. Export it as Pulumi's deployment JSON"
@@ -95,7 +113,7 @@ pub fn export(state: &State, options: &Export) -> Result<Exported, ExportError> 
         serial: serial(header),
         lineage: lineage(header),
         outputs: Some(outputs(state.outputs(), options)?),
-        resources: resources.into_iter().map(resource).collect(),
+        resources: resources.into_iter().map(resource).collect::<Result<_, _>>()?,
         check_results: (),
     };
     let mut bytes = serde_json::to_vec_pretty(&file).expect("a state file has only text keys");
@@ -125,8 +143,13 @@ pub fn export(state: &State, options: &Export) -> Result<Exported, ExportError> 
 /// A resource's module, type and name, which is also their order in a file.
 type ResourceKey = (String, String, String);
 
-/// An object, with its key and its provider.
-struct Member(InstanceKey, ProviderAddress, Instance);
+/// One object of a resource.
+struct Member {
+    key: InstanceKey,
+    provider: ProviderAddress,
+    provider_entry: EntryId,
+    instance: Instance,
+}
 
 struct Writer<'a> {
     state: &'a State,
@@ -147,17 +170,23 @@ impl Writer<'_> {
         let (Some(step), Some(provider)) = (&address.resource, provider) else {
             return Err(damaged("its provider is missing".into()));
         };
+        if provider.status == Status::Replaced {
+            return Err(ExportError::MidMove(address.to_string()));
+        }
         let known = &self.options.providers[&provider.id];
         let stored = StoredObject::of(&entry.object).map_err(damaged)?;
-        let has_secret =
-            entry.object.outputs.values().any(reveals_secret) || stored.has_own_private_data();
-        if has_secret && !self.options.show_secrets {
-            return Err(ExportError::Secret(address.to_string()));
-        }
         let schema = known
             .catalog
             .as_ref()
             .and_then(|it| it.schema(host::Kind::Resource, &step.type_name).ok());
+        if !self.options.show_secrets {
+            if stored.has_own_private_data() || has_secret(entry, known) {
+                return Err(ExportError::Secret(address.to_string()));
+            }
+            if schema.is_none() {
+                return Err(ExportError::NoSchema(address.to_string()));
+            }
+        }
         let sensitive = SensitivePaths::of(&entry.object, schema.as_ref().map(|it| &it.shape));
         self.guessed.extend(sensitive.is_guessed.then(|| address.to_string()));
         let paths = sensitive.paths.into_iter().map(|it| it.into_iter().map(Into::into).collect());
@@ -189,27 +218,55 @@ impl Writer<'_> {
             create_before_destroy: stored.create_before_destroy || is_deposed,
             skip_destroy: entry.options.retain_on_delete,
         };
-        let provider = provider_address(&provider.urn, hosted(&known.source, self.state.header()));
+        let member = Member {
+            key: step.key.clone(),
+            provider: provider_address(&provider.urn, hosted(&known.source, self.state.header())),
+            provider_entry: provider.id,
+            instance,
+        };
         let key = (address.module(), step.type_name.clone(), step.name.clone());
-        self.resources.entry(key).or_default().push(Member(step.key.clone(), provider, instance));
+        self.resources.entry(key).or_default().push(member);
         Ok(())
     }
 }
 
-fn resource(((module, type_name, name), mut members): (ResourceKey, Vec<Member>)) -> Resource {
-    members.sort_by(|a, b| (&a.0, &a.2.deposed).cmp(&(&b.0, &b.2.deposed)));
-    // A resource has one configuration of a provider. Only the key of that may differ.
-    let current = members.iter().find(|it| it.2.deposed.is_empty()).unwrap_or(&members[0]);
-    let shared = current.1.clone();
-    let is_keyed = shared.key != InstanceKey::None;
-    let instance = |Member(_, own, instance): Member| {
-        let key = if own.key == InstanceKey::None { shared.key.clone() } else { own.key };
-        let provider = is_keyed.then(|| ProviderAddress { key, ..shared.clone() }.in_full());
-        Instance { provider, ..instance }
+/// The stored marks may lack what the schema calls sensitive, as in an old file.
+fn has_secret(entry: &Entry, provider: &KnownProvider) -> bool {
+    let mut object = Object::clone(&entry.object);
+    if let Some(catalog) = &provider.catalog {
+        Sensitivity(catalog.clone()).mark(&entry.urn, &mut object);
+    }
+    object.outputs.values().any(reveals_secret)
+}
+
+fn resource(
+    ((module, type_name, name), mut members): (ResourceKey, Vec<Member>),
+) -> Result<Resource, ExportError> {
+    members.sort_by(|a, b| (&a.key, &a.instance.deposed).cmp(&(&b.key, &b.instance.deposed)));
+    if !members.array_windows().all(|[a, b]| can_share_a_resource(a, b)) {
+        let joint = if module.is_empty() { "" } else { "." };
+        return Err(ExportError::MixedProviders(format!("{module}{joint}{type_name}.{name}")));
+    }
+    let first = &members[0].provider;
+    let shared = (first.key == InstanceKey::None).then(|| first.in_full());
+    let instance = |Member { provider, instance, .. }| Instance {
+        provider: shared.is_none().then(|| provider.in_full()),
+        ..instance
     };
     let instances = members.into_iter().map(instance).collect();
-    let provider = (!is_keyed).then(|| shared.in_full());
-    Resource { module, mode: doc::MANAGED.into(), type_name, name, provider, instances }
+    Ok(Resource { module, mode: doc::MANAGED.into(), type_name, name, provider: shared, instances })
+}
+
+/// A resource has one configuration of a provider. The key of that may differ between instances,
+/// but not between the objects of one.
+fn can_share_a_resource(a: &Member, b: &Member) -> bool {
+    let configuration = |it: &ProviderAddress| {
+        let keyless = ProviderAddress { key: InstanceKey::None, ..it.clone() };
+        (it.key != InstanceKey::None).then(|| keyless.in_full())
+    };
+    a.provider_entry == b.provider_entry
+        || a.key != b.key
+            && configuration(&a.provider).is_some_and(|it| Some(it) == configuration(&b.provider))
 }
 
 /// A provider that an SDK's program has named gets that name as its alias.
@@ -233,22 +290,6 @@ fn hosted(source: &Source, header: &Header) -> Source {
         imported.filter_map(|it| Source::parse(it)).filter(Source::is_public).collect();
     let model = public.iter().find(|it| it.short() == source.short()).or(public.first());
     Source { host: model.map_or(Source::DEFAULT_HOST, |it| &it.host).into(), ..source.clone() }
-}
-
-/// Above that of the import, and of any export before the last commit.
-fn serial(header: &Header) -> u64 {
-    let (serial, since) =
-        header.terraform.as_ref().map_or((0, 0), |it| (it.serial, it.imported_at));
-    serial.saturating_add(header.version.saturating_sub(since) + 1)
-}
-
-/// A stack that came from no file has one of its own, for life.
-fn lineage(header: &Header) -> String {
-    if let Some(origin) = header.terraform.as_ref().filter(|it| !it.lineage.is_empty()) {
-        return origin.lineage.clone();
-    }
-    let digest = Sha256::new().chain_update("lineage").chain_update(header.salt).finalize();
-    host::uuid(std::array::from_fn(|index| digest[index]))
 }
 
 fn outputs(all: &Properties, options: &Export) -> Result<BTreeMap<String, Output>, ExportError> {

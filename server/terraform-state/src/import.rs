@@ -20,6 +20,9 @@ use crate::edges::{self, Listed};
 use crate::file;
 use crate::provider::ProviderAddress;
 
+/// Finding edges takes the square of this for each object.
+const DEEPEST_MODULE: usize = 100;
+
 /// The stack that a file is to become.
 #[derive(Clone, Copy, Debug)]
 pub struct Import<'a> {
@@ -57,6 +60,11 @@ pub enum ImportError {
     NewVersion(u64),
     #[error("the state file's record of {address} is damaged: {problem}")]
     Damaged { address: String, problem: String },
+    #[error(
+        "the state file has {0} inside more than {DEEPEST_MODULE} modules, so it is likely \
+         damaged. Get it again with `tofu state pull`, or use its backup"
+    )]
+    TooDeep(String),
     #[error(transparent)]
     Name(#[from] NameError),
     #[error("the state file would not fit in memory")]
@@ -139,6 +147,9 @@ impl Importer<'_> {
         };
         let block = TerraformAddress::parse(&text).filter(is_block);
         let block = block.ok_or_else(|| damaged(&text, "that is not a resource's address"))?;
+        if block.modules.len() > DEEPEST_MODULE {
+            return Err(ImportError::TooDeep(format!("{type_name}.{name}")));
+        }
         for instance in instances {
             let key = match &instance.index_key {
                 Json::Null => Some(InstanceKey::None),

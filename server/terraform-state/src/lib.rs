@@ -11,8 +11,10 @@ mod export;
 mod file;
 mod graph;
 mod import;
+mod lineage;
 mod provider;
 
 pub use export::{Export, ExportError, Exported, KnownProvider, export};
 pub use file::is_state_file;
 pub use import::{Import, ImportError, import};
+pub use lineage::{NotNewer, check_newer};

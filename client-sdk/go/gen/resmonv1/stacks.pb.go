@@ -1022,16 +1022,19 @@ type ImportStackRequest struct {
 	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
 	// As in Open.
 	Create bool `protobuf:"varint,2,opt,name=create,proto3" json:"create,omitempty"`
-	// Even if the state has resources that the deployment lacks, which are then forgotten.
+	// Even if the state has resources that the deployment lacks, which are then forgotten, or a
+	// Terraform state file is older than the state or of another lineage.
 	Force      bool   `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	Passphrase string `protobuf:"bytes,4,opt,name=passphrase,proto3" json:"passphrase,omitempty"`
 	Chunk      []byte `protobuf:"bytes,5,opt,name=chunk,proto3" json:"chunk,omitempty"`
 	// As in ExportStackRequest.
 	Workspace *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	// For a Terraform state file, the workspace that it belongs to. Empty means `default`.
+	// For a Terraform state file, the workspace that it belongs to. Empty means the next field.
 	TerraformWorkspace string `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The one that the caller's folder suggests, which the other format ignores. Empty means `default`.
+	SelectedTerraformWorkspace string `protobuf:"bytes,8,opt,name=selected_terraform_workspace,json=selectedTerraformWorkspace,proto3" json:"selected_terraform_workspace,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *ImportStackRequest) Reset() {
@@ -1113,11 +1116,22 @@ func (x *ImportStackRequest) GetTerraformWorkspace() string {
 	return ""
 }
 
+func (x *ImportStackRequest) GetSelectedTerraformWorkspace() string {
+	if x != nil {
+		return x.SelectedTerraformWorkspace
+	}
+	return ""
+}
+
 type ImportStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For a Terraform state file, only those that have objects.
-	Entries       uint64      `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
-	Format        StateFormat `protobuf:"varint,2,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
+	Entries uint64      `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
+	Format  StateFormat `protobuf:"varint,2,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
+	// Whether any entry stands for a real object.
+	HasObjects bool `protobuf:"varint,3,opt,name=has_objects,json=hasObjects,proto3" json:"has_objects,omitempty"`
+	// Such as a provider that was not at hand to say what is secret.
+	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1164,6 +1178,20 @@ func (x *ImportStackResponse) GetFormat() StateFormat {
 		return x.Format
 	}
 	return StateFormat_STATE_FORMAT_UNSPECIFIED
+}
+
+func (x *ImportStackResponse) GetHasObjects() bool {
+	if x != nil {
+		return x.HasObjects
+	}
+	return false
+}
+
+func (x *ImportStackResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 type CheckStackRequest struct {
@@ -2501,7 +2529,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"G\n" +
 	"\x13ExportStackResponse\x12\x14\n" +
 	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x89\x02\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xcb\x02\n" +
 	"\x12ImportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x14\n" +
@@ -2511,10 +2539,14 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"passphrase\x12\x14\n" +
 	"\x05chunk\x18\x05 \x01(\fR\x05chunk\x122\n" +
 	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12/\n" +
-	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\"_\n" +
+	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\x12@\n" +
+	"\x1cselected_terraform_workspace\x18\b \x01(\tR\x1aselectedTerraformWorkspace\"\x9c\x01\n" +
 	"\x13ImportStackResponse\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x04R\aentries\x12.\n" +
-	"\x06format\x18\x02 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\"?\n" +
+	"\x06format\x18\x02 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x12\x1f\n" +
+	"\vhas_objects\x18\x03 \x01(\bR\n" +
+	"hasObjects\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"?\n" +
 	"\x11CheckStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"0\n" +
 	"\x12CheckStackResponse\x12\x1a\n" +

@@ -107,6 +107,10 @@ func (p *Pass) take(response *pb.RunResponse) {
 			}
 		case *pb.ServerMessage_Callback:
 			p.loop.Go(func() {
+				// A configuration that did not load has none, and the end of the pass fails the call.
+				if p.OnCallback == nil {
+					return
+				}
 				result := p.OnCallback(kind.Callback)
 				result.Id = kind.Callback.Id
 				p.send(&pb.ClientMessage{Kind: &pb.ClientMessage_CallbackResult{CallbackResult: result}})

@@ -356,11 +356,12 @@ pub struct StackImportArgs {
     /// Make the stack if it does not exist
     #[arg(long)]
     pub create: bool,
-    /// Even if the state has resources that the file lacks, which are then forgotten
+    /// Even if the state has resources that the file lacks, which are then forgotten, or a
+    /// Terraform state file is older than the state or of another lineage
     #[arg(short, long)]
     pub force: bool,
     /// The Terraform workspace that a state file is of, for `terraform.workspace`. Without this it
-    /// is `default`, or NAME for a file in terraform.tfstate.d/NAME
+    /// is the one that the local backend keeps in that file, or else the selected one
     #[arg(long, value_name = "NAME")]
     pub workspace: Option<String>,
 }

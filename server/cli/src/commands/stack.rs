@@ -28,7 +28,6 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
         if matches!(command, Select { .. } | Output { .. } | Export { .. } | Import { .. }) {
             Ownership::check_namesake(context, daemon).await?;
         }
-        let imports = matches!(command, Import { .. });
         match command {
             Init { no_select, .. } => init(globals, context, daemon, !no_select, true).await,
             Select { create, .. } => select(globals, context, daemon, create).await,
@@ -48,13 +47,7 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Check => check(context, daemon).await,
             Graph { format } => picture::graph(context, daemon, format).await,
             Report { run, file } => picture::report(context, daemon, run, file).await,
-        }?;
-        // The state that is left behind is no reason to refuse the stack, should it become empty.
-        if imports && context.project.is_hcl() && context.owns_stack() {
-            context.workspace.started_afresh.insert(context.stack.stack().into());
-            context.workspace.save()?;
         }
-        Ok(())
     })
     .await
 }

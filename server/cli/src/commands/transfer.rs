@@ -12,7 +12,7 @@ use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Readers};
 use crate::slips::{Ownership, Whereabouts};
-use crate::{compat, terminal, text};
+use crate::{compat, hcl, terminal, text};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -21,11 +21,10 @@ pub async fn export(
     daemon: &Daemon,
     ExportArgs { file, show_secrets, format }: ExportArgs,
 ) -> Result<()> {
-    let mut request =
-        ExportStackRequest { stack: context.wire_name(), show_secrets, ..Default::default() };
+    let (stack, workspace) = (context.wire_name(), provider_places(context));
+    let mut request = ExportStackRequest { stack, show_secrets, workspace, ..Default::default() };
     if let StateFormat::Tfstate = format {
         request.set_format(v1::StateFormat::Tfstate);
-        request.workspace = provider_places(context);
     } else {
         if !show_secrets {
             request.passphrase = passphrase::from_env()?.unwrap_or_default();
@@ -54,21 +53,24 @@ pub async fn export(
 
 pub async fn import(
     globals: &Globals,
-    context: &Context,
+    context: &mut Context,
     daemon: &Daemon,
     StackImportArgs { file, create, force, workspace }: StackImportArgs,
 ) -> Result<()> {
     let deployment = read(file.as_deref())?;
     let blank = context.is_blank(&context.stacks(daemon).await?);
+    let root = &context.project.root;
+    let suggested = file.as_deref().and_then(|file| hcl::workspace::of_file(root, file));
+    let suggested = suggested.unwrap_or_else(|| hcl::workspace::selected(root));
+    let workspace = workspace.filter(|it| !it.is_empty());
     let first = ImportStackRequest {
         stack: context.wire_name(),
         create,
         force,
         passphrase: passphrase::from_env()?.unwrap_or_default(),
         workspace: provider_places(context),
-        terraform_workspace: workspace
-            .or_else(|| workspace_of(file.as_deref()?))
-            .unwrap_or_default(),
+        terraform_workspace: workspace.clone().unwrap_or_default(),
+        selected_terraform_workspace: suggested.clone(),
         ..Default::default()
     };
     let chunk = |bytes: &[u8]| ImportStackRequest { chunk: bytes.into(), ..Default::default() };
@@ -80,15 +82,29 @@ pub async fn import(
         let failure = Failure::from(status);
         Failure { message: format!("cannot import {source}: {}", failure.message), ..failure }
     })?;
-    let count = text::counted(response.into_inner().entries as usize, "resource");
+    let response = response.into_inner();
+    let count = text::counted(response.entries as usize, "resource");
     terminal::note(format!("Imported {count} into {}.", context.stack));
+    if response.format() == v1::StateFormat::Tfstate {
+        let workspace = workspace.unwrap_or(suggested);
+        terminal::note(format!(
+            "Its workspace is `{workspace}`. If the state is of another, import it again with \
+             --workspace."
+        ));
+    }
+    response.warnings.iter().for_each(|text| Failure::failed(text).show(Severity::Warning));
     let store = compat::store_name(&daemon.connection).await?;
     Whereabouts::new(context, &globals.storage, &store).settle(daemon).await;
     if !context.owns_stack() {
         return Ok(());
     }
     Ownership::new(context, &store, blank, false).claim(context)?;
-    if context.project.file.is_none() { context.workspace.save() } else { Ok(()) }
+    // The state that is left behind is no reason to refuse the stack, should it become empty.
+    let takes_over = response.has_objects && context.project.is_hcl();
+    if takes_over {
+        context.workspace.started_afresh.insert(context.stack.stack().into());
+    }
+    if takes_over || context.project.file.is_none() { context.workspace.save() } else { Ok(()) }
 }
 
 /// Only where providers are: a schema takes no credentials.
@@ -100,15 +116,6 @@ fn provider_places(context: &Context) -> Option<v1::Workspace> {
         directory: directory.to_str()?.into(),
         environment: environment.collect(),
     })
-}
-
-/// Terraform's local backend keeps a folder for each workspace but the default.
-fn workspace_of(file: &Path) -> Option<String> {
-    let file = std::path::absolute(file).ok()?;
-    let folder = file
-        .parent()
-        .filter(|it| it.parent().is_some_and(|it| it.ends_with("terraform.tfstate.d")))?;
-    Some(folder.file_name()?.to_str()?.into())
 }
 
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {

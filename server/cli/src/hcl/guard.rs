@@ -8,15 +8,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::evaluator::{Backend, Evaluator};
-use super::folder::data_folder;
+use super::workspace::{self, BackendNote, DEFAULT, STATE};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::files;
 use crate::hints::{flag, path_text};
 use crate::text::counted;
-
-const STATE: &str = "terraform.tfstate";
-const WORKSPACES: &str = "terraform.tfstate.d";
 
 pub struct Evidence {
     sign: String,
@@ -63,16 +60,14 @@ impl Evidence {
         }
         let is_elsewhere = paths.first().is_some_and(|path| !path.exists());
 
-        // `init` notes the backend there, with the settings that its command line gave.
-        let note_file = root.join(data_folder()).join(STATE);
-        let note: serde_json::Value = files::read_note(&note_file).unwrap_or_default();
-        let setting = |name: &str| note["backend"]["config"][name].as_str().map(|it| root.join(it));
-        if let Some(kind) = note["backend"]["type"].as_str().filter(|kind| *kind != "local") {
-            return remote(format!("{} names the backend `{kind}`", note_file.display()));
+        let note = BackendNote::read(root);
+        if let Some(kind) = note.remote_kind() {
+            return remote(format!("{} names the backend `{kind}`", note.file.display()));
         }
-        let workspaces = setting("workspace_dir").unwrap_or(root.join(WORKSPACES));
-        paths.insert(0, workspaces.join(context.stack.stack()).join(STATE));
-        paths.extend(setting("path"));
+        let workspaces = note.workspaces();
+        let likeliest = [context.stack.stack(), &workspace::selected(root)];
+        paths.splice(0..0, likeliest.map(|name| workspaces.join(name).join(STATE)));
+        paths.extend(note.path());
         paths.push(root.join(STATE));
         let others = fs::read_dir(workspaces).into_iter().flatten().flatten();
         paths.extend(others.map(|workspace| workspace.path().join(STATE)));
@@ -95,8 +90,17 @@ impl Evidence {
     }
 
     pub fn describe(&self, context: &Context) -> Failure {
-        let import =
+        let mut import =
             format!("resmon stack import {} --create", flag("--stack", &context.argument()));
+        let root = &context.project.root;
+        let selected = workspace::selected(root);
+        let meant = match &self.file {
+            Some(file) => workspace::of_file(root, file).unwrap_or(DEFAULT.into()),
+            None => selected.clone(),
+        };
+        if meant != DEFAULT || selected != DEFAULT {
+            import += &format!(" {}", flag("--workspace", &meant));
+        }
         let command = match &self.file {
             Some(file) => {
                 let file = file.strip_prefix(&context.folder).unwrap_or(file);

@@ -6,6 +6,7 @@ mod guard;
 mod install;
 mod run;
 mod variables;
+pub mod workspace;
 
 pub use folder::{has_files, plugin_path};
 pub use guard::Evidence;

@@ -62,6 +62,12 @@ impl Admission {
         let mut warnings = Vec::from_iter(warning);
         warnings.extend(slips::passed_over(context).filter(|_| request.command.is_empty()));
 
+        if !blank && matches!(request.operation, Operation::Destroy(_)) {
+            let (evaluates, asked) = (hcl.is_some(), request.run_program);
+            let check =
+                slips::check_unguarded_destroy(context, daemon, &ownership, evaluates, asked);
+            warnings.extend(check.await?);
+        }
         if blank {
             check_pulumi(context, request)?;
         }

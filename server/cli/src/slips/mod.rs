@@ -6,10 +6,12 @@ mod gate;
 mod other_program;
 mod owners;
 mod second_copy;
+mod unguarded_destroy;
 mod unused;
 
 pub use gate::Gate;
 pub use other_program::{built_by_another, passed_over, taken_for_root};
 pub use owners::Ownership;
 pub use second_copy::{SecondCopy, Whereabouts};
+pub use unguarded_destroy::check_unguarded_destroy;
 pub use unused::UnusedConfig;

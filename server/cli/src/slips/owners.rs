@@ -146,6 +146,14 @@ impl Ownership {
         doubt.filter(|_| !is_ours).map_or(Ok(()), Err)
     }
 
+    /// False if only `--stack PROJECT/STACK` ties the folder to the stack, as it could any other.
+    pub(super) fn is_at_home(&self, context: &Context) -> bool {
+        !context.qualified
+            || context.project.file.is_some()
+            || self.is_owner(&self.claimant.folder)
+            || context.owns_stack() && self.owners().is_empty()
+    }
+
     /// Notes that the stack is the claimant's.
     pub fn claim(&mut self, context: &Context) -> Result<()> {
         let Owner { folder, store, .. } = &self.claimant;

@@ -148,7 +148,7 @@ impl Stacks for StacksEdge {
         let caller = auth::caller(&request)?;
         let import = receive_import(request.into_inner()).await?;
         let imported = self.0.stacks.import(&caller, import).await;
-        let Imported { format, entries } =
+        let Imported { format, entries, has_objects, warnings } =
             imported.map_err(|it| status::from_error(status::shortened(it)))?;
         let format = match format {
             Format::Pulumi => v1::StateFormat::Unspecified,
@@ -157,6 +157,8 @@ impl Stacks for StacksEdge {
         Ok(Response::new(v1::ImportStackResponse {
             entries: entries as u64,
             format: format.into(),
+            has_objects,
+            warnings,
         }))
     }
 
@@ -285,6 +287,7 @@ async fn receive_import(
         deployment: first.chunk,
         workspace: open::workspace(first.workspace, Vec::new()),
         terraform_workspace: filled(first.terraform_workspace),
+        selected_terraform_workspace: filled(first.selected_terraform_workspace),
     };
     while let Some(request) = requests.message().await? {
         if import.deployment.len() + request.chunk.len() > machine::largest_document() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use resmon_model::{Entry, EntryId, Kind, Urn, UrnPatterns};
+use resmon_model::{Entry, EntryId, Kind, LooseAddresses, Urn, UrnPatterns};
 use resmon_problem::Problem;
 
 use crate::declared::graph::Graph;
@@ -15,6 +15,8 @@ pub struct Selection {
     targets: Chosen,
     excludes: Chosen,
     replaces: Chosen,
+    /// Of the replaces that name nothing in the state. The run has checked the others.
+    loose: LooseAddresses,
 }
 
 struct Chosen {
@@ -69,10 +71,12 @@ impl Chosen {
 
 impl Selection {
     pub fn new(scope: &Scope, journal: &Journal) -> Self {
+        let replaces = Chosen::new("replace", &scope.replaces, false, journal);
         Self {
             targets: Chosen::new("target", &scope.targets, scope.target_dependents, journal),
             excludes: Chosen::new("exclude", &scope.excludes, scope.exclude_dependents, journal),
-            replaces: Chosen::new("replace", &scope.replaces, false, journal),
+            loose: LooseAddresses::among(&replaces.unmatched),
+            replaces,
         }
     }
 
@@ -90,7 +94,7 @@ impl Selection {
     }
 
     pub fn replaces(&self, entry: &Entry) -> bool {
-        self.replaces.has_entry(entry)
+        self.replaces.has_entry(entry) && self.loose.check(&entry.urn).is_ok()
     }
 
     /// An alias may give an entry a name that is excluded.
@@ -152,7 +156,8 @@ impl Selection {
     pub fn check_all_matched(&self, graph: &Graph) -> Result<(), Problem> {
         self.targets.check_matched(graph)?;
         self.excludes.check_matched(graph)?;
-        self.replaces.check_matched(graph)
+        self.replaces.check_matched(graph)?;
+        graph.nodes().try_for_each(|it| self.loose.check(it.urn())).map_err(Problem::LooseReplace)
     }
 
     /// A mistyped exclusion would expose what it was meant to shield, so a survey looks first.

@@ -75,7 +75,9 @@ fn cause(reason: &Reason) -> v1::Cause {
         Reason::CannotChange(..) => v1::Cause::CannotUpdate,
         Reason::Tainted => v1::Cause::Tainted,
         Reason::ReplaceFlag => v1::Cause::Requested,
-        Reason::TriggerChanged | Reason::GoesWith(_) => v1::Cause::Triggered,
+        Reason::TriggerChanged | Reason::TriggeredBy(_) | Reason::GoesWith(_) => {
+            v1::Cause::Triggered
+        }
         Reason::Dropped | Reason::DroppedEarly => v1::Cause::Dropped,
         _ => v1::Cause::Unspecified,
     }

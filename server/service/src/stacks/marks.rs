@@ -1,6 +1,6 @@
 //! Secret marks that a state lacks, because another tool or an older resmon wrote it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::{Change, Echoes, Entry, EntryId, Intent, Properties, State, Value, is_common};
@@ -20,14 +20,20 @@ pub fn mark_echoes(state: &mut State) {
 }
 
 /// Marks what the schemas of Terraform providers call sensitive, and its copies in the entries
-/// that depend on it and in the stack's outputs.
+/// that depend on it and in the stack's outputs. Returns the packages whose schemas it lacked for
+/// objects that no run has marked.
 pub async fn mark_sensitive(
     state: &mut State,
     host: &TerraformHost,
     access: &Access,
     path: &SearchPath,
-) {
+) -> BTreeSet<String> {
     let schemas = Schemas::load(state, host, access, path).await;
+    let unread = state.entries().filter(|it| it.owns_object() && it.object.inputs.is_empty());
+    let lacking = unread
+        .filter(|it| it.urn.package().starts_with("tf-") && schemas.of(state, it).is_none())
+        .map(|it| it.urn.package().to_owned())
+        .collect();
     let ids: HashSet<String> = state.entries().filter_map(|it| it.object.id.clone()).collect();
     let (mut found, mut sources) = (Echoes::default(), HashSet::<EntryId>::new());
     for old in state.in_dependency_order().into_iter().cloned().collect::<Vec<_>>() {
@@ -57,6 +63,7 @@ pub async fn mark_sensitive(
     let mut outputs = state.outputs().clone();
     found.mark(&mut outputs);
     state.apply(Change::Outputs(outputs));
+    lacking
 }
 
 /// Visits each string that is plain in `old` and secret in `new`, which differ only in marks.
@@ -103,9 +110,13 @@ impl Schemas {
             .unwrap_or_else(|_| Choice { package: package.into(), ..Choice::default() })
     }
 
+    fn of(&self, state: &State, entry: &Entry) -> Option<&Sensitivity> {
+        self.0.get(&Self::key(state, entry))?.as_ref()
+    }
+
     fn marked(&self, state: &State, entry: &Entry) -> Entry {
         let mut entry = entry.clone();
-        if let Some(Some(schemas)) = self.0.get(&Self::key(state, &entry)) {
+        if let Some(schemas) = self.of(state, &entry) {
             schemas.mark(&entry.urn, Arc::make_mut(&mut entry.object));
         }
         entry

@@ -15,7 +15,9 @@ const LONGEST_WORKSPACE: usize = 256;
 
 /// Blocks. `header` is that of the state which is to be replaced.
 pub fn read(import: &Import, header: &Header, limits: Limits) -> Result<State> {
-    let workspace = import.terraform_workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE);
+    let named = import.terraform_workspace.as_ref();
+    let named = named.or(import.selected_terraform_workspace.as_ref());
+    let workspace = named.map_or(DEFAULT_WORKSPACE, String::as_str);
     if workspace.len() > LONGEST_WORKSPACE
         || workspace.contains(|c: char| c.is_control() || c == '/')
     {

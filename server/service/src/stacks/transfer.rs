@@ -7,7 +7,7 @@ use resmon_model::{Header, StackName, State};
 use resmon_provider_terraform::SearchPath;
 use resmon_pulumi_state::{ImportError, Passphrase, Secrets};
 use resmon_store::Lease;
-use resmon_terraform_state::{Exported, is_state_file};
+use resmon_terraform_state::{Exported, check_newer, is_state_file};
 
 use super::{marks, terraform};
 use crate::access::Access;
@@ -36,7 +36,7 @@ pub struct Import {
     pub stack: StackName,
     /// Make the stack if it does not exist.
     pub create: bool,
-    /// Even if that forgets objects.
+    /// Even if that forgets objects, or newer values.
     pub force: bool,
     pub passphrase: Passphrase,
     /// In either format.
@@ -45,12 +45,16 @@ pub struct Import {
     pub workspace: Option<Workspace>,
     /// The one that a Terraform state file belongs to. `None` for the default.
     pub terraform_workspace: Option<String>,
+    /// Stands in for that one, and is no error with the other format.
+    pub selected_terraform_workspace: Option<String>,
 }
 
 pub struct Imported {
     pub format: Format,
     /// For a Terraform state file, only those that have objects.
     pub entries: usize,
+    pub has_objects: bool,
+    pub warnings: Vec<String>,
 }
 
 pub(super) fn search_path(access: &Access, asked: Option<Workspace>) -> Result<SearchPath> {
@@ -70,6 +74,20 @@ impl Export {
             let path = search_path(&access, self.workspace.take())?;
             return terraform::write(state, self.show_secrets, &shared.terraform, &access, &path)
                 .await;
+        }
+        // The import may not have had the providers, and an old file marks nothing itself.
+        if !self.show_secrets && state.header().terraform.is_some() {
+            let access = shared.access(caller);
+            let path = search_path(&access, self.workspace.take())?;
+            let lacking =
+                marks::mark_sensitive(&mut state, &shared.terraform, &access, &path).await;
+            if let Some(package) = lacking.first() {
+                return Err(Error::refused(format!(
+                    "only the provider {package} can tell which of its objects' values are \
+                     secrets: install it with `resmon install`, or export with --show-secrets and \
+                     keep the file safe"
+                )));
+            }
         }
         blocking(move || {
             let salt = self.encryption_salt.as_deref();
@@ -134,12 +152,24 @@ impl Import {
         let (mut new, format) = self.clone().parse(old.header().clone(), shared.limits).await?;
         if !self.force {
             check_overwrite(&old, &new)?;
+            if format == Format::Terraform {
+                check_newer(&old, &new).map_err(Error::refused)?;
+            }
         }
-        marks::mark_sensitive(&mut new, &shared.terraform, &shared.access(caller), path).await;
+        let access = shared.access(caller);
+        let lacking = marks::mark_sensitive(&mut new, &shared.terraform, &access, path).await;
+        let warning = |package| {
+            format!(
+                "The provider {package} is not at hand, so secrets that the file does not mark are \
+                 marked only when a run reads its objects. `resmon install` fetches it"
+            )
+        };
+        let warnings = lacking.into_iter().map(warning).collect();
+        let has_objects = new.entries().any(|it| it.owns_object());
         let entries =
             new.entries().filter(|it| format == Format::Pulumi || it.owns_object()).count();
         lease.overwrite(new).await?;
-        Ok(Imported { format, entries })
+        Ok(Imported { format, entries, has_objects, warnings })
     }
 }
 

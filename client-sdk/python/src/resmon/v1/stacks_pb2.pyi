@@ -178,7 +178,7 @@ class ExportStackResponse(_message.Message):
     def __init__(self, chunk: _Optional[bytes] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImportStackRequest(_message.Message):
-    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace")
+    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace", "selected_terraform_workspace")
     STACK_FIELD_NUMBER: _ClassVar[int]
     CREATE_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
@@ -186,6 +186,7 @@ class ImportStackRequest(_message.Message):
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    SELECTED_TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     force: bool
@@ -193,15 +194,20 @@ class ImportStackRequest(_message.Message):
     chunk: bytes
     workspace: _monitor_pb2.Workspace
     terraform_workspace: str
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ...) -> None: ...
+    selected_terraform_workspace: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ..., selected_terraform_workspace: _Optional[str] = ...) -> None: ...
 
 class ImportStackResponse(_message.Message):
-    __slots__ = ("entries", "format")
+    __slots__ = ("entries", "format", "has_objects", "warnings")
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
+    HAS_OBJECTS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     entries: int
     format: StateFormat
-    def __init__(self, entries: _Optional[int] = ..., format: _Optional[_Union[StateFormat, str]] = ...) -> None: ...
+    has_objects: bool
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, entries: _Optional[int] = ..., format: _Optional[_Union[StateFormat, str]] = ..., has_objects: bool = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CheckStackRequest(_message.Message):
     __slots__ = ("stack",)

@@ -32,7 +32,7 @@ impl Execution for Inline {
         self.opener.tell(ToClient::answer(self.pass, request, answer));
     }
 
-    fn call_back(&self, id: CallbackId, callback: Callback) -> bool {
+    fn call_back(&mut self, id: CallbackId, callback: Callback) -> bool {
         self.opener.tell(ToClient::Callback { pass: self.pass, id, callback });
         true
     }

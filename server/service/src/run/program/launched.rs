@@ -38,6 +38,8 @@ struct Launched {
     ticket: String,
     /// Once it has joined.
     program: Option<Arc<dyn Client>>,
+    /// Callbacks for when it has, since an early delete does not wait for any declaration.
+    held: Vec<ToClient>,
     end: Option<End>,
     exit: Option<Result<(), String>>,
 }
@@ -47,7 +49,15 @@ impl ProgramSource for Source {
         let (ticket, tickets) = (self.tickets.issue(&link), self.tickets.clone());
         let start = StartPass { ticket: Some(ticket.clone()), ..link.start_pass() };
         self.opener.tell(ToClient::StartPass(start));
-        Ok(Box::new(Launched { link, tickets, ticket, program: None, end: None, exit: None }))
+        Ok(Box::new(Launched {
+            link,
+            tickets,
+            ticket,
+            program: None,
+            held: Vec::new(),
+            end: None,
+            exit: None,
+        }))
     }
 
     fn opener_role(&self) -> Option<Role> {
@@ -62,9 +72,13 @@ impl Execution for Launched {
         }
     }
 
-    fn call_back(&self, id: CallbackId, callback: Callback) -> bool {
+    fn call_back(&mut self, id: CallbackId, callback: Callback) -> bool {
         let message = ToClient::Callback { pass: self.link.pass, id, callback };
-        self.program.as_ref().map(|program| program.tell(message)).is_some()
+        match &self.program {
+            Some(program) => program.tell(message),
+            None => self.held.push(message),
+        }
+        true
     }
 
     fn ended(&mut self, end: End) -> Option<End> {
@@ -83,6 +97,7 @@ impl Execution for Launched {
 
     fn join(&mut self, program: &Arc<dyn Client>) -> bool {
         program.tell(ToClient::StartPass(self.link.start_pass()));
+        self.held.drain(..).for_each(|message| program.tell(message));
         self.program = Some(program.clone());
         true
     }

@@ -44,7 +44,7 @@ pub trait Execution: Send {
     fn answer(&self, request: RequestId, answer: Result<Answer, Unanswered>);
 
     /// False if the program cannot be reached.
-    fn call_back(&self, _id: CallbackId, _callback: Callback) -> bool {
+    fn call_back(&mut self, _id: CallbackId, _callback: Callback) -> bool {
         false
     }
 
