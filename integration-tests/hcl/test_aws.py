@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from folders import TOOLS, hand_back, need, take_over
+from folders import TOOLS, addresses, hand_back, need, take_over
 
 AWS = 'provider "aws" { region = "us-east-1" }'
 
@@ -124,7 +124,6 @@ def test_an_ephemeral_value_reaches_a_write_only_argument_and_no_state(both):
           value_wo         = "${var.pepper}-${ephemeral.random_password.it.result}"
           value_wo_version = %d
         }
-        output "version" { value = aws_ssm_parameter.it.version }
         output "dropped" { value = ephemeralasnull({ a = var.pepper, b = 1 }) }
     """
     both.write(main % 1).up()
@@ -205,3 +204,13 @@ def test_an_export_refuses_half_a_move(ours):
     ours.write(ready="").up()
     [kept] = ours.state()["resources"][0]["instances"]
     assert ":eu-west-1:" in kept["attributes"]["arn"]
+
+
+def test_a_dropped_resource_gives_way_to_one_that_collides_with_it(ours):
+    user = 'resource "aws_iam_user" "%s" {\n name = "deploy"\n path = "/%s/"\n}\n'
+    ours.write(AWS + "\n" + user % ("old", "old")).up()
+    ours.write(AWS + "\n" + user % ("new", "new"))
+    assert "EntityAlreadyExists" in ours.up("--delete-before-create=never", ok=False).text
+    ours.up()
+    assert addresses(ours.state()) == ["aws_iam_user.new"]
+    ours.assert_settled()
