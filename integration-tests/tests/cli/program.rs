@@ -44,12 +44,11 @@ fn declare_resources(stack: &Stack) -> resmon_sdk::Result {
         }
         options = options.provider(stack.provider(&package, "server", settings));
     }
-    let stack = stack.with(options);
     let resources: Option<Vec<(String, String, Fields)>> = stack.optional_config("resources")?;
     let extras: Option<BTreeMap<String, BTreeMap<String, String>>> =
         stack.optional_config("options")?;
     for (type_token, name, fields) in resources.unwrap_or_default() {
-        let (mut options, mut export) = (Options::new(), None);
+        let (mut options, mut export) = (options.clone(), None);
         for (option, text) in extras.as_ref().and_then(|all| all.get(&name)).into_iter().flatten() {
             match option.as_str() {
                 "alias" => options = options.alias(text),
