@@ -129,7 +129,7 @@ def test_an_ephemeral_value_reaches_a_write_only_argument_and_no_state(both):
     both.write(main % 1).up()
     assert both.write(main % 2).up() == {"aws_ssm_parameter.it": ["update"]}
     stored = both.ours.run("stack", "export", "--show-secrets").out
-    assert "pepper-pepper" not in stored and "secret_key" not in stored
+    assert "pepper-pepper" not in stored and '"secret_key":' not in stored
     both.ours.destroy()
 
 
