@@ -82,7 +82,7 @@ impl Walk {
             }
             (Value::Resource(it), _) => self.fitting(it.id.revealed(), shape)?,
             (_, Type::Dynamic) => dynamic::fill(self.untyped(value), None),
-            (Value::String(text), Type::String) => Data::String(text.nfc().collect()),
+            (Value::String(text), Type::String) => Data::String(normalized(text)),
             (Value::Number(number), Type::String) => Data::String(number.to_string()),
             (Value::Bool(flag), Type::String) => Data::String(flag.to_string()),
             (Value::Number(number), Type::Number) => Data::Number(number.clone()),
@@ -118,7 +118,7 @@ impl Walk {
             Value::Number(number) => Data::Number(number.clone()),
             Value::List(items) => Data::List(items.iter().map(|it| self.untyped(it)).collect()),
             Value::Map(fields) => Data::Map(
-                fields.iter().map(|(key, it)| (key.nfc().collect(), self.untyped(it))).collect(),
+                fields.iter().map(|(key, it)| (normalized(key), self.untyped(it))).collect(),
             ),
             other => self.value(other, &Type::String),
         }
@@ -134,7 +134,7 @@ impl Walk {
     fn entries(&mut self, fields: &Properties, element: &Type) -> BTreeMap<String, Data> {
         let entry = |(key, item): (&String, &Value)| {
             let item = self.inside(Segment::Key(key.clone()), |walk| walk.value(item, element));
-            (key.nfc().collect(), item)
+            (normalized(key), item)
         };
         fields.iter().map(entry).collect()
     }
@@ -242,4 +242,9 @@ fn wanted(shape: &Type) -> String {
         Type::Tuple(elements) => format!("a list of {}", elements.len()),
         Type::Map(_) | Type::Object(_) | Type::Dynamic => "a map".into(),
     }
+}
+
+/// Terraform keeps text in NFC. Most is ASCII, which is far quicker to check than to normalize.
+fn normalized(text: &str) -> String {
+    if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
 }
