@@ -51,10 +51,10 @@ func (e *Evaluation) Field(field *Field, context *hcl.EvalContext) cty.Value {
 	e.spend(funcs.Size(given, e.Meter.MaxBytes), field.Range)
 	value, err := funcs.Convert(given, field.wanted)
 	if err != nil {
-		return e.fail(about(field.argument, context, "Incorrect attribute value type", fmt.Sprintf("Inappropriate value for attribute %q: %s.", field.Name, err)))
+		return e.fail(field.argument.Invalid(context, "Incorrect attribute value type", fmt.Sprintf("Inappropriate value for attribute %q: %s.", field.Name, err)))
 	}
 	if e.Stored && !mayBeEphemeral(field) && marks.Within(value, marks.Ephemeral) {
-		return e.fail(about(field.argument, context, "Ephemeral value used in non-ephemeral context",
+		return e.fail(field.argument.Invalid(context, "Ephemeral value used in non-ephemeral context",
 			fmt.Sprintf("The argument %q is stored in the state, so it cannot take an ephemeral value. Use a write-only argument.", field.Name)))
 	}
 	return value
@@ -68,12 +68,6 @@ func (e *Evaluation) spend(bytes int, at hcl.Range) {
 		e.fail(e.Meter.TooLarge(at))
 	}
 	e.spent += bytes
-}
-
-func about(expression *expr.Compiled, context *hcl.EvalContext, summary, detail string) hcl.Diagnostics {
-	diags := expr.Error(expression.Range(), summary, detail)
-	diags[0].Expression, diags[0].EvalContext = expression.Expression, context
-	return diags
 }
 
 // blockBytes is what an empty block costs.
@@ -146,12 +140,12 @@ func (e *Evaluation) collection(nested *block, context *hcl.EvalContext) cty.Val
 	case diags.HasErrors():
 		return cty.DynamicVal
 	case value.IsNull():
-		return e.fail(about(nested.forEach, context, summary, "Cannot use a null value in for_each."))
+		return e.fail(nested.forEach.Invalid(context, summary, "Cannot use a null value in for_each."))
 	case value.Type() != cty.DynamicPseudoType && !value.CanIterateElements():
-		return e.fail(about(nested.forEach, context, summary,
+		return e.fail(nested.forEach.Invalid(context, summary,
 			fmt.Sprintf("Cannot use a %s value in for_each. An iterable collection is required.", value.Type().FriendlyName())))
 	case e.Stored && marked.HasMark(marks.Ephemeral):
-		return e.fail(about(nested.forEach, context, summary, "These blocks are stored in the state, so for_each cannot be ephemeral."))
+		return e.fail(nested.forEach.Invalid(context, summary, "These blocks are stored in the state, so for_each cannot be ephemeral."))
 	}
 	return marked
 }

@@ -37,13 +37,13 @@ func (s *Scope) require(condition *graph.Condition, frame Frame, summary string)
 		err = errors.New("it is null")
 	}
 	if err != nil {
-		return about(condition.Test, context, "Invalid condition result", fmt.Sprintf("A condition must be true or false: %s.", err))
+		return condition.Test.Invalid(context, "Invalid condition result", fmt.Sprintf("A condition must be true or false: %s.", err))
 	}
 	if !result.IsKnown() || result.True() {
 		return nil
 	}
 	message, err := s.Evaluate(condition.Message, frame)
-	failed := about(condition.Test, context, summary, messageText(message))
+	failed := condition.Test.Invalid(context, summary, messageText(message))
 	var diags hcl.Diagnostics
 	errors.As(err, &diags)
 	return append(failed, diags...)

@@ -3,7 +3,6 @@ package eval
 import (
 	"fmt"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"resmon.invalid/hcl/internal/address"
@@ -34,6 +33,11 @@ func (s *Scope) Ancestor(module *graph.Module) *Scope {
 	return s
 }
 
+// Name is the address of a block's instance, or of the whole block if the key is nil.
+func (s *Scope) Name(node graph.Node, key address.Key) string {
+	return s.Prefix + node.Base().Name + address.Suffix(key)
+}
+
 // Keys gives a block's instances without waiting for its cycle. Their values may be placeholders.
 func (s *Scope) Keys(shape *graph.Shape) (*expand.Instances, error) {
 	return s.instances(shape, s.evaluator.Discovery(shape))
@@ -60,7 +64,7 @@ func (s *Scope) instances(shape *graph.Shape, trial *Trial) (*expand.Instances, 
 			instances, err = s.guess(shape, value, room)
 		}
 		if err != nil {
-			return nil, about(shape.Value, context, fmt.Sprintf("Invalid %s argument", shape.Kind), fmt.Sprintf("The %s of %s is unsuitable: %s.", shape.Kind, s.Prefix+shape.Name, err))
+			return nil, shape.Value.Invalid(context, fmt.Sprintf("Invalid %s argument", shape.Kind), fmt.Sprintf("The %s of %s is unsuitable: %s.", shape.Kind, s.Prefix+shape.Name, err))
 		}
 		if first {
 			e.room -= len(instances.Keys)
@@ -116,10 +120,4 @@ func (s *Scope) Children(module *graph.Module) ([]*Scope, error) {
 // AtCall evaluates an expression of the module block that makes this instance.
 func (s *Scope) AtCall(expression *graph.Expression, trial *Trial) (cty.Value, error) {
 	return s.Parent.Evaluate(expression, Frame{Trial: trial, Shape: s.Module.Shape, Place: s.Place})
-}
-
-func about(expression *graph.Expression, context *hcl.EvalContext, summary, detail string) hcl.Diagnostics {
-	diags := expr.Error(expression.Range(), summary, detail)
-	diags[0].Expression, diags[0].EvalContext = expression.Expression, context
-	return diags
 }

@@ -20,6 +20,13 @@ type Compiled struct {
 	Calls []*hclsyntax.FunctionCallExpr
 }
 
+// Invalid is an error that shows the expression, with the values that it has in the context.
+func (c *Compiled) Invalid(context *hcl.EvalContext, summary, detail string) hcl.Diagnostics {
+	diags := Error(c.Range(), summary, detail)
+	diags[0].Expression, diags[0].EvalContext = c.Expression, context
+	return diags
+}
+
 // A Reference is a traversal that starts at a name which the expression does not bind itself.
 type Reference struct {
 	Traversal hcl.Traversal

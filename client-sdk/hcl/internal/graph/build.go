@@ -97,7 +97,8 @@ func (b *builder) declare(c *config.Module, parent *Module) *Module {
 		resource.Schema = b.schemaOf(c, r)
 	}
 	for _, call := range inOrder(c.Calls, func(c *config.Call) hcl.Range { return c.Range }) {
-		m.Calls[call.Name] = b.declare(call.Module, m)
+		child := b.declare(call.Module, m)
+		m.Calls[call.Name], m.Children = child, append(m.Children, child)
 	}
 	for _, o := range inOrder(c.Outputs, func(o *config.Output) hcl.Range { return o.Range }) {
 		m.Outputs[o.Name] = add(m, &Output{Config: o}, "output."+o.Name, o.Range)
@@ -149,7 +150,7 @@ func (b *builder) link(m *Module) {
 	for _, p := range inOrder(m.Config.Providers, func(p *config.Provider) hcl.Range { return p.Range }) {
 		b.linkProvider(m.Providers[p.Name], p)
 	}
-	for _, child := range m.Children() {
+	for _, child := range m.Children {
 		b.linkShape(child.Shape, child.Config.Call.Repetition)
 		b.atCall(child.Entry).dependsOn(child.Config.Call.DependsOn)
 		b.link(child)
@@ -174,7 +175,7 @@ func (m *Module) linkWhole() {
 			m.Whole.edge(node, After)
 		}
 	}
-	for _, child := range m.Children() {
+	for _, child := range m.Children {
 		m.Whole.edge(child.Whole, After)
 	}
 }
@@ -188,12 +189,7 @@ func InCheck(node Node) bool {
 
 // HasProviders reports whether it, or any module that it calls, has a provider block.
 func (m *Module) HasProviders() bool {
-	return len(m.Providers) > 0 || slices.ContainsFunc(m.Children(), (*Module).HasProviders)
-}
-
-// Children are the modules that it calls, as the files have them.
-func (m *Module) Children() []*Module {
-	return inOrder(m.Calls, func(child *Module) hcl.Range { return child.Config.Call.Range })
+	return len(m.Providers) > 0 || slices.ContainsFunc(m.Children, (*Module).HasProviders)
 }
 
 func (b *builder) linkVariable(v *Variable) {

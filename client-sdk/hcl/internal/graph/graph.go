@@ -83,6 +83,8 @@ type Module struct {
 	Resources map[address.Resource]*Resource
 	Calls     map[string]*Module
 	Providers map[config.ProviderName]*Provider
+	// Children are the Calls, as the files have them.
+	Children []*Module
 	// Nodes are all that belong to it, in a fixed order.
 	Nodes []Node
 }

@@ -36,7 +36,7 @@ func (g *Graph) order() hcl.Diagnostics {
 
 func (m *Module) everything() []Node {
 	nodes := slices.Clone(m.Nodes)
-	for _, child := range m.Children() {
+	for _, child := range m.Children {
 		nodes = append(nodes, child.everything()...)
 	}
 	return nodes

@@ -39,14 +39,16 @@ type backend struct {
 func Inspect(options Options, stdout, stderr io.Writer) error {
 	loaded, diags := load(options, "", nil)
 	var found inspection
+	var statements *moves.Moves
 	if !diags.HasErrors() {
-		found = inspect(loaded.Root)
+		statements = moves.Of(loaded.Root)
+		found = inspect(loaded.Root, statements)
 	}
 	if !diags.HasErrors() && len(options.Targets)+len(options.Excludes) > 0 {
 		var g *graph.Graph
 		if g, diags = graph.Build(loaded.Root, expr.NewCompiler(new(expr.Meter)), nil); !diags.HasErrors() {
 			chosen := selection.Of(g, options.Targets, options.Excludes)
-			found.Targets, found.Excludes = chosen.Targets(), chosen.Excludes(moves.Of(loaded.Root))
+			found.Targets, found.Excludes = chosen.Targets(), chosen.Excludes(statements)
 		}
 	}
 	for _, diag := range diags {
@@ -60,7 +62,7 @@ func Inspect(options Options, stdout, stderr io.Writer) error {
 	return json.NewEncoder(stdout).Encode(found)
 }
 
-func inspect(root *config.Module) inspection {
+func inspect(root *config.Module, statements *moves.Moves) inspection {
 	found := inspection{Protects: []string{}, Forgets: []string{}, BeforeDelete: []string{}, Ephemeral: []string{}}
 	for name, variable := range root.Variables {
 		if variable.Ephemeral {
@@ -70,7 +72,6 @@ func inspect(root *config.Module) inspection {
 	if b := root.Backend; b != nil {
 		found.Backend = &backend{b.Kind, b.Path, fmt.Sprintf("%s:%d", b.Range.Filename, b.Range.Start.Line)}
 	}
-	statements := moves.Of(root)
 	add := func(patterns *[]string, wanted bool, block address.Address) {
 		if wanted {
 			for _, pattern := range statements.Formerly(block) {

@@ -48,7 +48,7 @@ func (r *rehearsal) module(s *eval.Scope) {
 			r.note(node, r.resource(s, node))
 		}
 	}
-	for _, child := range s.Module.Children() {
+	for _, child := range s.Module.Children {
 		children, err := s.Children(child)
 		r.note(child.Shape, err)
 		for _, instance := range children {
@@ -68,7 +68,7 @@ func (r *rehearsal) resource(s *eval.Scope, resource *graph.Resource) error {
 	}
 	for place, key := range instances.Keys {
 		frame := eval.Frame{Shape: resource.Shape, Place: place}
-		if err := s.Require(resource.Preconditions, frame, "Precondition of "+s.Prefix+resource.Name+address.Suffix(key)+" failed"); err != nil {
+		if err := s.Require(resource.Preconditions, frame, "Precondition of "+s.Name(resource, key)+" failed"); err != nil {
 			return err
 		}
 		context, err := s.Enter(shared, &resource.Uses, frame)
@@ -101,5 +101,5 @@ func (*rehearsal) Function(*eval.Scope, *graph.Function) (function.Function, err
 }
 
 func (*rehearsal) Address(s *eval.Scope, resource *graph.Resource, key address.Key) string {
-	return resource.Config.Address.Type + "::" + s.Prefix + resource.Name + address.Suffix(key)
+	return resource.Config.Address.Type + "::" + s.Name(resource, key)
 }

@@ -80,7 +80,8 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	statements := moves.Of(loaded.Root)
 	state, diags := stored.Read(entries, statements)
 	report.note(diags)
-	for _, source := range state.Unconfigured() {
+	unconfigured := state.Unconfigured()
+	for _, source := range unconfigured {
 		if loaded.Requirements[source.Short()] == nil {
 			loaded.Requirements[source.Short()] = &config.Requirement{Provider: source}
 		}
@@ -99,10 +100,10 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 		return nil
 	}
 	// As in Terraform, the objects of such a provider are deleted with its default settings.
-	for _, source := range state.Unconfigured() {
+	for _, source := range unconfigured {
 		g.Imply(source)
 	}
-	report.end.Stays = len(inspect(loaded.Root).BeforeDelete) > 0
+	report.end.Stays = len(inspect(loaded.Root, statements).BeforeDelete) > 0
 
 	newEvaluator := func(dry bool, sawPass func()) *eval.Evaluator {
 		functions := funcs.Table(funcs.Options{

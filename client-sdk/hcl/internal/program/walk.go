@@ -59,7 +59,7 @@ func (w *walk) module(s *eval.Scope) {
 			}
 		}
 	}
-	for _, child := range s.Module.Children() {
+	for _, child := range s.Module.Children {
 		if w.Destroys && !child.HasProviders() {
 			continue
 		}

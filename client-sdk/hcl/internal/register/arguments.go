@@ -31,7 +31,6 @@ type form struct {
 	*graph.Arguments
 	scope   *eval.Scope
 	shape   *graph.Shape
-	at      hcl.Range
 	trial   *eval.Trial
 	context *hcl.EvalContext
 	stored  bool
@@ -57,7 +56,7 @@ type filled struct {
 
 // prepare waits for all that the arguments use, outside their cycle.
 func (a *Arguments) prepare(s *eval.Scope, node graph.Node, arguments *graph.Arguments, shape *graph.Shape, stored bool) (*form, error) {
-	f := &form{Arguments: arguments, scope: s, shape: shape, at: node.Base().Range, trial: a.evaluator.Discovery(node), stored: stored}
+	f := &form{Arguments: arguments, scope: s, shape: shape, trial: a.evaluator.Discovery(node), stored: stored}
 	var err error
 	f.context, err = s.Context(&arguments.Uses, eval.Frame{Trial: f.trial})
 	return f, err

@@ -37,7 +37,7 @@ func (p *Providers) Keep(s *eval.Scope, provider *graph.Provider) error {
 		return err
 	}
 	for place, key := range instances.Keys {
-		if p.State.Serves(s.Prefix + provider.Name + address.Suffix(key)) {
+		if p.State.Serves(s.Name(provider, key)) {
 			if _, err := p.register(s, provider, place); err != nil {
 				return err
 			}
@@ -89,7 +89,7 @@ func (p *Providers) register(s *eval.Scope, provider *graph.Provider, place int)
 		}
 		options := dependencies.options(settings.inputs)
 		options.EphemeralInputs = settings.ephemeral
-		name := s.Prefix + provider.Name + address.Suffix(instances.Keys[place])
+		name := s.Name(provider, instances.Keys[place])
 		return p.send(provider.Source, &pb.Registration{Name: name, Inputs: settings.inputs, Options: options, Source: Position(provider.Range)}), nil
 	})
 }

@@ -46,7 +46,7 @@ type block struct {
 }
 
 func (b *block) name(place int) string {
-	return b.scope.Prefix + b.resource.Name + address.Suffix(b.instances.Keys[place])
+	return b.scope.Name(b.resource, b.instances.Keys[place])
 }
 
 func typeToken(resource *graph.Resource) string {
@@ -59,7 +59,7 @@ func typeToken(resource *graph.Resource) string {
 
 // Address is the daemon's for an instance.
 func (*Resources) Address(s *eval.Scope, resource *graph.Resource, key address.Key) string {
-	return typeToken(resource) + "::" + s.Prefix + resource.Name + address.Suffix(key)
+	return typeToken(resource) + "::" + s.Name(resource, key)
 }
 
 func (r *Resources) addresses(s *eval.Scope, resource *graph.Resource) (*block, error) {

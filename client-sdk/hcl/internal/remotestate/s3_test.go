@@ -37,22 +37,11 @@ func isolate(t *testing.T) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 }
 
-func notRun(t *testing.T, reason string) {
-	if os.Getenv("CI") == "true" {
-		t.Fatal(reason)
-	}
-	if list, err := os.OpenFile(os.Getenv("RESMON_TEST_NOT_RUN"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644); err == nil {
-		fmt.Fprintln(list, reason)
-		list.Close()
-	}
-	t.Skip("NOT RUN: " + reason)
-}
-
 func startMoto(t *testing.T) *url.URL {
 	home, _ := os.UserHomeDir()
 	program := filepath.Join(cmp.Or(os.Getenv("RESMON_TEST_TOOLS"), filepath.Join(home, ".cache/resmon-test")), "moto/bin/moto_server")
 	if _, err := os.Stat(program); err != nil {
-		notRun(t, t.Name()+" needs moto, which `scripts/test` installs")
+		configtest.NotRun(t, t.Name()+" needs moto, which `scripts/test` installs")
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

@@ -48,7 +48,7 @@ func NeedTofu(t *testing.T) Tofu {
 	mirror := t.TempDir()
 	tofu := Tofu{filepath.Join(conda, "bin/tofu"), filepath.Join(t.TempDir(), "tofurc")}
 	if _, err := os.Stat(tofu.program); err != nil {
-		skip(t, t.Name()+" needs tofu, which `scripts/test` installs")
+		NotRun(t, t.Name()+" needs tofu, which `scripts/test` installs")
 	}
 	plugins := filepath.Join(conda, "plugins/registry.terraform.io")
 	packages, _ := filepath.Glob(filepath.Join(plugins, "*/*/*/*"))
@@ -61,7 +61,7 @@ func NeedTofu(t *testing.T) Tofu {
 	return tofu
 }
 
-func skip(t *testing.T, reason string) {
+func NotRun(t *testing.T, reason string) {
 	if os.Getenv("CI") == "true" {
 		t.Fatal(reason)
 	}
