@@ -135,6 +135,7 @@ func (w *walk) visit(slot *hclsyntax.Expression) (found *Reference) {
 		for at, part := range e.Parts {
 			if _, literal := part.(*hclsyntax.LiteralValueExpr); !literal {
 				w.measure(&e.Parts[at])
+				e.Parts[at] = interpolated{around(e.Parts[at])}
 			}
 		}
 	case *hclsyntax.FunctionCallExpr:
@@ -179,7 +180,9 @@ func (w *walk) visit(slot *hclsyntax.Expression) (found *Reference) {
 	case *hclsyntax.ParenthesesExpr:
 		w.visit(&e.Expression)
 	}
-	if gated {
+	if folded, ok := fold(*slot); ok {
+		*slot = folded
+	} else if gated {
 		*slot = gate{around(*slot)}
 	}
 	return found
