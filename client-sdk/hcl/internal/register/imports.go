@@ -18,34 +18,58 @@ import (
 // Imports evaluates import blocks.
 type Imports struct {
 	evaluator *eval.Evaluator
-	orders    task.Memo[slot[*graph.Import], *importOrders]
+	orders    task.Memo[slot[*graph.Import], []importOrder]
+	addressed task.Memo[slot[*graph.Resource], map[string]importOrder]
 }
 
-// importOrders are one block's: an id for each address.
-type importOrders struct {
-	targets []address.Address
-	ids     map[string]string
+type importOrder struct {
+	block  *graph.Import
+	target address.Address
+	id     string
 }
 
 // id is empty for an instance that no block imports.
 func (i *Imports) id(s *eval.Scope, resource *graph.Resource, name string) (string, error) {
 	found := ""
-	for _, block := range resource.Imports {
-		orders, err := i.evaluate(s.Ancestor(block.Module), block)
+	for ; s != nil && len(resource.Imports) > 0; s = s.Parent {
+		orders, err := i.byAddress(s, resource)
 		if err != nil {
 			return "", err
 		}
-		if id := orders.ids[name]; id != "" && found != "" {
-			return "", duplicate(block, name)
-		} else if id != "" {
-			found = id
+		if order, ok := orders[name]; ok && found != "" {
+			return "", order.duplicate()
+		} else if ok {
+			found = order.id
 		}
 	}
 	return found, nil
 }
 
-func duplicate(block *graph.Import, name string) error {
-	return expr.Error(block.Range, "Duplicate import", fmt.Sprintf("%s is imported twice. Keep one.", name))
+// byAddress gives what the import blocks of one scope say of a resource's instances.
+func (i *Imports) byAddress(s *eval.Scope, resource *graph.Resource) (map[string]importOrder, error) {
+	return i.addressed.Get(i.evaluator.Loop, slot[*graph.Resource]{s, resource}, func() (map[string]importOrder, error) {
+		found := map[string]importOrder{}
+		for _, block := range resource.Imports {
+			if block.Module != s.Module {
+				continue
+			}
+			orders, err := i.evaluate(s, block)
+			if err != nil {
+				return nil, err
+			}
+			for _, order := range orders {
+				if _, twice := found[order.target.String()]; twice {
+					return nil, order.duplicate()
+				}
+				found[order.target.String()] = order
+			}
+		}
+		return found, nil
+	})
+}
+
+func (o importOrder) duplicate() error {
+	return expr.Error(o.block.Range, "Duplicate import", fmt.Sprintf("%s is imported twice. Keep one.", o.target))
 }
 
 // Check fails for an import to an instance that is not declared.
@@ -54,11 +78,11 @@ func (i *Imports) Check(s *eval.Scope, block *graph.Import) error {
 	if err != nil {
 		return err
 	}
-	for _, target := range orders.targets {
-		if found, err := mayExist(s, block.Target, target); err != nil {
+	for _, order := range orders {
+		if found, err := mayExist(s, block.Target, order.target); err != nil {
 			return err
 		} else if !found {
-			return expr.Error(block.Range, "Import target does not exist", fmt.Sprintf("The configuration has no instance %s. Check the key, and the block's count or for_each.", target))
+			return expr.Error(block.Range, "Import target does not exist", fmt.Sprintf("The configuration has no instance %s. Check the key, and the block's count or for_each.", order.target))
 		}
 	}
 	return nil
@@ -86,13 +110,13 @@ func mayExist(s *eval.Scope, resource *graph.Resource, target address.Address) (
 	return mayExist(children[place], resource, target)
 }
 
-func (i *Imports) evaluate(s *eval.Scope, block *graph.Import) (*importOrders, error) {
-	return i.orders.Get(i.evaluator.Loop, slot[*graph.Import]{s, block}, func() (*importOrders, error) {
+func (i *Imports) evaluate(s *eval.Scope, block *graph.Import) ([]importOrder, error) {
+	return i.orders.Get(i.evaluator.Loop, slot[*graph.Import]{s, block}, func() ([]importOrder, error) {
 		frames, err := importFrames(s, block, eval.Frame{Trial: i.evaluator.Discovery(block)})
 		if err != nil {
 			return nil, err
 		}
-		orders := &importOrders{ids: map[string]string{}}
+		var orders []importOrder
 		for _, frame := range frames {
 			target, err := importTarget(s, block, frame)
 			if err != nil {
@@ -102,10 +126,7 @@ func (i *Imports) evaluate(s *eval.Scope, block *graph.Import) (*importOrders, e
 			if err != nil {
 				return nil, err
 			}
-			if orders.ids[target.String()] != "" {
-				return nil, duplicate(block, target.String())
-			}
-			orders.targets, orders.ids[target.String()] = append(orders.targets, target), id
+			orders = append(orders, importOrder{block, target, id})
 		}
 		return orders, nil
 	})
