@@ -31,7 +31,7 @@ fn pack(data: &Data) -> Pack {
             Pack::Map(fields.iter().map(|(key, it)| (key.as_str().into(), pack(it))).collect())
         }
         Data::Typed(shape, inner) => {
-            Pack::Array(vec![Pack::Binary(shape.clone().into_bytes()), pack(inner)])
+            Pack::Array(vec![Pack::Binary(shape.notation().into_bytes()), pack(inner)])
         }
     }
 }
@@ -146,7 +146,10 @@ fn typed(packed: Pack) -> Result<Data, String> {
     };
     match Type::parse(&notation)? {
         Type::Dynamic => unpack(inner, &Type::Dynamic),
-        shape => Ok(Data::Typed(shape.to_json().to_string(), unpack(inner, &shape)?.into())),
+        shape => {
+            let inner = unpack(inner, &shape)?;
+            Ok(Data::Typed(shape.into(), inner.into()))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Values as a provider sees them: complete, typed and without secret marks.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use resmon_model::{Number, Properties, Segment, Value};
 
@@ -21,8 +22,8 @@ pub(crate) enum Data {
     Set(Vec<Data>),
     /// A map or an object.
     Map(BTreeMap<String, Data>),
-    /// What fills a dynamic slot: a type in Terraform's notation, and a value of it.
-    Typed(String, Box<Data>),
+    /// What fills a dynamic slot: a type, and a value of it.
+    Typed(Arc<Type>, Box<Data>),
 }
 
 impl Data {
@@ -127,6 +128,9 @@ impl Data {
     }
 
     pub fn null_write_only(&mut self, shape: &Type) {
+        if shape.attributes().is_none() {
+            return;
+        }
         self.edit_parts(&mut |step, part| match (shape, step) {
             (Type::Object(attributes), Segment::Key(name)) => match attributes.get(&name) {
                 Some(attribute) if attribute.write_only => *part = Self::Null,

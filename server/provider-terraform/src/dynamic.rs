@@ -78,13 +78,38 @@ pub(crate) fn forget_guesses(state: &mut Data, inputs: &Properties) {
 pub(crate) fn tell_types(mut state: Data, outputs: &mut Properties) {
     let mut told = Vec::new();
     edit_slots(&mut state, &mut PropertyPath::default(), &mut |path, slot| {
+        if is_evident(slot, &Type::Dynamic) {
+            return;
+        }
         let actual = settle(slot, None, Unknowns::DeclaredOrGuessed);
         if actual != settle(slot, None, Unknowns::Untyped) {
-            told.push((path.to_string(), actual.to_json().to_string().into()));
+            told.push((path.to_string(), actual.notation().into()));
         }
     });
     if !told.is_empty() {
         outputs.insert(TYPES_KEY.into(), Value::Map(told.into_iter().collect()));
+    }
+}
+
+/// Whether `data` plainly shows that its type is `shape`, as most does. Finding out builds no type.
+fn is_evident(data: &Data, shape: &Type) -> bool {
+    match (data, shape) {
+        (Data::Typed(own, inner), Type::Dynamic) => is_evident(inner, own),
+        (Data::Bool(_), Type::Bool)
+        | (Data::Number(_), Type::Number)
+        | (Data::String(_), Type::String) => true,
+        (Data::List(items), Type::Tuple(elements)) => {
+            items.len() == elements.len()
+                && items.iter().zip(elements).all(|(item, shape)| is_evident(item, shape))
+        }
+        (Data::Map(fields), Type::Object(attributes)) => {
+            fields.keys().eq(attributes.keys())
+                && fields
+                    .values()
+                    .zip(attributes.values())
+                    .all(|(it, of)| is_evident(it, &of.shape))
+        }
+        _ => false,
     }
 }
 
@@ -121,7 +146,7 @@ fn edit_slots(
 fn typed(mut data: Data, declared: Option<&Type>, unknowns: Unknowns) -> Data {
     match settle(&mut data, declared, unknowns) {
         Type::Dynamic => data,
-        shape => Data::Typed(shape.to_json().to_string(), data.into()),
+        shape => Data::Typed(shape.into(), data.into()),
     }
 }
 
@@ -129,10 +154,10 @@ fn typed(mut data: Data, declared: Option<&Type>, unknowns: Unknowns) -> Data {
 fn settle(data: &mut Data, wanted: Option<&Type>, unknowns: Unknowns) -> Type {
     let element = wanted.and_then(Type::element);
     match data {
-        Data::Typed(notation, inner) => {
-            let own = Type::parse(notation.as_bytes()).ok();
+        Data::Typed(own, inner) => {
+            let own = own.clone();
             *data = std::mem::take(inner);
-            settle(data, own.as_ref(), unknowns)
+            settle(data, Some(&own), unknowns)
         }
         Data::Null => wanted.cloned().unwrap_or_default(),
         Data::Unknown => match unknowns {

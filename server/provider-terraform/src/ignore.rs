@@ -37,13 +37,13 @@ impl Target {
             return;
         }
         match (shape, &mut *wanted) {
-            (_, Data::Typed(notation, inner)) => {
+            (_, Data::Typed(own, inner)) => {
                 let mut kept = (**inner).clone();
                 self.value(&Type::Dynamic, present.bare(), &mut kept, paths);
                 if kept != **inner && kept == *present {
                     *wanted = present.clone();
                 } else if kept != **inner {
-                    *wanted = dynamic::fill(kept, Type::parse(notation.as_bytes()).ok().as_ref());
+                    *wanted = dynamic::fill(kept, Some(own));
                 }
             }
             (Type::Object(attributes), _) => self.fields(attributes, present, wanted, paths),

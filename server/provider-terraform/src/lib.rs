@@ -20,6 +20,7 @@ mod host;
 mod ignore;
 mod json;
 mod measure;
+mod notation;
 mod plugin;
 mod propose;
 mod provider;

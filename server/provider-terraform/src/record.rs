@@ -160,7 +160,7 @@ impl Notes {
 
 fn note_types(data: &Data, at: &mut PropertyPath, types: &mut BTreeMap<String, String>) {
     if let Data::Typed(shape, _) = data {
-        types.insert(at.to_string(), shape.clone());
+        types.insert(at.to_string(), shape.notation());
     }
     let mut visit = |step, part| {
         at.0.push(step);
@@ -169,7 +169,9 @@ fn note_types(data: &Data, at: &mut PropertyPath, types: &mut BTreeMap<String, S
     };
     match data.bare() {
         Data::Map(fields) => {
-            fields.iter().for_each(|(key, it)| visit(Segment::Key(key.clone()), it))
+            // Most fields are text, which is not worth a copy of its key.
+            let fields = fields.iter().filter(|(_, it)| !matches!(it, Data::String(_)));
+            fields.for_each(|(key, it)| visit(Segment::Key(key.clone()), it))
         }
         other => other.parts().enumerate().for_each(|(index, it)| visit(Segment::Index(index), it)),
     }

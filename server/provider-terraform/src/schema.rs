@@ -9,8 +9,6 @@ use std::sync::OnceLock;
 use prost::Message;
 use resmon_model::Segment;
 use resmon_proto_terraform::{self as wire, Nesting, v5, v6};
-use resmon_provider::shortened;
-use serde_json::Value as Json;
 
 use crate::data::Data;
 use crate::plugin::Protocol;
@@ -141,69 +139,6 @@ impl Type {
     pub fn any_attribute(&self, test: fn(&Attribute) -> bool) -> bool {
         let mut attributes = self.attributes().into_iter().flat_map(BTreeMap::values);
         attributes.any(|attribute| test(attribute) || attribute.shape.any_attribute(test))
-    }
-
-    /// Reads Terraform's notation: `"string"`, `["map","string"]`, `["object",{"a":"bool"}]`.
-    pub fn parse(text: &[u8]) -> Result<Self, String> {
-        /// Each level of a value takes two of its type, so serde's own limit is too low.
-        const DEEPEST: usize = 2 * 256 + 2;
-        if crate::measure::json_depth(text) > DEEPEST {
-            return Err("its type is nested deeper than any --max-depth".into());
-        }
-        let mut reader = serde_json::Deserializer::from_slice(text);
-        reader.disable_recursion_limit();
-        let json =
-            serde::Deserialize::deserialize(&mut reader).ok().filter(|_| reader.end().is_ok());
-        let shape = json.and_then(|json| Self::from_json(&json));
-        shape
-            .ok_or_else(|| format!("{:?} is not a type", shortened(&String::from_utf8_lossy(text))))
-    }
-
-    fn from_json(json: &Json) -> Option<Self> {
-        let [kind, inner, ..] = json.as_array().map_or(&[][..], Vec::as_slice) else {
-            return match json.as_str()? {
-                "string" => Some(Self::String),
-                "number" => Some(Self::Number),
-                "bool" => Some(Self::Bool),
-                "dynamic" => Some(Self::Dynamic),
-                _ => None,
-            };
-        };
-        let element = || Self::from_json(inner).map(Box::new);
-        let attribute = |(name, json): (&String, &Json)| {
-            Some((name.clone(), Attribute::plain(Self::from_json(json)?)))
-        };
-        Some(match kind.as_str()? {
-            "list" => Self::List(element()?),
-            "set" => Self::Set(element()?),
-            "map" => Self::Map(element()?),
-            "tuple" => {
-                Self::Tuple(inner.as_array()?.iter().map(Self::from_json).collect::<Option<_>>()?)
-            }
-            "object" => {
-                Self::Object(inner.as_object()?.iter().map(attribute).collect::<Option<_>>()?)
-            }
-            _ => return None,
-        })
-    }
-
-    /// The inverse of [`Type::parse`].
-    pub fn to_json(&self) -> Json {
-        let pair = |kind: &str, inner| Json::Array(vec![kind.into(), inner]);
-        match self {
-            Self::String => "string".into(),
-            Self::Number => "number".into(),
-            Self::Bool => "bool".into(),
-            Self::Dynamic => "dynamic".into(),
-            Self::List(element) => pair("list", element.to_json()),
-            Self::Set(element) => pair("set", element.to_json()),
-            Self::Map(element) => pair("map", element.to_json()),
-            Self::Tuple(elements) => pair("tuple", elements.iter().map(Self::to_json).collect()),
-            Self::Object(attributes) => {
-                let each = attributes.iter().map(|(name, it)| (name.clone(), it.shape.to_json()));
-                pair("object", each.collect())
-            }
-        }
     }
 }
 

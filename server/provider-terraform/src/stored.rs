@@ -119,7 +119,7 @@ pub fn write_output(outputs: &Properties, name: &str) -> (String, String) {
         _ => None,
     };
     let shape = dynamic::type_of(untyped(value), declared.as_ref());
-    (value.to_json().unwrap_or_else(|| "null".into()), shape.to_json().to_string())
+    (value.to_json().unwrap_or_else(|| "null".into()), shape.notation())
 }
 
 /// Which JSON objects are taken for a dynamic value, which is written `{"value":…,"type":…}`.
@@ -177,7 +177,7 @@ fn read(json: &str, wrappers: Wrappers) -> Result<Data, String> {
             (fields.len(), fields.get("value"), fields.get("type"))
         && let Ok(shape) = Type::parse(notation.get().as_bytes())
     {
-        return Ok(Data::Typed(shape.to_json().to_string(), read(value.get(), inner)?.into()));
+        return Ok(Data::Typed(shape.into(), read(value.get(), inner)?.into()));
     }
     let fields = fields.into_iter().map(|(key, field)| Ok((key, read(field.get(), inner)?)));
     Ok(Data::Map(fields.collect::<Result<_, String>>()?))

@@ -294,7 +294,7 @@ fn outputs(
         let fault = |why: String| damaged(&format!("the output {name}"), &why);
         let shape = Type::parse(shape.get().as_bytes()).map_err(fault)?;
         let value = read_output(value.get()).map_err(fault)?;
-        types.push((name.clone(), shape.to_json().to_string().into()));
+        types.push((name.clone(), shape.notation().into()));
         outputs.push((name, value.secret_if(sensitive)));
     }
     let mut outputs = Properties::from_iter(outputs);

@@ -81,7 +81,7 @@ fn random_data(random: &mut Rng, shape: &Type, is_config: bool) -> Data {
             Type::Dynamic => random_data(random, shape, is_config),
             shape => {
                 let inner = random_data(random, &shape, is_config);
-                Data::Typed(shape.to_json().to_string(), inner.into())
+                Data::Typed(shape.into(), inner.into())
             }
         },
         Type::List(element) => Data::List(several(random, element)),

@@ -23,7 +23,7 @@ pub fn response(catalog: &Catalog, asked: &[v1::TypeName]) -> Result<v1::GetSche
         let schema = v1::FunctionSchema {
             parameters: function.parameters.iter().map(parameter).collect(),
             variadic: function.variadic.as_ref().map(parameter),
-            return_type: notation(&function.returns),
+            return_type: function.returns.notation(),
         };
         Ok((name.clone(), schema))
     };
@@ -70,7 +70,7 @@ fn attribute(name: &str, attribute: &Attribute) -> v1::Attribute {
     let is_plain = form == Form::Plain;
     v1::Attribute {
         name: name.into(),
-        r#type: if is_plain { notation(shape) } else { String::new() },
+        r#type: if is_plain { shape.notation() } else { String::new() },
         nesting: nesting.into(),
         attributes: if is_plain { Vec::new() } else { attributes(shape) },
         block: matches!(form, Form::Block { .. } | Form::Group),
@@ -85,9 +85,5 @@ fn attribute(name: &str, attribute: &Attribute) -> v1::Attribute {
 }
 
 fn parameter(Parameter { name, shape, allows_null }: &Parameter) -> v1::Parameter {
-    v1::Parameter { name: name.clone(), r#type: notation(shape), allows_null: *allows_null }
-}
-
-fn notation(shape: &Type) -> String {
-    shape.to_json().to_string()
+    v1::Parameter { name: name.clone(), r#type: shape.notation(), allows_null: *allows_null }
 }
