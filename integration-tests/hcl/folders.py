@@ -22,6 +22,24 @@ def need(present, what):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
 
 
+def start(command, folder, env):
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=folder, env=env, text=True, **pipes)
+
+
+def finish(process, ok):
+    """Gives the process its standard output as `out`, and all that it printed as `text`."""
+    with process:
+        try:
+            process.out, errors = process.communicate(timeout=DEADLINE)
+        finally:
+            process.kill()
+    process.text = process.out + errors
+    assert "panic" not in process.text, process.text
+    assert (process.returncode == 0) == ok, f"{process.args}\n{process.text}"
+    return process
+
+
 class Folder:
     def __init__(self, root):
         self.root, self.path, self.mirror = root, root / "infra", root / "mirror"
@@ -56,26 +74,10 @@ class Folder:
         return (self.path / name).read_text()
 
     def start(self, *arguments):
-        return subprocess.Popen(
-            [self.program, *arguments],
-            cwd=self.path,
-            env=self.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        return start([self.program, *arguments], self.path, self.env)
 
     def run(self, *arguments, ok=True):
-        with self.start(*arguments) as process:
-            try:
-                process.out, errors = process.communicate(timeout=DEADLINE)
-            finally:
-                process.kill()
-        process.text = process.out + errors
-        assert "panic" not in process.text, process.text
-        assert (process.returncode == 0) == ok, f"{self.program} {arguments}\n{process.text}"
-        return process
+        return finish(self.start(*arguments), ok)
 
     def journal(self):
         """Takes the lines that provisioners have added to the file `journal`."""

@@ -5,13 +5,12 @@ import json
 import re
 import shutil
 import signal
-import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
-from folders import DEADLINE, PATH, PLUGINS, RESMON, need
+from folders import PATH, PLUGINS, RESMON, finish, need, start
 from publisher import PLATFORM, PROCESSOR, SYSTEM, Keys, Site, zip_of
 
 LOCK = ".terraform.lock.hcl"
@@ -64,25 +63,8 @@ class Checkout:
         outputs = {name: {"value": f"${{module.{name}.says}}"} for name in sources}
         self.write("main.tf.json", json.dumps({"module": blocks, "output": outputs}))
 
-    def start(self, *command):
-        return subprocess.Popen(
-            list(map(str, command)),
-            cwd=self.folder,
-            env=self.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
     def run(self, *command, ok=True):
-        with self.start(*command) as process:
-            try:
-                text = process.communicate(timeout=DEADLINE)[0]
-            finally:
-                process.kill()
-        assert (process.returncode == 0) == ok and "panic" not in text, text
-        return text
+        return finish(start(command, self.folder, self.env), ok).text
 
     def resmon(self, *args, ok=True):
         return self.run(RESMON, *args, ok=ok)
@@ -126,11 +108,11 @@ def keys():
 def sites():
     started = []
 
-    def start(keys=None):
+    def add(keys=None):
         started.append(Site(keys))
         return started[-1]
 
-    yield start
+    yield add
     for each in started:
         each.close()
 
@@ -420,7 +402,7 @@ def test_a_stopped_install_leaves_nothing_half_made(work, site, how, during):
     work.require(f"{site.host}/shop/pets")
     work.call(net=site.put("/net.zip", zip_of(module("net"))))
     site.stalls = paths[during]
-    with work.start(RESMON, "install") as process:
+    with start([RESMON, "install"], work.folder, work.env) as process:
         while not site.stalled.wait(0.05):
             assert process.poll() is None, process.stdout.read()
         process.send_signal(how)
