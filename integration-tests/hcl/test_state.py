@@ -100,6 +100,24 @@ def test_a_deposed_object_is_deleted(both):
     assert addresses(both.ours.state()) == ["terraform_data.it"]
 
 
+def test_a_deposed_object_moves_with_its_resource(both):
+    main = """
+        resource "terraform_data" "%s" {
+          triggers_replace = %d
+          lifecycle { create_before_destroy = true }
+          provisioner "local-exec" { command = "%s" }
+        }
+    """
+    moved = "moved {\n from = terraform_data.old\n to = terraform_data.new\n}\n"
+    both.write(main % ("old", 1, "true")).up()
+    both.write(main % ("old", 2, "false")).refuse()
+    both.write(main % ("new", 2, "false") + moved).refuse()
+    assert set(addresses(both.ours.state())) == {"terraform_data.new"}
+
+    both.write("removed {\n from = terraform_data.new\n lifecycle { destroy = false }\n}\n")
+    assert both.up()["terraform_data.new (deposed)"] == ["forget"]
+
+
 def test_a_cycle_is_exported_without_its_back_edges(ours, theirs):
     main = """
         resource "terraform_data" "ping" { input = %s }

@@ -38,7 +38,7 @@ impl Outbox {
 
     pub fn push(&mut self, effect: Effect) {
         let harmless = match &effect {
-            Effect::Call(_, _, call) => call.request.operation().is_none(),
+            Effect::Call(_, _, call) => !call.needs_intent(),
             other => {
                 matches!(other, Effect::Sleep(..) | Effect::Callback(_, _, Callback::Compute(_)))
             }

@@ -189,9 +189,9 @@ impl Run {
             excludes.has_globs()
                 || !excludes.literals_missing_from(state.entries().map(|it| &it.urn)).is_empty()
         };
+        let is_new = state.entries().next().is_none() && state.intents().is_empty();
         let deletes_early = || {
-            scope.delete_before_create.is_some()
-                || scope.detect_renames
+            (scope.delete_before_create.is_some() || scope.detect_renames) && !is_new
                 || excludes_are_uncertain()
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)

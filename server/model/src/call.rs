@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::conventions::is_only_a_record;
 use crate::{Hooks, Object, Operation, Properties, PropertyPath, Urn, Value};
 
 #[derive(Clone, Debug)]
@@ -13,6 +14,18 @@ pub struct Call {
     pub hooks: Hooks,
     /// The errors of the attempts before this one, oldest first, if a hook has asked for it.
     pub failures: Vec<String>,
+}
+
+impl Call {
+    /// Whether it may change anything outside the state, so that its intent must be on disk first.
+    pub fn needs_intent(&self) -> bool {
+        match &self.request {
+            Request::Create(Create { urn, preview: false, .. }) if self.hooks.is_empty() => {
+                !is_only_a_record(urn, &self.provider.settings)
+            }
+            other => other.operation().is_some(),
+        }
+    }
 }
 
 /// Which provider to call. Two with the same package and settings may share a process.
@@ -284,5 +297,30 @@ impl ProviderError {
 
     pub fn leaving(side_effect: SideEffect, message: impl Into<String>) -> Self {
         Self { message: message.into(), side_effect, hook_asks_retry: false }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conventions::SOURCE_SETTING;
+
+    fn create(type_token: &str, source: Option<&str>) -> Call {
+        let urn = Urn::parse(&format!("urn:pulumi:dev::app::{type_token}::it")).unwrap();
+        let settings = source.map(|it| (SOURCE_SETTING.into(), it.into())).into_iter().collect();
+        let provider = Arc::new(ProviderSpec { urn: urn.clone(), id: None, settings });
+        let create = Create { urn, inputs: Properties::new(), preview: false, timeout: None };
+        Call { provider, request: Request::Create(create), hooks: Hooks::new(), failures: vec![] }
+    }
+
+    #[test]
+    fn only_a_create_that_makes_nothing_but_its_record_goes_without_an_intent() {
+        const DATA: &str = "tf-terraform:index:terraform_data";
+        assert!(!create(DATA, None).needs_intent());
+        assert!(!create(DATA, Some("terraform.io/builtin/terraform")).needs_intent());
+        assert!(create(DATA, Some("example.com/other/terraform")).needs_intent());
+        assert!(create("tf-null:index:null_resource", None).needs_intent());
+        let hooks = Hooks::from([("before_create".into(), vec!["notify".into()])]);
+        assert!(Call { hooks, ..create(DATA, None) }.needs_intent());
     }
 }

@@ -24,6 +24,13 @@ pub fn expects_reads(package: &str) -> bool {
     package.starts_with("tf-")
 }
 
+/// Whether the resource is Terraform's own `terraform_data`, which is nothing but its record.
+pub fn is_only_a_record(resource: &Urn, provider_settings: &Properties) -> bool {
+    let is_built_in = |source: &Value| source.as_str() == Some("terraform.io/builtin/terraform");
+    resource.type_token() == "tf-terraform:index:terraform_data"
+        && provider_settings.get(SOURCE_SETTING).is_none_or(is_built_in)
+}
+
 /// Whether a token is of a Terraform provider's function, which can be called before it is configured.
 pub fn is_pure_function(token: &str) -> bool {
     token.starts_with("tf-") && token.split(':').nth(1) == Some("function")

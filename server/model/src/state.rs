@@ -15,6 +15,7 @@ pub struct State {
     pending: BTreeMap<EntryId, Pending>,
     generations: HashMap<Urn, u32>,
     current: HashMap<Urn, EntryId>,
+    old_halves: BTreeSet<(Urn, EntryId)>,
     /// Pairs of an entry and one with an edge to it.
     dependents: BTreeSet<(EntryId, EntryId)>,
     /// Pairs of an entry and one with a link to it.
@@ -111,13 +112,16 @@ impl State {
             if self.current.get(&old.urn) == Some(&id) {
                 self.current.remove(&old.urn);
             }
+            self.old_halves.remove(&(old.urn.clone(), id));
             old.edges.targets().for_each(|target| _ = self.dependents.remove(&(target, id)));
             old.link_sources().for_each(|source| _ = self.holders.remove(&(source, id)));
             self.joins.remove(&id);
             self.vacant.remove(&id);
         }
         if let Some(new) = entry {
-            if new.status != Status::Replaced {
+            if new.status == Status::Replaced {
+                self.old_halves.insert((new.urn.clone(), id));
+            } else {
                 self.current.insert(new.urn.clone(), id);
             }
             self.dependents.extend(new.edges.targets().map(|target| (target, id)));
@@ -160,6 +164,12 @@ impl State {
     /// The entry that holds a URN now: any but the old half of a replacement.
     pub fn current(&self, urn: &Urn) -> Option<&Arc<Entry>> {
         self.entry(*self.current.get(urn)?)
+    }
+
+    /// The entries that held a URN until they were replaced.
+    pub fn old_halves(&self, urn: &Urn) -> impl Iterator<Item = EntryId> + '_ {
+        let range = (urn.clone(), EntryId(0))..=(urn.clone(), EntryId(u64::MAX));
+        self.old_halves.range(range).map(|(_, id)| *id)
     }
 
     /// The entries with an edge of any kind to `id`, or to a join that has one.

@@ -85,7 +85,7 @@ struct Tracking {
     policy_retries: u32,
 }
 
-/// An operation whose intent has just been recorded.
+/// An operation that has just been dispatched.
 pub struct Begun {
     pub entry: EntryId,
     pub urn: Urn,
@@ -212,7 +212,7 @@ impl Calls<'_> {
                 limits[index].in_flight += 1;
             }
             if let Some(tracking) = &mut queued.tracking {
-                begun.push(self.record_intent(tracking));
+                begun.push(self.begin(&queued.call, tracking));
             }
             let id = CallId(self.report.next_id());
             self.report.emit(Effect::Call(id, self.report.pass, queued.call.clone()));
@@ -221,10 +221,12 @@ impl Calls<'_> {
         begun
     }
 
-    fn record_intent(&mut self, tracking: &mut Tracking) -> Begun {
+    fn begin(&mut self, call: &Call, tracking: &mut Tracking) -> Begun {
         let Tracking { entry, intent, step, earlier, .. } = tracking;
         *earlier = self.journal.intents().get(entry).cloned();
-        self.journal.set_intent(*entry, Some(intent.clone()));
+        if call.needs_intent() {
+            self.journal.set_intent(*entry, Some(intent.clone()));
+        }
         if step.status != StepStatus::Started {
             step.status = StepStatus::Started;
             self.report.step(step.clone(), StepStatus::Started);

@@ -100,8 +100,15 @@ pub fn on_retyped(
 fn follow_alias(attempt: &mut Attempt, doubts: &mut Doubts) {
     let urn = attempt.urn().clone();
     let Some(old) = attempt.entry().filter(|old| old.urn != urn).cloned() else { return };
-    doubts.rename(&mut attempt.cx.journal, &old.urn, &urn);
-    attempt.cx.journal.edit(old.id, |entry| entry.urn = urn);
+    let journal = &mut attempt.cx.journal;
+    doubts.rename(journal, &old.urn, &urn);
+    let mut renamed = vec![old.id];
+    // Old halves go along, or a later order to forget the resource would miss them. Only the live
+    // entry has been converted to another type.
+    if old.urn.type_token() == urn.type_token() {
+        renamed.extend(journal.old_halves(&old.urn));
+    }
+    renamed.into_iter().for_each(|id| journal.edit(id, |entry| entry.urn = urn.clone()));
     attempt.report(Action::Move, Reason::Renamed(old.urn.clone()), Vec::new());
     attempt.record.earlier.origin = attempt.record.earlier.origin.max(Origin::Renamed);
 }

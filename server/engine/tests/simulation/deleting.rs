@@ -550,3 +550,10 @@ fn the_hint_on_an_old_half_with_a_namesake_forgets_only_that_half() {
     world.edit("db", Edit::ForgetReplaced { force: false }).unwrap();
     assert_eq!(world.up(&db("two")).ok(), NOTHING);
 }
+
+#[test]
+fn an_empty_stack_needs_no_survey() {
+    let mut world = World { awaits_each: true, ..World::new(1) };
+    assert_eq!(world.up_with(&[thing("a")], first).executions, 1);
+    assert_eq!(world.up_with(&[thing("b")], first).executions, 2);
+}

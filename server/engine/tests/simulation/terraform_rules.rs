@@ -202,3 +202,21 @@ fn a_preview_names_what_is_undecided_and_the_apply_may_delete_it() {
         );
     });
 }
+
+#[test]
+fn an_old_half_follows_a_rename_and_so_is_forgotten_under_the_new_name() {
+    both_ways(|world| {
+        world.up(&[tf("db")]).ok();
+        world.refuse = Some("delete db".into());
+        let second =
+            tf("db").named("second").with(|it| it.options.delete_before_replace = Some(false));
+        assert_eq!(world.up(&[second]).ops, ["create db", "refused-delete db"]);
+
+        let moved = tf("store").named("second").with(|it| it.aliases = vec![tf("db").urn()]);
+        world.refuse = Some("create other".into());
+        assert_eq!(world.up(&[moved, tf("other").needs("store")]).ops, ["refused-create other"]);
+
+        assert_eq!(world.up_with(&[], |it| it.forgets = vec!["store".into()]).ok(), NOTHING);
+        assert_eq!((world.state.entries().len(), world.cloud.objects.len()), (0, 2));
+    });
+}
