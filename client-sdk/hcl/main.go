@@ -27,7 +27,7 @@ func run(command string) int {
 	case "run":
 		return fail(program.Run(options))
 	case "inspect":
-		return fail(program.Inspect(options, os.Stdout, os.Stderr))
+		return fail(program.Inspect(options, os.Stdin, os.Stdout, os.Stderr))
 	case "install", "lock":
 		return install.Command(command, os.Args[2:], options.Variables)
 	}

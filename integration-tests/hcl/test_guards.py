@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from folders import take_over
+from folders import RESMON, addresses, take_over
 
 KEY = 'resource "tls_private_key" "k" {\n algorithm = "ED25519"\n %s\n}\n'
 EXPORT = "stack", "export", "--format=tfstate"
@@ -115,3 +115,72 @@ def test_a_replace_names_one_instance_or_says_all(ours):
     assert "not one instance" in ours.up("--replace=terraform_data.f", ok=False).text
     after = ours.state()["resources"][0]["instances"]
     assert [it["attributes"] for it in after] == [it["attributes"] for it in before]
+
+
+DB = 'resource "terraform_data" "db" {\n lifecycle { %s }\n}\n'
+MODULE = 'module "m" {\n source = %s\n %s\n}\n'
+MOVED = "moved {\n from = %s\n to = %s\n}\n"
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        DB % 'prevent_destroy = terraform.workspace == "prod"',
+        'variable "keep" { default = false }\n' + DB % "prevent_destroy = var.keep",
+        MODULE % ('terraform.workspace == "prod" ? "./prod" : "./other"', ""),
+    ],
+)
+@pytest.mark.parametrize("stack", ["prod", "imported"])
+def test_a_guard_goes_by_the_stacks_workspace_and_config(ours, main, stack):
+    ours.write(main, **{"prod/main.tf": DB % "prevent_destroy = true", "other/main.tf": DB % ""})
+    ours.up("--stack=prod", "--create")
+    if stack == "imported":
+        (ours.root / "state").write_text(ours.run(*EXPORT, "--stack=prod").out)
+        flags = "--stack=imported", "--create", "--workspace=prod", "--file=../state"
+        ours.run("stack", "import", *flags)
+    ours.run("config", "set", f"--stack={stack}", "keep", "true")
+    assert "prevent_destroy" in ours.destroy(f"--stack={stack}", ok=False).text
+    ours.up("--stack=test", "--create")
+    assert "1 deleted" in ours.destroy("--stack=test").text
+
+
+def test_a_guard_that_is_added_during_a_run_stops_it(ours):
+    ours.write(DB % "").up()
+    # The evaluator is asked for the guards before the first pass reads the files.
+    wrapper = ours.root / "bin/resmon-hcl"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\n[ "$1" = run ] && mv next main.tf\nexec {RESMON}-hcl "$@"\n')
+    wrapper.chmod(0o755)
+    ours.program = shutil.copy(RESMON, wrapper.parent)
+    ours.write(next=DB % "prevent_destroy = true")
+    assert "changed since the run began" in ours.destroy(ok=False).text
+    assert addresses(ours.state()) == ["terraform_data.db"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "command"),
+    [
+        ("terraform_data.db", "module.m[0].terraform_data.db", "destroy --exclude=module.m"),
+        ("terraform_data.db", "module.m[1].terraform_data.db", "up --exclude=module.m[1]"),
+        ("module.m[0].terraform_data.db", "terraform_data.db", "destroy --target=module.m"),
+        ("module.m[0].terraform_data.db", "terraform_data.db", "up --target=module.m"),
+    ],
+)
+def test_a_selection_goes_by_where_an_object_is_moving(ours, old, new, command):
+    other = 'resource "terraform_data" "other" {}\n'
+    call = MODULE % ('"./m"', "count = %d")
+    if old.startswith("module"):
+        ours.write(call % 2, **{"m/main.tf": DB % "" + other}).up()
+    else:
+        ours.write(call % 2 + DB % "", **{"m/main.tf": other}).up()
+    ours.write(call % 2 + MOVED % (old, new), **{"m/main.tf": other})
+    assert f"{old} has yet to move to {new}" in ours.run(*command.split(), "--yes", ok=False).text
+    assert old in addresses(ours.state())
+
+
+def test_a_guard_follows_a_move_out_of_a_module_that_has_just_got_its_count(ours):
+    ours.write(MODULE % ('"./m"', ""), **{"m/main.tf": DB % ""}).up()
+    moved = MOVED % ("module.m[0].terraform_data.db", "terraform_data.db")
+    main = MODULE % ('"./m"', "count = 1") + DB % "prevent_destroy = true" + moved
+    ours.write(main, **{"m/main.tf": ""})
+    assert "prevent_destroy" in ours.destroy(ok=False).text

@@ -199,6 +199,12 @@ def moved(*pairs):
         ),
         (CALL % ("m", ""), CALL % ("m", "count = 1")),
         (
+            CALL % ("m", ""),
+            CALL % ("m", "count = 0")
+            + PET % ("a", "")
+            + moved(("module.m[0].random_pet.inner", "random_pet.a")),
+        ),
+        (
             'resource "null_resource" "a" { triggers = { k = "v" } }',
             'resource "terraform_data" "a" { triggers_replace = { k = "v" } }\n'
             + moved(("null_resource.a", "terraform_data.a")),

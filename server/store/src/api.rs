@@ -62,11 +62,13 @@ pub struct StackSummary {
     /// Why the stack cannot be read, in which case `entries` and `updated` mean nothing. It is
     /// listed all the same, so that it does not stand in the way of the others.
     pub problem: Option<String>,
+    pub terraform_workspace: Option<String>,
 }
 
 impl StackSummary {
     pub(crate) fn unreadable(name: StackName, error: &StoreError) -> Self {
-        Self { name, entries: 0, updated: Timestamp::UNIX_EPOCH, problem: Some(error.to_string()) }
+        let (updated, problem) = (Timestamp::UNIX_EPOCH, Some(error.to_string()));
+        Self { name, entries: 0, updated, problem, terraform_workspace: None }
     }
 }
 

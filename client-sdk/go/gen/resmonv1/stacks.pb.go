@@ -409,9 +409,11 @@ type StackInfo struct {
 	// Milliseconds since the Unix epoch.
 	UpdatedMs int64 `protobuf:"varint,3,opt,name=updated_ms,json=updatedMs,proto3" json:"updated_ms,omitempty"`
 	// Why the stack cannot be read, in which case the two fields above mean nothing.
-	Problem       string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The Terraform workspace that it was imported from, if it was.
+	TerraformWorkspace string `protobuf:"bytes,5,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *StackInfo) Reset() {
@@ -468,6 +470,13 @@ func (x *StackInfo) GetUpdatedMs() int64 {
 func (x *StackInfo) GetProblem() string {
 	if x != nil {
 		return x.Problem
+	}
+	return ""
+}
+
+func (x *StackInfo) GetTerraformWorkspace() string {
+	if x != nil {
+		return x.TerraformWorkspace
 	}
 	return ""
 }
@@ -2480,13 +2489,14 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x11ListStacksRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\"B\n" +
 	"\x12ListStacksResponse\x12,\n" +
-	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\x88\x01\n" +
+	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\xb9\x01\n" +
 	"\tStackInfo\x12(\n" +
 	"\x04name\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x04name\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x1d\n" +
 	"\n" +
 	"updated_ms\x18\x03 \x01(\x03R\tupdatedMs\x12\x18\n" +
-	"\aproblem\x18\x04 \x01(\tR\aproblem\"V\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\x12/\n" +
+	"\x13terraform_workspace\x18\x05 \x01(\tR\x12terraformWorkspace\"V\n" +
 	"\x12RemoveStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +

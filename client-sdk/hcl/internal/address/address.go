@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// A Key picks one instance of a block: nil, an Index, a Text or, in a pattern, Any.
+// A Key picks one instance of a block: nil, an Index, a Text or, in a pattern, Any or None.
 type Key interface{ fmt.Stringer }
 
 type (
@@ -21,11 +21,15 @@ type (
 	Text string
 	// Any stands for every key, and for none.
 	Any struct{}
+	// None stands for no key, where nil would be taken for Any.
+	None struct{}
 )
 
 func (i Index) String() string { return "[" + strconv.Itoa(int(i)) + "]" }
 
 func (Any) String() string { return "[*]" }
+
+func (None) String() string { return "" }
 
 // String must agree with the daemon's, which names imported objects. See testdata/addresses.json.
 func (t Text) String() string {
@@ -136,6 +140,18 @@ func (a Address) LastKey() Key {
 func (a Address) In(module Module) Address {
 	a.Module = append(module[:len(module):len(module)], a.Module...)
 	return a
+}
+
+// Contains reports whether an instance is this, or is inside it. A missing key stands for all.
+func (a Address) Contains(instance Address) bool {
+	fits := func(ours, theirs Key) bool { return ours == nil || ours == theirs }
+	steps := len(a.Module)
+	if len(instance.Module) < steps || !a.IsModule() && (len(instance.Module) > steps || instance.Resource != a.Resource || !fits(a.Key, instance.Key)) {
+		return false
+	}
+	return slices.EqualFunc(a.Module, instance.Module[:steps], func(ours, theirs Step) bool {
+		return ours.Name == theirs.Name && fits(ours.Key, theirs.Key)
+	})
 }
 
 // Pattern matches the block in every instance of the modules that have no key here.

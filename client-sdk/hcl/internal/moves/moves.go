@@ -122,14 +122,20 @@ func (m *Moves) Apply(stored []address.Address, blocked func(from, to address.Ad
 				}
 			}
 		}
+		if again {
+			continue
+		}
+		// A statement may name an instance of a module that has only now got its count.
+		for at := range now {
+			if to, ok := m.implied(now[at]); ok && move(at, to) {
+				again = true
+			}
+		}
 	}
 	for at := range now {
-		if to, ok := m.implied(now[at]); ok {
-			move(at, to)
-		}
 		for which, s := range m.statements {
 			if to, ok := s.apply(now[at]); ok && !used[[2]int{which, at}] {
-				blocked(now[at], to, s.at)
+				blocked(stored[at], to, s.at)
 			}
 		}
 	}

@@ -22,7 +22,27 @@ func (m *Moves) Formerly(pattern address.Address) []address.Address {
 		}
 	}
 	add(pattern, nil)
+	for at := 0; at < len(patterns); at++ {
+		for _, former := range beforeCount(patterns[at]) {
+			if !seen[former.Pattern()] {
+				seen[former.Pattern()], patterns = true, append(patterns, former)
+			}
+		}
+	}
 	return patterns
+}
+
+// beforeCount gives a pattern for each module on the way that may have only now got its count.
+func beforeCount(pattern address.Address) (formers []address.Address) {
+	for at, step := range pattern.Module {
+		if step.Key == address.Index(0) && (!pattern.IsModule() || at < len(pattern.Module)-1) {
+			former := pattern
+			former.Module = slices.Clone(pattern.Module)
+			former.Module[at].Key = address.None{}
+			formers = append(formers, former)
+		}
+	}
+	return formers
 }
 
 // undo gives a pattern for whatever the statement may move into another.

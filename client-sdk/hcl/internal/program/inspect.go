@@ -1,6 +1,7 @@
 package program
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,8 +24,10 @@ type inspection struct {
 	Protects     []string `json:"protects"`
 	Forgets      []string `json:"forgets"`
 	BeforeDelete []string `json:"before_delete"`
-	Targets      []string `json:"targets"`
-	Excludes     []string `json:"excludes"`
+	// Guards is a digest of those three.
+	Guards   string   `json:"guards"`
+	Targets  []string `json:"targets"`
+	Excludes []string `json:"excludes"`
 	// Ephemeral names the root's variables that may differ between a saved plan and its apply.
 	Ephemeral []string `json:"ephemeral"`
 }
@@ -36,8 +39,12 @@ type backend struct {
 }
 
 // Inspect prints an inspection, or else the errors. It needs no daemon.
-func Inspect(options Options, stdout, stderr io.Writer) error {
-	loaded, diags := load(options, "", nil)
+func Inspect(options Options, stdin io.Reader, stdout, stderr io.Writer) error {
+	var on stack
+	if err := json.NewDecoder(stdin).Decode(&on); err != nil && err != io.EOF {
+		return fmt.Errorf("cannot read the stack's settings: %w", err)
+	}
+	loaded, diags := load(options, on)
 	var found inspection
 	var statements *moves.Moves
 	if !diags.HasErrors() {
@@ -96,5 +103,6 @@ func inspect(root *config.Module, statements *moves.Moves) inspection {
 	slices.Sort(found.Protects)
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)
+	found.Guards = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q%q", found.Protects, found.Forgets, found.BeforeDelete)))
 	return found
 }

@@ -2,17 +2,21 @@
 package program
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"resmon.invalid/hcl/internal/config"
+	"resmon.invalid/hcl/internal/marks"
 	"resmon.invalid/hcl/internal/modules"
 	"resmon.invalid/hcl/internal/variables"
+	pb "resmon.invalid/sdk/gen/resmonv1"
 )
 
 // Options are what the resmon command was given, and passes on in RESMON_HCL_OPTIONS.
@@ -23,6 +27,8 @@ type Options struct {
 	Targets      []string           `json:"targets"`
 	Excludes     []string           `json:"excludes"`
 	SkipsPreview bool               `json:"skips_preview"`
+	// Guards is the digest from the inspection that the run was started with.
+	Guards string `json:"guards"`
 }
 
 func OptionsFromEnv() (Options, error) {
@@ -35,13 +41,41 @@ func OptionsFromEnv() (Options, error) {
 	return options, nil
 }
 
-func load(options Options, workspace string, settings map[string]cty.Value) (*config.Config, hcl.Diagnostics) {
+// A stack is what the files may read of the one that they are run on.
+type stack struct {
+	Workspace string `json:"workspace"`
+	// Config has the project's own keys, which set variables of the same names.
+	Config map[string]setting `json:"config"`
+}
+
+type setting struct {
+	Text   string `json:"text"`
+	Secret bool   `json:"secret"`
+}
+
+func stackOf(start *pb.StartPass) stack {
+	found := stack{cmp.Or(start.TerraformWorkspace, start.Stack.GetStack()), map[string]setting{}}
+	for key, value := range start.Config {
+		if name, own := strings.CutPrefix(key, start.Stack.GetProject()+":"); own {
+			found.Config[name] = setting{value.Text, value.Secret}
+		}
+	}
+	return found
+}
+
+func load(options Options, on stack) (*config.Config, hcl.Diagnostics) {
 	locate, err := modules.Installed(".")
 	if err != nil {
 		return new(config.Config), problem("Cannot read the installed modules", err)
 	}
+	settings := map[string]cty.Value{}
+	for name, value := range on.Config {
+		if settings[name] = cty.StringVal(value.Text); value.Secret {
+			settings[name] = settings[name].Mark(marks.Sensitive)
+		}
+	}
 	return config.Load(config.Options{
-		Folder: ".", Workspace: workspace, Locate: locate, Variables: variables.Read(".", os.Environ(), settings, options.Variables),
+		Folder: ".", Workspace: on.Workspace, Locate: locate, Variables: variables.Read(".", os.Environ(), settings, options.Variables),
 	})
 }
 

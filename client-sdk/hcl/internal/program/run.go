@@ -1,12 +1,10 @@
 package program
 
 import (
-	"cmp"
 	"errors"
 	"os"
-	"strings"
 
-	"github.com/zclconf/go-cty/cty"
+	"github.com/hashicorp/hcl/v2"
 
 	"resmon.invalid/hcl/internal/config"
 	"resmon.invalid/hcl/internal/daemon"
@@ -15,7 +13,6 @@ import (
 	"resmon.invalid/hcl/internal/funcs"
 	"resmon.invalid/hcl/internal/graph"
 	"resmon.invalid/hcl/internal/lockfile"
-	"resmon.invalid/hcl/internal/marks"
 	"resmon.invalid/hcl/internal/moves"
 	"resmon.invalid/hcl/internal/provision"
 	"resmon.invalid/hcl/internal/register"
@@ -67,8 +64,8 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 		entries, err = pass.Entries()
 		listed <- err
 	}()
-	workspace := cmp.Or(pass.Start.TerraformWorkspace, pass.Start.Stack.GetStack())
-	loaded, diags := load(options, workspace, settingsOf(pass.Start))
+	stack := stackOf(pass.Start)
+	loaded, diags := load(options, stack)
 	if report.files = loaded.Files; !report.note(diags) || !report.note(loaded.MissingVariables()) {
 		return nil
 	}
@@ -78,6 +75,14 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 		return nil
 	}
 	statements := moves.Of(loaded.Root)
+	found := inspect(loaded.Root, statements)
+	if options.Guards != "" && options.Guards != found.Guards {
+		report.note(hcl.Diagnostics{{
+			Severity: hcl.DiagError, Summary: "The files have changed since the run began",
+			Detail: "They differ in what is protected, forgotten or provisioned on destroy. Run the command again.",
+		}})
+		return nil
+	}
 	state, diags := stored.Read(entries, statements)
 	report.note(diags)
 	unconfigured := state.Unconfigured()
@@ -103,18 +108,21 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 	for _, source := range unconfigured {
 		g.Imply(source)
 	}
-	report.end.Stays = len(inspect(loaded.Root, statements).BeforeDelete) > 0
+	report.end.Stays = len(found.BeforeDelete) > 0
 
 	newEvaluator := func(dry bool, sawPass func()) *eval.Evaluator {
 		functions := funcs.Table(funcs.Options{
 			Folder: folder, Started: options.Started, Dry: dry, Impure: sawPass, MaxBytes: meter.MaxBytes, Guard: meter.Guard,
 		})
 		return eval.New(g.Root, eval.Options{
-			Loop: loop, Meter: meter, Functions: functions, Variables: loaded.RootValues, Workspace: workspace, Folder: folder,
+			Loop: loop, Meter: meter, Functions: functions, Variables: loaded.RootValues, Workspace: stack.Workspace, Folder: folder,
 			Applying: !dry, MaxResources: int(pass.Start.Limits.GetMaxResources()), SawPass: sawPass,
 		})
 	}
 	chosen := selection.Of(g, options.Targets, options.Excludes)
+	if !report.note(chosen.CheckMoves(state, options.Destroys)) {
+		return nil
+	}
 	if options.SkipsPreview && !options.Destroys && !report.note(rehearse(newEvaluator(true, func() {}), chosen)) {
 		return nil
 	}
@@ -124,19 +132,6 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 		Provisioners: provision.New(pass, evaluator, state), Destroys: options.Destroys,
 		Selection: chosen,
 	}
-}
-
-// settingsOf gives the stack's own config keys, which set variables of the same names.
-func settingsOf(start *pb.StartPass) map[string]cty.Value {
-	settings := map[string]cty.Value{}
-	for key, value := range start.Config {
-		if name, own := strings.CutPrefix(key, start.Stack.GetProject()+":"); own && value.Secret {
-			settings[name] = cty.StringVal(value.Text).Mark(marks.Sensitive)
-		} else if own {
-			settings[name] = cty.StringVal(value.Text)
-		}
-	}
-	return settings
 }
 
 type callbacks struct {

@@ -20,6 +20,7 @@ type Selection struct {
 // given is one address from the command line.
 type given struct {
 	address address.Address
+	valid   bool
 	text    string
 	// named are the blocks that it is in, or that are in it.
 	named []graph.Node
@@ -44,7 +45,7 @@ func resolve(g *graph.Graph, texts []string) (all []given) {
 	for _, text := range texts {
 		// The keys make no difference to which blocks it names.
 		parsed, valid := address.Parse(strings.ReplaceAll(text, "[*]", ""))
-		one := given{address: parsed, text: text}
+		one := given{address: parsed, valid: valid, text: text}
 		for _, node := range g.Nodes {
 			if block, ok := blockOf(node); ok && valid && moves.Overlaps(parsed, block) {
 				one.named = append(one.named, node)

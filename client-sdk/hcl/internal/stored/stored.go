@@ -20,6 +20,8 @@ type Object struct {
 	// Name is as it is stored, and Address as it is after all moves.
 	Name    string
 	Address address.Address
+	// Stored is the name as an address.
+	Stored address.Address
 }
 
 type State struct {
@@ -80,7 +82,7 @@ func objectOf(entry *pb.EntryInfo) (*Object, bool) {
 		return nil, false
 	}
 	parsed, ok := address.Parse(name)
-	return &Object{entry.Urn, typeToken, name, parsed}, ok && !parsed.IsModule() && strings.HasSuffix(typeToken, ":"+parsed.Resource.Type)
+	return &Object{entry.Urn, typeToken, name, parsed, parsed}, ok && !parsed.IsModule() && strings.HasSuffix(typeToken, ":"+parsed.Resource.Type)
 }
 
 // At is the object that belongs at an address, or nil.
@@ -88,6 +90,11 @@ func (s *State) At(name string) *Object { return s.byAddress[name] }
 
 // Moving is the object that is stored under a name which is no longer its own, or nil.
 func (s *State) Moving(name string) *Object { return s.moved[name] }
+
+// Moved lists the objects that are stored under a name which is no longer their own.
+func (s *State) Moved() []*Object {
+	return slices.SortedFunc(maps.Values(s.moved), func(a, b *Object) int { return strings.Compare(a.Name, b.Name) })
+}
 
 // MovingInto lists the stored names of the objects that move into a block.
 func (s *State) MovingInto(block string) (names []string) {

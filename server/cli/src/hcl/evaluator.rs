@@ -6,14 +6,16 @@ use std::process::{Output, Stdio};
 use std::{env, path};
 
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use super::stack::Stack;
 use crate::failure::{Failure, Result};
 use crate::terminal::Stream;
 use crate::text::{Line, prose};
 
 const NAME: &str = "resmon-hcl";
-/// Of the terms between the two programs, which are [`Options`] and [`Inspection`].
+/// Of the terms between the two programs, which are [`Options`], [`Stack`] and [`Inspection`].
 const VERSION: &str = "1";
 const OPTIONS: &str = "RESMON_HCL_OPTIONS";
 
@@ -33,6 +35,9 @@ pub struct Options {
     pub targets: Vec<String>,
     pub excludes: Vec<String>,
     pub skips_preview: bool,
+    /// The inspection's, so that a pass can tell if the files now protect something else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guards: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -49,6 +54,8 @@ pub struct Inspection {
     pub protects: Option<Vec<String>>,
     pub forgets: Option<Vec<String>>,
     pub before_delete: Option<Vec<String>>,
+    /// A digest of those three.
+    pub guards: Option<String>,
     /// The names of the variables that are.
     pub ephemeral: Option<Vec<String>>,
     /// What those given depend on.
@@ -84,7 +91,7 @@ impl Evaluator {
             .hint(how_to_build(&beside.join(NAME))));
         };
         let evaluator = Self { path, root: path::absolute(root).unwrap_or(root.into()) };
-        let answer = evaluator.ask(evaluator.command("version", &Options::default())).await?;
+        let answer = evaluator.ask(evaluator.command("version", &Options::default()), &[]).await?;
         if !answer.status.success() || answer.stdout.trim_ascii() != VERSION.as_bytes() {
             let path = &evaluator.path;
             return Err(Failure::invalid(format!(
@@ -107,8 +114,10 @@ impl Evaluator {
     }
 
     /// Shows what is wrong with the configuration, if anything is.
-    pub async fn inspect(&self, options: &Options) -> Result<Inspection> {
-        let answer = self.ask(self.command("inspect", options)).await?;
+    pub async fn inspect(&self, options: &Options, stack: &Stack) -> Result<Inspection> {
+        // A stack's config may be too large for the environment.
+        let input = serde_json::to_vec(stack).unwrap_or_default();
+        let answer = self.ask(self.command("inspect", options), &input).await?;
         if answer.status.success() {
             return self.read(&answer);
         }
@@ -122,7 +131,7 @@ impl Evaluator {
 
     /// `None` also where the configuration cannot be read.
     pub async fn backend(&self) -> Option<Backend> {
-        let answer = self.ask(self.command("inspect", &Options::default())).await.ok()?;
+        let answer = self.ask(self.command("inspect", &Options::default()), &[]).await.ok()?;
         self.read(&answer).ok()?.backend
     }
 
@@ -133,9 +142,8 @@ impl Evaluator {
         })
     }
 
-    async fn ask(&self, mut command: Command) -> Result<Output> {
-        let output = command.kill_on_drop(true).output().await;
-        output.map_err(|error| {
+    async fn ask(&self, command: Command, input: &[u8]) -> Result<Output> {
+        output_for(command, input).await.map_err(|error| {
             let failure = Failure::failed(format!("cannot run {}: {error}", self.path.display()));
             match error.kind() {
                 std::io::ErrorKind::ArgumentListTooLong => {
@@ -145,6 +153,16 @@ impl Evaluator {
             }
         })
     }
+}
+
+async fn output_for(mut command: Command, input: &[u8]) -> std::io::Result<Output> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.kill_on_drop(true).spawn()?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // If it has ended without reading, its output says why.
+        _ = stdin.write_all(input).await;
+    }
+    child.wait_with_output().await
 }
 
 fn is_executable(path: &Path) -> bool {

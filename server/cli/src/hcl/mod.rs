@@ -5,6 +5,7 @@ mod folder;
 mod guard;
 mod install;
 mod run;
+mod stack;
 mod variables;
 pub mod workspace;
 
@@ -12,3 +13,4 @@ pub use folder::{has_files, plugin_path};
 pub use guard::Evidence;
 pub use install::install;
 pub use run::{Run, Start};
+pub use stack::Stack;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::evaluator::{Backend, Evaluator, Options};
+use super::stack::Stack;
 use super::variables::Variables;
 use super::{Evidence, has_files};
-use crate::config::Settings;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::run::Request;
@@ -35,7 +35,7 @@ impl Run {
     pub async fn prepare(
         context: &Context,
         request: &Request,
-        settings: &Settings,
+        stack: &Stack,
         saved: Option<Start>,
         wire: &mut RunOptions,
     ) -> Result<Self> {
@@ -52,21 +52,20 @@ impl Run {
             targets: addresses(&wire.targets),
             excludes: addresses(&wire.excludes),
         });
-        let options = Options {
+        let mut options = Options {
             variables: variables.sources.clone(),
             started,
             destroys: matches!(request.operation, Operation::Destroy(_)),
             targets,
             excludes,
             skips_preview: request.mode == Mode::Apply,
+            guards: None,
         };
-        let found = evaluator.inspect(&options).await?;
+        let found = evaluator.inspect(&options, stack).await?;
+        options.guards = found.guards;
 
         if wire.save_plan || request.plan.is_some() {
-            let namespace = format!("{}:", context.stack.project());
-            let config = settings.to_wire().into_iter().filter_map(|(key, value)| {
-                Some((key.strip_prefix(&namespace)?.to_owned(), value.text))
-            });
+            let config = stack.config.iter().map(|(name, it)| (name.clone(), it.text.clone()));
             wire.premises =
                 variables.premises(root, config, &found.ephemeral.unwrap_or_default())?;
         }

@@ -63,8 +63,9 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
                 (request.options.run_program, options.run_program) = (true, true);
             }
             if request.executes_program() {
-                let run = hcl::Run::prepare(&context, &request, &settings, saved.hcl, &mut options)
-                    .await?;
+                let stack = hcl::Stack::of(&context, daemon, &settings).await?;
+                let run =
+                    hcl::Run::prepare(&context, &request, &stack, saved.hcl, &mut options).await?;
                 launcher.evaluate(run);
             }
         }

@@ -29,8 +29,10 @@ pub fn new_stack(
 }
 
 pub fn summary(cipher: &StackCipher, head: &[u8]) -> Result<StackSummary, StoreError> {
-    let Head { entries, updated, .. } = cipher.decrypt(Context::Head, head)?;
-    Ok(StackSummary { name: cipher.stack.clone(), entries, updated, problem: None })
+    let Head { header, entries, updated, .. } = cipher.decrypt(Context::Head, head)?;
+    let name = cipher.stack.clone();
+    let terraform_workspace = header.terraform.map(|origin| origin.workspace.clone());
+    Ok(StackSummary { name, entries, updated, problem: None, terraform_workspace })
 }
 
 #[derive(Default)]

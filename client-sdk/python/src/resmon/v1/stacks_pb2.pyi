@@ -71,16 +71,18 @@ class ListStacksResponse(_message.Message):
     def __init__(self, stacks: _Optional[_Iterable[_Union[StackInfo, _Mapping]]] = ...) -> None: ...
 
 class StackInfo(_message.Message):
-    __slots__ = ("name", "entries", "updated_ms", "problem")
+    __slots__ = ("name", "entries", "updated_ms", "problem", "terraform_workspace")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     UPDATED_MS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     name: _value_pb2.StackName
     entries: int
     updated_ms: int
     problem: str
-    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ...) -> None: ...
+    terraform_workspace: str
+    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ..., terraform_workspace: _Optional[str] = ...) -> None: ...
 
 class RemoveStackRequest(_message.Message):
     __slots__ = ("stack", "force")

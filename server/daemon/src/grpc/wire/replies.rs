@@ -79,6 +79,7 @@ pub fn stack_info(stack: StackSummary) -> v1::StackInfo {
         entries: stack.entries,
         updated_ms: stack.updated.as_millisecond(),
         problem: stack.problem.unwrap_or_default(),
+        terraform_workspace: stack.terraform_workspace.unwrap_or_default(),
     }
 }
 
