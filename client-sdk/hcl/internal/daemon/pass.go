@@ -122,6 +122,9 @@ func (p *Pass) take(response *pb.RunResponse) {
 // Dry reports whether the pass changes nothing.
 func (p *Pass) Dry() bool { return p.Start.Kind != pb.PassKind_PASS_KIND_APPLY }
 
+// Surveys reports whether the pass only finds out what the program declares.
+func (p *Pass) Surveys() bool { return p.Start.Kind == pb.PassKind_PASS_KIND_SURVEY }
+
 func (p *Pass) send(message *pb.ClientMessage) {
 	size := proto.Size(message)
 	if p.batchSize+size > batchBytes {

@@ -120,14 +120,14 @@ func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 		if output, ok := v.node.(*graph.Output); ok && v.scope.Parent == nil {
 			_ = w.export(output, cty.DynamicVal)
 		}
-	case w.surveys() && vertex.ReadsResources && !w.Destroys:
+	case w.Pass.Surveys() && vertex.ReadsResources && !w.Destroys:
 		// A survey goes by stored outputs, which the files need no longer fit. The apply finds real mistakes.
 		w.Evaluator.SawPass()
 		w.report.skip(vertex.Range)
 	default:
 		w.report.note(diags)
 	}
-	if err != nil && vertex.Cycle != nil && !w.surveys() {
+	if err != nil && vertex.Cycle != nil && !w.Pass.Surveys() {
 		w.report.note(diags)
 		w.stuck = true
 	}
@@ -147,8 +147,6 @@ func (w *walk) undecided(s *eval.Scope, shape *graph.Shape) bool {
 	}
 	return instances.Unknown
 }
-
-func (w *walk) surveys() bool { return w.Pass.Start.Kind == pb.PassKind_PASS_KIND_SURVEY }
 
 func (w *walk) export(output *graph.Output, value cty.Value) error {
 	if value.IsNull() {
@@ -199,7 +197,7 @@ func (w *walk) quiet() {
 
 // check comes last, so that a check's data source sees what the run has made.
 func (w *walk) check(checks []visit) {
-	if w.Evaluator.SawPass(); w.surveys() || w.Destroys {
+	if w.Evaluator.SawPass(); w.Pass.Surveys() || w.Destroys {
 		return
 	}
 	for _, v := range w.managed {

@@ -230,6 +230,10 @@ func (r *Resources) Settle(s *eval.Scope, resource *graph.Resource) error {
 	}
 	_, err := r.settled.Get(r.Evaluator.Loop, slot[*graph.Resource]{s, resource}, func() (*block, error) {
 		b, err := r.value(s, resource)
+		// A survey answers with the objects as they were, which the run may be about to put right.
+		if r.Pass.Surveys() && resource.Config.Address.Mode == address.Managed {
+			return b, err
+		}
 		for place := 0; err == nil && place < len(b.values); place++ {
 			frame := eval.Frame{Shape: resource.Shape, Place: place, Owner: resource, Own: b.whole}
 			// Within a cycle, a precondition may not have been known beforehand.
