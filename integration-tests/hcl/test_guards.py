@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from folders import RESMON, addresses, take_over
+from folders import RESMON, addresses, logged, take_over
 
 KEY = 'resource "tls_private_key" "k" {\n algorithm = "ED25519"\n %s\n}\n'
 EXPORT = "stack", "export", "--format=tfstate"
@@ -144,7 +144,7 @@ def test_a_guard_goes_by_the_stacks_workspace_and_config(ours, main, stack):
     assert "1 deleted" in ours.destroy("--stack=test").text
 
 
-def test_a_guard_that_is_added_during_a_run_stops_it(ours):
+def test_an_edit_during_a_run_stops_it(ours):
     ours.write(DB % "").up()
     # The evaluator is asked for the guards before the first pass reads the files.
     wrapper = ours.root / "bin/resmon-hcl"
@@ -184,3 +184,20 @@ def test_a_guard_follows_a_move_out_of_a_module_that_has_just_got_its_count(ours
     main = MODULE % ('"./m"', "count = 1") + DB % "prevent_destroy = true" + moved
     ours.write(main, **{"m/main.tf": ""})
     assert "prevent_destroy" in ours.destroy(ok=False).text
+
+
+def test_a_saved_plan_is_bound_to_the_files_of_every_module(ours):
+    ours.write(MODULE % ('"./m"', ""), **{"m/main.tf": logged("reviewed")})
+    ours.run("preview", "--save-plan=saved")
+    ours.write(**{"m/main.tf": logged("reviewed").replace("echo create", "echo other")})
+    assert "the configuration's files" in ours.up("--plan=saved", ok=False).text
+    ours.write(**{"m/main.tf": logged("reviewed")}).up("--plan=saved")
+    assert ours.journal() == ["create reviewed"]
+
+
+def test_the_import_command_takes_an_address(ours):
+    ours.write('resource "random_integer" "it" {\n min = 1\n max = 5\n}')
+    said = ours.run("import", "--yes", "random_integer", "it", "2,1,5", ok=False).text
+    assert "random_integer.NAME" in said
+    ours.run("import", "--yes", "random_integer", "random_integer.it", "2,1,5")
+    assert ours.changes() == {}

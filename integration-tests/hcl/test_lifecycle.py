@@ -340,6 +340,69 @@ def test_a_failed_postcondition_holds_back_dependents(both):
     assert both.journal() == ["create a"]
 
 
+def test_a_postcondition_is_about_the_object_as_it_will_be(both):
+    main = """
+        resource "random_password" "it" {
+          length = %d
+          lifecycle {
+            postcondition {
+              condition     = self.length == %d
+              error_message = "It has another length."
+            }
+          }
+        }
+    """
+    both.write(main % (8, 8)).up()
+    assert both.write(main % (16, 16)).up() == {"random_password.it": ["delete", "create"]}
+    assert "another length" in both.write(main % (16, 8)).refuse()
+
+
+def test_an_apply_goes_by_what_a_data_source_told_its_preview(both):
+    main = """
+        resource "local_file" "it" {
+          filename = "file"
+          content  = "%s"
+        }
+        locals { name = local_file.it.filename }
+        data "local_file" "it" { filename = local.name }
+        resource "terraform_data" "copy" { triggers_replace = data.local_file.it.content }
+        output "read" { value = data.local_file.it.content }
+    """
+    both.write(main % "one", file="one").up()
+    assert list(both.write(main % "two").up(settles=False)) == ["local_file.it"]
+    assert both.up() == {"terraform_data.copy": ["delete", "create"]}
+
+
+def test_resources_that_exist_only_in_the_state_are_never_one_object(both):
+    main = """
+        resource "random_integer" "it" {
+          count = %d
+          min   = 1
+          max   = 1
+          provisioner "local-exec" {
+            when    = destroy
+            command = "echo delete ${count.index} >> journal"
+          }
+        }
+    """
+    both.write(main % 2).up()
+    both.write(main % 1).up()
+    assert both.journal() == ["delete 1"]
+
+
+def test_a_target_may_be_replaced_alone_or_have_no_instances(both):
+    both.write(
+        logged("a")
+        + logged("b", "triggers_replace = terraform_data.a.id")
+        + logged("none", "count = 0")
+    ).up()
+    both.journal()
+    flags = "--replace=terraform_data.a", "--target=terraform_data.a"
+    both.up(*flags, "--target=terraform_data.none", settles=False)
+    assert both.journal() == ["delete a", "create a"]
+    assert both.up() == {"terraform_data.b": ["delete", "create"]}
+
+
 def test_targets_take_along_what_they_depend_on(both):
     main = (
         logged("base")

@@ -85,33 +85,28 @@ def test_a_destroy_right_after_the_import_keeps_the_order(both):
     assert addresses(both.ours.state()) == []
 
 
+CREATES_FIRST = """
+    resource "terraform_data" "%s" {
+      triggers_replace = %d
+      lifecycle { create_before_destroy = true }
+      provisioner "local-exec" { command = "%s" }
+    }
+"""
+
+
 def test_a_deposed_object_is_deleted(both):
-    main = """
-        resource "terraform_data" "it" {
-          triggers_replace = %d
-          lifecycle { create_before_destroy = true }
-          provisioner "local-exec" { command = "%s" }
-        }
-    """
-    both.write(main % (1, "true")).theirs.up()
-    both.write(main % (2, "false")).theirs.up(ok=False)
+    both.write(CREATES_FIRST % ("it", 1, "true")).theirs.up()
+    both.write(CREATES_FIRST % ("it", 2, "false")).theirs.up(ok=False)
     take_over(both.ours, both.theirs)
-    assert "terraform_data.it (deposed)" in both.write(main % (2, "true")).up()
+    assert "terraform_data.it (deposed)" in both.write(CREATES_FIRST % ("it", 2, "true")).up()
     assert addresses(both.ours.state()) == ["terraform_data.it"]
 
 
 def test_a_deposed_object_moves_with_its_resource(both):
-    main = """
-        resource "terraform_data" "%s" {
-          triggers_replace = %d
-          lifecycle { create_before_destroy = true }
-          provisioner "local-exec" { command = "%s" }
-        }
-    """
     moved = "moved {\n from = terraform_data.old\n to = terraform_data.new\n}\n"
-    both.write(main % ("old", 1, "true")).up()
-    both.write(main % ("old", 2, "false")).refuse()
-    both.write(main % ("new", 2, "false") + moved).refuse()
+    both.write(CREATES_FIRST % ("old", 1, "true")).up()
+    both.write(CREATES_FIRST % ("old", 2, "false")).refuse()
+    both.write(CREATES_FIRST % ("new", 2, "false") + moved).refuse()
     assert set(addresses(both.ours.state())) == {"terraform_data.new"}
 
     both.write("removed {\n from = terraform_data.new\n lifecycle { destroy = false }\n}\n")

@@ -22,6 +22,20 @@ pub struct Findings {
     /// The user's word that the place is the same was needed for one provider's own new settings,
     /// and so says nothing about two others.
     pub same_place_is_used: bool,
+    pub data_reads: Arc<HashMap<Urn, DataRead>>,
+}
+
+/// One call of a data source.
+#[derive(Clone, PartialEq)]
+pub struct DataCall {
+    pub arguments: Properties,
+    pub settings: Properties,
+}
+
+#[derive(Clone)]
+pub struct DataRead {
+    pub call: DataCall,
+    pub result: Properties,
 }
 
 /// What the run's applies have done. A dry pass works on a copy, which is dropped with it.

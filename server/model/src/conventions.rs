@@ -1,7 +1,7 @@
 //! What families of providers and their programs do by habit. The engine asks here, and so knows
 //! no family by name.
 
-use crate::{Properties, PropertyPath, Segment, Urn, Value};
+use crate::{Properties, PropertyPath, ResourceMode, Segment, TerraformAddress, Urn, Value};
 
 /// The config key that lists the packages which get no default provider, as JSON.
 const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
@@ -29,6 +29,19 @@ pub fn is_only_a_record(resource: &Urn, provider_settings: &Properties) -> bool 
     let is_built_in = |source: &Value| source.as_str() == Some("terraform.io/builtin/terraform");
     resource.type_token() == "tf-terraform:index:terraform_data"
         && provider_settings.get(SOURCE_SETTING).is_none_or(is_built_in)
+}
+
+/// Whether it is a configuration's resource that exists only in the state. Two of them may read the
+/// same, as two pauses that began in one second do, and each still has its own delete.
+pub fn has_no_duplicates(resource: &Urn) -> bool {
+    matches!(resource.package(), "tf-null" | "tf-random" | "tf-terraform" | "tf-time")
+        && TerraformAddress::of(resource).is_some()
+}
+
+/// Whether a function stands for a `data` block of a configuration.
+pub fn is_data_block(function: &Urn) -> bool {
+    let resource = TerraformAddress::of(function).and_then(|address| address.resource);
+    resource.is_some_and(|it| it.mode == ResourceMode::Data)
 }
 
 /// Whether a token is of a Terraform provider's function, which can be called before it is configured.
@@ -85,7 +98,7 @@ pub fn is_own_note(name: &str) -> bool {
 /// the object's own value anyway, and the inputs that came with a state file may not be valid ones.
 pub fn ignores_by_itself(resource: &Urn, stored: &Properties) -> bool {
     expects_reads(resource.package())
-        && (stored.is_empty() || crate::TerraformAddress::of(resource).is_some())
+        && (stored.is_empty() || TerraformAddress::of(resource).is_some())
 }
 
 /// Whether a provider keeps its own notes under this path.

@@ -24,8 +24,8 @@ type inspection struct {
 	Protects     []string `json:"protects"`
 	Forgets      []string `json:"forgets"`
 	BeforeDelete []string `json:"before_delete"`
-	// Guards is a digest of those three.
-	Guards   string   `json:"guards"`
+	// Digest is of those three, and of the files of all modules.
+	Digest   string   `json:"digest"`
 	Targets  []string `json:"targets"`
 	Excludes []string `json:"excludes"`
 	// Ephemeral names the root's variables that may differ between a saved plan and its apply.
@@ -49,7 +49,7 @@ func Inspect(options Options, stdin io.Reader, stdout, stderr io.Writer) error {
 	var statements *moves.Moves
 	if !diags.HasErrors() {
 		statements = moves.Of(loaded.Root)
-		found = inspect(loaded.Root, statements)
+		found = inspect(loaded, statements)
 	}
 	if !diags.HasErrors() && len(options.Targets)+len(options.Excludes) > 0 {
 		var g *graph.Graph
@@ -69,7 +69,8 @@ func Inspect(options Options, stdin io.Reader, stdout, stderr io.Writer) error {
 	return json.NewEncoder(stdout).Encode(found)
 }
 
-func inspect(root *config.Module, statements *moves.Moves) inspection {
+func inspect(loaded *config.Config, statements *moves.Moves) inspection {
+	root := loaded.Root
 	found := inspection{Protects: []string{}, Forgets: []string{}, BeforeDelete: []string{}, Ephemeral: []string{}}
 	for name, variable := range root.Variables {
 		if variable.Ephemeral {
@@ -103,6 +104,16 @@ func inspect(root *config.Module, statements *moves.Moves) inspection {
 	slices.Sort(found.Protects)
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)
-	found.Guards = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q%q", found.Protects, found.Forgets, found.BeforeDelete)))
+	found.Digest = digest(loaded.Files, found.Protects, found.Forgets, found.BeforeDelete)
 	return found
+}
+
+// digest leaves out the files' paths, since another checkout may keep its modules elsewhere.
+func digest(files map[string]*hcl.File, guards ...[]string) string {
+	var sums []string
+	for _, file := range files {
+		sums = append(sums, fmt.Sprintf("%x", sha256.Sum256(file.Bytes)))
+	}
+	slices.Sort(sums)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", sums, guards)))
 }

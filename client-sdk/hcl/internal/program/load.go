@@ -27,8 +27,8 @@ type Options struct {
 	Targets      []string           `json:"targets"`
 	Excludes     []string           `json:"excludes"`
 	SkipsPreview bool               `json:"skips_preview"`
-	// Guards is the digest from the inspection that the run was started with.
-	Guards string `json:"guards"`
+	// Inspected is the digest from the inspection that the run was started with.
+	Inspected string `json:"inspected"`
 }
 
 func OptionsFromEnv() (Options, error) {

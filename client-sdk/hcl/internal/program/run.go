@@ -75,11 +75,11 @@ func prepare(options Options, pass *daemon.Pass, loop *task.Loop, report *report
 		return nil
 	}
 	statements := moves.Of(loaded.Root)
-	found := inspect(loaded.Root, statements)
-	if options.Guards != "" && options.Guards != found.Guards {
+	found := inspect(loaded, statements)
+	if options.Inspected != "" && options.Inspected != found.Digest {
 		report.note(hcl.Diagnostics{{
 			Severity: hcl.DiagError, Summary: "The files have changed since the run began",
-			Detail: "They differ in what is protected, forgotten or provisioned on destroy. Run the command again.",
+			Detail: "What the run has shown and protected may no longer hold. Run the command again.",
 		}})
 		return nil
 	}

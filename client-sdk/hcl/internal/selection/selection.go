@@ -79,9 +79,15 @@ func (g given) hasKey() bool {
 	return g.address.Key != nil || slices.ContainsFunc(g.address.Module, func(step address.Step) bool { return step.Key != nil })
 }
 
-// Targets are patterns for the resources that the targets depend on.
+// Targets are patterns for the targets, and for the resources that they depend on.
 func (s *Selection) Targets() (patterns []string) {
 	for _, target := range s.targets {
+		// The daemon takes a plain address that matches nothing for a typo, but a block may have no instances.
+		if len(target.named) > 0 && target.address.LastKey() == nil {
+			patterns = append(patterns, strings.TrimSuffix(target.text, "[*]")+"[*]")
+		} else {
+			patterns = append(patterns, target.text)
+		}
 		for _, block := range s.beside(target, graph.Behind(target.named)) {
 			// Within the target's own module, only its instance of that counts.
 			block.Module = slices.Clone(block.Module)
@@ -101,7 +107,6 @@ func (s *Selection) Targets() (patterns []string) {
 func (s *Selection) Excludes(statements *moves.Moves) (patterns []string) {
 	for _, exclude := range s.excludes {
 		blocks := s.beside(exclude, s.graph.Ahead(exclude.named))
-		// The daemon takes a plain address that matches nothing for a typo, but a block may have no instances.
 		if len(exclude.named) == 0 || exclude.hasKey() {
 			patterns = append(patterns, exclude.text)
 		} else {

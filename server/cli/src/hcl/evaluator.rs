@@ -35,9 +35,9 @@ pub struct Options {
     pub targets: Vec<String>,
     pub excludes: Vec<String>,
     pub skips_preview: bool,
-    /// The inspection's, so that a pass can tell if the files now protect something else.
+    /// The inspection's `digest`, so that a pass can tell if the files have changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub guards: Option<String>,
+    pub inspected: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -54,11 +54,11 @@ pub struct Inspection {
     pub protects: Option<Vec<String>>,
     pub forgets: Option<Vec<String>>,
     pub before_delete: Option<Vec<String>>,
-    /// A digest of those three.
-    pub guards: Option<String>,
+    /// Of those three, and of the files of all modules.
+    pub digest: Option<String>,
     /// The names of the variables that are.
     pub ephemeral: Option<Vec<String>>,
-    /// What those given depend on.
+    /// Those given, and what they depend on.
     pub targets: Option<Vec<String>>,
     /// Those given, and what depends on them.
     pub excludes: Option<Vec<String>>,

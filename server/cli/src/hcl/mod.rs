@@ -12,5 +12,5 @@ pub mod workspace;
 pub use folder::{has_files, plugin_path};
 pub use guard::Evidence;
 pub use install::install;
-pub use run::{Run, Start};
+pub use run::{Run, Start, check_import};
 pub use stack::Stack;

@@ -2,7 +2,7 @@
 
 use resmon_model::TerraformAddress;
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{DeleteBeforeCreate, Mode, RunOptions};
+use resmon_proto::v1::{DeleteBeforeCreate, Import, Mode, RunOptions};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
@@ -59,21 +59,22 @@ impl Run {
             targets,
             excludes,
             skips_preview: request.mode == Mode::Apply,
-            guards: None,
+            inspected: None,
         };
         let found = evaluator.inspect(&options, stack).await?;
-        options.guards = found.guards;
+        options.inspected = found.digest.clone();
 
         if wire.save_plan || request.plan.is_some() {
             let config = stack.config.iter().map(|(name, it)| (name.clone(), it.text.clone()));
             wire.premises =
                 variables.premises(root, config, &found.ephemeral.unwrap_or_default())?;
+            // A plan cannot bind provisioners, or the known part of an unknown value.
+            wire.premises.extend(found.digest.map(|it| ("the configuration's files".into(), it)));
         }
         // A destroy must not take along what its targets depend on.
         if !options.destroys && !wire.targets.is_empty() {
-            let mut needed = found.targets.unwrap_or_default();
-            needed.retain(|target| !wire.targets.contains(target));
-            wire.targets.extend(needed);
+            wire.targets.retain(|target| !options.targets.contains(target));
+            wire.targets.extend(found.targets.unwrap_or_else(|| options.targets.clone()));
         }
         if !options.destroys && !wire.excludes.is_empty() {
             wire.excludes.retain(|exclude| !options.excludes.contains(exclude));
@@ -106,6 +107,19 @@ impl Run {
     pub fn evidence(&self, context: &Context) -> Option<Evidence> {
         Evidence::find(context, self.backend.as_ref())
     }
+}
+
+/// Under any name but its address, no block would claim the object.
+pub fn check_import(Import { r#type: token, name, .. }: &Import) -> Result<()> {
+    let type_name = token.rsplit(':').next().unwrap_or_default();
+    let resource = TerraformAddress::parse(name).and_then(|address| address.resource);
+    if resource.is_some_and(|it| it.type_name == type_name) {
+        return Ok(());
+    }
+    Err(Failure::invalid(format!(
+        "a configuration names a resource by its address, such as {type_name}.NAME, and `{name}` is none"
+    ))
+    .hint("give the address as the name, or write an `import` block"))
 }
 
 /// None unless all are addresses: only the daemon knows what other patterns match, and a part of

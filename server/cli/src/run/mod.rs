@@ -8,6 +8,7 @@ mod request;
 mod session;
 mod signals;
 
+use resmon_proto::v1::open::Operation;
 use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions};
 
 pub use launcher::withhold_own_variables;
@@ -178,7 +179,10 @@ fn check_flags(context: &Context, request: &Request, is_hcl: bool) -> Result<()>
         failure.hints.extend(slips::passed_over(context).map(|warning| warning.message));
         return Err(failure.hint("other programs take --config KEY=VALUE"));
     }
-    Ok(())
+    match &request.operation {
+        Operation::Import(import) if is_hcl => hcl::check_import(import),
+        _ => Ok(()),
+    }
 }
 
 fn saved_plan(request: &Request, is_hcl: bool) -> Result<PlanFile> {

@@ -11,6 +11,7 @@ use crate::base::cx::Cx;
 use crate::base::failure::Fallible;
 use crate::base::rules::{Purpose, Rules};
 use crate::base::scheduler::Signal;
+use crate::declared::data_reads::DataReads;
 use crate::declared::graph::Graph;
 use crate::declared::node::{Impact, Node};
 use crate::declared::program_status::{LeftOut, ProgramStatus};
@@ -29,6 +30,7 @@ pub struct Declarations {
     pub selection: Selection,
     /// The objects that this pass imports or reads.
     pub imports: Imports,
+    pub data_reads: DataReads,
     /// Who has taken each old URN by alias.
     pub(super) aliased: HashMap<Urn, NodeId>,
     pub renames: HashMap<Urn, EntryId>,
@@ -84,6 +86,7 @@ impl Declarations {
             program: ProgramStatus::default(),
             selection,
             imports: Imports::default(),
+            data_reads: DataReads::new(&rules, findings),
             aliased: HashMap::new(),
             renames: findings.renames.clone(),
             survey: findings.survey.clone(),

@@ -2,6 +2,7 @@
 
 pub mod admit;
 pub mod aliases;
+pub mod data_reads;
 pub mod declarations;
 pub mod graph;
 pub mod intake;

@@ -117,6 +117,8 @@ impl DeleteFirst {
             } else if is_bound || edges.replace_with.iter().any(is_going) {
                 let reason = Reason::GoesWith(Label::Resource(used.urn.clone()));
                 self.add(facts.journal, entry, Cause::remade(reason, Vec::new()));
+            } else if is_asked_for && !declared.selection.covers(&entry) {
+                // As in Terraform, what the run leaves out stays, and a later run replaces it.
             } else if is_asked_for && declared.forecast.is_none() {
                 return Ok(Room::NeedsForecast);
             } else if is_asked_for && let Some(cause) = self.replaced_anyway(facts, &entry) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use resmon_model::conventions::has_no_duplicates;
 use resmon_model::{Entry, EntryId, Kind, Object, Status, Value, changed_paths};
 
 use crate::base::cx::Cx;
@@ -120,7 +121,8 @@ fn similar(cx: &mut Cx, deletes: &dyn DeleteStatus, entry: &Entry) -> Vec<EntryI
 }
 
 fn stays_beside(facts: Facts, places: &Places, other: &Entry, leaving: &Entry) -> bool {
-    matches!(other.kind, Kind::Managed | Kind::External)
+    !has_no_duplicates(&leaving.urn)
+        && matches!(other.kind, Kind::Managed | Kind::External)
         && other.status == Status::Live
         && !facts.deletes.is_scheduled(other.id)
         && !is_surely_deleted(facts, other)

@@ -357,6 +357,7 @@ impl Pass {
                 renames: declared.renames,
                 unstable_holders: self.cycles.into_unstable_holders(),
                 same_place_is_used: self.places.same_place_is_used(),
+                data_reads: declared.data_reads.hand_on(cx.rules.purpose),
             },
             applied: Applied {
                 counts: cx.report.counts,

@@ -249,9 +249,7 @@ impl StepDriver<'_> {
         }
         let attempt = &mut Attempt { id: *id, cx, declared, removals, record: steps.record(*id) };
         match asked {
-            Asked::Invoking(is_secret) => {
-                Ok(simple::on_returned(attempt, is_secret, response.returned()?))
-            }
+            Asked::Invoking(call) => Ok(simple::on_returned(attempt, *call, response.returned()?)),
             Asked::ReadingAhead(entry) => {
                 ahead::on_member_read(attempt, readings, &entry, response.found())
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Invoke, Request};
+use resmon_model::conventions::is_data_block;
 use resmon_model::{EntryId, Object, Properties, Status, Value};
 use resmon_problem::Reason;
 
@@ -12,6 +13,7 @@ use crate::declared::program_status::LeftOut;
 use crate::diff::{Verdict, describe};
 use crate::doubts::Doubts;
 use crate::event::Action;
+use crate::findings::{DataCall, DataRead};
 use crate::outputs::without_idle_unknowns;
 use crate::steps::attempt::Attempt;
 use crate::steps::desired::Desired;
@@ -79,12 +81,22 @@ pub fn call_function(attempt: &mut Attempt) -> Flow {
     {
         return Ok(Next::Finish(Outputs::unknown()));
     }
-    let is_secret = arguments.values().any(Value::has_secret);
+    let call = DataCall { arguments: arguments.clone(), settings: provider.settings.clone() };
+    let earlier = attempt.declared.data_reads.earlier(attempt.urn());
+    if let Some(result) = earlier.filter(|it| it.call == call).map(|it| it.result.clone()) {
+        return Ok(on_returned(attempt, call, result));
+    }
     let invoke = Invoke { token: attempt.urn().type_token().into(), arguments };
-    attempt.ask(Question::plain(provider, Request::Invoke(invoke)), Asked::Invoking(is_secret))
+    attempt.ask(Question::plain(provider, Request::Invoke(invoke)), Asked::Invoking(call.into()))
 }
 
-pub fn on_returned(attempt: &Attempt, is_secret: bool, result: Properties) -> Next {
+pub fn on_returned(attempt: &mut Attempt, call: DataCall, result: Properties) -> Next {
+    let is_secret = call.arguments.values().any(Value::has_secret);
+    // One that may fail is a check's, which is about what the apply has left.
+    if is_data_block(attempt.urn()) && !attempt.node().may_fail() {
+        let urn = attempt.urn().clone();
+        attempt.declared.data_reads.note(urn, DataRead { call, result: result.clone() });
+    }
     let marked = &attempt.node().registration.options.secret_outputs;
     let mark = |(key, value): (String, Value)| {
         let value = value.secret_if(is_secret || marked.contains(&key));

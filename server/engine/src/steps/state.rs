@@ -20,6 +20,7 @@ use crate::delete::removals::Batch;
 use crate::evaluate::InputError;
 use crate::event::{PropertyChange, Step};
 use crate::expr::Computation;
+use crate::findings::DataCall;
 use crate::ids::NodeId;
 use crate::steps::desired::Desired;
 
@@ -55,8 +56,7 @@ pub enum StepState {
 #[derive(strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Asked {
-    /// With whether an argument is secret.
-    Invoking(bool),
+    Invoking(Box<DataCall>),
     /// Another member of its cycle.
     ReadingAhead(Arc<Entry>),
     /// A dependent that it is to be replaced with.
