@@ -197,7 +197,7 @@ impl<'a> Evaluator<'a> {
                 return Ok(Value::Null);
             }
             // A survey answers from the state, where an output that the apply will add is missing.
-            if partial || self.view.rules.is_survey() {
+            if partial || self.view.rules.answers_from_state() {
                 return Ok(Value::Unknown);
             }
             let (resource, path) = (reference.urn.clone(), reference.path.clone());

@@ -38,6 +38,7 @@ pub struct RunOptions {
     pub protects: Vec<String>,
     pub forgets: Vec<String>,
     pub replace_dependents_first: bool,
+    pub planned_surveys: bool,
     /// For the service, which sees what the program is told.
     pub exact_secrets: bool,
     /// The daemon's, which no client chooses.

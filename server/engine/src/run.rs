@@ -19,7 +19,7 @@ use crate::outbox::Outbox;
 use crate::pass::ended::Ended;
 use crate::pass::routing::Pass;
 use crate::recording::Recording;
-use crate::scope::Scope;
+use crate::scope::{DeleteBeforeCreate, Scope};
 
 const MOST_APPLIES: u32 = 5;
 /// Failed commits after which the store is given up on.
@@ -182,7 +182,7 @@ impl Run {
 
     /// Whether something has to be done before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
-        let RunOptions { goal, scope, run_program, .. } = &self.setup.options;
+        let RunOptions { goal, scope, run_program, planned_surveys, .. } = &self.setup.options;
         // One may be a typo, or stand for a name that an alias is about to give to some entry.
         let excludes_are_uncertain = || {
             let excludes = UrnPatterns::new(&scope.excludes);
@@ -190,8 +190,12 @@ impl Run {
                 || !excludes.literals_missing_from(state.entries().map(|it| &it.urn)).is_empty()
         };
         let is_new = state.entries().next().is_none() && state.intents().is_empty();
+        let is_asked_for = match scope.delete_before_create {
+            Some(DeleteBeforeCreate::OnConflict) => !planned_surveys,
+            other => other.is_some(),
+        };
         let deletes_early = || {
-            (scope.delete_before_create.is_some() || scope.detect_renames) && !is_new
+            (is_asked_for || scope.detect_renames) && !is_new
                 || excludes_are_uncertain()
                 || state.pending().values().any(|pending| *pending == Pending::Marked)
                 || state.entries().any(|entry| entry.options.delete_before_create)

@@ -1422,6 +1422,9 @@ type RunOptions struct {
 	// The program follows its secrets through all that it computes, so a plain value stays plain even
 	// if it repeats a secret. Events are masked all the same.
 	ExactSecrets bool `protobuf:"varint,25,opt,name=exact_secrets,json=exactSecrets,proto3" json:"exact_secrets,omitempty"`
+	// The program says what an unknown value keeps it from declaring, in `End.undecided`. So the survey
+	// of an `up` answers as a preview would, and not with stored outputs that are about to change.
+	PlannedSurveys bool `protobuf:"varint,29,opt,name=planned_surveys,json=plannedSurveys,proto3" json:"planned_surveys,omitempty"`
 	// A preview's steps have `before`, `after` and `particulars`, for the client that opened the run.
 	ReportObjects bool `protobuf:"varint,26,opt,name=report_objects,json=reportObjects,proto3" json:"report_objects,omitempty"`
 	// What else the program is given, such as its variables, by names for people. A saved plan holds
@@ -1634,6 +1637,13 @@ func (x *RunOptions) GetReplaceDependentsFirst() bool {
 func (x *RunOptions) GetExactSecrets() bool {
 	if x != nil {
 		return x.ExactSecrets
+	}
+	return false
+}
+
+func (x *RunOptions) GetPlannedSurveys() bool {
+	if x != nil {
+		return x.PlannedSurveys
 	}
 	return false
 }
@@ -2926,7 +2936,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xaa\t\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xd3\t\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2955,7 +2965,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\aforgets\x18\x16 \x03(\tR\aforgets\x12#\n" +
 	"\rbefore_delete\x18\x17 \x03(\tR\fbeforeDelete\x128\n" +
 	"\x18replace_dependents_first\x18\x18 \x01(\bR\x16replaceDependentsFirst\x12#\n" +
-	"\rexact_secrets\x18\x19 \x01(\bR\fexactSecrets\x12%\n" +
+	"\rexact_secrets\x18\x19 \x01(\bR\fexactSecrets\x12'\n" +
+	"\x0fplanned_surveys\x18\x1d \x01(\bR\x0eplannedSurveys\x12%\n" +
 	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\x12?\n" +
 	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x12%\n" +
 	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x1a;\n" +

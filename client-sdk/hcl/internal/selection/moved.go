@@ -13,10 +13,19 @@ import (
 // CheckMoves refuses a run that would take in an object by its old name, though it leaves out the new
 // one. Unless the run declares the object, the daemon would delete it.
 func (s *Selection) CheckMoves(state *stored.State, destroys bool) hcl.Diagnostics {
+	targets, widened := addresses(s.targets), []address.Address(nil)
+	if !destroys {
+		for _, target := range s.targets {
+			targets = append(targets, s.dependencies(target)...)
+		}
+		// Excludes adds to these the addresses that their objects had before.
+		widened = addresses(slices.DeleteFunc(slices.Clone(s.excludes), func(one given) bool { return len(one.named) == 0 || one.hasKey() }))
+	}
+	excludes := addresses(s.excludes)
 	for _, object := range state.Moved() {
 		was, now := object.Stored, object.Address
-		exposed := contain(s.targets, was) && !contain(s.targets, now) ||
-			contain(s.excludes, now) && !contain(s.excludes, was) && (destroys || !contain(s.wholeExcludes(), now))
+		exposed := contain(targets, was) && !contain(targets, now) ||
+			contain(excludes, now) && !contain(excludes, was) && !contain(widened, now)
 		if exposed {
 			return hcl.Diagnostics{{
 				Severity: hcl.DiagError, Summary: fmt.Sprintf("%s has yet to move to %s", was, now),
@@ -28,11 +37,15 @@ func (s *Selection) CheckMoves(state *stored.State, destroys bool) hcl.Diagnosti
 	return nil
 }
 
-// wholeExcludes are those that Excludes widens to the addresses that their objects had before.
-func (s *Selection) wholeExcludes() []given {
-	return slices.DeleteFunc(slices.Clone(s.excludes), func(one given) bool { return len(one.named) == 0 || one.hasKey() })
+func addresses(all []given) (parsed []address.Address) {
+	for _, one := range all {
+		if one.valid {
+			parsed = append(parsed, one.address)
+		}
+	}
+	return parsed
 }
 
-func contain(all []given, instance address.Address) bool {
-	return slices.ContainsFunc(all, func(one given) bool { return one.valid && one.address.Contains(instance) })
+func contain(all []address.Address, instance address.Address) bool {
+	return slices.ContainsFunc(all, func(one address.Address) bool { return one.Contains(instance) })
 }

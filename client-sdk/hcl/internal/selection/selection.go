@@ -88,19 +88,26 @@ func (s *Selection) Targets() (patterns []string) {
 		} else {
 			patterns = append(patterns, target.text)
 		}
-		for _, block := range s.beside(target, graph.Behind(target.named)) {
-			// Within the target's own module, only its instance of that counts.
-			block.Module = slices.Clone(block.Module)
-			for at, step := range target.address.Module {
-				if at == len(block.Module) || block.Module[at].Name != step.Name {
-					break
-				}
-				block.Module[at].Key = step.Key
-			}
+		for _, block := range s.dependencies(target) {
 			patterns = append(patterns, block.Pattern())
 		}
 	}
 	return patterns
+}
+
+func (s *Selection) dependencies(target given) (blocks []address.Address) {
+	for _, block := range s.beside(target, graph.Behind(target.named)) {
+		// Within the target's own module, only its instance of that counts.
+		block.Module = slices.Clone(block.Module)
+		for at, step := range target.address.Module {
+			if at == len(block.Module) || block.Module[at].Name != step.Name {
+				break
+			}
+			block.Module[at].Key = step.Key
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
 }
 
 // Excludes are patterns for the exclusions, and for the resources that depend on them.

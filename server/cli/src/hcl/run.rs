@@ -84,6 +84,7 @@ impl Run {
         wire.forgets = found.forgets.unwrap_or_default();
         wire.before_delete = found.before_delete.unwrap_or_default();
         (wire.replace_dependents_first, wire.exact_secrets) = (true, true);
+        wire.planned_surveys = true;
         if matches!(request.operation, Operation::Up(_)) {
             wire.exclude_dependents |= !options.excludes.is_empty() && !wire.excludes.is_empty();
             // A plan brings its own scope, unless the command line repeats it.

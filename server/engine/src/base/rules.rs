@@ -85,6 +85,20 @@ impl Rules {
         self.purpose == Purpose::Survey
     }
 
+    /// Whether the run's surveys are forecasts too.
+    pub fn plans_surveys(&self) -> bool {
+        self.options().planned_surveys && *self.goal() == Goal::Up
+    }
+
+    /// The purpose that its steps go by. Only in [`Purpose::Survey`] do they answer from the state.
+    pub fn steps_as(&self) -> Purpose {
+        if self.is_survey() && self.plans_surveys() { Purpose::Forecast } else { self.purpose }
+    }
+
+    pub fn answers_from_state(&self) -> bool {
+        self.steps_as() == Purpose::Survey
+    }
+
     /// Whether it works on a copy of the state, with calls that change nothing.
     pub fn is_dry(&self) -> bool {
         self.purpose != Purpose::Apply

@@ -244,7 +244,7 @@ impl Cycles {
     ) -> Arc<Object> {
         let Some(holder) = graph.live_entry(&cx.journal, id) else { return object };
         if holder.links.is_empty()
-            || !matches!(cx.rules.purpose, Purpose::Preview | Purpose::Forecast)
+            || !matches!(cx.rules.steps_as(), Purpose::Preview | Purpose::Forecast)
         {
             return object;
         }

@@ -102,6 +102,11 @@ impl Declarations {
         self.survey.as_ref()
     }
 
+    /// Such a survey costs as much as a preview, so it is put off until something has to go first.
+    pub fn lacks_planned_survey(&self) -> bool {
+        self.rules.plans_surveys() && self.survey.is_none()
+    }
+
     pub fn take_survey(&mut self) -> Option<Arc<Survey>> {
         self.survey.take()
     }
@@ -250,7 +255,7 @@ impl Declarations {
 
     /// In a forecast, notes what a node is to be given.
     pub fn expect(&mut self, id: NodeId, entry: EntryId, inputs: &Properties, in_place: bool) {
-        if self.rules.purpose == Purpose::Forecast {
+        if self.rules.steps_as() == Purpose::Forecast {
             let node = &self.graph[id];
             let needs = node.needs.iter().map(|need| need.urn.clone()).collect();
             let veto = Veto::of(&node.registration);

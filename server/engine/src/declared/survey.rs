@@ -23,9 +23,14 @@ pub fn summarize(cx: &Cx, declared: &Declarations, real: &State) -> Survey {
         ephemeral: cx.providers.ephemeral.clone(),
         ..Survey::default()
     };
+    // A survey that plans has given each replaced resource a new entry.
+    let expected = declared.expected.iter();
+    let claimed_first: HashMap<_, _> =
+        expected.filter_map(|(id, expected)| Some((&expected.urn, real.entry(*id)?))).collect();
     for (id, node) in graph.iter().filter(|(_, node)| node.is_stored()) {
         survey.urns.insert(node.urn().clone());
-        let Some(entry) = graph.entry(real, id) else { continue };
+        let entry = graph.entry(real, id).or_else(|| claimed_first.get(node.urn()).copied());
+        let Some(entry) = entry else { continue };
         let surveyed = Surveyed {
             urn: Some(node.urn().clone()),
             inputs: node.given.clone().unwrap_or_default(),

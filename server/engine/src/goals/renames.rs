@@ -13,7 +13,7 @@ use crate::base::response::{ReplyTo, Response};
 use crate::base::tickets::{Ticket, Tickets};
 use crate::declared::declarations::Declarations;
 use crate::declared::needs::Via;
-use crate::declared::node::Outputs;
+use crate::declared::node::{Impact, Outputs};
 use crate::delete::approve::{DeleteStatus, Facts};
 use crate::delete::awaited;
 use crate::evaluate::{Assume, Names, View};
@@ -62,6 +62,7 @@ impl Renames {
         for (id, node) in declared.graph.iter().filter(|(_, node)| node.is(Kind::Managed)) {
             if node.entry.is_none_or(|it| real.entry(it).is_some())
                 || real.current(node.urn()).is_some()
+                || node.impact == Impact::Replaced && cx.rules.plans_surveys()
             {
                 continue;
             }

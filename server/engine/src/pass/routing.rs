@@ -91,7 +91,7 @@ impl Pass {
     ) -> Self {
         let journal = Journal::new(state);
         let mut plan = PlanGuard { surprises: applied.surprises, ..PlanGuard::default() };
-        if rules.purpose != Purpose::Forecast {
+        if rules.steps_as() != Purpose::Forecast {
             plan.binding = binding;
         }
         if rules.purpose == Purpose::Preview {

@@ -321,7 +321,10 @@ impl Pass {
         self.declared.side_pass = SidePass::None;
         match (purpose, ended.findings.survey) {
             (Purpose::Forecast, _) => self.declared.forecast = ended.findings.forecast,
-            (_, Some(survey)) if !ended.failed => self.set_survey(survey),
+            (_, Some(survey)) if !ended.failed => {
+                self.set_survey(survey);
+                self.declared.forecast = self.declared.forecast.take().or(ended.findings.forecast);
+            }
             // The survey has said why it failed.
             _ => self.cx.halt(Halt::Failed),
         }
@@ -335,7 +338,7 @@ impl Pass {
         if let (Some(survey), Some(_), Purpose::Apply) = (&mut survey, repeat, cx.rules.purpose) {
             Arc::make_mut(survey).urns.extend(declared.graph.nodes().map(|it| it.urn().clone()));
         }
-        let forecast = match cx.rules.purpose {
+        let forecast = match cx.rules.steps_as() {
             Purpose::Survey | Purpose::Preview => declared.forecast,
             Purpose::Forecast => Some(Arc::new(Forecast {
                 expected: declared.expected,

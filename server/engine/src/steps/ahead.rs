@@ -50,7 +50,7 @@ pub fn read_members(
 fn entries_built_on(attempt: &Attempt, cycles: &Cycles) -> Vec<EntryId> {
     let (node, graph) = (attempt.node(), &attempt.declared.graph);
     let Some(cut) = &node.cut else { return Vec::new() };
-    if attempt.is_relinking() || attempt.cx.rules.is_survey() {
+    if attempt.is_relinking() || attempt.cx.rules.answers_from_state() {
         return Vec::new();
     }
     let others = cut.iter().chain(cycles.triggers(attempt.id)).filter_map(|urn| graph.source(urn));
@@ -87,7 +87,7 @@ pub fn assess_triggers(
         let graph = &attempt.declared.graph;
         let Some((trigger, own)) = graph.id(&urn).zip(attempt.live_entry()) else { continue };
         let Some(theirs) = graph.entry(&attempt.cx.journal, trigger).cloned() else { continue };
-        if attempt.cx.rules.is_survey()
+        if attempt.cx.rules.answers_from_state()
             || !attempt.declared.selection.covers(&theirs)
             || was_renewed_for(attempt, &own, &theirs)
         {

@@ -85,7 +85,7 @@ impl StepDriver<'_> {
             return self.cx.scheduler.wait(Signal::Node(node.urn().clone()), Task::Relink(id));
         }
         if matches!(self.steps.state(id), StepState::LeftAlone)
-            || self.cx.rules.is_survey() && node.is_stored()
+            || self.cx.rules.answers_from_state() && node.is_stored()
         {
             return self.cycles.end_turn(&mut self.cx.scheduler, &self.declared.graph, id, false);
         }

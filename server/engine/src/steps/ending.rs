@@ -71,7 +71,7 @@ impl Ending<'_> {
         if node.request == ProgramRequest::Answered
             && node.outputs().is_some_and(|before| before.object.outputs != outputs.object.outputs)
         {
-            cycles.answer_went_stale(cx.rules.purpose, id, node.urn());
+            cycles.answer_went_stale(cx.rules.steps_as(), id, node.urn());
         }
         node.result = Some(Ok(outputs));
         barrier.release(&mut cx.scheduler, Hold::Marker(id));

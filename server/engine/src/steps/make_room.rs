@@ -27,7 +27,7 @@ pub fn is_wanted(attempt: &mut Attempt, old: &Entry, desired: &Desired, why: &Wh
     if is_wanted && let Some(expected) = attempt.declared.expected.get_mut(&old.id) {
         expected.deleted_first = Some((why.reason.clone(), why.changes.clone()));
     }
-    is_wanted && attempt.cx.rules.purpose != Purpose::Forecast
+    is_wanted && attempt.cx.rules.steps_as() != Purpose::Forecast
 }
 
 pub fn for_replacement(attempt: &mut Attempt, old: &Entry, why: Why) -> Flow {
@@ -35,6 +35,9 @@ pub fn for_replacement(attempt: &mut Attempt, old: &Entry, why: Why) -> Flow {
     // A program that is still running may yet crash, and one that crashes deletes nothing.
     if !attempt.node().is_awaited() && !declared.program.analysed {
         return Ok(Next::Park(Signal::Program));
+    }
+    if declared.lacks_planned_survey() {
+        return Ok(Next::Park(attempt.declared.request_side_pass(Purpose::Survey)));
     }
     let users = || {
         let users = journal.dependents(old.id).filter_map(|user| journal.entry(user));
@@ -82,6 +85,13 @@ pub fn on_conflict(
 pub fn resolve_conflict(attempt: &mut Attempt) -> Flow {
     let Attempt { id, cx, declared, removals, record } = attempt;
     let Some(conflict) = &mut record.earlier.conflict else { return Ok(Next::Restart) };
+    if declared.lacks_planned_survey() {
+        // Work that is under way would look to the survey as if it had failed.
+        if cx.is_idle() {
+            _ = declared.request_side_pass(Purpose::Survey);
+        }
+        return Ok(Next::Conflict);
+    }
     match conflict.resolve(Facts::new(cx, declared, *removals), removals, cx.is_idle(), *id)? {
         Resolution::Wait => Ok(Next::Conflict),
         Resolution::Retry => Ok(Next::Restart),

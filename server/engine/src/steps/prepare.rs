@@ -33,7 +33,7 @@ pub fn prepare(attempt: &mut Attempt, doubts: &mut Doubts) -> Flow<Course> {
     if let Some(old) = attempt.live_entry()
         && old.kind == Kind::Managed
         && old.urn.type_token() != desired.urn.type_token()
-        && !attempt.cx.rules.is_survey()
+        && !attempt.cx.rules.answers_from_state()
     {
         return retype(attempt, old).map(Course::Taken);
     }
@@ -51,7 +51,7 @@ pub fn prepare(attempt: &mut Attempt, doubts: &mut Doubts) -> Flow<Course> {
     {
         attempt.declared.imports.add_id(live.urn.type_token(), id);
     }
-    if attempt.cx.rules.is_survey()
+    if attempt.cx.rules.answers_from_state()
         && desired.kind == Kind::Managed
         && let Some(stored) = attempt.entry().filter(|it| it.kind == Kind::Managed).cloned()
     {

@@ -22,7 +22,7 @@ use crate::steps::state::{Asked, Flow, Next};
 pub fn leave_alone(attempt: &mut Attempt) -> Next {
     let status = attempt.entry().map(|entry| entry.status);
     // A survey has to see what a callback declares, even behind an object that is gone.
-    if status == Some(Status::Live) || status.is_some() && attempt.cx.rules.is_survey() {
+    if status == Some(Status::Live) || status.is_some() && attempt.cx.rules.answers_from_state() {
         attempt.report(Action::Same, Reason::NotTargeted, Vec::new());
         return Next::LeaveAlone(None);
     }

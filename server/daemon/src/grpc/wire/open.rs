@@ -169,6 +169,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         protects: patterns(&wire.protects, "protects")?,
         forgets: patterns(&wire.forgets, "forgets")?,
         replace_dependents_first: wire.replace_dependents_first,
+        planned_surveys: wire.planned_surveys,
         plan: plan.transpose()?,
         premises: wire.premises,
         report_objects: wire.report_objects,
