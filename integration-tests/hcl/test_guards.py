@@ -178,6 +178,17 @@ def test_a_selection_goes_by_where_an_object_is_moving(ours, old, new, command):
     assert old in addresses(ours.state())
 
 
+def test_so_does_what_a_target_takes_along(ours):
+    main = """
+        resource "terraform_data" "a" { for_each = toset(%s) }
+        resource "terraform_data" "b" { input = terraform_data.a["y"].id }
+        resource "terraform_data" "c" { count = 0 }
+    """
+    ours.write(main % '["x", "y"]').up()
+    ours.write(main % '["y"]' + MOVED % ('terraform_data.a["x"]', "terraform_data.c[0]"))
+    assert "has yet to move" in ours.up("--target=terraform_data.b", ok=False).text
+
+
 def test_a_guard_follows_a_move_out_of_a_module_that_has_just_got_its_count(ours):
     ours.write(MODULE % ('"./m"', ""), **{"m/main.tf": DB % ""}).up()
     moved = MOVED % ("module.m[0].terraform_data.db", "terraform_data.db")

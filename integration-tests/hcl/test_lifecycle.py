@@ -403,6 +403,69 @@ def test_a_target_may_be_replaced_alone_or_have_no_instances(both):
     assert both.up() == {"terraform_data.b": ["delete", "create"]}
 
 
+@pytest.mark.parametrize("flags", [(), ("--skip-preview",)])
+@pytest.mark.parametrize("creates_first", [False, True])
+def test_a_dropped_resource_goes_before_the_update_of_what_it_used(both, creates_first, flags):
+    role = 'resource "terraform_data" "role" { input = %d }\n'
+    lifecycle = f"lifecycle {{ create_before_destroy = {str(creates_first).lower()} }}"
+    old = f"""
+        resource "local_file" "old" {{
+          filename = "old"
+          content  = terraform_data.role.id
+          {lifecycle}
+        }}
+    """
+    look = "test -e old && echo there >> journal || echo gone >> journal"
+    new = f"""
+        resource "terraform_data" "new" {{
+          input = terraform_data.role.output
+          provisioner "local-exec" {{ command = "{look}" }}
+        }}
+    """
+    both.write(role % 1 + old).up()
+    both.write(role % 2 + new).theirs.up()
+    both.ours.up(*flags)
+    assert both.ours.journal() == ["there" if creates_first else "gone"]
+    assert creates_first or both.theirs.journal() == ["gone"]
+
+
+STALE = """
+    resource "terraform_data" "keys" { input = %s }
+    resource "terraform_data" "net" { triggers_replace = %d }
+""" + logged("db", "%s\n input = terraform_data.net.id")
+
+
+@pytest.mark.parametrize("flags", [(), ("--skip-preview",), ("--delete-before-create",)])
+@pytest.mark.parametrize("attribute", ["input", "output"])
+def test_what_is_dropped_goes_by_the_values_to_come(ours, attribute, flags):
+    ours.write(STALE % ("0", 1, "count = 1")).up()
+    ours.journal()
+    ours.write(STALE % ("1", 2, f"count = terraform_data.keys.{attribute}"))
+    if attribute == "output" and "--delete-before-create" in flags:
+        assert "it looks dropped, but" in ours.up(*flags, ok=False).text
+    else:
+        ours.up(*flags)
+    assert ours.journal() == []
+
+
+def test_a_key_that_a_changed_resource_takes_away_is_shown(both):
+    each = "for_each = toset(terraform_data.keys.input)"
+    both.write(STALE % ('["a", "b"]', 1, each)).up()
+    assert both.write(STALE % ('["a"]', 2, each)).up()['terraform_data.db["b"]'] == ["delete"]
+
+
+def test_a_data_source_waits_for_a_file_that_has_to_be_made_again(both):
+    both.write("""
+        resource "local_file" "it" {
+          filename = "file"
+          content  = "text"
+        }
+        data "local_file" "it" { filename = local_file.it.filename }
+        output "read" { value = data.local_file.it.content }
+    """).up()
+    assert both.write(file=None).up() == {"local_file.it": ["create"]}
+
+
 def test_targets_take_along_what_they_depend_on(both):
     main = (
         logged("base")

@@ -85,6 +85,14 @@ def test_a_destroy_right_after_the_import_keeps_the_order(both):
     assert addresses(both.ours.state()) == []
 
 
+def test_an_imported_object_outlives_a_rename_with_no_moved_block(both):
+    main = 'resource "local_file" "%s" {\n filename = "file"\n content = "text"\n}'
+    both.write(main % "old", file="text").theirs.up()
+    take_over(both.ours, both.theirs)
+    said = both.ours.write(main % "new").up().text
+    assert "1 forgotten" in said and "repaired" not in said
+
+
 CREATES_FIRST = """
     resource "terraform_data" "%s" {
       triggers_replace = %d
@@ -107,7 +115,9 @@ def test_a_deposed_object_moves_with_its_resource(both):
     both.write(CREATES_FIRST % ("old", 1, "true")).up()
     both.write(CREATES_FIRST % ("old", 2, "false")).refuse()
     both.write(CREATES_FIRST % ("new", 2, "false") + moved).refuse()
-    assert set(addresses(both.ours.state())) == {"terraform_data.new"}
+    (resource,) = both.ours.state()["resources"]
+    assert resource["name"] == "new"
+    assert all(it["create_before_destroy"] for it in resource["instances"])
 
     both.write("removed {\n from = terraform_data.new\n lifecycle { destroy = false }\n}\n")
     assert both.up()["terraform_data.new (deposed)"] == ["forget"]

@@ -1,7 +1,7 @@
 //! What families of providers and their programs do by habit. The engine asks here, and so knows
 //! no family by name.
 
-use crate::{Properties, PropertyPath, ResourceMode, Segment, TerraformAddress, Urn, Value};
+use crate::{Entry, Properties, PropertyPath, ResourceMode, Segment, TerraformAddress, Urn, Value};
 
 /// The config key that lists the packages which get no default provider, as JSON.
 const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
@@ -36,6 +36,11 @@ pub fn is_only_a_record(resource: &Urn, provider_settings: &Properties) -> bool 
 pub fn has_no_duplicates(resource: &Urn) -> bool {
     matches!(resource.package(), "tf-null" | "tf-random" | "tf-terraform" | "tf-time")
         && TerraformAddress::of(resource).is_some()
+}
+
+/// Whether its object came from a Terraform state file, and no run has declared it since.
+pub fn lacks_inputs(entry: &Entry) -> bool {
+    entry.object.inputs.is_empty() && expects_reads(entry.urn.package())
 }
 
 /// Whether a function stands for a `data` block of a configuration.

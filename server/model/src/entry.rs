@@ -160,6 +160,8 @@ pub struct Options {
     pub protect: bool,
     pub retain_on_delete: bool,
     pub delete_before_create: bool,
+    /// A configuration's `create_before_destroy`, which still counts once its block is gone.
+    pub creates_first: bool,
     pub ignore_changes: Vec<PropertyPath>,
     pub replace_on_changes: Vec<PropertyPath>,
     /// Null if there is none.

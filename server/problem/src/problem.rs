@@ -312,9 +312,7 @@ pub enum Problem {
         either(.shown, "may turn out to stay", "are kept"), list(.urns)
     )]
     ProgramIncomplete { shown: bool, urns: Vec<Urn> },
-    #[error(
-        "it looks dropped, but callbacks that could not run yet may declare it: {}", list(.callbacks)
-    )]
+    #[error("it looks dropped, but {}", may_declare(.callbacks))]
     MayBeDeclared { urn: Urn, callbacks: Vec<Source> },
     #[error(
         "not deleted early, since their component registered none of its old children: {}", list(.0)
@@ -436,4 +434,11 @@ fn harm(gone: &bool) -> &'static str {
         "another resource's delete took this one with it, and whatever it held",
         "another resource's delete changed this one",
     )
+}
+
+fn may_declare(callbacks: &[Source]) -> String {
+    match callbacks {
+        [] => "a part of the program that waits for an unknown value may declare it".into(),
+        _ => format!("callbacks that could not run yet may declare it: {}", list(callbacks)),
+    }
 }

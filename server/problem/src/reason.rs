@@ -47,6 +47,7 @@ pub enum Reason {
     Awaited,
     UsesEarlyDelete,
     Uses(Urn),
+    UsesUpdated(Urn),
     InTheWayOf(Label),
     DeletedWithOwner,
 
@@ -137,6 +138,9 @@ impl fmt::Display for Reason {
                 "it is leaving, and uses something that goes before any create"
             }
             Self::Uses(it) => &format!("it is leaving, and uses {}, which goes first", it.name()),
+            Self::UsesUpdated(it) => {
+                &format!("it is leaving, and uses {}, which is about to change", it.name())
+            }
             Self::InTheWayOf(it) => {
                 &format!("it is leaving, and the create of {it} met a conflict")
             }

@@ -19,7 +19,7 @@ use crate::data::Data;
 use crate::dynamic::forget_guesses;
 use crate::ignore::Target;
 use crate::provider::{checked_config, diff_settings, invalid, settings_config};
-use crate::record::{Notes, Record, digest_id};
+use crate::record::{Record, digest_id};
 use crate::schema::Schema;
 use crate::secrets::{Secrets, as_written};
 
@@ -215,12 +215,10 @@ impl Provider for BuiltIn {
             state.set_field(OUTPUT, output_for(input, preview));
             state.set_field(INPUT, input.clone());
         }
-        let mut made = match ignore_changes.is_empty() {
+        Ok(match ignore_changes.is_empty() {
             true => holder.publish(state, &[&inputs]),
             false => holder.publish(state, &[&inputs, &prior.outputs]),
-        };
-        Notes::carry_over(&prior.private, &mut made.private);
-        Ok(made)
+        })
     }
 
     async fn delete(&self, _: Delete) -> Result<()> {

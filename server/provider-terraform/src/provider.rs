@@ -28,7 +28,7 @@ use crate::diagnostics::Log;
 use crate::dynamic::forget_guesses;
 use crate::ephemeral::Ephemerals;
 use crate::plugin::Plugin;
-use crate::record::{Notes, outputs_of};
+use crate::record::outputs_of;
 use crate::resource::Resource;
 use crate::schema::{Schema, Type};
 use crate::search::Search;
@@ -252,9 +252,7 @@ impl Provider for TerraformProvider {
     }
 
     async fn update(&self, request: Update) -> Result<Made> {
-        let mut made = self.resource(&request.urn)?.update(&request).await?;
-        Notes::carry_over(&request.prior.private, &mut made.private);
-        Ok(made)
+        self.resource(&request.urn)?.update(&request).await
     }
 
     async fn delete(&self, request: Delete) -> Result<()> {

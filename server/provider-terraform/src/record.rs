@@ -40,9 +40,6 @@ pub(crate) struct Notes {
     /// The outputs are the keys and texts that Terraform 0.11 stored.
     #[serde(skip_serializing_if = "Not::not")]
     pub is_flat: bool,
-    /// As a state file had it. Only an export uses it.
-    #[serde(skip_serializing_if = "Not::not")]
-    pub create_before_destroy: bool,
 }
 
 /// An object as its provider knows it.
@@ -86,15 +83,6 @@ impl Notes {
     pub fn note(&mut self, state: &Data, identity: Option<&Encoded>) {
         note_types(state, &mut PropertyPath::default(), &mut self.types);
         self.identity = identity.map(Message::encode_to_vec).unwrap_or_default();
-    }
-
-    /// Gives an object's `new` notes what only its `old` ones could know.
-    pub fn carry_over(old: &[u8], new: &mut Vec<u8>) {
-        if Self::from_bytes(old).is_some_and(|old| old.create_before_destroy)
-            && let Some(notes) = Self::from_bytes(new)
-        {
-            *new = Self { create_before_destroy: true, ..notes }.to_bytes();
-        }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {

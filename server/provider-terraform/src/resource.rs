@@ -49,8 +49,7 @@ impl Resource<'_> {
         let mut inputs = prior.inputs.clone();
         mark_sensitive(&mut inputs, self.shape());
         let secrets = Secrets::default().with_inputs(&inputs).with_outputs(&prior.outputs);
-        let Made { id, outputs, mut private, .. } = self.publish(&record, &secrets);
-        Notes::carry_over(&prior.private, &mut private);
+        let Made { id, outputs, private, .. } = self.publish(&record, &secrets);
         Ok(Some(Object { id: id.or_else(|| prior.id.clone()), inputs, outputs, private }))
     }
 

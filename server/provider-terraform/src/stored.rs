@@ -25,7 +25,6 @@ pub struct StoredObject {
     /// As JSON.
     pub identity: Option<String>,
     pub identity_version: i64,
-    pub create_before_destroy: bool,
 }
 
 pub enum StoredAttributes {
@@ -57,7 +56,7 @@ impl StoredObject {
         notes.note(&state, identity.as_ref().map(encode).as_ref());
         (notes.schema_version, notes.identity_version) =
             (self.schema_version, self.identity_version);
-        (notes.private, notes.create_before_destroy) = (self.private, self.create_before_destroy);
+        notes.private = self.private;
         (notes.is_foreign, notes.is_flat) = (true, is_flat);
 
         let mut outputs = state.to_properties();
@@ -91,7 +90,6 @@ impl StoredObject {
             },
             identity: notes.identity().as_ref().map(transcode).transpose()?.map(text),
             identity_version: notes.identity_version,
-            create_before_destroy: notes.create_before_destroy,
             private: notes.private,
         })
     }

@@ -51,7 +51,8 @@ static NAME_TAKEN: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"already exist",
         r"exists already",
-        r"already (been )?(taken|in use|owned by you|allocated)",
+        r"already (been )?(taken|in use|owned by you|allocated|associated)",
+        r"ConditionalCheckFailedException",
         r"name (\S+\s)?(is )?(taken|in use)\b",
         r"(name|resource) exists",
         r"\bfile exists\b",

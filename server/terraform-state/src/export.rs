@@ -215,7 +215,7 @@ impl Writer<'_> {
             dependencies: (!needs.is_empty())
                 .then(|| needs.iter().map(|it| (*it).into()).collect()),
             depends_on: None,
-            create_before_destroy: stored.create_before_destroy || is_deposed,
+            create_before_destroy: entry.options.creates_first || is_deposed,
             skip_destroy: entry.options.retain_on_delete,
         };
         let member = Member {

@@ -193,6 +193,9 @@ impl Importer<'_> {
         if !instance.deposed.is_empty() {
             entry.status = Status::Replaced;
         }
+        if instance.create_before_destroy {
+            entry.options.creates_first = true;
+        }
         if instance.skip_destroy {
             entry.options.retain_on_delete = true;
         }
@@ -262,7 +265,6 @@ fn object(type_name: &str, instance: &mut Instance) -> Result<Object, String> {
         private: private.map_err(|_| "its `private` is not base64")?,
         identity: instance.identity.as_ref().map(|json| json.get().into()),
         identity_version: instance.identity_schema_version.unwrap_or(0),
-        create_before_destroy: instance.create_before_destroy,
     };
     let sensitive = instance.sensitive_attributes.iter().flatten().map(|it| doc::path_of(it));
     stored.into_object(type_name, &sensitive.collect::<Vec<_>>())

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use resmon_model::conventions::lacks_inputs;
 use resmon_model::{Entry, EntryId, Kind, State, Status};
 
 /// A value that more entries than this share, such as a region, does not say which object it is.
@@ -44,8 +45,12 @@ impl ObjectIndex {
             }
             index
         });
+        // With no inputs, only its rarity can show that an id is more than that.
+        let tells = |sharers| {
+            entry.object.has_telling_id() || lacks_inputs(entry) && sharers <= MOST_SHARING
+        };
         match entry.object.id.as_ref().and_then(|id| index.get(id)) {
-            Some(sharing) if sharing.len() > 1 && entry.object.has_telling_id() => sharing.clone(),
+            Some(sharing) if sharing.len() > 1 && tells(sharing.len()) => sharing.clone(),
             _ => Vec::new(),
         }
     }

@@ -379,7 +379,7 @@ impl Inquiry {
     }
 }
 
-fn is_leaving_with_users(facts: Facts, entry: &Entry) -> bool {
+pub fn is_leaving_with_users(facts: Facts, entry: &Entry) -> bool {
     let is_leaving = |id| {
         facts
             .journal

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::conventions::has_no_duplicates;
+use resmon_model::conventions::{has_no_duplicates, lacks_inputs};
 use resmon_model::{Entry, EntryId, Kind, Object, Status, Value, changed_paths};
 
 use crate::base::cx::Cx;
@@ -24,8 +24,10 @@ pub enum Likeness {
 pub fn likeness(leaving: &Entry, ours: &Object, other: &Entry, theirs: &Object) -> Likeness {
     let equal = |one, other| changed_paths(one, other).is_empty();
     let same_id = leaving.object.id == other.object.id;
-    let telling = same_id && leaving.object.has_telling_id();
-    let identical = equal(&ours.outputs, &theirs.outputs) && equal(&ours.inputs, &theirs.inputs);
+    let lacks_inputs = lacks_inputs(leaving);
+    let telling = same_id && if lacks_inputs { other } else { leaving }.object.has_telling_id();
+    let identical = equal(&ours.outputs, &theirs.outputs)
+        && (lacks_inputs || equal(&ours.inputs, &theirs.inputs));
     if ours.contradicts(theirs) {
         Likeness::Different
     } else if identical && same_id

@@ -1,7 +1,8 @@
 //! A stored resource as the program wants it now.
 
 use resmon_model::{
-    Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Sparse, Urn, Value, ephemeral,
+    Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Sparse, TerraformAddress, Urn,
+    Value, ephemeral,
 };
 use resmon_problem::Problem;
 
@@ -47,6 +48,8 @@ impl Desired {
             protect: resolved.is_some_and(|it| it.protect),
             retain_on_delete: resolved.is_some_and(|it| it.retain_on_delete),
             delete_before_create: given.delete_before_create,
+            creates_first: given.delete_before_replace == Some(false)
+                && TerraformAddress::of(node.urn()).is_some(),
             ignore_changes: given.ignore_changes.clone(),
             replace_on_changes: given.replace_on_changes.clone(),
             replacement_trigger,

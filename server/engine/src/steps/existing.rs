@@ -24,6 +24,7 @@ use crate::secrets::storable;
 use crate::steps::attempt::Attempt;
 use crate::steps::decide::{self, Decision, Situation};
 use crate::steps::desired::Desired;
+use crate::steps::dropped_users;
 use crate::steps::replace::replace;
 use crate::steps::state::{Asked, Existing, Flow, Next, Origin, Why};
 
@@ -96,8 +97,11 @@ pub fn forced_replacement(
     let is_named = !rules.follows_apply
         && rules.object_predates_run(old)
         && attempt.declared.selection.replaces(old);
+    // A survey beside an apply sees as tainted what is still being provisioned.
+    let is_settled = !rules.is_survey() || rules.object_predates_run(old);
+    let own = decide::own_reason_to_replace(old, &desired.options, is_named).filter(|_| is_settled);
     decide::inherited_reason_to_replace(journal, graph, id, old, provider_is_replaced)
-        .or_else(|| decide::own_reason_to_replace(old, &desired.options, is_named))
+        .or(own)
         .or_else(|| decide::triggered_reason_to_replace(journal, graph, id, old))
         .or_else(|| cycles.forced_replacement(id))
 }
@@ -259,6 +263,12 @@ pub fn on_diffed(
                 return replace(attempt, existing.desired, &old, Why { changes, ..reason.into() });
             }
         }
+    }
+    if decision == Decision::Update
+        && !situation.is_relinking
+        && let Some(next) = dropped_users::go_first(attempt, &old)
+    {
+        return Ok(next);
     }
     let update = if situation.is_relinking { Action::Link } else { Action::Update };
     let action = if decision == Decision::Same { Action::Same } else { update };

@@ -14,6 +14,7 @@ mod create;
 mod decide;
 mod desired;
 pub mod driver;
+mod dropped_users;
 mod ending;
 mod existing;
 mod gone;

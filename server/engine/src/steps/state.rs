@@ -162,6 +162,8 @@ pub struct EarlierAttempts {
     pub permit: Option<Permit>,
     pub origin: Origin,
     pub delete_first: Patience,
+    /// It has had its dropped users deleted ahead of its update, which is tried once.
+    pub has_dropped_users: bool,
     /// The other members of its cycle that it has had read.
     pub read_ahead: Sparse<Vec<EntryId>>,
     pub was_read_back: bool,

@@ -249,6 +249,11 @@ impl Twists {
 
     pub fn options(&mut self, world: &World, history: &History, options: &mut RunOptions) {
         options.scope.skip_refresh = !options.scope.refresh && self.strikes(Twist::Terraform, 4);
+        // A program that declares things in callbacks cannot say what an unknown value hides.
+        let is_exact = history.program.things.iter().all(|it| it.inside.is_none());
+        if is_exact && self.strikes(Twist::Terraform, 2) {
+            (options.planned_surveys, options.replace_dependents_first) = (true, true);
+        }
         if !is_settled(world, history) && self.random.bool() {
             options.scope.provider_change = Some(ProviderChange::Move);
         }

@@ -37,6 +37,8 @@ fn taken_names() {
         r#"
         error creating role app: pq: role "app" already exists
         configmaps "web" already exists
+        api error Resource.AlreadyAssociated: the subnet has another route table
+        creating DynamoDB Table (t) Item: ConditionalCheckFailedException: The conditional request failed
         StatusCode: 409, RequestID: 7a62c49f-429-4fc4, EntityAlreadyExists: Role with name app already exists.
         googleapi: Error 409: The resource is there, alreadyExists
         rpc error: ALREADY_EXISTS

@@ -185,6 +185,7 @@ fn full_entry(id: u64) -> Entry {
             protect: true,
             retain_on_delete: true,
             delete_before_create: true,
+            creates_first: false,
             ignore_changes: vec![path("tags[*]")],
             replace_on_changes: vec![path("[\"*\"]")],
             replacement_trigger: Value::from(SECRET).secret(),

@@ -42,7 +42,7 @@ read_struct!(Options {
     import_id,
     timeouts,
     hooks,
-});
+} without { creates_first });
 read_struct!(Timeouts { create, update, delete });
 
 impl Read for EntryId {
