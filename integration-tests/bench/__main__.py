@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 import configurations
@@ -77,9 +78,10 @@ def collect(arguments: argparse.Namespace) -> Results:
     # The tools take turns, so that a slow spell of the machine falls on all of them.
     for run in range(1, max(arguments.runs, peer_runs) + 1):
         for case, operations in work.items():
-            missing = {it for it in operations if len(results.of(case, it)) < run}
-            stopped = any(results.stopped_at(case, it) for it in rows.ORDER)
-            if stopped or not missing or run > (peer_runs if case.is_peer else arguments.runs):
+            # What has reached the limit is not tried again, nor what has to follow it.
+            within = takewhile(lambda it, case=case: not results.stopped_at(case, it), rows.ORDER)
+            missing = {it for it in within if it in operations and len(results.of(case, it)) < run}
+            if not missing or run > (peer_runs if case.is_peer else arguments.runs):
                 continue
             for sample in runner.run(case, missing, arguments.limit, arguments.shrink):
                 print(report.progress(sample), file=sys.stderr)

@@ -448,6 +448,33 @@ def test_what_is_dropped_goes_by_the_values_to_come(ours, attribute, flags):
     assert ours.journal() == []
 
 
+@pytest.mark.parametrize("flags", [(), ("--skip-preview",)])
+def test_nothing_counts_as_dropped_while_a_provisioner_has_yet_to_say(ours, flags):
+    net = 'resource "terraform_data" "net" { input = %d }\n'
+    db = "for_each = toset(%s)\n input = terraform_data.net.id"
+    ours.write(net % 1 + logged("db", db % '["a", "b"]'), keys="a").up()
+    ours.journal()
+    # The provisioner outlasts the update, which looks for dropped users.
+    writer = """
+        resource "terraform_data" "writer" {
+          provisioner "local-exec" {
+            command = "until test -e updated; do sleep 0.1; done; printf a,b > keys"
+          }
+        }
+        resource "terraform_data" "after" {
+          input = terraform_data.net.output
+          provisioner "local-exec" { command = "touch updated" }
+        }
+        data "local_file" "keys" {
+          filename   = "keys"
+          depends_on = [terraform_data.writer]
+        }
+    """
+    ours.write(net % 2 + writer + logged("db", db % 'split(",", data.local_file.keys.content)'))
+    ours.up(*flags)
+    assert ours.journal() == []
+
+
 def test_a_key_that_a_changed_resource_takes_away_is_shown(both):
     each = "for_each = toset(terraform_data.keys.input)"
     both.write(STALE % ('["a", "b"]', 1, each)).up()

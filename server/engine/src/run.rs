@@ -182,7 +182,8 @@ impl Run {
 
     /// Whether something has to be done before the program has said all that it wants.
     fn needs_survey(&self, state: &State) -> bool {
-        let RunOptions { goal, scope, run_program, planned_surveys, .. } = &self.setup.options;
+        let RunOptions { goal, mode, scope, run_program, planned_surveys, .. } =
+            &self.setup.options;
         // One may be a typo, or stand for a name that an alias is about to give to some entry.
         let excludes_are_uncertain = || {
             let excludes = UrnPatterns::new(&scope.excludes);
@@ -191,7 +192,9 @@ impl Run {
         };
         let is_new = state.entries().next().is_none() && state.intents().is_empty();
         let is_asked_for = match scope.delete_before_create {
-            Some(DeleteBeforeCreate::OnConflict) => !planned_surveys,
+            Some(DeleteBeforeCreate::Always) => true,
+            // A preview asks for such a survey if it turns out to need one.
+            _ if *planned_surveys => *mode == Mode::Apply,
             other => other.is_some(),
         };
         let deletes_early = || {

@@ -89,7 +89,11 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
             WITH_PROGRAM
         ],
         EphemeralSettingsMissing(..) => {
-            hints!["keep the provider in the program until its objects are gone", WITH_PROGRAM]
+            hints![
+                "keep the provider in the program until its objects are gone",
+                "if its settings await a replacement, first `resmon destroy --target` its objects that go",
+                WITH_PROGRAM
+            ]
         }
         SettingsNotStored(_) => hints![
             "run `resmon up` first, to store the new settings, or name another with --provider"

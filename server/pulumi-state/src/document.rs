@@ -190,6 +190,8 @@ pub struct ResourceExtras<V> {
     pub import_id: Option<V>,
     #[serde(skip_serializing_if = "is_default")]
     pub delete_before_create: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub creates_first: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_delete: Option<PendingDelete>,
     /// In hex, since tools that edit JSON round a number this large.

@@ -121,7 +121,7 @@ func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 			_ = w.export(output, cty.DynamicVal)
 		}
 	case w.Pass.Surveys() && vertex.ReadsResources && !w.Destroys:
-		// A survey goes by stored outputs, which the files need no longer fit. The apply finds real mistakes.
+		// The survey of a refresh goes by stored outputs, which the files need no longer fit. A later pass finds real mistakes.
 		w.Evaluator.SawPass()
 		w.report.skip(vertex.Range)
 	default:

@@ -230,7 +230,7 @@ func (r *Resources) Settle(s *eval.Scope, resource *graph.Resource) error {
 	}
 	_, err := r.settled.Get(r.Evaluator.Loop, slot[*graph.Resource]{s, resource}, func() (*block, error) {
 		b, err := r.value(s, resource)
-		// A survey answers with the objects as they were, which the run may be about to put right.
+		// The survey of a refresh answers with the objects as they were, which the files need no longer fit.
 		if r.Pass.Surveys() && resource.Config.Address.Mode == address.Managed {
 			return b, err
 		}

@@ -50,6 +50,12 @@ impl ProviderSpecs {
         let _ = self.insert(provider, provider.object.inputs.clone());
     }
 
+    /// Whether a survey has found all that it takes to call the provider ahead of its step.
+    pub fn has_surveyed_settings(&self, provider: &Entry) -> bool {
+        let settings = self.survey.as_ref().and_then(|it| it.settings.get(&provider.id));
+        settings.is_some_and(|it| self.completed(&provider.urn, it.clone()).is_ok())
+    }
+
     /// Stored settings, with the ephemeral ones that the program has given.
     pub fn completed(&self, provider: &Urn, stored: Properties) -> Result<Properties, Problem> {
         if stored.contains_key(IMPORTED_SETTING) {

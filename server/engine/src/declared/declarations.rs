@@ -102,9 +102,12 @@ impl Declarations {
         self.survey.as_ref()
     }
 
-    /// Such a survey costs as much as a preview, so it is put off until something has to go first.
+    /// Such a survey costs as much as a preview, so a preview puts it off until it meets a delete. An
+    /// apply starts none: with work half done, what is still wanted could look dropped.
     pub fn lacks_planned_survey(&self) -> bool {
-        self.rules.plans_surveys() && self.survey.is_none()
+        self.rules.plans_surveys()
+            && self.rules.purpose == Purpose::Preview
+            && self.survey.is_none()
     }
 
     pub fn take_survey(&mut self) -> Option<Arc<Survey>> {

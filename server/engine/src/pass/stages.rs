@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Kind, Properties, State};
+use resmon_model::{Entry, Kind, Properties, State};
 use resmon_problem::{Diagnostic, Problem};
 
 use crate::base::halt::Halt;
@@ -16,7 +16,7 @@ use crate::delete::{awaited, early, last, order, read_back};
 use crate::findings::{Applied, Findings, Forecast, Survey};
 use crate::goals::renames::Progress;
 use crate::goals::take_in::{PendingAdoption, declare_import};
-use crate::options::Goal;
+use crate::options::{Goal, Mode};
 use crate::outbox::Outbox;
 use crate::pass::ended::{Ended, Repeat};
 use crate::pass::routing::{Pass, Stage};
@@ -100,6 +100,10 @@ impl Pass {
             if self.fail_hopeless_waits() {
                 return true;
             }
+            if self.apply_needs_survey() {
+                _ = self.declared.request_side_pass(Purpose::Survey);
+                return false;
+            }
         }
         match if is_halted { Ok(Stage::Over) } else { self.next_stage() } {
             Ok(stage) => self.stage = stage,
@@ -110,6 +114,16 @@ impl Pass {
             self.report_loose_ends();
         }
         true
+    }
+
+    /// Whether this preview has found something dropped, which its apply may have to delete first.
+    fn apply_needs_survey(&self) -> bool {
+        let Self { cx, declared, .. } = self;
+        let is_dropped = |it: &Arc<Entry>| it.owns_object() && !declared.graph.is_claimed(it.id);
+        declared.lacks_planned_survey()
+            && cx.rules.options().mode != Mode::Preview
+            && !cx.report.has_error()
+            && cx.journal.entries().any(is_dropped)
     }
 
     fn next_stage(&mut self) -> Result<Stage, Diagnostic> {

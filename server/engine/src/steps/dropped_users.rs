@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use resmon_model::{Entry, EntryId, Kind, Status};
+use resmon_model::{Entry, Kind, Status};
 use resmon_problem::Reason;
 
-use crate::base::rules::Purpose;
+use crate::base::providers::needs_program;
 use crate::base::scheduler::Signal;
 use crate::delete::approve::{Facts, Ground, approve};
 use crate::delete::delete_first::is_leaving_with_users;
@@ -34,11 +34,7 @@ pub fn go_first(attempt: &mut Attempt, old: &Entry) -> Option<Next> {
     if users.is_empty() || attempt.record.earlier.has_dropped_users {
         return None;
     }
-    // A preview does without, since it shows the same deletes either way.
-    if !rules.is_dry() && declared.lacks_planned_survey() {
-        return Some(Next::Park(attempt.declared.request_side_pass(Purpose::Survey)));
-    }
-    let roots = users.into_iter().filter(|user| may_go(facts, user)).map(|user| user.id);
+    let roots = users.into_iter().filter(|user| may_go(attempt, user)).map(|user| user.id);
     let ground = Ground::MakesRoom { node: attempt.id, remade: false };
     let cause = Cause::new(Timing::OnDemand, Reason::UsesUpdated(old.urn.clone()));
     let mut batch = Batch::new();
@@ -52,10 +48,19 @@ pub fn go_first(attempt: &mut Attempt, old: &Entry) -> Option<Next> {
     (!batch.is_empty()).then_some(Next::Delete(batch, None))
 }
 
-/// What creates first outlives its successor's create, which may be waiting for this update.
-fn may_go(facts: Facts, user: &Entry) -> bool {
-    let creates_first =
-        |id: EntryId| facts.journal.entry(id).is_some_and(|it| it.options.creates_first);
+fn may_go(attempt: &Attempt, user: &Entry) -> bool {
+    let facts = attempt.facts();
+    let Facts { journal, declared, .. } = facts;
+    // Its provider's settings, or its successor's create, may be waiting for this very update.
+    let is_ready = |provider: &Arc<Entry>| {
+        declared.graph.claimant(provider.id).is_some_and(|it| it.outputs().is_some())
+            || attempt.cx.providers.has_surveyed_settings(provider)
+            || !declared.is_declared(provider) && !needs_program(provider)
+    };
+    let has_to_wait = |entry: &Arc<Entry>| {
+        entry.options.creates_first || !journal.provider_of(entry).is_none_or(is_ready)
+    };
+    let going = || journal.with_dependents([user.id], |_| true).into_iter();
     is_leaving_with_users(facts, user)
-        && !facts.journal.with_dependents([user.id], |_| true).into_iter().any(creates_first)
+        && !going().filter_map(|id| journal.entry(id)).any(has_to_wait)
 }

@@ -97,11 +97,8 @@ pub fn forced_replacement(
     let is_named = !rules.follows_apply
         && rules.object_predates_run(old)
         && attempt.declared.selection.replaces(old);
-    // A survey beside an apply sees as tainted what is still being provisioned.
-    let is_settled = !rules.is_survey() || rules.object_predates_run(old);
-    let own = decide::own_reason_to_replace(old, &desired.options, is_named).filter(|_| is_settled);
     decide::inherited_reason_to_replace(journal, graph, id, old, provider_is_replaced)
-        .or(own)
+        .or_else(|| decide::own_reason_to_replace(old, &desired.options, is_named))
         .or_else(|| decide::triggered_reason_to_replace(journal, graph, id, old))
         .or_else(|| cycles.forced_replacement(id))
 }

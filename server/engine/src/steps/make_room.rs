@@ -85,13 +85,6 @@ pub fn on_conflict(
 pub fn resolve_conflict(attempt: &mut Attempt) -> Flow {
     let Attempt { id, cx, declared, removals, record } = attempt;
     let Some(conflict) = &mut record.earlier.conflict else { return Ok(Next::Restart) };
-    if declared.lacks_planned_survey() {
-        // Work that is under way would look to the survey as if it had failed.
-        if cx.is_idle() {
-            _ = declared.request_side_pass(Purpose::Survey);
-        }
-        return Ok(Next::Conflict);
-    }
     match conflict.resolve(Facts::new(cx, declared, *removals), removals, cx.is_idle(), *id)? {
         Resolution::Wait => Ok(Next::Conflict),
         Resolution::Retry => Ok(Next::Restart),

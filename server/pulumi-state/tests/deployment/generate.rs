@@ -162,7 +162,7 @@ impl Maker {
             protect: self.random.bool(),
             retain_on_delete: self.random.bool(),
             delete_before_create: self.random.bool(),
-            creates_first: false,
+            creates_first: self.random.bool(),
             ignore_changes: self.some(Self::path),
             replace_on_changes: self.some(Self::path),
             replacement_trigger: self.value(1),
