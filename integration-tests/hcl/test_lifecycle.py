@@ -475,6 +475,31 @@ def test_nothing_counts_as_dropped_while_a_provisioner_has_yet_to_say(ours, flag
     assert ours.journal() == []
 
 
+def test_what_gives_a_provider_its_ephemeral_settings_may_change(ours):
+    main = """
+        resource "terraform_data" "length" {
+          input            = %d
+          triggers_replace = %d
+        }
+        ephemeral "random_password" "it" { length = terraform_data.length.output }
+        provider "tls" {
+          proxy {
+            url      = "http://127.0.0.1:9"
+            username = "user"
+            password = ephemeral.random_password.it.result
+          }
+        }
+        resource "tls_private_key" "it" {
+          count      = %d
+          algorithm  = "ED25519"
+          depends_on = [terraform_data.length]
+        }
+    """
+    ours.write(main % (8, 1, 2)).up()
+    assert "1 updated, 1 deleted" in ours.write(main % (9, 1, 1)).up().text
+    assert "1 replaced" in ours.write(main % (9, 2, 1)).up().text
+
+
 def test_a_key_that_a_changed_resource_takes_away_is_shown(both):
     each = "for_each = toset(terraform_data.keys.input)"
     both.write(STALE % ('["a", "b"]', 1, each)).up()

@@ -127,7 +127,10 @@ impl DeleteFirst {
             {
                 // It may turn out to need no change, so it waits for its own step.
             } else if has_inputs && edges.properties.values().flatten().any(is_going) {
-                return self.ask_with_stored_inputs(cx, entry, used);
+                // Settings that are not stored may be waiting for this very replacement.
+                if !cx.rules.plans_surveys() || cx.provider_for(&entry).is_ok() {
+                    return self.ask_with_stored_inputs(cx, entry, used);
+                }
             }
         }
         if let Some(locked) = self.judged.iter().find(|it| cx.scheduler.is_locked(it.id)) {
