@@ -1,5 +1,7 @@
 """A mistake is shown where it is, and deletes nothing."""
 
+import time
+
 import pytest
 
 NOTE = 'resource "local_file" "note" {\n filename = "note"\n content = "x"\n}\n'
@@ -94,10 +96,21 @@ TOO_LARGE = {
 }
 
 
+@pytest.fixture
+def small_daemon(ours):
+    with ours.start("serve", "--max-resource-bytes=100000", "--max-resources=20000") as daemon:
+        while not (ours.root / "home/resmon.sock").exists():
+            assert daemon.poll() is None, daemon.stderr.read()
+            time.sleep(0.05)
+        yield
+        daemon.terminate()
+        daemon.communicate()
+
+
+@pytest.mark.usefixtures("small_daemon")
 @pytest.mark.parametrize("case", TOO_LARGE)
 def test_limits_hold(ours, case):
     main, flag = TOO_LARGE[case]
-    ours.env |= {"RESMON_MAX_RESOURCE_BYTES": "100000", "RESMON_MAX_RESOURCES": "20000"}
     ours.write(NOTE).up()
     files = {
         "m/main.tf": 'module "n" {\n source = "./n"\n count = 5000\n}',
