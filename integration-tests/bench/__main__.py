@@ -4,7 +4,6 @@ import argparse
 import signal
 import sys
 from collections import defaultdict
-from itertools import takewhile
 from pathlib import Path
 
 import configurations
@@ -78,9 +77,8 @@ def collect(arguments: argparse.Namespace) -> Results:
     # The tools take turns, so that a slow spell of the machine falls on all of them.
     for run in range(1, max(arguments.runs, peer_runs) + 1):
         for case, operations in work.items():
-            # What has reached the limit is not tried again, nor what has to follow it.
-            within = takewhile(lambda it, case=case: not results.stopped_at(case, it), rows.ORDER)
-            missing = {it for it in within if it in operations and len(results.of(case, it)) < run}
+            finishing = operations.intersection(results.finishing(case))
+            missing = {it for it in finishing if len(results.of(case, it)) < run}
             if not missing or run > (peer_runs if case.is_peer else arguments.runs):
                 continue
             for sample in runner.run(case, missing, arguments.limit, arguments.shrink):

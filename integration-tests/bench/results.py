@@ -3,10 +3,11 @@
 import json
 import statistics
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from measure import Usage
-from rows import Case
+from rows import ORDER, Case
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Results:
     def stopped_at(self, case: Case, operation: str) -> float | None:
         """The limit, if any run reached it. The others alone would give too low a median."""
         return min((it.limit for it in self.of(case, operation) if not it.usage), default=None)
+
+    def finishing(self, case: Case) -> list[str]:
+        """The operations before the first that has reached the limit."""
+        return list(takewhile(lambda it: not self.stopped_at(case, it), ORDER))
 
     def median(self, case: Case, operation: str, metric: str) -> float | None:
         samples = self.of(case, operation)
