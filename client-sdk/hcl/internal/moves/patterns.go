@@ -59,9 +59,9 @@ func (s statement) undo(pattern address.Address) (address.Address, bool) {
 
 // Overlaps reports whether the inner block is the outer, or inside it. It takes no notice of keys.
 func Overlaps(outer, inner address.Address) bool {
-	steps := len(outer.Module)
-	if len(inner.Module) < steps || !outer.IsModule() && (len(inner.Module) > steps || inner.Resource != outer.Resource) {
-		return false
+	outer.Key, outer.Module = nil, slices.Clone(outer.Module)
+	for at := range outer.Module {
+		outer.Module[at].Key = nil
 	}
-	return slices.EqualFunc(outer.Module, inner.Module[:steps], func(a, b address.Step) bool { return a.Name == b.Name })
+	return outer.Contains(inner)
 }

@@ -18,8 +18,7 @@ func (s *Selection) CheckMoves(state *stored.State, destroys bool) hcl.Diagnosti
 		for _, target := range s.targets {
 			targets = append(targets, s.dependencies(target)...)
 		}
-		// Excludes adds to these the addresses that their objects had before.
-		widened = addresses(slices.DeleteFunc(slices.Clone(s.excludes), func(one given) bool { return len(one.named) == 0 || one.hasKey() }))
+		widened = addresses(slices.DeleteFunc(slices.Clone(s.excludes), given.isLiteral))
 	}
 	excludes := addresses(s.excludes)
 	for _, object := range state.Moved() {

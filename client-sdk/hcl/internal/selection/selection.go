@@ -79,6 +79,9 @@ func (g given) hasKey() bool {
 	return g.address.Key != nil || slices.ContainsFunc(g.address.Module, func(step address.Step) bool { return step.Key != nil })
 }
 
+// isLiteral is false for an exclusion of whole blocks, which also covers their objects' former addresses.
+func (g given) isLiteral() bool { return len(g.named) == 0 || g.hasKey() }
+
 // Targets are patterns for the targets, and for the resources that they depend on.
 func (s *Selection) Targets() (patterns []string) {
 	for _, target := range s.targets {
@@ -114,7 +117,7 @@ func (s *Selection) dependencies(target given) (blocks []address.Address) {
 func (s *Selection) Excludes(statements *moves.Moves) (patterns []string) {
 	for _, exclude := range s.excludes {
 		blocks := s.beside(exclude, s.graph.Ahead(exclude.named))
-		if len(exclude.named) == 0 || exclude.hasKey() {
+		if exclude.isLiteral() {
 			patterns = append(patterns, exclude.text)
 		} else {
 			blocks = append(blocks, exclude.address)
