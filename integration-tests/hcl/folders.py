@@ -216,6 +216,13 @@ def logged(name, body=""):
     """
 
 
+CALL = 'module "%s" {\n source = "./m"\n%s\n}\n'
+
+
+def moved(*pairs):
+    return "".join(f"moved {{\n from = {old}\n to = {new}\n}}\n" for old, new in pairs)
+
+
 def take_over(ours, theirs, *flags):
     if (theirs.path / ".terraform.lock.hcl").exists():
         shutil.copy(theirs.path / ".terraform.lock.hcl", ours.path)

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from folders import RESMON, addresses, logged, take_over
+from folders import RESMON, addresses, logged, moved, take_over
 
 KEY = 'resource "tls_private_key" "k" {\n algorithm = "ED25519"\n %s\n}\n'
 EXPORT = "stack", "export", "--format=tfstate"
@@ -119,7 +119,6 @@ def test_a_replace_names_one_instance_or_says_all(ours):
 
 DB = 'resource "terraform_data" "db" {\n lifecycle { %s }\n}\n'
 MODULE = 'module "m" {\n source = %s\n %s\n}\n'
-MOVED = "moved {\n from = %s\n to = %s\n}\n"
 
 
 @pytest.mark.parametrize(
@@ -173,7 +172,7 @@ def test_a_selection_goes_by_where_an_object_is_moving(ours, old, new, command):
         ours.write(call % 2, **{"m/main.tf": DB % "" + other}).up()
     else:
         ours.write(call % 2 + DB % "", **{"m/main.tf": other}).up()
-    ours.write(call % 2 + MOVED % (old, new), **{"m/main.tf": other})
+    ours.write(call % 2 + moved((old, new)), **{"m/main.tf": other})
     assert f"{old} has yet to move to {new}" in ours.run(*command.split(), "--yes", ok=False).text
     assert old in addresses(ours.state())
 
@@ -185,14 +184,14 @@ def test_so_does_what_a_target_takes_along(ours):
         resource "terraform_data" "c" { count = 0 }
     """
     ours.write(main % '["x", "y"]').up()
-    ours.write(main % '["y"]' + MOVED % ('terraform_data.a["x"]', "terraform_data.c[0]"))
+    ours.write(main % '["y"]' + moved(('terraform_data.a["x"]', "terraform_data.c[0]")))
     assert "has yet to move" in ours.up("--target=terraform_data.b", ok=False).text
 
 
 def test_a_guard_follows_a_move_out_of_a_module_that_has_just_got_its_count(ours):
     ours.write(MODULE % ('"./m"', ""), **{"m/main.tf": DB % ""}).up()
-    moved = MOVED % ("module.m[0].terraform_data.db", "terraform_data.db")
-    main = MODULE % ('"./m"', "count = 1") + DB % "prevent_destroy = true" + moved
+    move = moved(("module.m[0].terraform_data.db", "terraform_data.db"))
+    main = MODULE % ('"./m"', "count = 1") + DB % "prevent_destroy = true" + move
     ours.write(main, **{"m/main.tf": ""})
     assert "prevent_destroy" in ours.destroy(ok=False).text
 

@@ -1,9 +1,9 @@
-"""Day two: what is replaced, moved, imported or forgotten, and in what order."""
+"""Day two: what is replaced, provisioned or deleted, and in what order."""
 
 import json
 
 import pytest
-from folders import addresses, logged
+from folders import CALL, addresses, logged
 
 CREATE_FIRST = "lifecycle { create_before_destroy = true }"
 
@@ -162,134 +162,6 @@ def test_prevent_destroy_goes_with_its_block(both):
     assert len(both.write("").up()) == 2
 
 
-PET = 'resource "random_pet" "%s" {\n%s\n}\n'
-CALL = 'module "%s" {\n source = "./m"\n%s\n}\n'
-
-
-def moved(*pairs):
-    return "".join(f"moved {{\n from = {old}\n to = {new}\n}}\n" for old, new in pairs)
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (PET % ("a", ""), PET % ("a", "count = 2")),
-        (PET % ("a", "count = 2"), PET % ("a", "")),
-        (PET % ("a", "count = 1"), PET % ("a", "lifecycle { enabled = true }")),
-        (
-            PET % ("a", "count = 2"),
-            PET % ("c", "count = 2")
-            + moved(("random_pet.b", "random_pet.c"), ("random_pet.a", "random_pet.b")),
-        ),
-        (
-            PET % ("a", "count = 2"),
-            PET % ("a", 'for_each = toset(["x", "y"])')
-            + moved(
-                ("random_pet.a[0]", 'random_pet.a["y"]'), ("random_pet.a[1]", 'random_pet.a["x"]')
-            ),
-        ),
-        (
-            PET % ("a", ""),
-            CALL % ("m", "count = 1") + moved(("random_pet.a", "module.m[0].random_pet.inner")),
-        ),
-        (CALL % ("m", "count = 2"), CALL % ("n", "count = 2") + moved(("module.m", "module.n"))),
-        (
-            CALL % ("m", ""),
-            CALL % ("m", 'for_each = toset(["k"])') + moved(("module.m", 'module.m["k"]')),
-        ),
-        (CALL % ("m", ""), CALL % ("m", "count = 1")),
-        (
-            CALL % ("m", ""),
-            CALL % ("m", "count = 0")
-            + PET % ("a", "")
-            + moved(("module.m[0].random_pet.inner", "random_pet.a")),
-        ),
-        (
-            'resource "null_resource" "a" { triggers = { k = "v" } }',
-            'resource "terraform_data" "a" { triggers_replace = { k = "v" } }\n'
-            + moved(("null_resource.a", "terraform_data.a")),
-        ),
-    ],
-)
-def test_moves(both, before, after):
-    both.write(before, **{"m/main.tf": PET % ("inner", "")}).up()
-    planned = both.write(after).up()
-    assert any(action.startswith("from ") for actions in planned.values() for action in actions)
-    assert addresses(both.ours.state()) == addresses(both.theirs.state())
-
-
-def test_a_move_inside_a_module_that_moves_too(both):
-    both.write(CALL % ("m", "count = 2"), **{"m/main.tf": PET % ("old", "")}).up()
-    inner = PET % ("new", "") + moved(("random_pet.old", "random_pet.new"))
-    planned = both.write(
-        CALL % ("n", "count = 2") + moved(("module.m", "module.n")), **{"m/main.tf": inner}
-    ).up()
-    assert planned["module.n[1].random_pet.new"] == ["from module.m[1].random_pet.old"]
-
-
-def test_import_blocks_may_stay(both):
-    main = """
-        locals { names = { a = "alpha", b = "bravo" } }
-        import {
-          for_each = local.names
-          to       = random_string.it[each.key]
-          id       = each.value
-        }
-        import {
-          to = module.m[0].terraform_data.inner
-          id = "given"
-        }
-        resource "random_string" "it" {
-          for_each = local.names
-          length   = %d
-        }
-        module "m" {
-          source = "./m"
-          count  = 1
-        }
-        output "lengths" { value = [for it in random_string.it : length(it.result)] }
-        output "id"      { value = module.m[0].id }
-    """
-    inner = """
-        resource "terraform_data" "inner" { input = 1 }
-        output "id" { value = terraform_data.inner.id }
-    """
-    assert both.write(main % 5, **{"m/main.tf": inner}).up()['random_string.it["a"]'] == ["import"]
-    assert both.write(main % 6).up()['random_string.it["a"]'] == ["delete", "create"]
-
-
-def test_removed_forgets_or_deletes(both):
-    file = 'resource "local_file" "%s" {\n filename = "%s"\n content = "x"\n}\n'
-    both.write(
-        file % ("kept", "kept") + file % ("gone", "gone") + CALL % ("m", "count = 1"),
-        **{"m/main.tf": file % ("inner", "inner")},
-    ).up()
-    both.write("""
-        removed {
-          from = local_file.kept
-          lifecycle { destroy = false }
-        }
-        removed {
-          from = module.m
-          lifecycle { destroy = false }
-        }
-        removed {
-          from = local_file.gone
-          lifecycle { destroy = true }
-          provisioner "local-exec" {
-            when    = destroy
-            command = "echo last words of ${self.filename} >> journal"
-          }
-        }
-    """).up()
-    assert both.journal() == ["last words of gone"]
-    assert [(both.ours.path / it).exists() for it in ("kept", "inner", "gone")] == [
-        True,
-        True,
-        False,
-    ]
-
-
 def test_a_failed_provisioner_taints_and_holds_back_dependents(both):
     main = logged("a", 'provisioner "local-exec" { command = "test -e ready" }')
     assert (
@@ -340,39 +212,6 @@ def test_a_failed_postcondition_holds_back_dependents(both):
     assert both.journal() == ["create a"]
 
 
-def test_a_postcondition_is_about_the_object_as_it_will_be(both):
-    main = """
-        resource "random_password" "it" {
-          length = %d
-          lifecycle {
-            postcondition {
-              condition     = self.length == %d
-              error_message = "It has another length."
-            }
-          }
-        }
-    """
-    both.write(main % (8, 8)).up()
-    assert both.write(main % (16, 16)).up() == {"random_password.it": ["delete", "create"]}
-    assert "another length" in both.write(main % (16, 8)).refuse()
-
-
-def test_an_apply_goes_by_what_a_data_source_told_its_preview(both):
-    main = """
-        resource "local_file" "it" {
-          filename = "file"
-          content  = "%s"
-        }
-        locals { name = local_file.it.filename }
-        data "local_file" "it" { filename = local.name }
-        resource "terraform_data" "copy" { triggers_replace = data.local_file.it.content }
-        output "read" { value = data.local_file.it.content }
-    """
-    both.write(main % "one", file="one").up()
-    assert list(both.write(main % "two").up(settles=False)) == ["local_file.it"]
-    assert both.up() == {"terraform_data.copy": ["delete", "create"]}
-
-
 def test_resources_that_exist_only_in_the_state_are_never_one_object(both):
     main = """
         resource "random_integer" "it" {
@@ -388,19 +227,6 @@ def test_resources_that_exist_only_in_the_state_are_never_one_object(both):
     both.write(main % 2).up()
     both.write(main % 1).up()
     assert both.journal() == ["delete 1"]
-
-
-def test_a_target_may_be_replaced_alone_or_have_no_instances(both):
-    both.write(
-        logged("a")
-        + logged("b", "triggers_replace = terraform_data.a.id")
-        + logged("none", "count = 0")
-    ).up()
-    both.journal()
-    flags = "--replace=terraform_data.a", "--target=terraform_data.a"
-    both.up(*flags, "--target=terraform_data.none", settles=False)
-    assert both.journal() == ["delete a", "create a"]
-    assert both.up() == {"terraform_data.b": ["delete", "create"]}
 
 
 @pytest.mark.parametrize("flags", [(), ("--skip-preview",)])
@@ -427,121 +253,6 @@ def test_a_dropped_resource_goes_before_the_update_of_what_it_used(both, creates
     both.ours.up(*flags)
     assert both.ours.journal() == ["there" if creates_first else "gone"]
     assert creates_first or both.theirs.journal() == ["gone"]
-
-
-STALE = """
-    resource "terraform_data" "keys" { input = %s }
-    resource "terraform_data" "net" { triggers_replace = %d }
-""" + logged("db", "%s\n input = terraform_data.net.id")
-
-
-@pytest.mark.parametrize("flags", [(), ("--skip-preview",), ("--delete-before-create",)])
-@pytest.mark.parametrize("attribute", ["input", "output"])
-def test_what_is_dropped_goes_by_the_values_to_come(ours, attribute, flags):
-    ours.write(STALE % ("0", 1, "count = 1")).up()
-    ours.journal()
-    ours.write(STALE % ("1", 2, f"count = terraform_data.keys.{attribute}"))
-    if attribute == "output" and "--delete-before-create" in flags:
-        assert "it looks dropped, but" in ours.up(*flags, ok=False).text
-    else:
-        ours.up(*flags)
-    assert ours.journal() == []
-
-
-@pytest.mark.parametrize("flags", [(), ("--skip-preview",)])
-def test_nothing_counts_as_dropped_while_a_provisioner_has_yet_to_say(ours, flags):
-    net = 'resource "terraform_data" "net" { input = %d }\n'
-    db = "for_each = toset(%s)\n input = terraform_data.net.id"
-    ours.write(net % 1 + logged("db", db % '["a", "b"]'), keys="a").up()
-    ours.journal()
-    # The provisioner outlasts the update, which looks for dropped users.
-    writer = """
-        resource "terraform_data" "writer" {
-          provisioner "local-exec" {
-            command = "until test -e updated; do sleep 0.1; done; printf a,b > keys"
-          }
-        }
-        resource "terraform_data" "after" {
-          input = terraform_data.net.output
-          provisioner "local-exec" { command = "touch updated" }
-        }
-        data "local_file" "keys" {
-          filename   = "keys"
-          depends_on = [terraform_data.writer]
-        }
-    """
-    ours.write(net % 2 + writer + logged("db", db % 'split(",", data.local_file.keys.content)'))
-    ours.up(*flags)
-    assert ours.journal() == []
-
-
-def test_what_gives_a_provider_its_ephemeral_settings_may_change(ours):
-    main = """
-        resource "terraform_data" "length" {
-          input            = %d
-          triggers_replace = %d
-        }
-        ephemeral "random_password" "it" { length = terraform_data.length.output }
-        provider "tls" {
-          proxy {
-            url      = "http://127.0.0.1:9"
-            username = "user"
-            password = ephemeral.random_password.it.result
-          }
-        }
-        resource "tls_private_key" "it" {
-          count      = %d
-          algorithm  = "ED25519"
-          depends_on = [terraform_data.length]
-        }
-    """
-    ours.write(main % (8, 1, 2)).up()
-    assert "1 updated, 1 deleted" in ours.write(main % (9, 1, 1)).up().text
-    assert "1 replaced" in ours.write(main % (9, 2, 1)).up().text
-
-
-def test_a_key_that_a_changed_resource_takes_away_is_shown(both):
-    each = "for_each = toset(terraform_data.keys.input)"
-    both.write(STALE % ('["a", "b"]', 1, each)).up()
-    assert both.write(STALE % ('["a"]', 2, each)).up()['terraform_data.db["b"]'] == ["delete"]
-
-
-def test_a_data_source_waits_for_a_file_that_has_to_be_made_again(both):
-    both.write("""
-        resource "local_file" "it" {
-          filename = "file"
-          content  = "text"
-        }
-        data "local_file" "it" { filename = local_file.it.filename }
-        output "read" { value = data.local_file.it.content }
-    """).up()
-    assert both.write(file=None).up() == {"local_file.it": ["create"]}
-
-
-def test_targets_take_along_what_they_depend_on(both):
-    main = (
-        logged("base")
-        + logged("other")
-        + 'module "m" {\n source = "./m"\n for_each = toset(["a", "b"])\n'
-        + "id = terraform_data.base.id\n}\n"
-        + logged("top", 'input = module.m["a"]')
-        + 'output "other" { value = terraform_data.other.id != "" }'
-    )
-    inner = """
-        variable "id" {}
-        resource "terraform_data" "it" { input = var.id }
-        output "id" { value = terraform_data.it.output }
-    """
-    both.write(main, **{"m/main.tf": inner})
-    assert sorted(both.up('--target=module.m["a"]')) == [
-        'module.m["a"].terraform_data.it',
-        "terraform_data.base",
-    ]
-    assert list(both.up("--exclude=module.m")) == ["terraform_data.other"]
-    both.up()
-    assert both.up("--replace=terraform_data.other", settles=False) == {
-        "terraform_data.other": ["delete", "create"]
-    }
 
 
 def test_drift_is_mended(both):
@@ -601,51 +312,6 @@ def test_guards_hold_inside_repeated_modules(both):
     both.write(**{"m/main.tf": guarded + removed}).up()
     both.ours.destroy(ok=False)
     assert both.ours.read("kept") == both.ours.read("db") == "x"
-
-
-def test_a_target_needs_nothing_of_what_it_leaves_out(both):
-    main = """
-        resource "terraform_data" "none" { count = 0 }
-        resource "local_file" "first" {
-          filename = "made"
-          content  = jsonencode(terraform_data.none[*].id)
-        }
-        data "local_file" "later" { filename = "made" }
-        resource "terraform_data" "reader" { count = length(data.local_file.later.content) }
-        module "m" {
-          source   = "./m"
-          for_each = toset(["x", "y"])
-        }
-        output "read" { value = data.local_file.later.content }
-    """
-    inner = """
-        resource "terraform_data" "a" { triggers_replace = %d }
-        resource "terraform_data" "b" { input = terraform_data.a.id }
-    """
-    both.write(main, **{"m/main.tf": inner % 1}).up("--target=local_file.first", settles=False)
-    both.up()
-    both.write(**{"m/main.tf": inner % 2})
-    assert both.ours.changes('--target=module.m["x"].terraform_data.b') == {
-        'module.m["x"].terraform_data.a': ["delete", "create"],
-        'module.m["x"].terraform_data.b': ["update"],
-    }
-
-
-def test_an_exclusion_shields_all_that_depends_on_it(both):
-    main = """
-        data "local_file" "it" { filename = "source" }
-        resource "terraform_data" "copy" { triggers_replace = data.local_file.it.content }
-        resource "terraform_data" "none" { count = 0 }
-        resource "terraform_data" "a" {}
-        resource "terraform_data" "b" {
-          for_each = toset(%s)
-          input    = %s
-        }
-    """
-    both.write(main % ('["x", "y"]', "null"), source="one").up()
-    both.write(main % ('["x"]', "terraform_data.a.id"), source="two")
-    excluded = ("data.local_file.it", "terraform_data.a", "terraform_data.none")
-    assert both.up(*(f"--exclude={it}" for it in excluded)) == {}
 
 
 def test_a_provisioner_may_read_another_instance(both):

@@ -1,6 +1,6 @@
 """OpenTofu's state comes in, and goes back."""
 
-from folders import addresses, hand_back, logged, take_over
+from folders import addresses, hand_back, logged, moved, take_over
 
 ESTATE = """
     variable "token" {
@@ -111,10 +111,10 @@ def test_a_deposed_object_is_deleted(both):
 
 
 def test_a_deposed_object_moves_with_its_resource(both):
-    moved = "moved {\n from = terraform_data.old\n to = terraform_data.new\n}\n"
+    move = moved(("terraform_data.old", "terraform_data.new"))
     both.write(CREATES_FIRST % ("old", 1, "true")).up()
     both.write(CREATES_FIRST % ("old", 2, "false")).refuse()
-    both.write(CREATES_FIRST % ("new", 2, "false") + moved).refuse()
+    both.write(CREATES_FIRST % ("new", 2, "false") + move).refuse()
     (resource,) = both.ours.state()["resources"]
     assert resource["name"] == "new"
     assert all(it["create_before_destroy"] for it in resource["instances"])
