@@ -11,7 +11,8 @@ use tempfile::TempDir;
 use crate::{Exit, plugin_path, resmon_bin, run, temp_dir};
 
 /// Variables that could lead a test to the developer's own daemon, state or cloud.
-const FOREIGN_PREFIXES: [&str; 6] = ["RESMON_", "PULUMI_", "AWS_", "KUBE", "PG", "TF_"];
+const FOREIGN_PREFIXES: [&str; 9] =
+    ["RESMON_", "PULUMI_", "AWS_", "AZURE_", "GOOGLE_", "VAULT_", "KUBE", "PG", "TF_"];
 
 /// Clones share the same folders.
 #[derive(Clone)]
@@ -63,6 +64,14 @@ impl Home {
     /// `resmon`, to adjust and pass to [`run`] or [`Service::spawn`](crate::Service::spawn).
     pub fn command(&self) -> Command {
         self.command_for(resmon_bin())
+    }
+
+    /// The same, with the key `test` for the S3 and KMS servers of the tests.
+    pub fn command_with_aws(&self) -> Command {
+        let mut command = self.command();
+        command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test");
+        command.env("AWS_REGION", "us-east-1").env("HOME", self.work());
+        command
     }
 
     /// Any program, in the same folder and environment.

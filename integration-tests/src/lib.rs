@@ -21,6 +21,7 @@
 
 mod daemon;
 mod home;
+mod http_proxy;
 mod process;
 mod raw;
 mod report;
@@ -32,11 +33,12 @@ mod wait;
 
 pub use daemon::Daemon;
 pub use home::Home;
+pub use http_proxy::{Fate, http_proxy};
 pub use process::{Exit, Service, free_port, run, run_with_input};
 pub use raw::RawRun;
 pub use report::Report;
 pub use scratch::temp_dir;
-pub use servers::{Kubernetes, Moto, Postgres};
+pub use servers::{Garage, Kubernetes, Moto, Postgres, Prefix, Seaweed, Vault};
 pub use stack::TestStack;
 pub use tools::{Missing, plugin_path, provider, repository, resmon_bin, tool, tools_dir};
 pub use wait::{PATIENCE, eventually, patiently, wait_until};

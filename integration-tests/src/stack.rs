@@ -111,7 +111,7 @@ impl TestStack {
     }
 
     pub async fn entries(&self) -> Vec<EntryInfo> {
-        let request = proto::ListEntriesRequest { stack: self.name() };
+        let request = proto::ListEntriesRequest { stack: self.name(), ..Default::default() };
         let mut batches = self.client().await.list_entries(request).await.unwrap().into_inner();
         let mut entries = Vec::new();
         while let Some(batch) = batches.message().await.unwrap() {

@@ -1,15 +1,21 @@
 //! Real servers, started on first use and shared by the tests of a binary.
 
+mod garage;
 mod kubernetes;
 mod moto;
 mod postgres;
+mod seaweed;
+mod vault;
 
 use std::path::Path;
 use std::process::Command;
 
+pub use garage::Garage;
 pub use kubernetes::Kubernetes;
 pub use moto::Moto;
 pub use postgres::Postgres;
+pub use seaweed::{Prefix, Seaweed};
+pub use vault::Vault;
 
 use crate::run;
 

@@ -43,16 +43,23 @@ impl Moto {
     /// The body of a service's answer to a GET, like `get("ec2", "/?Action=DescribeVpcs")`, unless
     /// it says that there is no such thing.
     pub fn get(&self, service: &str, path: &str) -> Option<String> {
-        // moto reads the service from the signature, and does not check it.
-        let signature = format!(
-            "Authorization: AWS4-HMAC-SHA256 Credential=test/20200101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
-        );
-        match http(&self.curl, &["--header", &signature, &format!("{}{path}", self.url)]) {
+        match http(&self.curl, &["--header", &signature(service), &format!("{}{path}", self.url)]) {
             (200, body) => Some(body),
             (404, _) => None,
             (400, body) if body.contains("NotFound") => None,
             (status, body) => panic!("{service} {path} gave {status}: {body}"),
         }
+    }
+
+    /// Calls an action of KMS's, such as `CreateKey`.
+    pub fn kms(&self, action: &str, body: serde_json::Value) -> serde_json::Value {
+        let (target, body) = (format!("X-Amz-Target: TrentService.{action}"), body.to_string());
+        let (kind, signature) = ("Content-Type: application/x-amz-json-1.1", signature("kms"));
+        let arguments =
+            ["-H", &signature, "-H", &target, "-H", kind, "--data-raw", &body, &self.url];
+        let (status, answer) = http(&self.curl, &arguments);
+        assert_eq!(status, 200, "{action}: {answer}");
+        serde_json::from_str(&answer).unwrap_or_default()
     }
 
     /// Points every service of the stack's default `tf-aws` provider here.
@@ -68,4 +75,11 @@ impl Moto {
             .with_config("tf-aws:skip_credentials_validation", true)
             .with_config("tf-aws:skip_requesting_account_id", true)
     }
+}
+
+/// moto reads the service from it, and does not check it.
+fn signature(service: &str) -> String {
+    format!(
+        "Authorization: AWS4-HMAC-SHA256 Credential=test/20200101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
+    )
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,7 +23,7 @@ pub struct Postgres {
     psql: PathBuf,
     postgres: Command,
     server: Service,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Postgres {
@@ -57,10 +57,46 @@ impl Postgres {
             .succeeded();
         fs::write(folder.path().join("data/pg_hba.conf"), ACCESS).unwrap();
         let (mut postgres, psql) = (command("postgres"), binaries.join("psql"));
-        postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"]);
+        postgres
+            .args(["-h", "127.0.0.1", "-p", &port.to_string(), "-c", "fsync=off", "-k"])
+            .arg(folder.path());
         let server = serve(&mut postgres, &psql, port);
         query(&psql, port, "postgres", "create role guarded").succeeded();
-        Ok(Self { port, psql, postgres, server, _folder: folder })
+        Ok(Self { port, psql, postgres, server, folder })
+    }
+
+    /// Where its socket is, and under `data` its files.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes one of its files, such as `pg_hba.conf`.
+    pub fn write(&self, name: &str, content: &[u8]) {
+        let (data, file) = (self.folder().join("data"), self.folder().join("data").join(name));
+        fs::write(&file, content).unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+        chown(&file, Some(fs::metadata(data).unwrap().uid()), None).unwrap();
+    }
+
+    /// Starts PgBouncer before it, in transaction mode, and gives that one's port. It resets a
+    /// connection after each transaction, as if every one had gone to another.
+    pub fn start_pgbouncer(&self) -> Result<(Service, u16), Missing> {
+        let (mut command, port) = (Command::new(tool("pgbouncer")?), free_port());
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
+             pool_mode = transaction\nserver_reset_query_always = 1\n",
+            self.port
+        );
+        self.write("pgbouncer.ini", settings.as_bytes());
+        if rustix::process::geteuid().is_root() {
+            command.args(["-u", "nobody"]);
+        }
+        let mut server = Service::spawn(command.arg(self.folder().join("data/pgbouncer.ini")));
+        server.wait_until("answer", |_| {
+            query(&self.psql, port, "postgres", "select").status.success()
+        });
+        Ok((server, port))
     }
 
     /// Stops at once, with no checkpoint.

@@ -1,11 +1,17 @@
 //! The `resmon` command, as a user drives it.
 
+mod buckets;
 mod config;
 mod configurations;
 mod encodings;
 mod hints;
+mod history;
 mod interruption;
+mod keys;
+mod looking;
+mod moving;
 mod plan_json;
+mod provider_lock;
 mod providers;
 mod runs;
 mod slips;
@@ -41,8 +47,8 @@ impl Shop {
 
     /// `resmon` with the words of `line`.
     fn command(&self, line: &str) -> Command {
-        let mut command = self.0.command();
-        command.args(line.split_whitespace()).env("HOME", self.0.work());
+        let mut command = self.0.command_with_aws();
+        command.args(line.split_whitespace());
         command
     }
 
@@ -66,6 +72,46 @@ impl Shop {
     #[track_caller]
     fn outputs(&self) -> Value {
         self.resmon("stack output --json").succeeded().json()
+    }
+
+    /// The names of the stack's resources, less providers.
+    #[track_caller]
+    fn names(&self, flags: &str) -> Vec<String> {
+        let listed = self.resmon(&format!("state list --json {flags}")).succeeded().json();
+        let resources = listed.as_array().unwrap().iter().filter(|it| it["kind"] != "provider");
+        let mut names = Vec::from_iter(resources.map(|it| it["name"].as_str().unwrap().to_owned()));
+        names.sort();
+        names
+    }
+
+    #[track_caller]
+    fn last_run(&self) -> String {
+        self.resmon("stack history --json").succeeded().json()[0]["id"].as_str().unwrap().into()
+    }
+
+    /// Another machine with the same project files, and nothing else.
+    fn clone_elsewhere(&self) -> Self {
+        let other = Self(Home::new());
+        for file in fs::read_dir(self.0.work()).unwrap().flatten() {
+            if file.file_name().to_string_lossy().starts_with("resmon.") {
+                other.0.write(file.file_name(), fs::read(file.path()).unwrap());
+            }
+        }
+        other
+    }
+
+    /// Names a store in the project file.
+    fn keeping_state_in(self, store: &str) -> Self {
+        self.0
+            .write("resmon.yaml", self.read("resmon.yaml") + &format!("store: {}\n", json!(store)));
+        self
+    }
+
+    /// Gives the machine the team's key, as its default one.
+    fn with_team_key(self) -> Self {
+        fs::create_dir_all(self.0.path()).unwrap();
+        fs::write(self.0.path().join("key"), "t".repeat(32)).unwrap();
+        self
     }
 
     fn read(&self, file: &str) -> String {

@@ -1,17 +1,16 @@
-//! Three daemons on one PostgreSQL, while everything that can go wrong does.
+//! Three daemons on one shared store, while everything that can go wrong does.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
 
 use resmon_integration_tests::{
-    Daemon, Home, PATIENCE, Postgres, TestStack, eventually, need, patiently, run,
+    Daemon, Home, PATIENCE, Postgres, Seaweed, TestStack, eventually, need, patiently, run,
 };
 use resmon_sdk::proto::Severity;
 use resmon_sdk::{Endpoint, Run, Stack, inputs};
 use tokio::task::JoinSet;
 
-const STACKS: usize = 100;
 const FROZEN: usize = 0;
 const KILLED: usize = 1;
 const SURVIVOR: usize = 2;
@@ -37,13 +36,14 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn start(database: &str) -> Self {
+    fn start(store: &str) -> Self {
         let folder = Home::new();
         let key = folder.write("key", "k".repeat(32));
         let daemons = [(); 3].map(|()| {
             Daemon::start_in(&Home::new(), |serve| {
-                serve.env("RESMON_STORE", format!("{database}&lease_seconds=5"));
+                serve.env("RESMON_STORE", format!("{store}&lease_seconds=5"));
                 serve.env("RESMON_KEY_FILE", &key);
+                serve.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test");
             })
         });
         Self { daemons, folder }
@@ -99,47 +99,61 @@ async fn outcomes(runs: JoinSet<bool>) -> Vec<bool> {
 #[tokio::test(flavor = "multi_thread")]
 async fn stacks_converge_with_one_daemon_frozen_one_killed_and_the_database_restarted() {
     let mut postgres = need!(Postgres::start());
-    let mut cluster = Cluster::start(&postgres.create_database("state"));
+    let cluster = Cluster::start(&postgres.create_database("state"));
+    let restart = |gate: Gate| {
+        postgres.crash();
+        gate.open();
+        postgres.start_again();
+    };
+    converge_after_mayhem(cluster, 100, restart).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn stacks_in_a_bucket_converge_with_one_daemon_frozen_and_one_killed() {
+    let server = need!(Seaweed::shared());
+    let cluster = Cluster::start(&server.new_prefix().url_at(server.port));
+    converge_after_mayhem(cluster, 30, Gate::open).await;
+}
+
+async fn converge_after_mayhem(mut cluster: Cluster, stacks: usize, open_gate: impl FnOnce(Gate)) {
     let gate = Gate::shut(cluster.folder.work().join("gate"));
     let mut originals = [(); 3].map(|()| JoinSet::new());
-    for number in 0..STACKS {
+    for number in 0..stacks {
         cluster.attempt(&mut originals[number % 3], number, number % 3, "original");
     }
-    let all_started = async || (0..STACKS).all(|number| !cluster.log(number).is_empty());
+    let all_started = async || (0..stacks).all(|number| !cluster.log(number).is_empty());
     eventually("every stack has an operation in flight", all_started).await;
 
     // Rivals queue up for the stacks of the two daemons that are about to fail.
     let mut rivals = JoinSet::new();
-    for number in (0..STACKS).filter(|number| number % 3 != SURVIVOR) {
+    for number in (0..stacks).filter(|number| number % 3 != SURVIVOR) {
         cluster.attempt(&mut rivals, number, SURVIVOR, "rival");
     }
     cluster.daemons[FROZEN].service.freeze();
     cluster.daemons[KILLED].kill();
-    postgres.crash();
-    gate.open();
-    postgres.start_again();
+    open_gate(gate);
     let [frozen, killed, survivor] = originals;
     assert!(!outcomes(rivals).await.contains(&false));
     assert!(!outcomes(killed).await.contains(&true));
-    // These fail if the restart outlasted their leases, and the last round finishes their work.
-    outcomes(survivor).await;
+    // Nobody wants their stacks, so these go on even if a restart has outlasted their leases.
+    assert!(!outcomes(survivor).await.contains(&false));
 
     cluster.daemons[FROZEN].service.thaw();
     assert!(!outcomes(frozen).await.contains(&true));
     cluster.daemons[KILLED].restart();
 
     let mut last_round = JoinSet::new();
-    for number in 0..STACKS {
+    for number in 0..stacks {
         last_round.spawn(converge(cluster.stack(number, (number + 1) % 3, "last"), number % 3));
     }
     last_round.join_all().await;
-    for number in 0..STACKS {
+    for number in 0..stacks {
         assert_eq!(fs::read_to_string(cluster.file(number, "out")).unwrap(), "ab");
-        let expected: &[_] = match number % 3 {
-            SURVIVOR => &["original first\noriginal second\n", "original first\nlast second\n"],
-            _ => &["original first\nrival first\nrival second\n"],
+        let expected = match number % 3 {
+            SURVIVOR => "original first\noriginal second\n",
+            _ => "original first\nrival first\nrival second\n",
         };
-        assert!(expected.contains(&&*cluster.log(number)), "s{number}: {}", cluster.log(number));
+        assert_eq!(cluster.log(number), expected, "s{number}");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use resmon_integration_tests::{Daemon, Home, Postgres, RawRun, Report, TestStack, need};
+use resmon_integration_tests::{Daemon, Home, Postgres, RawRun, Report, Seaweed, TestStack, need};
 use resmon_sdk::proto::client_message::Kind;
 use resmon_sdk::proto::{CheckStackRequest, Severity};
 use tokio::task::JoinSet;
@@ -89,4 +89,11 @@ async fn no_acknowledged_result_is_lost_on_sqlite() {
 async fn no_acknowledged_result_is_lost_on_postgresql() {
     let store = need!(Postgres::shared()).create_database("crashes");
     kill_at_every_point(&with_lease(&store, 3), &store).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_acknowledged_result_is_lost_in_a_bucket() {
+    let server = need!(Seaweed::shared());
+    let store = server.new_prefix().url_at(server.port);
+    kill_at_every_point(&with_lease(&store, 1), &store).await;
 }

@@ -155,7 +155,7 @@ async fn a_bad_open_is_refused_before_a_stack_is_made() {
         spoil(&mut spoilt.open);
         assert_refused(run(daemon, &spoilt, vec![]).await, Code::InvalidArgument, saying);
     }
-    let request = proto::ListStacksRequest { project: "bad-open".into() };
+    let request = proto::ListStacksRequest { project: "bad-open".into(), ..Default::default() };
     assert_eq!(stack.client().await.list_stacks(request).await.unwrap().into_inner().stacks, []);
 }
 

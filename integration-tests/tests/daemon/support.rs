@@ -124,6 +124,7 @@ pub fn on_store(store: &str, adjust: impl FnOnce(&mut Command)) -> Daemon {
     let home = Home::new();
     let key = home.write("key", "a key for this test, and for nothing else");
     Daemon::start_in(&home, |command| {
+        command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test");
         adjust(command.args(["--store", store, "--key-file"]).arg(key))
     })
 }

@@ -92,7 +92,7 @@ async fn a_marker_survives_a_crash_of_the_daemon_and_fires_once() {
     let stack = daemon.stack("marker");
     stack.up(value("a")).await.changed(["create a"]);
     let marker =
-        PendDeleteRequest { stack: stack.name(), resource: "a".into(), with_dependents: false };
+        PendDeleteRequest { stack: stack.name(), resource: "a".into(), ..Default::default() };
     stack.client().await.pend_delete(marker).await.unwrap();
 
     daemon.restart();

@@ -132,7 +132,7 @@ async fn a_renamed_role_needs_one_run_after_a_durable_marker() {
     let (server, stack) = need!(set_up("role-marker"));
     let is_new = collide(server, &stack).await;
     let marker =
-        PendDeleteRequest { stack: stack.name(), resource: "old".into(), with_dependents: false };
+        PendDeleteRequest { stack: stack.name(), resource: "old".into(), ..Default::default() };
     stack.client().await.pend_delete(marker).await.unwrap();
     assert!(!is_new());
     stack.up(role("new")).await.changed_in_order(SWAP);

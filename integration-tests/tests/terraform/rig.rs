@@ -80,6 +80,7 @@ impl Site {
             environment: environment.map(|(name, text)| (name.into(), text.into())).into(),
             directory: folder.path().into(),
             plugins: Vec::new(),
+            lock: None,
             config: Properties::new(),
             limits: Default::default(),
             log,

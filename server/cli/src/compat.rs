@@ -1,4 +1,4 @@
-//! Two things that a daemon of release 0.1 takes and gives beside the protocol.
+//! Getting on with a daemon of release 0.1, which takes and gives two things beside the protocol.
 
 use resmon_daemon::{PLUGINS_VARIABLE, STORE_HEADER};
 use resmon_proto::v1::{GetStoreRequest, GetStoreResponse, ListRunsRequest, Open, ProjectPlugin};
@@ -6,7 +6,7 @@ use resmon_sdk::Connection;
 use serde_json::json;
 use tonic::Code;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 /// Empty if the daemon does not tell.
 pub async fn store_identity(daemon: &Connection) -> Result<String> {
@@ -40,6 +40,15 @@ pub async fn pass_plugins(daemon: &Connection, open: &mut Open) -> Result<()> {
         workspace.environment.insert(PLUGINS_VARIABLE.into(), plugins.to_string());
     }
     Ok(())
+}
+
+/// Such a daemon would ignore a new field, and do something else than `what`.
+pub async fn require_current(daemon: &Connection, what: &str) -> Result<()> {
+    let too_old = || {
+        Failure::failed(format!("the daemon at {} is too old for {what}", daemon.address()))
+            .hint("restart it with this resmon")
+    };
+    get_store(daemon).await?.map(drop).ok_or_else(too_old)
 }
 
 /// `None` from a daemon of that release.

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use resmon_model::{Dialect, SpelledStack, StackName};
-use resmon_proto::v1::{self, ListStacksRequest, StackInfo};
+use resmon_proto::v1::{self, StackInfo};
 
 use crate::args::Globals;
 use crate::config::StackConfig;
 use crate::daemon::Daemon;
 use crate::failure::{Exit, Failure, Result};
-use crate::project::{Project, Workspace};
+use crate::project::{Project, Workspace, current_folder};
 use crate::terminal;
 
 pub const DEFAULT_STACK: &str = "dev";
@@ -37,8 +37,7 @@ pub struct Context {
 impl Context {
     /// `name` is a stack given as an argument, which wins over `--stack`.
     pub async fn new(globals: &Globals, name: Option<&str>) -> Result<Self> {
-        let folder = std::env::current_dir();
-        let folder = folder.map_err(|error| Failure::unreadable(Path::new("."), error))?;
+        let folder = current_folder()?;
         let project = Project::find(&folder)?;
         let workspace = Workspace::open(&resmon_daemon::home(), &project)?;
         let (name, choice) = match (name.or(globals.stack.as_deref()), &workspace.selected) {
@@ -89,9 +88,21 @@ impl Context {
         StackConfig::open(&self.project, file.unwrap_or(&own), self.interactive)
     }
 
+    /// The stack if it exists, and otherwise the others of its project.
     pub async fn stacks(&self, daemon: &Daemon) -> Result<Vec<StackInfo>> {
-        let request = ListStacksRequest { project: self.stack.project().into() };
-        Ok(daemon.connection.stacks().list_stacks(request).await?.into_inner().stacks)
+        let own = daemon.stacks(self.stack.project(), self.stack.stack()).await?;
+        if own.is_empty() { daemon.stacks(self.stack.project(), "").await } else { Ok(own) }
+    }
+
+    /// Only where providers are: a schema takes no credentials.
+    pub fn provider_places(&self) -> Option<v1::Workspace> {
+        let variable = |name: &str| Some((name.to_owned(), crate::variable(name)?));
+        let environment = ["RESMON_PLUGIN_PATH", "TF_DATA_DIR"].into_iter().filter_map(variable);
+        let directory = std::path::absolute(&self.project.root).ok().filter(|it| it.is_dir())?;
+        Some(v1::Workspace {
+            directory: directory.to_str()?.into(),
+            environment: environment.collect(),
+        })
     }
 
     /// The stack, if it exists.
@@ -128,9 +139,5 @@ impl Context {
 }
 
 async fn has_project(globals: &Globals, project: &str) -> Result<bool> {
-    Daemon::with(globals, async |daemon| {
-        let request = ListStacksRequest { project: project.into() };
-        Ok(!daemon.connection.stacks().list_stacks(request).await?.into_inner().stacks.is_empty())
-    })
-    .await
+    Daemon::with(globals, async |daemon| Ok(!daemon.stacks(project, "").await?.is_empty())).await
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use resmon_daemon::{Embedded, Storage};
 use resmon_model::StackName;
-use resmon_proto::v1::{ListRunsRequest, Severity};
+use resmon_proto::v1::{ListRunsRequest, ListStacksRequest, Severity, StackInfo};
 use resmon_sdk::{ConnectError, Connection, Endpoint};
 
 use crate::args::Globals;
@@ -77,6 +77,12 @@ impl Daemon {
         Ok(Self { connection, embedded: Some(embedded) })
     }
 
+    /// Of one project, or with `""` of all. If `only` names one, the others may be left out.
+    pub async fn stacks(&self, project: &str, only: &str) -> Result<Vec<StackInfo>> {
+        let request = ListStacksRequest { project: project.into(), stack: only.into() };
+        Ok(self.connection.stacks().list_stacks(request).await?.into_inner().stacks)
+    }
+
     /// Whether it is on this machine, and so starts providers in the caller's environment.
     pub fn is_local(&self) -> bool {
         self.connection.address().starts_with("unix:")
@@ -85,19 +91,41 @@ impl Daemon {
     /// Whether `watch` and `cancel` would find a run on the stack.
     pub async fn can_reach_run(&self, globals: &Globals, stack: &StackName) -> bool {
         let signposted = Signpost::follow(globals, stack).await;
-        let mut host = signposted.as_ref().unwrap_or(&self.connection).stacks();
-        let Ok(response) = host.list_runs(ListRunsRequest {}).await else { return false };
-        let mut stacks = response.into_inner().runs.into_iter().filter_map(|run| run.stack);
-        stacks.any(|it| it.project == stack.project() && it.stack == stack.stack())
+        has_run(signposted.as_ref().unwrap_or(&self.connection), stack).await
     }
 
-    /// Lets `watch` and `cancel` find a run that this process hosts. Call it with the stack locked.
-    pub fn advertise(&self, stack: &StackName) -> Option<Signpost> {
-        let (address, path) = (self.embedded.as_ref()?.address(), Signpost::path(stack));
+    /// Lets `watch` and `cancel` find a run that this process hosts. Call it once that has begun.
+    pub fn advertise(&self, stack: &StackName, is_preview: bool) -> Option<Signpost> {
+        let (address, path) =
+            (self.embedded.as_ref()?.address(), Signpost::path(stack, is_preview));
         files::private_folder(path.parent()?).ok()?;
         files::write(&path, address.as_bytes(), Readers::Owner).ok()?;
         Some(Signpost { path, address: address.into() })
     }
+}
+
+/// The store that other commands would use, for one that has to open it itself.
+pub async fn storage_in_use(globals: &Globals) -> Result<Storage> {
+    let mut storage = globals.storage.clone();
+    let is_named = crate::variable("RESMON_ADDR").is_some();
+    if (storage.store.is_none() || is_named && !globals.names_store)
+        && let Some(daemon) = find().await?
+    {
+        let store = Some(compat::store_identity(&daemon).await?).filter(|it| !it.is_empty());
+        storage.store = Some(store.ok_or_else(|| {
+            Failure::invalid(format!("the daemon at {} does not tell its store", daemon.address()))
+                .hint("run this where the store can be reached, with --store")
+        })?);
+    }
+    Ok(storage)
+}
+
+/// Previews do not count.
+async fn has_run(host: &Connection, stack: &StackName) -> bool {
+    let Ok(response) = host.stacks().list_runs(ListRunsRequest {}).await else { return false };
+    let runs = response.into_inner().runs.into_iter().filter(|run| run.operation != "preview");
+    let mut stacks = runs.filter_map(|run| run.stack);
+    stacks.any(|it| it.project == stack.project() && it.stack == stack.stack())
 }
 
 /// The daemon at `RESMON_ADDR`, or else the one on the usual socket if there is one.
@@ -158,16 +186,31 @@ pub struct Signpost {
 }
 
 impl Signpost {
-    fn path(stack: &StackName) -> PathBuf {
-        resmon_daemon::home().join("runs").join(format!("{}+{}", stack.project(), stack.stack()))
+    fn path(stack: &StackName, of_preview: bool) -> PathBuf {
+        let ending = if of_preview { "+preview" } else { "" };
+        let name = format!("{}+{}{ending}", stack.project(), stack.stack());
+        resmon_daemon::home().join("runs").join(name)
     }
 
-    /// Connects to the command that hosts the stack's run, if one does.
+    /// Connects to the command that hosts the stack's run, or else its latest preview.
     pub async fn follow(globals: &Globals, stack: &StackName) -> Option<Connection> {
         if crate::variable("RESMON_ADDR").is_some() {
             return None;
         }
-        let endpoint = Endpoint::new(fs::read_to_string(Self::path(stack)).ok()?);
+        if let Some(host) = Self::connect(globals, Self::path(stack, false)).await {
+            return Some(host);
+        }
+        let host = Self::connect(globals, Self::path(stack, true)).await?;
+        // A daemon may have the run that holds the stack.
+        let daemon_has_run = match find().await {
+            Ok(Some(daemon)) => has_run(&daemon, stack).await,
+            _ => false,
+        };
+        (!daemon_has_run).then_some(host)
+    }
+
+    async fn connect(globals: &Globals, path: PathBuf) -> Option<Connection> {
+        let endpoint = Endpoint::new(fs::read_to_string(path).ok()?);
         let host = Some(endpoint).filter(Endpoint::is_unix)?.connect().await.ok()?;
         // A stack of this name in another store is another stack.
         has_our_store(&host, &globals.storage).await.ok()?.then_some(host)

@@ -56,7 +56,7 @@ impl Hints {
             ["resmon", "destroy" | "refresh" | "import", ..] | ["resmon", "state", "adopt", ..] => {
                 (true, true, false)
             }
-            ["resmon", "stack" | "state" | "watch" | "cancel", ..] => (true, false, false),
+            ["resmon", "stack" | "state" | "watch" | "cancel" | "key", ..] => (true, false, false),
             ["resmon", "config", ..] => (false, true, false),
             ["pulumi", "stack", ..] => (false, false, false),
             ["tofu", "state", ..] if let Some(folder) = &self.folder => {
@@ -147,9 +147,7 @@ pub fn path_text(path: &Path) -> String {
 
 /// The location, or a placeholder if it may hold a password.
 pub fn store_text(location: &str) -> String {
-    let after_scheme = location.split_once("://").map_or(location, |(_, rest)| rest);
-    let has_login = after_scheme.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
-    if has_login || location.contains("password=") { "URL".into() } else { location.into() }
+    if resmon_daemon::has_password(location) { "URL".into() } else { location.into() }
 }
 
 #[cfg(test)]

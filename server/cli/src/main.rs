@@ -2,16 +2,20 @@
 //! launches the program, and shows what the daemon reports.
 
 mod args;
+mod attribution;
 mod commands;
 mod compat;
 mod config;
 mod context;
 mod daemon;
+mod declaration;
 mod display;
+mod entries;
 mod failure;
 mod files;
 mod hcl;
 mod hints;
+mod locking;
 mod picture;
 mod plugins;
 mod project;

@@ -7,9 +7,12 @@ mod grpc;
 mod server;
 
 pub use grpc::compat::{PLUGINS_VARIABLE, STORE_HEADER};
-pub use resmon_service::machine::largest_document;
-pub use resmon_store::name_of as store_name;
-pub use server::settings::{Settings, Storage, default_socket, home};
+pub use resmon_service::machine::{host, largest_document, user};
+pub use resmon_store::{
+    KeyInfo, KeySource, Keys, has_password, make_key_file, name_of as store_name,
+};
+pub use server::settings::{Settings, default_socket, home};
+pub use server::storage::Storage;
 pub use server::{Embedded, serve};
 
 /// The stack that each of the runtime's threads needs, since code recurses on a value's depth.

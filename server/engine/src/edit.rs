@@ -17,9 +17,26 @@ pub enum Edit {
     Unpend { with_dependents: bool },
     Forget { with_dependents: bool, force: bool },
     ForgetReplaced { force: bool },
+    Protect { all: bool },
     Unprotect { all: bool },
     Rename { name: String },
     Taint { undo: bool },
+}
+
+impl Edit {
+    /// The command, as it is typed.
+    pub fn operation(&self) -> &'static str {
+        match self {
+            Self::PendDelete { .. } => "state pend-delete",
+            Self::Unpend { .. } => "state unpend",
+            Self::Forget { .. } | Self::ForgetReplaced { .. } => "state delete",
+            Self::Protect { .. } => "state protect",
+            Self::Unprotect { .. } => "state unprotect",
+            Self::Rename { .. } => "state rename",
+            Self::Taint { undo: false } => "state taint",
+            Self::Taint { undo: true } => "state untaint",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -58,10 +75,21 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
     let mut journal = Journal::new(state);
     let journal = &mut journal;
     let urns = match edit {
-        Edit::Unprotect { all: true } => unprotect(journal, |_| true),
+        Edit::Protect { all: true } => protect(journal, true, |entry| {
+            entry.kind == Kind::Managed && entry.status == Status::Live
+        }),
+        Edit::Protect { all: false } => {
+            let named = find(journal, resource)?;
+            // As in a program, where children take their parent's protection.
+            let family = BTreeSet::from_iter(journal.with_descendants(entries_of(journal, &named)));
+            protect(journal, true, |entry| {
+                family.contains(&entry.id) && entry.status != Status::Replaced
+            })
+        }
+        Edit::Unprotect { all: true } => protect(journal, false, |_| true),
         Edit::Unprotect { all: false } => {
             let named = find(journal, resource)?;
-            unprotect(journal, |entry| named.all.contains(&entry.urn))
+            protect(journal, false, |entry| named.all.contains(&entry.urn))
         }
         Edit::PendDelete { with_dependents } => {
             pend_delete(journal, &find_exactly(journal, resource)?, *with_dependents)?
@@ -89,9 +117,18 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
     Ok(Edited { changes: journal.take_changes(), urns })
 }
 
-fn find(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
-    let entries = || journal.entries().filter(|entry| !entry.is_join());
-    let known = || entries().chain(journal.drafts()).map(|entry| &entry.urn);
+/// For showing them: `resource` is as in [`apply`].
+pub fn resources_meant(state: &State, resource: &str) -> Result<BTreeSet<Urn>, Refusal> {
+    Ok(find(state, resource)?.all)
+}
+
+pub(crate) fn resources_named(state: &State, resource: &str) -> Result<BTreeSet<Urn>, Refusal> {
+    Ok(find_exactly(state, resource)?.all)
+}
+
+fn find(state: &State, resource: &str) -> Result<Named, EditProblem> {
+    let entries = || state.entries().filter(|entry| !entry.is_join());
+    let known = || entries().chain(state.drafts()).map(|entry| &entry.urn);
     let pattern = UrnPattern::new(resource);
     if let Some(urn) = known().find(|urn| pattern.spells_out(urn)) {
         return Ok(Named { first: urn.clone(), all: [urn.clone()].into() });
@@ -114,8 +151,8 @@ fn find(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
 }
 
 /// For an edit that costs an object, or the record of one.
-fn find_exactly(journal: &Journal, resource: &str) -> Result<Named, EditProblem> {
-    let (named, loose) = (find(journal, resource)?, LooseAddresses::among(&[resource.into()]));
+fn find_exactly(state: &State, resource: &str) -> Result<Named, EditProblem> {
+    let (named, loose) = (find(state, resource)?, LooseAddresses::among(&[resource.into()]));
     named.all.iter().try_for_each(|urn| loose.check(urn))?;
     Ok(named)
 }
@@ -242,10 +279,13 @@ fn forget_replaced(
     Ok(urns)
 }
 
-fn unprotect(journal: &mut Journal, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn> {
-    let ids: Vec<EntryId> =
-        journal.entries().filter(|it| it.options.protect && chosen(it)).map(|it| it.id).collect();
-    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.options.protect = false));
+fn protect(journal: &mut Journal, on: bool, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn> {
+    let ids: Vec<EntryId> = journal
+        .entries()
+        .filter(|it| it.options.protect != on && chosen(it))
+        .map(|it| it.id)
+        .collect();
+    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.options.protect = on));
     journal.urns(&ids).cloned().collect()
 }
 

@@ -25,6 +25,8 @@ mod journal;
 pub mod late;
 mod outbox;
 mod recording;
+pub mod relocate;
+pub mod restore;
 mod secrets;
 pub mod transfer;
 mod triggers;

@@ -1,8 +1,8 @@
 //! Finds, fetches and verifies provider binaries. An install is all there or not there at all.
 
+mod locked;
 pub mod pulumi;
 pub mod terraform;
-mod tls;
 mod unpack;
 mod version;
 mod web;
@@ -10,6 +10,7 @@ mod web;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use locked::locked;
 pub use semver::Version;
 pub use version::Wanted;
 

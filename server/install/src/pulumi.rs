@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use reqwest::Url;
+use resmon_model::{LockedProvider, ProviderLock};
 use serde::Deserialize;
 
 use crate::unpack::{self, Staged};
@@ -59,6 +60,33 @@ pub async fn install(
     prepare(staged.path(), name)?;
     replace_unfinished(staged, &folder)?;
     Ok(Installation { plugin, fresh: true })
+}
+
+/// The hash of a plugin's binary for `resmon.lock`, with this platform before it. `None` for a plugin
+/// that runs from its source. `cache` is resmon's home.
+pub fn hash(cache: &Path, folder: &Path, name: &str) -> Result<Option<String>, Error> {
+    let (binary, (os, arch)) = (folder.join(format!("pulumi-resource-{name}")), platform());
+    if !binary.is_file() {
+        return Ok(None);
+    }
+    Ok(Some(format!("{os}_{arch} {}", crate::terraform::hash::of_binary(cache, &binary)?[0])))
+}
+
+/// Fails if the lock has hashes for this platform, and the plugin has none of them.
+pub fn verify(cache: &Path, folder: &Path, locked: &LockedProvider) -> Result<(), String> {
+    let (os, arch) = platform();
+    if !locked.hashes.iter().any(|hash| hash.starts_with(&format!("{os}_{arch} "))) {
+        return Ok(());
+    }
+    match hash(cache, folder, &locked.package).map_err(|error| error.to_string())? {
+        Some(hash) if locked.hashes.contains(&hash) => Ok(()),
+        _ => Err(format!(
+            "the plugin in {} matches none of the checksums in {}. Remove that folder, and run \
+             `resmon install`",
+            folder.display(),
+            ProviderLock::FILE
+        )),
+    }
 }
 
 /// The first of the user's `PATTERN=URL` pairs that matches. The URL may name the pattern's groups.

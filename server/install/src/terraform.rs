@@ -1,6 +1,6 @@
 //! Terraform providers: where they are on disk, and how they get there.
 
-mod hash;
+pub(crate) mod hash;
 mod layout;
 mod lock;
 mod mirror;

@@ -11,7 +11,7 @@ use reqwest::{Client, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::{At, Error, LARGEST_PLUGIN, Listener, Notice, tls};
+use crate::{At, Error, LARGEST_PLUGIN, Listener, Notice};
 
 const LARGEST_DOCUMENT: u64 = 64 << 20;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -53,10 +53,7 @@ struct Setback {
 impl<'a> Web<'a> {
     /// A client for `origin` and whatever it points to. What starts on HTTPS stays on HTTPS.
     pub(crate) fn new(origin: &Url, login: Login, listener: Listener<'a>) -> Result<Self, Error> {
-        let tls = tls::settings().map_err(|error| failed(origin, error.to_string()))?;
-        let mut builder = Client::builder()
-            .user_agent(concat!("resmon/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls)
+        let mut builder = resmon_https::builder()
             .https_only(origin.scheme() == "https")
             .referer(false)
             .connect_timeout(PATIENCE)

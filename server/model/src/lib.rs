@@ -20,6 +20,7 @@ mod map;
 mod number;
 mod path;
 mod pattern;
+mod provider_versions;
 mod quoting;
 mod redact;
 mod search;
@@ -49,11 +50,12 @@ pub use map::Map;
 pub use number::Number;
 pub use path::{PathError, PropertyPath, Segment};
 pub use pattern::{UrnIndex, UrnPattern, UrnPatterns};
+pub use provider_versions::{LockedProvider, ProviderLock, version_asked, version_key};
 pub use redact::{MASK, Redactor};
 pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting};
 pub use sparse::{SharedDefault, Sparse};
 pub use spelling::{Dialect, SpelledStack};
-pub use state::{Change, Header, Intent, Operation, Pending, State, TerraformOrigin};
+pub use state::{Change, Header, Intent, Operation, Pending, State, TerraformOrigin, Transfer};
 pub use suggest::{nearest, one_typo_from};
 pub use terraform_address::{
     InstanceKey, ModuleStep, ResourceMode, ResourceStep, TerraformAddress,

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::{Entry, EntryId, Properties, Status, Urn};
+use crate::{Entry, EntryId, Properties, StackName, Status, Urn};
 
 /// A stack's state. It changes only through [`Change`]s, so a store that keeps each change's
 /// record, and applies them in any order to [`State::default`], gets the same state back.
@@ -39,6 +39,19 @@ pub struct Header {
     pub read_back: BTreeSet<String>,
     /// Set if the stack was imported from a Terraform state file.
     pub terraform: Option<Arc<TerraformOrigin>>,
+    /// Set while the stack is one end of a move or rename that is unfinished.
+    pub transfer: Option<Arc<Transfer>>,
+    /// The version that each provider last ran as, by [`version_key`](crate::version_key).
+    pub providers: BTreeMap<String, String>,
+}
+
+/// A command that changes two stacks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    pub from: StackName,
+    pub to: StackName,
+    /// As the user named them. Empty if the whole stack is renamed.
+    pub resources: Vec<String>,
 }
 
 /// What it takes to run a stack as Terraform did, and to give its state back.

@@ -47,6 +47,41 @@ pub enum EditProblem {
         first_of(5, .0.iter().map(Urn::address))
     )]
     WouldForget(Vec<Urn>),
+    #[error(
+        "this would forget the protected {}: pass --force to do so, and leave their objects",
+        first_of(5, .0.iter().map(Urn::address))
+    )]
+    ForgetsProtected(Vec<Urn>),
+    #[error("that run was cut short in the middle of a move or rename: name another")]
+    VersionInTransfer,
+    #[error("{0} cannot be moved by itself: name resources, whose providers go with them")]
+    NotMovable(Urn),
+    #[error("{0} has unfinished work, which `resmon state pending` lists: run `resmon up` first")]
+    Unsettled(Urn),
+    #[error(
+        "the provider of {0} has no settings yet, since it was imported: run `resmon up` first"
+    )]
+    PlaceNotKnown(Urn),
+    #[error("{0} would be there twice: give one of them another name with `resmon state rename`")]
+    TakenThere(Urn),
+}
+
+/// What the user should know after a move.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum MoveNotice {
+    #[error(
+        "these dependencies now lead from one stack to the other, so neither orders its deletes by \
+         them: {}",
+        first_of(5, .0.iter().map(|(user, used)| format!("{} on {}", user.name(), used.name())))
+    )]
+    EdgesCut(Vec<(Urn, Urn)>),
+    #[error(
+        "the destination's {package} provider has other settings, so the resources keep theirs, as \
+         `{name}`. Its next preview shows what the difference means",
+        package = .0.package(),
+        name = .0.name()
+    )]
+    OtherSettings(Urn),
 }
 
 fn way_to_empty(urns: &[Urn], all_in_doubt: bool) -> String {

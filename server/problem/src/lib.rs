@@ -19,7 +19,7 @@ pub use details::{
     ExprFault, Label, Missing, Obstruction, Reader, Shape, Unproven, Wait, WaitsFor,
 };
 pub use diagnostic::{Diagnostic, Severity};
-pub use edit::EditProblem;
+pub use edit::{EditProblem, MoveNotice};
 pub use hint::Hint;
 pub use late::LateNotice;
 pub use problem::Problem;

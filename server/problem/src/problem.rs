@@ -41,6 +41,22 @@ pub enum Problem {
     #[error("this run is not in the history: {0}")]
     HistoryNotWritten(String),
     #[error(
+        "the stack is in use by {0}, so this previews a state that may be half-way through a change"
+    )]
+    PreviewBesideRun(String),
+    #[error(
+        "the store is not answering. The run starts nothing meanwhile, and waits for up to {0} seconds"
+    )]
+    StoreSilent(u64),
+    #[error("the provider {package} is upgraded from {from} to {to}")]
+    ProviderUpgraded { package: String, from: String, to: String },
+    #[error("the provider {package} goes back from {from} to {to}")]
+    ProviderDowngraded { package: String, from: String, to: String },
+    #[error(
+        "resmon.lock lacks {0}, so each machine may run another version: `resmon install {0}` adds it"
+    )]
+    ProviderNotLocked(String),
+    #[error(
         "the run was too large to keep whole. Its summary counts all of it, but the history leaves out {0}"
     )]
     HistoryAbridged(String),

@@ -148,6 +148,17 @@ pub struct Build {
 }
 
 impl Location {
+    /// The folder and version of a plugin that is installed, as Pulumi lays those out.
+    pub fn installed(&self, name: &str) -> Option<(&Path, String)> {
+        let folder = match self {
+            Self::Executable(file) => file.parent()?,
+            Self::Source(folder) => folder,
+            Self::Running(_) => return None,
+        };
+        let version = folder.file_name()?.to_str()?.strip_prefix(&format!("resource-{name}-v"))?;
+        Some((folder, version.into()))
+    }
+
     /// `None` for a script or for source, whose real code could change without our seeing it.
     pub fn build(&self) -> Option<Build> {
         const ELF_AND_MACH_O: [&[u8; 4]; 3] =

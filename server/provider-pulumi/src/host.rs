@@ -1,10 +1,12 @@
 //! Starts a plugin and introduces the engine to it.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use resmon_model::call::ProviderSpec;
+use resmon_model::LockedProvider;
+use resmon_model::call::{ProviderError, ProviderSpec};
 use resmon_proto_pulumi::{self as rpc, parameterize_request::Parameters};
 use resmon_provider::process::Launch;
 use resmon_provider::{Context, Host, Provider, Result};
@@ -21,12 +23,15 @@ use crate::settings::{self, Wanted};
 /// Linux refuses to start a process that has a variable of 128 KiB.
 const LONGEST_VARIABLE: usize = 120 << 10;
 
-#[derive(Debug, Default)]
-pub struct PulumiHost(());
+#[derive(Debug)]
+pub struct PulumiHost {
+    home: PathBuf,
+}
 
 impl PulumiHost {
-    pub fn new() -> Self {
-        Self(())
+    /// `home` is resmon's, which has the cache of binaries' hashes.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        Self { home: home.into() }
     }
 }
 
@@ -42,8 +47,10 @@ pub enum Origin {
 #[async_trait]
 impl Host for PulumiHost {
     async fn start(&self, spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
-        let (wanted, autonaming) = (Wanted::of(spec)?, Autonaming::of(context)?);
-        let (plugin, location) = start(&wanted, context).await?;
+        let (mut wanted, autonaming) = (Wanted::of(spec)?, Autonaming::of(context)?);
+        let locked = take_locked(&mut wanted, context)?;
+        let (plugin, location) = start(&wanted, locked, &self.home, context).await?;
+        let version = location.as_ref().and_then(|it| it.installed(&wanted.name)).map(|it| it.1);
         let handshake = timeout(START_PATIENCE, introduce(&plugin, &wanted, location.as_ref()))
             .await
             .map_err(|_| cannot_start(&wanted.name, "it does not answer"))??;
@@ -55,12 +62,32 @@ impl Host for PulumiHost {
             }
             Some(_) => Origin::Other,
         };
-        Ok(Arc::new(PulumiProvider::new(plugin, origin, handshake, autonaming, spec, context)))
+        let mut provider =
+            PulumiProvider::new(plugin, origin, handshake, autonaming, spec, context);
+        provider.version = version;
+        Ok(Arc::new(provider))
     }
 }
 
+/// A plugin that is asked for with no version gets the one in `resmon.lock`.
+fn take_locked(wanted: &mut Wanted, context: &Context) -> Result<Option<LockedProvider>> {
+    let Some(lock) = &context.lock else { return Ok(None) };
+    let is_asked_for = |_: &_, it: &_| wanted.version.as_ref().is_none_or(|asked| asked == it);
+    let locked = resmon_install::locked(lock, &wanted.name, is_asked_for);
+    let locked = locked.map_err(|error| ProviderError::new(error.to_string()))?;
+    let Some((entry, version)) = locked else { return Ok(None) };
+    let entry = entry.clone();
+    wanted.version = Some(version);
+    Ok(Some(entry))
+}
+
 /// A dynamic provider has no location.
-async fn start(wanted: &Wanted, context: &Context) -> Result<(Plugin, Option<Location>)> {
+async fn start(
+    wanted: &Wanted,
+    locked: Option<LockedProvider>,
+    home: &Path,
+    context: &Context,
+) -> Result<(Plugin, Option<Location>)> {
     let (name, directory) = (wanted.name.as_str(), &context.directory);
     let (log, limits) = (Log::new(context.log.clone()), context.limits);
     let engine = Endpoint::open(&context.stack, log.clone()).await;
@@ -78,6 +105,12 @@ async fn start(wanted: &Wanted, context: &Context) -> Result<(Plugin, Option<Loc
         ));
     }
     let location = discovery::search(wanted, context).await?;
+    if let (Some(locked), Some((folder, _))) = (locked, location.installed(name)) {
+        let (home, folder) = (home.to_owned(), folder.to_owned());
+        let verify = move || resmon_install::pulumi::verify(&home, &folder, &locked);
+        let verdict = tokio::task::spawn_blocking(verify).await;
+        verdict.unwrap_or_else(|stopped| Err(stopped.to_string())).map_err(ProviderError::new)?;
+    }
     let plugin = match &location {
         Location::Running(port) => Plugin::connect(name, *port, None, engine, log, limits).await?,
         Location::Executable(file) => {

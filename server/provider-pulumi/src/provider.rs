@@ -28,6 +28,7 @@ use crate::wire::Accepts;
 /// What [`PulumiHost`](crate::PulumiHost) starts. Downcast to it for remote components and methods.
 pub struct PulumiProvider {
     pub(crate) plugin: Plugin,
+    pub(crate) version: Option<String>,
     origin: Origin,
     urn: Urn,
     id: Option<String>,
@@ -60,6 +61,7 @@ impl PulumiProvider {
     ) -> Self {
         Self {
             plugin,
+            version: None,
             origin,
             urn: spec.urn.clone(),
             id: spec.id.clone(),
@@ -91,6 +93,10 @@ impl PulumiProvider {
 
 #[async_trait]
 impl Provider for PulumiProvider {
+    fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     async fn check_settings(&self, request: Check) -> Result<Checked> {
         self.check_config(request).await
     }

@@ -34,6 +34,7 @@ pub fn context(directory: &Path, variables: &[(&str, &str)]) -> (Context, Receiv
             environment,
             directory: directory.into(),
             plugins: Vec::new(),
+            lock: None,
             config,
             limits: Default::default(),
             log,

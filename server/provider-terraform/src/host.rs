@@ -71,7 +71,8 @@ impl Host for TerraformHost {
         spec: &ProviderSpec,
         context: &Context,
     ) -> Result<Arc<dyn Provider>, ProviderError> {
-        let path = SearchPath::new(&context.environment, &context.directory);
+        let path = SearchPath::new(&context.environment, &context.directory)
+            .locked_by(context.lock.clone());
         let search = Choice::of(spec.urn.package(), &spec.settings)
             .and_then(|choice| Search::new(&self.home, &choice, &path))
             .map_err(ProviderError::new)?;

@@ -50,6 +50,7 @@ pub(crate) struct TerraformProvider {
     ephemerals: Ephemerals,
     search: Search,
     binary: Binary,
+    version: Option<String>,
     cancelled: AtomicBool,
 }
 
@@ -60,7 +61,7 @@ impl TerraformProvider {
         context: &Context,
     ) -> std::result::Result<Self, String> {
         let query = search.clone();
-        let binary = crate::unblock(move || query.run()).await?;
+        let (binary, version) = crate::unblock(move || query.run_for_version()).await?;
         let log = Arc::new(Log::new(context.log.clone()));
         let (environment, printer) = (context.environment.clone(), log.clone());
         let print = move |text: &str| printer.print(text);
@@ -86,6 +87,7 @@ impl TerraformProvider {
             ephemerals: Ephemerals::default(),
             search,
             binary,
+            version: version.map(|version| version.to_string()),
             cancelled: false.into(),
         })
     }
@@ -210,6 +212,10 @@ pub(crate) fn invalid(what: &str, problems: &[String]) -> ProviderError {
 
 #[async_trait]
 impl Provider for TerraformProvider {
+    fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     async fn check_settings(&self, request: Check) -> Result<Checked> {
         let mut inputs = request.inputs;
         if self.accepted.get() != Some(&inputs) {

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use resmon_install::terraform::{
-    LOCK_FILE, Lock, Source, Verdict, find_where, installed, unpacked,
-};
-use resmon_install::{Error, Plugin, Wanted};
+use resmon_install::terraform::{Lock, Source, Verdict, find_where, installed, unpacked};
+use resmon_install::{Error, Plugin, Version, Wanted};
 use resmon_model::conventions::SOURCE_SETTING;
-use resmon_model::{Properties, Value, nearest};
+use resmon_model::{LockedProvider, Properties, ProviderLock, Value, nearest};
 
 use crate::cache::Binary;
 
@@ -51,9 +50,15 @@ pub struct SearchPath {
     initialized: Option<PathBuf>,
     /// Where the lock file is, which also counts only for such a provider.
     project: Option<PathBuf>,
+    /// The project's `resmon.lock`.
+    lock: Option<Arc<ProviderLock>>,
 }
 
 impl SearchPath {
+    pub fn locked_by(self, lock: Option<Arc<ProviderLock>>) -> Self {
+        Self { lock, ..self }
+    }
+
     /// The folders that `environment` names, or else those that this process's does.
     pub fn new(environment: &BTreeMap<String, String>, directory: &Path) -> Self {
         let (list, base) = match environment.get(SEARCH_PATH) {
@@ -67,6 +72,7 @@ impl SearchPath {
             folders: folders.filter_map(|it| std::path::absolute(base.join(it)).ok()).collect(),
             initialized: std::path::absolute(data.join("providers")).ok(),
             project: std::path::absolute(directory).ok(),
+            lock: None,
         }
     }
 }
@@ -77,6 +83,7 @@ pub(crate) struct Search {
     home: PathBuf,
     folders: Vec<PathBuf>,
     project: Option<PathBuf>,
+    lock: Option<Arc<ProviderLock>>,
     pub package: String,
     wanted: Option<Wanted>,
     source: Option<Source>,
@@ -100,6 +107,7 @@ impl Search {
             home: home.into(),
             folders,
             project: path.project.clone(),
+            lock: path.lock.clone(),
             package,
             wanted,
             source,
@@ -111,15 +119,23 @@ impl Search {
     }
 
     pub fn run(&self) -> Result<Binary, String> {
+        self.run_for_version().map(|(binary, _)| binary)
+    }
+
+    pub fn run_for_version(&self) -> Result<(Binary, Option<Version>), String> {
         let plugin = match self.locked().map_err(|error| error.to_string())? {
             Some((search, lock)) => search.find_matching(&lock)?,
-            None => self.find(&[]).ok_or_else(|| self.not_found())?,
+            None => {
+                let plugin = self.find(&[]).ok_or_else(|| self.not_found())?;
+                if self.source.is_none() {
+                    self.refuse_namesakes(&plugin)?;
+                }
+                plugin
+            }
         };
-        if self.source.is_none() {
-            self.refuse_namesakes(&plugin)?;
-        }
         let path = unpacked(&self.home, &plugin).map_err(|error| error.to_string())?.path;
-        Binary::examine(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        let unreadable = |error| format!("cannot read {}: {error}", path.display());
+        Ok((Binary::examine(&path).map_err(unreadable)?, plugin.version))
     }
 
     /// The provider's address, as far as can be told. It need not be installed.
@@ -139,12 +155,25 @@ impl Search {
 
     /// The search for the locked version. An object that is leaving may still want another.
     fn locked(&self) -> Result<Option<(Self, Lock)>, Error> {
-        let (Some(project), Some(source)) = (&self.project, &self.source) else { return Ok(None) };
-        let Some(lock) = Lock::read(project, source)? else { return Ok(None) };
+        let is_wanted = |it: &Version| self.wanted.as_ref().is_none_or(|wanted| wanted.admits(it));
+        let source_of = |entry: &LockedProvider| {
+            let stated = entry.source.as_deref().and_then(Source::parse);
+            stated.unwrap_or_else(|| Source::implied(&self.package))
+        };
+        let admits = |entry: &LockedProvider, version: &Version| {
+            is_wanted(version)
+                && self.source.as_ref().is_none_or(|ours| ours.short() == source_of(entry).short())
+        };
+        let ours = self.lock.as_ref().map(|it| resmon_install::locked(it, &self.package, admits));
+        let (source, lock) = match (ours.transpose()?.flatten(), &self.project, &self.source) {
+            (Some((entry, _)), ..) => (source_of(entry), Some(Lock::of(entry))),
+            (None, Some(project), Some(source)) => (source.clone(), Lock::read(project, source)?),
+            _ => return Ok(None),
+        };
+        let Some(lock) = lock else { return Ok(None) };
         let version = lock.version()?;
-        let applies = self.wanted.as_ref().is_none_or(|wanted| wanted.admits(&version));
-        let wanted = Some(Wanted::parse(&version.to_string())?);
-        Ok(applies.then(|| (Self { wanted, ..self.clone() }, lock)))
+        let (source, wanted) = (Some(source), Some(Wanted::parse(&version.to_string())?));
+        Ok(is_wanted(&version).then(|| (Self { source, wanted, ..self.clone() }, lock)))
     }
 
     fn find_matching(&self, lock: &Lock) -> Result<Plugin, String> {
@@ -156,8 +185,9 @@ impl Search {
             }
         }
         let other = others.first().ok_or_else(|| self.not_found())?.path.display();
+        let file = lock.file();
         Err(format!(
-            "{other} matches none of the checksums in {LOCK_FILE}, so it was not started. Run \
+            "{other} matches none of the checksums in {file}, so it was not started. Run \
              `resmon install` to fetch the locked one"
         ))
     }

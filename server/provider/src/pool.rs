@@ -29,12 +29,14 @@ struct Warm {
     instance: Arc<Instance>,
     environment: BTreeMap<String, String>,
     directory: PathBuf,
+    lock: Option<Arc<resmon_model::ProviderLock>>,
     since: Instant,
 }
 
 impl Warm {
     fn ran_in(&self, context: &Context) -> bool {
         (&self.environment, &self.directory) == (&context.environment, &context.directory)
+            && self.lock == context.lock
     }
 }
 
@@ -90,6 +92,7 @@ impl Pool {
             instance,
             environment: run.environment.clone(),
             directory: run.directory.clone(),
+            lock: run.lock.clone(),
             since: Instant::now(),
         });
         let mut ages = Vec::new();

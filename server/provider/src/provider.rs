@@ -7,7 +7,7 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
     ProviderSpec, Read, Retype, Update,
 };
-use resmon_model::{Limits, Object, Properties, StackName, Urn};
+use resmon_model::{Limits, Object, Properties, ProviderLock, StackName, Urn};
 use tokio::sync::mpsc;
 
 use crate::Components;
@@ -30,6 +30,8 @@ pub struct Context {
     pub directory: PathBuf,
     /// Looked for before any that are installed.
     pub plugins: Vec<ProjectPlugin>,
+    /// The project's, if it has one.
+    pub lock: Option<Arc<ProviderLock>>,
     /// The stack's config by `namespace:key`, as strings, for providers that load user code.
     pub config: Properties,
     /// What a provider returns is held to these before it is decoded.
@@ -67,6 +69,11 @@ pub enum LogLevel {
 /// once, with no unknowns. Calls overlap, and none is ever retried below the engine.
 #[async_trait]
 pub trait Provider: Send + Sync {
+    /// That of its binary, where the place that it was found in tells.
+    fn version(&self) -> Option<&str> {
+        None
+    }
+
     async fn check_settings(&self, request: Check) -> Result<Checked>;
     async fn diff_settings(&self, request: Compare) -> Result<Diff>;
     async fn configure(&self, settings: &Properties) -> Result<()>;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use async_trait::async_trait;
 use dashmap::DashMap;
 use futures::future::join_all;
 use resmon_model::Value;
@@ -19,8 +20,14 @@ use crate::layers::{Attempt, Deadline, Limit, Pace};
 use crate::refusal::classify;
 use crate::{Context, Pool, Provider, Result, shortened};
 
-/// Asked at the last moment before each call that changes something. An error stops the call.
-pub type Permission = Box<dyn Fn() -> Result<()> + Send + Sync>;
+/// Asked at the last moment before a call. An error stops the call.
+#[async_trait]
+pub trait Permission: Send + Sync {
+    /// For every call to a provider whose version is known.
+    fn to_call(&self, spec: &ProviderSpec, version: &str) -> Result<()>;
+    /// For each call that changes something.
+    async fn to_change(&self) -> Result<()>;
+}
 
 /// The providers of one run: a process for each package and settings, which no other run shares.
 pub struct Session {
@@ -32,7 +39,7 @@ pub struct Session {
 struct Processes {
     pool: Arc<Pool>,
     context: Arc<Context>,
-    permission: Permission,
+    permission: Box<dyn Permission>,
     by_package: DashMap<String, Vec<Arc<Instance>>>,
     /// By package, whether the pool has been rid of its outdated processes.
     vetted: DashMap<String, Arc<OnceCell<()>>>,
@@ -46,7 +53,7 @@ impl Session {
         pool: Arc<Pool>,
         context: Context,
         limits: Vec<Limit>,
-        permission: Permission,
+        permission: Box<dyn Permission>,
         stopping: CancellationToken,
     ) -> Self {
         let (finished, abandoned) = (CancellationToken::new(), Arc::<AtomicBool>::default());
@@ -136,7 +143,7 @@ impl Processes {
         };
         if request.operation().is_some() {
             self.check_open()?;
-            (self.permission)()?;
+            self.permission.to_change().await?;
             mutating.store(true, Ordering::Relaxed);
         }
         match request {
@@ -171,7 +178,7 @@ impl Processes {
                 .or_else(|| self.pool.take(spec, &self.context, same))
                 .unwrap_or_else(|| self.start(spec))
         })?;
-        instance.started().await
+        self.permitted(spec, instance.started().await?)
     }
 
     async fn configured(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
@@ -191,7 +198,11 @@ impl Processes {
                     fresh
                 })
         })?;
-        instance.ready().await
+        self.permitted(spec, instance.ready().await?)
+    }
+
+    fn permitted(&self, spec: &ProviderSpec, it: Arc<dyn Provider>) -> Result<Arc<dyn Provider>> {
+        it.version().map_or(Ok(()), |version| self.permission.to_call(spec, version)).map(|()| it)
     }
 
     /// Done once for each package, and before `choose`, since it may take long.

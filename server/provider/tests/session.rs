@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use resmon_model::call::*;
 use resmon_model::{Object, Properties, StackName, Urn};
-use resmon_provider::{Context, Host, Limit, Pool, Provider, Result, Session};
+use resmon_provider::{Context, Host, Limit, Permission, Pool, Provider, Result, Session};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
@@ -96,6 +96,18 @@ impl Provider for Fake {
     }
 }
 
+struct Leased(bool);
+
+#[async_trait]
+impl Permission for Leased {
+    fn to_call(&self, _: &ProviderSpec, _: &str) -> Result<()> {
+        Ok(())
+    }
+    async fn to_change(&self) -> Result<()> {
+        self.0.then_some(()).ok_or(ProviderError::new("no lease"))
+    }
+}
+
 struct Rig {
     journal: Journal,
     pool: Arc<Pool>,
@@ -121,14 +133,13 @@ impl Rig {
             environment: Default::default(),
             directory: directory.into(),
             plugins: Vec::new(),
+            lock: None,
             config: Properties::new(),
             limits: Default::default(),
             log: tokio::sync::mpsc::channel(1).0,
         };
-        let permitted = self.permitted;
-        let permission = move || permitted.then_some(()).ok_or(ProviderError::new("no lease"));
         let (limits, stopping) = (self.limits.clone(), self.stopping.clone());
-        Session::new(self.pool.clone(), context, limits, Box::new(permission), stopping)
+        Session::new(self.pool.clone(), context, limits, Box::new(Leased(self.permitted)), stopping)
     }
 
     async fn run(&self, directory: &str, region: &str) {

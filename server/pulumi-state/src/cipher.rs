@@ -88,6 +88,13 @@ impl Cipher {
         Ok(cipher)
     }
 
+    /// For a key that something else guards. `label` stands in for the salt.
+    pub fn of_key(key: &[u8], label: &str) -> Result<Self, CipherError> {
+        let key = UnboundKey::new(&AES_256_GCM, key)
+            .map_err(|_| CipherError::Encrypt("the key does not have 256 bits".into()))?;
+        Ok(Self { key: LessSafeKey::new(key), salt: label.into() })
+    }
+
     pub fn salt(&self) -> &str {
         &self.salt
     }

@@ -165,6 +165,8 @@ pub struct StackExtras {
     pub generations: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terraform: Option<std::sync::Arc<resmon_model::TerraformOrigin>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub providers: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -118,6 +118,7 @@ fn stack_extras(state: &State) -> doc::StackExtras {
         read_back: header.read_back.clone(),
         generations: generations.collect(),
         terraform: header.terraform.clone(),
+        providers: header.providers.clone(),
     }
 }
 

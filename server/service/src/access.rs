@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use resmon_model::call::{ProviderError, ProviderSpec, Request};
-use resmon_model::{Properties, Value};
+use resmon_model::{Properties, ProviderLock, Value};
 use resmon_provider::ProjectPlugin;
 use resmon_provider_pulumi::plugin_name;
 use wildmatch::WildMatch;
@@ -31,10 +31,11 @@ const HOST_PACKAGES: [&str; 13] = [
 ];
 
 /// No variable that starts with one of these reaches a provider.
-const WITHHELD_VARIABLES: [&str; 8] = [
+const WITHHELD_VARIABLES: [&str; 9] = [
     "RESMON_TOKEN",
     "RESMON_PASSPHRASE",
-    "RESMON_KEY_FILE",
+    "RESMON_KEY",
+    "RESMON_NEW_PASSPHRASE",
     "RESMON_STORE",
     "RESMON_TICKET",
     "RESMON_TLS_KEY",
@@ -60,6 +61,18 @@ pub struct Workspace {
     pub directory: PathBuf,
     pub environment: BTreeMap<String, String>,
     pub plugins: Vec<ProjectPlugin>,
+}
+
+impl Workspace {
+    /// The `resmon.lock` in its folder, if there is one.
+    pub(crate) fn lock(&self) -> Result<Option<Arc<ProviderLock>>, Error> {
+        let path = self.directory.join(ProviderLock::FILE);
+        match std::fs::read(&path) {
+            Ok(bytes) => Ok(Some(Arc::new(ProviderLock::parse(&bytes).map_err(Error::invalid)?))),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::invalid(format!("cannot read {}: {error}", path.display()))),
+        }
+    }
 }
 
 /// What one caller may have done.

@@ -69,15 +69,17 @@ impl Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         let kind = match error {
-            StoreError::NoStack(_) => ErrorKind::NotFound,
+            StoreError::NoStack(_) | StoreError::NoRun(..) => ErrorKind::NotFound,
             StoreError::StackExists(_) => ErrorKind::AlreadyExists,
             StoreError::Locked { .. } => {
                 return Self::new(ErrorKind::Busy, format!("{error}. Wait for it to end"));
             }
             StoreError::LeaseLost(_) | StoreError::Displaced { .. } => ErrorKind::Busy,
-            StoreError::Key(_) | StoreError::TooNew { .. } | StoreError::NewerRecord(_) => {
-                ErrorKind::Refused
-            }
+            StoreError::Key(_)
+            | StoreError::NoVersion { .. }
+            | StoreError::Denied(_)
+            | StoreError::TooNew { .. }
+            | StoreError::NewerRecord(_) => ErrorKind::Refused,
             StoreError::Damaged(_) => ErrorKind::Damaged,
             StoreError::Unavailable(_) => ErrorKind::Unavailable,
         };

@@ -37,7 +37,7 @@ pub use resmon_provider_terraform::{Attribute, Catalog, Form, Kind as TypeKind, 
 pub use runs::Runs;
 pub use schemas::{Release, Schemas};
 use shared::Shared;
-use stacks::Stacks;
+use stacks::{Edits, Stacks};
 pub use trace::TRACE_TARGET;
 
 pub struct Settings {
@@ -53,6 +53,7 @@ pub struct Settings {
 
 pub struct Service {
     pub stacks: Stacks,
+    pub edits: Edits,
     pub runs: Runs,
     pub schemas: Schemas,
     shared: Arc<Shared>,
@@ -63,6 +64,7 @@ impl Service {
         let shared = Arc::new(Shared::new(store, &settings));
         Self {
             stacks: Stacks::new(shared.clone(), settings.store_identity),
+            edits: Edits(shared.clone()),
             runs: Runs::new(shared.clone()),
             schemas: Schemas::of_host(shared.terraform.clone(), settings.allowed),
             shared,

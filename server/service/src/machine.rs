@@ -1,4 +1,4 @@
-//! How much memory this process can have.
+//! This machine and its user, and how much memory this process can have.
 //!
 //! A plan or a deployment is as large as its stack, so no fixed size suits. One is refused only if
 //! reading it would not fit.
@@ -48,4 +48,17 @@ pub fn too_large(what: &str) -> Error {
          is the right file, or give resmon more memory",
         memory() >> 20
     ))
+}
+
+pub fn host() -> Option<String> {
+    rustix::system::uname().nodename().to_str().ok().map(String::from)
+}
+
+/// The one that this process runs as.
+pub fn user() -> Option<String> {
+    let uid = rustix::process::getuid();
+    let named = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    named.or_else(|| {
+        Some(if uid.is_root() { "root".into() } else { format!("uid {}", uid.as_raw()) })
+    })
 }

@@ -14,8 +14,6 @@ use crate::shared::Shared;
 use crate::{Caller, Error, ErrorKind, Result, locking};
 
 const USUAL_HISTORY: u32 = 20;
-/// How far back a run is looked for: first among the latest, since each record may be large.
-const SEARCH_DEPTHS: [u32; 2] = [USUAL_HISTORY, 10_000];
 
 pub struct Runs {
     shared: Arc<Shared>,
@@ -99,7 +97,7 @@ impl Runs {
     ) -> Result<Batches<Event>> {
         caller.log_call("watch run");
         let (live, id) = match id {
-            Some(id) => (self.registry.get(stack).filter(|run| run.id == id), id.to_owned()),
+            Some(id) => (self.registry.find(stack, |run| run.id == id), id.to_owned()),
             None => {
                 let run = self.in_progress(stack).await?;
                 (Some(run.clone()), run.id.clone())
@@ -127,32 +125,32 @@ impl Runs {
         Ok(())
     }
 
+    /// The run that holds the stack comes before any preview.
     async fn in_progress(&self, stack: &StackName) -> Result<Arc<RunHandle>> {
-        if let Some(run) = self.registry.get(stack) {
+        let holding = || self.registry.find(stack, |run| !run.is_preview());
+        if let Some(run) = holding() {
             return Ok(run);
         }
-        match self.shared.store.holder(stack).await {
-            Ok(None) => Err(Error::not_found(format!("stack {stack} has no run in progress"))),
-            Ok(Some(holder)) => self.registry.get(stack).ok_or_else(|| {
+        match (self.shared.store.holder(stack).await, self.registry.find(stack, |_| true)) {
+            (Ok(Some(holder)), _) => holding().ok_or_else(|| {
                 Error::refused(format!(
                     "stack {stack} is in use by {holder}, which is not a run of this daemon. To \
                      stop it, send that process SIGINT, or ask its daemon"
                 ))
             }),
-            Err(error) => Err(locking::explain(&*self.shared.store, error).await),
+            (_, Some(preview)) => Ok(preview),
+            (Ok(None), None) => {
+                Err(Error::not_found(format!("stack {stack} has no run in progress")))
+            }
+            (Err(error), None) => Err(locking::explain(&*self.shared.store, error).await),
         }
     }
 
     async fn report(&self, stack: &StackName, id: &str) -> Result<Report> {
-        for depth in SEARCH_DEPTHS {
-            let records = self.records(stack, depth).await?;
-            if let Some(record) = records.into_iter().find(|it| it.id == id) {
-                return Ok(Report::of(record));
-            }
+        match self.shared.store.run(stack, id).await {
+            Ok(record) => Ok(Report::of(record)),
+            Err(error) => Err(locking::explain(&*self.shared.store, error).await),
         }
-        Err(Error::not_found(format!(
-            "stack {stack} has no run {id:?}: see `resmon stack history`"
-        )))
     }
 
     async fn records(&self, stack: &StackName, limit: u32) -> Result<Vec<RunRecord>> {

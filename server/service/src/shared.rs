@@ -29,7 +29,7 @@ pub struct Shared {
 impl Shared {
     pub fn new(store: Arc<dyn Store>, settings: &Settings) -> Self {
         let terraform = TerraformHost::new(&settings.home);
-        let hosts = Hosts::new(store.clone(), terraform.clone());
+        let hosts = Hosts::new(store.clone(), terraform.clone(), &settings.home);
         Self {
             store,
             pool: Arc::new(Pool::new(Arc::new(hosts), settings.warm_providers)),

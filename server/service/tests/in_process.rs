@@ -83,6 +83,9 @@ fn start(
     program: Program,
 ) -> (Arc<RunHandle>, Batches<v1::Event>) {
     let request = RunRequest {
+        provider_lock: None,
+        allow_downgrade: false,
+        attribution: Default::default(),
         stack: stack(),
         create: false,
         lock_timeout: Duration::ZERO,
@@ -162,7 +165,7 @@ async fn with_no_one_to_ask_it_applies_nothing() {
     assert_ne!(run.finished().await.unwrap().outcome, Outcome::Succeeded);
     assert_reports(events, "no client that could confirm").await;
     assert_eq!(
-        service.stacks.entries(OWNER, &stack()).await.err().unwrap().kind,
+        service.stacks.pending(OWNER, &stack()).await.err().unwrap().kind,
         ErrorKind::NotFound
     );
 }

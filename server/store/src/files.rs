@@ -2,8 +2,10 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use crate::StoreError;
 
@@ -21,16 +23,35 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
 
 /// Makes a file that appears whole or not at all. Fails if one is there.
 pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
+    write(path, content, |draft| match draft.persist_noclobber(path) {
+        Err(_) if path.exists() => Err(io::ErrorKind::AlreadyExists.into()),
+        persisted => Ok(persisted?),
+    })
+}
+
+/// Replaces a file whole or not at all.
+pub fn write_over(path: &Path, content: &[u8]) -> io::Result<()> {
+    write(path, content, |draft| {
+        // After `sudo`, the file must still be its owner's.
+        let old = path.metadata()?;
+        _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+        draft.as_file().set_permissions(old.permissions())?;
+        Ok(draft.persist(path)?)
+    })
+}
+
+fn write(
+    path: &Path,
+    content: &[u8],
+    persist: impl FnOnce(NamedTempFile) -> io::Result<File>,
+) -> io::Result<()> {
     let folder = parent(path);
     make_folder(folder)?;
     let prefix = format!(".{}.draft-", path.file_name().unwrap_or_default().display());
     let mut draft = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
     draft.write_all(content)?;
     draft.as_file().sync_all()?;
-    match draft.persist_noclobber(path) {
-        Err(_) if path.exists() => return Err(io::ErrorKind::AlreadyExists.into()),
-        persisted => _ = persisted?,
-    }
+    persist(draft)?;
     // Any other draft is that of a killed process, or of one that has now lost the race.
     for other in starting_with(folder, &prefix) {
         _ = fs::remove_file(other);
@@ -59,5 +80,13 @@ pub fn parent(path: &Path) -> &Path {
 }
 
 pub fn failed(path: &Path) -> impl Fn(io::Error) -> StoreError + '_ {
-    move |error| StoreError::Unavailable(format!("{}: {error}", path.display()))
+    move |error| {
+        let problem = format!("{}: {error}", path.display());
+        match error.kind() {
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                StoreError::Denied(problem)
+            }
+            _ => StoreError::Unavailable(problem),
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Durable, encrypted stack state, in a local folder or in PostgreSQL.
+//! Durable, encrypted stack state, in a local folder, a bucket or PostgreSQL.
 //!
 //! [`rules`] holds all that a store promises, once. It stands on a [`backend`], which moves bytes
 //! and cannot see into `rules`. The other modules are shared by both, and import neither.
@@ -14,22 +14,33 @@ mod version;
 
 use std::sync::Arc;
 
-pub use api::{Lease, MergeLate, RunRecord, StackSummary, Store, StoreError};
-pub use name::name_of;
-pub use rules::KeySource;
+pub use api::{
+    KeyInfo, Keys, Lapse, Lease, MergeLate, OUTAGE, RunRecord, StackSummary, Store, StoreError,
+    new_header,
+};
+pub use name::{has_password, name_of};
+pub use resmon_keys::KeySource;
+pub use rules::make_key_file;
 
+use self::backend::bucket::Bucket;
 use self::backend::postgres::Postgres;
 use self::backend::sqlite::Sqlite;
 use self::location::Location;
 
-/// Opens the store at `location`, a folder or a `postgres://` URL, and makes it if there is none.
+/// Opens the store at `location`, a folder or a URL, and makes it if there is none.
 pub async fn open(
     location: &str,
     key: KeySource,
     merge_late: MergeLate,
 ) -> Result<Arc<dyn Store>, StoreError> {
     match Location::parse(location)? {
-        Location::Postgres(url) => rules::open(Postgres::new(url).await?, key, merge_late).await,
-        Location::Folder(path) => rules::open(Sqlite::new(path)?, key, merge_late).await,
+        Location::Postgres(url) => {
+            rules::open(Postgres::new(url).await?, key, None, merge_late).await
+        }
+        Location::Bucket(address) => {
+            let profile = address.parameter("profile").map(String::from);
+            rules::open(Bucket::new(&address).await?, key, profile, merge_late).await
+        }
+        Location::Folder(path) => rules::open(Sqlite::new(path)?, key, None, merge_late).await,
     }
 }

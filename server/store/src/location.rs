@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use crate::StoreError;
-use crate::backend::sqlite;
+use crate::backend::{bucket, sqlite};
 
 pub enum Location<'a> {
     Postgres(&'a str),
+    Bucket(bucket::Address),
     Folder(&'a Path),
 }
 
@@ -15,13 +16,24 @@ impl<'a> Location<'a> {
         if text.starts_with("postgres://") || text.starts_with("postgresql://") {
             return Ok(Self::Postgres(text));
         }
+        if text.trim() == text
+            && let Some(address) = bucket::Address::parse(text)?
+        {
+            return Ok(Self::Bucket(address));
+        }
         let folder = Path::new(text);
         let problem = if !text.is_empty() && sqlite::is_store(folder) {
             return Ok(Self::Folder(folder));
         } else if text.trim() != text {
-            "has white space around it: take that out of the folder or the postgres:// URL"
+            "has white space around it: take that out of the folder, or the postgres:// or other URL"
         } else if text.is_empty() || text.contains("://") {
-            "must be a folder, or a URL that starts with postgres://"
+            "must be a folder, or a URL that starts with s3://, gs://, az:// or postgres://"
+        } else if ["s3:", "gs:", "az:", "s3//", "gs//", "az//"]
+            .iter()
+            .any(|it| text.starts_with(it))
+        {
+            "looks like a bucket's, but does not start with s3://, gs:// or az://. \
+             If it is a folder, write it as ./PATH"
         } else if text.starts_with('~') {
             "starts with a `~` that no shell has expanded: write the path out"
         } else if !text.starts_with("./") && resembles_a_database(text) {

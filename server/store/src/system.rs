@@ -22,6 +22,11 @@ pub fn random<const N: usize>() -> Result<[u8; N], StoreError> {
     Ok(bytes)
 }
 
+/// Sixteen hex digits that nothing else has.
+pub fn random_name() -> Result<String, StoreError> {
+    Ok(hex::encode(random::<8>()?))
+}
+
 /// The monotonic clock stands still while the machine sleeps, and the wall clock can be set back.
 #[derive(Clone, Copy)]
 pub struct Moment(Instant, SystemTime);
@@ -33,9 +38,5 @@ impl Moment {
 
     pub fn age(self) -> Duration {
         self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
-    }
-
-    pub fn is_before(self, other: Self) -> bool {
-        self.0 < other.0
     }
 }

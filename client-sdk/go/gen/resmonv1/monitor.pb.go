@@ -881,10 +881,13 @@ type Open struct {
 	Options *RunOptions             `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
 	// What providers are started with. A daemon on TCP uses its own instead.
 	Workspace *Workspace `protobuf:"bytes,12,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	// How long to wait if the stack is busy.
+	// How long to wait if the stack is busy. MODE_PREVIEW takes no lock, and then goes on all the same.
 	LockTimeoutSeconds float64 `protobuf:"fixed64,13,opt,name=lock_timeout_seconds,json=lockTimeoutSeconds,proto3" json:"lock_timeout_seconds,omitempty"`
 	// Looked for before any that are installed. Ignored whenever `workspace` is, or is empty.
-	Plugins       []*ProjectPlugin `protobuf:"bytes,14,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	Plugins     []*ProjectPlugin `protobuf:"bytes,14,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	Attribution *Attribution     `protobuf:"bytes,15,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	// The project's resmon.lock. If this is empty, it is looked for in the workspace.
+	ProviderLock  []byte `protobuf:"bytes,16,opt,name=provider_lock,json=providerLock,proto3" json:"provider_lock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1034,6 +1037,20 @@ func (x *Open) GetPlugins() []*ProjectPlugin {
 	return nil
 }
 
+func (x *Open) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+func (x *Open) GetProviderLock() []byte {
+	if x != nil {
+		return x.ProviderLock
+	}
+	return nil
+}
+
 type isOpen_Operation interface {
 	isOpen_Operation()
 }
@@ -1068,6 +1085,86 @@ func (*Open_Import) isOpen_Operation() {}
 
 func (*Open_Adopt) isOpen_Operation() {}
 
+// For the history. It is the client's own word, and all of it is optional.
+type Attribution struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// Of the project's repository.
+	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The project's files differ from that commit.
+	Dirty bool `protobuf:"varint,4,opt,name=dirty,proto3" json:"dirty,omitempty"`
+	// Why.
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attribution) Reset() {
+	*x = Attribution{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attribution) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attribution) ProtoMessage() {}
+
+func (x *Attribution) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attribution.ProtoReflect.Descriptor instead.
+func (*Attribution) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Attribution) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Attribution) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Attribution) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Attribution) GetDirty() bool {
+	if x != nil {
+		return x.Dirty
+	}
+	return false
+}
+
+func (x *Attribution) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // Makes the stack match the program.
 type Up struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1077,7 +1174,7 @@ type Up struct {
 
 func (x *Up) Reset() {
 	*x = Up{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1186,7 @@ func (x *Up) String() string {
 func (*Up) ProtoMessage() {}
 
 func (x *Up) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1199,7 @@ func (x *Up) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Up.ProtoReflect.Descriptor instead.
 func (*Up) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{5}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{6}
 }
 
 // Deletes everything.
@@ -1114,7 +1211,7 @@ type Destroy struct {
 
 func (x *Destroy) Reset() {
 	*x = Destroy{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1223,7 @@ func (x *Destroy) String() string {
 func (*Destroy) ProtoMessage() {}
 
 func (x *Destroy) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1236,7 @@ func (x *Destroy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destroy.ProtoReflect.Descriptor instead.
 func (*Destroy) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{6}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{7}
 }
 
 // Makes the state match the real objects.
@@ -1151,7 +1248,7 @@ type Refresh struct {
 
 func (x *Refresh) Reset() {
 	*x = Refresh{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1260,7 @@ func (x *Refresh) String() string {
 func (*Refresh) ProtoMessage() {}
 
 func (x *Refresh) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1273,7 @@ func (x *Refresh) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refresh.ProtoReflect.Descriptor instead.
 func (*Refresh) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{7}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{8}
 }
 
 // Takes one existing object into the state, and leaves all else alone.
@@ -1195,7 +1292,7 @@ type Import struct {
 
 func (x *Import) Reset() {
 	*x = Import{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1304,7 @@ func (x *Import) String() string {
 func (*Import) ProtoMessage() {}
 
 func (x *Import) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1317,7 @@ func (x *Import) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Import.ProtoReflect.Descriptor instead.
 func (*Import) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{8}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Import) GetType() string {
@@ -1276,7 +1373,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1385,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1398,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{9}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Adopt) GetResource() string {
@@ -1329,7 +1426,7 @@ type ConfigValue struct {
 
 func (x *ConfigValue) Reset() {
 	*x = ConfigValue{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1438,7 @@ func (x *ConfigValue) String() string {
 func (*ConfigValue) ProtoMessage() {}
 
 func (x *ConfigValue) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1451,7 @@ func (x *ConfigValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigValue.ProtoReflect.Descriptor instead.
 func (*ConfigValue) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{10}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ConfigValue) GetText() string {
@@ -1432,13 +1529,15 @@ type RunOptions struct {
 	Premises map[string]string `protobuf:"bytes,27,rep,name=premises,proto3" json:"premises,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What `report_objects` adds has its secrets in it.
 	ReportSecrets bool `protobuf:"varint,28,opt,name=report_secrets,json=reportSecrets,proto3" json:"report_secrets,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Run a provider even if it is older than the one that the stack was last deployed with.
+	AllowDowngrade bool `protobuf:"varint,30,opt,name=allow_downgrade,json=allowDowngrade,proto3" json:"allow_downgrade,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1549,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1562,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{11}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunOptions) GetDeleteBeforeCreate() DeleteBeforeCreate {
@@ -1669,6 +1768,13 @@ func (x *RunOptions) GetReportSecrets() bool {
 	return false
 }
 
+func (x *RunOptions) GetAllowDowngrade() bool {
+	if x != nil {
+		return x.AllowDowngrade
+	}
+	return false
+}
+
 // Limits on the calls for one package or type. 0 means no limit.
 type ProviderPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1693,7 +1799,7 @@ type ProviderPolicy struct {
 
 func (x *ProviderPolicy) Reset() {
 	*x = ProviderPolicy{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1811,7 @@ func (x *ProviderPolicy) String() string {
 func (*ProviderPolicy) ProtoMessage() {}
 
 func (x *ProviderPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1824,7 @@ func (x *ProviderPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderPolicy.ProtoReflect.Descriptor instead.
 func (*ProviderPolicy) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{12}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProviderPolicy) GetScope() string {
@@ -1788,7 +1894,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1906,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +1919,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{13}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Workspace) GetDirectory() string {
@@ -1844,7 +1950,7 @@ type ProjectPlugin struct {
 
 func (x *ProjectPlugin) Reset() {
 	*x = ProjectPlugin{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +1962,7 @@ func (x *ProjectPlugin) String() string {
 func (*ProjectPlugin) ProtoMessage() {}
 
 func (x *ProjectPlugin) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +1975,7 @@ func (x *ProjectPlugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectPlugin.ProtoReflect.Descriptor instead.
 func (*ProjectPlugin) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ProjectPlugin) GetName() string {
@@ -1903,7 +2009,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2021,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2034,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Opened) GetRunId() string {
@@ -1950,7 +2056,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2068,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2081,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Join) GetTicket() string {
@@ -2006,7 +2112,7 @@ type StartPass struct {
 
 func (x *StartPass) Reset() {
 	*x = StartPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2124,7 @@ func (x *StartPass) String() string {
 func (*StartPass) ProtoMessage() {}
 
 func (x *StartPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2137,7 @@ func (x *StartPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPass.ProtoReflect.Descriptor instead.
 func (*StartPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StartPass) GetPass() uint32 {
@@ -2102,7 +2208,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2114,7 +2220,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2127,7 +2233,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Limits) GetMaxResourceBytes() uint64 {
@@ -2168,7 +2274,7 @@ type Callback struct {
 
 func (x *Callback) Reset() {
 	*x = Callback{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2180,7 +2286,7 @@ func (x *Callback) String() string {
 func (*Callback) ProtoMessage() {}
 
 func (x *Callback) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,7 +2299,7 @@ func (x *Callback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Callback.ProtoReflect.Descriptor instead.
 func (*Callback) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Callback) GetPass() uint32 {
@@ -2251,7 +2357,7 @@ type CallbackResult struct {
 
 func (x *CallbackResult) Reset() {
 	*x = CallbackResult{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2263,7 +2369,7 @@ func (x *CallbackResult) String() string {
 func (*CallbackResult) ProtoMessage() {}
 
 func (x *CallbackResult) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2276,7 +2382,7 @@ func (x *CallbackResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallbackResult.ProtoReflect.Descriptor instead.
 func (*CallbackResult) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallbackResult) GetId() uint64 {
@@ -2313,7 +2419,7 @@ type StopPass struct {
 
 func (x *StopPass) Reset() {
 	*x = StopPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2431,7 @@ func (x *StopPass) String() string {
 func (*StopPass) ProtoMessage() {}
 
 func (x *StopPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2444,7 @@ func (x *StopPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPass.ProtoReflect.Descriptor instead.
 func (*StopPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StopPass) GetPass() uint32 {
@@ -2368,7 +2474,7 @@ type Await struct {
 
 func (x *Await) Reset() {
 	*x = Await{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2486,7 @@ func (x *Await) String() string {
 func (*Await) ProtoMessage() {}
 
 func (x *Await) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2499,7 @@ func (x *Await) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Await.ProtoReflect.Descriptor instead.
 func (*Await) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Await) GetId() uint64 {
@@ -2432,7 +2538,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2444,7 +2550,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2563,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Answer) GetPass() uint32 {
@@ -2501,7 +2607,7 @@ type Idle struct {
 
 func (x *Idle) Reset() {
 	*x = Idle{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2619,7 @@ func (x *Idle) String() string {
 func (*Idle) ProtoMessage() {}
 
 func (x *Idle) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2632,7 @@ func (x *Idle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Idle.ProtoReflect.Descriptor instead.
 func (*Idle) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Idle) GetAnswers() uint64 {
@@ -2547,7 +2653,7 @@ type Export struct {
 
 func (x *Export) Reset() {
 	*x = Export{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2559,7 +2665,7 @@ func (x *Export) String() string {
 func (*Export) ProtoMessage() {}
 
 func (x *Export) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2572,7 +2678,7 @@ func (x *Export) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Export.ProtoReflect.Descriptor instead.
 func (*Export) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Export) GetOutputs() map[string]*Expression {
@@ -2613,7 +2719,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2731,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2744,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *End) GetSucceeded() bool {
@@ -2694,7 +2800,7 @@ type ProgramExit struct {
 
 func (x *ProgramExit) Reset() {
 	*x = ProgramExit{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2706,7 +2812,7 @@ func (x *ProgramExit) String() string {
 func (*ProgramExit) ProtoMessage() {}
 
 func (x *ProgramExit) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2719,7 +2825,7 @@ func (x *ProgramExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramExit.ProtoReflect.Descriptor instead.
 func (*ProgramExit) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ProgramExit) GetSucceeded() bool {
@@ -2744,7 +2850,7 @@ type ConfirmationRequest struct {
 
 func (x *ConfirmationRequest) Reset() {
 	*x = ConfirmationRequest{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +2862,7 @@ func (x *ConfirmationRequest) String() string {
 func (*ConfirmationRequest) ProtoMessage() {}
 
 func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +2875,7 @@ func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmationRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmationRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{28}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{29}
 }
 
 type Confirmation struct {
@@ -2781,7 +2887,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2793,7 +2899,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2806,7 +2912,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{29}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Confirmation) GetProceed() bool {
@@ -2827,7 +2933,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +2945,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +2958,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{30}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Cancellation) GetInterruptProviders() bool {
@@ -2900,7 +3006,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x14confirmation_request\x18\x05 \x01(\v2\x1e.resmon.v1.ConfirmationRequestH\x00R\x13confirmationRequest\x12(\n" +
 	"\x05event\x18\x06 \x01(\v2\x10.resmon.v1.EventH\x00R\x05event\x121\n" +
 	"\bcallback\x18\a \x01(\v2\x13.resmon.v1.CallbackH\x00R\bcallbackB\x06\n" +
-	"\x04kind\"\xd9\x05\n" +
+	"\x04kind\"\xb8\x06\n" +
 	"\x04Open\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x1f\n" +
@@ -2916,11 +3022,19 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\aoptions\x18\v \x01(\v2\x15.resmon.v1.RunOptionsR\aoptions\x122\n" +
 	"\tworkspace\x18\f \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x120\n" +
 	"\x14lock_timeout_seconds\x18\r \x01(\x01R\x12lockTimeoutSeconds\x122\n" +
-	"\aplugins\x18\x0e \x03(\v2\x18.resmon.v1.ProjectPluginR\aplugins\x1aQ\n" +
+	"\aplugins\x18\x0e \x03(\v2\x18.resmon.v1.ProjectPluginR\aplugins\x128\n" +
+	"\vattribution\x18\x0f \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x12#\n" +
+	"\rprovider_lock\x18\x10 \x01(\fR\fproviderLock\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01B\v\n" +
-	"\toperation\"\x04\n" +
+	"\toperation\"}\n" +
+	"\vAttribution\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\x14\n" +
+	"\x05dirty\x18\x04 \x01(\bR\x05dirty\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"\x04\n" +
 	"\x02Up\"\t\n" +
 	"\aDestroy\"\t\n" +
 	"\aRefresh\"\x8e\x01\n" +
@@ -2936,7 +3050,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xd3\t\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xfc\t\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -2969,7 +3083,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x0fplanned_surveys\x18\x1d \x01(\bR\x0eplannedSurveys\x12%\n" +
 	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\x12?\n" +
 	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x12%\n" +
-	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x1a;\n" +
+	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x12'\n" +
+	"\x0fallow_downgrade\x18\x1e \x01(\bR\x0eallowDowngrade\x1a;\n" +
 	"\rPremisesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +
@@ -3099,7 +3214,7 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
@@ -3111,112 +3226,114 @@ var file_resmon_v1_monitor_proto_goTypes = []any{
 	(*ClientMessage)(nil),       // 7: resmon.v1.ClientMessage
 	(*ServerMessage)(nil),       // 8: resmon.v1.ServerMessage
 	(*Open)(nil),                // 9: resmon.v1.Open
-	(*Up)(nil),                  // 10: resmon.v1.Up
-	(*Destroy)(nil),             // 11: resmon.v1.Destroy
-	(*Refresh)(nil),             // 12: resmon.v1.Refresh
-	(*Import)(nil),              // 13: resmon.v1.Import
-	(*Adopt)(nil),               // 14: resmon.v1.Adopt
-	(*ConfigValue)(nil),         // 15: resmon.v1.ConfigValue
-	(*RunOptions)(nil),          // 16: resmon.v1.RunOptions
-	(*ProviderPolicy)(nil),      // 17: resmon.v1.ProviderPolicy
-	(*Workspace)(nil),           // 18: resmon.v1.Workspace
-	(*ProjectPlugin)(nil),       // 19: resmon.v1.ProjectPlugin
-	(*Opened)(nil),              // 20: resmon.v1.Opened
-	(*Join)(nil),                // 21: resmon.v1.Join
-	(*StartPass)(nil),           // 22: resmon.v1.StartPass
-	(*Limits)(nil),              // 23: resmon.v1.Limits
-	(*Callback)(nil),            // 24: resmon.v1.Callback
-	(*CallbackResult)(nil),      // 25: resmon.v1.CallbackResult
-	(*StopPass)(nil),            // 26: resmon.v1.StopPass
-	(*Await)(nil),               // 27: resmon.v1.Await
-	(*Answer)(nil),              // 28: resmon.v1.Answer
-	(*Idle)(nil),                // 29: resmon.v1.Idle
-	(*Export)(nil),              // 30: resmon.v1.Export
-	(*End)(nil),                 // 31: resmon.v1.End
-	(*ProgramExit)(nil),         // 32: resmon.v1.ProgramExit
-	(*ConfirmationRequest)(nil), // 33: resmon.v1.ConfirmationRequest
-	(*Confirmation)(nil),        // 34: resmon.v1.Confirmation
-	(*Cancellation)(nil),        // 35: resmon.v1.Cancellation
-	nil,                         // 36: resmon.v1.Open.ConfigEntry
-	nil,                         // 37: resmon.v1.RunOptions.PremisesEntry
-	nil,                         // 38: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 39: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 40: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 41: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 42: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 43: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 44: resmon.v1.Diagnostic
-	(*Event)(nil),               // 45: resmon.v1.Event
-	(*StackName)(nil),           // 46: resmon.v1.StackName
-	(PassKind)(0),               // 47: resmon.v1.PassKind
-	(*Value)(nil),               // 48: resmon.v1.Value
-	(*Expression)(nil),          // 49: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 50: resmon.v1.SourcePosition
+	(*Attribution)(nil),         // 10: resmon.v1.Attribution
+	(*Up)(nil),                  // 11: resmon.v1.Up
+	(*Destroy)(nil),             // 12: resmon.v1.Destroy
+	(*Refresh)(nil),             // 13: resmon.v1.Refresh
+	(*Import)(nil),              // 14: resmon.v1.Import
+	(*Adopt)(nil),               // 15: resmon.v1.Adopt
+	(*ConfigValue)(nil),         // 16: resmon.v1.ConfigValue
+	(*RunOptions)(nil),          // 17: resmon.v1.RunOptions
+	(*ProviderPolicy)(nil),      // 18: resmon.v1.ProviderPolicy
+	(*Workspace)(nil),           // 19: resmon.v1.Workspace
+	(*ProjectPlugin)(nil),       // 20: resmon.v1.ProjectPlugin
+	(*Opened)(nil),              // 21: resmon.v1.Opened
+	(*Join)(nil),                // 22: resmon.v1.Join
+	(*StartPass)(nil),           // 23: resmon.v1.StartPass
+	(*Limits)(nil),              // 24: resmon.v1.Limits
+	(*Callback)(nil),            // 25: resmon.v1.Callback
+	(*CallbackResult)(nil),      // 26: resmon.v1.CallbackResult
+	(*StopPass)(nil),            // 27: resmon.v1.StopPass
+	(*Await)(nil),               // 28: resmon.v1.Await
+	(*Answer)(nil),              // 29: resmon.v1.Answer
+	(*Idle)(nil),                // 30: resmon.v1.Idle
+	(*Export)(nil),              // 31: resmon.v1.Export
+	(*End)(nil),                 // 32: resmon.v1.End
+	(*ProgramExit)(nil),         // 33: resmon.v1.ProgramExit
+	(*ConfirmationRequest)(nil), // 34: resmon.v1.ConfirmationRequest
+	(*Confirmation)(nil),        // 35: resmon.v1.Confirmation
+	(*Cancellation)(nil),        // 36: resmon.v1.Cancellation
+	nil,                         // 37: resmon.v1.Open.ConfigEntry
+	nil,                         // 38: resmon.v1.RunOptions.PremisesEntry
+	nil,                         // 39: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 40: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 41: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 42: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 43: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 44: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 45: resmon.v1.Diagnostic
+	(*Event)(nil),               // 46: resmon.v1.Event
+	(*StackName)(nil),           // 47: resmon.v1.StackName
+	(PassKind)(0),               // 48: resmon.v1.PassKind
+	(*Value)(nil),               // 49: resmon.v1.Value
+	(*Expression)(nil),          // 50: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 51: resmon.v1.SourcePosition
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	7,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
 	8,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
 	9,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
-	21, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	41, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	42, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	43, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
-	27, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
-	29, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
-	30, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	44, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
-	31, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
-	25, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
-	32, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
-	34, // 14: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
-	35, // 15: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
-	20, // 16: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
-	22, // 17: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
-	28, // 18: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
-	26, // 19: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
-	33, // 20: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	45, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
-	24, // 22: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
-	46, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
-	10, // 24: resmon.v1.Open.up:type_name -> resmon.v1.Up
-	11, // 25: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
-	12, // 26: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
-	13, // 27: resmon.v1.Open.import:type_name -> resmon.v1.Import
-	14, // 28: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
+	22, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
+	42, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	43, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	44, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	28, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
+	30, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
+	31, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
+	45, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	32, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
+	26, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
+	33, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
+	35, // 14: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
+	36, // 15: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
+	21, // 16: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
+	23, // 17: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
+	29, // 18: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
+	27, // 19: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
+	34, // 20: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
+	46, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	25, // 22: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
+	47, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	11, // 24: resmon.v1.Open.up:type_name -> resmon.v1.Up
+	12, // 25: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
+	13, // 26: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
+	14, // 27: resmon.v1.Open.import:type_name -> resmon.v1.Import
+	15, // 28: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
 	0,  // 29: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
 	1,  // 30: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
-	36, // 31: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
-	16, // 32: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
-	18, // 33: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
-	19, // 34: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
-	3,  // 35: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	17, // 36: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 37: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	37, // 38: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
-	38, // 39: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	47, // 40: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	46, // 41: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	39, // 42: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	23, // 43: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
-	4,  // 44: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
-	48, // 45: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
-	49, // 46: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
-	49, // 47: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	50, // 48: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	48, // 49: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	40, // 50: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	50, // 51: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	50, // 52: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	15, // 53: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	15, // 54: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	49, // 55: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	5,  // 56: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	6,  // 57: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	57, // [57:58] is the sub-list for method output_type
-	56, // [56:57] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	37, // 31: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
+	17, // 32: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
+	19, // 33: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
+	20, // 34: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
+	10, // 35: resmon.v1.Open.attribution:type_name -> resmon.v1.Attribution
+	3,  // 36: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	18, // 37: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 38: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	38, // 39: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
+	39, // 40: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	48, // 41: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	47, // 42: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	40, // 43: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	24, // 44: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 45: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	49, // 46: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	50, // 47: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	50, // 48: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	51, // 49: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	49, // 50: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	41, // 51: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	51, // 52: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	51, // 53: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	16, // 54: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	16, // 55: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	50, // 56: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 57: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 58: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	58, // [58:59] is the sub-list for method output_type
+	57, // [57:58] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -3265,7 +3382,7 @@ func file_resmon_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

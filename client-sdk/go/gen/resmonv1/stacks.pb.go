@@ -316,7 +316,9 @@ func (*CreateStackResponse) Descriptor() ([]byte, []int) {
 type ListStacksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for all projects.
-	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Only this stack of that project is wanted. A daemon may send the others too.
+	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -354,6 +356,13 @@ func (*ListStacksRequest) Descriptor() ([]byte, []int) {
 func (x *ListStacksRequest) GetProject() string {
 	if x != nil {
 		return x.Project
+	}
+	return ""
+}
+
+func (x *ListStacksRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
 	}
 	return ""
 }
@@ -412,8 +421,10 @@ type StackInfo struct {
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// The Terraform workspace that it was imported from, if it was.
 	TerraformWorkspace string `protobuf:"bytes,5,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// How many runs its history keeps.
+	KeptRuns      uint32 `protobuf:"varint,6,opt,name=kept_runs,json=keptRuns,proto3" json:"kept_runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StackInfo) Reset() {
@@ -479,6 +490,13 @@ func (x *StackInfo) GetTerraformWorkspace() string {
 		return x.TerraformWorkspace
 	}
 	return ""
+}
+
+func (x *StackInfo) GetKeptRuns() uint32 {
+	if x != nil {
+		return x.KeptRuns
+	}
+	return 0
 }
 
 type RemoveStackRequest struct {
@@ -570,6 +588,438 @@ func (*RemoveStackResponse) Descriptor() ([]byte, []int) {
 	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{8}
 }
 
+type RenameStackRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	NewName       *StackName             `protobuf:"bytes,2,opt,name=new_name,json=newName,proto3" json:"new_name,omitempty"`
+	Attribution   *Attribution           `protobuf:"bytes,3,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameStackRequest) Reset() {
+	*x = RenameStackRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameStackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameStackRequest) ProtoMessage() {}
+
+func (x *RenameStackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameStackRequest.ProtoReflect.Descriptor instead.
+func (*RenameStackRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RenameStackRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *RenameStackRequest) GetNewName() *StackName {
+	if x != nil {
+		return x.NewName
+	}
+	return nil
+}
+
+func (x *RenameStackRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+type RenameStackResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameStackResponse) Reset() {
+	*x = RenameStackResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameStackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameStackResponse) ProtoMessage() {}
+
+func (x *RenameStackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameStackResponse.ProtoReflect.Descriptor instead.
+func (*RenameStackResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{10}
+}
+
+type RestoreStackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	RunId string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Even if that forgets a protected object, or goes back past a move between stacks.
+	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	// Only say what it would do.
+	Preview       bool         `protobuf:"varint,4,opt,name=preview,proto3" json:"preview,omitempty"`
+	Attribution   *Attribution `protobuf:"bytes,5,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreStackRequest) Reset() {
+	*x = RestoreStackRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreStackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreStackRequest) ProtoMessage() {}
+
+func (x *RestoreStackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreStackRequest.ProtoReflect.Descriptor instead.
+func (*RestoreStackRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RestoreStackRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *RestoreStackRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *RestoreStackRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *RestoreStackRequest) GetPreview() bool {
+	if x != nil {
+		return x.Preview
+	}
+	return false
+}
+
+func (x *RestoreStackRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+// All are URNs.
+type RestoreStackResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their objects are in the state again, whether or not they still exist.
+	Returning []string `protobuf:"bytes,1,rep,name=returning,proto3" json:"returning,omitempty"`
+	// Their objects have come since, and are no longer in the state.
+	Forgotten []string `protobuf:"bytes,2,rep,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// They have the same objects, with other values or options.
+	Changed []string `protobuf:"bytes,3,rep,name=changed,proto3" json:"changed,omitempty"`
+	// Their markers have been used or removed since, and do not come back.
+	Unmarked      []string `protobuf:"bytes,4,rep,name=unmarked,proto3" json:"unmarked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreStackResponse) Reset() {
+	*x = RestoreStackResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreStackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreStackResponse) ProtoMessage() {}
+
+func (x *RestoreStackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreStackResponse.ProtoReflect.Descriptor instead.
+func (*RestoreStackResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RestoreStackResponse) GetReturning() []string {
+	if x != nil {
+		return x.Returning
+	}
+	return nil
+}
+
+func (x *RestoreStackResponse) GetForgotten() []string {
+	if x != nil {
+		return x.Forgotten
+	}
+	return nil
+}
+
+func (x *RestoreStackResponse) GetChanged() []string {
+	if x != nil {
+		return x.Changed
+	}
+	return nil
+}
+
+func (x *RestoreStackResponse) GetUnmarked() []string {
+	if x != nil {
+		return x.Unmarked
+	}
+	return nil
+}
+
+type SetRetentionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	// From 1 to 10,000.
+	KeptRuns      uint32       `protobuf:"varint,2,opt,name=kept_runs,json=keptRuns,proto3" json:"kept_runs,omitempty"`
+	Attribution   *Attribution `protobuf:"bytes,3,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRetentionRequest) Reset() {
+	*x = SetRetentionRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRetentionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRetentionRequest) ProtoMessage() {}
+
+func (x *SetRetentionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRetentionRequest.ProtoReflect.Descriptor instead.
+func (*SetRetentionRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetRetentionRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *SetRetentionRequest) GetKeptRuns() uint32 {
+	if x != nil {
+		return x.KeptRuns
+	}
+	return 0
+}
+
+func (x *SetRetentionRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+type SetRetentionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRetentionResponse) Reset() {
+	*x = SetRetentionResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRetentionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRetentionResponse) ProtoMessage() {}
+
+func (x *SetRetentionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRetentionResponse.ProtoReflect.Descriptor instead.
+func (*SetRetentionResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{14}
+}
+
+type GetConfigKeyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetConfigKeyRequest) Reset() {
+	*x = GetConfigKeyRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetConfigKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetConfigKeyRequest) ProtoMessage() {}
+
+func (x *GetConfigKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetConfigKeyRequest.ProtoReflect.Descriptor instead.
+func (*GetConfigKeyRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetConfigKeyRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+type GetConfigKeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetConfigKeyResponse) Reset() {
+	*x = GetConfigKeyResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetConfigKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetConfigKeyResponse) ProtoMessage() {}
+
+func (x *GetConfigKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetConfigKeyResponse.ProtoReflect.Descriptor instead.
+func (*GetConfigKeyResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetConfigKeyResponse) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 type GetOutputsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -580,7 +1030,7 @@ type GetOutputsRequest struct {
 
 func (x *GetOutputsRequest) Reset() {
 	*x = GetOutputsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +1042,7 @@ func (x *GetOutputsRequest) String() string {
 func (*GetOutputsRequest) ProtoMessage() {}
 
 func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[9]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +1055,7 @@ func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsRequest.ProtoReflect.Descriptor instead.
 func (*GetOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{9}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetOutputsRequest) GetStack() *StackName {
@@ -631,7 +1081,7 @@ type GetOutputsResponse struct {
 
 func (x *GetOutputsResponse) Reset() {
 	*x = GetOutputsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +1093,7 @@ func (x *GetOutputsResponse) String() string {
 func (*GetOutputsResponse) ProtoMessage() {}
 
 func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[10]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +1106,7 @@ func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsResponse.ProtoReflect.Descriptor instead.
 func (*GetOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{10}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetOutputsResponse) GetOutputs() map[string]*Value {
@@ -667,15 +1117,22 @@ func (x *GetOutputsResponse) GetOutputs() map[string]*Value {
 }
 
 type ListEntriesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	// Only this resource's. With a `*`, it is a pattern that need match nothing.
+	Resource string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	// Send `inputs` and `outputs`, with secrets withheld unless `show_secrets` is set.
+	WithValues  bool `protobuf:"varint,3,opt,name=with_values,json=withValues,proto3" json:"with_values,omitempty"`
+	ShowSecrets bool `protobuf:"varint,4,opt,name=show_secrets,json=showSecrets,proto3" json:"show_secrets,omitempty"`
+	// As in ExportStackRequest.
+	Workspace     *Workspace `protobuf:"bytes,5,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListEntriesRequest) Reset() {
 	*x = ListEntriesRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +1144,7 @@ func (x *ListEntriesRequest) String() string {
 func (*ListEntriesRequest) ProtoMessage() {}
 
 func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[11]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,12 +1157,40 @@ func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesRequest.ProtoReflect.Descriptor instead.
 func (*ListEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{11}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListEntriesRequest) GetStack() *StackName {
 	if x != nil {
 		return x.Stack
+	}
+	return nil
+}
+
+func (x *ListEntriesRequest) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *ListEntriesRequest) GetWithValues() bool {
+	if x != nil {
+		return x.WithValues
+	}
+	return false
+}
+
+func (x *ListEntriesRequest) GetShowSecrets() bool {
+	if x != nil {
+		return x.ShowSecrets
+	}
+	return false
+}
+
+func (x *ListEntriesRequest) GetWorkspace() *Workspace {
+	if x != nil {
+		return x.Workspace
 	}
 	return nil
 }
@@ -719,7 +1204,7 @@ type ListEntriesResponse struct {
 
 func (x *ListEntriesResponse) Reset() {
 	*x = ListEntriesResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +1216,7 @@ func (x *ListEntriesResponse) String() string {
 func (*ListEntriesResponse) ProtoMessage() {}
 
 func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[12]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +1229,7 @@ func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ListEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{12}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListEntriesResponse) GetEntries() []*EntryInfo {
@@ -773,13 +1258,18 @@ type EntryInfo struct {
 	Pending   PendingReason `protobuf:"varint,10,opt,name=pending,proto3,enum=resmon.v1.PendingReason" json:"pending,omitempty"`
 	// A provider from a Terraform state file, which has no settings until a program declares it.
 	LacksSettings bool `protobuf:"varint,11,opt,name=lacks_settings,json=lacksSettings,proto3" json:"lacks_settings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Tainted       bool `protobuf:"varint,12,opt,name=tainted,proto3" json:"tainted,omitempty"`
+	// For a provider, the version that it last ran as, if that is known.
+	ProviderVersion string            `protobuf:"bytes,13,opt,name=provider_version,json=providerVersion,proto3" json:"provider_version,omitempty"`
+	Inputs          map[string]*Value `protobuf:"bytes,14,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Outputs         map[string]*Value `protobuf:"bytes,15,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *EntryInfo) Reset() {
 	*x = EntryInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +1281,7 @@ func (x *EntryInfo) String() string {
 func (*EntryInfo) ProtoMessage() {}
 
 func (x *EntryInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[13]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1294,7 @@ func (x *EntryInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryInfo.ProtoReflect.Descriptor instead.
 func (*EntryInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{13}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EntryInfo) GetEntry() uint64 {
@@ -884,6 +1374,34 @@ func (x *EntryInfo) GetLacksSettings() bool {
 	return false
 }
 
+func (x *EntryInfo) GetTainted() bool {
+	if x != nil {
+		return x.Tainted
+	}
+	return false
+}
+
+func (x *EntryInfo) GetProviderVersion() string {
+	if x != nil {
+		return x.ProviderVersion
+	}
+	return ""
+}
+
+func (x *EntryInfo) GetInputs() map[string]*Value {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *EntryInfo) GetOutputs() map[string]*Value {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 type ExportStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -895,14 +1413,16 @@ type ExportStackRequest struct {
 	EncryptionSalt string      `protobuf:"bytes,4,opt,name=encryption_salt,json=encryptionSalt,proto3" json:"encryption_salt,omitempty"`
 	Format         StateFormat `protobuf:"varint,5,opt,name=format,proto3,enum=resmon.v1.StateFormat" json:"format,omitempty"`
 	// Where to find Terraform providers' schemas, as in DescribeSchemaRequest.
-	Workspace     *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Workspace *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// The state as this run left it. Empty for the present one.
+	RunId         string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportStackRequest) Reset() {
 	*x = ExportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1434,7 @@ func (x *ExportStackRequest) String() string {
 func (*ExportStackRequest) ProtoMessage() {}
 
 func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[14]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1447,7 @@ func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackRequest.ProtoReflect.Descriptor instead.
 func (*ExportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{14}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExportStackRequest) GetStack() *StackName {
@@ -972,6 +1492,13 @@ func (x *ExportStackRequest) GetWorkspace() *Workspace {
 	return nil
 }
 
+func (x *ExportStackRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
 type ExportStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Chunk []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -983,7 +1510,7 @@ type ExportStackResponse struct {
 
 func (x *ExportStackResponse) Reset() {
 	*x = ExportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1522,7 @@ func (x *ExportStackResponse) String() string {
 func (*ExportStackResponse) ProtoMessage() {}
 
 func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1535,7 @@ func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackResponse.ProtoReflect.Descriptor instead.
 func (*ExportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ExportStackResponse) GetChunk() []byte {
@@ -1041,14 +1568,15 @@ type ImportStackRequest struct {
 	// For a Terraform state file, the workspace that it belongs to. Empty means the next field.
 	TerraformWorkspace string `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
 	// The one that the caller's folder suggests, which the other format ignores. Empty means `default`.
-	SelectedTerraformWorkspace string `protobuf:"bytes,8,opt,name=selected_terraform_workspace,json=selectedTerraformWorkspace,proto3" json:"selected_terraform_workspace,omitempty"`
+	SelectedTerraformWorkspace string       `protobuf:"bytes,8,opt,name=selected_terraform_workspace,json=selectedTerraformWorkspace,proto3" json:"selected_terraform_workspace,omitempty"`
+	Attribution                *Attribution `protobuf:"bytes,9,opt,name=attribution,proto3" json:"attribution,omitempty"`
 	unknownFields              protoimpl.UnknownFields
 	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *ImportStackRequest) Reset() {
 	*x = ImportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1588,7 @@ func (x *ImportStackRequest) String() string {
 func (*ImportStackRequest) ProtoMessage() {}
 
 func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1601,7 @@ func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackRequest.ProtoReflect.Descriptor instead.
 func (*ImportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ImportStackRequest) GetStack() *StackName {
@@ -1132,6 +1660,13 @@ func (x *ImportStackRequest) GetSelectedTerraformWorkspace() string {
 	return ""
 }
 
+func (x *ImportStackRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
 type ImportStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For a Terraform state file, only those that have objects.
@@ -1147,7 +1682,7 @@ type ImportStackResponse struct {
 
 func (x *ImportStackResponse) Reset() {
 	*x = ImportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1694,7 @@ func (x *ImportStackResponse) String() string {
 func (*ImportStackResponse) ProtoMessage() {}
 
 func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1707,7 @@ func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackResponse.ProtoReflect.Descriptor instead.
 func (*ImportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ImportStackResponse) GetEntries() uint64 {
@@ -1212,7 +1747,7 @@ type CheckStackRequest struct {
 
 func (x *CheckStackRequest) Reset() {
 	*x = CheckStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1759,7 @@ func (x *CheckStackRequest) String() string {
 func (*CheckStackRequest) ProtoMessage() {}
 
 func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1772,7 @@ func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackRequest.ProtoReflect.Descriptor instead.
 func (*CheckStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CheckStackRequest) GetStack() *StackName {
@@ -1257,7 +1792,7 @@ type CheckStackResponse struct {
 
 func (x *CheckStackResponse) Reset() {
 	*x = CheckStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1804,7 @@ func (x *CheckStackResponse) String() string {
 func (*CheckStackResponse) ProtoMessage() {}
 
 func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1817,7 @@ func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackResponse.ProtoReflect.Descriptor instead.
 func (*CheckStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CheckStackResponse) GetProblems() []string {
@@ -1297,14 +1832,15 @@ type PendDeleteRequest struct {
 	Stack    *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
 	Resource string                 `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	// Mark what depends on it too. Otherwise any dependent is a refusal, as a protected entry is.
-	WithDependents bool `protobuf:"varint,3,opt,name=with_dependents,json=withDependents,proto3" json:"with_dependents,omitempty"`
+	WithDependents bool         `protobuf:"varint,3,opt,name=with_dependents,json=withDependents,proto3" json:"with_dependents,omitempty"`
+	Attribution    *Attribution `protobuf:"bytes,4,opt,name=attribution,proto3" json:"attribution,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PendDeleteRequest) Reset() {
 	*x = PendDeleteRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1852,7 @@ func (x *PendDeleteRequest) String() string {
 func (*PendDeleteRequest) ProtoMessage() {}
 
 func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1865,7 @@ func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteRequest.ProtoReflect.Descriptor instead.
 func (*PendDeleteRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PendDeleteRequest) GetStack() *StackName {
@@ -1353,6 +1889,13 @@ func (x *PendDeleteRequest) GetWithDependents() bool {
 	return false
 }
 
+func (x *PendDeleteRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
 type PendDeleteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The URNs that were marked.
@@ -1363,7 +1906,7 @@ type PendDeleteResponse struct {
 
 func (x *PendDeleteResponse) Reset() {
 	*x = PendDeleteResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1918,7 @@ func (x *PendDeleteResponse) String() string {
 func (*PendDeleteResponse) ProtoMessage() {}
 
 func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1931,7 @@ func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteResponse.ProtoReflect.Descriptor instead.
 func (*PendDeleteResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PendDeleteResponse) GetUrns() []string {
@@ -1403,14 +1946,15 @@ type UnpendRequest struct {
 	Stack    *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
 	Resource string                 `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	// Unmark what depends on it too.
-	WithDependents bool `protobuf:"varint,3,opt,name=with_dependents,json=withDependents,proto3" json:"with_dependents,omitempty"`
+	WithDependents bool         `protobuf:"varint,3,opt,name=with_dependents,json=withDependents,proto3" json:"with_dependents,omitempty"`
+	Attribution    *Attribution `protobuf:"bytes,4,opt,name=attribution,proto3" json:"attribution,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *UnpendRequest) Reset() {
 	*x = UnpendRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1966,7 @@ func (x *UnpendRequest) String() string {
 func (*UnpendRequest) ProtoMessage() {}
 
 func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1979,7 @@ func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendRequest.ProtoReflect.Descriptor instead.
 func (*UnpendRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *UnpendRequest) GetStack() *StackName {
@@ -1459,6 +2003,13 @@ func (x *UnpendRequest) GetWithDependents() bool {
 	return false
 }
 
+func (x *UnpendRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
 type UnpendResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Urns          []string               `protobuf:"bytes,1,rep,name=urns,proto3" json:"urns,omitempty"`
@@ -1468,7 +2019,7 @@ type UnpendResponse struct {
 
 func (x *UnpendResponse) Reset() {
 	*x = UnpendResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +2031,7 @@ func (x *UnpendResponse) String() string {
 func (*UnpendResponse) ProtoMessage() {}
 
 func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +2044,7 @@ func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendResponse.ProtoReflect.Descriptor instead.
 func (*UnpendResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *UnpendResponse) GetUrns() []string {
@@ -1512,7 +2063,7 @@ type ListPendingRequest struct {
 
 func (x *ListPendingRequest) Reset() {
 	*x = ListPendingRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +2075,7 @@ func (x *ListPendingRequest) String() string {
 func (*ListPendingRequest) ProtoMessage() {}
 
 func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +2088,7 @@ func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingRequest.ProtoReflect.Descriptor instead.
 func (*ListPendingRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListPendingRequest) GetStack() *StackName {
@@ -1556,7 +2107,7 @@ type ListPendingResponse struct {
 
 func (x *ListPendingResponse) Reset() {
 	*x = ListPendingResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +2119,7 @@ func (x *ListPendingResponse) String() string {
 func (*ListPendingResponse) ProtoMessage() {}
 
 func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +2132,7 @@ func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingResponse.ProtoReflect.Descriptor instead.
 func (*ListPendingResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListPendingResponse) GetEntries() []*PendingEntry {
@@ -1602,7 +2153,7 @@ type PendingEntry struct {
 
 func (x *PendingEntry) Reset() {
 	*x = PendingEntry{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +2165,7 @@ func (x *PendingEntry) String() string {
 func (*PendingEntry) ProtoMessage() {}
 
 func (x *PendingEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +2178,7 @@ func (x *PendingEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingEntry.ProtoReflect.Descriptor instead.
 func (*PendingEntry) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *PendingEntry) GetUrn() string {
@@ -1661,14 +2212,16 @@ type EditStateRequest struct {
 	//	*EditStateRequest_Unprotect_
 	//	*EditStateRequest_Rename_
 	//	*EditStateRequest_Taint_
+	//	*EditStateRequest_Protect_
 	Edit          isEditStateRequest_Edit `protobuf_oneof:"edit"`
+	Attribution   *Attribution            `protobuf:"bytes,8,opt,name=attribution,proto3" json:"attribution,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EditStateRequest) Reset() {
 	*x = EditStateRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +2233,7 @@ func (x *EditStateRequest) String() string {
 func (*EditStateRequest) ProtoMessage() {}
 
 func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +2246,7 @@ func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest.ProtoReflect.Descriptor instead.
 func (*EditStateRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *EditStateRequest) GetStack() *StackName {
@@ -1753,6 +2306,22 @@ func (x *EditStateRequest) GetTaint() *EditStateRequest_Taint {
 	return nil
 }
 
+func (x *EditStateRequest) GetProtect() *EditStateRequest_Protect {
+	if x != nil {
+		if x, ok := x.Edit.(*EditStateRequest_Protect_); ok {
+			return x.Protect
+		}
+	}
+	return nil
+}
+
+func (x *EditStateRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
 type isEditStateRequest_Edit interface {
 	isEditStateRequest_Edit()
 }
@@ -1773,6 +2342,10 @@ type EditStateRequest_Taint_ struct {
 	Taint *EditStateRequest_Taint `protobuf:"bytes,6,opt,name=taint,proto3,oneof"`
 }
 
+type EditStateRequest_Protect_ struct {
+	Protect *EditStateRequest_Protect `protobuf:"bytes,7,opt,name=protect,proto3,oneof"`
+}
+
 func (*EditStateRequest_Forget_) isEditStateRequest_Edit() {}
 
 func (*EditStateRequest_Unprotect_) isEditStateRequest_Edit() {}
@@ -1780,6 +2353,8 @@ func (*EditStateRequest_Unprotect_) isEditStateRequest_Edit() {}
 func (*EditStateRequest_Rename_) isEditStateRequest_Edit() {}
 
 func (*EditStateRequest_Taint_) isEditStateRequest_Edit() {}
+
+func (*EditStateRequest_Protect_) isEditStateRequest_Edit() {}
 
 type EditStateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1791,7 +2366,7 @@ type EditStateResponse struct {
 
 func (x *EditStateResponse) Reset() {
 	*x = EditStateResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +2378,7 @@ func (x *EditStateResponse) String() string {
 func (*EditStateResponse) ProtoMessage() {}
 
 func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,12 +2391,134 @@ func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateResponse.ProtoReflect.Descriptor instead.
 func (*EditStateResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *EditStateResponse) GetUrns() []string {
 	if x != nil {
 		return x.Urns
+	}
+	return nil
+}
+
+type MoveResourcesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	// It must exist, in any project.
+	Destination   *StackName   `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	Resources     []string     `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
+	Attribution   *Attribution `protobuf:"bytes,4,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveResourcesRequest) Reset() {
+	*x = MoveResourcesRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveResourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveResourcesRequest) ProtoMessage() {}
+
+func (x *MoveResourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveResourcesRequest.ProtoReflect.Descriptor instead.
+func (*MoveResourcesRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *MoveResourcesRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *MoveResourcesRequest) GetDestination() *StackName {
+	if x != nil {
+		return x.Destination
+	}
+	return nil
+}
+
+func (x *MoveResourcesRequest) GetResources() []string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *MoveResourcesRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+type MoveResourcesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the destination. Empty if they had arrived before, in a move that was cut short.
+	Urns          []string `protobuf:"bytes,1,rep,name=urns,proto3" json:"urns,omitempty"`
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveResourcesResponse) Reset() {
+	*x = MoveResourcesResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveResourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveResourcesResponse) ProtoMessage() {}
+
+func (x *MoveResourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveResourcesResponse.ProtoReflect.Descriptor instead.
+func (*MoveResourcesResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *MoveResourcesResponse) GetUrns() []string {
+	if x != nil {
+		return x.Urns
+	}
+	return nil
+}
+
+func (x *MoveResourcesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1834,7 +2531,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +2543,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +2556,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{39}
 }
 
 type ListRunsResponse struct {
@@ -1871,7 +2568,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +2580,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2593,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunInfo {
@@ -1917,7 +2614,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2626,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2639,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListHistoryRequest) GetStack() *StackName {
@@ -1968,7 +2665,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2677,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2690,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListHistoryResponse) GetRuns() []*RunInfo {
@@ -2007,20 +2704,27 @@ type RunInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Stack *StackName             `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
-	// `up`, `preview`, `destroy`, `refresh`, `import` or `adopt`.
+	// `up`, `preview`, `destroy`, `refresh`, `import` or `adopt`. For an edit, its command, which
+	// starts with `state ` or `stack `.
 	Operation string `protobuf:"bytes,3,opt,name=operation,proto3" json:"operation,omitempty"`
 	// Milliseconds since the Unix epoch.
 	StartedMs int64 `protobuf:"varint,4,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	// 0, with no summary, if it is in progress or its daemon died.
-	EndedMs       int64    `protobuf:"varint,5,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
-	Summary       *Summary `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	EndedMs     int64        `protobuf:"varint,5,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	Summary     *Summary     `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	Attribution *Attribution `protobuf:"bytes,7,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	// Who the daemon has seen ask: `owner` on its socket, or `token`.
+	Caller string `protobuf:"bytes,8,opt,name=caller,proto3" json:"caller,omitempty"`
+	// For an edit: the first 100 URNs that it changed, and what else there is to say.
+	Urns          []string `protobuf:"bytes,9,rep,name=urns,proto3" json:"urns,omitempty"`
+	Detail        string   `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunInfo) Reset() {
 	*x = RunInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2736,7 @@ func (x *RunInfo) String() string {
 func (*RunInfo) ProtoMessage() {}
 
 func (x *RunInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2749,7 @@ func (x *RunInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInfo.ProtoReflect.Descriptor instead.
 func (*RunInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RunInfo) GetId() string {
@@ -2090,6 +2794,34 @@ func (x *RunInfo) GetSummary() *Summary {
 	return nil
 }
 
+func (x *RunInfo) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+func (x *RunInfo) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *RunInfo) GetUrns() []string {
+	if x != nil {
+		return x.Urns
+	}
+	return nil
+}
+
+func (x *RunInfo) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2101,7 +2833,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2113,7 +2845,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2126,7 +2858,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *WatchRequest) GetStack() *StackName {
@@ -2152,7 +2884,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2896,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2909,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *WatchResponse) GetEvents() []*Event {
@@ -2198,7 +2930,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2210,7 +2942,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2223,7 +2955,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{36}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CancelRequest) GetStack() *StackName {
@@ -2248,7 +2980,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2992,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +3005,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{37}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{47}
 }
 
 // Drops the resource's entries, and any create in doubt. The objects stay.
@@ -2290,7 +3022,7 @@ type EditStateRequest_Forget struct {
 
 func (x *EditStateRequest_Forget) Reset() {
 	*x = EditStateRequest_Forget{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +3034,7 @@ func (x *EditStateRequest_Forget) String() string {
 func (*EditStateRequest_Forget) ProtoMessage() {}
 
 func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +3047,7 @@ func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Forget.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Forget) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 0}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 0}
 }
 
 func (x *EditStateRequest_Forget) GetWithDependents() bool {
@@ -2339,6 +3071,52 @@ func (x *EditStateRequest_Forget) GetReplacedOnly() bool {
 	return false
 }
 
+// Its children too. The next `up` that declares them sets this as its program says.
+type EditStateRequest_Protect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every resource; `resource` is then empty.
+	All           bool `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditStateRequest_Protect) Reset() {
+	*x = EditStateRequest_Protect{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditStateRequest_Protect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditStateRequest_Protect) ProtoMessage() {}
+
+func (x *EditStateRequest_Protect) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditStateRequest_Protect.ProtoReflect.Descriptor instead.
+func (*EditStateRequest_Protect) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 1}
+}
+
+func (x *EditStateRequest_Protect) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
 type EditStateRequest_Unprotect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every resource; `resource` is then empty.
@@ -2349,7 +3127,7 @@ type EditStateRequest_Unprotect struct {
 
 func (x *EditStateRequest_Unprotect) Reset() {
 	*x = EditStateRequest_Unprotect{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +3139,7 @@ func (x *EditStateRequest_Unprotect) String() string {
 func (*EditStateRequest_Unprotect) ProtoMessage() {}
 
 func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2374,7 +3152,7 @@ func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Unprotect.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Unprotect) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 1}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 2}
 }
 
 func (x *EditStateRequest_Unprotect) GetAll() bool {
@@ -2393,7 +3171,7 @@ type EditStateRequest_Rename struct {
 
 func (x *EditStateRequest_Rename) Reset() {
 	*x = EditStateRequest_Rename{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +3183,7 @@ func (x *EditStateRequest_Rename) String() string {
 func (*EditStateRequest_Rename) ProtoMessage() {}
 
 func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +3196,7 @@ func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Rename.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Rename) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 2}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 3}
 }
 
 func (x *EditStateRequest_Rename) GetName() string {
@@ -2439,7 +3217,7 @@ type EditStateRequest_Taint struct {
 
 func (x *EditStateRequest_Taint) Reset() {
 	*x = EditStateRequest_Taint{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +3229,7 @@ func (x *EditStateRequest_Taint) String() string {
 func (*EditStateRequest_Taint) ProtoMessage() {}
 
 func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +3242,7 @@ func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Taint.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Taint) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27, 3}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 4}
 }
 
 func (x *EditStateRequest_Taint) GetUndo() bool {
@@ -2485,22 +3263,49 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"@\n" +
 	"\x12CreateStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"\x15\n" +
-	"\x13CreateStackResponse\"-\n" +
+	"\x13CreateStackResponse\"C\n" +
 	"\x11ListStacksRequest\x12\x18\n" +
-	"\aproject\x18\x01 \x01(\tR\aproject\"B\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
+	"\x05stack\x18\x02 \x01(\tR\x05stack\"B\n" +
 	"\x12ListStacksResponse\x12,\n" +
-	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\xb9\x01\n" +
+	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\xd6\x01\n" +
 	"\tStackInfo\x12(\n" +
 	"\x04name\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x04name\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x1d\n" +
 	"\n" +
 	"updated_ms\x18\x03 \x01(\x03R\tupdatedMs\x12\x18\n" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12/\n" +
-	"\x13terraform_workspace\x18\x05 \x01(\tR\x12terraformWorkspace\"V\n" +
+	"\x13terraform_workspace\x18\x05 \x01(\tR\x12terraformWorkspace\x12\x1b\n" +
+	"\tkept_runs\x18\x06 \x01(\rR\bkeptRuns\"V\n" +
 	"\x12RemoveStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +
-	"\x13RemoveStackResponse\"b\n" +
+	"\x13RemoveStackResponse\"\xab\x01\n" +
+	"\x12RenameStackRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12/\n" +
+	"\bnew_name\x18\x02 \x01(\v2\x14.resmon.v1.StackNameR\anewName\x128\n" +
+	"\vattribution\x18\x03 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x15\n" +
+	"\x13RenameStackResponse\"\xc2\x01\n" +
+	"\x13RestoreStackRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\x12\x18\n" +
+	"\apreview\x18\x04 \x01(\bR\apreview\x128\n" +
+	"\vattribution\x18\x05 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x88\x01\n" +
+	"\x14RestoreStackResponse\x12\x1c\n" +
+	"\treturning\x18\x01 \x03(\tR\treturning\x12\x1c\n" +
+	"\tforgotten\x18\x02 \x03(\tR\tforgotten\x12\x18\n" +
+	"\achanged\x18\x03 \x03(\tR\achanged\x12\x1a\n" +
+	"\bunmarked\x18\x04 \x03(\tR\bunmarked\"\x98\x01\n" +
+	"\x13SetRetentionRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1b\n" +
+	"\tkept_runs\x18\x02 \x01(\rR\bkeptRuns\x128\n" +
+	"\vattribution\x18\x03 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x16\n" +
+	"\x14SetRetentionResponse\"A\n" +
+	"\x13GetConfigKeyRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"(\n" +
+	"\x14GetConfigKeyResponse\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\"b\n" +
 	"\x11GetOutputsRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12!\n" +
 	"\fshow_secrets\x18\x02 \x01(\bR\vshowSecrets\"\xa8\x01\n" +
@@ -2508,11 +3313,16 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\aoutputs\x18\x01 \x03(\v2*.resmon.v1.GetOutputsResponse.OutputsEntryR\aoutputs\x1aL\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
-	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\"@\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\"\xd4\x01\n" +
 	"\x12ListEntriesRequest\x12*\n" +
-	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"E\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1a\n" +
+	"\bresource\x18\x02 \x01(\tR\bresource\x12\x1f\n" +
+	"\vwith_values\x18\x03 \x01(\bR\n" +
+	"withValues\x12!\n" +
+	"\fshow_secrets\x18\x04 \x01(\bR\vshowSecrets\x122\n" +
+	"\tworkspace\x18\x05 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"E\n" +
 	"\x13ListEntriesResponse\x12.\n" +
-	"\aentries\x18\x01 \x03(\v2\x14.resmon.v1.EntryInfoR\aentries\"\xf9\x02\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.resmon.v1.EntryInfoR\aentries\"\xd0\x05\n" +
 	"\tEntryInfo\x12\x14\n" +
 	"\x05entry\x18\x01 \x01(\x04R\x05entry\x12\x10\n" +
 	"\x03urn\x18\x02 \x01(\tR\x03urn\x12+\n" +
@@ -2525,9 +3335,19 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\tprotected\x18\t \x01(\bR\tprotected\x122\n" +
 	"\apending\x18\n" +
 	" \x01(\x0e2\x18.resmon.v1.PendingReasonR\apending\x12%\n" +
-	"\x0elacks_settings\x18\v \x01(\bR\rlacksSettingsB\t\n" +
+	"\x0elacks_settings\x18\v \x01(\bR\rlacksSettings\x12\x18\n" +
+	"\atainted\x18\f \x01(\bR\atainted\x12)\n" +
+	"\x10provider_version\x18\r \x01(\tR\x0fproviderVersion\x128\n" +
+	"\x06inputs\x18\x0e \x03(\v2 .resmon.v1.EntryInfo.InputsEntryR\x06inputs\x12;\n" +
+	"\aoutputs\x18\x0f \x03(\v2!.resmon.v1.EntryInfo.OutputsEntryR\aoutputs\x1aK\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\x1aL\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01B\t\n" +
 	"\a_parentB\v\n" +
-	"\t_provider\"\x90\x02\n" +
+	"\t_provider\"\xa7\x02\n" +
 	"\x12ExportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12!\n" +
 	"\fshow_secrets\x18\x02 \x01(\bR\vshowSecrets\x12\x1e\n" +
@@ -2536,10 +3356,11 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"passphrase\x12'\n" +
 	"\x0fencryption_salt\x18\x04 \x01(\tR\x0eencryptionSalt\x12.\n" +
 	"\x06format\x18\x05 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x122\n" +
-	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\"G\n" +
+	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12\x15\n" +
+	"\x06run_id\x18\a \x01(\tR\x05runId\"G\n" +
 	"\x13ExportStackResponse\x12\x14\n" +
 	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xcb\x02\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x85\x03\n" +
 	"\x12ImportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x14\n" +
@@ -2550,7 +3371,8 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x05chunk\x18\x05 \x01(\fR\x05chunk\x122\n" +
 	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12/\n" +
 	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\x12@\n" +
-	"\x1cselected_terraform_workspace\x18\b \x01(\tR\x1aselectedTerraformWorkspace\"\x9c\x01\n" +
+	"\x1cselected_terraform_workspace\x18\b \x01(\tR\x1aselectedTerraformWorkspace\x128\n" +
+	"\vattribution\x18\t \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x9c\x01\n" +
 	"\x13ImportStackResponse\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x04R\aentries\x12.\n" +
 	"\x06format\x18\x02 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x12\x1f\n" +
@@ -2560,17 +3382,19 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x11CheckStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"0\n" +
 	"\x12CheckStackResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x84\x01\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"\xbe\x01\n" +
 	"\x11PendDeleteRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12'\n" +
-	"\x0fwith_dependents\x18\x03 \x01(\bR\x0ewithDependents\"(\n" +
+	"\x0fwith_dependents\x18\x03 \x01(\bR\x0ewithDependents\x128\n" +
+	"\vattribution\x18\x04 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"(\n" +
 	"\x12PendDeleteResponse\x12\x12\n" +
-	"\x04urns\x18\x01 \x03(\tR\x04urns\"\x80\x01\n" +
+	"\x04urns\x18\x01 \x03(\tR\x04urns\"\xba\x01\n" +
 	"\rUnpendRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12'\n" +
-	"\x0fwith_dependents\x18\x03 \x01(\bR\x0ewithDependents\"$\n" +
+	"\x0fwith_dependents\x18\x03 \x01(\bR\x0ewithDependents\x128\n" +
+	"\vattribution\x18\x04 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"$\n" +
 	"\x0eUnpendResponse\x12\x12\n" +
 	"\x04urns\x18\x01 \x03(\tR\x04urns\"@\n" +
 	"\x12ListPendingRequest\x12*\n" +
@@ -2580,18 +3404,22 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\fPendingEntry\x12\x10\n" +
 	"\x03urn\x18\x01 \x01(\tR\x03urn\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x120\n" +
-	"\x06reason\x18\x03 \x01(\x0e2\x18.resmon.v1.PendingReasonR\x06reason\"\xa8\x04\n" +
+	"\x06reason\x18\x03 \x01(\x0e2\x18.resmon.v1.PendingReasonR\x06reason\"\xc0\x05\n" +
 	"\x10EditStateRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12<\n" +
 	"\x06forget\x18\x03 \x01(\v2\".resmon.v1.EditStateRequest.ForgetH\x00R\x06forget\x12E\n" +
 	"\tunprotect\x18\x04 \x01(\v2%.resmon.v1.EditStateRequest.UnprotectH\x00R\tunprotect\x12<\n" +
 	"\x06rename\x18\x05 \x01(\v2\".resmon.v1.EditStateRequest.RenameH\x00R\x06rename\x129\n" +
-	"\x05taint\x18\x06 \x01(\v2!.resmon.v1.EditStateRequest.TaintH\x00R\x05taint\x1al\n" +
+	"\x05taint\x18\x06 \x01(\v2!.resmon.v1.EditStateRequest.TaintH\x00R\x05taint\x12?\n" +
+	"\aprotect\x18\a \x01(\v2#.resmon.v1.EditStateRequest.ProtectH\x00R\aprotect\x128\n" +
+	"\vattribution\x18\b \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x1al\n" +
 	"\x06Forget\x12'\n" +
 	"\x0fwith_dependents\x18\x01 \x01(\bR\x0ewithDependents\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12#\n" +
-	"\rreplaced_only\x18\x03 \x01(\bR\freplacedOnly\x1a\x1d\n" +
+	"\rreplaced_only\x18\x03 \x01(\bR\freplacedOnly\x1a\x1b\n" +
+	"\aProtect\x12\x10\n" +
+	"\x03all\x18\x01 \x01(\bR\x03all\x1a\x1d\n" +
 	"\tUnprotect\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\bR\x03all\x1a\x1c\n" +
 	"\x06Rename\x12\x12\n" +
@@ -2600,7 +3428,15 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x04undo\x18\x01 \x01(\bR\x04undoB\x06\n" +
 	"\x04edit\"'\n" +
 	"\x11EditStateResponse\x12\x12\n" +
-	"\x04urns\x18\x01 \x03(\tR\x04urns\"\x11\n" +
+	"\x04urns\x18\x01 \x03(\tR\x04urns\"\xd2\x01\n" +
+	"\x14MoveResourcesRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x126\n" +
+	"\vdestination\x18\x02 \x01(\v2\x14.resmon.v1.StackNameR\vdestination\x12\x1c\n" +
+	"\tresources\x18\x03 \x03(\tR\tresources\x128\n" +
+	"\vattribution\x18\x04 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"G\n" +
+	"\x15MoveResourcesResponse\x12\x12\n" +
+	"\x04urns\x18\x01 \x03(\tR\x04urns\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x11\n" +
 	"\x0fListRunsRequest\":\n" +
 	"\x10ListRunsResponse\x12&\n" +
 	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"V\n" +
@@ -2608,7 +3444,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\"=\n" +
 	"\x13ListHistoryResponse\x12&\n" +
-	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"\xcb\x01\n" +
+	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"\xc9\x02\n" +
 	"\aRunInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x05stack\x18\x02 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1c\n" +
@@ -2616,7 +3452,12 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\n" +
 	"started_ms\x18\x04 \x01(\x03R\tstartedMs\x12\x19\n" +
 	"\bended_ms\x18\x05 \x01(\x03R\aendedMs\x12,\n" +
-	"\asummary\x18\x06 \x01(\v2\x12.resmon.v1.SummaryR\asummary\"Q\n" +
+	"\asummary\x18\x06 \x01(\v2\x12.resmon.v1.SummaryR\asummary\x128\n" +
+	"\vattribution\x18\a \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x12\x16\n" +
+	"\x06caller\x18\b \x01(\tR\x06caller\x12\x12\n" +
+	"\x04urns\x18\t \x03(\tR\x04urns\x12\x16\n" +
+	"\x06detail\x18\n" +
+	" \x01(\tR\x06detail\"Q\n" +
 	"\fWatchRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\"9\n" +
@@ -2637,13 +3478,17 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a*E\n" +
 	"\vStateFormat\x12\x1c\n" +
 	"\x18STATE_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n" +
-	"\x14STATE_FORMAT_TFSTATE\x10\x012\xea\t\n" +
+	"\x14STATE_FORMAT_TFSTATE\x10\x012\xff\f\n" +
 	"\x06Stacks\x12C\n" +
 	"\bGetStore\x12\x1a.resmon.v1.GetStoreRequest\x1a\x1b.resmon.v1.GetStoreResponse\x12L\n" +
 	"\vCreateStack\x12\x1d.resmon.v1.CreateStackRequest\x1a\x1e.resmon.v1.CreateStackResponse\x12I\n" +
 	"\n" +
 	"ListStacks\x12\x1c.resmon.v1.ListStacksRequest\x1a\x1d.resmon.v1.ListStacksResponse\x12L\n" +
-	"\vRemoveStack\x12\x1d.resmon.v1.RemoveStackRequest\x1a\x1e.resmon.v1.RemoveStackResponse\x12I\n" +
+	"\vRemoveStack\x12\x1d.resmon.v1.RemoveStackRequest\x1a\x1e.resmon.v1.RemoveStackResponse\x12L\n" +
+	"\vRenameStack\x12\x1d.resmon.v1.RenameStackRequest\x1a\x1e.resmon.v1.RenameStackResponse\x12O\n" +
+	"\fRestoreStack\x12\x1e.resmon.v1.RestoreStackRequest\x1a\x1f.resmon.v1.RestoreStackResponse\x12O\n" +
+	"\fSetRetention\x12\x1e.resmon.v1.SetRetentionRequest\x1a\x1f.resmon.v1.SetRetentionResponse\x12O\n" +
+	"\fGetConfigKey\x12\x1e.resmon.v1.GetConfigKeyRequest\x1a\x1f.resmon.v1.GetConfigKeyResponse\x12I\n" +
 	"\n" +
 	"GetOutputs\x12\x1c.resmon.v1.GetOutputsRequest\x1a\x1d.resmon.v1.GetOutputsResponse\x12N\n" +
 	"\vListEntries\x12\x1d.resmon.v1.ListEntriesRequest\x1a\x1e.resmon.v1.ListEntriesResponse0\x01\x12N\n" +
@@ -2655,7 +3500,8 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"PendDelete\x12\x1c.resmon.v1.PendDeleteRequest\x1a\x1d.resmon.v1.PendDeleteResponse\x12=\n" +
 	"\x06Unpend\x12\x18.resmon.v1.UnpendRequest\x1a\x19.resmon.v1.UnpendResponse\x12L\n" +
 	"\vListPending\x12\x1d.resmon.v1.ListPendingRequest\x1a\x1e.resmon.v1.ListPendingResponse\x12F\n" +
-	"\tEditState\x12\x1b.resmon.v1.EditStateRequest\x1a\x1c.resmon.v1.EditStateResponse\x12C\n" +
+	"\tEditState\x12\x1b.resmon.v1.EditStateRequest\x1a\x1c.resmon.v1.EditStateResponse\x12R\n" +
+	"\rMoveResources\x12\x1f.resmon.v1.MoveResourcesRequest\x1a .resmon.v1.MoveResourcesResponse\x12C\n" +
 	"\bListRuns\x12\x1a.resmon.v1.ListRunsRequest\x1a\x1b.resmon.v1.ListRunsResponse\x12L\n" +
 	"\vListHistory\x12\x1d.resmon.v1.ListHistoryRequest\x1a\x1e.resmon.v1.ListHistoryResponse\x12<\n" +
 	"\x05Watch\x12\x17.resmon.v1.WatchRequest\x1a\x18.resmon.v1.WatchResponse0\x01\x12=\n" +
@@ -2674,7 +3520,7 @@ func file_resmon_v1_stacks_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_stacks_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_resmon_v1_stacks_proto_goTypes = []any{
 	(PendingReason)(0),                 // 0: resmon.v1.PendingReason
 	(StateFormat)(0),                   // 1: resmon.v1.StateFormat
@@ -2687,123 +3533,169 @@ var file_resmon_v1_stacks_proto_goTypes = []any{
 	(*StackInfo)(nil),                  // 8: resmon.v1.StackInfo
 	(*RemoveStackRequest)(nil),         // 9: resmon.v1.RemoveStackRequest
 	(*RemoveStackResponse)(nil),        // 10: resmon.v1.RemoveStackResponse
-	(*GetOutputsRequest)(nil),          // 11: resmon.v1.GetOutputsRequest
-	(*GetOutputsResponse)(nil),         // 12: resmon.v1.GetOutputsResponse
-	(*ListEntriesRequest)(nil),         // 13: resmon.v1.ListEntriesRequest
-	(*ListEntriesResponse)(nil),        // 14: resmon.v1.ListEntriesResponse
-	(*EntryInfo)(nil),                  // 15: resmon.v1.EntryInfo
-	(*ExportStackRequest)(nil),         // 16: resmon.v1.ExportStackRequest
-	(*ExportStackResponse)(nil),        // 17: resmon.v1.ExportStackResponse
-	(*ImportStackRequest)(nil),         // 18: resmon.v1.ImportStackRequest
-	(*ImportStackResponse)(nil),        // 19: resmon.v1.ImportStackResponse
-	(*CheckStackRequest)(nil),          // 20: resmon.v1.CheckStackRequest
-	(*CheckStackResponse)(nil),         // 21: resmon.v1.CheckStackResponse
-	(*PendDeleteRequest)(nil),          // 22: resmon.v1.PendDeleteRequest
-	(*PendDeleteResponse)(nil),         // 23: resmon.v1.PendDeleteResponse
-	(*UnpendRequest)(nil),              // 24: resmon.v1.UnpendRequest
-	(*UnpendResponse)(nil),             // 25: resmon.v1.UnpendResponse
-	(*ListPendingRequest)(nil),         // 26: resmon.v1.ListPendingRequest
-	(*ListPendingResponse)(nil),        // 27: resmon.v1.ListPendingResponse
-	(*PendingEntry)(nil),               // 28: resmon.v1.PendingEntry
-	(*EditStateRequest)(nil),           // 29: resmon.v1.EditStateRequest
-	(*EditStateResponse)(nil),          // 30: resmon.v1.EditStateResponse
-	(*ListRunsRequest)(nil),            // 31: resmon.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),           // 32: resmon.v1.ListRunsResponse
-	(*ListHistoryRequest)(nil),         // 33: resmon.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 34: resmon.v1.ListHistoryResponse
-	(*RunInfo)(nil),                    // 35: resmon.v1.RunInfo
-	(*WatchRequest)(nil),               // 36: resmon.v1.WatchRequest
-	(*WatchResponse)(nil),              // 37: resmon.v1.WatchResponse
-	(*CancelRequest)(nil),              // 38: resmon.v1.CancelRequest
-	(*CancelResponse)(nil),             // 39: resmon.v1.CancelResponse
-	nil,                                // 40: resmon.v1.GetOutputsResponse.OutputsEntry
-	(*EditStateRequest_Forget)(nil),    // 41: resmon.v1.EditStateRequest.Forget
-	(*EditStateRequest_Unprotect)(nil), // 42: resmon.v1.EditStateRequest.Unprotect
-	(*EditStateRequest_Rename)(nil),    // 43: resmon.v1.EditStateRequest.Rename
-	(*EditStateRequest_Taint)(nil),     // 44: resmon.v1.EditStateRequest.Taint
-	(*StackName)(nil),                  // 45: resmon.v1.StackName
-	(ResourceKind)(0),                  // 46: resmon.v1.ResourceKind
-	(*Workspace)(nil),                  // 47: resmon.v1.Workspace
-	(*Summary)(nil),                    // 48: resmon.v1.Summary
-	(*Event)(nil),                      // 49: resmon.v1.Event
-	(*Value)(nil),                      // 50: resmon.v1.Value
+	(*RenameStackRequest)(nil),         // 11: resmon.v1.RenameStackRequest
+	(*RenameStackResponse)(nil),        // 12: resmon.v1.RenameStackResponse
+	(*RestoreStackRequest)(nil),        // 13: resmon.v1.RestoreStackRequest
+	(*RestoreStackResponse)(nil),       // 14: resmon.v1.RestoreStackResponse
+	(*SetRetentionRequest)(nil),        // 15: resmon.v1.SetRetentionRequest
+	(*SetRetentionResponse)(nil),       // 16: resmon.v1.SetRetentionResponse
+	(*GetConfigKeyRequest)(nil),        // 17: resmon.v1.GetConfigKeyRequest
+	(*GetConfigKeyResponse)(nil),       // 18: resmon.v1.GetConfigKeyResponse
+	(*GetOutputsRequest)(nil),          // 19: resmon.v1.GetOutputsRequest
+	(*GetOutputsResponse)(nil),         // 20: resmon.v1.GetOutputsResponse
+	(*ListEntriesRequest)(nil),         // 21: resmon.v1.ListEntriesRequest
+	(*ListEntriesResponse)(nil),        // 22: resmon.v1.ListEntriesResponse
+	(*EntryInfo)(nil),                  // 23: resmon.v1.EntryInfo
+	(*ExportStackRequest)(nil),         // 24: resmon.v1.ExportStackRequest
+	(*ExportStackResponse)(nil),        // 25: resmon.v1.ExportStackResponse
+	(*ImportStackRequest)(nil),         // 26: resmon.v1.ImportStackRequest
+	(*ImportStackResponse)(nil),        // 27: resmon.v1.ImportStackResponse
+	(*CheckStackRequest)(nil),          // 28: resmon.v1.CheckStackRequest
+	(*CheckStackResponse)(nil),         // 29: resmon.v1.CheckStackResponse
+	(*PendDeleteRequest)(nil),          // 30: resmon.v1.PendDeleteRequest
+	(*PendDeleteResponse)(nil),         // 31: resmon.v1.PendDeleteResponse
+	(*UnpendRequest)(nil),              // 32: resmon.v1.UnpendRequest
+	(*UnpendResponse)(nil),             // 33: resmon.v1.UnpendResponse
+	(*ListPendingRequest)(nil),         // 34: resmon.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),        // 35: resmon.v1.ListPendingResponse
+	(*PendingEntry)(nil),               // 36: resmon.v1.PendingEntry
+	(*EditStateRequest)(nil),           // 37: resmon.v1.EditStateRequest
+	(*EditStateResponse)(nil),          // 38: resmon.v1.EditStateResponse
+	(*MoveResourcesRequest)(nil),       // 39: resmon.v1.MoveResourcesRequest
+	(*MoveResourcesResponse)(nil),      // 40: resmon.v1.MoveResourcesResponse
+	(*ListRunsRequest)(nil),            // 41: resmon.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),           // 42: resmon.v1.ListRunsResponse
+	(*ListHistoryRequest)(nil),         // 43: resmon.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 44: resmon.v1.ListHistoryResponse
+	(*RunInfo)(nil),                    // 45: resmon.v1.RunInfo
+	(*WatchRequest)(nil),               // 46: resmon.v1.WatchRequest
+	(*WatchResponse)(nil),              // 47: resmon.v1.WatchResponse
+	(*CancelRequest)(nil),              // 48: resmon.v1.CancelRequest
+	(*CancelResponse)(nil),             // 49: resmon.v1.CancelResponse
+	nil,                                // 50: resmon.v1.GetOutputsResponse.OutputsEntry
+	nil,                                // 51: resmon.v1.EntryInfo.InputsEntry
+	nil,                                // 52: resmon.v1.EntryInfo.OutputsEntry
+	(*EditStateRequest_Forget)(nil),    // 53: resmon.v1.EditStateRequest.Forget
+	(*EditStateRequest_Protect)(nil),   // 54: resmon.v1.EditStateRequest.Protect
+	(*EditStateRequest_Unprotect)(nil), // 55: resmon.v1.EditStateRequest.Unprotect
+	(*EditStateRequest_Rename)(nil),    // 56: resmon.v1.EditStateRequest.Rename
+	(*EditStateRequest_Taint)(nil),     // 57: resmon.v1.EditStateRequest.Taint
+	(*StackName)(nil),                  // 58: resmon.v1.StackName
+	(*Attribution)(nil),                // 59: resmon.v1.Attribution
+	(*Workspace)(nil),                  // 60: resmon.v1.Workspace
+	(ResourceKind)(0),                  // 61: resmon.v1.ResourceKind
+	(*Summary)(nil),                    // 62: resmon.v1.Summary
+	(*Event)(nil),                      // 63: resmon.v1.Event
+	(*Value)(nil),                      // 64: resmon.v1.Value
 }
 var file_resmon_v1_stacks_proto_depIdxs = []int32{
-	45, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
+	58, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
 	8,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
-	45, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
-	45, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
-	45, // 4: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
-	40, // 5: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
-	45, // 6: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
-	15, // 7: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
-	46, // 8: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
-	0,  // 9: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
-	45, // 10: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
-	1,  // 11: resmon.v1.ExportStackRequest.format:type_name -> resmon.v1.StateFormat
-	47, // 12: resmon.v1.ExportStackRequest.workspace:type_name -> resmon.v1.Workspace
-	45, // 13: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
-	47, // 14: resmon.v1.ImportStackRequest.workspace:type_name -> resmon.v1.Workspace
-	1,  // 15: resmon.v1.ImportStackResponse.format:type_name -> resmon.v1.StateFormat
-	45, // 16: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
-	45, // 17: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
-	45, // 18: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
-	45, // 19: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
-	28, // 20: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
-	0,  // 21: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
-	45, // 22: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
-	41, // 23: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
-	42, // 24: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
-	43, // 25: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
-	44, // 26: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
-	35, // 27: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
-	45, // 28: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
-	35, // 29: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
-	45, // 30: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
-	48, // 31: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
-	45, // 32: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
-	49, // 33: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
-	45, // 34: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
-	50, // 35: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
-	2,  // 36: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
-	4,  // 37: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
-	6,  // 38: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
-	9,  // 39: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
-	11, // 40: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
-	13, // 41: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
-	16, // 42: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
-	18, // 43: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
-	20, // 44: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
-	22, // 45: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
-	24, // 46: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
-	26, // 47: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
-	29, // 48: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
-	31, // 49: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
-	33, // 50: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
-	36, // 51: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
-	38, // 52: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
-	3,  // 53: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
-	5,  // 54: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
-	7,  // 55: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
-	10, // 56: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
-	12, // 57: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
-	14, // 58: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
-	17, // 59: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
-	19, // 60: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
-	21, // 61: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
-	23, // 62: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
-	25, // 63: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
-	27, // 64: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
-	30, // 65: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
-	32, // 66: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
-	34, // 67: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
-	37, // 68: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
-	39, // 69: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
-	53, // [53:70] is the sub-list for method output_type
-	36, // [36:53] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	58, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
+	58, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
+	58, // 4: resmon.v1.RenameStackRequest.stack:type_name -> resmon.v1.StackName
+	58, // 5: resmon.v1.RenameStackRequest.new_name:type_name -> resmon.v1.StackName
+	59, // 6: resmon.v1.RenameStackRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 7: resmon.v1.RestoreStackRequest.stack:type_name -> resmon.v1.StackName
+	59, // 8: resmon.v1.RestoreStackRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 9: resmon.v1.SetRetentionRequest.stack:type_name -> resmon.v1.StackName
+	59, // 10: resmon.v1.SetRetentionRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 11: resmon.v1.GetConfigKeyRequest.stack:type_name -> resmon.v1.StackName
+	58, // 12: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
+	50, // 13: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
+	58, // 14: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
+	60, // 15: resmon.v1.ListEntriesRequest.workspace:type_name -> resmon.v1.Workspace
+	23, // 16: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
+	61, // 17: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
+	0,  // 18: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
+	51, // 19: resmon.v1.EntryInfo.inputs:type_name -> resmon.v1.EntryInfo.InputsEntry
+	52, // 20: resmon.v1.EntryInfo.outputs:type_name -> resmon.v1.EntryInfo.OutputsEntry
+	58, // 21: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
+	1,  // 22: resmon.v1.ExportStackRequest.format:type_name -> resmon.v1.StateFormat
+	60, // 23: resmon.v1.ExportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	58, // 24: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
+	60, // 25: resmon.v1.ImportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	59, // 26: resmon.v1.ImportStackRequest.attribution:type_name -> resmon.v1.Attribution
+	1,  // 27: resmon.v1.ImportStackResponse.format:type_name -> resmon.v1.StateFormat
+	58, // 28: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
+	58, // 29: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
+	59, // 30: resmon.v1.PendDeleteRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 31: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
+	59, // 32: resmon.v1.UnpendRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 33: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
+	36, // 34: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
+	0,  // 35: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
+	58, // 36: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
+	53, // 37: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
+	55, // 38: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
+	56, // 39: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
+	57, // 40: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
+	54, // 41: resmon.v1.EditStateRequest.protect:type_name -> resmon.v1.EditStateRequest.Protect
+	59, // 42: resmon.v1.EditStateRequest.attribution:type_name -> resmon.v1.Attribution
+	58, // 43: resmon.v1.MoveResourcesRequest.stack:type_name -> resmon.v1.StackName
+	58, // 44: resmon.v1.MoveResourcesRequest.destination:type_name -> resmon.v1.StackName
+	59, // 45: resmon.v1.MoveResourcesRequest.attribution:type_name -> resmon.v1.Attribution
+	45, // 46: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
+	58, // 47: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
+	45, // 48: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
+	58, // 49: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
+	62, // 50: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
+	59, // 51: resmon.v1.RunInfo.attribution:type_name -> resmon.v1.Attribution
+	58, // 52: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
+	63, // 53: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
+	58, // 54: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
+	64, // 55: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
+	64, // 56: resmon.v1.EntryInfo.InputsEntry.value:type_name -> resmon.v1.Value
+	64, // 57: resmon.v1.EntryInfo.OutputsEntry.value:type_name -> resmon.v1.Value
+	2,  // 58: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
+	4,  // 59: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
+	6,  // 60: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
+	9,  // 61: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
+	11, // 62: resmon.v1.Stacks.RenameStack:input_type -> resmon.v1.RenameStackRequest
+	13, // 63: resmon.v1.Stacks.RestoreStack:input_type -> resmon.v1.RestoreStackRequest
+	15, // 64: resmon.v1.Stacks.SetRetention:input_type -> resmon.v1.SetRetentionRequest
+	17, // 65: resmon.v1.Stacks.GetConfigKey:input_type -> resmon.v1.GetConfigKeyRequest
+	19, // 66: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
+	21, // 67: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
+	24, // 68: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
+	26, // 69: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
+	28, // 70: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
+	30, // 71: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
+	32, // 72: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
+	34, // 73: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
+	37, // 74: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
+	39, // 75: resmon.v1.Stacks.MoveResources:input_type -> resmon.v1.MoveResourcesRequest
+	41, // 76: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
+	43, // 77: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
+	46, // 78: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
+	48, // 79: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
+	3,  // 80: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
+	5,  // 81: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
+	7,  // 82: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
+	10, // 83: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
+	12, // 84: resmon.v1.Stacks.RenameStack:output_type -> resmon.v1.RenameStackResponse
+	14, // 85: resmon.v1.Stacks.RestoreStack:output_type -> resmon.v1.RestoreStackResponse
+	16, // 86: resmon.v1.Stacks.SetRetention:output_type -> resmon.v1.SetRetentionResponse
+	18, // 87: resmon.v1.Stacks.GetConfigKey:output_type -> resmon.v1.GetConfigKeyResponse
+	20, // 88: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
+	22, // 89: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
+	25, // 90: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
+	27, // 91: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
+	29, // 92: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
+	31, // 93: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
+	33, // 94: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
+	35, // 95: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
+	38, // 96: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
+	40, // 97: resmon.v1.Stacks.MoveResources:output_type -> resmon.v1.MoveResourcesResponse
+	42, // 98: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
+	44, // 99: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
+	47, // 100: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
+	49, // 101: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
+	80, // [80:102] is the sub-list for method output_type
+	58, // [58:80] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_stacks_proto_init() }
@@ -2815,12 +3707,13 @@ func file_resmon_v1_stacks_proto_init() {
 	file_resmon_v1_monitor_proto_init()
 	file_resmon_v1_resource_proto_init()
 	file_resmon_v1_value_proto_init()
-	file_resmon_v1_stacks_proto_msgTypes[13].OneofWrappers = []any{}
-	file_resmon_v1_stacks_proto_msgTypes[27].OneofWrappers = []any{
+	file_resmon_v1_stacks_proto_msgTypes[21].OneofWrappers = []any{}
+	file_resmon_v1_stacks_proto_msgTypes[35].OneofWrappers = []any{
 		(*EditStateRequest_Forget_)(nil),
 		(*EditStateRequest_Unprotect_)(nil),
 		(*EditStateRequest_Rename_)(nil),
 		(*EditStateRequest_Taint_)(nil),
+		(*EditStateRequest_Protect_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2828,7 +3721,7 @@ func file_resmon_v1_stacks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_stacks_proto_rawDesc), len(file_resmon_v1_stacks_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   43,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,23 +25,28 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Stacks_GetStore_FullMethodName    = "/resmon.v1.Stacks/GetStore"
-	Stacks_CreateStack_FullMethodName = "/resmon.v1.Stacks/CreateStack"
-	Stacks_ListStacks_FullMethodName  = "/resmon.v1.Stacks/ListStacks"
-	Stacks_RemoveStack_FullMethodName = "/resmon.v1.Stacks/RemoveStack"
-	Stacks_GetOutputs_FullMethodName  = "/resmon.v1.Stacks/GetOutputs"
-	Stacks_ListEntries_FullMethodName = "/resmon.v1.Stacks/ListEntries"
-	Stacks_ExportStack_FullMethodName = "/resmon.v1.Stacks/ExportStack"
-	Stacks_ImportStack_FullMethodName = "/resmon.v1.Stacks/ImportStack"
-	Stacks_CheckStack_FullMethodName  = "/resmon.v1.Stacks/CheckStack"
-	Stacks_PendDelete_FullMethodName  = "/resmon.v1.Stacks/PendDelete"
-	Stacks_Unpend_FullMethodName      = "/resmon.v1.Stacks/Unpend"
-	Stacks_ListPending_FullMethodName = "/resmon.v1.Stacks/ListPending"
-	Stacks_EditState_FullMethodName   = "/resmon.v1.Stacks/EditState"
-	Stacks_ListRuns_FullMethodName    = "/resmon.v1.Stacks/ListRuns"
-	Stacks_ListHistory_FullMethodName = "/resmon.v1.Stacks/ListHistory"
-	Stacks_Watch_FullMethodName       = "/resmon.v1.Stacks/Watch"
-	Stacks_Cancel_FullMethodName      = "/resmon.v1.Stacks/Cancel"
+	Stacks_GetStore_FullMethodName      = "/resmon.v1.Stacks/GetStore"
+	Stacks_CreateStack_FullMethodName   = "/resmon.v1.Stacks/CreateStack"
+	Stacks_ListStacks_FullMethodName    = "/resmon.v1.Stacks/ListStacks"
+	Stacks_RemoveStack_FullMethodName   = "/resmon.v1.Stacks/RemoveStack"
+	Stacks_RenameStack_FullMethodName   = "/resmon.v1.Stacks/RenameStack"
+	Stacks_RestoreStack_FullMethodName  = "/resmon.v1.Stacks/RestoreStack"
+	Stacks_SetRetention_FullMethodName  = "/resmon.v1.Stacks/SetRetention"
+	Stacks_GetConfigKey_FullMethodName  = "/resmon.v1.Stacks/GetConfigKey"
+	Stacks_GetOutputs_FullMethodName    = "/resmon.v1.Stacks/GetOutputs"
+	Stacks_ListEntries_FullMethodName   = "/resmon.v1.Stacks/ListEntries"
+	Stacks_ExportStack_FullMethodName   = "/resmon.v1.Stacks/ExportStack"
+	Stacks_ImportStack_FullMethodName   = "/resmon.v1.Stacks/ImportStack"
+	Stacks_CheckStack_FullMethodName    = "/resmon.v1.Stacks/CheckStack"
+	Stacks_PendDelete_FullMethodName    = "/resmon.v1.Stacks/PendDelete"
+	Stacks_Unpend_FullMethodName        = "/resmon.v1.Stacks/Unpend"
+	Stacks_ListPending_FullMethodName   = "/resmon.v1.Stacks/ListPending"
+	Stacks_EditState_FullMethodName     = "/resmon.v1.Stacks/EditState"
+	Stacks_MoveResources_FullMethodName = "/resmon.v1.Stacks/MoveResources"
+	Stacks_ListRuns_FullMethodName      = "/resmon.v1.Stacks/ListRuns"
+	Stacks_ListHistory_FullMethodName   = "/resmon.v1.Stacks/ListHistory"
+	Stacks_Watch_FullMethodName         = "/resmon.v1.Stacks/Watch"
+	Stacks_Cancel_FullMethodName        = "/resmon.v1.Stacks/Cancel"
 )
 
 // StacksClient is the client API for Stacks service.
@@ -53,6 +58,14 @@ type StacksClient interface {
 	CreateStack(ctx context.Context, in *CreateStackRequest, opts ...grpc.CallOption) (*CreateStackResponse, error)
 	ListStacks(ctx context.Context, in *ListStacksRequest, opts ...grpc.CallOption) (*ListStacksResponse, error)
 	RemoveStack(ctx context.Context, in *RemoveStackRequest, opts ...grpc.CallOption) (*RemoveStackResponse, error)
+	// Its history goes with it. If this is cut short, the same call finishes it.
+	RenameStack(ctx context.Context, in *RenameStackRequest, opts ...grpc.CallOption) (*RenameStackResponse, error)
+	// Puts back the state as a run left it. No object changes.
+	RestoreStack(ctx context.Context, in *RestoreStackRequest, opts ...grpc.CallOption) (*RestoreStackResponse, error)
+	// Sets how many runs the history keeps.
+	SetRetention(ctx context.Context, in *SetRetentionRequest, opts ...grpc.CallOption) (*SetRetentionResponse, error)
+	// A key for the stack's secure config, derived from the store's own. The stack need not exist.
+	GetConfigKey(ctx context.Context, in *GetConfigKeyRequest, opts ...grpc.CallOption) (*GetConfigKeyResponse, error)
 	GetOutputs(ctx context.Context, in *GetOutputsRequest, opts ...grpc.CallOption) (*GetOutputsResponse, error)
 	// Every entry, each after those that it depends on.
 	ListEntries(ctx context.Context, in *ListEntriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListEntriesResponse], error)
@@ -71,9 +84,12 @@ type StacksClient interface {
 	ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error)
 	// Changes the state alone. No provider is called.
 	EditState(ctx context.Context, in *EditStateRequest, opts ...grpc.CallOption) (*EditStateResponse, error)
+	// Moves resources and their children to another stack, with copies of their providers. If this is
+	// cut short, the stacks refuse every change until the same call has finished it.
+	MoveResources(ctx context.Context, in *MoveResourcesRequest, opts ...grpc.CallOption) (*MoveResourcesResponse, error)
 	// The runs in progress on this daemon.
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
-	// A stack's past runs, newest first.
+	// A stack's past runs and edits, newest first.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
 	// The events of a run. For one in progress: the start of its pass and of the steps under way,
 	// then all until it ends. For a past one: those recorded, with no values or unchanged steps.
@@ -124,6 +140,46 @@ func (c *stacksClient) RemoveStack(ctx context.Context, in *RemoveStackRequest, 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RemoveStackResponse)
 	err := c.cc.Invoke(ctx, Stacks_RemoveStack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stacksClient) RenameStack(ctx context.Context, in *RenameStackRequest, opts ...grpc.CallOption) (*RenameStackResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RenameStackResponse)
+	err := c.cc.Invoke(ctx, Stacks_RenameStack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stacksClient) RestoreStack(ctx context.Context, in *RestoreStackRequest, opts ...grpc.CallOption) (*RestoreStackResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreStackResponse)
+	err := c.cc.Invoke(ctx, Stacks_RestoreStack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stacksClient) SetRetention(ctx context.Context, in *SetRetentionRequest, opts ...grpc.CallOption) (*SetRetentionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetRetentionResponse)
+	err := c.cc.Invoke(ctx, Stacks_SetRetention_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stacksClient) GetConfigKey(ctx context.Context, in *GetConfigKeyRequest, opts ...grpc.CallOption) (*GetConfigKeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetConfigKeyResponse)
+	err := c.cc.Invoke(ctx, Stacks_GetConfigKey_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -241,6 +297,16 @@ func (c *stacksClient) EditState(ctx context.Context, in *EditStateRequest, opts
 	return out, nil
 }
 
+func (c *stacksClient) MoveResources(ctx context.Context, in *MoveResourcesRequest, opts ...grpc.CallOption) (*MoveResourcesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MoveResourcesResponse)
+	err := c.cc.Invoke(ctx, Stacks_MoveResources_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *stacksClient) ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListRunsResponse)
@@ -299,6 +365,14 @@ type StacksServer interface {
 	CreateStack(context.Context, *CreateStackRequest) (*CreateStackResponse, error)
 	ListStacks(context.Context, *ListStacksRequest) (*ListStacksResponse, error)
 	RemoveStack(context.Context, *RemoveStackRequest) (*RemoveStackResponse, error)
+	// Its history goes with it. If this is cut short, the same call finishes it.
+	RenameStack(context.Context, *RenameStackRequest) (*RenameStackResponse, error)
+	// Puts back the state as a run left it. No object changes.
+	RestoreStack(context.Context, *RestoreStackRequest) (*RestoreStackResponse, error)
+	// Sets how many runs the history keeps.
+	SetRetention(context.Context, *SetRetentionRequest) (*SetRetentionResponse, error)
+	// A key for the stack's secure config, derived from the store's own. The stack need not exist.
+	GetConfigKey(context.Context, *GetConfigKeyRequest) (*GetConfigKeyResponse, error)
 	GetOutputs(context.Context, *GetOutputsRequest) (*GetOutputsResponse, error)
 	// Every entry, each after those that it depends on.
 	ListEntries(*ListEntriesRequest, grpc.ServerStreamingServer[ListEntriesResponse]) error
@@ -317,9 +391,12 @@ type StacksServer interface {
 	ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error)
 	// Changes the state alone. No provider is called.
 	EditState(context.Context, *EditStateRequest) (*EditStateResponse, error)
+	// Moves resources and their children to another stack, with copies of their providers. If this is
+	// cut short, the stacks refuse every change until the same call has finished it.
+	MoveResources(context.Context, *MoveResourcesRequest) (*MoveResourcesResponse, error)
 	// The runs in progress on this daemon.
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
-	// A stack's past runs, newest first.
+	// A stack's past runs and edits, newest first.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
 	// The events of a run. For one in progress: the start of its pass and of the steps under way,
 	// then all until it ends. For a past one: those recorded, with no values or unchanged steps.
@@ -348,6 +425,18 @@ func (UnimplementedStacksServer) ListStacks(context.Context, *ListStacksRequest)
 func (UnimplementedStacksServer) RemoveStack(context.Context, *RemoveStackRequest) (*RemoveStackResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method RemoveStack not implemented")
 }
+func (UnimplementedStacksServer) RenameStack(context.Context, *RenameStackRequest) (*RenameStackResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method RenameStack not implemented")
+}
+func (UnimplementedStacksServer) RestoreStack(context.Context, *RestoreStackRequest) (*RestoreStackResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method RestoreStack not implemented")
+}
+func (UnimplementedStacksServer) SetRetention(context.Context, *SetRetentionRequest) (*SetRetentionResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method SetRetention not implemented")
+}
+func (UnimplementedStacksServer) GetConfigKey(context.Context, *GetConfigKeyRequest) (*GetConfigKeyResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method GetConfigKey not implemented")
+}
 func (UnimplementedStacksServer) GetOutputs(context.Context, *GetOutputsRequest) (*GetOutputsResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetOutputs not implemented")
 }
@@ -374,6 +463,9 @@ func (UnimplementedStacksServer) ListPending(context.Context, *ListPendingReques
 }
 func (UnimplementedStacksServer) EditState(context.Context, *EditStateRequest) (*EditStateResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method EditState not implemented")
+}
+func (UnimplementedStacksServer) MoveResources(context.Context, *MoveResourcesRequest) (*MoveResourcesResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method MoveResources not implemented")
 }
 func (UnimplementedStacksServer) ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ListRuns not implemented")
@@ -476,6 +568,78 @@ func _Stacks_RemoveStack_Handler(srv interface{}, ctx context.Context, dec func(
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(StacksServer).RemoveStack(ctx, req.(*RemoveStackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Stacks_RenameStack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RenameStackRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).RenameStack(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_RenameStack_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).RenameStack(ctx, req.(*RenameStackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Stacks_RestoreStack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreStackRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).RestoreStack(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_RestoreStack_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).RestoreStack(ctx, req.(*RestoreStackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Stacks_SetRetention_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetRetentionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).SetRetention(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_SetRetention_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).SetRetention(ctx, req.(*SetRetentionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Stacks_GetConfigKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetConfigKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).GetConfigKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_GetConfigKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).GetConfigKey(ctx, req.(*GetConfigKeyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -617,6 +781,24 @@ func _Stacks_EditState_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Stacks_MoveResources_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MoveResourcesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).MoveResources(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_MoveResources_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).MoveResources(ctx, req.(*MoveResourcesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Stacks_ListRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListRunsRequest)
 	if err := dec(in); err != nil {
@@ -706,6 +888,22 @@ var Stacks_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Stacks_RemoveStack_Handler,
 		},
 		{
+			MethodName: "RenameStack",
+			Handler:    _Stacks_RenameStack_Handler,
+		},
+		{
+			MethodName: "RestoreStack",
+			Handler:    _Stacks_RestoreStack_Handler,
+		},
+		{
+			MethodName: "SetRetention",
+			Handler:    _Stacks_SetRetention_Handler,
+		},
+		{
+			MethodName: "GetConfigKey",
+			Handler:    _Stacks_GetConfigKey_Handler,
+		},
+		{
 			MethodName: "GetOutputs",
 			Handler:    _Stacks_GetOutputs_Handler,
 		},
@@ -728,6 +926,10 @@ var Stacks_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EditState",
 			Handler:    _Stacks_EditState_Handler,
+		},
+		{
+			MethodName: "MoveResources",
+			Handler:    _Stacks_MoveResources_Handler,
 		},
 		{
 			MethodName: "ListRuns",

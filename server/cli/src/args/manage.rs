@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::{RunArgs, Variables, View};
+use super::{RestoreArgs, RunArgs, SecretsProvider, Variables, View};
 use crate::picture::graph::Language;
 
 pub(super) const STACK_EXAMPLES: &str = "Examples:
@@ -12,9 +12,12 @@ pub(super) const STACK_EXAMPLES: &str = "Examples:
   resmon stack output url
   pulumi stack export --show-secrets | resmon stack import
   resmon stack import --file terraform.tfstate
+  resmon stack restore 4f2a9c1e07b3d855
   resmon stack graph | dot -Tsvg > stack.svg";
 
 pub(super) const STATE_EXAMPLES: &str = "Examples:
+  resmon state show db
+  resmon state move db --dest data/prod
   resmon state pend-delete old-role      Delete it first on the next `up`
   resmon state pending
   resmon state adopt db db-4f2a9c1       Settle a create that is in doubt
@@ -111,7 +114,28 @@ pub enum StackCommand {
         #[arg(short, long)]
         yes: bool,
     },
-    /// List the stack's past runs, newest first
+    /// Give the stack another name, with its history and config file
+    Rename {
+        /// STACK, or PROJECT/STACK
+        #[arg(value_name = "NEW_NAME")]
+        name: String,
+    },
+    /// Put back the state as a run left it. No object changes
+    Restore(RestoreArgs),
+    /// Print or set how many runs the history keeps, each of which can be restored
+    Retention {
+        /// From 1 to 10000
+        count: Option<u32>,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Encrypt the stack's secure config anew, under the store's keys or a passphrase
+    ChangeSecretsProvider {
+        /// What to use from now on
+        provider: SecretsProvider,
+    },
+    /// List the stack's past runs and edits, newest first
     History {
         /// How many to list
         #[arg(long, value_name = "COUNT", default_value_t = 20)]
@@ -175,6 +199,33 @@ pub struct Family {
 
 #[derive(Debug, Subcommand)]
 pub enum StateCommand {
+    /// List the resources and providers in the state
+    #[command(visible_alias = "ls")]
+    List {
+        /// Only this resource, or those that a pattern with * matches
+        pattern: Option<String>,
+        #[command(flatten)]
+        format: JsonFlag,
+    },
+    /// Show what the state has of a resource
+    Show {
+        /// A URN, TYPE::NAME, or a name that only one resource has
+        resource: String,
+        /// Print secrets in the clear
+        #[arg(long)]
+        show_secrets: bool,
+        #[command(flatten)]
+        format: JsonFlag,
+    },
+    /// Move resources and their children to another stack. No object changes
+    Move {
+        /// Each is a URN, TYPE::NAME, or a name that only one resource has
+        #[arg(required = true, value_name = "RESOURCE")]
+        resources: Vec<String>,
+        /// The stack to move them to: STACK, or PROJECT/STACK
+        #[arg(long, value_name = "STACK")]
+        dest: String,
+    },
     /// Mark a resource, so that the next `up` deletes it before any create
     PendDelete(Family),
     /// Remove that mark
@@ -200,6 +251,15 @@ pub enum StateCommand {
         /// Only the old halves of its replacements. For a provider, the objects that those reach too
         #[arg(long, conflicts_with = "with_dependents")]
         replaced: bool,
+    },
+    /// Refuse to delete or replace a resource, until an `up` declares it without `protect`
+    Protect {
+        /// A URN, TYPE::NAME, or a name that only one resource has
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        resource: Option<String>,
+        /// Every resource in the stack
+        #[arg(long)]
+        all: bool,
     },
     /// Let a protected resource be deleted
     Unprotect {
@@ -272,6 +332,9 @@ pub enum ConfigCommand {
 
 #[derive(Debug, Args)]
 pub struct InstallArgs {
+    /// Providers to add, named as for `plugin install`
+    #[arg(value_name = "PROVIDER")]
+    pub providers: Vec<String>,
     /// Take the newest versions that are allowed, whatever is locked or installed
     #[arg(long)]
     pub upgrade: bool,
@@ -340,6 +403,9 @@ pub struct ExportArgs {
     /// A Terraform state file cannot hide secrets, so any need --show-secrets
     #[arg(long, value_enum, default_value_t = StateFormat::Pulumi)]
     pub format: StateFormat,
+    /// The state as this run from `stack history` left it
+    #[arg(long, value_name = "RUN")]
+    pub at: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

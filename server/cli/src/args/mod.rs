@@ -2,6 +2,7 @@
 
 mod manage;
 mod run;
+mod team;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -14,6 +15,7 @@ use resmon_daemon::{Settings, Storage};
 
 pub use manage::*;
 pub use run::*;
+pub use team::*;
 pub use variables::{Variable, Variables};
 
 use crate::hints::{Hints, flag, path_text, store_text};
@@ -47,6 +49,9 @@ pub struct Globals {
     /// STACK, PROJECT/STACK or organization/PROJECT/STACK. Defaults to the selected stack, or else `dev`
     #[arg(short, long, global = true, env = "RESMON_STACK")]
     pub stack: Option<String>,
+    /// Why, for the history of the run or edit
+    #[arg(short, long, global = true, env = "RESMON_MESSAGE", value_name = "TEXT")]
+    pub message: Option<String>,
     /// Never ask a question or redraw the screen
     #[arg(long, global = true)]
     pub non_interactive: bool,
@@ -94,15 +99,19 @@ pub enum Command {
     /// Make, choose, inspect and move stacks
     #[command(subcommand, after_help = manage::STACK_EXAMPLES)]
     Stack(StackCommand),
-    /// Mark resources for deletion, and repair the state
+    /// Look into the state, mark resources for deletion, and move or repair them
     #[command(after_help = manage::STATE_EXAMPLES)]
     State(StateArgs),
     /// Show and change the stack's config
     #[command(after_help = manage::CONFIG_EXAMPLES)]
     Config(ConfigArgs),
+    /// Add, list, remove and rotate the keys that open the store
+    #[command(subcommand, after_help = team::KEY_EXAMPLES)]
+    Key(KeyCommand),
     /// Fetch and verify what the project needs: providers, and a Terraform configuration's modules
     #[command(after_help = "Examples:
-  resmon install              Keep to the versions in .terraform.lock.hcl
+  resmon install              Keep to the versions in resmon.lock or .terraform.lock.hcl
+  resmon install tf-aws       Add a provider to resmon.lock
   resmon install --upgrade    Take the newest that the constraints allow, and lock those")]
     Install(InstallArgs),
     /// Install and list providers

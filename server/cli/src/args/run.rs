@@ -168,6 +168,9 @@ pub struct RunArgs {
     /// Wait this long if another run holds the stack: 90s, 10m
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub lock_timeout: Option<f64>,
+    /// Run a provider even if it is older than the one that the stack was last deployed with
+    #[arg(long)]
+    pub allow_downgrade: bool,
     #[command(flatten)]
     pub view: View,
 }

@@ -1,4 +1,4 @@
-//! `resmon config`. It works on the file alone, and needs the store only for a name like `acme/dev`.
+//! `resmon config`. It needs the store only for a name like `acme/dev`, or for secrets under its keys.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -9,7 +9,7 @@ use resmon_model::MASK;
 use resmon_proto::v1::Severity;
 use serde_json::{Value, json};
 
-use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs};
+use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs, SecretsProvider};
 use crate::config::{Key, Secrecy, Secrets, Setting, StackConfig};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -22,20 +22,18 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
         true => Key::path(&key, &context.project.name),
         false => Key::whole(&key, &context.project.name),
     };
-    let change = |edit: &dyn Fn(&mut StackConfig) -> Result<()>| {
-        let folder =
-            std::path::absolute(&path).ok().and_then(|path| Some(path.parent()?.to_owned()));
-        // Two changes at once would each miss the other. Where locks do not work, neither waits.
-        let _lock = folder.and_then(|folder| {
-            fs::create_dir_all(&folder).ok()?;
-            File::open(folder).ok().filter(|folder| folder.lock().is_ok())
-        });
-        edit(&mut context.config(Some(&path))?)
-    };
     match args.command {
-        None => list(&mut context.config(Some(&path))?, args.show_secrets, args.json),
+        None => {
+            let mut config = context.config(Some(&path))?;
+            if args.show_secrets {
+                config.prepare_to_read(globals, None).await?;
+            }
+            list(&mut config, args.show_secrets, args.json)
+        }
         Some(ConfigCommand::Get(wanted)) => {
-            let setting = context.config(Some(&path))?.get(&key(wanted)?)?;
+            let (mut config, key) = (context.config(Some(&path))?, key(wanted)?);
+            config.prepare_to_read(globals, Some(&key)).await?;
+            let setting = config.get(&key)?;
             match args.json {
                 true => terminal::print_json(&as_json(&setting)),
                 false => terminal::print_value(&setting.text()),
@@ -49,17 +47,45 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
             };
             let (key, value) = (key(wanted)?, value.map_or_else(|| read_value(&context), Ok)?);
             let warning = context.config(Some(&path))?.misspelt(&key)?;
-            change(&|config| config.set(&key, &value, secrecy))?;
+            let _turn = take_turn(&path);
+            let mut config = context.config(Some(&path))?;
+            if config.encrypts(&key, secrecy)? {
+                config.prepare_to_write(globals, &context.stack).await?;
+            }
+            config.set(&key, &value, secrecy)?;
             if let Some(warning) = warning {
                 warning.show(Severity::Warning);
             }
             Ok(())
         }
         Some(ConfigCommand::Rm(wanted)) => {
-            let key = key(wanted)?;
-            change(&|config| config.remove(&key))
+            let (key, _turn) = (key(wanted)?, take_turn(&path));
+            context.config(Some(&path))?.remove(&key)
         }
     }
+}
+
+pub async fn change_provider(
+    globals: &Globals,
+    context: &Context,
+    provider: SecretsProvider,
+) -> Result<()> {
+    let path = context.project.config_file(&context.stack);
+    let _turn = take_turn(&path);
+    context.config(None)?.change_provider(globals, &context.stack, provider).await?;
+    let under = match provider {
+        SecretsProvider::Store => "the store's keys",
+        SecretsProvider::Passphrase => "the new passphrase",
+    };
+    terminal::note(format!("The secure values in {} are under {under}.", path.display()));
+    Ok(())
+}
+
+/// Two changes at once would each miss the other. Where locks do not work, neither waits.
+fn take_turn(file: &Path) -> Option<File> {
+    let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
+    fs::create_dir_all(&folder).ok()?;
+    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
 }
 
 fn list(config: &mut StackConfig, show_secrets: bool, json: bool) -> Result<()> {

@@ -1,8 +1,12 @@
 //! Hands each command to its code.
 
 mod config;
+mod history;
+mod inspect;
 mod install;
+mod key;
 mod monitor;
+mod moving;
 mod picture;
 mod plugin;
 mod schema;
@@ -12,11 +16,11 @@ mod transfer;
 
 use crate::args::{Cli, Command};
 use crate::failure::{Exit, Failure, Result};
+use crate::project::Project;
 use crate::run::{Request, run};
 use crate::terminal;
 
-pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
-    let globals = &globals;
+pub async fn dispatch(Cli { command, mut globals }: Cli) -> Result<Exit> {
     if let Some(folder) = &globals.cwd {
         let refused =
             |error| Failure::invalid(format!("cannot enter {}: {error}", folder.display()));
@@ -25,6 +29,10 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
     if !matches!(command, Command::Serve(_)) {
         resmon_process_group::terminal::share(!globals.non_interactive);
     }
+    if globals.storage.store.is_none() && has_project(&command) {
+        globals.storage.store = Project::here()?.store;
+    }
+    let globals = &globals;
     match command {
         Command::Up(args) => return run(globals, Request::up(args)).await,
         Command::Preview(args) => return run(globals, Request::preview(args)).await,
@@ -37,6 +45,7 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
         Command::Status(format) => monitor::status(format.json).await?,
         Command::Stack(command) => stack::run(globals, command).await?,
         Command::Config(args) => config::run(globals, args).await?,
+        Command::Key(command) => key::run(globals, command).await?,
         Command::Install(args) => install::run(globals, args).await?,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Schema(args) => schema::describe(args).await?,
@@ -51,4 +60,9 @@ pub async fn dispatch(Cli { command, globals }: Cli) -> Result<Exit> {
         }
     }
     Ok(Exit::Success)
+}
+
+fn has_project(command: &Command) -> bool {
+    use Command::*;
+    !matches!(command, Status(_) | Plugin(_) | Schema(_) | Gen(_) | Serve(_) | Completions { .. })
 }

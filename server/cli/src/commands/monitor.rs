@@ -6,7 +6,7 @@ use resmon_proto::v1::{
     CancelRequest, ListRunsRequest, Outcome, RunInfo, WatchRequest, WatchResponse, event,
 };
 use resmon_sdk::{Connection, Endpoint};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::{interval, timeout};
 use tonic::Streaming;
 use tonic_health::pb::HealthCheckRequest;
@@ -16,8 +16,7 @@ use tonic_health::pb::health_client::HealthClient;
 use crate::args::{CancelArgs, Globals, WatchArgs};
 use crate::context::Context;
 use crate::daemon::{Daemon, Signpost};
-use crate::display::words::{self, Tense};
-use crate::display::{self, Display, json};
+use crate::display::{self, Display};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal;
 use crate::text::{self, Line};
@@ -97,7 +96,7 @@ pub async fn status(json: bool) -> Result<()> {
     // Container runtimes know two answers from a probe, 0 and 1.
     let (address, runs) = probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
     if json {
-        let runs: Vec<_> = runs.iter().map(record).collect();
+        let runs: Vec<_> = runs.iter().map(super::history::record).collect();
         return terminal::print_json(&json!({"address": address, "runs": runs}));
     }
     let count = text::counted(runs.len(), "run");
@@ -126,46 +125,4 @@ async fn probe() -> Result<(String, Vec<RunInfo>)> {
     }
     let runs = connection.stacks().list_runs(ListRunsRequest {}).await.map_err(failed)?;
     Ok((connection.address().into(), runs.into_inner().runs))
-}
-
-pub fn print_history(runs: &[RunInfo], json: bool) -> Result<()> {
-    if json {
-        return terminal::print_json(&runs.iter().map(record).collect::<Vec<_>>());
-    }
-    let row = |run: &RunInfo| {
-        let (mut took, mut changes) = (String::new(), String::new());
-        if let Some(summary) = &run.summary {
-            let tense = if run.operation == "preview" { Tense::Planned } else { Tense::Done };
-            took = text::duration(text::between(run.started_ms, run.ended_ms));
-            words::counts(&summary.counts.unwrap_or_default(), tense).render(false, &mut changes);
-        }
-        let result = outcome(run).unwrap_or_else(|| "unfinished".into());
-        [
-            run.id.clone(),
-            text::timestamp(run.started_ms),
-            run.operation.clone(),
-            result,
-            took,
-            changes,
-        ]
-    };
-    let rows: Vec<_> = runs.iter().map(row).collect();
-    terminal::print(&text::table(
-        ["RUN", "STARTED", "OPERATION", "RESULT", "TOOK", "CHANGES"],
-        &rows,
-    ))
-}
-
-fn outcome(run: &RunInfo) -> Option<String> {
-    Some(json::word(run.summary.as_ref()?.outcome().as_str_name(), "OUTCOME_"))
-}
-
-fn record(run: &RunInfo) -> Value {
-    let name = run.stack.clone().unwrap_or_default();
-    json!({
-        "id": run.id, "project": name.project, "stack": name.stack, "operation": run.operation,
-        "started_ms": run.started_ms, "ended_ms": Some(run.ended_ms).filter(|time| *time > 0),
-        "outcome": outcome(run),
-        "counts": run.summary.as_ref().and_then(|summary| summary.counts.as_ref()).map(json::counts),
-    })
 }

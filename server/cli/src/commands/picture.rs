@@ -2,21 +2,23 @@
 
 use std::path::PathBuf;
 
-use resmon_proto::v1::{EntryInfo, ListEntriesRequest, ListHistoryRequest, RunInfo, WatchRequest};
+use resmon_proto::v1::{RunInfo, WatchRequest};
 
+use super::history;
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Readers};
 use crate::picture::graph::{self, Language};
 use crate::picture::report;
-use crate::terminal;
+use crate::{entries, terminal};
 
-/// How far back in the history a run is looked for.
-const RUNS_SEARCHED: u32 = 1000;
+/// How far back a run is looked for: first among the latest, since each record is fetched whole.
+const RUNS_SEARCHED: [u32; 2] = [20, u32::MAX];
 
 pub async fn graph(context: &Context, daemon: &Daemon, language: Language) -> Result<()> {
-    terminal::print_bytes(graph::draw(&entries(context, daemon).await?, language).as_bytes())
+    let entries = entries::fetch(daemon, entries::request(context, "")).await?;
+    terminal::print_bytes(graph::draw(&entries, language).as_bytes())
 }
 
 pub async fn report(
@@ -26,13 +28,17 @@ pub async fn report(
     file: Option<PathBuf>,
 ) -> Result<()> {
     let mut stacks = daemon.connection.stacks();
-    let request = ListHistoryRequest { stack: context.wire_name(), limit: RUNS_SEARCHED };
-    let runs = stacks.list_history(request).await?.into_inner().runs;
     let wanted = |run: &RunInfo| match &id {
         Some(id) => run.id == *id,
-        None => run.operation != "preview" && run.summary.is_some(),
+        None => run.operation != "preview" && !history::is_edit(run) && run.summary.is_some(),
     };
-    let run = runs.into_iter().find(wanted).ok_or_else(|| {
+    let mut found = None;
+    for limit in RUNS_SEARCHED {
+        if found.is_none() {
+            found = history::fetch(context, daemon, limit).await?.into_iter().find(&wanted);
+        }
+    }
+    let run = found.ok_or_else(|| {
         let which = id.map_or("finished run".into(), |id| format!("run `{id}`"));
         Failure::failed(format!("{} has no {which}", context.stack))
             .hint("`resmon stack history` lists its runs")
@@ -47,14 +53,4 @@ pub async fn report(
         Some(file) => files::write(&file, page.as_bytes(), Readers::Anyone),
         None => terminal::print_bytes(page.as_bytes()),
     }
-}
-
-async fn entries(context: &Context, daemon: &Daemon) -> Result<Vec<EntryInfo>> {
-    let request = ListEntriesRequest { stack: context.wire_name() };
-    let mut stream = daemon.connection.stacks().list_entries(request).await?.into_inner();
-    let mut entries = Vec::new();
-    while let Some(response) = stream.message().await? {
-        entries.extend(response.entries);
-    }
-    Ok(entries)
 }

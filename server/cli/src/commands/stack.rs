@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use resmon_proto::v1::{
-    CheckStackRequest, CreateStackRequest, GetOutputsRequest, ListHistoryRequest,
-    ListStacksRequest, RemoveStackRequest, Severity, StackInfo,
+    CheckStackRequest, CreateStackRequest, GetOutputsRequest, RemoveStackRequest, Severity,
+    StackInfo,
 };
 use serde_json::json;
 
-use super::{monitor, picture, transfer};
+use super::{config, history, moving, picture, transfer};
 use crate::args::{Globals, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
@@ -25,7 +25,15 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     let mut context = Context::new(globals, command.stack()).await?;
     Daemon::with(globals, async |daemon| {
         let context = &mut context;
-        if matches!(command, Select { .. } | Output { .. } | Export { .. } | Import { .. }) {
+        if matches!(
+            command,
+            Select { .. }
+                | Output { .. }
+                | Export { .. }
+                | Import { .. }
+                | Restore(_)
+                | Retention { .. }
+        ) {
             Ownership::check_namesake(context, daemon).await?;
         }
         match command {
@@ -38,11 +46,16 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Export(args) => transfer::export(context, daemon, args).await,
             Import(args) => transfer::import(globals, context, daemon, args).await,
             Rm { force, yes, .. } => remove(globals, context, daemon, force, yes).await,
+            Rename { name } => moving::rename(globals, context, daemon, &name).await,
+            Restore(args) => history::restore(globals, context, daemon, args).await,
+            Retention { count, yes } => {
+                history::retention(globals, context, daemon, count, yes).await
+            }
+            ChangeSecretsProvider { provider } => {
+                config::change_provider(globals, context, provider).await
+            }
             History { limit, format } => {
-                let request = ListHistoryRequest { stack: context.wire_name(), limit };
-                let runs =
-                    daemon.connection.stacks().list_history(request).await?.into_inner().runs;
-                monitor::print_history(&runs, format.json)
+                history::print(&history::fetch(context, daemon, limit).await?, format.json)
             }
             Check => check(context, daemon).await,
             Graph { format } => picture::graph(context, daemon, format).await,
@@ -134,9 +147,7 @@ async fn select(
 
 async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Result<()> {
     let all = all || (context.project.file.is_none() && !context.workspace.is_known());
-    let project = if all { String::new() } else { context.stack.project().into() };
-    let response = daemon.connection.stacks().list_stacks(ListStacksRequest { project }).await?;
-    let stacks = response.into_inner().stacks;
+    let stacks = daemon.stacks(if all { "" } else { context.stack.project() }, "").await?;
     let current = |info: &StackInfo| info.name == context.wire_name();
     if json {
         let record = |info: &StackInfo| {

@@ -1,12 +1,14 @@
 //! `resmon state`.
 
-use resmon_proto::v1::edit_state_request::{Edit, Forget, Rename, Taint, Unprotect};
+use resmon_proto::v1::edit_state_request::{Edit, Forget, Protect, Rename, Taint, Unprotect};
 use resmon_proto::v1::{
     EditStateRequest, ListPendingRequest, PendDeleteRequest, PendingEntry, UnpendRequest,
 };
 use serde_json::json;
 
+use super::{inspect, moving};
 use crate::args::{Family, Globals, Resource, StateArgs, StateCommand};
+use crate::attribution;
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::display::json::word;
@@ -23,11 +25,26 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
         StateCommand::Adopt { resource, id, run } => {
             return crate::run::run(globals, Request::adopt(resource, id, run)).await;
         }
+        StateCommand::List { pattern, format } => {
+            return inspect::list(globals, pattern, format.json).await.map(|()| Exit::Success);
+        }
+        StateCommand::Show { resource, show_secrets, format } => {
+            let shown = inspect::show(globals, &resource, show_secrets, format.json);
+            return shown.await.map(|()| Exit::Success);
+        }
+        StateCommand::Move { resources, dest } => {
+            return moving::move_resources(globals, resources, &dest, yes)
+                .await
+                .map(|()| Exit::Success);
+        }
         StateCommand::PendDelete(family) => return pend_delete(globals, family).await,
         StateCommand::Unpend(family) => return unpend(globals, family).await,
         StateCommand::Pending(format) => return pending(globals, format.json).await,
         StateCommand::Delete { family: Family { resource, with_dependents }, force, replaced } => {
             (resource, Edit::Forget(Forget { with_dependents, force, replaced_only: replaced }))
+        }
+        StateCommand::Protect { resource, all } => {
+            (resource.unwrap_or_default(), Edit::Protect(Protect { all }))
         }
         StateCommand::Unprotect { resource, all } => {
             (resource.unwrap_or_default(), Edit::Unprotect(Unprotect { all }))
@@ -45,7 +62,9 @@ pub async fn run(globals: &Globals, StateArgs { command, yes }: StateArgs) -> Re
     if !yes {
         context.confirm(&format!("In {}: {question}?", context.stack))?;
     }
-    let request = EditStateRequest { stack: context.wire_name(), resource, edit: Some(edit) };
+    let attribution = attribution::gather(globals, &context).await;
+    let request =
+        EditStateRequest { stack: context.wire_name(), resource, edit: Some(edit), attribution };
     let response = Daemon::with(globals, async |daemon| {
         Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().edit_state(request).await?)
@@ -62,6 +81,13 @@ fn wording(resource: &str, edit: &Edit) -> (String, &'static str) {
         Edit::Forget(Forget { with_dependents, .. }) => {
             let others = if *with_dependents { " and what depends on it" } else { "" };
             (format!("forget {resource}{others}"), "Forgotten, but not deleted:")
+        }
+        Edit::Protect(Protect { all }) => {
+            let which = if *all { "every resource" } else { resource };
+            (
+                format!("protect {which}"),
+                "Protected, until an `up` declares them without `protect`:",
+            )
         }
         Edit::Unprotect(Unprotect { all }) => {
             let which = if *all { "every resource" } else { resource };
@@ -80,7 +106,9 @@ async fn pend_delete(
     Family { resource, with_dependents }: Family,
 ) -> Result<Exit> {
     let context = Context::new(globals, None).await?;
-    let request = PendDeleteRequest { stack: context.wire_name(), resource, with_dependents };
+    let attribution = attribution::gather(globals, &context).await;
+    let request =
+        PendDeleteRequest { stack: context.wire_name(), resource, with_dependents, attribution };
     let response = Daemon::with(globals, async |daemon| {
         Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().pend_delete(request).await?)
@@ -90,7 +118,9 @@ async fn pend_delete(
 
 async fn unpend(globals: &Globals, Family { resource, with_dependents }: Family) -> Result<Exit> {
     let context = Context::new(globals, None).await?;
-    let request = UnpendRequest { stack: context.wire_name(), resource, with_dependents };
+    let attribution = attribution::gather(globals, &context).await;
+    let request =
+        UnpendRequest { stack: context.wire_name(), resource, with_dependents, attribution };
     let response = Daemon::with(globals, async |daemon| {
         Ownership::check_namesake(&context, daemon).await?;
         Ok(daemon.connection.stacks().unpend(request).await?)

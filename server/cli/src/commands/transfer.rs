@@ -12,17 +12,24 @@ use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Readers};
 use crate::slips::{Ownership, Whereabouts};
-use crate::{compat, hcl, terminal, text};
+use crate::{attribution, compat, hcl, terminal, text};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
 pub async fn export(
     context: &Context,
     daemon: &Daemon,
-    ExportArgs { file, show_secrets, format }: ExportArgs,
+    ExportArgs { file, show_secrets, format, at }: ExportArgs,
 ) -> Result<()> {
-    let (stack, workspace) = (context.wire_name(), provider_places(context));
+    let (stack, workspace) = (context.wire_name(), context.provider_places());
     let mut request = ExportStackRequest { stack, show_secrets, workspace, ..Default::default() };
+    if let Some(run) = at {
+        if run.is_empty() {
+            return Err(Failure::invalid("--at needs a run from `resmon stack history`"));
+        }
+        compat::require_current(&daemon.connection, "--at").await?;
+        request.run_id = run;
+    }
     if let StateFormat::Tfstate = format {
         request.set_format(v1::StateFormat::Tfstate);
     } else {
@@ -68,9 +75,10 @@ pub async fn import(
         create,
         force,
         passphrase: passphrase::from_env()?.unwrap_or_default(),
-        workspace: provider_places(context),
+        workspace: context.provider_places(),
         terraform_workspace: workspace.clone().unwrap_or_default(),
         selected_terraform_workspace: suggested.clone(),
+        attribution: attribution::gather(globals, context).await,
         ..Default::default()
     };
     let chunk = |bytes: &[u8]| ImportStackRequest { chunk: bytes.into(), ..Default::default() };
@@ -105,17 +113,6 @@ pub async fn import(
         context.workspace.started_afresh.insert(context.stack.stack().into());
     }
     if takes_over || context.project.file.is_none() { context.workspace.save() } else { Ok(()) }
-}
-
-/// Only where providers are: a schema takes no credentials.
-fn provider_places(context: &Context) -> Option<v1::Workspace> {
-    let variable = |name: &str| Some((name.to_owned(), crate::variable(name)?));
-    let environment = ["RESMON_PLUGIN_PATH", "TF_DATA_DIR"].into_iter().filter_map(variable);
-    let directory = std::path::absolute(&context.project.root).ok().filter(|it| it.is_dir())?;
-    Some(v1::Workspace {
-        directory: directory.to_str()?.into(),
-        environment: environment.collect(),
-    })
 }
 
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use resmon_model::{PropertyPath, Segment};
 use resmon_yaml::{DEEPEST, Data, Limit, Node, Scalar};
 
-use super::{SALT, StackConfig, ciphertext, full_key, sealed_in};
+use super::protection::name_cipher;
+use super::{StackConfig, ciphertext, full_key, sealed_in};
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -81,21 +82,25 @@ fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut Node, Strin
 }
 
 impl StackConfig<'_> {
+    /// Whether `set` would.
+    pub fn encrypts(&self, key: &Key, secrecy: Secrecy) -> Result<bool> {
+        let declared = self.project.config.iter().any(|all| all.key == key.name && all.secret);
+        let present = self.fields()?.get(&key.name).and_then(|field| key.within(field.node));
+        let was_secret = declared || present.and_then(ciphertext).is_some();
+        Ok(secrecy == Secrecy::Secret || (secrecy == Secrecy::AsBefore && was_secret))
+    }
+
     pub fn set(&mut self, key: &Key, value: &str, secrecy: Secrecy) -> Result<()> {
         let (mut root, path) = (self.file.root.clone(), self.path_in_file(key)?);
         let slot = reach(&mut root, &path)
             .map_err(|cause| Failure::invalid(format!("cannot set `{}`: {cause}", key.written)))?;
-        let declared = self.project.config.iter().any(|all| all.key == key.name && all.secret);
-        let was_secret = declared || ciphertext(slot).is_some();
         let mut added = None;
-        if secrecy == Secrecy::Secret || (secrecy == Secrecy::AsBefore && was_secret) {
+        if self.encrypts(key, secrecy)? {
             self.check_supported()?;
             let cipher = self.unlock()?;
             let sealed = added.insert(cipher.encrypt(value).map_err(Failure::failed)?);
             *slot = Node::map_of("secure", Node::string(sealed.as_str()));
-            if let Some(salt) = root.entry(SALT).filter(|salt| salt.is_null()) {
-                *salt = Node::string(cipher.salt());
-            }
+            name_cipher(&mut root, cipher);
         } else {
             *slot = plain(value, !key.path.is_empty());
         }

@@ -3,6 +3,7 @@
 mod change;
 mod declared;
 pub mod passphrase;
+mod protection;
 #[cfg(test)]
 mod tests;
 pub mod typos;
@@ -12,19 +13,20 @@ use std::path::Path;
 
 use resmon_model::{MASK, Redactor};
 use resmon_proto::v1::ConfigValue;
-use resmon_pulumi_state::{Cipher, Passphrase};
+use resmon_pulumi_state::Cipher;
 use resmon_yaml::{Data, Document, Field, Node, Scalar};
 
 pub use change::{Key, Secrecy};
 pub use declared::Declaration;
 
+use self::protection::{KEY_NAME, PROVIDER, STORE};
 use crate::failure::{Failure, Result};
 use crate::files;
 use crate::hints::quote;
 use crate::project::Project;
 
 const SALT: &str = "encryptionsalt";
-const KEYS: [&str; 5] = ["config", SALT, "secretsprovider", "encryptedkey", "environment"];
+const KEYS: [&str; 5] = ["config", SALT, PROVIDER, KEY_NAME, "environment"];
 const SWITCH: &str = "to switch: `pulumi stack change-secrets-provider passphrase`";
 
 pub struct StackConfig<'a> {
@@ -152,12 +154,14 @@ impl<'a> StackConfig<'a> {
     /// Going on without these would give the program other settings than Pulumi gives it.
     fn check_supported(&self) -> Result<()> {
         let top = self.file.top();
-        if let Some(provider) = top.get("secretsprovider")?
-            && !["", "default", "passphrase"].contains(&provider.text()?)
+        if let Some(provider) = top.get(PROVIDER)?
+            && !["", "default", "passphrase", STORE].contains(&provider.text()?)
         {
             let name = provider.text()?.split(':').next().unwrap_or_default();
             return Err(provider
-                .error(format!("resmon lacks the secrets provider `{name}`: it has `passphrase`"))
+                .error(format!(
+                    "resmon lacks the secrets provider `{name}`: it has `passphrase` and `store`"
+                ))
                 .hint(SWITCH)
                 .into());
         }
@@ -170,29 +174,6 @@ impl<'a> StackConfig<'a> {
                 .into()),
             None => Ok(()),
         }
-    }
-
-    fn unlock(&mut self) -> Result<&Cipher> {
-        let path = &self.file.path;
-        let cipher = match (self.cipher.take(), self.salt()?) {
-            (Some(cipher), _) => cipher,
-            (None, Some(salt)) => {
-                let passphrase = passphrase::existing(path, self.interactive)?;
-                Cipher::unlock(&Passphrase::new(&passphrase), salt).map_err(|cause| {
-                    Failure::invalid(format!("cannot unlock {}: {cause}", path.display()))
-                        .hint(passphrase::HOW_TO_GIVE)
-                })?
-            }
-            (None, None) if !sealed_in(&self.file.root).is_empty() => {
-                let problem = format!("it has secure values but no `{SALT}`, as with Pulumi Cloud");
-                return Err(Failure::unreadable(path, problem).hint(SWITCH));
-            }
-            (None, None) => {
-                let passphrase = passphrase::new(path, self.interactive)?;
-                Cipher::generate(&Passphrase::new(&passphrase)).map_err(Failure::failed)?
-            }
-        };
-        Ok(self.cipher.insert(cipher))
     }
 
     /// Holds `settings` against what the project declares.

@@ -40,8 +40,23 @@ pub fn existing(file: &Path, interactive: bool) -> Result<String> {
 /// The passphrase for the first secure value in `file`.
 pub fn new(file: &Path, interactive: bool) -> Result<String> {
     let passphrase = existing(file, interactive)?;
-    let typed = from_env()?.is_none();
-    if typed && terminal::ask_secretly("The same again:").as_ref() != Some(&passphrase) {
+    if from_env()?.is_some() { Ok(passphrase) } else { confirmed(passphrase) }
+}
+
+/// One that is to stand beside another, or in its place.
+pub fn replacement(interactive: bool) -> Result<String> {
+    if let Some(given) = crate::variable("RESMON_NEW_PASSPHRASE") {
+        return Ok(given);
+    }
+    let typed = interactive.then(|| terminal::ask_secretly("The new passphrase:")).flatten();
+    confirmed(
+        typed
+            .ok_or_else(|| Failure::invalid("give the new passphrase in RESMON_NEW_PASSPHRASE"))?,
+    )
+}
+
+fn confirmed(passphrase: String) -> Result<String> {
+    if terminal::ask_secretly("The same again:").as_ref() != Some(&passphrase) {
         return Err(Failure::invalid("the two passphrases differ"));
     }
     Ok(passphrase)

@@ -1,6 +1,6 @@
 //! Shows a run: as text for people, as JSON lines, as Markdown, or as Terraform's plan.
 
-mod diff;
+pub mod diff;
 mod excerpt;
 pub mod json;
 mod markdown;

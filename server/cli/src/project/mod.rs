@@ -9,7 +9,7 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 
-use resmon_model::StackName;
+use resmon_model::{ProviderLock, StackName};
 use resmon_proto::v1::ProviderPolicy;
 use resmon_pulumi_launch::Runtime;
 use resmon_yaml::Field;
@@ -18,7 +18,7 @@ pub use native::seconds;
 pub use workspace::Workspace;
 
 use crate::config::Declaration;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::{files, hcl};
 
 #[derive(Debug, Default)]
@@ -40,6 +40,8 @@ pub struct Project {
     pub packages: Vec<resmon_install::Request>,
     /// Where Pulumi keeps this project's state.
     pub backend_url: Option<String>,
+    /// Where resmon does, unless the user says otherwise. It holds no password.
+    pub store: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -66,6 +68,11 @@ pub struct LocalPlugin {
 }
 
 impl Project {
+    /// That of the folder which the command runs in.
+    pub fn here() -> Result<Self> {
+        Self::find(&current_folder()?)
+    }
+
     /// The project of `folder` or of the nearest folder above it that has one.
     pub fn find(folder: &Path) -> Result<Self> {
         for root in folder.ancestors() {
@@ -109,6 +116,15 @@ impl Project {
         !matches!(self.program, None | Some(Program::Hcl { declared: false }))
     }
 
+    /// Its `resmon.lock`, as text and as what that says.
+    pub fn lock(&self) -> Result<Option<(String, ProviderLock)>> {
+        let Some(text) = files::read_text(&self.root.join(ProviderLock::FILE))? else {
+            return Ok(None);
+        };
+        let lock = ProviderLock::parse(text.as_bytes()).map_err(Failure::invalid)?;
+        Ok(Some((text, lock)))
+    }
+
     /// The stack's config file, which need not exist.
     pub fn config_file(&self, stack: &StackName) -> PathBuf {
         let folder = self.root.join(&self.config_folder);
@@ -117,6 +133,10 @@ impl Project {
         let existing = stems.iter().find_map(|stem| find_yaml(&folder, stem));
         existing.unwrap_or_else(|| folder.join(format!("{}.yaml", stems[0])))
     }
+}
+
+pub fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|error| Failure::unreadable(Path::new("."), error))
 }
 
 fn find_yaml(folder: &Path, stem: &str) -> Option<PathBuf> {

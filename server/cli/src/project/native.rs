@@ -8,11 +8,12 @@ use resmon_yaml::{Document, Field, Result};
 use super::{Program, Project, read_name};
 use crate::config::Declaration;
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
     "name",
     "description",
     "command",
     "runtime",
+    "store",
     "config",
     "providers",
     "conflict_patterns",
@@ -42,6 +43,7 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
     if let Some(providers) = top.get("providers")? {
         project.policies = providers.entries()?.into_iter().map(policy).collect::<Result<_>>()?;
     }
+    project.store = top.read("store", |field| store(root, field))?;
     project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
     project.refresh = top.read("refresh", Field::flag)?.or(project.refresh);
     Ok(project)
@@ -56,6 +58,21 @@ fn program(top: Field) -> Result<Option<Program>> {
         return Err(runtime.must_be("left out where there is a `command`"));
     }
     Ok(Some(Program::Hcl { declared: true }))
+}
+
+fn store(root: &Path, field: Field) -> Result<String> {
+    let location = field.text()?;
+    if resmon_daemon::has_password(location) {
+        return Err(field
+            .error("`store` must hold no password, since this file is shared")
+            .hint("give it in PGPASSWORD or ~/.pgpass, or the whole URL in RESMON_STORE"));
+    }
+    // The store says what is wrong with anything else.
+    let is_folder = location.starts_with('.')
+        || location.starts_with(char::is_alphanumeric)
+            && !location.contains([':', '=', '@'])
+            && !location.contains("//");
+    Ok(if is_folder { root.join(location).display().to_string() } else { location.into() })
 }
 
 fn command(field: Field) -> Result<Program> {

@@ -60,6 +60,8 @@ impl Admission {
         };
 
         let mut warnings = Vec::from_iter(warning);
+        let would_build = !exists && builds && applies && !request.create;
+        warnings.extend(slips::check_store(context, store, would_build)?);
         warnings.extend(slips::passed_over(context).filter(|_| request.command.is_empty()));
 
         if !blank && matches!(request.operation, Operation::Destroy(_)) {

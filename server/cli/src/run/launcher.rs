@@ -14,8 +14,10 @@ use crate::hints::{flag, path_text};
 use crate::project::{Program, Project};
 
 /// What a program has no need to know.
-const PRIVATE: [&str; 5] = [
+const PRIVATE: [&str; 7] = [
     "RESMON_PASSPHRASE",
+    "RESMON_NEW_PASSPHRASE",
+    "RESMON_KEY",
     "RESMON_KEY_FILE",
     "RESMON_STORE",
     "RESMON_CONFIG_PASSPHRASE",

@@ -9,7 +9,7 @@ mod session;
 mod signals;
 
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions};
+use resmon_proto::v1::{Mode, Open, Outcome, ProjectPlugin, RunOptions, Severity};
 
 pub use launcher::withhold_own_variables;
 pub use request::Request;
@@ -22,12 +22,12 @@ use crate::args::{EarlyDeletes, Globals};
 use crate::config::{Key, Secrets, Settings};
 use crate::context::Context;
 use crate::daemon::Daemon;
-use crate::display::{Display, Origin};
+use crate::display::{Display, Format, Origin};
 use crate::failure::{Exit, Failure, Result};
 use crate::hints::{flag, path_text};
 use crate::project::LocalPlugin;
 use crate::slips::{self, Gate, UnusedConfig};
-use crate::{compat, hcl, terminal};
+use crate::{attribution, compat, declaration, hcl, terminal};
 
 pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
     let mut context = Context::new(globals, None).await?;
@@ -39,7 +39,8 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
     }
     let is_hcl = context.project.is_hcl() && request.command.is_empty();
     check_flags(&context, &request, is_hcl)?;
-    let (settings, mut warnings) = settings(&context, &request)?;
+    let (settings, mut warnings) = settings(globals, &context, &request).await?;
+    let lock = context.project.lock()?.map(|(text, _)| text).unwrap_or_default();
     let saved = saved_plan(&request, is_hcl)?;
     let mut options = options(&context, &request, saved.plan);
     let needed = request.executes_program();
@@ -91,6 +92,8 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
             workspace: daemon.is_local().then(|| launcher.workspace()),
             lock_timeout_seconds: request.args.lock_timeout.unwrap_or_default(),
             plugins: context.project.plugins.iter().map(plugin).collect(),
+            attribution: attribution::gather(globals, &context).await,
+            provider_lock: lock.into(),
         };
         compat::pass_plugins(&daemon.connection, &mut open).await?;
         let session = Session {
@@ -105,7 +108,16 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
         let shown = display.finish();
         admission.conclude(&context, daemon, ending.as_ref().ok().map(|it| it.outcome)).await?;
         match ending {
-            Ok(ending) if ending.outcome == Outcome::Succeeded => shown.map(|()| ending),
+            Ok(ending) if ending.outcome == Outcome::Succeeded => {
+                if let Operation::Import(import) = &request.operation
+                    && (request.mode != Mode::Preview && format == Format::Text)
+                    && let Err(failure) = declaration::print(&context, daemon, import).await
+                {
+                    let text = format!("cannot write its declaration: {}", failure.message);
+                    Failure::failed(text).show(Severity::Warning);
+                }
+                shown.map(|()| ending)
+            }
             Err(busy) if busy.exit == Exit::Busy => {
                 let mut busy = busy.hint("to wait for it, add --lock-timeout 10m");
                 if daemon.can_reach_run(globals, &context.stack).await {
@@ -141,12 +153,17 @@ pub fn exit_for(outcome: Outcome) -> Exit {
 }
 
 /// With warnings about keys that look misspelt.
-fn settings(context: &Context, request: &Request) -> Result<(Settings, Vec<Failure>)> {
+async fn settings(
+    globals: &Globals,
+    context: &Context,
+    request: &Request,
+) -> Result<(Settings, Vec<Failure>)> {
     let file = request.args.config_file.as_deref();
     if let Some(file) = file.filter(|file| !file.exists()) {
         return Err(Failure::unreadable(file, "no such file"));
     }
     let mut config = context.config(file)?;
+    config.prepare_to_read(globals, None).await?;
     let mut settings = config.settings(Secrets::Decrypted)?;
     let mut warnings = config.misspelt_in_file()?;
     for pair in &request.args.config {

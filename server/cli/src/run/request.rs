@@ -84,7 +84,11 @@ impl Request {
         Self {
             operation,
             mode,
-            options: RunOptions { parallel: args.parallel.unwrap_or(0), ..RunOptions::default() },
+            options: RunOptions {
+                parallel: args.parallel.unwrap_or(0),
+                allow_downgrade: args.allow_downgrade,
+                ..RunOptions::default()
+            },
             refresh: Some(false),
             run_program: Some(false),
             early_deletes: None,

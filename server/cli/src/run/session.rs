@@ -1,16 +1,18 @@
 //! The launcher's end of a run's stream.
 
 use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
 
+use futures::FutureExt;
 use resmon_model::StackName;
 use resmon_proto::v1::client_message::Kind as Say;
 use resmon_proto::v1::server_message::Kind as Heard;
 use resmon_proto::v1::{
-    Cancellation, ClientMessage, Confirmation, Event, GetOutputsRequest, Open, Outcome, PassKind,
-    ProgramExit, RunRequest, RunResponse, StartPass, event,
+    Cancellation, ClientMessage, Confirmation, Event, GetOutputsRequest, Mode, Open, Outcome,
+    PassKind, ProgramExit, RunRequest, RunResponse, StartPass, event,
 };
 use tokio::sync::mpsc;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::launcher::Launcher;
@@ -24,6 +26,8 @@ use crate::terminal::{self, Stream};
 
 /// How many of a survey's last lines are kept, in case it fails.
 const SURVEY_LINES: usize = 200;
+/// How long a run may take to begin before the user is told why it might.
+const SLOW_START: Duration = Duration::from_secs(5);
 
 pub struct Ending {
     pub outcome: Outcome,
@@ -60,6 +64,7 @@ struct Conversation<'a> {
     /// The output of surveys that ended badly, which matters only if the run does too.
     survey_output: Vec<(u32, Stream, String)>,
     plan: Vec<u8>,
+    is_preview: bool,
     opened: bool,
     signpost: Option<Signpost>,
 }
@@ -78,6 +83,7 @@ impl Session<'_> {
             summary: None,
             survey_output: Vec::new(),
             plan: Vec::new(),
+            is_preview: open.mode() == Mode::Preview,
             opened: false,
             signpost: None,
         };
@@ -112,6 +118,7 @@ impl Conversation<'_> {
         };
         let mut ticks = interval(display::TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut slow_start = std::pin::pin!(sleep(SLOW_START).fuse());
         loop {
             tokio::select! {
                 response = responses.message() => match response? {
@@ -120,6 +127,9 @@ impl Conversation<'_> {
                 },
                 Some((pass, report)) = reports.recv() => self.report(pass, report),
                 Some(notice) = notices.recv() => self.interrupted(notice)?,
+                () = &mut slow_start, if !self.opened => terminal::note(
+                    "Waiting for the store, or for another run's lock to be released or to run out.",
+                ),
                 _ = ticks.tick() => self.session.display.tick(),
             }
         }
@@ -134,7 +144,8 @@ impl Conversation<'_> {
             match message {
                 Heard::Opened(_) => {
                     self.opened = true;
-                    self.signpost = self.session.daemon.advertise(self.session.stack);
+                    self.signpost =
+                        self.session.daemon.advertise(self.session.stack, self.is_preview);
                     self.session.display.open();
                 }
                 Heard::StartPass(pass) => self.start(&pass),

@@ -4,6 +4,7 @@
 mod checkout;
 mod gate;
 mod other_program;
+mod other_store;
 mod owners;
 mod second_copy;
 mod unguarded_destroy;
@@ -11,6 +12,7 @@ mod unused;
 
 pub use gate::Gate;
 pub use other_program::{built_by_another, passed_over, taken_for_root};
+pub use other_store::check_store;
 pub use owners::Ownership;
 pub use second_copy::{SecondCopy, Whereabouts};
 pub use unguarded_destroy::check_unguarded_destroy;

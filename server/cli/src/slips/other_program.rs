@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use resmon_model::{TerraformAddress, Urn};
-use resmon_proto::v1::{ListEntriesRequest, ResourceKind};
+use resmon_proto::v1::ResourceKind;
 use tonic::Code;
 
 use super::owners::vouch;
@@ -19,7 +19,7 @@ pub async fn built_by_another(context: &Context, daemon: &Daemon) -> Result<Opti
     if context.project.program != Some(Program::Hcl { declared: false }) {
         return Ok(None);
     }
-    let request = ListEntriesRequest { stack: context.wire_name() };
+    let request = crate::entries::request(context, "");
     let mut entries = match daemon.connection.stacks().list_entries(request).await {
         Err(status) if status.code() == Code::NotFound => return Ok(None),
         response => response?.into_inner(),

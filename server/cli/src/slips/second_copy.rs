@@ -4,7 +4,7 @@
 use std::{fs, path};
 
 use resmon_daemon::Storage;
-use resmon_proto::v1::{ListEntriesRequest, ListStacksRequest, ResourceKind, StackName};
+use resmon_proto::v1::{ListEntriesRequest, ResourceKind, StackName};
 
 use super::checkout::{Checkout, Deployment};
 use crate::context::{Choice, Context};
@@ -161,7 +161,7 @@ fn way_back(last: &Deployment, here: &Deployment) -> Option<String> {
     if !last.shares_store_with(here) {
         match &last.address {
             Some(address) => changes.push(format!("`RESMON_ADDR={}`", quote(address))),
-            None if last.is_in_folder() => {
+            None if !last.store.starts_with("postgres") => {
                 changes.push(format!("`{}`", flag("--store", &last.store)))
             }
             None => changes.push("that URL, and its password, in RESMON_STORE".into()),
@@ -179,14 +179,15 @@ fn way_back(last: &Deployment, here: &Deployment) -> Option<String> {
 async fn holds_objects(daemon: &Daemon, at: &Deployment) -> Result<bool> {
     let mut stacks = daemon.connection.stacks();
     let stack = Some(StackName { project: at.project.clone(), stack: at.stack.clone() });
-    let listed = stacks.list_stacks(ListStacksRequest { project: at.project.clone() }).await?;
-    let Some(info) = listed.into_inner().stacks.into_iter().find(|info| info.name == stack) else {
+    let listed = daemon.stacks(&at.project, &at.stack).await?;
+    let Some(info) = listed.into_iter().find(|info| info.name == stack) else {
         return Ok(false);
     };
     if info.entries > FEW_ENTRIES || !info.problem.is_empty() {
         return Ok(true);
     }
-    let mut entries = stacks.list_entries(ListEntriesRequest { stack }).await?.into_inner();
+    let mut entries =
+        stacks.list_entries(ListEntriesRequest { stack, ..Default::default() }).await?.into_inner();
     while let Some(batch) = entries.message().await? {
         if batch.entries.iter().any(|entry| entry.kind() == ResourceKind::Managed) {
             return Ok(true);

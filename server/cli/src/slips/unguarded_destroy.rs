@@ -1,7 +1,6 @@
 //! Only a configuration's files say what a destroy must spare. The stack does not.
 
 use resmon_model::{TerraformAddress, Urn};
-use resmon_proto::v1::ListEntriesRequest;
 use tonic::Code;
 
 use super::Ownership;
@@ -45,7 +44,7 @@ pub async fn check_unguarded_destroy(
 }
 
 async fn is_of_configuration(context: &Context, daemon: &Daemon) -> Result<bool> {
-    let request = ListEntriesRequest { stack: context.wire_name() };
+    let request = crate::entries::request(context, "");
     let mut entries = match daemon.connection.stacks().list_entries(request).await {
         Err(status) if status.code() == Code::NotFound => return Ok(false),
         response => response?.into_inner(),

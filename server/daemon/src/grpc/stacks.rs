@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use resmon_engine::edit::Edit;
+use resmon_model::{Transfer, Urn};
 use resmon_proto::v1::stacks_server::Stacks;
 use resmon_proto::v1::{self, edit_state_request};
-use resmon_service::stacks::{Export, Exported, Format, Import, Imported, Passphrase};
+use resmon_service::stacks::{
+    EntryQuery, Export, Exported, Format, Import, Imported, Moved, Passphrase, Restore,
+};
 use resmon_service::{Caller, Error, Result, Service, machine};
 use tonic::{Request, Response, Streaming};
 
@@ -24,20 +27,21 @@ impl StacksEdge {
     async fn edit(
         &self,
         caller: &Caller,
+        attribution: Option<v1::Attribution>,
         stack: Option<v1::StackName>,
         resource: &str,
         edit: Edit,
     ) -> Result<Vec<String>> {
         let stack = names::stack(stack)?;
         let resource = match (&edit, resource) {
-            (Edit::Unprotect { all: true }, "") => String::new(),
-            (Edit::Unprotect { all: true }, _) => {
+            (Edit::Protect { all: true } | Edit::Unprotect { all: true }, "") => String::new(),
+            (Edit::Protect { all: true } | Edit::Unprotect { all: true }, _) => {
                 return Err(Error::invalid("give a resource or `all`, not both"));
             }
             _ => names::pattern(resource)?,
         };
-        let urns = self.0.stacks.edit(caller, &stack, resource, edit).await?;
-        Ok(urns.iter().map(ToString::to_string).collect())
+        let attribution = attribution.unwrap_or_default();
+        Ok(texts(&self.0.edits.edit(caller, attribution, stack, resource, edit).await?))
     }
 }
 
@@ -72,7 +76,8 @@ impl Stacks for StacksEdge {
         request: Request<v1::ListStacksRequest>,
     ) -> Reply<v1::ListStacksResponse> {
         reply(request, |caller, wire| async move {
-            let stacks = self.0.stacks.list(&caller, filled(wire.project).as_deref()).await?;
+            let (project, only) = (filled(wire.project), filled(wire.stack));
+            let stacks = self.0.stacks.list(&caller, project.as_deref(), only.as_deref()).await?;
             Ok(v1::ListStacksResponse { stacks: stacks.into_iter().map(stack_info).collect() })
         })
         .await
@@ -83,8 +88,82 @@ impl Stacks for StacksEdge {
         request: Request<v1::RemoveStackRequest>,
     ) -> Reply<v1::RemoveStackResponse> {
         reply(request, |caller, wire| async move {
-            self.0.stacks.remove(&caller, &names::stack(wire.stack)?, wire.force).await?;
+            self.0.edits.remove(&caller, names::stack(wire.stack)?, wire.force).await?;
             Ok(v1::RemoveStackResponse {})
+        })
+        .await
+    }
+
+    async fn rename_stack(
+        &self,
+        request: Request<v1::RenameStackRequest>,
+    ) -> Reply<v1::RenameStackResponse> {
+        reply(request, |caller, wire| async move {
+            let (from, to) = (names::stack(wire.stack)?, names::stack(wire.new_name)?);
+            let transfer = Transfer { from, to, resources: Vec::new() };
+            self.0.edits.transfer(&caller, wire.attribution.unwrap_or_default(), transfer).await?;
+            Ok(v1::RenameStackResponse {})
+        })
+        .await
+    }
+
+    async fn move_resources(
+        &self,
+        request: Request<v1::MoveResourcesRequest>,
+    ) -> Reply<v1::MoveResourcesResponse> {
+        reply(request, |caller, wire| async move {
+            if wire.resources.is_empty() {
+                return Err(Error::invalid("name the resources to move"));
+            }
+            let (from, to) = (names::stack(wire.stack)?, names::stack(wire.destination)?);
+            let resources =
+                wire.resources.iter().map(|it| names::pattern(it)).collect::<Result<_>>()?;
+            let (by, transfer) =
+                (wire.attribution.unwrap_or_default(), Transfer { from, to, resources });
+            let Moved { urns, warnings } = self.0.edits.transfer(&caller, by, transfer).await?;
+            Ok(v1::MoveResourcesResponse { urns: texts(&urns), warnings })
+        })
+        .await
+    }
+
+    async fn restore_stack(
+        &self,
+        request: Request<v1::RestoreStackRequest>,
+    ) -> Reply<v1::RestoreStackResponse> {
+        reply(request, |caller, wire| async move {
+            let v1::RestoreStackRequest { stack, run_id: run, force, preview, attribution } = wire;
+            let restore = Restore { stack: names::stack(stack)?, run, force, preview };
+            let done =
+                self.0.edits.restore(&caller, attribution.unwrap_or_default(), restore).await?;
+            Ok(v1::RestoreStackResponse {
+                returning: texts(&done.returning),
+                forgotten: texts(&done.forgotten),
+                changed: texts(&done.changed),
+                unmarked: texts(&done.unmarked),
+            })
+        })
+        .await
+    }
+
+    async fn set_retention(
+        &self,
+        request: Request<v1::SetRetentionRequest>,
+    ) -> Reply<v1::SetRetentionResponse> {
+        reply(request, |caller, wire| async move {
+            let (by, stack) = (wire.attribution.unwrap_or_default(), names::stack(wire.stack)?);
+            self.0.edits.set_retention(&caller, by, stack, wire.kept_runs).await?;
+            Ok(v1::SetRetentionResponse {})
+        })
+        .await
+    }
+
+    async fn get_config_key(
+        &self,
+        request: Request<v1::GetConfigKeyRequest>,
+    ) -> Reply<v1::GetConfigKeyResponse> {
+        reply(request, |caller, wire| async move {
+            let key = self.0.stacks.config_key(&caller, &names::stack(wire.stack)?);
+            Ok(v1::GetConfigKeyResponse { key: key.into() })
         })
         .await
     }
@@ -106,10 +185,21 @@ impl Stacks for StacksEdge {
         request: Request<v1::ListEntriesRequest>,
     ) -> Reply<Self::ListEntriesStream> {
         reply(request, |caller, wire| async move {
-            let all = self.0.stacks.entries(&caller, &names::stack(wire.stack)?).await?;
-            Ok(replies(all.chunks(ENTRIES_PER_RESPONSE).map(|chunk| v1::ListEntriesResponse {
-                entries: chunk.iter().map(entry_info).collect(),
-            })))
+            let query = EntryQuery {
+                stack: names::stack(wire.stack)?,
+                resource: filled(wire.resource).map(|it| names::pattern(&it)).transpose()?,
+                with_values: wire.with_values,
+                show_secrets: wire.show_secrets,
+                workspace: open::workspace(wire.workspace, Vec::new()),
+            };
+            // One entry's values can fill a message.
+            let size = if wire.with_values { 1 } else { ENTRIES_PER_RESPONSE };
+            let mut all = self.0.stacks.entries(&caller, query).await?.into_iter().map(entry_info);
+            let batch =
+                || Some(Vec::from_iter(all.by_ref().take(size))).filter(|it| !it.is_empty());
+            Ok(replies(
+                std::iter::from_fn(batch).map(|entries| v1::ListEntriesResponse { entries }),
+            ))
         })
         .await
     }
@@ -121,6 +211,7 @@ impl Stacks for StacksEdge {
         reply(request, |caller, wire| async move {
             let export = Export {
                 stack: names::stack(wire.stack)?,
+                run: filled(wire.run_id),
                 format: match known(wire.format, "format")? {
                     v1::StateFormat::Unspecified => Format::Pulumi,
                     v1::StateFormat::Tfstate => Format::Terraform,
@@ -146,8 +237,8 @@ impl Stacks for StacksEdge {
         request: Request<Streaming<v1::ImportStackRequest>>,
     ) -> Reply<v1::ImportStackResponse> {
         let caller = auth::caller(&request)?;
-        let import = receive_import(request.into_inner()).await?;
-        let imported = self.0.stacks.import(&caller, import).await;
+        let (import, attribution) = receive_import(request.into_inner()).await?;
+        let imported = self.0.edits.import(&caller, attribution, import).await;
         let Imported { format, entries, has_objects, warnings } =
             imported.map_err(|it| status::from_error(status::shortened(it)))?;
         let format = match format {
@@ -179,7 +270,8 @@ impl Stacks for StacksEdge {
     ) -> Reply<v1::PendDeleteResponse> {
         reply(request, |caller, wire| async move {
             let edit = Edit::PendDelete { with_dependents: wire.with_dependents };
-            let urns = self.edit(&caller, wire.stack, &wire.resource, edit).await?;
+            let urns =
+                self.edit(&caller, wire.attribution, wire.stack, &wire.resource, edit).await?;
             Ok(v1::PendDeleteResponse { urns })
         })
         .await
@@ -188,7 +280,8 @@ impl Stacks for StacksEdge {
     async fn unpend(&self, request: Request<v1::UnpendRequest>) -> Reply<v1::UnpendResponse> {
         reply(request, |caller, wire| async move {
             let edit = Edit::Unpend { with_dependents: wire.with_dependents };
-            let urns = self.edit(&caller, wire.stack, &wire.resource, edit).await?;
+            let urns =
+                self.edit(&caller, wire.attribution, wire.stack, &wire.resource, edit).await?;
             Ok(v1::UnpendResponse { urns })
         })
         .await
@@ -210,7 +303,9 @@ impl Stacks for StacksEdge {
         request: Request<v1::EditStateRequest>,
     ) -> Reply<v1::EditStateResponse> {
         reply(request, |caller, wire| async move {
-            let urns = self.edit(&caller, wire.stack, &wire.resource, edit(wire.edit)?).await?;
+            let urns = self
+                .edit(&caller, wire.attribution, wire.stack, &wire.resource, edit(wire.edit)?)
+                .await?;
             Ok(v1::EditStateResponse { urns })
         })
         .await
@@ -262,12 +357,17 @@ impl Stacks for StacksEdge {
     }
 }
 
+fn texts(urns: &[Urn]) -> Vec<String> {
+    urns.iter().map(ToString::to_string).collect()
+}
+
 fn edit(wire: Option<edit_state_request::Edit>) -> Result<Edit> {
     use edit_state_request::Edit as Wire;
     let unknown = || Error::invalid("the request has no edit that this daemon knows");
     Ok(match wire.ok_or_else(unknown)? {
         Wire::Forget(it) if it.replaced_only => Edit::ForgetReplaced { force: it.force },
         Wire::Forget(it) => Edit::Forget { with_dependents: it.with_dependents, force: it.force },
+        Wire::Protect(it) => Edit::Protect { all: it.all },
         Wire::Unprotect(it) => Edit::Unprotect { all: it.all },
         Wire::Rename(it) => Edit::Rename { name: it.name },
         Wire::Taint(it) => Edit::Taint { undo: it.undo },
@@ -276,7 +376,7 @@ fn edit(wire: Option<edit_state_request::Edit>) -> Result<Edit> {
 
 async fn receive_import(
     mut requests: Streaming<v1::ImportStackRequest>,
-) -> Result<Import, tonic::Status> {
+) -> Result<(Import, v1::Attribution), tonic::Status> {
     let empty = || status::from_error(Error::invalid("the stream is empty"));
     let first = requests.message().await?.ok_or_else(empty)?;
     let mut import = Import {
@@ -295,5 +395,5 @@ async fn receive_import(
         }
         import.deployment.extend(request.chunk);
     }
-    Ok(import)
+    Ok((import, first.attribution.unwrap_or_default()))
 }

@@ -8,6 +8,7 @@ mod open_files;
 mod scraping;
 mod serving;
 pub mod settings;
+pub mod storage;
 mod traces;
 
 use std::io;

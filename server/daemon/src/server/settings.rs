@@ -1,16 +1,14 @@
 //! The flags of `resmon serve`.
 
+use std::env;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::{env, fs};
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use resmon_proto::codec::DEEPEST_VALUE;
 use resmon_service::Limits;
-use resmon_store::{KeySource, Store};
 
-use crate::Error;
+use crate::Storage;
 
 #[derive(Args, Clone, Debug)]
 #[group(id = "serve-settings")]
@@ -102,51 +100,6 @@ impl From<LimitFlags> for Limits {
 
 fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=u32::MAX.into())
-}
-
-// Where state is kept. A doc comment here would become the help of any command that has these flags.
-#[derive(Args, Clone, Default)]
-pub struct Storage {
-    /// A folder, or a postgres:// URL [default: $RESMON_HOME/state]
-    #[arg(long, env = "RESMON_STORE", hide_env_values = true, value_name = "LOCATION")]
-    pub store: Option<String>,
-
-    /// The store's key, in place of RESMON_PASSPHRASE [default: $RESMON_HOME/key]
-    #[arg(long, env = "RESMON_KEY_FILE", value_name = "FILE")]
-    pub key_file: Option<PathBuf>,
-}
-
-impl Storage {
-    /// Whether both the store and its key were chosen, and not left to their defaults.
-    pub(crate) fn is_explicit(&self) -> bool {
-        self.store.is_some() && (self.key_file.is_some() || variable("RESMON_PASSPHRASE").is_some())
-    }
-
-    pub(crate) async fn open(&self) -> Result<Arc<dyn Store>, Error> {
-        let key = match (&self.key_file, variable("RESMON_PASSPHRASE")) {
-            (Some(path), _) => KeySource::File(path.clone()),
-            (None, Some(passphrase)) => KeySource::Passphrase(passphrase.into()),
-            (None, None) => KeySource::DefaultFile(home().join("key")),
-        };
-        Ok(resmon_store::open(&self.location(), key, resmon_engine::late::merge).await?)
-    }
-
-    /// The same for two processes that use one store.
-    pub fn identity(&self) -> String {
-        let location = self.location();
-        fs::canonicalize(&location).map_or(location, |folder| folder.to_string_lossy().into_owned())
-    }
-
-    fn location(&self) -> String {
-        self.store.clone().unwrap_or_else(|| home().join("state").to_string_lossy().into_owned())
-    }
-}
-
-/// Leaves out the location, which may hold a password.
-impl std::fmt::Debug for Storage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Storage").field("key_file", &self.key_file).finish_non_exhaustive()
-    }
 }
 
 /// `RESMON_HOME`, or `~/.resmon`.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use resmon_model::call::{Import, Request};
-use resmon_model::{Entry, EntryId, Kind, Object, Options, Status, Value, has_word};
+use resmon_model::{Entry, EntryId, Kind, Object, Options, Properties, Status, Value, has_word};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
@@ -13,7 +13,7 @@ use crate::base::question::{Prior, Question};
 use crate::declared::node::Outputs;
 use crate::delete::approve::{Objection, Replacement, approve};
 use crate::delete::likeness::has_same_id_and_place;
-use crate::diff::Verdict;
+use crate::diff::{Verdict, describe_plainly};
 use crate::doubts::Doubts;
 use crate::evaluate::Assume;
 use crate::event::Action;
@@ -191,7 +191,11 @@ impl Importer<'_, '_> {
             }
         }
         self.record(&desired, object, relation);
-        self.attempt.report(Action::Import, Reason::Imported(id), Vec::new());
+        // With no program, the user has yet to see what the object is like.
+        let is_alone = matches!(self.attempt.cx.rules.goal(), Goal::Import(_));
+        let entry = self.attempt.entry().filter(|_| is_alone);
+        let found = entry.map(|it| describe_plainly(&Properties::default(), &it.object.inputs));
+        self.attempt.report(Action::Import, Reason::Imported(id), found.unwrap_or_default());
         self.attempt.record.earlier.origin = Origin::Adopted;
         Ok(match self.attempt.cx.rules.goal() {
             Goal::Import(_) => Next::FinishStored { partial: false },

@@ -60,7 +60,7 @@ pub(super) fn zh(archive: &Archive) -> String {
 }
 
 /// The hashes that an unpacked provider is known to answer to. The first is its `h1:`.
-pub(super) fn of_binary(home: &Path, binary: &Path) -> Result<Vec<String>, Error> {
+pub(crate) fn of_binary(home: &Path, binary: &Path) -> Result<Vec<String>, Error> {
     let package = layout::package_of(binary);
     let stamp = stamp(package)?;
     let h1 = match recall(home, &stamp).pop() {

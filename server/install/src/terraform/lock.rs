@@ -1,4 +1,4 @@
-//! A provider's entry in `.terraform.lock.hcl`, and whether a binary is the one that it means.
+//! A provider's entry in `.terraform.lock.hcl` or `resmon.lock`, and whether a binary is the one that it means.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::{fs, io};
 
 use regex::Regex;
+use resmon_model::{LockedProvider, ProviderLock};
 use serde::Deserialize;
 
 use super::{Source, hash, unpacked};
@@ -17,6 +18,8 @@ pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 pub struct Lock {
     version: String,
     pub(super) hashes: Vec<String>,
+    #[serde(skip)]
+    is_ours: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +31,15 @@ pub enum Verdict {
 }
 
 impl Lock {
+    pub fn of(entry: &LockedProvider) -> Self {
+        Self { version: entry.version.clone(), hashes: entry.hashes.clone(), is_ours: true }
+    }
+
+    /// The one that it is from.
+    pub fn file(&self) -> &'static str {
+        if self.is_ours { ProviderLock::FILE } else { LOCK_FILE }
+    }
+
     /// The entry for `source` in a project's folder, under either public host.
     pub fn read(project: &Path, source: &Source) -> Result<Option<Self>, Error> {
         let path = project.join(LOCK_FILE);
@@ -41,7 +53,7 @@ impl Lock {
 
     pub fn version(&self) -> Result<Version, Error> {
         version::exact(&self.version).ok_or_else(|| {
-            Error::Request(format!("{LOCK_FILE} has {:?} for a version", self.version))
+            Error::Request(format!("{} has {:?} for a version", self.file(), self.version))
         })
     }
 
@@ -104,6 +116,7 @@ mod tests {
         let lock = |version: &str, hashes: &[&str]| Lock {
             version: version.into(),
             hashes: hashes.iter().map(ToString::to_string).collect(),
+            is_ours: false,
         };
         let expected = [
             ("a.io/b/c".into(), lock("1.0.0", &["h1://x#=", "zh:0"])),

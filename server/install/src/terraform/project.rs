@@ -1,4 +1,4 @@
-//! The providers of a Terraform configuration, as its constraints and its lock file want them.
+//! The Terraform providers of a project, as its constraints and its lock file want them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,10 +7,10 @@ use serde::Deserialize;
 
 use super::offer::{Content, Fetched};
 use super::place::{Catalog, no_version};
-use super::{LOCK_FILE, Lock, Place, Source, Verdict, hash, layout, unpacked};
+use super::{Lock, Place, Source, Verdict, hash, layout, unpacked};
 use crate::{Error, Installation, Listener, Notice, Plugin, Version, Wanted};
 
-/// One provider, as `resmon-hcl` describes it.
+/// One provider. `resmon-hcl` describes a configuration's.
 #[derive(Deserialize)]
 pub struct Need {
     pub source: String,
@@ -75,7 +75,7 @@ impl Project<'_> {
     }
 
     async fn locked(&self, need: &Need, source: &Source, lock: &Lock) -> Result<Checked, Error> {
-        let version = lock.version()?;
+        let (version, file) = (lock.version()?, lock.file());
         let differing = match self.locked_copy(source, lock)? {
             OnDisk::Locked(checked) => return Ok(checked),
             OnDisk::Other(path) => Some(path),
@@ -88,7 +88,7 @@ impl Project<'_> {
         match (fetch.await, differing) {
             (Err(error @ (Error::Download { .. } | Error::NotFound(_))), Some(copy)) => {
                 Err(Error::Untrusted(format!(
-                    "{} matches none of the checksums in {LOCK_FILE}, and no other copy could be \
+                    "{} matches none of the checksums in {file}, and no other copy could be \
                      had: {error}",
                     copy.display()
                 )))
@@ -98,7 +98,7 @@ impl Project<'_> {
     }
 
     fn locked_copy(&self, source: &Source, lock: &Lock) -> Result<OnDisk, Error> {
-        let (version, mut differing) = (Some(lock.version()?), None);
+        let (version, file, mut differing) = (Some(lock.version()?), lock.file(), None);
         let own = self.copies(&self.search_path, source).into_iter().map(|it| (it, true));
         let cached = self.cached(source).into_iter().map(|it| (it, false));
         for (plugin, is_own) in own.chain(cached).filter(|(it, _)| it.version == version) {
@@ -110,7 +110,7 @@ impl Project<'_> {
                 }
                 Verdict::Unknown if is_own => {
                     self.warn(format!(
-                        "{} is not checked, since {LOCK_FILE} has only the checksums of archives",
+                        "{} is not checked, since {file} has only the checksums of archives",
                         plugin.path.display()
                     ));
                     return Ok(OnDisk::Locked((Ready::Present(plugin), lock.hashes.clone())));
@@ -224,8 +224,9 @@ impl Project<'_> {
             }
         };
         if lock.compare(&known) == Verdict::Differs {
+            let file = lock.file();
             return Err(Error::Untrusted(format!(
-                "{} {version}, as fetched, matches none of the checksums in {LOCK_FILE}. It may \
+                "{} {version}, as fetched, matches none of the checksums in {file}. It may \
                  have been tampered with, or the file was made for another platform than {}. If \
                  you trust it, remove the provider's `hashes` there",
                 source.short(),

@@ -59,6 +59,7 @@ impl Project {
                 .into(),
             directory: folder.path().into(),
             plugins: Vec::new(),
+            lock: None,
             config: Properties::new(),
             limits: Default::default(),
             log: tokio::sync::mpsc::channel(1).0,

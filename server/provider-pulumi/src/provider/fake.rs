@@ -43,7 +43,8 @@ impl Fake {
     pub async fn start(&self) -> Arc<dyn Provider> {
         let address = format!("acme:{}", self.serve().await);
         let (context, _) = context(Path::new("."), &[("PULUMI_DEBUG_PROVIDERS", &address)]);
-        let provider = PulumiHost::new().start(&spec(json!({})), &context).await.unwrap();
+        let provider =
+            PulumiHost::new(&context.directory).start(&spec(json!({})), &context).await.unwrap();
         provider.configure(&Default::default()).await.unwrap();
         provider
     }

@@ -193,7 +193,8 @@ async fn a_plugin_that_dies_in_a_change_leaves_it_in_doubt_and_is_quoted() {
         std::fs::write(signal, "").unwrap();
     });
     let (context, mut log) = context(root.path(), &[("PATH", root.path().to_str().unwrap())]);
-    let provider = PulumiHost::new().start(&spec(json!({})), &context).await.unwrap();
+    let provider =
+        PulumiHost::new(&context.directory).start(&spec(json!({})), &context).await.unwrap();
     provider.configure(&Properties::new()).await.unwrap();
     assert!(!provider.reassign(&context), "a script is never kept warm");
     let line = log.recv().await.unwrap();
@@ -217,7 +218,11 @@ async fn a_plugin_that_does_not_start_says_why() {
         let root = tempdir().unwrap();
         executable(root.path(), format!("#!/bin/sh\n{script}"));
         let (context, _) = context(root.path(), &[("PATH", root.path().to_str().unwrap())]);
-        let error = PulumiHost::new().start(&spec(json!({})), &context).await.err().unwrap();
+        let error = PulumiHost::new(&context.directory)
+            .start(&spec(json!({})), &context)
+            .await
+            .err()
+            .unwrap();
         assert!(error.message.contains(complaint), "{error}");
     }
 }

@@ -49,7 +49,7 @@ pub fn state(seed: u64) -> State {
         next_entry: 40,
         settled_at: 4,
         read_back,
-        terraform: None,
+        ..Header::default()
     };
     maker.state.apply(Change::Outputs(outputs));
     maker.state.apply(Change::Header(header));

@@ -2,6 +2,7 @@
 
 pub mod pulumi_package;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -21,8 +22,8 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub fn new(store: Arc<dyn Store>, terraform: TerraformHost) -> Self {
-        Self { store, terraform, pulumi: PulumiHost::new() }
+    pub fn new(store: Arc<dyn Store>, terraform: TerraformHost, home: &Path) -> Self {
+        Self { store, terraform, pulumi: PulumiHost::new(home) }
     }
 }
 

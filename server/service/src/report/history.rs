@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use prost::Message;
 use resmon_engine::{Event, Problem};
-use resmon_model::Redactor;
+use resmon_model::{Redactor, Urn};
 use resmon_proto::v1;
 use resmon_proto::v1::event::Kind;
 use resmon_store::RunRecord;
 
 use super::events;
 use super::selection::Selection;
+
+const URNS_OF_AN_EDIT: usize = 100;
 
 /// The stored form of a run. Its events have been masked already.
 #[derive(Clone, PartialEq, Message)]
@@ -55,6 +57,16 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(info: v1::RunInfo) -> Self {
         Self { report: Report { info, events: Vec::new() }, selection: Selection::default() }
+    }
+
+    pub fn of_edit(info: v1::RunInfo, detail: String, urns: &[Urn]) -> Self {
+        let urns = urns.iter().take(URNS_OF_AN_EDIT).map(ToString::to_string).collect();
+        Self::new(v1::RunInfo { detail, urns, ..info })
+    }
+
+    pub fn end_edit(&mut self, succeeded: bool) {
+        let outcome = if succeeded { v1::Outcome::Succeeded } else { v1::Outcome::Failed };
+        self.end(v1::Summary { outcome: outcome.into(), ..v1::Summary::default() });
     }
 
     pub fn note(&mut self, event: &v1::Event) {

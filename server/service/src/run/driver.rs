@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use resmon_engine::{CallId, Effect, Event, Input, PassId, Run, Summary};
@@ -12,8 +12,8 @@ use resmon_provider::LogLine;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
 
-use super::SharedLease;
 use super::conversation::Conversation;
+use super::footing::Footing;
 use super::gateway::Gateway;
 use super::handle::{Inbox, Message};
 use super::programs::Programs;
@@ -22,12 +22,15 @@ use super::secret_tracker::SecretTracker;
 use super::secrets::{Finder, ImportIds};
 use crate::{Result, crash};
 
+/// How long a commit may take before the user is told.
+const SLOW_COMMIT: Duration = Duration::from_secs(10);
+
 type Logs = mpsc::Receiver<LogLine>;
 
 pub struct Driver<'a> {
     engine: Run,
     gateway: Arc<Gateway>,
-    lease: SharedLease,
+    footing: Arc<Footing>,
     programs: Programs,
     conversation: Conversation,
     /// `None` if the program keeps track of its own.
@@ -50,7 +53,7 @@ impl<'a> Driver<'a> {
     pub fn new(
         engine: Run,
         gateway: Arc<Gateway>,
-        lease: SharedLease,
+        footing: Arc<Footing>,
         programs: Programs,
         secrets: Option<SecretTracker>,
         publisher: &'a mut Publisher,
@@ -58,7 +61,7 @@ impl<'a> Driver<'a> {
         Self {
             engine,
             gateway,
-            lease,
+            footing,
             programs,
             secrets,
             conversation: Conversation::new(publisher.run.clone()),
@@ -144,6 +147,7 @@ impl<'a> Driver<'a> {
                     secrets.learn(&value);
                 }
             }
+            Message::Notice(notice) => self.publisher.publish(None, &Event::Diagnostic(notice)),
             Message::Interrupt => {
                 let gateway = self.gateway.clone();
                 tokio::spawn(async move { gateway.session.interrupt().await });
@@ -255,17 +259,25 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn commit(&mut self, changes: Vec<Change>) {
-        let (lease, shared) = (self.lease.clone(), self.gateway.shared.clone());
-        let trace = self.gateway.trace.commit();
+    fn commit(&mut self, mut changes: Vec<Change>) {
+        self.gateway.versions.stamp(&mut changes);
+        let (footing, shared) = (self.footing.clone(), self.gateway.shared.clone());
+        let (run, trace) = (self.publisher.run.clone(), self.gateway.trace.commit());
         self.tasks.spawn(async move {
             crash::point("before-commit");
             let began = Instant::now();
-            let result = lease.commit(changes).await;
+            let mut commit = std::pin::pin!(footing.commit(changes));
+            let result = match tokio::time::timeout(SLOW_COMMIT, &mut commit).await {
+                Ok(result) => result,
+                Err(_) => {
+                    run.note_silent_store();
+                    commit.await
+                }
+            };
             shared.metrics.commit_ended(began.elapsed());
             trace.end(result.is_ok());
             crash::point("after-commit");
-            Input::Committed(result.map_err(|error| error.to_string()))
+            Input::Committed(result)
         });
     }
 }

@@ -7,6 +7,7 @@ use resmon_model::StackName;
 use resmon_model::call::{ProviderSpec, Reply, Request};
 use resmon_provider::{Provider, Result, Session};
 
+use super::versions::ProviderVersions;
 use crate::access::Access;
 use crate::providers::pulumi_package::{PulumiPackage, STACK_OUTPUTS};
 use crate::shared::Shared;
@@ -18,6 +19,7 @@ pub struct Gateway {
     pub access: Access,
     pub stack: StackName,
     pub session: Session,
+    pub versions: Arc<ProviderVersions>,
     pub trace: Trace,
 }
 

@@ -1,8 +1,8 @@
 //! How other tasks reach a run.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
-use resmon_engine::{Input, PassId, Summary};
+use resmon_engine::{Diagnostic, Input, PassId, Problem, Summary};
 use resmon_model::{StackName, Value};
 use tokio::sync::{OwnedSemaphorePermit, SetOnce, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -10,9 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::client::Origin;
 use super::{Client, FromClient, RunRequest, ToClient};
 use crate::queue::Batches;
-use crate::report::history::now_ms;
 use crate::report::watchers::Watchers;
-use crate::report::{self, Event, RunInfo};
+use crate::report::{Attribution, Event, RunInfo, attribution};
 use crate::{Caller, Result, random};
 
 pub(super) type Inbox = mpsc::UnboundedReceiver<Message>;
@@ -28,6 +27,8 @@ pub(super) enum Message {
     Vanished(PassId),
     /// Holds secrets that the engine will not see.
     Conceal(Value),
+    /// For the user at once, which an event of the engine's is not while a commit is under way.
+    Notice(Diagnostic),
     Interrupt,
 }
 
@@ -41,7 +42,9 @@ pub struct RunHandle {
     pub(super) stopping: CancellationToken,
     /// The client that opened the run, if one did.
     opener: Option<Arc<dyn Client>>,
-    started_ms: OnceLock<i64>,
+    attribution: Attribution,
+    info: OnceLock<RunInfo>,
+    silence: Once,
     messages: mpsc::UnboundedSender<Message>,
     watchers: Mutex<Watchers>,
     result: SetOnce<Result<Summary>>,
@@ -61,7 +64,9 @@ impl RunHandle {
             caller: caller.clone(),
             stopping: CancellationToken::new(),
             opener,
-            started_ms: OnceLock::new(),
+            attribution: request.attribution.clone(),
+            info: OnceLock::new(),
+            silence: Once::new(),
             messages,
             watchers: Mutex::default(),
             result: SetOnce::new(),
@@ -92,14 +97,18 @@ impl RunHandle {
 
     /// The run's clock starts when this is first asked for, which is once it has the lock.
     pub(crate) fn info(&self) -> RunInfo {
-        RunInfo {
-            id: self.id.clone(),
-            stack: Some(report::stack_name(&self.stack)),
-            operation: self.operation.into(),
-            started_ms: *self.started_ms.get_or_init(now_ms),
-            ended_ms: 0,
-            summary: None,
-        }
+        let Self { id, stack, operation, caller, .. } = self;
+        let begun = || attribution::begun(id, stack, operation, caller, &self.attribution);
+        self.info.get_or_init(begun).clone()
+    }
+
+    pub(crate) fn is_preview(&self) -> bool {
+        self.operation == "preview"
+    }
+
+    pub(super) fn note_silent_store(&self) {
+        let warning = || Problem::StoreSilent(resmon_store::OUTAGE.as_secs()).warning();
+        self.silence.call_once(|| self.send(Message::Notice(warning())));
     }
 
     /// Does nothing once the run has finished.

@@ -1,28 +1,28 @@
-//! One run, from taking its stack's lock to its summary. It has a task of its own.
+//! One run, from finding its stack to its summary. It has a task of its own.
 
 mod client;
 mod connection;
 mod conversation;
 mod driver;
+mod footing;
 mod gateway;
 mod handle;
+mod permission;
 pub mod program;
 mod programs;
 mod publisher;
 mod registry;
 mod request;
 mod secret_tracker;
-mod secrets;
+pub(crate) mod secrets;
+mod versions;
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use futures::FutureExt;
-use resmon_engine::{Event, Mode, Outcome, Problem, Run, RunOptions, Summary};
-use resmon_model::State;
-use resmon_model::call::ProviderError;
-use resmon_provider::{Context, Permission, Session};
-use resmon_store::{Lease, StoreError};
+use resmon_engine::{Event, Outcome, Problem, Run, RunOptions, Summary};
+use resmon_provider::{Context, Session};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -30,24 +30,24 @@ use tracing::Instrument;
 pub use self::client::{Client, Content, FromClient, StartPass, ToClient};
 pub use self::connection::Connection;
 use self::driver::{Driver, Ending};
+use self::footing::{Footing, Ground};
 use self::gateway::Gateway;
 pub use self::handle::RunHandle;
 use self::handle::{Inbox, Message};
+use self::permission::RunPermission;
 use self::program::{ProgramSource, Setup};
 use self::programs::Programs;
 use self::publisher::Publisher;
 pub(crate) use self::registry::Registry;
 pub use self::request::RunRequest;
 use self::secret_tracker::SecretTracker;
-use crate::locking::{self, Claim};
+use self::versions::ProviderVersions;
 use crate::shared::Shared;
 use crate::trace::Trace;
 use crate::{Caller, Error, ErrorKind, Result, Workspace, crash, report};
 
 /// How many lines providers may log before they wait for the run to take them.
 const LOG_LINES: usize = 1024;
-
-type SharedLease = Arc<Box<dyn Lease>>;
 
 pub(crate) fn spawn(
     shared: &Arc<Shared>,
@@ -93,18 +93,22 @@ impl Task {
         self.shared.check_serving()?;
         let permit = self.registry.admit()?;
         let workspace = self.shared.access(&run.caller).workspace(self.request.workspace.take())?;
-        let tentative = is_tentative(&self.shared, &self.request).await;
-        let lease = Arc::new(lock(&self.shared, &self.request, &run).await?);
+        if self.request.provider_lock.is_none() && run.caller.is_local() {
+            self.request.provider_lock = workspace.lock()?;
+        }
+        let taking = Footing::take(self.shared.store.clone(), &self.request);
+        let Some(footing) = run.stopping.run_until_cancelled(taking).await else {
+            self.shared.check_serving()?;
+            return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled before it began"));
+        };
+        let footing = Arc::new(footing?);
         let span = tracing::info_span!("run", id = %run.id, stack = %run.stack);
-        let result = self.hold(workspace, &lease).instrument(span).await;
+        let result = self.perform(workspace, &footing).instrument(span).await;
         // Whoever has seen the summary can start the next run at once.
-        if let Some(lease) = Arc::into_inner(lease) {
-            let outcome = result.as_ref().map_or(Outcome::Failed, |(_, it)| it.summary.outcome);
-            if tentative && outcome == Outcome::Failed {
-                remove_if_empty(lease).await;
-            } else {
-                lease.release().await;
-            }
+        if let Some(footing) = Arc::into_inner(footing) {
+            footing
+                .leave(result.as_ref().map_or(Outcome::Failed, |(_, it)| it.summary.outcome))
+                .await;
         }
         drop(permit);
         let (last_event, Ending { summary, protocol }) = result?;
@@ -112,27 +116,28 @@ impl Task {
         protocol.map(|()| summary)
     }
 
-    /// All that happens under the lock. The event is the summary, which has yet to be sent.
-    async fn hold(
+    /// The event is the summary, which has yet to be sent.
+    async fn perform(
         self,
         workspace: Workspace,
-        lease: &SharedLease,
+        footing: &Arc<Footing>,
     ) -> Result<(report::Event, Ending)> {
         let Self { shared, registry, run, request, source, inbox } = self;
-        let RunRequest { stack, options, limits, .. } = request;
-        let state = locking::load_valid(&***lease, &stack).await?;
+        let RunRequest { stack, options, limits, provider_lock, allow_downgrade, .. } = request;
+        let Ground { state, warnings, unborn } = footing.ground(request.create).await?;
         let mut publisher = Publisher::new(run.clone(), &options, &state);
-        let is_preview = options.mode == Mode::Preview;
-        let record = |it| if is_preview { lease.record_preview(it) } else { lease.record_run(it) };
-        record(publisher.record()).await?;
+        footing.record_start(publisher.record()).await?;
         let trace = Trace::of_run(&run.id, &stack, run.operation);
         let _listed = registry.list(&run);
         tracing::info!(operation = run.operation, caller = %run.caller, "run began");
         run.tell(ToClient::Opened { run_id: run.id.clone() });
-        for warning in lease.warnings() {
-            publisher.publish(None, &Event::Diagnostic(Problem::LateResult(warning).warning()));
+        for warning in warnings {
+            publisher.publish(None, &Event::Diagnostic(warning.warning()));
         }
 
+        let versions =
+            Arc::new(ProviderVersions::new(&state, provider_lock.clone(), allow_downgrade));
+        let saves_plan = options.save_plan;
         let (log, logs) = mpsc::channel(LOG_LINES);
         let Workspace { directory, environment, plugins } = workspace;
         let context = Context {
@@ -140,23 +145,26 @@ impl Task {
             environment,
             directory: directory.clone(),
             plugins,
+            lock: provider_lock,
             config: options.config.clone(),
             limits: shared.limits,
             log,
         };
-        let permission = while_held(Arc::downgrade(lease), run.clone());
+        let permission =
+            RunPermission { run: run.clone(), lease: footing.lease(), versions: versions.clone() };
         let gateway = Arc::new(Gateway {
             session: Session::new(
                 shared.pool.clone(),
                 context,
                 limits,
-                permission,
+                Box::new(permission),
                 run.stopping.clone(),
             ),
             access: shared.access(&run.caller),
             shared: shared.clone(),
             stack: stack.clone(),
             trace: trace.clone(),
+            versions: versions.clone(),
         });
         let setup = Setup {
             run: run.clone(),
@@ -169,63 +177,37 @@ impl Task {
         let programs = Programs::new(source, setup);
         let secrets = (!options.exact_secrets).then(|| SecretTracker::new(&stack, &options.config));
         let engine = Run::new(stack, state, RunOptions { limits: shared.limits, ..options });
-        let driver =
-            Driver::new(engine, gateway.clone(), lease.clone(), programs, secrets, &mut publisher);
+        let driver = Driver::new(
+            engine,
+            gateway.clone(),
+            footing.clone(),
+            programs,
+            secrets,
+            &mut publisher,
+        );
         let ending = driver.drive(inbox, logs).await;
         // Before the lock goes, so that no abandoned call is at work beside the next run.
         gateway.session.close().await;
 
+        let outcome = ending.summary.outcome;
+        if let Some(header) = unborn.filter(|_| outcome == Outcome::Succeeded) {
+            footing.give_birth(header, saves_plan).await?;
+        }
+        let unrecorded = versions.unrecorded().filter(|_| outcome == Outcome::Succeeded);
+        if let Some(change) = unrecorded.filter(|_| !run.is_preview())
+            && let Err(error) = footing.commit(vec![change]).await
+        {
+            tracing::warn!(%error, "the providers' versions are not recorded");
+        }
         let last_event = publisher.conclude(&ending.summary);
         crash::point("before-history");
-        if let Err(error) = record(publisher.record()).await {
+        if let Err(error) = footing.record_end(publisher.record()).await {
             let warning = Problem::HistoryNotWritten(error.to_string()).warning();
             publisher.publish(None, &Event::Diagnostic(warning));
         }
-        let outcome = ending.summary.outcome;
         shared.metrics.run_ended(run.operation, outcome);
         trace.end_run(outcome);
         tracing::info!(operation = run.operation, ?outcome, "run ended");
         Ok((last_event, ending))
     }
-}
-
-/// Whether the run makes its stack before anyone has agreed to a change.
-async fn is_tentative(shared: &Shared, request: &RunRequest) -> bool {
-    matches!(request.options.mode, Mode::Preview | Mode::PreviewThenAsk)
-        && matches!(shared.store.history(&request.stack, 0).await, Err(StoreError::NoStack(_)))
-}
-
-async fn remove_if_empty(lease: Box<dyn Lease>) {
-    let is_empty = |state: State| state.entries().next().is_none() && state.intents().is_empty();
-    if !lease.load().await.is_ok_and(is_empty) {
-        return lease.release().await;
-    }
-    if let Err(error) = lease.remove().await {
-        tracing::warn!(%error, "the empty stack of a failed preview stays");
-    }
-}
-
-async fn lock(shared: &Shared, request: &RunRequest, run: &RunHandle) -> Result<Box<dyn Lease>> {
-    let claim = Claim {
-        stack: &request.stack,
-        purpose: run.operation,
-        create: locking::may_create(&request.stack, request.create),
-        patience: request.lock_timeout,
-    };
-    let locked = run.stopping.run_until_cancelled(locking::lock(&*shared.store, claim)).await;
-    locked.unwrap_or_else(|| {
-        shared.check_serving()?;
-        Err(Error::new(ErrorKind::Cancelled, "the run was cancelled before it began"))
-    })
-}
-
-fn while_held(lease: Weak<Box<dyn Lease>>, run: Arc<RunHandle>) -> Permission {
-    const LOST: &str = "this daemon no longer holds the stack's lock";
-    Box::new(move || {
-        if lease.upgrade().is_some_and(|lease| lease.is_held()) {
-            return Ok(());
-        }
-        run.stop(LOST);
-        Err(ProviderError::new(format!("not started, because {LOST}")))
-    })
 }

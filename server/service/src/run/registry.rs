@@ -11,8 +11,8 @@ use super::RunHandle;
 use crate::{Error, Metrics, Result};
 
 pub struct Registry {
-    /// The runs that hold their stack's lock.
-    runs: DashMap<StackName, Arc<RunHandle>>,
+    /// By id.
+    runs: DashMap<String, Arc<RunHandle>>,
     active: Gauge,
     permits: Arc<Semaphore>,
     max_runs: usize,
@@ -37,13 +37,19 @@ impl Registry {
     }
 
     pub fn list<'a>(&'a self, run: &'a Arc<RunHandle>) -> Listed<'a> {
-        self.runs.insert(run.stack.clone(), run.clone());
+        self.runs.insert(run.id.clone(), run.clone());
         self.active.inc();
         Listed(self, run)
     }
 
-    pub fn get(&self, stack: &StackName) -> Option<Arc<RunHandle>> {
-        self.runs.get(stack).map(|run| run.clone())
+    /// The stack's run that began last, among those that `fits` takes.
+    pub fn find(
+        &self,
+        stack: &StackName,
+        fits: impl Fn(&RunHandle) -> bool,
+    ) -> Option<Arc<RunHandle>> {
+        let runs = self.all().into_iter().filter(|run| run.stack == *stack && fits(run));
+        runs.max_by_key(|run| run.info().started_ms)
     }
 
     pub fn all(&self) -> Vec<Arc<RunHandle>> {
@@ -54,7 +60,7 @@ impl Registry {
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
         let Self(registry, run) = self;
-        registry.runs.remove_if(&run.stack, |_, listed| Arc::ptr_eq(listed, run));
+        registry.runs.remove(&run.id);
         registry.active.dec();
     }
 }

@@ -1,12 +1,14 @@
 //! What a run is asked to do.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use resmon_engine::{Goal, Mode, RunOptions};
-use resmon_model::StackName;
+use resmon_model::{ProviderLock, StackName};
 use resmon_provider::Limit;
 
 use crate::Workspace;
+use crate::report::Attribution;
 
 pub struct RunRequest {
     pub stack: StackName,
@@ -18,6 +20,10 @@ pub struct RunRequest {
     pub limits: Vec<Limit>,
     /// `None` for the daemon's own.
     pub workspace: Option<Workspace>,
+    /// `None` for that of the workspace.
+    pub provider_lock: Option<Arc<ProviderLock>>,
+    pub allow_downgrade: bool,
+    pub attribution: Attribution,
 }
 
 impl RunRequest {

@@ -1,9 +1,35 @@
 //! A state's entries, as they are listed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use resmon_model::{Entry, Operation, Pending, State, Status};
+use resmon_engine::edit;
+use resmon_model::{
+    Entry, Kind, Operation, Pending, Redactor, StackName, State, Status, UrnPattern, version_key,
+};
+
+use crate::report::{self, Secrets};
+use crate::run::secrets::Finder;
+use crate::{Result, Workspace};
+
+pub struct EntryQuery {
+    pub stack: StackName,
+    /// One resource, or with a `*` any number. `None` for all.
+    pub resource: Option<String>,
+    pub with_values: bool,
+    pub show_secrets: bool,
+    /// Says where Terraform providers are, as in a run.
+    pub workspace: Option<Workspace>,
+}
+
+/// An entry as it may be shown.
+pub struct ShownEntry {
+    pub listed: ListedEntry,
+    pub id: String,
+    pub provider_version: Option<String>,
+    pub inputs: BTreeMap<String, report::Value>,
+    pub outputs: BTreeMap<String, report::Value>,
+}
 
 pub struct ListedEntry {
     pub entry: Arc<Entry>,
@@ -19,8 +45,42 @@ pub enum PendingReason {
     InDoubt(Operation),
 }
 
+pub(super) fn shown(state: &State, query: &EntryQuery) -> Result<Vec<ShownEntry>> {
+    let mut chosen = all(state);
+    match query.resource.as_deref() {
+        Some(glob) if glob.contains('*') => {
+            let pattern = UrnPattern::new(glob);
+            chosen.retain(|it| pattern.matches(&it.entry.urn));
+        }
+        Some(resource) => {
+            let urns = edit::resources_meant(state, resource)?;
+            chosen.retain(|it| urns.contains(&it.entry.urn));
+        }
+        None => {}
+    }
+    let mut redactor = Redactor::default();
+    if !query.show_secrets {
+        state.records().for_each(|record| Finder(&mut redactor).change(&record));
+    }
+    let show = |listed: ListedEntry| {
+        let Entry { urn, kind, object, .. } = &*listed.entry;
+        let id = redactor.redact(object.id.as_deref().unwrap_or_default()).into_owned();
+        let key = (*kind == Kind::Provider).then(|| version_key(urn, &object.inputs));
+        let provider_version = key.and_then(|key| state.header().providers.get(&key).cloned());
+        let mut secrets =
+            if query.show_secrets { Secrets::Shown } else { Secrets::Masked(&mut redactor) };
+        let [inputs, outputs] =
+            [&object.inputs, &object.outputs].map(|values| match query.with_values {
+                true => secrets.properties(values),
+                false => BTreeMap::new(),
+            });
+        ShownEntry { listed, id, provider_version, inputs, outputs }
+    };
+    Ok(chosen.into_iter().map(show).collect())
+}
+
 /// Each after those that it depends on. In a state that is not valid, the rest follow.
-pub(super) fn all(state: &State) -> Vec<ListedEntry> {
+fn all(state: &State) -> Vec<ListedEntry> {
     let ordered = state.in_dependency_order();
     let placed: BTreeSet<_> = ordered.iter().map(|entry| entry.id).collect();
     let unplaced = state.entries().filter(|entry| !placed.contains(&entry.id));

@@ -7,6 +7,7 @@ use resmon_model::{Change, Echoes, Entry, EntryId, Intent, Properties, State, Va
 use resmon_provider_terraform::{Choice, SearchPath, Sensitivity, TerraformHost};
 
 use crate::access::Access;
+use crate::{Error, Result};
 
 /// Marks the copies of secret inputs among the outputs of Pulumi plugins' objects.
 pub fn mark_echoes(state: &mut State) {
@@ -64,6 +65,22 @@ pub async fn mark_sensitive(
     found.mark(&mut outputs);
     state.apply(Change::Outputs(outputs));
     lacking
+}
+
+/// As [`mark_sensitive`], for a state that is about to be shown with its secrets hidden.
+pub async fn mark_all_sensitive(
+    state: &mut State,
+    host: &TerraformHost,
+    access: &Access,
+    path: &SearchPath,
+) -> Result<()> {
+    match mark_sensitive(state, host, access, path).await.first() {
+        Some(package) => Err(Error::refused(format!(
+            "only the provider {package} can tell which of its objects' values are secrets: install \
+             it with `resmon install`, or add --show-secrets and keep the output safe"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Visits each string that is plain in `old` and secret in `new`, which differ only in marks.

@@ -1,28 +1,31 @@
-//! The calls that read and change a stack outside a run.
+//! The calls that make and read stacks outside a run. [`Edits`] has those that change one.
 
+mod editor;
+mod edits;
 mod entries;
 mod marks;
+mod moving;
+mod restore;
 mod terraform;
 mod transfer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use resmon_engine::edit::{self, Edit};
-use resmon_engine::transfer::check_removal;
-use resmon_model::{Header, StackName, State, Urn};
-use resmon_provider_terraform::SearchPath;
+use resmon_model::{StackName, State};
 pub use resmon_pulumi_state::Passphrase;
-use resmon_store::{Lease, StackSummary, StoreError};
+use resmon_store::{StackSummary, StoreError};
 pub use resmon_terraform_state::Exported;
 
-pub use self::entries::{ListedEntry, PendingReason};
+pub use self::edits::Edits;
+pub use self::entries::{EntryQuery, ListedEntry, PendingReason, ShownEntry};
+pub use self::moving::Moved;
+pub use self::restore::Restore;
+use self::restore::read_at;
 pub use self::transfer::{Export, Format, Import, Imported};
-use crate::locking::{self, Claim};
 use crate::report::{self, Secrets};
 use crate::shared::Shared;
-use crate::{Caller, DEFAULT_STACK, Error, ErrorKind, Result};
+use crate::{Caller, DEFAULT_STACK, Error, ErrorKind, Result, locking};
 
 pub struct Stacks {
     shared: Arc<Shared>,
@@ -50,19 +53,29 @@ impl Stacks {
         Ok(self.shared.store.create(stack).await?)
     }
 
-    /// The stacks of one project, or of all.
-    pub async fn list(&self, caller: &Caller, project: Option<&str>) -> Result<Vec<StackSummary>> {
+    /// The stacks of one project, or of all. With `only`, just that one of the project's.
+    pub async fn list(
+        &self,
+        caller: &Caller,
+        project: Option<&str>,
+        only: Option<&str>,
+    ) -> Result<Vec<StackSummary>> {
         caller.log_call("list stacks");
-        if let Some(project) = project {
-            StackName::new(project, DEFAULT_STACK).map_err(Error::invalid)?;
+        let named = project.map(|project| StackName::new(project, only.unwrap_or(DEFAULT_STACK)));
+        if let Some(stack) = named.transpose().map_err(Error::invalid)?.filter(|_| only.is_some()) {
+            match self.shared.store.summary(&stack).await {
+                Ok(summary) => return Ok(vec![summary]),
+                Err(StoreError::NoStack(_)) => return Ok(Vec::new()),
+                // A listing says what is wrong with it.
+                Err(_) => {}
+            }
         }
         Ok(self.shared.store.list(project).await?)
     }
 
-    /// With `force`, even if that forgets objects.
-    pub async fn remove(&self, caller: &Caller, stack: &StackName, force: bool) -> Result<()> {
-        caller.log_call("remove stack");
-        self.locked(caller, stack, "stack rm", move |lease| remove(lease, force)).await
+    pub fn config_key(&self, caller: &Caller, stack: &StackName) -> [u8; 32] {
+        caller.log_call("get config key");
+        self.shared.store.keys().for_config(stack)
     }
 
     pub async fn outputs(
@@ -78,9 +91,19 @@ impl Stacks {
     }
 
     /// Every entry, each after those that it depends on.
-    pub async fn entries(&self, caller: &Caller, stack: &StackName) -> Result<Vec<ListedEntry>> {
+    pub async fn entries(&self, caller: &Caller, mut query: EntryQuery) -> Result<Vec<ShownEntry>> {
         caller.log_call("list entries");
-        Ok(entries::all(&self.read(stack).await?))
+        let mut state = self.read(&query.stack).await?;
+        if query.with_values && !query.show_secrets {
+            if state.header().terraform.is_some() {
+                let access = self.shared.access(caller);
+                let path = transfer::search_path(&access, query.workspace.take())?;
+                marks::mark_all_sensitive(&mut state, &self.shared.terraform, &access, &path)
+                    .await?;
+            }
+            marks::mark_echoes(&mut state);
+        }
+        entries::shown(&state, &query)
     }
 
     /// What is marked, queued for deletion or in doubt.
@@ -93,69 +116,25 @@ impl Stacks {
     pub async fn check(&self, caller: &Caller, stack: &StackName) -> Result<Vec<String>> {
         caller.log_call("check stack");
         match self.read(stack).await {
-            Ok(state) => Ok(state.violations().iter().map(ToString::to_string).collect()),
+            Ok(state) => {
+                let unfinished = locking::check_no_transfer(&state).err().map(|it| it.message);
+                Ok(state.violations().iter().map(ToString::to_string).chain(unfinished).collect())
+            }
             Err(Error { kind: ErrorKind::Damaged, message }) => Ok(vec![message]),
             Err(other) => Err(other),
         }
     }
 
-    /// Gives the URNs that changed.
-    pub async fn edit(
-        &self,
-        caller: &Caller,
-        stack: &StackName,
-        resource: String,
-        edit: Edit,
-    ) -> Result<Vec<Urn>> {
-        caller.log_call("edit state");
-        let name = stack.clone();
-        let work = move |lease: Box<dyn Lease>| async move {
-            let urns = commit_edit(&*lease, &name, &resource, &edit).await;
-            lease.release().await;
-            urns
-        };
-        self.locked(caller, stack, "state", work).await
-    }
-
     pub async fn export(&self, caller: &Caller, export: Export) -> Result<Exported> {
         caller.log_call("export stack");
-        let state = self.read(&export.stack).await?;
-        export.write(state, &self.shared, caller).await
-    }
-
-    pub async fn import(&self, caller: &Caller, mut import: Import) -> Result<Imported> {
-        caller.log_call("import stack");
-        let (stack, create) = (import.stack.clone(), import.create);
-        let path = transfer::search_path(&self.shared.access(caller), import.workspace.take())?;
-        let import = Arc::new(import);
-        match self.import_into_existing(caller, &stack, import.clone(), path.clone()).await {
-            Err(Error { kind: ErrorKind::NotFound, .. }) if locking::may_create(&stack, create) => {
-            }
-            result => return result,
-        }
-        // A deployment that is refused must not leave an empty stack behind.
-        import.clone().parse(Header::default(), self.shared.limits).await?;
-        match self.shared.store.create(&stack).await {
-            Ok(()) | Err(StoreError::StackExists(_)) => {}
-            Err(error) => return Err(error.into()),
-        }
-        self.import_into_existing(caller, &stack, import, path).await
-    }
-
-    async fn import_into_existing(
-        &self,
-        caller: &Caller,
-        stack: &StackName,
-        import: Arc<Import>,
-        path: SearchPath,
-    ) -> Result<Imported> {
-        let (shared, importer) = (self.shared.clone(), caller.clone());
-        let work = |lease: Box<dyn Lease>| async move {
-            let imported = import.overwrite(&*lease, &shared, &importer, &path).await;
-            lease.release().await;
-            imported
+        let state = match &export.run {
+            Some(run) => read_at(&*self.shared.store, &export.stack, run).await?,
+            None => self.read(&export.stack).await?,
         };
-        self.locked(caller, stack, "stack import", work).await
+        let unfinished = locking::check_no_transfer(&state).err();
+        let mut exported = export.write(state, &self.shared, caller).await?;
+        exported.warnings.extend(unfinished.map(|error| error.message));
+        Ok(exported)
     }
 
     async fn read(&self, stack: &StackName) -> Result<State> {
@@ -164,53 +143,4 @@ impl Stacks {
             Err(error) => Err(locking::explain(&*self.shared.store, error).await),
         }
     }
-
-    /// Does `work` under the stack's lock, and to its end even if the caller leaves.
-    async fn locked<T, F>(
-        &self,
-        caller: &Caller,
-        stack: &StackName,
-        purpose: &'static str,
-        work: impl FnOnce(Box<dyn Lease>) -> F + Send + 'static,
-    ) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send,
-    {
-        self.shared.check_serving()?;
-        let (store, caller, stack) = (self.shared.store.clone(), caller.clone(), stack.clone());
-        let task = self.shared.work.spawn(async move {
-            let claim = Claim { stack: &stack, purpose, create: false, patience: Duration::ZERO };
-            let result = work(locking::lock(&*store, claim).await?).await;
-            tracing::info!(%stack, purpose, succeeded = result.is_ok(), %caller, "stack edited");
-            result
-        });
-        task.await.unwrap_or_else(|_| Err(Error::call_panicked()))
-    }
-}
-
-async fn commit_edit(
-    lease: &dyn Lease,
-    stack: &StackName,
-    resource: &str,
-    edit: &Edit,
-) -> Result<Vec<Urn>> {
-    let state = locking::load_valid(lease, stack).await?;
-    let edited = edit::apply(state, resource, edit)?;
-    if !edited.changes.is_empty() {
-        lease.commit(edited.changes).await?;
-    }
-    Ok(edited.urns)
-}
-
-async fn remove(lease: Box<dyn Lease>, force: bool) -> Result<()> {
-    if !force && let Err(refusal) = check_empty(&*lease).await {
-        lease.release().await;
-        return Err(refusal);
-    }
-    Ok(lease.remove().await?)
-}
-
-async fn check_empty(lease: &dyn Lease) -> Result<()> {
-    Ok(check_removal(&lease.load().await?)?)
 }

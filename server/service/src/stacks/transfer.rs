@@ -9,10 +9,11 @@ use resmon_pulumi_state::{ImportError, Passphrase, Secrets};
 use resmon_store::Lease;
 use resmon_terraform_state::{Exported, check_newer, is_state_file};
 
+use super::editor::{Editor, HistoryEntry};
 use super::{marks, terraform};
 use crate::access::Access;
 use crate::shared::Shared;
-use crate::{Caller, Error, Limits, Result, Workspace, machine};
+use crate::{Caller, Error, Limits, Result, Workspace, locking, machine};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -22,6 +23,8 @@ pub enum Format {
 
 pub struct Export {
     pub stack: StackName,
+    /// The run whose state is wanted, in place of the present one.
+    pub run: Option<String>,
     pub format: Format,
     /// Says where Terraform providers are, as in a run.
     pub workspace: Option<Workspace>,
@@ -58,8 +61,10 @@ pub struct Imported {
 }
 
 pub(super) fn search_path(access: &Access, asked: Option<Workspace>) -> Result<SearchPath> {
-    let Workspace { environment, directory, .. } = access.workspace(asked)?;
-    Ok(SearchPath::new(&environment, &directory))
+    let workspace = access.workspace(asked)?;
+    // The way out must not depend on a file that cannot be read.
+    let lock = workspace.lock().unwrap_or_default();
+    Ok(SearchPath::new(&workspace.environment, &workspace.directory).locked_by(lock))
 }
 
 impl Export {
@@ -79,15 +84,7 @@ impl Export {
         if !self.show_secrets && state.header().terraform.is_some() {
             let access = shared.access(caller);
             let path = search_path(&access, self.workspace.take())?;
-            let lacking =
-                marks::mark_sensitive(&mut state, &shared.terraform, &access, &path).await;
-            if let Some(package) = lacking.first() {
-                return Err(Error::refused(format!(
-                    "only the provider {package} can tell which of its objects' values are \
-                     secrets: install it with `resmon install`, or export with --show-secrets and \
-                     keep the file safe"
-                )));
-            }
+            marks::mark_all_sensitive(&mut state, &shared.terraform, &access, &path).await?;
         }
         blocking(move || {
             let salt = self.encryption_salt.as_deref();
@@ -144,13 +141,14 @@ impl Import {
     pub(super) async fn overwrite(
         self: Arc<Self>,
         lease: &dyn Lease,
-        shared: &Shared,
-        caller: &Caller,
+        editor: &Editor,
         path: &SearchPath,
     ) -> Result<Imported> {
+        let Editor { shared, caller, .. } = editor;
         let old = lease.load().await?;
         let (mut new, format) = self.clone().parse(old.header().clone(), shared.limits).await?;
         if !self.force {
+            locking::check_no_transfer(&old)?;
             check_overwrite(&old, &new)?;
             if format == Format::Terraform {
                 check_newer(&old, &new).map_err(Error::refused)?;
@@ -168,7 +166,9 @@ impl Import {
         let has_objects = new.entries().any(|it| it.owns_object());
         let entries =
             new.entries().filter(|it| format == Format::Pulumi || it.owns_object()).count();
-        lease.overwrite(new).await?;
+        let entry =
+            HistoryEntry { stack: &self.stack, detail: format!("{entries} resources"), urns: &[] };
+        editor.record(lease, entry, lease.overwrite(new)).await?;
         Ok(Imported { format, entries, has_objects, warnings })
     }
 }

@@ -22,6 +22,14 @@ impl KeyMaterial {
         let key = self.0.expand(purpose, &AES_256_GCM).expect("one key is within HKDF's limit");
         Cipher(LessSafeKey::new(key.into()))
     }
+
+    /// A key for someone else's cipher.
+    pub fn derive(&self, purpose: &[&[u8]]) -> [u8; 32] {
+        let mut key = [0; 32];
+        let filled = self.0.expand(purpose, HKDF_SHA256).and_then(|bytes| bytes.fill(&mut key));
+        filled.expect("one key is within HKDF's limit");
+        key
+    }
 }
 
 /// Where an encrypted value belongs. It decrypts nowhere else.
@@ -32,6 +40,7 @@ pub enum Context {
     Record(i64),
     Run,
     Late,
+    Undo(i64),
 }
 
 impl Context {
@@ -43,6 +52,7 @@ impl Context {
             Self::Record(row_id) => (2, row_id),
             Self::Run => (3, 0),
             Self::Late => (4, 0),
+            Self::Undo(number) => (5, number),
         };
         let format: &[u8] = if format == v1::FORMAT { &[] } else { &format.to_be_bytes() };
         Aad::from([&[tag], &number.to_be_bytes()[..], format].concat())

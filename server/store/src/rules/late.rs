@@ -1,9 +1,38 @@
 //! Picks out of a failed commit what must not be lost: the results of operations that ran.
-//! What they mean for the state is for [`MergeLate`](crate::MergeLate) to say.
+//! What they mean for the state is for [`MergeLate`] to say.
 
 use std::collections::{BTreeMap, HashMap};
 
-use resmon_model::{Change, EntryId, LateResult, LateResults, Operation, StackName, State, Status};
+use resmon_model::{
+    Change, EntryId, LateResult, LateResults, Merged, Operation, StackName, State, Status,
+};
+
+use super::cipher::{Context, KeyMaterial};
+use super::stack_cipher::StackCipher;
+use crate::backend::{LateRow, Uid};
+use crate::system::blocking;
+use crate::{MergeLate, StoreError};
+
+/// Puts one stack's late results into a state in memory.
+pub struct Merger<'a> {
+    pub data_key: &'a KeyMaterial,
+    pub stack: &'a StackName,
+    pub uid: Uid,
+    pub merge: MergeLate,
+}
+
+impl Merger<'_> {
+    pub async fn merge(&self, state: State, row: &LateRow) -> Result<Merged, StoreError> {
+        let cipher = StackCipher::new(self.data_key, self.stack, &row.uid);
+        let (late, merge): (LateResults, _) =
+            (cipher.decrypt(Context::Late, &row.body)?, self.merge);
+        if row.uid == self.uid.as_bytes() {
+            return blocking(move || Ok(merge(state, &late))).await;
+        }
+        // An earlier stack's entry ids mean nothing in this one, but its objects are worth naming.
+        Ok(Merged { state, changes: Vec::new(), warnings: merge(State::default(), &late).warnings })
+    }
+}
 
 /// The operations that a holder has on record, and so may have started.
 #[derive(Default)]

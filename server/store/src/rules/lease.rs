@@ -1,22 +1,22 @@
 //! What a lease guarantees, built on a back end's lock.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 
 use async_trait::async_trait;
-use resmon_model::{Change, LateResults, Merged, StackName, State};
+use resmon_model::{Change, Merged, StackName, State};
 use tokio::sync::Mutex;
 
 use super::cipher::{Context, KeyMaterial};
-use super::late::{self, OpenIntents};
+use super::head::Head;
+use super::history::{History, Kind, Run};
+use super::late::{self, Merger, OpenIntents};
 use super::ledger::{Ledger, Loader};
 use super::stack_cipher::StackCipher;
 use super::term::{Renewer, Term};
-use crate::backend::{Batch, Kept, LateRow, Lock, RunRow};
-use crate::system::{Moment, blocking};
+use crate::backend::{Batch, Lock, View};
 use crate::{Lease, MergeLate, RunRecord, StoreError};
-
-const HISTORY: Kept = Kept { runs: 1000, bytes: 256 << 20 };
 
 pub struct StackLease<L> {
     lock: Arc<L>,
@@ -28,7 +28,16 @@ pub struct StackLease<L> {
     data_key: KeyMaterial,
     merge_late: MergeLate,
     writer: Mutex<Writer>,
+    recorder: Mutex<Recorder>,
     warnings: std::sync::Mutex<Vec<String>>,
+}
+
+#[derive(Default)]
+struct Recorder {
+    /// Listed on first use.
+    history: Option<History>,
+    /// By id, the head that each run of this holder's has found.
+    found: HashMap<String, Option<Head>>,
 }
 
 struct Expiry {
@@ -54,12 +63,16 @@ impl<L: Lock> StackLease<L> {
             let renewer = Renewer::start(stack.clone(), expiring, term.clone(), release);
             Expiry { term, renewer }
         });
-        let (taken_over, writer, warnings) = Default::default();
-        Self { lock, expiry, taken_over, stack, data_key, merge_late, writer, warnings }
+        let (taken_over, writer, recorder, warnings) = Default::default();
+        Self { lock, expiry, taken_over, stack, data_key, merge_late, writer, recorder, warnings }
+    }
+
+    pub fn lock(&self) -> &L {
+        &self.lock
     }
 
     async fn cipher(&self) -> Result<StackCipher, StoreError> {
-        Ok(StackCipher::new(&self.data_key, &self.stack, self.lock.uid().await?.as_bytes()))
+        Ok(StackCipher::new(&self.data_key, &self.stack, self.lock.view().uid().await?.as_bytes()))
     }
 
     async fn read(&self) -> Result<(State, Ledger), StoreError> {
@@ -79,34 +92,29 @@ impl<L: Lock> StackLease<L> {
             Some(ledger) => ledger,
             None => self.read().await?.1,
         };
-        let sent = Moment::now();
         let result = self.lock.commit(move || Ok((prepare(&mut ledger)?, ledger))).await;
-        if let Some(expiry) = &self.expiry {
-            expiry.term.note_answer(sent, &result);
+        if let (Some(expiry), Err(StoreError::LeaseLost(_))) = (&self.expiry, &result) {
+            expiry.term.lose();
         }
         writer.ledger = Some(result?);
         Ok(())
     }
 
-    /// Not fenced: a run that lost its lease is worth a line of history.
-    async fn put_run(&self, id: String, run: RunRecord) -> Result<(), StoreError> {
-        let cipher = self.cipher().await?;
-        let encrypt = move || {
-            let body = cipher.encrypt(Context::Run, &run)?;
-            Ok(RunRow { id, started: run.started.as_microsecond(), body })
-        };
-        self.lock.put_run(blocking(encrypt).await?, HISTORY).await
+    /// Makes any one commit.
+    pub async fn change(
+        &self,
+        prepare: impl FnOnce(&mut Ledger) -> Result<Batch, StoreError> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        self.write(&mut *self.writer.lock().await, prepare).await
     }
 
-    async fn merge(&self, state: State, row: &LateRow) -> Result<Merged, StoreError> {
-        let cipher = StackCipher::new(&self.data_key, &self.stack, &row.uid);
-        let late: LateResults = cipher.decrypt(Context::Late, &row.body)?;
-        let merge = self.merge_late;
-        if row.uid == self.lock.uid().await?.as_bytes() {
-            return blocking(move || Ok(merge(state, &late))).await;
+    async fn prune(&self, history: &mut History, now: &Head) -> Result<(), StoreError> {
+        let has_dropped = history.prune(self.lock.view(), Kind::Run, now.kept_runs()).await?;
+        let (last_needless, lacks_room) = history.needless_undos(now);
+        if last_needless > 0 && (has_dropped || lacks_room) {
+            self.lock.drop_undos_through(last_needless).await?;
         }
-        // An earlier stack's entry ids mean nothing in this one, but its objects are worth naming.
-        Ok(Merged { state, changes: Vec::new(), warnings: merge(State::default(), &late).warnings })
+        Ok(())
     }
 
     /// A row gets its note only after the commit, so a crash loses nothing. The next holder then
@@ -116,8 +124,10 @@ impl<L: Lock> StackLease<L> {
         writer: &mut Writer,
         mut state: State,
     ) -> Result<State, StoreError> {
-        for row in self.lock.waiting_late().await? {
-            let Merged { state: merged, changes, warnings } = self.merge(state, &row).await?;
+        let (view, Self { data_key, stack, .. }) = (self.lock.view(), self);
+        let merger = Merger { data_key, stack, uid: view.uid().await?, merge: self.merge_late };
+        for row in view.waiting_late().await? {
+            let Merged { state: merged, changes, warnings } = merger.merge(state, &row).await?;
             state = merged;
             if !changes.is_empty() {
                 self.write(writer, move |ledger| ledger.commit(&changes)).await?;
@@ -174,12 +184,38 @@ impl<L: Lock> Lease for StackLease<L> {
         Ok(())
     }
 
-    async fn record_run(&self, run: RunRecord) -> Result<(), StoreError> {
-        self.put_run(format!("run {}", run.id), run).await
+    /// Not fenced: a run that lost its lease is worth a line of history.
+    async fn record_run(&self, record: RunRecord) -> Result<(), StoreError> {
+        let now = self.writer.lock().await.ledger.as_mut().map(Ledger::mark_version);
+        let Recorder { history, found } = &mut *self.recorder.lock().await;
+        let run = match found.get(&record.id) {
+            Some(found) => Run { record, found: found.clone(), left: now.clone() },
+            None => {
+                found.insert(record.id.clone(), now.clone());
+                Run { record, found: now.clone(), left: None }
+            }
+        };
+        let view = self.lock.view();
+        let history = match history {
+            Some(history) => history,
+            None => history.insert(History::list(view, &self.data_key, &self.stack).await?),
+        };
+        history.put(view, Kind::Run, run).await?;
+        if let Some(now) = now.filter(|_| self.is_held())
+            && let Err(error) = self.prune(history, &now).await
+        {
+            tracing::warn!(stack = %self.stack, %error, "cannot prune the history");
+        }
+        Ok(())
     }
 
-    async fn record_preview(&self, run: RunRecord) -> Result<(), StoreError> {
-        self.put_run(format!("preview {}", run.id), run).await
+    async fn keep_runs(&self, count: u32) -> Result<(), StoreError> {
+        self.change(move |ledger| ledger.keep_runs(count)).await
+    }
+
+    fn is_lost(&self) -> bool {
+        self.taken_over.load(Ordering::Relaxed)
+            || self.expiry.as_ref().is_some_and(|expiry| expiry.term.is_lost())
     }
 
     fn is_held(&self) -> bool {

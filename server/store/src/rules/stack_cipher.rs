@@ -12,6 +12,7 @@ use crate::StoreError;
 use crate::version::FORMAT;
 
 /// Each stack has a key of its own.
+#[derive(Clone)]
 pub struct StackCipher {
     pub stack: StackName,
     cipher: Cipher,

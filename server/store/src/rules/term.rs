@@ -40,13 +40,16 @@ impl Term {
         self.renewed().is_none()
     }
 
-    /// Takes note of how a renewal or a commit went.
-    pub fn note_answer<T>(&self, sent: Moment, answer: &Result<T, StoreError>) {
-        let mut renewed = self.renewed();
-        if matches!(answer, Err(StoreError::LeaseLost(_))) {
-            *renewed = None;
-        } else if answer.is_ok() && renewed.is_some_and(|last| last.is_before(sent)) {
-            *renewed = Some(sent);
+    pub fn lose(&self) {
+        *self.renewed() = None;
+    }
+
+    /// Takes note of how a renewal went.
+    fn note_answer(&self, sent: Moment, answer: &Result<(), StoreError>) {
+        match answer {
+            Ok(()) => self.renewed().iter_mut().for_each(|last| *last = sent),
+            Err(StoreError::LeaseLost(_)) => self.lose(),
+            Err(_) => {}
         }
     }
 
@@ -105,11 +108,11 @@ mod tests {
     #[test]
     fn only_a_takeover_loses_a_lock_and_no_later_answer_brings_it_back() {
         let term = Term::new(Duration::from_secs(3600), Moment::now());
-        term.note_answer(Moment::now(), &Err::<(), _>(StoreError::Unavailable("no answer".into())));
+        term.note_answer(Moment::now(), &Err(StoreError::Unavailable("no answer".into())));
         assert!(term.is_held());
 
         let stack = StackName::new("shop", "dev").unwrap();
-        term.note_answer(Moment::now(), &Err::<(), _>(StoreError::LeaseLost(stack)));
+        term.note_answer(Moment::now(), &Err(StoreError::LeaseLost(stack)));
         term.note_answer(Moment::now(), &Ok(()));
         assert!(term.is_lost() && !term.is_held());
     }

@@ -73,7 +73,9 @@ async fn a_line_of_history_raises_the_format_and_leaves_the_state_as_it_is() {
     let lease = store.lock(&prod(), "").await.unwrap();
     let before = lease.load().await.unwrap();
     assert_eq!(formats(&database), "1 1");
-    lease.record_run(run("a preview", 1)).await.unwrap();
+    store.record_preview(&prod(), run("a preview", 1)).await.unwrap();
+    assert_eq!(formats(&database), "1 1");
+    lease.record_run(run("a run", 1)).await.unwrap();
     assert_eq!(formats(&database), "1 2");
     assert_eq!(lease.load().await.unwrap(), before);
     assert_eq!(store.history(&prod(), 10).await.unwrap().len(), 2);
@@ -85,11 +87,17 @@ async fn the_history_of_format_1_is_never_pruned() {
     let store = database.open().await.unwrap();
     let before = store.history(&prod(), 10).await.unwrap();
     let lease = store.lock(&prod(), "").await.unwrap();
-    for number in 0..1001 {
+    let left = lease.load().await.unwrap();
+    lease.keep_runs(2).await.unwrap();
+    for number in 0..3 {
         lease.record_run(run(&number.to_string(), 0)).await.unwrap();
+        lease.commit(vec![put(entry(1, &number.to_string()))]).await.unwrap();
+        // Its last run has left what the first of the new ones found.
+        let version = store.read_at(&prod(), &before[0].id).await;
+        assert!(number == 2 || version.unwrap() == left);
     }
     let history = store.history(&prod(), usize::MAX).await.unwrap();
-    assert_eq!(history[999..], [run("1", 0), before[0].clone()]);
+    assert_eq!(history[1..], [run("1", 0), before[0].clone()]);
 }
 
 #[tokio::test]

@@ -115,3 +115,23 @@ async fn a_store_made_from_the_bytes_of_a_marked_key_file_opens() {
         home.open().await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_store_of_format_1_gains_a_key_and_loses_its_first() {
+    let home = Home::copy_of(&crate::samples::fixture(1));
+    let first = || passphrase("the fixture's passphrase");
+    let store = home.open_with(first()).await.unwrap();
+    let (state, history) =
+        (store.read(&dev()).await.unwrap(), store.history(&dev(), 9).await.unwrap());
+    let for_config = store.keys().for_config(&dev());
+    store.keys().add(&passphrase("new"), Some("ci")).await.unwrap();
+    home.open_with(first()).await.unwrap();
+
+    let store = home.open_with(passphrase("new")).await.unwrap();
+    store.keys().remove("passphrase", false).await.unwrap();
+    assert_refused(&home, first(), "wrong passphrase").await;
+    let store = home.open_with(passphrase("new")).await.unwrap();
+    assert_eq!(store.read(&dev()).await.unwrap(), state);
+    assert_eq!(store.history(&dev(), 9).await.unwrap(), history);
+    assert_eq!(store.keys().for_config(&dev()), for_config);
+}

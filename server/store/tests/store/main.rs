@@ -1,5 +1,6 @@
-//! The stores, through their public interface: one suite for both, then what is particular to each.
+//! The stores, through their public interface: one suite for all, then what is particular to each.
 
+mod bucket;
 mod damage;
 mod displaced;
 mod formats_local;
@@ -8,6 +9,8 @@ mod keys;
 mod late;
 mod local;
 mod postgres;
+mod postgres_connections;
 mod proxy;
 mod samples;
 mod suite;
+mod versions;

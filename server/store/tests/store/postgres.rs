@@ -1,8 +1,6 @@
-//! The PostgreSQL store's leases, connections and tables.
+//! The PostgreSQL store's leases and tables.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,7 +11,7 @@ use resmon_model::StackName;
 use resmon_store::{KeySource, Store, StoreError};
 
 use crate::proxy::{self, Faults};
-use crate::samples::{self, Home, SECRET, dev, entry, everything, new_stack, put, refusal, run};
+use crate::samples::{self, Home, SECRET, dev, entry, everything, new_stack, put, refusal};
 
 /// An empty database on the shared server, and a key.
 pub struct Database {
@@ -27,7 +25,7 @@ impl Database {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let (server, name) = (Postgres::shared()?, format!("store_{}", COUNT.fetch_add(1, SeqCst)));
         server.create_database(&name);
-        Ok(Self { server, name, home: home_with_key() })
+        Ok(Self { server, name, home: Home::with_key() })
     }
 
     /// Its leases are long enough never to run out.
@@ -55,13 +53,7 @@ impl Database {
     }
 }
 
-fn home_with_key() -> Home {
-    let home = Home::new();
-    fs::write(home.key(), "k".repeat(32)).unwrap();
-    home
-}
-
-async fn open(url: &str, home: &Home) -> Result<Arc<dyn Store>, StoreError> {
+pub async fn open(url: &str, home: &Home) -> Result<Arc<dyn Store>, StoreError> {
     samples::open(url, KeySource::DefaultFile(home.key())).await
 }
 
@@ -165,20 +157,6 @@ async fn a_holder_that_is_cut_off_stops_before_another_can_start() {
 }
 
 #[tokio::test]
-async fn a_fenced_holder_can_neither_overwrite_nor_remove() {
-    let database = need!(Database::new());
-    let store = database.open().await.unwrap();
-    let first = new_stack(&*store).await;
-    database.expire_leases();
-    store.lock(&dev(), "second").await.unwrap().overwrite(everything()).await.unwrap();
-    assert!(matches!(first.overwrite(Default::default()).await, Err(StoreError::LeaseLost(_))));
-    first.record_run(run("cut short", 1)).await.unwrap();
-    assert!(matches!(first.remove().await, Err(StoreError::LeaseLost(_))));
-    assert_eq!(store.read(&dev()).await.unwrap(), everything());
-    assert_eq!(store.history(&dev(), 9).await.unwrap().len(), 1);
-}
-
-#[tokio::test]
 async fn a_statement_whose_answer_is_lost_takes_effect_once() {
     let database = need!(Database::new());
     let (store, faults) = database.open_through_proxy(3600).await;
@@ -198,7 +176,7 @@ async fn a_statement_whose_answer_is_lost_takes_effect_once() {
 
 #[tokio::test]
 async fn a_commit_waits_out_a_restart() {
-    let (mut server, home) = (need!(Postgres::start()), home_with_key());
+    let (mut server, home) = (need!(Postgres::start()), Home::with_key());
     let store = open(&server.create_database("state"), &home).await.unwrap();
     let lease = new_stack(&*store).await;
     lease.commit(vec![put(entry(1, ""))]).await.unwrap();
@@ -213,7 +191,7 @@ async fn a_commit_waits_out_a_restart() {
 
 #[tokio::test]
 async fn no_error_shows_the_password() {
-    let (port, home) = (need!(Postgres::shared()).port, home_with_key());
+    let (port, home) = (need!(Postgres::shared()).port, Home::with_key());
     let closed = resmon_integration_tests::free_port();
     for (url, saying) in [
         (format!("me:hunter2@127.0.0.1:{port}/db"), "role \"me\" does not exist"),
@@ -229,49 +207,4 @@ async fn no_error_shows_the_password() {
         let error = refusal(open(&format!("postgres://{url}"), &home).await).to_string();
         assert!(error.contains(saying) && !error.contains("hunter2"), "{error}");
     }
-}
-
-#[tokio::test]
-async fn sslmode_decides_how_much_of_the_certificate_is_checked() {
-    let (server, home) = (need!(Postgres::start()), home_with_key());
-    let [ours, _] = ["ours", "other"].map(|file| {
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        fs::write(home.0.path().join(file), made.cert.pem()).unwrap();
-        made
-    });
-    insist_on_tls(&server, &ours.cert.pem(), &ours.signing_key.serialize_pem());
-    for (host, query, refused_for) in [
-        ("127.0.0.1", "sslmode=disable", Some("no encryption")),
-        ("127.0.0.1", "", None),
-        ("127.0.0.1", "sslmode=require", None),
-        ("127.0.0.1", "sslmode=require&sslrootcert=HOME/other", Some("certificate")),
-        ("127.0.0.1", "sslmode=verify-ca&sslrootcert=HOME/ours", None),
-        ("127.0.0.1", "sslmode=verify-full&sslrootcert=HOME/ours", Some("not valid for name")),
-        ("localhost", "sslmode=verify-full&sslrootcert=HOME/ours", None),
-        ("localhost", "sslmode=verify-full", Some("certificate")),
-    ] {
-        let query = query.replace("HOME", home.0.path().to_str().unwrap());
-        let url = format!("postgres://postgres@{host}:{}/postgres?{query}", server.port);
-        match (open(&url, &home).await.err().map(|error| error.to_string()), refused_for) {
-            (None, None) => {}
-            (Some(error), Some(reason)) if error.contains(reason) => {}
-            (error, _) => panic!("{url}: {error:?}"),
-        }
-    }
-}
-
-fn insist_on_tls(server: &Postgres, certificate: &str, key: &str) {
-    let data = server.query("SHOW data_directory");
-    let rules = "hostssl all all 127.0.0.1/32 trust\nhost template1 all 127.0.0.1/32 trust\n";
-    for (name, content) in
-        [("server.crt", certificate), ("server.key", key), ("pg_hba.conf", rules)]
-    {
-        let file = Path::new(&data).join(name);
-        fs::write(&file, content).unwrap();
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
-        chown(&file, Some(fs::metadata(&data).unwrap().uid()), None).unwrap();
-    }
-    server.query("ALTER SYSTEM SET ssl = on");
-    server.query("SELECT pg_reload_conf()");
-    wait_until("it speaks TLS", || server.query_in("template1", "SHOW ssl") == "on");
 }

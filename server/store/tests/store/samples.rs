@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use resmon_model::{
     Change, Edges, Entry, EntryId, Header, Intent, Kind, Link, Number, Object, Operation, Options,
-    Pending, Properties, ResourceRef, StackName, State, Status, Timeouts, Urn, Value,
+    Pending, Properties, ResourceRef, StackName, State, Status, Timeouts, Transfer, Urn, Value,
 };
 use resmon_store::{KeySource, Lease, RunRecord, Store, StoreError};
 use tempfile::TempDir;
@@ -21,6 +21,13 @@ pub struct Home(pub TempDir);
 impl Home {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// For a store that makes none.
+    pub fn with_key() -> Self {
+        let home = Self::new();
+        fs::write(home.key(), "k".repeat(32)).unwrap();
+        home
     }
 
     pub fn state(&self) -> PathBuf {
@@ -105,7 +112,13 @@ pub fn run(id: &str, second: i64) -> RunRecord {
 
 /// A state in which no field has its default and every variant appears.
 pub fn everything() -> State {
-    everything_in_format_2()
+    let mut state = everything_in_format_2();
+    let to = StackName::new("data", "dev").unwrap();
+    let transfer = Transfer { from: dev(), to, resources: vec!["db".into()] };
+    let providers = [("cloud".to_owned(), "1.2.3".to_owned())].into();
+    let header = Header { transfer: Some(transfer.into()), providers, ..state.header().clone() };
+    state.apply(Change::Header(header));
+    state
 }
 
 /// What the fixture of format 2 holds, so it never changes.
@@ -135,7 +148,7 @@ pub fn everything_in_format_1() -> State {
         next_entry: 300,
         settled_at: 7,
         read_back: ["cloud:index:Thing".to_owned()].into(),
-        terraform: None,
+        ..Header::default()
     };
     let intent =
         |id, operation, draft| Change::Intent(EntryId(id), Some(Intent { operation, draft }));
@@ -233,4 +246,21 @@ fn values() -> Properties {
     ]
     .map(|(name, value)| (name.to_owned(), value))
     .into()
+}
+
+/// About few records, so that a commit often changes one twice.
+pub fn any_change(random: &mut fastrand::Rng) -> Change {
+    let (id, number, present) = (random.u64(..5), random.u32(..), random.u8(..3) > 0);
+    let entry = Arc::new(entry(id, &number.to_string()));
+    match random.u8(..6) {
+        0 => Change::Header(Header { version: number.into(), ..Header::default() }),
+        1 => Change::Outputs(entry.object.inputs.clone()),
+        2 => Change::Entry(EntryId(id), present.then_some(entry)),
+        3 => {
+            let intent = Intent { operation: Operation::Create, draft: Some(entry) };
+            Change::Intent(EntryId(id), present.then_some(intent))
+        }
+        4 => Change::Pending(EntryId(id), present.then_some(Pending::Queued)),
+        _ => Change::Generation(urn(&id.to_string()), number),
+    }
 }

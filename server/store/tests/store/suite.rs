@@ -1,12 +1,11 @@
 //! What every store promises.
 
-use std::sync::Arc;
-
 use futures::future::join_all;
-use resmon_model::{Change, EntryId, Header, Intent, Operation, Pending, StackName};
-use resmon_store::{RunRecord, Store, StoreError};
+use resmon_model::{Change, EntryId, Header, StackName};
+use resmon_store::{KeySource, Store, StoreError};
 
-use crate::samples::{dev, entry, everything, new_stack, put, refusal, run, urn};
+use crate::samples::{any_change, dev, entry, everything, new_stack, put, refusal, run, urn};
+use crate::versions::*;
 
 /// Runs each of the functions below as a test of each store.
 macro_rules! on_every_store {
@@ -16,6 +15,14 @@ macro_rules! on_every_store {
             async fn $promise() {
                 let home = crate::samples::Home::new();
                 super::$promise(&*home.open().await.unwrap()).await;
+            })+
+        }
+
+        mod bucket {
+            $(#[tokio::test]
+            async fn $promise() {
+                let bucket = resmon_integration_tests::need!(crate::bucket::Bucket::new());
+                super::$promise(&*bucket.open().await.unwrap()).await;
             })+
         }
 
@@ -40,8 +47,10 @@ on_every_store!(
     a_dropped_lease_frees_the_stack,
     one_of_many_racers_makes_a_stack_and_one_locks_it,
     history_keeps_its_order_whatever_the_clock_says,
-    the_oldest_runs_go_beyond_a_thousand,
-    the_oldest_runs_go_beyond_256_mib,
+    every_run_leaves_a_version_that_a_copy_has_too,
+    retention_drops_the_oldest_runs_and_counts_previews_apart,
+    a_preview_is_recorded_beside_a_holder_and_does_not_disturb_it,
+    of_two_who_remove_a_key_at_once_one_is_refused,
     asking_for_the_holder_keeps_nobody_out,
     a_removed_stack_leaves_nothing_to_its_successor,
     twenty_stacks_commit_at_once_and_readers_see_whole_commits,
@@ -110,23 +119,6 @@ async fn any_series_of_commits_gives_the_state_that_its_changes_do(store: &dyn S
     }
 }
 
-/// About few records, so that a commit often changes one twice.
-fn any_change(random: &mut fastrand::Rng) -> Change {
-    let (id, number, present) = (random.u64(..5), random.u32(..), random.u8(..3) > 0);
-    let entry = Arc::new(entry(id, &number.to_string()));
-    match random.u8(..6) {
-        0 => Change::Header(Header { version: number.into(), ..Header::default() }),
-        1 => Change::Outputs(entry.object.inputs.clone()),
-        2 => Change::Entry(EntryId(id), present.then_some(entry)),
-        3 => {
-            let intent = Intent { operation: Operation::Create, draft: Some(entry) };
-            Change::Intent(EntryId(id), present.then_some(intent))
-        }
-        4 => Change::Pending(EntryId(id), present.then_some(Pending::Queued)),
-        _ => Change::Generation(urn(&id.to_string()), number),
-    }
-}
-
 async fn an_overwrite_leaves_nothing_of_the_old_state(store: &dyn Store) {
     let lease = new_stack(store).await;
     lease.commit(vec![put(entry(77, "old")), Change::Generation(urn("77"), 1)]).await.unwrap();
@@ -166,37 +158,6 @@ async fn one_of_many_racers_makes_a_stack_and_one_locks_it(store: &dyn Store) {
     let locked = join_all((0..8).map(|_| store.lock(&name, ""))).await;
     assert_eq!(locked.iter().filter(|it| it.is_ok()).count(), 1);
     assert_eq!(locked.iter().filter(|it| matches!(it, Err(StoreError::Locked { .. }))).count(), 7);
-}
-
-async fn history_keeps_its_order_whatever_the_clock_says(store: &dyn Store) {
-    let lease = new_stack(store).await;
-    let mut finished = run("b'; --", 4_000_000_000);
-    for record in [run("c", 30), finished.clone(), run("a", 10)] {
-        lease.record_run(record).await.unwrap();
-    }
-    finished.report = b"done".into();
-    lease.record_run(finished.clone()).await.unwrap();
-    assert_eq!(store.history(&dev(), 2).await.unwrap(), [run("a", 10), finished]);
-    assert_eq!(store.history(&dev(), usize::MAX).await.unwrap().len(), 3);
-}
-
-async fn the_oldest_runs_go_beyond_a_thousand(store: &dyn Store) {
-    let lease = new_stack(store).await;
-    for number in 0..1002 {
-        lease.record_run(run(&number.to_string(), 0)).await.unwrap();
-    }
-    lease.record_preview(run("1002", 0)).await.unwrap();
-    let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
-    assert!(ids.eq((2..=1002).rev().map(|number| number.to_string())));
-}
-
-async fn the_oldest_runs_go_beyond_256_mib(store: &dyn Store) {
-    let lease = new_stack(store).await;
-    for id in ["a", "b", "c", "d", "e"] {
-        lease.record_run(RunRecord { report: vec![0; 60 << 20], ..run(id, 0) }).await.unwrap();
-    }
-    let ids = store.history(&dev(), usize::MAX).await.unwrap().into_iter().map(|run| run.id);
-    assert_eq!(Vec::from_iter(ids), ["e", "d", "c", "b"]);
 }
 
 async fn asking_for_the_holder_keeps_nobody_out(store: &dyn Store) {
@@ -253,4 +214,12 @@ async fn large_stacks_and_large_entries_fit(store: &dyn Store) {
     changes.iter().for_each(|change| expected.apply(change.clone()));
     lease.commit(changes).await.unwrap();
     assert!(store.read(&dev()).await.unwrap() == expected);
+}
+
+async fn of_two_who_remove_a_key_at_once_one_is_refused(store: &dyn Store) {
+    let (keys, second) = (store.keys(), KeySource::Command(format!("echo {}", "c".repeat(32))));
+    assert_eq!(keys.add(&second, None).await.unwrap(), "command");
+    let (first, second) = tokio::join!(keys.remove("command", true), keys.remove("file", true));
+    assert!(first.is_ok() != second.is_ok(), "{first:?}, {second:?}");
+    assert_eq!(keys.list().await.unwrap().len(), 1);
 }

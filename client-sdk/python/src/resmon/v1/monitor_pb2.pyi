@@ -126,7 +126,7 @@ class ServerMessage(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., callback: _Optional[_Union[Callback, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins")
+    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins", "attribution", "provider_lock")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -148,6 +148,8 @@ class Open(_message.Message):
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     LOCK_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     PLUGINS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_LOCK_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     up: Up
@@ -161,7 +163,23 @@ class Open(_message.Message):
     workspace: Workspace
     lock_timeout_seconds: float
     plugins: _containers.RepeatedCompositeFieldContainer[ProjectPlugin]
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., **kwargs) -> None: ...
+    attribution: Attribution
+    provider_lock: bytes
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., attribution: _Optional[_Union[Attribution, _Mapping]] = ..., provider_lock: _Optional[bytes] = ..., **kwargs) -> None: ...
+
+class Attribution(_message.Message):
+    __slots__ = ("user", "host", "commit", "dirty", "message")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    DIRTY_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    host: str
+    commit: str
+    dirty: bool
+    message: str
+    def __init__(self, user: _Optional[str] = ..., host: _Optional[str] = ..., commit: _Optional[str] = ..., dirty: bool = ..., message: _Optional[str] = ...) -> None: ...
 
 class Up(_message.Message):
     __slots__ = ()
@@ -208,7 +226,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade")
     class PremisesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -245,6 +263,7 @@ class RunOptions(_message.Message):
     REPORT_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     PREMISES_FIELD_NUMBER: _ClassVar[int]
     REPORT_SECRETS_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_DOWNGRADE_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -274,7 +293,8 @@ class RunOptions(_message.Message):
     report_objects: bool
     premises: _containers.ScalarMap[str, str]
     report_secrets: bool
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ...) -> None: ...
+    allow_downgrade: bool
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
     __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")

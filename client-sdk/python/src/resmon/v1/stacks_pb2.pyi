@@ -59,10 +59,12 @@ class CreateStackResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ListStacksRequest(_message.Message):
-    __slots__ = ("project",)
+    __slots__ = ("project", "stack")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
     project: str
-    def __init__(self, project: _Optional[str] = ...) -> None: ...
+    stack: str
+    def __init__(self, project: _Optional[str] = ..., stack: _Optional[str] = ...) -> None: ...
 
 class ListStacksResponse(_message.Message):
     __slots__ = ("stacks",)
@@ -71,18 +73,20 @@ class ListStacksResponse(_message.Message):
     def __init__(self, stacks: _Optional[_Iterable[_Union[StackInfo, _Mapping]]] = ...) -> None: ...
 
 class StackInfo(_message.Message):
-    __slots__ = ("name", "entries", "updated_ms", "problem", "terraform_workspace")
+    __slots__ = ("name", "entries", "updated_ms", "problem", "terraform_workspace", "kept_runs")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     UPDATED_MS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    KEPT_RUNS_FIELD_NUMBER: _ClassVar[int]
     name: _value_pb2.StackName
     entries: int
     updated_ms: int
     problem: str
     terraform_workspace: str
-    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ..., terraform_workspace: _Optional[str] = ...) -> None: ...
+    kept_runs: int
+    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., kept_runs: _Optional[int] = ...) -> None: ...
 
 class RemoveStackRequest(_message.Message):
     __slots__ = ("stack", "force")
@@ -95,6 +99,72 @@ class RemoveStackRequest(_message.Message):
 class RemoveStackResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class RenameStackRequest(_message.Message):
+    __slots__ = ("stack", "new_name", "attribution")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    NEW_NAME_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    new_name: _value_pb2.StackName
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., new_name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+
+class RenameStackResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RestoreStackRequest(_message.Message):
+    __slots__ = ("stack", "run_id", "force", "preview", "attribution")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    PREVIEW_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    run_id: str
+    force: bool
+    preview: bool
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., run_id: _Optional[str] = ..., force: bool = ..., preview: bool = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+
+class RestoreStackResponse(_message.Message):
+    __slots__ = ("returning", "forgotten", "changed", "unmarked")
+    RETURNING_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    UNMARKED_FIELD_NUMBER: _ClassVar[int]
+    returning: _containers.RepeatedScalarFieldContainer[str]
+    forgotten: _containers.RepeatedScalarFieldContainer[str]
+    changed: _containers.RepeatedScalarFieldContainer[str]
+    unmarked: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, returning: _Optional[_Iterable[str]] = ..., forgotten: _Optional[_Iterable[str]] = ..., changed: _Optional[_Iterable[str]] = ..., unmarked: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SetRetentionRequest(_message.Message):
+    __slots__ = ("stack", "kept_runs", "attribution")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    KEPT_RUNS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    kept_runs: int
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., kept_runs: _Optional[int] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+
+class SetRetentionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetConfigKeyRequest(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+
+class GetConfigKeyResponse(_message.Message):
+    __slots__ = ("key",)
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    key: bytes
+    def __init__(self, key: _Optional[bytes] = ...) -> None: ...
 
 class GetOutputsRequest(_message.Message):
     __slots__ = ("stack", "show_secrets")
@@ -118,10 +188,18 @@ class GetOutputsResponse(_message.Message):
     def __init__(self, outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
 
 class ListEntriesRequest(_message.Message):
-    __slots__ = ("stack",)
+    __slots__ = ("stack", "resource", "with_values", "show_secrets", "workspace")
     STACK_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    WITH_VALUES_FIELD_NUMBER: _ClassVar[int]
+    SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ...) -> None: ...
+    resource: str
+    with_values: bool
+    show_secrets: bool
+    workspace: _monitor_pb2.Workspace
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_values: bool = ..., show_secrets: bool = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ...) -> None: ...
 
 class ListEntriesResponse(_message.Message):
     __slots__ = ("entries",)
@@ -130,7 +208,21 @@ class ListEntriesResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[EntryInfo, _Mapping]]] = ...) -> None: ...
 
 class EntryInfo(_message.Message):
-    __slots__ = ("entry", "urn", "kind", "id", "parent", "provider", "dependencies", "links", "protected", "pending", "lacks_settings")
+    __slots__ = ("entry", "urn", "kind", "id", "parent", "provider", "dependencies", "links", "protected", "pending", "lacks_settings", "tainted", "provider_version", "inputs", "outputs")
+    class InputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _value_pb2.Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _value_pb2.Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ...) -> None: ...
     ENTRY_FIELD_NUMBER: _ClassVar[int]
     URN_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +234,10 @@ class EntryInfo(_message.Message):
     PROTECTED_FIELD_NUMBER: _ClassVar[int]
     PENDING_FIELD_NUMBER: _ClassVar[int]
     LACKS_SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    TAINTED_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_VERSION_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     entry: int
     urn: str
     kind: _resource_pb2.ResourceKind
@@ -153,23 +249,29 @@ class EntryInfo(_message.Message):
     protected: bool
     pending: PendingReason
     lacks_settings: bool
-    def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ..., lacks_settings: bool = ...) -> None: ...
+    tainted: bool
+    provider_version: str
+    inputs: _containers.MessageMap[str, _value_pb2.Value]
+    outputs: _containers.MessageMap[str, _value_pb2.Value]
+    def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ..., lacks_settings: bool = ..., tainted: bool = ..., provider_version: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _value_pb2.Value]] = ..., outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
 
 class ExportStackRequest(_message.Message):
-    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace")
+    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace", "run_id")
     STACK_FIELD_NUMBER: _ClassVar[int]
     SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
     PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
     ENCRYPTION_SALT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     show_secrets: bool
     passphrase: str
     encryption_salt: str
     format: StateFormat
     workspace: _monitor_pb2.Workspace
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ...) -> None: ...
+    run_id: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class ExportStackResponse(_message.Message):
     __slots__ = ("chunk", "warnings")
@@ -180,7 +282,7 @@ class ExportStackResponse(_message.Message):
     def __init__(self, chunk: _Optional[bytes] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImportStackRequest(_message.Message):
-    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace", "selected_terraform_workspace")
+    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace", "selected_terraform_workspace", "attribution")
     STACK_FIELD_NUMBER: _ClassVar[int]
     CREATE_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
@@ -189,6 +291,7 @@ class ImportStackRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     SELECTED_TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     force: bool
@@ -197,7 +300,8 @@ class ImportStackRequest(_message.Message):
     workspace: _monitor_pb2.Workspace
     terraform_workspace: str
     selected_terraform_workspace: str
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ..., selected_terraform_workspace: _Optional[str] = ...) -> None: ...
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ..., selected_terraform_workspace: _Optional[str] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
 
 class ImportStackResponse(_message.Message):
     __slots__ = ("entries", "format", "has_objects", "warnings")
@@ -224,14 +328,16 @@ class CheckStackResponse(_message.Message):
     def __init__(self, problems: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PendDeleteRequest(_message.Message):
-    __slots__ = ("stack", "resource", "with_dependents")
+    __slots__ = ("stack", "resource", "with_dependents", "attribution")
     STACK_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
     WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     resource: str
     with_dependents: bool
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ...) -> None: ...
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
 
 class PendDeleteResponse(_message.Message):
     __slots__ = ("urns",)
@@ -240,14 +346,16 @@ class PendDeleteResponse(_message.Message):
     def __init__(self, urns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UnpendRequest(_message.Message):
-    __slots__ = ("stack", "resource", "with_dependents")
+    __slots__ = ("stack", "resource", "with_dependents", "attribution")
     STACK_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
     WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     resource: str
     with_dependents: bool
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ...) -> None: ...
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., with_dependents: bool = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
 
 class UnpendResponse(_message.Message):
     __slots__ = ("urns",)
@@ -278,7 +386,7 @@ class PendingEntry(_message.Message):
     def __init__(self, urn: _Optional[str] = ..., id: _Optional[str] = ..., reason: _Optional[_Union[PendingReason, str]] = ...) -> None: ...
 
 class EditStateRequest(_message.Message):
-    __slots__ = ("stack", "resource", "forget", "unprotect", "rename", "taint")
+    __slots__ = ("stack", "resource", "forget", "unprotect", "rename", "taint", "protect", "attribution")
     class Forget(_message.Message):
         __slots__ = ("with_dependents", "force", "replaced_only")
         WITH_DEPENDENTS_FIELD_NUMBER: _ClassVar[int]
@@ -288,6 +396,11 @@ class EditStateRequest(_message.Message):
         force: bool
         replaced_only: bool
         def __init__(self, with_dependents: bool = ..., force: bool = ..., replaced_only: bool = ...) -> None: ...
+    class Protect(_message.Message):
+        __slots__ = ("all",)
+        ALL_FIELD_NUMBER: _ClassVar[int]
+        all: bool
+        def __init__(self, all: bool = ...) -> None: ...
     class Unprotect(_message.Message):
         __slots__ = ("all",)
         ALL_FIELD_NUMBER: _ClassVar[int]
@@ -309,19 +422,43 @@ class EditStateRequest(_message.Message):
     UNPROTECT_FIELD_NUMBER: _ClassVar[int]
     RENAME_FIELD_NUMBER: _ClassVar[int]
     TAINT_FIELD_NUMBER: _ClassVar[int]
+    PROTECT_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     resource: str
     forget: EditStateRequest.Forget
     unprotect: EditStateRequest.Unprotect
     rename: EditStateRequest.Rename
     taint: EditStateRequest.Taint
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., forget: _Optional[_Union[EditStateRequest.Forget, _Mapping]] = ..., unprotect: _Optional[_Union[EditStateRequest.Unprotect, _Mapping]] = ..., rename: _Optional[_Union[EditStateRequest.Rename, _Mapping]] = ..., taint: _Optional[_Union[EditStateRequest.Taint, _Mapping]] = ...) -> None: ...
+    protect: EditStateRequest.Protect
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resource: _Optional[str] = ..., forget: _Optional[_Union[EditStateRequest.Forget, _Mapping]] = ..., unprotect: _Optional[_Union[EditStateRequest.Unprotect, _Mapping]] = ..., rename: _Optional[_Union[EditStateRequest.Rename, _Mapping]] = ..., taint: _Optional[_Union[EditStateRequest.Taint, _Mapping]] = ..., protect: _Optional[_Union[EditStateRequest.Protect, _Mapping]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
 
 class EditStateResponse(_message.Message):
     __slots__ = ("urns",)
     URNS_FIELD_NUMBER: _ClassVar[int]
     urns: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, urns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class MoveResourcesRequest(_message.Message):
+    __slots__ = ("stack", "destination", "resources", "attribution")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    destination: _value_pb2.StackName
+    resources: _containers.RepeatedScalarFieldContainer[str]
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., destination: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., resources: _Optional[_Iterable[str]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+
+class MoveResourcesResponse(_message.Message):
+    __slots__ = ("urns", "warnings")
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, urns: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListRunsRequest(_message.Message):
     __slots__ = ()
@@ -348,20 +485,28 @@ class ListHistoryResponse(_message.Message):
     def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ...) -> None: ...
 
 class RunInfo(_message.Message):
-    __slots__ = ("id", "stack", "operation", "started_ms", "ended_ms", "summary")
+    __slots__ = ("id", "stack", "operation", "started_ms", "ended_ms", "summary", "attribution", "caller", "urns", "detail")
     ID_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     STARTED_MS_FIELD_NUMBER: _ClassVar[int]
     ENDED_MS_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
     id: str
     stack: _value_pb2.StackName
     operation: str
     started_ms: int
     ended_ms: int
     summary: _event_pb2.Summary
-    def __init__(self, id: _Optional[str] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., operation: _Optional[str] = ..., started_ms: _Optional[int] = ..., ended_ms: _Optional[int] = ..., summary: _Optional[_Union[_event_pb2.Summary, _Mapping]] = ...) -> None: ...
+    attribution: _monitor_pb2.Attribution
+    caller: str
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    detail: str
+    def __init__(self, id: _Optional[str] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., operation: _Optional[str] = ..., started_ms: _Optional[int] = ..., ended_ms: _Optional[int] = ..., summary: _Optional[_Union[_event_pb2.Summary, _Mapping]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ..., caller: _Optional[str] = ..., urns: _Optional[_Iterable[str]] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
     __slots__ = ("stack", "run_id")

@@ -8,7 +8,7 @@ use resmon_engine::{
     DeleteBeforeCreate, Goal, ImportGoal, Mode, Plan, Policy, ProviderChange, Retry, RunOptions,
     Scope,
 };
-use resmon_model::{JsonSize, Properties, StackName, UrnPattern, Value};
+use resmon_model::{JsonSize, Properties, ProviderLock, StackName, UrnPattern, Value};
 use resmon_proto::v1;
 use resmon_proto::v1::open::Operation;
 use resmon_provider::{Limit, ProjectPlugin};
@@ -28,7 +28,7 @@ const MOST_PATTERNS: usize = 1000;
 pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
     let stack = names::stack(wire.stack)?;
     let mut given = wire.options.unwrap_or_default();
-    let patterns = Patterns::of(&given)?;
+    let (patterns, allow_downgrade) = (Patterns::of(&given)?, given.allow_downgrade);
     let (policies, limits) = policies(std::mem::take(&mut given.policies), patterns)?;
     let options = RunOptions {
         goal: goal(&stack, wire.operation)?,
@@ -46,6 +46,7 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
         v1::ProgramKind::Launched => ProgramKind::Launched,
         v1::ProgramKind::Pulumi => ProgramKind::Pulumi,
     };
+    let lock = (!wire.provider_lock.is_empty()).then(|| ProviderLock::parse(&wire.provider_lock));
     let request = RunRequest {
         stack,
         create: wire.create,
@@ -53,6 +54,9 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
         options,
         limits,
         workspace: workspace(wire.workspace, wire.plugins),
+        provider_lock: lock.transpose().map_err(invalid)?.map(Into::into),
+        allow_downgrade,
+        attribution: wire.attribution.unwrap_or_default(),
     };
     Ok((request, program))
 }

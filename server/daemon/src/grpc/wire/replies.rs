@@ -8,7 +8,7 @@ use resmon_model::{EdgeKind, Kind, Operation, Value};
 use resmon_proto::v1::{self, server_message};
 use resmon_service::report::{self, Secrets};
 use resmon_service::run::{StartPass, ToClient};
-use resmon_service::stacks::{ListedEntry, PendingReason};
+use resmon_service::stacks::{ListedEntry, PendingReason, ShownEntry};
 use resmon_store::StackSummary;
 
 pub fn server_message(message: ToClient) -> v1::ServerMessage {
@@ -80,10 +80,12 @@ pub fn stack_info(stack: StackSummary) -> v1::StackInfo {
         updated_ms: stack.updated.as_millisecond(),
         problem: stack.problem.unwrap_or_default(),
         terraform_workspace: stack.terraform_workspace.unwrap_or_default(),
+        kept_runs: stack.kept_runs,
     }
 }
 
-pub fn entry_info(ListedEntry { entry, pending }: &ListedEntry) -> v1::EntryInfo {
+pub fn entry_info(shown: ShownEntry) -> v1::EntryInfo {
+    let ListedEntry { entry, pending } = &shown.listed;
     let kind = match entry.kind {
         Kind::Managed => v1::ResourceKind::Managed,
         Kind::Component => v1::ResourceKind::Component,
@@ -97,7 +99,11 @@ pub fn entry_info(ListedEntry { entry, pending }: &ListedEntry) -> v1::EntryInfo
         entry: entry.id.0,
         urn: entry.urn.to_string(),
         kind: kind.into(),
-        id: entry.object.id.clone().unwrap_or_default(),
+        id: shown.id,
+        tainted: entry.tainted,
+        provider_version: shown.provider_version.unwrap_or_default(),
+        inputs: shown.inputs,
+        outputs: shown.outputs,
         parent: entry.edges.parent.map(|id| id.0),
         provider: entry.edges.provider.map(|id| id.0),
         dependencies: distinct(others.map(|(_, id)| id.0)),

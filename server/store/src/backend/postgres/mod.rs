@@ -1,7 +1,10 @@
 //! The shared back end. Any number of daemons use one database, which does all the coordinating.
 
 mod address;
+mod certificate;
+mod connection;
 mod lock;
+mod password;
 mod pool;
 mod stack;
 mod tls;
@@ -17,9 +20,9 @@ use tokio_postgres::types::Type;
 
 use self::address::Address;
 use self::lock::PostgresLock;
-use self::pool::{Pool, TimeLimit, column};
+use self::pool::{Patience, Pool, SYNCED, column};
 use self::stack::{Stack, uid_in};
-use super::{Backend, Begin, Listed, Manifest, Sink, Uid};
+use super::{Backend, Listed, Manifest};
 use crate::StoreError;
 use crate::system::blocking;
 use crate::version::FORMAT;
@@ -48,11 +51,13 @@ impl Postgres {
 
     /// Makes all the tables or none. Of daemons that race to, one wins and the others find its tables.
     async fn initialize(&self, manifest: &str) -> Result<(), StoreError> {
-        // A block takes no parameters. The manifest holds only our own words, numbers and hex.
-        let schema = include_str!("schema.sql");
-        let block =
-            format!("DO $$ BEGIN {schema} INSERT INTO resmon_store VALUES ('{manifest}'); END $$");
-        let Err(failure) = self.pool.query(&block, &[], TimeLimit::OPENING).await else {
+        // A block takes no parameters, and hex needs no quoting.
+        let (schema, manifest) = (include_str!("schema.sql"), hex::encode(manifest));
+        let block = format!(
+            "DO $$ BEGIN {schema} INSERT INTO resmon_store
+            SELECT convert_from(decode('{manifest}', 'hex'), 'UTF8') WHERE {SYNCED}; END $$"
+        );
+        let Err(failure) = self.pool.query(&block, &[], Patience::None).await else {
             return Ok(());
         };
         let lost_race = matches!(
@@ -74,16 +79,17 @@ fn listed(row: &Row) -> Result<Listed, StoreError> {
 #[async_trait]
 impl Backend for Postgres {
     type Lock = PostgresLock;
+    type View = Stack;
     const IS_LOCAL: bool = false;
 
     async fn manifest(
         &self,
-        make: impl FnOnce() -> Result<String, StoreError> + Send + 'static,
+        make: impl Future<Output = Result<String, StoreError>> + Send,
     ) -> Result<Manifest, StoreError> {
-        let read = || self.pool.query("SELECT manifest FROM resmon_store", &[], TimeLimit::OPENING);
+        let read = || self.pool.query("SELECT manifest FROM resmon_store", &[], Patience::None);
         let rows = match read().await {
             Err(failure) if failure.state == Some(SqlState::UNDEFINED_TABLE) => {
-                self.initialize(&blocking(make).await?).await?;
+                self.initialize(&make.await?).await?;
                 read().await?
             }
             rows => rows?,
@@ -95,6 +101,16 @@ impl Backend for Postgres {
         Ok(Manifest { document, origin: "the table resmon_store".into() })
     }
 
+    async fn swap_manifest(&self, old: &[u8], new: String) -> Result<bool, StoreError> {
+        // A retry finds its own.
+        let statement = format!(
+            "UPDATE resmon_store SET manifest = $2 WHERE manifest IN ($1, $2) AND {SYNCED} RETURNING 1"
+        );
+        let old = String::from_utf8_lossy(old);
+        let parameters = [(&old as _, Type::TEXT), (&new as _, Type::TEXT)];
+        Ok(!self.pool.query(&statement, &parameters, Patience::Usual).await?.is_empty())
+    }
+
     async fn create(
         &self,
         stack: &StackName,
@@ -102,9 +118,11 @@ impl Backend for Postgres {
         head: Vec<u8>,
     ) -> Result<(), StoreError> {
         // The update that changes nothing gives back the row, so a retry can recognize its own.
-        let statement = "INSERT INTO resmon_stacks (project, name, format, uid, head)
-            VALUES ($1, $2, $3, $4, $5)
-            ON CONFLICT (project, name) DO UPDATE SET format = resmon_stacks.format RETURNING uid";
+        let statement = &format!(
+            "INSERT INTO resmon_stacks (project, name, format, uid, head)
+            SELECT $1, $2, $3, $4, $5 WHERE {SYNCED}
+            ON CONFLICT (project, name) DO UPDATE SET format = resmon_stacks.format RETURNING uid"
+        );
         let parameters = [
             (&stack.project() as _, Type::TEXT),
             (&stack.stack() as _, Type::TEXT),
@@ -112,7 +130,7 @@ impl Backend for Postgres {
             (&uid as _, Type::BYTEA),
             (&head as _, Type::BYTEA),
         ];
-        match self.pool.query(statement, &parameters, TimeLimit::USUAL).await?.first() {
+        match self.pool.query(statement, &parameters, Patience::Usual).await?.first() {
             Some(row) if column::<&[u8]>(row, "uid")? == uid => Ok(()),
             _ => Err(StoreError::StackExists(stack.clone())),
         }
@@ -122,30 +140,16 @@ impl Backend for Postgres {
         let statement = r#"SELECT project, name, format, uid, head FROM resmon_stacks
             WHERE $1 IS NULL OR project = $1 ORDER BY project COLLATE "C", name COLLATE "C""#;
         let parameters = [(&project as _, Type::TEXT)];
-        let rows = self.pool.query(statement, &parameters, TimeLimit::USUAL).await?;
+        let rows = self.pool.query(statement, &parameters, Patience::Usual).await?;
         rows.iter().map(listed).collect()
     }
 
-    async fn read<S: Sink>(
-        &self,
-        stack: &StackName,
-        begin: impl Begin<S>,
-    ) -> Result<S, StoreError> {
-        Stack::find(&self.pool, stack).await?.read(begin).await
-    }
-
-    async fn runs(
-        &self,
-        stack: &StackName,
-        limit: usize,
-    ) -> Result<(Uid, Vec<Vec<u8>>), StoreError> {
-        let stack = Stack::find(&self.pool, stack).await?;
-        let runs = stack.runs(limit).await?;
-        Ok((stack.uid, runs))
+    async fn find(&self, stack: &StackName) -> Result<Stack, StoreError> {
+        Stack::find(&self.pool, stack).await
     }
 
     async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {
-        Stack::find(&self.pool, stack).await?.holder().await
+        Ok(self.find(stack).await?.holder().await?.map(|(holder, _)| holder))
     }
 
     async fn lock(&self, stack: &StackName, holder: &str) -> Result<PostgresLock, StoreError> {

@@ -16,7 +16,7 @@ CREATE TABLE resmon_stacks (
     UNIQUE (project, name)
 ) WITH (fillfactor = 50);
 
--- `slot` is the row id.
+-- `slot` is a record's row id, or an undo's number with a minus sign.
 -- No cascade: a stray DELETE must not turn a stack into one that never existed.
 CREATE TABLE resmon_records (
     stack bigint NOT NULL REFERENCES resmon_stacks,

@@ -8,14 +8,14 @@ use std::time::{Duration, SystemTime};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use resmon_model::StackName;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior, params};
 
 use crate::StoreError;
-use crate::backend::{Batch, Begin, Kept, RunRow, Sink, Uid};
+use crate::backend::{Batch, Begin, RunKey, Sink, Uid, Undo};
 use crate::files::{self, failed};
 use crate::version::{FORMAT, check_format};
 
-/// `slot` is the row id.
+/// `slot` is a record's row id, or an undo's number with a minus sign.
 const SCHEMA: &str = "
     CREATE TABLE stack (format INTEGER NOT NULL, uid BLOB NOT NULL, head BLOB NOT NULL) STRICT;
     CREATE TABLE records (slot INTEGER PRIMARY KEY, body BLOB NOT NULL) STRICT;
@@ -23,22 +23,8 @@ const SCHEMA: &str = "
     CREATE INDEX runs_by_start ON runs (started);
 ";
 
-const PUT_RUN: &str = "
-    INSERT INTO runs VALUES (?1, max(?2, coalesce((SELECT max(started) + 1 FROM runs), ?2)), ?3)
-    ON CONFLICT (id) DO UPDATE SET body = ?3
-";
-
-const PRUNE_RUNS: &str = "
-    DELETE FROM runs WHERE id IN (
-        SELECT id FROM (
-            SELECT id, count(*) OVER newer AS runs, sum(size) OVER newer AS bytes
-            FROM (SELECT id, started, length(body) AS size FROM runs WHERE id LIKE '% %' LIMIT -1)
-            WINDOW newer AS (PARTITION BY id LIKE 'preview %' ORDER BY started DESC, id DESC)
-        ) WHERE runs > ? OR bytes > ?
-    )
-";
-
-/// A stack has one writer, so the only waits are for another connection's recovery or closing.
+/// A stack has one writer, so the only waits are for another connection's recovery or closing, or
+/// for a preview's line of history.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Database {
@@ -145,7 +131,8 @@ impl Database {
         let explain = self.explain();
         let snapshot = self.connection.unchecked_transaction().map_err(&explain)?;
         let mut sink = begin(&self.uid, &self.head()?)?;
-        let mut statement = snapshot.prepare("SELECT slot, body FROM records").map_err(&explain)?;
+        let mut statement =
+            snapshot.prepare("SELECT slot, body FROM records WHERE slot > 0").map_err(&explain)?;
         let mut rows = statement.query([]).map_err(&explain)?;
         while let Some(row) = rows.next().map_err(&explain)? {
             let body = row.get_ref(1).and_then(|body| Ok(body.as_blob()?)).map_err(&explain)?;
@@ -165,18 +152,41 @@ impl Database {
         Ok(written)
     }
 
-    pub fn put_run(&mut self, run: &RunRow, kept: Kept) -> Result<(), StoreError> {
-        let mut record = || {
-            let transaction =
-                self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            transaction.execute(PUT_RUN, params![run.id, run.started, run.body])?;
-            transaction.execute(PRUNE_RUNS, [kept.runs, kept.bytes])?;
-            transaction.execute("UPDATE stack SET format = ?1 WHERE format < ?1", [FORMAT])?;
-            transaction.commit()
-        };
-        let recorded = record();
+    pub fn put_run(&mut self, key: &RunKey, body: &[u8]) -> Result<(), StoreError> {
+        self.change(|transaction| {
+            let put = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?)";
+            transaction.execute(put, params![key.id, key.order, body])?;
+            transaction.execute("UPDATE stack SET format = ?1 WHERE format < ?1", [FORMAT])
+        })
+    }
+
+    pub fn drop_runs(&mut self, keys: &[RunKey]) -> Result<(), StoreError> {
+        self.change(|transaction| {
+            let mut delete = transaction.prepare("DELETE FROM runs WHERE id = ?")?;
+            keys.iter().map(|key| delete.execute([&key.id])).sum()
+        })
+    }
+
+    pub fn drop_undos_through(&mut self, number: i64) -> Result<(), StoreError> {
+        self.change(|it| it.execute("DELETE FROM records WHERE slot BETWEEN -? AND -1", [number]))
+    }
+
+    fn change(
+        &mut self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<usize>,
+    ) -> Result<(), StoreError> {
+        let changed = (self.connection.transaction_with_behavior(TransactionBehavior::Immediate))
+            .and_then(|transaction| work(&transaction).and_then(|_| transaction.commit()));
         self.last_files.modified = Files::at(&self.path).modified;
-        recorded.map_err(self.explain())
+        changed.map_err(self.explain())
+    }
+
+    /// For a connection that has no lock. It writes only to the log, since the lock's holder would
+    /// take a change to the main file for damage. Nor does it keep that waiting for the disk.
+    pub fn into_guest(self) -> Result<Self, StoreError> {
+        let settings = "PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = NORMAL";
+        self.connection.execute_batch(settings).map_err(self.explain())?;
+        Ok(self)
     }
 
     /// It reads through the open files, so it works when their names are gone.
@@ -190,13 +200,30 @@ impl Database {
         file.sync_all().map_err(failed(path))
     }
 
-    pub fn runs(&self, limit: usize) -> Result<Vec<Vec<u8>>, StoreError> {
-        let explain = self.explain();
-        let query = "SELECT body FROM runs ORDER BY started DESC, id DESC LIMIT ?";
-        let mut statement = self.connection.prepare(query).map_err(&explain)?;
-        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-        let bodies = statement.query_map([limit], |row| row.get::<_, Vec<u8>>(0));
-        bodies.and_then(Iterator::collect).map_err(&explain)
+    pub fn runs(&self) -> Result<Vec<RunKey>, StoreError> {
+        self.select("SELECT started, id, length(body) FROM runs", [], |row| {
+            Ok(RunKey { order: row.get(0)?, id: row.get(1)?, bytes: row.get::<_, u32>(2)?.into() })
+        })
+    }
+
+    pub fn run(&self, key: &RunKey) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.select("SELECT body FROM runs WHERE id = ?", [&key.id], |row| row.get(0))?.pop())
+    }
+
+    pub fn undos_after(&self, number: i64) -> Result<Vec<Undo>, StoreError> {
+        let query = "SELECT -slot, body FROM records WHERE slot < -?";
+        self.select(query, [number], |row| row.try_into())
+    }
+
+    fn select<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        let rows = || self.connection.prepare_cached(query)?.query_map(parameters, read)?.collect();
+        let rows: rusqlite::Result<_> = rows();
+        rows.map_err(self.explain())
     }
 
     pub fn head(&self) -> Result<Vec<u8>, StoreError> {
@@ -262,6 +289,9 @@ fn write(connection: &mut Connection, last_head: &[u8], batch: &Batch) -> rusqli
         for (row_id, body) in &batch.added {
             add.execute(params![row_id, body])?;
         }
+        for (number, body) in &batch.undos {
+            add.execute(params![-number, body])?;
+        }
     }
     transaction.commit().map(|()| true)
 }
@@ -275,6 +305,7 @@ fn explain<'a>(
     move |error| {
         let problem = format!("{}: {error}", path.display());
         match error.sqlite_error_code() {
+            Some(PermissionDenied | ReadOnly) => StoreError::Denied(problem),
             Some(
                 CannotOpen
                 | DatabaseBusy
@@ -282,8 +313,6 @@ fn explain<'a>(
                 | DiskFull
                 | FileLockingProtocolFailed
                 | OutOfMemory
-                | PermissionDenied
-                | ReadOnly
                 | SystemIoFailure
                 | TooBig,
             ) => StoreError::Unavailable(problem),

@@ -9,9 +9,8 @@
 //! ```
 
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Once, OnceLock};
+use std::sync::Once;
 
 use resmon_model::StackName;
 
@@ -19,13 +18,12 @@ use super::database::Database;
 use super::flock::Flock;
 use super::late::LateFolder;
 use super::lock_file::{KnownCommits, LockFile, holder_of};
+use super::manifest::{ManifestFile, missing};
 use super::scratch::{self, Scratch};
 use crate::StoreError;
-use crate::backend::Manifest;
 use crate::files::{self, failed};
 use crate::system::random;
 
-const MANIFEST: &str = "store.json";
 const STACKS: &str = "stacks";
 const LOCKS: &str = "locks";
 const LATE: &str = "late";
@@ -34,31 +32,14 @@ const DATABASE: &str = "state.db";
 
 pub struct Folder {
     root: PathBuf,
-    /// The manifest, as it was when the store was opened.
-    opened: OnceLock<Vec<u8>>,
+    pub manifest: ManifestFile,
     swept: Once,
-}
-
-pub fn is_store(root: &Path) -> bool {
-    root.join(MANIFEST).exists()
 }
 
 impl Folder {
     pub fn new(root: &Path) -> Result<Self, StoreError> {
         let root = std::path::absolute(root).map_err(failed(root))?;
-        Ok(Self { root, opened: OnceLock::new(), swept: Once::new() })
-    }
-
-    pub fn manifest(
-        &self,
-        make: impl FnOnce() -> Result<String, StoreError>,
-    ) -> Result<Manifest, StoreError> {
-        let document = match read_manifest(&self.root)? {
-            Some(document) => document,
-            None => initialize(&self.root, make)?,
-        };
-        _ = self.opened.set(document.clone());
-        Ok(Manifest { document, origin: self.root.join(MANIFEST).display().to_string() })
+        Ok(Self { manifest: ManifestFile::new(&root, [STACKS, LOCKS]), root, swept: Once::new() })
     }
 
     pub fn check_layout(&self) -> Result<(), StoreError> {
@@ -118,7 +99,9 @@ impl Folder {
     /// For a reader, which must also get by on a disk that is full or read-only.
     pub fn database_to_read(&self, stack: &StackName) -> Result<Database, StoreError> {
         match self.database(stack) {
-            Err(error @ StoreError::Unavailable(_)) if self.holder(stack)?.is_none() => {
+            Err(error @ (StoreError::Unavailable(_) | StoreError::Denied(_)))
+                if self.holder(stack)?.is_none() =>
+            {
                 Database::open_at_rest(&self.locate(stack)?.join(DATABASE), stack).or(Err(error))
             }
             opened => opened,
@@ -137,7 +120,7 @@ impl Folder {
             };
             let Some(folder) = Flock::take(opened).map_err(failed(&path))? else {
                 let holder = holder_of(&self.path(LOCKS, stack));
-                return Err(StoreError::Locked { stack: stack.clone(), holder });
+                return Err(StoreError::locked(stack, holder));
             };
             let file = self.lock_file(stack, holder)?;
             // The stack may have been removed meanwhile, and even made again.
@@ -171,11 +154,6 @@ impl Folder {
         Ok(folder)
     }
 
-    /// False if the store has been removed since it was opened, or another has taken its place.
-    pub fn is_same_store(&self) -> bool {
-        read_manifest(&self.root).is_ok_and(|now| now.as_ref() == self.opened.get())
-    }
-
     fn sweep(&self) {
         for (_, project) in named_folders(&self.root.join(STACKS)).unwrap_or_default() {
             scratch::sweep(&project);
@@ -206,37 +184,6 @@ impl Folder {
     }
 }
 
-/// `None` if there is no manifest.
-fn read_manifest(root: &Path) -> Result<Option<Vec<u8>>, StoreError> {
-    let path = root.join(MANIFEST);
-    match fs::read(&path) {
-        Ok(document) => Ok(Some(document)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(failed(&path)(error)),
-    }
-}
-
-/// Makes a new store. Processes that race to do so take turns, and the losers open the winner's.
-fn initialize(
-    root: &Path,
-    make: impl FnOnce() -> Result<String, StoreError>,
-) -> Result<Vec<u8>, StoreError> {
-    let turn = files::make_folder(root).and_then(|()| File::open(root)).map_err(failed(root))?;
-    turn.lock().map_err(failed(root))?;
-    if let Some(document) = read_manifest(root)? {
-        return Ok(document);
-    }
-    let in_use = |area| fs::read_dir(root.join(area)).is_ok_and(|mut list| list.next().is_some());
-    if in_use(STACKS) || in_use(LOCKS) {
-        return Err(missing(&root.join(MANIFEST)));
-    }
-    let document = make()?;
-    files::make_folder(&root.join(STACKS))
-        .and_then(|()| files::write_new(&root.join(MANIFEST), document.as_bytes()))
-        .map_err(failed(root))?;
-    Ok(document.into())
-}
-
 fn named_folders(parent: &Path) -> Result<Vec<(String, PathBuf)>, StoreError> {
     let mut found = Vec::new();
     for item in fs::read_dir(parent).map_err(failed(parent))? {
@@ -258,8 +205,4 @@ fn escape(name: &str) -> String {
         escaped.push(letter);
     }
     escaped
-}
-
-fn missing(path: &Path) -> StoreError {
-    StoreError::Damaged(format!("{} is missing", path.display()))
 }

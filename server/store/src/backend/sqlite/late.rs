@@ -26,8 +26,15 @@ impl LateFolder {
             if let Some(id) = name.strip_suffix(".result")
                 && let Some(Ok(uid)) = id.split_once('.').map(|(_, uid)| hex::decode(uid))
             {
-                let body = fs::read(&path).map_err(failed(&path))?;
-                rows.push(LateRow { id: id.into(), uid, body });
+                match fs::read(&path) {
+                    // The holder has taken it in, and this is a reader with no lock.
+                    Err(_) if !path.exists() => {}
+                    body => rows.push(LateRow {
+                        id: id.into(),
+                        uid,
+                        body: body.map_err(failed(&path))?,
+                    }),
+                }
             }
         }
         Ok(rows)

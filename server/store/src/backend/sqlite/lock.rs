@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use resmon_model::StackName;
-use tokio::sync::Mutex;
 
 use super::database::Database;
 use super::flock::Flock;
 use super::folder::Folder;
 use super::lock_file::LockFile;
+use super::view::{Access, SqliteView};
 use crate::StoreError;
-use crate::backend::{Batch, Begin, ExpiringLock, Kept, LateRow, Lock, RunRow, Sink, Uid};
-use crate::system::blocking;
+use crate::backend::{Batch, Begin, ExpiringLock, Lock, Sink, View};
 
-pub struct SqliteLock(Arc<Mutex<Locked>>);
+pub type SqliteLock = SqliteView<Locked>;
 
-struct Locked {
+pub struct Locked {
     folder: Arc<Folder>,
     stack: StackName,
     /// Opened on first use, so that a damaged stack can still be removed.
@@ -35,19 +34,15 @@ impl SqliteLock {
         let holder = holder.into();
         let locked =
             Locked { folder, stack, database: None, holder, displaced: None, file, _on_folder };
-        Ok(Self(Arc::new(Mutex::new(locked))))
-    }
-
-    async fn with<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Locked) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let mut locked = self.0.clone().lock_owned().await;
-        blocking(move || work(&mut locked)).await
+        Ok(Self::new(locked))
     }
 }
 
-impl Locked {
+impl Access for Locked {
+    fn place(&self) -> (&Folder, &StackName) {
+        (&self.folder, &self.stack)
+    }
+
     fn database(&mut self) -> Result<&mut Database, StoreError> {
         let database = match self.database.take() {
             Some(database) => database,
@@ -56,6 +51,21 @@ impl Locked {
         Ok(self.database.insert(database))
     }
 
+    fn database_to_change(&mut self) -> Result<&mut Database, StoreError> {
+        let confirmed = self.confirm();
+        let database = self.database()?;
+        if database.is_in_place() { Ok(database) } else { confirmed.map(|()| database) }
+    }
+
+    fn read<S: Sink>(&mut self, begin: impl Begin<S>) -> Result<S, StoreError> {
+        self.confirm()?;
+        let sink = self.database()?.read(begin)?;
+        self.folder.known_commits(&self.stack).check(sink.commits())?;
+        Ok(sink)
+    }
+}
+
+impl Locked {
     /// Fails unless the stack's files are still this writer's.
     fn confirm(&mut self) -> Result<(), StoreError> {
         if self.displaced.is_none() {
@@ -70,7 +80,7 @@ impl Locked {
     fn lost_database(&self) -> Option<String> {
         let database = self.database.as_ref().filter(|database| !database.is_in_place())?;
         let path = database.path().display();
-        if !self.folder.is_same_store() {
+        if !self.folder.manifest.is_same_store() {
             return Some(format!("the whole store around {path} was removed or replaced"));
         }
         let copy = match self.folder.rescue(&self.stack, database) {
@@ -103,18 +113,14 @@ impl Locked {
 
 #[async_trait]
 impl Lock for SqliteLock {
-    async fn uid(&self) -> Result<Uid, StoreError> {
-        self.with(|locked| Ok(locked.database()?.uid().clone())).await
+    type View = Self;
+
+    fn view(&self) -> &Self {
+        self
     }
 
     async fn read<S: Sink>(&self, begin: impl Begin<S>) -> Result<S, StoreError> {
-        self.with(|locked| {
-            locked.confirm()?;
-            let sink = locked.database()?.read(begin)?;
-            locked.folder.known_commits(&locked.stack).check(sink.commits())?;
-            Ok(sink)
-        })
-        .await
+        View::read(self, begin).await
     }
 
     async fn commit<T: Send + 'static>(
@@ -137,28 +143,19 @@ impl Lock for SqliteLock {
         .await
     }
 
-    async fn put_run(&self, run: RunRow, kept: Kept) -> Result<(), StoreError> {
-        self.with(move |locked| {
-            let confirmed = locked.confirm();
-            let database = locked.database()?;
-            if database.is_in_place() { database.put_run(&run, kept) } else { confirmed }
-        })
-        .await
+    async fn drop_undos_through(&self, number: i64) -> Result<(), StoreError> {
+        self.with(move |locked| locked.database_to_change()?.drop_undos_through(number)).await
     }
 
     async fn add_late(&self, body: Vec<u8>) -> Result<(), StoreError> {
         self.with(move |locked| {
             // No other store has the key to it.
-            if !locked.folder.is_same_store() {
+            if !locked.folder.manifest.is_same_store() {
                 return locked.confirm();
             }
             locked.folder.late(&locked.stack).add(locked.database()?.uid(), &body)
         })
         .await
-    }
-
-    async fn waiting_late(&self) -> Result<Vec<LateRow>, StoreError> {
-        self.with(|locked| locked.folder.late(&locked.stack).waiting()).await
     }
 
     async fn note_late(&self, id: &[u8], note: &str) -> Result<(), StoreError> {

@@ -26,7 +26,7 @@ impl LockFile {
     pub fn take(path: &Path, stack: &StackName, holder: &str) -> Result<Self, StoreError> {
         match Self::try_take(path, holder).map_err(failed(path))? {
             Some(lock) => Ok(lock),
-            None => Err(StoreError::Locked { stack: stack.clone(), holder: holder_of(path) }),
+            None => Err(StoreError::locked(stack, holder_of(path))),
         }
     }
 

@@ -7,7 +7,9 @@ mod folder;
 mod late;
 mod lock;
 mod lock_file;
+mod manifest;
 mod scratch;
+mod view;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,9 +18,10 @@ use async_trait::async_trait;
 use resmon_model::StackName;
 
 use self::folder::Folder;
-pub use self::folder::is_store;
 use self::lock::SqliteLock;
-use super::{Backend, Begin, Listed, Manifest, Sink, Uid};
+pub use self::manifest::is_store;
+use self::view::{Guest, SqliteView};
+use super::{Backend, Listed, Manifest};
 use crate::StoreError;
 use crate::system::blocking;
 
@@ -42,14 +45,24 @@ impl Sqlite {
 #[async_trait]
 impl Backend for Sqlite {
     type Lock = SqliteLock;
+    type View = SqliteView<Guest>;
     const IS_LOCAL: bool = true;
 
     async fn manifest(
         &self,
-        make: impl FnOnce() -> Result<String, StoreError> + Send + 'static,
+        make: impl Future<Output = Result<String, StoreError>> + Send,
     ) -> Result<Manifest, StoreError> {
         let folder = self.0.clone();
-        blocking(move || folder.manifest(make)).await
+        if let Some(manifest) = blocking(move || folder.manifest.open()).await? {
+            return Ok(manifest);
+        }
+        let (folder, document) = (self.0.clone(), make.await?);
+        blocking(move || folder.manifest.initialize(&document)).await
+    }
+
+    async fn swap_manifest(&self, old: &[u8], new: String) -> Result<bool, StoreError> {
+        let (folder, old) = (self.0.clone(), old.to_vec());
+        blocking(move || folder.manifest.swap(&old, &new)).await
     }
 
     async fn check_layout(&self) -> Result<(), StoreError> {
@@ -83,30 +96,9 @@ impl Backend for Sqlite {
         .await
     }
 
-    async fn read<S: Sink>(
-        &self,
-        stack: &StackName,
-        begin: impl Begin<S>,
-    ) -> Result<S, StoreError> {
-        self.with_stack(stack, |folder, stack| {
-            let known = folder.known_commits(&stack);
-            let sink = folder.database_to_read(&stack)?.read(begin)?;
-            known.check(sink.commits())?;
-            Ok(sink)
-        })
-        .await
-    }
-
-    async fn runs(
-        &self,
-        stack: &StackName,
-        limit: usize,
-    ) -> Result<(Uid, Vec<Vec<u8>>), StoreError> {
-        self.with_stack(stack, move |folder, stack| {
-            let database = folder.database_to_read(&stack)?;
-            Ok((database.uid().clone(), database.runs(limit)?))
-        })
-        .await
+    async fn find(&self, stack: &StackName) -> Result<SqliteView<Guest>, StoreError> {
+        self.with_stack(stack, |folder, stack| Guest::enter(folder, stack).map(SqliteView::new))
+            .await
     }
 
     async fn holder(&self, stack: &StackName) -> Result<Option<String>, StoreError> {

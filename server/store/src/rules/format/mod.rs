@@ -16,6 +16,8 @@ use std::sync::Arc;
 use prost::Message;
 use resmon_model::EntryId;
 
+pub use self::records::Removed;
+
 /// Something with a stored form.
 pub trait Stored: Sized {
     type Message;

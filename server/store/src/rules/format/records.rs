@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use resmon_model::{
-    Change, EntryId, Header, Intent, LateResult, LateResults, Operation, Pending, TerraformOrigin,
+    Change, EntryId, Header, Intent, LateResult, LateResults, Operation, Pending, StackName,
+    TerraformOrigin, Transfer,
 };
 
 use super::stored::record::Kind;
 use super::{Stored, stored, stored_enum};
-use crate::RunRecord;
 
 stored_enum!(Operation { Create, Update, Delete });
 stored_enum!(Pending { Queued, Marked });
@@ -51,7 +51,16 @@ impl Stored for Header {
     type Message = stored::Header;
 
     fn to_message(&self) -> stored::Header {
-        let Self { salt, version, next_entry, settled_at, read_back, terraform } = self;
+        let Self {
+            salt,
+            version,
+            next_entry,
+            settled_at,
+            read_back,
+            terraform,
+            transfer,
+            providers,
+        } = self;
         stored::Header {
             salt: salt.into(),
             version: *version,
@@ -59,6 +68,10 @@ impl Stored for Header {
             settled_at: *settled_at,
             read_back: read_back.iter().cloned().collect(),
             terraform: terraform.to_message(),
+            transfer: transfer.to_message(),
+            providers: Vec::from_iter(providers.iter().map(|(name, version)| {
+                stored::ProviderVersion { name: name.clone(), version: version.clone() }
+            })),
         }
     }
 
@@ -70,6 +83,8 @@ impl Stored for Header {
             settled_at: header.settled_at,
             read_back: header.read_back.into_iter().collect(),
             terraform: Stored::from_message(header.terraform)?,
+            transfer: Stored::from_message(header.transfer)?,
+            providers: header.providers.into_iter().map(|it| (it.name, it.version)).collect(),
         })
     }
 }
@@ -119,16 +134,47 @@ impl Stored for Intent {
     }
 }
 
-impl Stored for RunRecord {
-    type Message = stored::Run;
+impl Stored for Transfer {
+    type Message = stored::Transfer;
 
-    fn to_message(&self) -> stored::Run {
-        let Self { id, started, report } = self;
-        stored::Run { id: id.clone(), started: Some(started.to_message()), report: report.clone() }
+    fn to_message(&self) -> stored::Transfer {
+        let Self { from, to, resources } = self;
+        stored::Transfer {
+            from: from.to_string(),
+            to: to.to_string(),
+            resources: resources.clone(),
+        }
     }
 
-    fn from_message(run: stored::Run) -> Option<Self> {
-        Some(Self { id: run.id, started: Stored::from_message(run.started?)?, report: run.report })
+    fn from_message(transfer: stored::Transfer) -> Option<Self> {
+        let stack =
+            |name: &str| name.split_once('/').and_then(|it| StackName::new(it.0, it.1).ok());
+        Some(Self {
+            from: stack(&transfer.from)?,
+            to: stack(&transfer.to)?,
+            resources: transfer.resources,
+        })
+    }
+}
+
+/// The rows of an undo, by id.
+#[derive(Default)]
+pub struct Removed(pub Vec<(i64, Change)>);
+
+impl Stored for Removed {
+    type Message = stored::Undo;
+
+    fn to_message(&self) -> stored::Undo {
+        let row = |(id, record): &(i64, Change)| stored::Row {
+            id: *id,
+            record: Some(record.to_message()),
+        };
+        stored::Undo { rows: self.0.iter().map(row).collect() }
+    }
+
+    fn from_message(undo: stored::Undo) -> Option<Self> {
+        let row = |row: stored::Row| Some((row.id, Stored::from_message(row.record?)?));
+        undo.rows.into_iter().map(row).collect::<Option<_>>().map(Self)
     }
 }
 

@@ -34,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/monitor.proto.
  */
 export const file_resmon_v1_monitor: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIvgECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABI0Cg9jYWxsYmFja19yZXN1bHQYDyABKAsyGS5yZXNtb24udjEuQ2FsbGJhY2tSZXN1bHRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQiwwIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAEicKCGNhbGxiYWNrGAcgASgLMhMucmVzbW9uLnYxLkNhbGxiYWNrSABCBgoEa2luZCLRBAoET3BlbhIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEhsKAnVwGAMgASgLMg0ucmVzbW9uLnYxLlVwSAASJQoHZGVzdHJveRgEIAEoCzISLnJlc21vbi52MS5EZXN0cm95SAASJQoHcmVmcmVzaBgFIAEoCzISLnJlc21vbi52MS5SZWZyZXNoSAASIwoGaW1wb3J0GAYgASgLMhEucmVzbW9uLnYxLkltcG9ydEgAEiEKBWFkb3B0GAcgASgLMhAucmVzbW9uLnYxLkFkb3B0SAASHQoEbW9kZRgIIAEoDjIPLnJlc21vbi52MS5Nb2RlEicKB3Byb2dyYW0YCSABKA4yFi5yZXNtb24udjEuUHJvZ3JhbUtpbmQSKwoGY29uZmlnGAogAygLMhsucmVzbW9uLnYxLk9wZW4uQ29uZmlnRW50cnkSJgoHb3B0aW9ucxgLIAEoCzIVLnJlc21vbi52MS5SdW5PcHRpb25zEicKCXdvcmtzcGFjZRgMIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USHAoUbG9ja190aW1lb3V0X3NlY29uZHMYDSABKAESKQoHcGx1Z2lucxgOIAMoCzIYLnJlc21vbi52MS5Qcm9qZWN0UGx1Z2luGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAFCCwoJb3BlcmF0aW9uIgQKAlVwIgkKB0Rlc3Ryb3kiCQoHUmVmcmVzaCJjCgZJbXBvcnQSDAoEdHlwZRgBIAEoCRIMCgRuYW1lGAIgASgJEgoKAmlkGAMgASgJEg4KBnBhcmVudBgEIAEoCRIQCghwcm92aWRlchgFIAEoCRIPCgdwcm90ZWN0GAYgASgIIiUKBUFkb3B0EhAKCHJlc291cmNlGAEgASgJEgoKAmlkGAIgASgJIisKC0NvbmZpZ1ZhbHVlEgwKBHRleHQYASABKAkSDgoGc2VjcmV0GAIgASgIIr8GCgpSdW5PcHRpb25zEjsKFGRlbGV0ZV9iZWZvcmVfY3JlYXRlGAEgASgOMh0ucmVzbW9uLnYxLkRlbGV0ZUJlZm9yZUNyZWF0ZRIZChFjb25mbGljdF9wYXR0ZXJucxgCIAMoCRIWCg5kZXRlY3RfcmVuYW1lcxgDIAEoCBIUCgx1bnRpbF9zdGFibGUYBCABKAgSDwoHcmVmcmVzaBgFIAEoCBITCgtydW5fcHJvZ3JhbRgGIAEoCBIZChFjb250aW51ZV9vbl9lcnJvchgHIAEoCBIZChFleHBlY3Rfbm9fY2hhbmdlcxgIIAEoCBIPCgd0YXJnZXRzGAkgAygJEhkKEXRhcmdldF9kZXBlbmRlbnRzGAogASgIEhAKCGV4Y2x1ZGVzGAsgAygJEhoKEmV4Y2x1ZGVfZGVwZW5kZW50cxgMIAEoCBIQCghyZXBsYWNlcxgNIAMoCRIQCghwYXJhbGxlbBgOIAEoDRIVCg1zdG9wX2luX2RvdWJ0GA8gASgIEhEKCXNhdmVfcGxhbhgQIAEoCBIMCgRwbGFuGBEgASgMEisKCHBvbGljaWVzGBIgAygLMhkucmVzbW9uLnYxLlByb3ZpZGVyUG9saWN5EhQKDHNraXBfcmVmcmVzaBgTIAEoCBIyCg9wcm92aWRlcl9jaGFuZ2UYFCABKA4yGS5yZXNtb24udjEuUHJvdmlkZXJDaGFuZ2USEAoIcHJvdGVjdHMYFSADKAkSDwoHZm9yZ2V0cxgWIAMoCRIVCg1iZWZvcmVfZGVsZXRlGBcgAygJEiAKGHJlcGxhY2VfZGVwZW5kZW50c19maXJzdBgYIAEoCBIVCg1leGFjdF9zZWNyZXRzGBkgASgIEhcKD3BsYW5uZWRfc3VydmV5cxgdIAEoCBIWCg5yZXBvcnRfb2JqZWN0cxgaIAEoCBI1CghwcmVtaXNlcxgbIAMoCzIjLnJlc21vbi52MS5SdW5PcHRpb25zLlByZW1pc2VzRW50cnkSFgoOcmVwb3J0X3NlY3JldHMYHCABKAgaLwoNUHJlbWlzZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIr8BCg5Qcm92aWRlclBvbGljeRINCgVzY29wZRgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoDRIYChBjYWxsc19wZXJfc2Vjb25kGAMgASgBEhgKEGRlYWRsaW5lX3NlY29uZHMYBCABKAESDwoHcmV0cmllcxgFIAEoDRIXCg9iYWNrb2ZmX3NlY29uZHMYBiABKAESEAoIcmV0cnlfb24YByADKAkSGQoRaGFybWxlc3Nfc2V0dGluZ3MYCCADKAkijgEKCVdvcmtzcGFjZRIRCglkaXJlY3RvcnkYASABKAkSOgoLZW52aXJvbm1lbnQYAiADKAsyJS5yZXNtb24udjEuV29ya3NwYWNlLkVudmlyb25tZW50RW50cnkaMgoQRW52aXJvbm1lbnRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjwKDVByb2plY3RQbHVnaW4SDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSLCAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkSGwoTdGVycmFmb3JtX3dvcmtzcGFjZRgHIAEoCRIhCgZsaW1pdHMYCCABKAsyES5yZXNtb24udjEuTGltaXRzGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAEiTgoGTGltaXRzEhoKEm1heF9yZXNvdXJjZV9ieXRlcxgBIAEoBBIRCgltYXhfZGVwdGgYAiABKA0SFQoNbWF4X3Jlc291cmNlcxgDIAEoBCKKAQoIQ2FsbGJhY2sSDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLkNhbGxiYWNrS2luZBILCgNrZXkYBCABKAQSCwoDdXJuGAUgASgJEiMKCWFyZ3VtZW50cxgGIAMoCzIQLnJlc21vbi52MS5WYWx1ZSJRCg5DYWxsYmFja1Jlc3VsdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEg0KBWVycm9yGAMgASgJIiYKCFN0b3BQYXNzEgwKBHBhc3MYASABKA0SDAoEcGxhbhgCIAEoDCJkCgVBd2FpdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEikKBnNvdXJjZRgDIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbiJSCgZBbnN3ZXISDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIfCgV2YWx1ZRgDIAEoCzIQLnJlc21vbi52MS5WYWx1ZRINCgVlcnJvchgEIAEoCSIXCgRJZGxlEg8KB2Fuc3dlcnMYASABKAQiqwEKBkV4cG9ydBIvCgdvdXRwdXRzGAEgAygLMh4ucmVzbW9uLnYxLkV4cG9ydC5PdXRwdXRzRW50cnkSKQoGc291cmNlGAIgASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uGkUKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEimAEKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIEhEKCXVuZGVjaWRlZBgFIAMoCRINCgVzdGF5cxgGIAEoCCIvCgtQcm9ncmFtRXhpdBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkiFQoTQ29uZmlybWF0aW9uUmVxdWVzdCIfCgxDb25maXJtYXRpb24SDwoHcHJvY2VlZBgBIAEoCCIrCgxDYW5jZWxsYXRpb24SGwoTaW50ZXJydXB0X3Byb3ZpZGVycxgBIAEoCCp2CgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABIOCgpNT0RFX0FQUExZEAESEAoMTU9ERV9QUkVWSUVXEAISGwoXTU9ERV9QUkVWSUVXX1RIRU5fQVBQTFkQAxIZChVNT0RFX1BSRVZJRVdfVEhFTl9BU0sQBCp4CgtQcm9ncmFtS2luZBIcChhQUk9HUkFNX0tJTkRfVU5TUEVDSUZJRUQQABIXChNQUk9HUkFNX0tJTkRfSU5MSU5FEAESGQoVUFJPR1JBTV9LSU5EX0xBVU5DSEVEEAISFwoTUFJPR1JBTV9LSU5EX1BVTFVNSRADKmsKDlByb3ZpZGVyQ2hhbmdlEh8KG1BST1ZJREVSX0NIQU5HRV9VTlNQRUNJRklFRBAAEh4KGlBST1ZJREVSX0NIQU5HRV9TQU1FX1BMQUNFEAESGAoUUFJPVklERVJfQ0hBTkdFX01PVkUQAiqBAQoSRGVsZXRlQmVmb3JlQ3JlYXRlEiQKIERFTEVURV9CRUZPUkVfQ1JFQVRFX1VOU1BFQ0lGSUVEEAASHwobREVMRVRFX0JFRk9SRV9DUkVBVEVfQUxXQVlTEAESJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfT05fQ09ORkxJQ1QQAiqJAQoMQ2FsbGJhY2tLaW5kEh0KGUNBTExCQUNLX0tJTkRfVU5TUEVDSUZJRUQQABIZChVDQUxMQkFDS19LSU5EX0NPTVBVVEUQARIeChpDQUxMQkFDS19LSU5EX0FGVEVSX0NSRUFURRACEh8KG0NBTExCQUNLX0tJTkRfQkVGT1JFX0RFTEVURRADMkMKB01vbml0b3ISOAoDUnVuEhUucmVzbW9uLnYxLlJ1blJlcXVlc3QaFi5yZXNtb24udjEuUnVuUmVzcG9uc2UoATABYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIvgECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABI0Cg9jYWxsYmFja19yZXN1bHQYDyABKAsyGS5yZXNtb24udjEuQ2FsbGJhY2tSZXN1bHRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQiwwIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAEicKCGNhbGxiYWNrGAcgASgLMhMucmVzbW9uLnYxLkNhbGxiYWNrSABCBgoEa2luZCKVBQoET3BlbhIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEhsKAnVwGAMgASgLMg0ucmVzbW9uLnYxLlVwSAASJQoHZGVzdHJveRgEIAEoCzISLnJlc21vbi52MS5EZXN0cm95SAASJQoHcmVmcmVzaBgFIAEoCzISLnJlc21vbi52MS5SZWZyZXNoSAASIwoGaW1wb3J0GAYgASgLMhEucmVzbW9uLnYxLkltcG9ydEgAEiEKBWFkb3B0GAcgASgLMhAucmVzbW9uLnYxLkFkb3B0SAASHQoEbW9kZRgIIAEoDjIPLnJlc21vbi52MS5Nb2RlEicKB3Byb2dyYW0YCSABKA4yFi5yZXNtb24udjEuUHJvZ3JhbUtpbmQSKwoGY29uZmlnGAogAygLMhsucmVzbW9uLnYxLk9wZW4uQ29uZmlnRW50cnkSJgoHb3B0aW9ucxgLIAEoCzIVLnJlc21vbi52MS5SdW5PcHRpb25zEicKCXdvcmtzcGFjZRgMIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USHAoUbG9ja190aW1lb3V0X3NlY29uZHMYDSABKAESKQoHcGx1Z2lucxgOIAMoCzIYLnJlc21vbi52MS5Qcm9qZWN0UGx1Z2luEisKC2F0dHJpYnV0aW9uGA8gASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uEhUKDXByb3ZpZGVyX2xvY2sYECABKAwaRQoLQ29uZmlnRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYucmVzbW9uLnYxLkNvbmZpZ1ZhbHVlOgI4AUILCglvcGVyYXRpb24iWQoLQXR0cmlidXRpb24SDAoEdXNlchgBIAEoCRIMCgRob3N0GAIgASgJEg4KBmNvbW1pdBgDIAEoCRINCgVkaXJ0eRgEIAEoCBIPCgdtZXNzYWdlGAUgASgJIgQKAlVwIgkKB0Rlc3Ryb3kiCQoHUmVmcmVzaCJjCgZJbXBvcnQSDAoEdHlwZRgBIAEoCRIMCgRuYW1lGAIgASgJEgoKAmlkGAMgASgJEg4KBnBhcmVudBgEIAEoCRIQCghwcm92aWRlchgFIAEoCRIPCgdwcm90ZWN0GAYgASgIIiUKBUFkb3B0EhAKCHJlc291cmNlGAEgASgJEgoKAmlkGAIgASgJIisKC0NvbmZpZ1ZhbHVlEgwKBHRleHQYASABKAkSDgoGc2VjcmV0GAIgASgIItgGCgpSdW5PcHRpb25zEjsKFGRlbGV0ZV9iZWZvcmVfY3JlYXRlGAEgASgOMh0ucmVzbW9uLnYxLkRlbGV0ZUJlZm9yZUNyZWF0ZRIZChFjb25mbGljdF9wYXR0ZXJucxgCIAMoCRIWCg5kZXRlY3RfcmVuYW1lcxgDIAEoCBIUCgx1bnRpbF9zdGFibGUYBCABKAgSDwoHcmVmcmVzaBgFIAEoCBITCgtydW5fcHJvZ3JhbRgGIAEoCBIZChFjb250aW51ZV9vbl9lcnJvchgHIAEoCBIZChFleHBlY3Rfbm9fY2hhbmdlcxgIIAEoCBIPCgd0YXJnZXRzGAkgAygJEhkKEXRhcmdldF9kZXBlbmRlbnRzGAogASgIEhAKCGV4Y2x1ZGVzGAsgAygJEhoKEmV4Y2x1ZGVfZGVwZW5kZW50cxgMIAEoCBIQCghyZXBsYWNlcxgNIAMoCRIQCghwYXJhbGxlbBgOIAEoDRIVCg1zdG9wX2luX2RvdWJ0GA8gASgIEhEKCXNhdmVfcGxhbhgQIAEoCBIMCgRwbGFuGBEgASgMEisKCHBvbGljaWVzGBIgAygLMhkucmVzbW9uLnYxLlByb3ZpZGVyUG9saWN5EhQKDHNraXBfcmVmcmVzaBgTIAEoCBIyCg9wcm92aWRlcl9jaGFuZ2UYFCABKA4yGS5yZXNtb24udjEuUHJvdmlkZXJDaGFuZ2USEAoIcHJvdGVjdHMYFSADKAkSDwoHZm9yZ2V0cxgWIAMoCRIVCg1iZWZvcmVfZGVsZXRlGBcgAygJEiAKGHJlcGxhY2VfZGVwZW5kZW50c19maXJzdBgYIAEoCBIVCg1leGFjdF9zZWNyZXRzGBkgASgIEhcKD3BsYW5uZWRfc3VydmV5cxgdIAEoCBIWCg5yZXBvcnRfb2JqZWN0cxgaIAEoCBI1CghwcmVtaXNlcxgbIAMoCzIjLnJlc21vbi52MS5SdW5PcHRpb25zLlByZW1pc2VzRW50cnkSFgoOcmVwb3J0X3NlY3JldHMYHCABKAgSFwoPYWxsb3dfZG93bmdyYWRlGB4gASgIGi8KDVByZW1pc2VzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK/AQoOUHJvdmlkZXJQb2xpY3kSDQoFc2NvcGUYASABKAkSEwoLY29uY3VycmVuY3kYAiABKA0SGAoQY2FsbHNfcGVyX3NlY29uZBgDIAEoARIYChBkZWFkbGluZV9zZWNvbmRzGAQgASgBEg8KB3JldHJpZXMYBSABKA0SFwoPYmFja29mZl9zZWNvbmRzGAYgASgBEhAKCHJldHJ5X29uGAcgAygJEhkKEWhhcm1sZXNzX3NldHRpbmdzGAggAygJIo4BCglXb3Jrc3BhY2USEQoJZGlyZWN0b3J5GAEgASgJEjoKC2Vudmlyb25tZW50GAIgAygLMiUucmVzbW9uLnYxLldvcmtzcGFjZS5FbnZpcm9ubWVudEVudHJ5GjIKEEVudmlyb25tZW50RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI8Cg1Qcm9qZWN0UGx1Z2luEgwKBG5hbWUYASABKAkSDAoEcGF0aBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJIhgKBk9wZW5lZBIOCgZydW5faWQYASABKAkiFgoESm9pbhIOCgZ0aWNrZXQYASABKAkiwgIKCVN0YXJ0UGFzcxIMCgRwYXNzGAEgASgNEiEKBGtpbmQYAiABKA4yEy5yZXNtb24udjEuUGFzc0tpbmQSIwoFc3RhY2sYAyABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEjAKBmNvbmZpZxgEIAMoCzIgLnJlc21vbi52MS5TdGFydFBhc3MuQ29uZmlnRW50cnkSDgoGdGlja2V0GAUgASgJEhYKDnB1bHVtaV9hZGRyZXNzGAYgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYByABKAkSIQoGbGltaXRzGAggASgLMhEucmVzbW9uLnYxLkxpbWl0cxpFCgtDb25maWdFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5yZXNtb24udjEuQ29uZmlnVmFsdWU6AjgBIk4KBkxpbWl0cxIaChJtYXhfcmVzb3VyY2VfYnl0ZXMYASABKAQSEQoJbWF4X2RlcHRoGAIgASgNEhUKDW1heF9yZXNvdXJjZXMYAyABKAQiigEKCENhbGxiYWNrEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSJQoEa2luZBgDIAEoDjIXLnJlc21vbi52MS5DYWxsYmFja0tpbmQSCwoDa2V5GAQgASgEEgsKA3VybhgFIAEoCRIjCglhcmd1bWVudHMYBiADKAsyEC5yZXNtb24udjEuVmFsdWUiUQoOQ2FsbGJhY2tSZXN1bHQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhINCgVlcnJvchgDIAEoCSImCghTdG9wUGFzcxIMCgRwYXNzGAEgASgNEgwKBHBsYW4YAiABKAwiZAoFQXdhaXQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIpCgZzb3VyY2UYAyABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24iUgoGQW5zd2VyEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSHwoFdmFsdWUYAyABKAsyEC5yZXNtb24udjEuVmFsdWUSDQoFZXJyb3IYBCABKAkiFwoESWRsZRIPCgdhbnN3ZXJzGAEgASgEIqsBCgZFeHBvcnQSLwoHb3V0cHV0cxgBIAMoCzIeLnJlc21vbi52MS5FeHBvcnQuT3V0cHV0c0VudHJ5EikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbhpFCgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEiQKBXZhbHVlGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb246AjgBIpgBCgNFbmQSEQoJc3VjY2VlZGVkGAEgASgIEg0KBWVycm9yGAIgASgJEjQKEXNraXBwZWRfY2FsbGJhY2tzGAMgAygLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEhcKD2RlcGVuZHNfb25fcGFzcxgEIAEoCBIRCgl1bmRlY2lkZWQYBSADKAkSDQoFc3RheXMYBiABKAgiLwoLUHJvZ3JhbUV4aXQSEQoJc3VjY2VlZGVkGAEgASgIEg0KBWVycm9yGAIgASgJIhUKE0NvbmZpcm1hdGlvblJlcXVlc3QiHwoMQ29uZmlybWF0aW9uEg8KB3Byb2NlZWQYASABKAgiKwoMQ2FuY2VsbGF0aW9uEhsKE2ludGVycnVwdF9wcm92aWRlcnMYASABKAgqdgoETW9kZRIUChBNT0RFX1VOU1BFQ0lGSUVEEAASDgoKTU9ERV9BUFBMWRABEhAKDE1PREVfUFJFVklFVxACEhsKF01PREVfUFJFVklFV19USEVOX0FQUExZEAMSGQoVTU9ERV9QUkVWSUVXX1RIRU5fQVNLEAQqeAoLUHJvZ3JhbUtpbmQSHAoYUFJPR1JBTV9LSU5EX1VOU1BFQ0lGSUVEEAASFwoTUFJPR1JBTV9LSU5EX0lOTElORRABEhkKFVBST0dSQU1fS0lORF9MQVVOQ0hFRBACEhcKE1BST0dSQU1fS0lORF9QVUxVTUkQAyprCg5Qcm92aWRlckNoYW5nZRIfChtQUk9WSURFUl9DSEFOR0VfVU5TUEVDSUZJRUQQABIeChpQUk9WSURFUl9DSEFOR0VfU0FNRV9QTEFDRRABEhgKFFBST1ZJREVSX0NIQU5HRV9NT1ZFEAIqgQEKEkRlbGV0ZUJlZm9yZUNyZWF0ZRIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9VTlNQRUNJRklFRBAAEh8KG0RFTEVURV9CRUZPUkVfQ1JFQVRFX0FMV0FZUxABEiQKIERFTEVURV9CRUZPUkVfQ1JFQVRFX09OX0NPTkZMSUNUEAIqiQEKDENhbGxiYWNrS2luZBIdChlDQUxMQkFDS19LSU5EX1VOU1BFQ0lGSUVEEAASGQoVQ0FMTEJBQ0tfS0lORF9DT01QVVRFEAESHgoaQ0FMTEJBQ0tfS0lORF9BRlRFUl9DUkVBVEUQAhIfChtDQUxMQkFDS19LSU5EX0JFRk9SRV9ERUxFVEUQAzJDCgdNb25pdG9yEjgKA1J1bhIVLnJlc21vbi52MS5SdW5SZXF1ZXN0GhYucmVzbW9uLnYxLlJ1blJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.RunRequest
@@ -335,7 +335,7 @@ export type Open = Message<"resmon.v1.Open"> & {
   workspace?: Workspace;
 
   /**
-   * How long to wait if the stack is busy.
+   * How long to wait if the stack is busy. MODE_PREVIEW takes no lock, and then goes on all the same.
    *
    * @generated from field: double lock_timeout_seconds = 13;
    */
@@ -347,6 +347,18 @@ export type Open = Message<"resmon.v1.Open"> & {
    * @generated from field: repeated resmon.v1.ProjectPlugin plugins = 14;
    */
   plugins: ProjectPlugin[];
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 15;
+   */
+  attribution?: Attribution;
+
+  /**
+   * The project's resmon.lock. If this is empty, it is looked for in the workspace.
+   *
+   * @generated from field: bytes provider_lock = 16;
+   */
+  providerLock: Uint8Array;
 };
 
 /**
@@ -355,6 +367,51 @@ export type Open = Message<"resmon.v1.Open"> & {
  */
 export const OpenSchema: GenMessage<Open> = /*@__PURE__*/
   messageDesc(file_resmon_v1_monitor, 4);
+
+/**
+ * For the history. It is the client's own word, and all of it is optional.
+ *
+ * @generated from message resmon.v1.Attribution
+ */
+export type Attribution = Message<"resmon.v1.Attribution"> & {
+  /**
+   * @generated from field: string user = 1;
+   */
+  user: string;
+
+  /**
+   * @generated from field: string host = 2;
+   */
+  host: string;
+
+  /**
+   * Of the project's repository.
+   *
+   * @generated from field: string commit = 3;
+   */
+  commit: string;
+
+  /**
+   * The project's files differ from that commit.
+   *
+   * @generated from field: bool dirty = 4;
+   */
+  dirty: boolean;
+
+  /**
+   * Why.
+   *
+   * @generated from field: string message = 5;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message resmon.v1.Attribution.
+ * Use `create(AttributionSchema)` to create a new message.
+ */
+export const AttributionSchema: GenMessage<Attribution> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 5);
 
 /**
  * Makes the stack match the program.
@@ -369,7 +426,7 @@ export type Up = Message<"resmon.v1.Up"> & {
  * Use `create(UpSchema)` to create a new message.
  */
 export const UpSchema: GenMessage<Up> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 5);
+  messageDesc(file_resmon_v1_monitor, 6);
 
 /**
  * Deletes everything.
@@ -384,7 +441,7 @@ export type Destroy = Message<"resmon.v1.Destroy"> & {
  * Use `create(DestroySchema)` to create a new message.
  */
 export const DestroySchema: GenMessage<Destroy> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 6);
+  messageDesc(file_resmon_v1_monitor, 7);
 
 /**
  * Makes the state match the real objects.
@@ -399,7 +456,7 @@ export type Refresh = Message<"resmon.v1.Refresh"> & {
  * Use `create(RefreshSchema)` to create a new message.
  */
 export const RefreshSchema: GenMessage<Refresh> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 7);
+  messageDesc(file_resmon_v1_monitor, 8);
 
 /**
  * Takes one existing object into the state, and leaves all else alone.
@@ -445,7 +502,7 @@ export type Import = Message<"resmon.v1.Import"> & {
  * Use `create(ImportSchema)` to create a new message.
  */
 export const ImportSchema: GenMessage<Import> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 8);
+  messageDesc(file_resmon_v1_monitor, 9);
 
 /**
  * Settles a create that is in doubt, by naming the object that it made.
@@ -469,7 +526,7 @@ export type Adopt = Message<"resmon.v1.Adopt"> & {
  * Use `create(AdoptSchema)` to create a new message.
  */
 export const AdoptSchema: GenMessage<Adopt> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 9);
+  messageDesc(file_resmon_v1_monitor, 10);
 
 /**
  * @generated from message resmon.v1.ConfigValue
@@ -493,7 +550,7 @@ export type ConfigValue = Message<"resmon.v1.ConfigValue"> & {
  * Use `create(ConfigValueSchema)` to create a new message.
  */
 export const ConfigValueSchema: GenMessage<ConfigValue> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 10);
+  messageDesc(file_resmon_v1_monitor, 11);
 
 /**
  * Resources are given as patterns, as in DeleteMarker.
@@ -698,6 +755,13 @@ export type RunOptions = Message<"resmon.v1.RunOptions"> & {
    * @generated from field: bool report_secrets = 28;
    */
   reportSecrets: boolean;
+
+  /**
+   * Run a provider even if it is older than the one that the stack was last deployed with.
+   *
+   * @generated from field: bool allow_downgrade = 30;
+   */
+  allowDowngrade: boolean;
 };
 
 /**
@@ -705,7 +769,7 @@ export type RunOptions = Message<"resmon.v1.RunOptions"> & {
  * Use `create(RunOptionsSchema)` to create a new message.
  */
 export const RunOptionsSchema: GenMessage<RunOptions> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 11);
+  messageDesc(file_resmon_v1_monitor, 12);
 
 /**
  * Limits on the calls for one package or type. 0 means no limit.
@@ -772,7 +836,7 @@ export type ProviderPolicy = Message<"resmon.v1.ProviderPolicy"> & {
  * Use `create(ProviderPolicySchema)` to create a new message.
  */
 export const ProviderPolicySchema: GenMessage<ProviderPolicy> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 12);
+  messageDesc(file_resmon_v1_monitor, 13);
 
 /**
  * @generated from message resmon.v1.Workspace
@@ -796,7 +860,7 @@ export type Workspace = Message<"resmon.v1.Workspace"> & {
  * Use `create(WorkspaceSchema)` to create a new message.
  */
 export const WorkspaceSchema: GenMessage<Workspace> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 13);
+  messageDesc(file_resmon_v1_monitor, 14);
 
 /**
  * A Pulumi provider that the project brings along.
@@ -829,7 +893,7 @@ export type ProjectPlugin = Message<"resmon.v1.ProjectPlugin"> & {
  * Use `create(ProjectPluginSchema)` to create a new message.
  */
 export const ProjectPluginSchema: GenMessage<ProjectPlugin> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 14);
+  messageDesc(file_resmon_v1_monitor, 15);
 
 /**
  * @generated from message resmon.v1.Opened
@@ -848,7 +912,7 @@ export type Opened = Message<"resmon.v1.Opened"> & {
  * Use `create(OpenedSchema)` to create a new message.
  */
 export const OpenedSchema: GenMessage<Opened> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 15);
+  messageDesc(file_resmon_v1_monitor, 16);
 
 /**
  * Takes the program's part in one pass of a run that a launcher opened. The daemon replies with
@@ -869,7 +933,7 @@ export type Join = Message<"resmon.v1.Join"> & {
  * Use `create(JoinSchema)` to create a new message.
  */
 export const JoinSchema: GenMessage<Join> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 16);
+  messageDesc(file_resmon_v1_monitor, 17);
 
 /**
  * Execute the program, from the top.
@@ -931,7 +995,7 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
  * Use `create(StartPassSchema)` to create a new message.
  */
 export const StartPassSchema: GenMessage<StartPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 17);
+  messageDesc(file_resmon_v1_monitor, 18);
 
 /**
  * The daemon's, for a program that would rather stop than build what will be refused.
@@ -960,7 +1024,7 @@ export type Limits = Message<"resmon.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 18);
+  messageDesc(file_resmon_v1_monitor, 19);
 
 /**
  * Asks the program for something that it has offered. It is no Answer, so Idle does not count it.
@@ -1008,7 +1072,7 @@ export type Callback = Message<"resmon.v1.Callback"> & {
  * Use `create(CallbackSchema)` to create a new message.
  */
 export const CallbackSchema: GenMessage<Callback> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 19);
+  messageDesc(file_resmon_v1_monitor, 20);
 
 /**
  * @generated from message resmon.v1.CallbackResult
@@ -1039,7 +1103,7 @@ export type CallbackResult = Message<"resmon.v1.CallbackResult"> & {
  * Use `create(CallbackResultSchema)` to create a new message.
  */
 export const CallbackResultSchema: GenMessage<CallbackResult> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 20);
+  messageDesc(file_resmon_v1_monitor, 21);
 
 /**
  * The pass is over. If its program is still running, it will get no more answers: end it quietly.
@@ -1066,7 +1130,7 @@ export type StopPass = Message<"resmon.v1.StopPass"> & {
  * Use `create(StopPassSchema)` to create a new message.
  */
 export const StopPassSchema: GenMessage<StopPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 21);
+  messageDesc(file_resmon_v1_monitor, 22);
 
 /**
  * Asks for a value, to compute on it. If it depends on something that fails, the Answer says so.
@@ -1097,7 +1161,7 @@ export type Await = Message<"resmon.v1.Await"> & {
  * Use `create(AwaitSchema)` to create a new message.
  */
 export const AwaitSchema: GenMessage<Await> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 22);
+  messageDesc(file_resmon_v1_monitor, 23);
 
 /**
  * @generated from message resmon.v1.Answer
@@ -1134,7 +1198,7 @@ export type Answer = Message<"resmon.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 23);
+  messageDesc(file_resmon_v1_monitor, 24);
 
 /**
  * Says that the program will send nothing more until it gets an answer. Send it each time that is
@@ -1157,7 +1221,7 @@ export type Idle = Message<"resmon.v1.Idle"> & {
  * Use `create(IdleSchema)` to create a new message.
  */
 export const IdleSchema: GenMessage<Idle> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 24);
+  messageDesc(file_resmon_v1_monitor, 25);
 
 /**
  * Adds to the stack's outputs, which replace the old ones when the pass succeeds.
@@ -1181,7 +1245,7 @@ export type Export = Message<"resmon.v1.Export"> & {
  * Use `create(ExportSchema)` to create a new message.
  */
 export const ExportSchema: GenMessage<Export> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 25);
+  messageDesc(file_resmon_v1_monitor, 26);
 
 /**
  * The program has finished, and has no await outstanding.
@@ -1240,7 +1304,7 @@ export type End = Message<"resmon.v1.End"> & {
  * Use `create(EndSchema)` to create a new message.
  */
 export const EndSchema: GenMessage<End> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 26);
+  messageDesc(file_resmon_v1_monitor, 27);
 
 /**
  * @generated from message resmon.v1.ProgramExit
@@ -1264,7 +1328,7 @@ export type ProgramExit = Message<"resmon.v1.ProgramExit"> & {
  * Use `create(ProgramExitSchema)` to create a new message.
  */
 export const ProgramExitSchema: GenMessage<ProgramExit> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 27);
+  messageDesc(file_resmon_v1_monitor, 28);
 
 /**
  * @generated from message resmon.v1.ConfirmationRequest
@@ -1277,7 +1341,7 @@ export type ConfirmationRequest = Message<"resmon.v1.ConfirmationRequest"> & {
  * Use `create(ConfirmationRequestSchema)` to create a new message.
  */
 export const ConfirmationRequestSchema: GenMessage<ConfirmationRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 28);
+  messageDesc(file_resmon_v1_monitor, 29);
 
 /**
  * @generated from message resmon.v1.Confirmation
@@ -1294,7 +1358,7 @@ export type Confirmation = Message<"resmon.v1.Confirmation"> & {
  * Use `create(ConfirmationSchema)` to create a new message.
  */
 export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 29);
+  messageDesc(file_resmon_v1_monitor, 30);
 
 /**
  * Start nothing new, and record what is in flight.
@@ -1315,7 +1379,7 @@ export type Cancellation = Message<"resmon.v1.Cancellation"> & {
  * Use `create(CancellationSchema)` to create a new message.
  */
 export const CancellationSchema: GenMessage<Cancellation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 30);
+  messageDesc(file_resmon_v1_monitor, 31);
 
 /**
  * @generated from enum resmon.v1.Mode

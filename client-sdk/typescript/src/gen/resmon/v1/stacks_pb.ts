@@ -12,7 +12,7 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Event, Summary } from "./event_pb.js";
 import { file_resmon_v1_event } from "./event_pb.js";
-import type { Workspace } from "./monitor_pb.js";
+import type { Attribution, Workspace } from "./monitor_pb.js";
 import { file_resmon_v1_monitor } from "./monitor_pb.js";
 import type { ResourceKind } from "./resource_pb.js";
 import { file_resmon_v1_resource } from "./resource_pb.js";
@@ -24,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/stacks.proto.
  */
 export const file_resmon_v1_stacks: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiEQoPR2V0U3RvcmVSZXF1ZXN0IjIKEEdldFN0b3JlUmVzcG9uc2USEAoIaWRlbnRpdHkYASABKAkSDAoEbmFtZRgCIAEoCSI5ChJDcmVhdGVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIhUKE0NyZWF0ZVN0YWNrUmVzcG9uc2UiJAoRTGlzdFN0YWNrc1JlcXVlc3QSDwoHcHJvamVjdBgBIAEoCSI6ChJMaXN0U3RhY2tzUmVzcG9uc2USJAoGc3RhY2tzGAEgAygLMhQucmVzbW9uLnYxLlN0YWNrSW5mbyKCAQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYBSABKAkiSAoSUmVtb3ZlU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRINCgVmb3JjZRgCIAEoCCIVChNSZW1vdmVTdGFja1Jlc3BvbnNlIk4KEUdldE91dHB1dHNSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIUCgxzaG93X3NlY3JldHMYAiABKAgikwEKEkdldE91dHB1dHNSZXNwb25zZRI7CgdvdXRwdXRzGAEgAygLMioucmVzbW9uLnYxLkdldE91dHB1dHNSZXNwb25zZS5PdXRwdXRzRW50cnkaQAoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEiOQoSTGlzdEVudHJpZXNSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSI8ChNMaXN0RW50cmllc1Jlc3BvbnNlEiUKB2VudHJpZXMYASADKAsyFC5yZXNtb24udjEuRW50cnlJbmZvIpkCCglFbnRyeUluZm8SDQoFZW50cnkYASABKAQSCwoDdXJuGAIgASgJEiUKBGtpbmQYAyABKA4yFy5yZXNtb24udjEuUmVzb3VyY2VLaW5kEgoKAmlkGAQgASgJEhMKBnBhcmVudBgFIAEoBEgAiAEBEhUKCHByb3ZpZGVyGAYgASgESAGIAQESFAoMZGVwZW5kZW5jaWVzGAcgAygEEg0KBWxpbmtzGAggAygEEhEKCXByb3RlY3RlZBgJIAEoCBIpCgdwZW5kaW5nGAogASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24SFgoObGFja3Nfc2V0dGluZ3MYCyABKAhCCQoHX3BhcmVudEILCglfcHJvdmlkZXIizQEKEkV4cG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIEhIKCnBhc3NwaHJhc2UYAyABKAkSFwoPZW5jcnlwdGlvbl9zYWx0GAQgASgJEiYKBmZvcm1hdBgFIAEoDjIWLnJlc21vbi52MS5TdGF0ZUZvcm1hdBInCgl3b3Jrc3BhY2UYBiABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlIjYKE0V4cG9ydFN0YWNrUmVzcG9uc2USDQoFY2h1bmsYASABKAwSEAoId2FybmluZ3MYAiADKAki5wEKEkltcG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEg0KBWZvcmNlGAMgASgIEhIKCnBhc3NwaHJhc2UYBCABKAkSDQoFY2h1bmsYBSABKAwSJwoJd29ya3NwYWNlGAYgASgLMhQucmVzbW9uLnYxLldvcmtzcGFjZRIbChN0ZXJyYWZvcm1fd29ya3NwYWNlGAcgASgJEiQKHHNlbGVjdGVkX3RlcnJhZm9ybV93b3Jrc3BhY2UYCCABKAkidQoTSW1wb3J0U3RhY2tSZXNwb25zZRIPCgdlbnRyaWVzGAEgASgEEiYKBmZvcm1hdBgCIAEoDjIWLnJlc21vbi52MS5TdGF0ZUZvcm1hdBITCgtoYXNfb2JqZWN0cxgDIAEoCBIQCgh3YXJuaW5ncxgEIAMoCSI4ChFDaGVja1N0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiJgoSQ2hlY2tTdGFja1Jlc3BvbnNlEhAKCHByb2JsZW1zGAEgAygJImMKEVBlbmREZWxldGVSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRIXCg93aXRoX2RlcGVuZGVudHMYAyABKAgiIgoSUGVuZERlbGV0ZVJlc3BvbnNlEgwKBHVybnMYASADKAkiXwoNVW5wZW5kUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSFwoPd2l0aF9kZXBlbmRlbnRzGAMgASgIIh4KDlVucGVuZFJlc3BvbnNlEgwKBHVybnMYASADKAkiOQoSTGlzdFBlbmRpbmdSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSI/ChNMaXN0UGVuZGluZ1Jlc3BvbnNlEigKB2VudHJpZXMYASADKAsyFy5yZXNtb24udjEuUGVuZGluZ0VudHJ5IlEKDFBlbmRpbmdFbnRyeRILCgN1cm4YASABKAkSCgoCaWQYAiABKAkSKAoGcmVhc29uGAMgASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24ivwMKEEVkaXRTdGF0ZVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEjQKBmZvcmdldBgDIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LkZvcmdldEgAEjoKCXVucHJvdGVjdBgEIAEoCzIlLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlVucHJvdGVjdEgAEjQKBnJlbmFtZRgFIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlJlbmFtZUgAEjIKBXRhaW50GAYgASgLMiEucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QuVGFpbnRIABpHCgZGb3JnZXQSFwoPd2l0aF9kZXBlbmRlbnRzGAEgASgIEg0KBWZvcmNlGAIgASgIEhUKDXJlcGxhY2VkX29ubHkYAyABKAgaGAoJVW5wcm90ZWN0EgsKA2FsbBgBIAEoCBoWCgZSZW5hbWUSDAoEbmFtZRgBIAEoCRoVCgVUYWludBIMCgR1bmRvGAEgASgIQgYKBGVkaXQiIQoRRWRpdFN0YXRlUmVzcG9uc2USDAoEdXJucxgBIAMoCSIRCg9MaXN0UnVuc1JlcXVlc3QiNAoQTGlzdFJ1bnNSZXNwb25zZRIgCgRydW5zGAEgAygLMhIucmVzbW9uLnYxLlJ1bkluZm8iSAoSTGlzdEhpc3RvcnlSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRINCgVsaW1pdBgCIAEoDSI3ChNMaXN0SGlzdG9yeVJlc3BvbnNlEiAKBHJ1bnMYASADKAsyEi5yZXNtb24udjEuUnVuSW5mbyKYAQoHUnVuSW5mbxIKCgJpZBgBIAEoCRIjCgVzdGFjaxgCIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEQoJb3BlcmF0aW9uGAMgASgJEhIKCnN0YXJ0ZWRfbXMYBCABKAMSEAoIZW5kZWRfbXMYBSABKAMSIwoHc3VtbWFyeRgGIAEoCzISLnJlc21vbi52MS5TdW1tYXJ5IkMKDFdhdGNoUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGcnVuX2lkGAIgASgJIjEKDVdhdGNoUmVzcG9uc2USIAoGZXZlbnRzGAEgAygLMhAucmVzbW9uLnYxLkV2ZW50IlEKDUNhbmNlbFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhsKE2ludGVycnVwdF9wcm92aWRlcnMYAiABKAgiEAoOQ2FuY2VsUmVzcG9uc2UqiQIKDVBlbmRpbmdSZWFzb24SHgoaUEVORElOR19SRUFTT05fVU5TUEVDSUZJRUQQABIZChVQRU5ESU5HX1JFQVNPTl9NQVJLRUQQARIZChVQRU5ESU5HX1JFQVNPTl9RVUVVRUQQAhIbChdQRU5ESU5HX1JFQVNPTl9SRVBMQUNFRBADEhkKFVBFTkRJTkdfUkVBU09OX1ZBQ0FOVBAEEiIKHlBFTkRJTkdfUkVBU09OX0NSRUFURV9JTl9ET1VCVBAFEiIKHlBFTkRJTkdfUkVBU09OX1VQREFURV9JTl9ET1VCVBAGEiIKHlBFTkRJTkdfUkVBU09OX0RFTEVURV9JTl9ET1VCVBAHKkUKC1N0YXRlRm9ybWF0EhwKGFNUQVRFX0ZPUk1BVF9VTlNQRUNJRklFRBAAEhgKFFNUQVRFX0ZPUk1BVF9URlNUQVRFEAEy6gkKBlN0YWNrcxJDCghHZXRTdG9yZRIaLnJlc21vbi52MS5HZXRTdG9yZVJlcXVlc3QaGy5yZXNtb24udjEuR2V0U3RvcmVSZXNwb25zZRJMCgtDcmVhdGVTdGFjaxIdLnJlc21vbi52MS5DcmVhdGVTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuQ3JlYXRlU3RhY2tSZXNwb25zZRJJCgpMaXN0U3RhY2tzEhwucmVzbW9uLnYxLkxpc3RTdGFja3NSZXF1ZXN0Gh0ucmVzbW9uLnYxLkxpc3RTdGFja3NSZXNwb25zZRJMCgtSZW1vdmVTdGFjaxIdLnJlc21vbi52MS5SZW1vdmVTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuUmVtb3ZlU3RhY2tSZXNwb25zZRJJCgpHZXRPdXRwdXRzEhwucmVzbW9uLnYxLkdldE91dHB1dHNSZXF1ZXN0Gh0ucmVzbW9uLnYxLkdldE91dHB1dHNSZXNwb25zZRJOCgtMaXN0RW50cmllcxIdLnJlc21vbi52MS5MaXN0RW50cmllc1JlcXVlc3QaHi5yZXNtb24udjEuTGlzdEVudHJpZXNSZXNwb25zZTABEk4KC0V4cG9ydFN0YWNrEh0ucmVzbW9uLnYxLkV4cG9ydFN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5FeHBvcnRTdGFja1Jlc3BvbnNlMAESTgoLSW1wb3J0U3RhY2sSHS5yZXNtb24udjEuSW1wb3J0U3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkltcG9ydFN0YWNrUmVzcG9uc2UoARJJCgpDaGVja1N0YWNrEhwucmVzbW9uLnYxLkNoZWNrU3RhY2tSZXF1ZXN0Gh0ucmVzbW9uLnYxLkNoZWNrU3RhY2tSZXNwb25zZRJJCgpQZW5kRGVsZXRlEhwucmVzbW9uLnYxLlBlbmREZWxldGVSZXF1ZXN0Gh0ucmVzbW9uLnYxLlBlbmREZWxldGVSZXNwb25zZRI9CgZVbnBlbmQSGC5yZXNtb24udjEuVW5wZW5kUmVxdWVzdBoZLnJlc21vbi52MS5VbnBlbmRSZXNwb25zZRJMCgtMaXN0UGVuZGluZxIdLnJlc21vbi52MS5MaXN0UGVuZGluZ1JlcXVlc3QaHi5yZXNtb24udjEuTGlzdFBlbmRpbmdSZXNwb25zZRJGCglFZGl0U3RhdGUSGy5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdBocLnJlc21vbi52MS5FZGl0U3RhdGVSZXNwb25zZRJDCghMaXN0UnVucxIaLnJlc21vbi52MS5MaXN0UnVuc1JlcXVlc3QaGy5yZXNtb24udjEuTGlzdFJ1bnNSZXNwb25zZRJMCgtMaXN0SGlzdG9yeRIdLnJlc21vbi52MS5MaXN0SGlzdG9yeVJlcXVlc3QaHi5yZXNtb24udjEuTGlzdEhpc3RvcnlSZXNwb25zZRI8CgVXYXRjaBIXLnJlc21vbi52MS5XYXRjaFJlcXVlc3QaGC5yZXNtb24udjEuV2F0Y2hSZXNwb25zZTABEj0KBkNhbmNlbBIYLnJlc21vbi52MS5DYW5jZWxSZXF1ZXN0GhkucmVzbW9uLnYxLkNhbmNlbFJlc3BvbnNlYgZwcm90bzM", [file_resmon_v1_event, file_resmon_v1_monitor, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiEQoPR2V0U3RvcmVSZXF1ZXN0IjIKEEdldFN0b3JlUmVzcG9uc2USEAoIaWRlbnRpdHkYASABKAkSDAoEbmFtZRgCIAEoCSI5ChJDcmVhdGVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIhUKE0NyZWF0ZVN0YWNrUmVzcG9uc2UiMwoRTGlzdFN0YWNrc1JlcXVlc3QSDwoHcHJvamVjdBgBIAEoCRINCgVzdGFjaxgCIAEoCSI6ChJMaXN0U3RhY2tzUmVzcG9uc2USJAoGc3RhY2tzGAEgAygLMhQucmVzbW9uLnYxLlN0YWNrSW5mbyKVAQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYBSABKAkSEQoJa2VwdF9ydW5zGAYgASgNIkgKElJlbW92ZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFZm9yY2UYAiABKAgiFQoTUmVtb3ZlU3RhY2tSZXNwb25zZSKOAQoSUmVuYW1lU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRImCghuZXdfbmFtZRgCIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSKwoLYXR0cmlidXRpb24YAyABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iFQoTUmVuYW1lU3RhY2tSZXNwb25zZSKXAQoTUmVzdG9yZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGcnVuX2lkGAIgASgJEg0KBWZvcmNlGAMgASgIEg8KB3ByZXZpZXcYBCABKAgSKwoLYXR0cmlidXRpb24YBSABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iXwoUUmVzdG9yZVN0YWNrUmVzcG9uc2USEQoJcmV0dXJuaW5nGAEgAygJEhEKCWZvcmdvdHRlbhgCIAMoCRIPCgdjaGFuZ2VkGAMgAygJEhAKCHVubWFya2VkGAQgAygJInoKE1NldFJldGVudGlvblJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCWtlcHRfcnVucxgCIAEoDRIrCgthdHRyaWJ1dGlvbhgDIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiIWChRTZXRSZXRlbnRpb25SZXNwb25zZSI6ChNHZXRDb25maWdLZXlSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSIjChRHZXRDb25maWdLZXlSZXNwb25zZRILCgNrZXkYASABKAwiTgoRR2V0T3V0cHV0c1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhQKDHNob3dfc2VjcmV0cxgCIAEoCCKTAQoSR2V0T3V0cHV0c1Jlc3BvbnNlEjsKB291dHB1dHMYASADKAsyKi5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlLk91dHB1dHNFbnRyeRpACgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEh8KBXZhbHVlGAIgASgLMhAucmVzbW9uLnYxLlZhbHVlOgI4ASKfAQoSTGlzdEVudHJpZXNSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRITCgt3aXRoX3ZhbHVlcxgDIAEoCBIUCgxzaG93X3NlY3JldHMYBCABKAgSJwoJd29ya3NwYWNlGAUgASgLMhQucmVzbW9uLnYxLldvcmtzcGFjZSI8ChNMaXN0RW50cmllc1Jlc3BvbnNlEiUKB2VudHJpZXMYASADKAsyFC5yZXNtb24udjEuRW50cnlJbmZvIq0ECglFbnRyeUluZm8SDQoFZW50cnkYASABKAQSCwoDdXJuGAIgASgJEiUKBGtpbmQYAyABKA4yFy5yZXNtb24udjEuUmVzb3VyY2VLaW5kEgoKAmlkGAQgASgJEhMKBnBhcmVudBgFIAEoBEgAiAEBEhUKCHByb3ZpZGVyGAYgASgESAGIAQESFAoMZGVwZW5kZW5jaWVzGAcgAygEEg0KBWxpbmtzGAggAygEEhEKCXByb3RlY3RlZBgJIAEoCBIpCgdwZW5kaW5nGAogASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24SFgoObGFja3Nfc2V0dGluZ3MYCyABKAgSDwoHdGFpbnRlZBgMIAEoCBIYChBwcm92aWRlcl92ZXJzaW9uGA0gASgJEjAKBmlucHV0cxgOIAMoCzIgLnJlc21vbi52MS5FbnRyeUluZm8uSW5wdXRzRW50cnkSMgoHb3V0cHV0cxgPIAMoCzIhLnJlc21vbi52MS5FbnRyeUluZm8uT3V0cHV0c0VudHJ5Gj8KC0lucHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEaQAoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAFCCQoHX3BhcmVudEILCglfcHJvdmlkZXIi3QEKEkV4cG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIEhIKCnBhc3NwaHJhc2UYAyABKAkSFwoPZW5jcnlwdGlvbl9zYWx0GAQgASgJEiYKBmZvcm1hdBgFIAEoDjIWLnJlc21vbi52MS5TdGF0ZUZvcm1hdBInCgl3b3Jrc3BhY2UYBiABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEg4KBnJ1bl9pZBgHIAEoCSI2ChNFeHBvcnRTdGFja1Jlc3BvbnNlEg0KBWNodW5rGAEgASgMEhAKCHdhcm5pbmdzGAIgAygJIpQCChJJbXBvcnRTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBmNyZWF0ZRgCIAEoCBINCgVmb3JjZRgDIAEoCBISCgpwYXNzcGhyYXNlGAQgASgJEg0KBWNodW5rGAUgASgMEicKCXdvcmtzcGFjZRgGIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USGwoTdGVycmFmb3JtX3dvcmtzcGFjZRgHIAEoCRIkChxzZWxlY3RlZF90ZXJyYWZvcm1fd29ya3NwYWNlGAggASgJEisKC2F0dHJpYnV0aW9uGAkgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uInUKE0ltcG9ydFN0YWNrUmVzcG9uc2USDwoHZW50cmllcxgBIAEoBBImCgZmb3JtYXQYAiABKA4yFi5yZXNtb24udjEuU3RhdGVGb3JtYXQSEwoLaGFzX29iamVjdHMYAyABKAgSEAoId2FybmluZ3MYBCADKAkiOAoRQ2hlY2tTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIiYKEkNoZWNrU3RhY2tSZXNwb25zZRIQCghwcm9ibGVtcxgBIAMoCSKQAQoRUGVuZERlbGV0ZVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEhcKD3dpdGhfZGVwZW5kZW50cxgDIAEoCBIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiIiChJQZW5kRGVsZXRlUmVzcG9uc2USDAoEdXJucxgBIAMoCSKMAQoNVW5wZW5kUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSFwoPd2l0aF9kZXBlbmRlbnRzGAMgASgIEisKC2F0dHJpYnV0aW9uGAQgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uIh4KDlVucGVuZFJlc3BvbnNlEgwKBHVybnMYASADKAkiOQoSTGlzdFBlbmRpbmdSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSI/ChNMaXN0UGVuZGluZ1Jlc3BvbnNlEigKB2VudHJpZXMYASADKAsyFy5yZXNtb24udjEuUGVuZGluZ0VudHJ5IlEKDFBlbmRpbmdFbnRyeRILCgN1cm4YASABKAkSCgoCaWQYAiABKAkSKAoGcmVhc29uGAMgASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24ivAQKEEVkaXRTdGF0ZVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEjQKBmZvcmdldBgDIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LkZvcmdldEgAEjoKCXVucHJvdGVjdBgEIAEoCzIlLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlVucHJvdGVjdEgAEjQKBnJlbmFtZRgFIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlJlbmFtZUgAEjIKBXRhaW50GAYgASgLMiEucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QuVGFpbnRIABI2Cgdwcm90ZWN0GAcgASgLMiMucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QuUHJvdGVjdEgAEisKC2F0dHJpYnV0aW9uGAggASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uGkcKBkZvcmdldBIXCg93aXRoX2RlcGVuZGVudHMYASABKAgSDQoFZm9yY2UYAiABKAgSFQoNcmVwbGFjZWRfb25seRgDIAEoCBoWCgdQcm90ZWN0EgsKA2FsbBgBIAEoCBoYCglVbnByb3RlY3QSCwoDYWxsGAEgASgIGhYKBlJlbmFtZRIMCgRuYW1lGAEgASgJGhUKBVRhaW50EgwKBHVuZG8YASABKAhCBgoEZWRpdCIhChFFZGl0U3RhdGVSZXNwb25zZRIMCgR1cm5zGAEgAygJIqYBChRNb3ZlUmVzb3VyY2VzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSKQoLZGVzdGluYXRpb24YAiABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCXJlc291cmNlcxgDIAMoCRIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiI3ChVNb3ZlUmVzb3VyY2VzUmVzcG9uc2USDAoEdXJucxgBIAMoCRIQCgh3YXJuaW5ncxgCIAMoCSIRCg9MaXN0UnVuc1JlcXVlc3QiNAoQTGlzdFJ1bnNSZXNwb25zZRIgCgRydW5zGAEgAygLMhIucmVzbW9uLnYxLlJ1bkluZm8iSAoSTGlzdEhpc3RvcnlSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRINCgVsaW1pdBgCIAEoDSI3ChNMaXN0SGlzdG9yeVJlc3BvbnNlEiAKBHJ1bnMYASADKAsyEi5yZXNtb24udjEuUnVuSW5mbyLzAQoHUnVuSW5mbxIKCgJpZBgBIAEoCRIjCgVzdGFjaxgCIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEQoJb3BlcmF0aW9uGAMgASgJEhIKCnN0YXJ0ZWRfbXMYBCABKAMSEAoIZW5kZWRfbXMYBSABKAMSIwoHc3VtbWFyeRgGIAEoCzISLnJlc21vbi52MS5TdW1tYXJ5EisKC2F0dHJpYnV0aW9uGAcgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uEg4KBmNhbGxlchgIIAEoCRIMCgR1cm5zGAkgAygJEg4KBmRldGFpbBgKIAEoCSJDCgxXYXRjaFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBnJ1bl9pZBgCIAEoCSIxCg1XYXRjaFJlc3BvbnNlEiAKBmV2ZW50cxgBIAMoCzIQLnJlc21vbi52MS5FdmVudCJRCg1DYW5jZWxSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAIgASgIIhAKDkNhbmNlbFJlc3BvbnNlKokCCg1QZW5kaW5nUmVhc29uEh4KGlBFTkRJTkdfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVUEVORElOR19SRUFTT05fTUFSS0VEEAESGQoVUEVORElOR19SRUFTT05fUVVFVUVEEAISGwoXUEVORElOR19SRUFTT05fUkVQTEFDRUQQAxIZChVQRU5ESU5HX1JFQVNPTl9WQUNBTlQQBBIiCh5QRU5ESU5HX1JFQVNPTl9DUkVBVEVfSU5fRE9VQlQQBRIiCh5QRU5ESU5HX1JFQVNPTl9VUERBVEVfSU5fRE9VQlQQBhIiCh5QRU5ESU5HX1JFQVNPTl9ERUxFVEVfSU5fRE9VQlQQBypFCgtTdGF0ZUZvcm1hdBIcChhTVEFURV9GT1JNQVRfVU5TUEVDSUZJRUQQABIYChRTVEFURV9GT1JNQVRfVEZTVEFURRABMv8MCgZTdGFja3MSQwoIR2V0U3RvcmUSGi5yZXNtb24udjEuR2V0U3RvcmVSZXF1ZXN0GhsucmVzbW9uLnYxLkdldFN0b3JlUmVzcG9uc2USTAoLQ3JlYXRlU3RhY2sSHS5yZXNtb24udjEuQ3JlYXRlU3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkNyZWF0ZVN0YWNrUmVzcG9uc2USSQoKTGlzdFN0YWNrcxIcLnJlc21vbi52MS5MaXN0U3RhY2tzUmVxdWVzdBodLnJlc21vbi52MS5MaXN0U3RhY2tzUmVzcG9uc2USTAoLUmVtb3ZlU3RhY2sSHS5yZXNtb24udjEuUmVtb3ZlU3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLlJlbW92ZVN0YWNrUmVzcG9uc2USTAoLUmVuYW1lU3RhY2sSHS5yZXNtb24udjEuUmVuYW1lU3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLlJlbmFtZVN0YWNrUmVzcG9uc2USTwoMUmVzdG9yZVN0YWNrEh4ucmVzbW9uLnYxLlJlc3RvcmVTdGFja1JlcXVlc3QaHy5yZXNtb24udjEuUmVzdG9yZVN0YWNrUmVzcG9uc2USTwoMU2V0UmV0ZW50aW9uEh4ucmVzbW9uLnYxLlNldFJldGVudGlvblJlcXVlc3QaHy5yZXNtb24udjEuU2V0UmV0ZW50aW9uUmVzcG9uc2USTwoMR2V0Q29uZmlnS2V5Eh4ucmVzbW9uLnYxLkdldENvbmZpZ0tleVJlcXVlc3QaHy5yZXNtb24udjEuR2V0Q29uZmlnS2V5UmVzcG9uc2USSQoKR2V0T3V0cHV0cxIcLnJlc21vbi52MS5HZXRPdXRwdXRzUmVxdWVzdBodLnJlc21vbi52MS5HZXRPdXRwdXRzUmVzcG9uc2USTgoLTGlzdEVudHJpZXMSHS5yZXNtb24udjEuTGlzdEVudHJpZXNSZXF1ZXN0Gh4ucmVzbW9uLnYxLkxpc3RFbnRyaWVzUmVzcG9uc2UwARJOCgtFeHBvcnRTdGFjaxIdLnJlc21vbi52MS5FeHBvcnRTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuRXhwb3J0U3RhY2tSZXNwb25zZTABEk4KC0ltcG9ydFN0YWNrEh0ucmVzbW9uLnYxLkltcG9ydFN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5JbXBvcnRTdGFja1Jlc3BvbnNlKAESSQoKQ2hlY2tTdGFjaxIcLnJlc21vbi52MS5DaGVja1N0YWNrUmVxdWVzdBodLnJlc21vbi52MS5DaGVja1N0YWNrUmVzcG9uc2USSQoKUGVuZERlbGV0ZRIcLnJlc21vbi52MS5QZW5kRGVsZXRlUmVxdWVzdBodLnJlc21vbi52MS5QZW5kRGVsZXRlUmVzcG9uc2USPQoGVW5wZW5kEhgucmVzbW9uLnYxLlVucGVuZFJlcXVlc3QaGS5yZXNtb24udjEuVW5wZW5kUmVzcG9uc2USTAoLTGlzdFBlbmRpbmcSHS5yZXNtb24udjEuTGlzdFBlbmRpbmdSZXF1ZXN0Gh4ucmVzbW9uLnYxLkxpc3RQZW5kaW5nUmVzcG9uc2USRgoJRWRpdFN0YXRlEhsucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QaHC5yZXNtb24udjEuRWRpdFN0YXRlUmVzcG9uc2USUgoNTW92ZVJlc291cmNlcxIfLnJlc21vbi52MS5Nb3ZlUmVzb3VyY2VzUmVxdWVzdBogLnJlc21vbi52MS5Nb3ZlUmVzb3VyY2VzUmVzcG9uc2USQwoITGlzdFJ1bnMSGi5yZXNtb24udjEuTGlzdFJ1bnNSZXF1ZXN0GhsucmVzbW9uLnYxLkxpc3RSdW5zUmVzcG9uc2USTAoLTGlzdEhpc3RvcnkSHS5yZXNtb24udjEuTGlzdEhpc3RvcnlSZXF1ZXN0Gh4ucmVzbW9uLnYxLkxpc3RIaXN0b3J5UmVzcG9uc2USPAoFV2F0Y2gSFy5yZXNtb24udjEuV2F0Y2hSZXF1ZXN0GhgucmVzbW9uLnYxLldhdGNoUmVzcG9uc2UwARI9CgZDYW5jZWwSGC5yZXNtb24udjEuQ2FuY2VsUmVxdWVzdBoZLnJlc21vbi52MS5DYW5jZWxSZXNwb25zZWIGcHJvdG8z", [file_resmon_v1_event, file_resmon_v1_monitor, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.GetStoreRequest
@@ -105,6 +105,13 @@ export type ListStacksRequest = Message<"resmon.v1.ListStacksRequest"> & {
    * @generated from field: string project = 1;
    */
   project: string;
+
+  /**
+   * Only this stack of that project is wanted. A daemon may send the others too.
+   *
+   * @generated from field: string stack = 2;
+   */
+  stack: string;
 };
 
 /**
@@ -165,6 +172,13 @@ export type StackInfo = Message<"resmon.v1.StackInfo"> & {
    * @generated from field: string terraform_workspace = 5;
    */
   terraformWorkspace: string;
+
+  /**
+   * How many runs its history keeps.
+   *
+   * @generated from field: uint32 kept_runs = 6;
+   */
+  keptRuns: number;
 };
 
 /**
@@ -212,6 +226,205 @@ export const RemoveStackResponseSchema: GenMessage<RemoveStackResponse> = /*@__P
   messageDesc(file_resmon_v1_stacks, 8);
 
 /**
+ * @generated from message resmon.v1.RenameStackRequest
+ */
+export type RenameStackRequest = Message<"resmon.v1.RenameStackRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+
+  /**
+   * @generated from field: resmon.v1.StackName new_name = 2;
+   */
+  newName?: StackName;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 3;
+   */
+  attribution?: Attribution;
+};
+
+/**
+ * Describes the message resmon.v1.RenameStackRequest.
+ * Use `create(RenameStackRequestSchema)` to create a new message.
+ */
+export const RenameStackRequestSchema: GenMessage<RenameStackRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 9);
+
+/**
+ * @generated from message resmon.v1.RenameStackResponse
+ */
+export type RenameStackResponse = Message<"resmon.v1.RenameStackResponse"> & {
+};
+
+/**
+ * Describes the message resmon.v1.RenameStackResponse.
+ * Use `create(RenameStackResponseSchema)` to create a new message.
+ */
+export const RenameStackResponseSchema: GenMessage<RenameStackResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 10);
+
+/**
+ * @generated from message resmon.v1.RestoreStackRequest
+ */
+export type RestoreStackRequest = Message<"resmon.v1.RestoreStackRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+
+  /**
+   * @generated from field: string run_id = 2;
+   */
+  runId: string;
+
+  /**
+   * Even if that forgets a protected object, or goes back past a move between stacks.
+   *
+   * @generated from field: bool force = 3;
+   */
+  force: boolean;
+
+  /**
+   * Only say what it would do.
+   *
+   * @generated from field: bool preview = 4;
+   */
+  preview: boolean;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 5;
+   */
+  attribution?: Attribution;
+};
+
+/**
+ * Describes the message resmon.v1.RestoreStackRequest.
+ * Use `create(RestoreStackRequestSchema)` to create a new message.
+ */
+export const RestoreStackRequestSchema: GenMessage<RestoreStackRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 11);
+
+/**
+ * All are URNs.
+ *
+ * @generated from message resmon.v1.RestoreStackResponse
+ */
+export type RestoreStackResponse = Message<"resmon.v1.RestoreStackResponse"> & {
+  /**
+   * Their objects are in the state again, whether or not they still exist.
+   *
+   * @generated from field: repeated string returning = 1;
+   */
+  returning: string[];
+
+  /**
+   * Their objects have come since, and are no longer in the state.
+   *
+   * @generated from field: repeated string forgotten = 2;
+   */
+  forgotten: string[];
+
+  /**
+   * They have the same objects, with other values or options.
+   *
+   * @generated from field: repeated string changed = 3;
+   */
+  changed: string[];
+
+  /**
+   * Their markers have been used or removed since, and do not come back.
+   *
+   * @generated from field: repeated string unmarked = 4;
+   */
+  unmarked: string[];
+};
+
+/**
+ * Describes the message resmon.v1.RestoreStackResponse.
+ * Use `create(RestoreStackResponseSchema)` to create a new message.
+ */
+export const RestoreStackResponseSchema: GenMessage<RestoreStackResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 12);
+
+/**
+ * @generated from message resmon.v1.SetRetentionRequest
+ */
+export type SetRetentionRequest = Message<"resmon.v1.SetRetentionRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+
+  /**
+   * From 1 to 10,000.
+   *
+   * @generated from field: uint32 kept_runs = 2;
+   */
+  keptRuns: number;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 3;
+   */
+  attribution?: Attribution;
+};
+
+/**
+ * Describes the message resmon.v1.SetRetentionRequest.
+ * Use `create(SetRetentionRequestSchema)` to create a new message.
+ */
+export const SetRetentionRequestSchema: GenMessage<SetRetentionRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 13);
+
+/**
+ * @generated from message resmon.v1.SetRetentionResponse
+ */
+export type SetRetentionResponse = Message<"resmon.v1.SetRetentionResponse"> & {
+};
+
+/**
+ * Describes the message resmon.v1.SetRetentionResponse.
+ * Use `create(SetRetentionResponseSchema)` to create a new message.
+ */
+export const SetRetentionResponseSchema: GenMessage<SetRetentionResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 14);
+
+/**
+ * @generated from message resmon.v1.GetConfigKeyRequest
+ */
+export type GetConfigKeyRequest = Message<"resmon.v1.GetConfigKeyRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+};
+
+/**
+ * Describes the message resmon.v1.GetConfigKeyRequest.
+ * Use `create(GetConfigKeyRequestSchema)` to create a new message.
+ */
+export const GetConfigKeyRequestSchema: GenMessage<GetConfigKeyRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 15);
+
+/**
+ * @generated from message resmon.v1.GetConfigKeyResponse
+ */
+export type GetConfigKeyResponse = Message<"resmon.v1.GetConfigKeyResponse"> & {
+  /**
+   * @generated from field: bytes key = 1;
+   */
+  key: Uint8Array;
+};
+
+/**
+ * Describes the message resmon.v1.GetConfigKeyResponse.
+ * Use `create(GetConfigKeyResponseSchema)` to create a new message.
+ */
+export const GetConfigKeyResponseSchema: GenMessage<GetConfigKeyResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 16);
+
+/**
  * @generated from message resmon.v1.GetOutputsRequest
  */
 export type GetOutputsRequest = Message<"resmon.v1.GetOutputsRequest"> & {
@@ -231,7 +444,7 @@ export type GetOutputsRequest = Message<"resmon.v1.GetOutputsRequest"> & {
  * Use `create(GetOutputsRequestSchema)` to create a new message.
  */
 export const GetOutputsRequestSchema: GenMessage<GetOutputsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 9);
+  messageDesc(file_resmon_v1_stacks, 17);
 
 /**
  * @generated from message resmon.v1.GetOutputsResponse
@@ -248,7 +461,7 @@ export type GetOutputsResponse = Message<"resmon.v1.GetOutputsResponse"> & {
  * Use `create(GetOutputsResponseSchema)` to create a new message.
  */
 export const GetOutputsResponseSchema: GenMessage<GetOutputsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 10);
+  messageDesc(file_resmon_v1_stacks, 18);
 
 /**
  * @generated from message resmon.v1.ListEntriesRequest
@@ -258,6 +471,32 @@ export type ListEntriesRequest = Message<"resmon.v1.ListEntriesRequest"> & {
    * @generated from field: resmon.v1.StackName stack = 1;
    */
   stack?: StackName;
+
+  /**
+   * Only this resource's. With a `*`, it is a pattern that need match nothing.
+   *
+   * @generated from field: string resource = 2;
+   */
+  resource: string;
+
+  /**
+   * Send `inputs` and `outputs`, with secrets withheld unless `show_secrets` is set.
+   *
+   * @generated from field: bool with_values = 3;
+   */
+  withValues: boolean;
+
+  /**
+   * @generated from field: bool show_secrets = 4;
+   */
+  showSecrets: boolean;
+
+  /**
+   * As in ExportStackRequest.
+   *
+   * @generated from field: resmon.v1.Workspace workspace = 5;
+   */
+  workspace?: Workspace;
 };
 
 /**
@@ -265,7 +504,7 @@ export type ListEntriesRequest = Message<"resmon.v1.ListEntriesRequest"> & {
  * Use `create(ListEntriesRequestSchema)` to create a new message.
  */
 export const ListEntriesRequestSchema: GenMessage<ListEntriesRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 11);
+  messageDesc(file_resmon_v1_stacks, 19);
 
 /**
  * @generated from message resmon.v1.ListEntriesResponse
@@ -282,7 +521,7 @@ export type ListEntriesResponse = Message<"resmon.v1.ListEntriesResponse"> & {
  * Use `create(ListEntriesResponseSchema)` to create a new message.
  */
 export const ListEntriesResponseSchema: GenMessage<ListEntriesResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 12);
+  messageDesc(file_resmon_v1_stacks, 20);
 
 /**
  * One record of a state. A URN can have a live entry and several that await deletion.
@@ -354,6 +593,28 @@ export type EntryInfo = Message<"resmon.v1.EntryInfo"> & {
    * @generated from field: bool lacks_settings = 11;
    */
   lacksSettings: boolean;
+
+  /**
+   * @generated from field: bool tainted = 12;
+   */
+  tainted: boolean;
+
+  /**
+   * For a provider, the version that it last ran as, if that is known.
+   *
+   * @generated from field: string provider_version = 13;
+   */
+  providerVersion: string;
+
+  /**
+   * @generated from field: map<string, resmon.v1.Value> inputs = 14;
+   */
+  inputs: { [key: string]: Value };
+
+  /**
+   * @generated from field: map<string, resmon.v1.Value> outputs = 15;
+   */
+  outputs: { [key: string]: Value };
 };
 
 /**
@@ -361,7 +622,7 @@ export type EntryInfo = Message<"resmon.v1.EntryInfo"> & {
  * Use `create(EntryInfoSchema)` to create a new message.
  */
 export const EntryInfoSchema: GenMessage<EntryInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 13);
+  messageDesc(file_resmon_v1_stacks, 21);
 
 /**
  * @generated from message resmon.v1.ExportStackRequest
@@ -403,6 +664,13 @@ export type ExportStackRequest = Message<"resmon.v1.ExportStackRequest"> & {
    * @generated from field: resmon.v1.Workspace workspace = 6;
    */
   workspace?: Workspace;
+
+  /**
+   * The state as this run left it. Empty for the present one.
+   *
+   * @generated from field: string run_id = 7;
+   */
+  runId: string;
 };
 
 /**
@@ -410,7 +678,7 @@ export type ExportStackRequest = Message<"resmon.v1.ExportStackRequest"> & {
  * Use `create(ExportStackRequestSchema)` to create a new message.
  */
 export const ExportStackRequestSchema: GenMessage<ExportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 14);
+  messageDesc(file_resmon_v1_stacks, 22);
 
 /**
  * @generated from message resmon.v1.ExportStackResponse
@@ -434,7 +702,7 @@ export type ExportStackResponse = Message<"resmon.v1.ExportStackResponse"> & {
  * Use `create(ExportStackResponseSchema)` to create a new message.
  */
 export const ExportStackResponseSchema: GenMessage<ExportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 15);
+  messageDesc(file_resmon_v1_stacks, 23);
 
 /**
  * All fields but `chunk` are taken from the first request.
@@ -492,6 +760,11 @@ export type ImportStackRequest = Message<"resmon.v1.ImportStackRequest"> & {
    * @generated from field: string selected_terraform_workspace = 8;
    */
   selectedTerraformWorkspace: string;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 9;
+   */
+  attribution?: Attribution;
 };
 
 /**
@@ -499,7 +772,7 @@ export type ImportStackRequest = Message<"resmon.v1.ImportStackRequest"> & {
  * Use `create(ImportStackRequestSchema)` to create a new message.
  */
 export const ImportStackRequestSchema: GenMessage<ImportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 16);
+  messageDesc(file_resmon_v1_stacks, 24);
 
 /**
  * @generated from message resmon.v1.ImportStackResponse
@@ -537,7 +810,7 @@ export type ImportStackResponse = Message<"resmon.v1.ImportStackResponse"> & {
  * Use `create(ImportStackResponseSchema)` to create a new message.
  */
 export const ImportStackResponseSchema: GenMessage<ImportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 17);
+  messageDesc(file_resmon_v1_stacks, 25);
 
 /**
  * @generated from message resmon.v1.CheckStackRequest
@@ -554,7 +827,7 @@ export type CheckStackRequest = Message<"resmon.v1.CheckStackRequest"> & {
  * Use `create(CheckStackRequestSchema)` to create a new message.
  */
 export const CheckStackRequestSchema: GenMessage<CheckStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 18);
+  messageDesc(file_resmon_v1_stacks, 26);
 
 /**
  * @generated from message resmon.v1.CheckStackResponse
@@ -573,7 +846,7 @@ export type CheckStackResponse = Message<"resmon.v1.CheckStackResponse"> & {
  * Use `create(CheckStackResponseSchema)` to create a new message.
  */
 export const CheckStackResponseSchema: GenMessage<CheckStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 19);
+  messageDesc(file_resmon_v1_stacks, 27);
 
 /**
  * @generated from message resmon.v1.PendDeleteRequest
@@ -595,6 +868,11 @@ export type PendDeleteRequest = Message<"resmon.v1.PendDeleteRequest"> & {
    * @generated from field: bool with_dependents = 3;
    */
   withDependents: boolean;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 4;
+   */
+  attribution?: Attribution;
 };
 
 /**
@@ -602,7 +880,7 @@ export type PendDeleteRequest = Message<"resmon.v1.PendDeleteRequest"> & {
  * Use `create(PendDeleteRequestSchema)` to create a new message.
  */
 export const PendDeleteRequestSchema: GenMessage<PendDeleteRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 20);
+  messageDesc(file_resmon_v1_stacks, 28);
 
 /**
  * @generated from message resmon.v1.PendDeleteResponse
@@ -621,7 +899,7 @@ export type PendDeleteResponse = Message<"resmon.v1.PendDeleteResponse"> & {
  * Use `create(PendDeleteResponseSchema)` to create a new message.
  */
 export const PendDeleteResponseSchema: GenMessage<PendDeleteResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 21);
+  messageDesc(file_resmon_v1_stacks, 29);
 
 /**
  * @generated from message resmon.v1.UnpendRequest
@@ -643,6 +921,11 @@ export type UnpendRequest = Message<"resmon.v1.UnpendRequest"> & {
    * @generated from field: bool with_dependents = 3;
    */
   withDependents: boolean;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 4;
+   */
+  attribution?: Attribution;
 };
 
 /**
@@ -650,7 +933,7 @@ export type UnpendRequest = Message<"resmon.v1.UnpendRequest"> & {
  * Use `create(UnpendRequestSchema)` to create a new message.
  */
 export const UnpendRequestSchema: GenMessage<UnpendRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 22);
+  messageDesc(file_resmon_v1_stacks, 30);
 
 /**
  * @generated from message resmon.v1.UnpendResponse
@@ -667,7 +950,7 @@ export type UnpendResponse = Message<"resmon.v1.UnpendResponse"> & {
  * Use `create(UnpendResponseSchema)` to create a new message.
  */
 export const UnpendResponseSchema: GenMessage<UnpendResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 23);
+  messageDesc(file_resmon_v1_stacks, 31);
 
 /**
  * @generated from message resmon.v1.ListPendingRequest
@@ -684,7 +967,7 @@ export type ListPendingRequest = Message<"resmon.v1.ListPendingRequest"> & {
  * Use `create(ListPendingRequestSchema)` to create a new message.
  */
 export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 24);
+  messageDesc(file_resmon_v1_stacks, 32);
 
 /**
  * @generated from message resmon.v1.ListPendingResponse
@@ -701,7 +984,7 @@ export type ListPendingResponse = Message<"resmon.v1.ListPendingResponse"> & {
  * Use `create(ListPendingResponseSchema)` to create a new message.
  */
 export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25);
+  messageDesc(file_resmon_v1_stacks, 33);
 
 /**
  * @generated from message resmon.v1.PendingEntry
@@ -728,7 +1011,7 @@ export type PendingEntry = Message<"resmon.v1.PendingEntry"> & {
  * Use `create(PendingEntrySchema)` to create a new message.
  */
 export const PendingEntrySchema: GenMessage<PendingEntry> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 26);
+  messageDesc(file_resmon_v1_stacks, 34);
 
 /**
  * @generated from message resmon.v1.EditStateRequest
@@ -771,7 +1054,18 @@ export type EditStateRequest = Message<"resmon.v1.EditStateRequest"> & {
      */
     value: EditStateRequest_Taint;
     case: "taint";
+  } | {
+    /**
+     * @generated from field: resmon.v1.EditStateRequest.Protect protect = 7;
+     */
+    value: EditStateRequest_Protect;
+    case: "protect";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 8;
+   */
+  attribution?: Attribution;
 };
 
 /**
@@ -779,7 +1073,7 @@ export type EditStateRequest = Message<"resmon.v1.EditStateRequest"> & {
  * Use `create(EditStateRequestSchema)` to create a new message.
  */
 export const EditStateRequestSchema: GenMessage<EditStateRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27);
+  messageDesc(file_resmon_v1_stacks, 35);
 
 /**
  * Drops the resource's entries, and any create in doubt. The objects stay.
@@ -812,7 +1106,28 @@ export type EditStateRequest_Forget = Message<"resmon.v1.EditStateRequest.Forget
  * Use `create(EditStateRequest_ForgetSchema)` to create a new message.
  */
 export const EditStateRequest_ForgetSchema: GenMessage<EditStateRequest_Forget> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27, 0);
+  messageDesc(file_resmon_v1_stacks, 35, 0);
+
+/**
+ * Its children too. The next `up` that declares them sets this as its program says.
+ *
+ * @generated from message resmon.v1.EditStateRequest.Protect
+ */
+export type EditStateRequest_Protect = Message<"resmon.v1.EditStateRequest.Protect"> & {
+  /**
+   * Every resource; `resource` is then empty.
+   *
+   * @generated from field: bool all = 1;
+   */
+  all: boolean;
+};
+
+/**
+ * Describes the message resmon.v1.EditStateRequest.Protect.
+ * Use `create(EditStateRequest_ProtectSchema)` to create a new message.
+ */
+export const EditStateRequest_ProtectSchema: GenMessage<EditStateRequest_Protect> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 35, 1);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Unprotect
@@ -831,7 +1146,7 @@ export type EditStateRequest_Unprotect = Message<"resmon.v1.EditStateRequest.Unp
  * Use `create(EditStateRequest_UnprotectSchema)` to create a new message.
  */
 export const EditStateRequest_UnprotectSchema: GenMessage<EditStateRequest_Unprotect> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27, 1);
+  messageDesc(file_resmon_v1_stacks, 35, 2);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Rename
@@ -848,7 +1163,7 @@ export type EditStateRequest_Rename = Message<"resmon.v1.EditStateRequest.Rename
  * Use `create(EditStateRequest_RenameSchema)` to create a new message.
  */
 export const EditStateRequest_RenameSchema: GenMessage<EditStateRequest_Rename> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27, 2);
+  messageDesc(file_resmon_v1_stacks, 35, 3);
 
 /**
  * The next run replaces the resource.
@@ -869,7 +1184,7 @@ export type EditStateRequest_Taint = Message<"resmon.v1.EditStateRequest.Taint">
  * Use `create(EditStateRequest_TaintSchema)` to create a new message.
  */
 export const EditStateRequest_TaintSchema: GenMessage<EditStateRequest_Taint> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27, 3);
+  messageDesc(file_resmon_v1_stacks, 35, 4);
 
 /**
  * @generated from message resmon.v1.EditStateResponse
@@ -888,7 +1203,65 @@ export type EditStateResponse = Message<"resmon.v1.EditStateResponse"> & {
  * Use `create(EditStateResponseSchema)` to create a new message.
  */
 export const EditStateResponseSchema: GenMessage<EditStateResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 28);
+  messageDesc(file_resmon_v1_stacks, 36);
+
+/**
+ * @generated from message resmon.v1.MoveResourcesRequest
+ */
+export type MoveResourcesRequest = Message<"resmon.v1.MoveResourcesRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+
+  /**
+   * It must exist, in any project.
+   *
+   * @generated from field: resmon.v1.StackName destination = 2;
+   */
+  destination?: StackName;
+
+  /**
+   * @generated from field: repeated string resources = 3;
+   */
+  resources: string[];
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 4;
+   */
+  attribution?: Attribution;
+};
+
+/**
+ * Describes the message resmon.v1.MoveResourcesRequest.
+ * Use `create(MoveResourcesRequestSchema)` to create a new message.
+ */
+export const MoveResourcesRequestSchema: GenMessage<MoveResourcesRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 37);
+
+/**
+ * @generated from message resmon.v1.MoveResourcesResponse
+ */
+export type MoveResourcesResponse = Message<"resmon.v1.MoveResourcesResponse"> & {
+  /**
+   * In the destination. Empty if they had arrived before, in a move that was cut short.
+   *
+   * @generated from field: repeated string urns = 1;
+   */
+  urns: string[];
+
+  /**
+   * @generated from field: repeated string warnings = 2;
+   */
+  warnings: string[];
+};
+
+/**
+ * Describes the message resmon.v1.MoveResourcesResponse.
+ * Use `create(MoveResourcesResponseSchema)` to create a new message.
+ */
+export const MoveResourcesResponseSchema: GenMessage<MoveResourcesResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 38);
 
 /**
  * @generated from message resmon.v1.ListRunsRequest
@@ -901,7 +1274,7 @@ export type ListRunsRequest = Message<"resmon.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 29);
+  messageDesc(file_resmon_v1_stacks, 39);
 
 /**
  * @generated from message resmon.v1.ListRunsResponse
@@ -918,7 +1291,7 @@ export type ListRunsResponse = Message<"resmon.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 30);
+  messageDesc(file_resmon_v1_stacks, 40);
 
 /**
  * @generated from message resmon.v1.ListHistoryRequest
@@ -942,7 +1315,7 @@ export type ListHistoryRequest = Message<"resmon.v1.ListHistoryRequest"> & {
  * Use `create(ListHistoryRequestSchema)` to create a new message.
  */
 export const ListHistoryRequestSchema: GenMessage<ListHistoryRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 31);
+  messageDesc(file_resmon_v1_stacks, 41);
 
 /**
  * @generated from message resmon.v1.ListHistoryResponse
@@ -959,7 +1332,7 @@ export type ListHistoryResponse = Message<"resmon.v1.ListHistoryResponse"> & {
  * Use `create(ListHistoryResponseSchema)` to create a new message.
  */
 export const ListHistoryResponseSchema: GenMessage<ListHistoryResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 32);
+  messageDesc(file_resmon_v1_stacks, 42);
 
 /**
  * @generated from message resmon.v1.RunInfo
@@ -976,7 +1349,8 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
   stack?: StackName;
 
   /**
-   * `up`, `preview`, `destroy`, `refresh`, `import` or `adopt`.
+   * `up`, `preview`, `destroy`, `refresh`, `import` or `adopt`. For an edit, its command, which
+   * starts with `state ` or `stack `.
    *
    * @generated from field: string operation = 3;
    */
@@ -1000,6 +1374,30 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
    * @generated from field: resmon.v1.Summary summary = 6;
    */
   summary?: Summary;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 7;
+   */
+  attribution?: Attribution;
+
+  /**
+   * Who the daemon has seen ask: `owner` on its socket, or `token`.
+   *
+   * @generated from field: string caller = 8;
+   */
+  caller: string;
+
+  /**
+   * For an edit: the first 100 URNs that it changed, and what else there is to say.
+   *
+   * @generated from field: repeated string urns = 9;
+   */
+  urns: string[];
+
+  /**
+   * @generated from field: string detail = 10;
+   */
+  detail: string;
 };
 
 /**
@@ -1007,7 +1405,7 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
  * Use `create(RunInfoSchema)` to create a new message.
  */
 export const RunInfoSchema: GenMessage<RunInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 33);
+  messageDesc(file_resmon_v1_stacks, 43);
 
 /**
  * @generated from message resmon.v1.WatchRequest
@@ -1031,7 +1429,7 @@ export type WatchRequest = Message<"resmon.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 34);
+  messageDesc(file_resmon_v1_stacks, 44);
 
 /**
  * @generated from message resmon.v1.WatchResponse
@@ -1048,7 +1446,7 @@ export type WatchResponse = Message<"resmon.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35);
+  messageDesc(file_resmon_v1_stacks, 45);
 
 /**
  * @generated from message resmon.v1.CancelRequest
@@ -1072,7 +1470,7 @@ export type CancelRequest = Message<"resmon.v1.CancelRequest"> & {
  * Use `create(CancelRequestSchema)` to create a new message.
  */
 export const CancelRequestSchema: GenMessage<CancelRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 36);
+  messageDesc(file_resmon_v1_stacks, 46);
 
 /**
  * @generated from message resmon.v1.CancelResponse
@@ -1085,7 +1483,7 @@ export type CancelResponse = Message<"resmon.v1.CancelResponse"> & {
  * Use `create(CancelResponseSchema)` to create a new message.
  */
 export const CancelResponseSchema: GenMessage<CancelResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 37);
+  messageDesc(file_resmon_v1_stacks, 47);
 
 /**
  * @generated from enum resmon.v1.PendingReason
@@ -1210,6 +1608,46 @@ export const Stacks: GenService<{
     output: typeof RemoveStackResponseSchema;
   },
   /**
+   * Its history goes with it. If this is cut short, the same call finishes it.
+   *
+   * @generated from rpc resmon.v1.Stacks.RenameStack
+   */
+  renameStack: {
+    methodKind: "unary";
+    input: typeof RenameStackRequestSchema;
+    output: typeof RenameStackResponseSchema;
+  },
+  /**
+   * Puts back the state as a run left it. No object changes.
+   *
+   * @generated from rpc resmon.v1.Stacks.RestoreStack
+   */
+  restoreStack: {
+    methodKind: "unary";
+    input: typeof RestoreStackRequestSchema;
+    output: typeof RestoreStackResponseSchema;
+  },
+  /**
+   * Sets how many runs the history keeps.
+   *
+   * @generated from rpc resmon.v1.Stacks.SetRetention
+   */
+  setRetention: {
+    methodKind: "unary";
+    input: typeof SetRetentionRequestSchema;
+    output: typeof SetRetentionResponseSchema;
+  },
+  /**
+   * A key for the stack's secure config, derived from the store's own. The stack need not exist.
+   *
+   * @generated from rpc resmon.v1.Stacks.GetConfigKey
+   */
+  getConfigKey: {
+    methodKind: "unary";
+    input: typeof GetConfigKeyRequestSchema;
+    output: typeof GetConfigKeyResponseSchema;
+  },
+  /**
    * @generated from rpc resmon.v1.Stacks.GetOutputs
    */
   getOutputs: {
@@ -1299,6 +1737,17 @@ export const Stacks: GenService<{
     output: typeof EditStateResponseSchema;
   },
   /**
+   * Moves resources and their children to another stack, with copies of their providers. If this is
+   * cut short, the stacks refuse every change until the same call has finished it.
+   *
+   * @generated from rpc resmon.v1.Stacks.MoveResources
+   */
+  moveResources: {
+    methodKind: "unary";
+    input: typeof MoveResourcesRequestSchema;
+    output: typeof MoveResourcesResponseSchema;
+  },
+  /**
    * The runs in progress on this daemon.
    *
    * @generated from rpc resmon.v1.Stacks.ListRuns
@@ -1309,7 +1758,7 @@ export const Stacks: GenService<{
     output: typeof ListRunsResponseSchema;
   },
   /**
-   * A stack's past runs, newest first.
+   * A stack's past runs and edits, newest first.
    *
    * @generated from rpc resmon.v1.Stacks.ListHistory
    */

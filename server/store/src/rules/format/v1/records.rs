@@ -7,6 +7,7 @@ use resmon_model::{
 
 use super::{Read, read_enum, read_struct};
 use crate::RunRecord;
+use crate::rules::format::Removed;
 
 read_enum!(Change {
     0 => Header(header),
@@ -16,7 +17,7 @@ read_enum!(Change {
     4 => Pending(id, pending),
     5 => Generation(urn, count),
 });
-read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform });
+read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform, transfer, providers });
 read_struct!(Intent { operation, draft });
 read_enum!(Operation { 0 => Create, 1 => Update, 2 => Delete });
 read_enum!(Pending { 0 => Queued, 1 => Marked });
@@ -44,6 +45,13 @@ read_struct!(Options {
     hooks,
 } without { creates_first });
 read_struct!(Timeouts { create, update, delete });
+
+/// It had no undos.
+impl Read for Removed {
+    fn read(_: &mut &[u8]) -> Option<Self> {
+        None
+    }
+}
 
 impl Read for EntryId {
     fn read(input: &mut &[u8]) -> Option<Self> {

@@ -1,0 +1,114 @@
+//! AWS KMS, of which two calls are needed.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use object_store::aws::AwsAuthorizer;
+use object_store::client::HttpClient;
+use resmon_aws::Aws;
+use resmon_https::{ApiClient, describe};
+use serde_json::{Value, json};
+
+pub const SCHEME: &str = "awskms";
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default)]
+pub struct Kms {
+    /// An id, `alias/NAME` or an ARN.
+    key: String,
+    region: Option<String>,
+    pub profile: Option<String>,
+    pub endpoint: Option<String>,
+}
+
+impl Kms {
+    /// Reads `KEY?region=…`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (key, query) = text.split_once('?').unwrap_or((text, ""));
+        let mut kms = Self { key: key.trim_start_matches('/').into(), ..Self::default() };
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match &*name {
+                "region" => kms.region = Some(value.into()),
+                "profile" => kms.profile = Some(value.into()),
+                "endpoint" => kms.endpoint = Some(value.into()),
+                _ => return Err("its parameters are `region`, `profile` and `endpoint`".into()),
+            }
+        }
+        if let Some(arn) = kms.key.strip_prefix("arn:") {
+            kms.region = arn.split(':').nth(2).map(String::from);
+        }
+        let is_word = |text: &str| text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
+        if kms.key.is_empty() || !kms.region.as_deref().is_none_or(is_word) {
+            return Err(
+                "write it as awskms://alias/NAME?region=REGION, or with an id or ARN".into()
+            );
+        }
+        Ok(kms)
+    }
+
+    /// Also gives the key by its ARN.
+    pub async fn encrypt(&self, plain: &[u8]) -> Result<(Vec<u8>, Self), String> {
+        let request = json!({"KeyId": self.key, "Plaintext": BASE64.encode(plain)});
+        let answer = self.call("Encrypt", request).await?;
+        let exact = Self::parse(answer["KeyId"].as_str().unwrap_or(&self.key))?;
+        let region = exact.region.or(self.region.clone());
+        Ok((bytes(&answer["CiphertextBlob"])?, Self { key: exact.key, region, ..self.clone() }))
+    }
+
+    pub async fn decrypt(&self, encrypted: &[u8]) -> Result<Vec<u8>, String> {
+        let request = json!({"KeyId": self.key, "CiphertextBlob": BASE64.encode(encrypted)});
+        bytes(&self.call("Decrypt", request).await?["Plaintext"])
+    }
+
+    async fn call(&self, action: &str, request: Value) -> Result<Value, String> {
+        let sent = tokio::time::timeout(PATIENCE, self.send(action, request)).await;
+        let (status, answer) = sent
+            .map_err(|_| format!("no answer in {PATIENCE:?}"))?
+            .map_err(|error| describe(&*error))?;
+        if status.is_success() {
+            return Ok(answer);
+        }
+        let said = ["__type", "message", "Message"].iter().filter_map(|it| answer[it].as_str());
+        Err(format!("KMS answered {status}: {}", Vec::from_iter(said).join(": ")))
+    }
+
+    async fn send(
+        &self,
+        action: &str,
+        body: Value,
+    ) -> Result<(http::StatusCode, Value), Box<dyn Error + Send + Sync>> {
+        let aws = Aws::new(self.profile.as_deref(), self.region.as_deref()).await?;
+        let region = aws.region();
+        let country = if region.starts_with("cn-") { ".cn" } else { "" };
+        let endpoint = (self.endpoint.clone().or_else(|| aws.endpoint("KMS")))
+            .unwrap_or_else(|| format!("https://kms.{region}.amazonaws.com{country}"));
+        let mut request = http::Request::post(endpoint)
+            .header("content-type", "application/x-amz-json-1.1")
+            .header("x-amz-target", format!("TrentService.{action}"))
+            .body(body.to_string().into())?;
+        let credential = aws.credential().await?;
+        AwsAuthorizer::new(&credential, "kms", region).try_authorize(&mut request, None)?;
+        let client = ApiClient::new(resmon_aws::AUTHORITIES, PATIENCE)?;
+        let client = HttpClient::new(client.to(request.uri().host()).clone());
+        let (head, body) = client.execute(request).await?.into_parts();
+        Ok((head.status, serde_json::from_slice(&body.bytes().await?).unwrap_or_default()))
+    }
+}
+
+impl fmt::Display for Kms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.region {
+            _ if self.key.starts_with("arn:") => write!(f, "{SCHEME}:///{}", self.key),
+            Some(region) => write!(f, "{SCHEME}://{}?region={region}", self.key),
+            None => write!(f, "{SCHEME}://{}", self.key),
+        }
+    }
+}
+
+fn bytes(field: &Value) -> Result<Vec<u8>, String> {
+    let decoded = field.as_str().and_then(|text| BASE64.decode(text).ok());
+    decoded.ok_or_else(|| "the answer is not one of KMS's".into())
+}

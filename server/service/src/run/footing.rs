@@ -1,0 +1,129 @@
+//! What a run stands on: its stack's lock or, for a preview, one reading of the state.
+
+use std::sync::{Arc, Weak};
+
+use resmon_engine::{Mode, Outcome, Problem};
+use resmon_model::{Change, Header, StackName, State};
+use resmon_store::{Lease, RunRecord, Store, StoreError};
+
+use super::RunRequest;
+use crate::locking::{self, Claim};
+use crate::{Error, Result};
+
+pub struct Footing {
+    store: Arc<dyn Store>,
+    stack: StackName,
+    /// `None` in a preview.
+    lease: Option<Arc<Box<dyn Lease>>>,
+    /// Whether the run has made its stack before anyone has agreed to a change.
+    is_tentative: bool,
+}
+
+/// The state that a run begins with.
+pub struct Ground {
+    pub state: State,
+    pub warnings: Vec<Problem>,
+    /// That of a stack which is previewed before it exists.
+    pub unborn: Option<Header>,
+}
+
+impl Footing {
+    pub async fn take(store: Arc<dyn Store>, request: &RunRequest) -> Result<Self> {
+        let RunRequest { stack, lock_timeout, options, attribution, .. } = request;
+        let (mut lease, mut is_tentative) = (None, false);
+        if options.mode == Mode::Preview {
+            locking::wait_until_free(&*store, stack, *lock_timeout).await;
+        } else {
+            is_tentative = options.mode == Mode::PreviewThenAsk
+                && matches!(store.summary(stack).await, Err(StoreError::NoStack(_)));
+            let claim = Claim {
+                stack,
+                purpose: request.operation(),
+                user: &attribution.user,
+                create: locking::may_create(stack, request.create),
+                patience: *lock_timeout,
+            };
+            lease = Some(Arc::new(locking::lock(&*store, claim).await?));
+        }
+        Ok(Self { store, stack: stack.clone(), lease, is_tentative })
+    }
+
+    pub async fn ground(&self, create: bool) -> Result<Ground> {
+        let Self { store, stack, .. } = self;
+        let late =
+            |warnings: Vec<String>| Vec::from_iter(warnings.into_iter().map(Problem::LateResult));
+        if let Some(lease) = &self.lease {
+            let state = locking::load_valid(&***lease, stack).await?;
+            return Ok(Ground { state, warnings: late(lease.warnings()), unborn: None });
+        }
+        match store.foresee(stack).await {
+            Ok((state, warnings)) => {
+                let mut warnings = late(warnings);
+                warnings.extend(store.holder(stack).await?.map(Problem::PreviewBesideRun));
+                Ok(Ground { state: locking::usable(state, stack)?, warnings, unborn: None })
+            }
+            Err(StoreError::NoStack(_)) if locking::may_create(stack, create) => {
+                let header = resmon_store::new_header()?;
+                Ok(Ground {
+                    state: State::new(header.salt),
+                    warnings: Vec::new(),
+                    unborn: Some(header),
+                })
+            }
+            Err(error) => Err(locking::explain(&**store, error).await),
+        }
+    }
+
+    pub fn lease(&self) -> Weak<Box<dyn Lease>> {
+        self.lease.as_ref().map(Arc::downgrade).unwrap_or_default()
+    }
+
+    pub async fn commit(&self, changes: Vec<Change>) -> Result<(), String> {
+        let lease = self.lease.as_ref().ok_or("a preview changes nothing")?;
+        lease.commit(changes).await.map_err(|error| error.to_string())
+    }
+
+    pub async fn record_start(&self, record: RunRecord) -> Result<()> {
+        match &self.lease {
+            Some(lease) => Ok(lease.record_run(record).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes a stack that has been previewed. A saved plan is of no use without it.
+    pub async fn give_birth(&self, header: Header, saves_plan: bool) -> Result<()> {
+        match self.store.create_with(&self.stack, header).await {
+            Err(error) if saves_plan => Err(Error::refused(format!(
+                "no plan was saved, because {} could not be made for it: {error}",
+                self.stack
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A preview by one who may only read leaves no trace, and that is no fault.
+    pub async fn record_end(&self, record: RunRecord) -> Result<(), StoreError> {
+        match &self.lease {
+            Some(lease) => lease.record_run(record).await,
+            None => match self.store.record_preview(&self.stack, record).await {
+                Err(StoreError::Denied(_) | StoreError::NoStack(_)) => Ok(()),
+                recorded => recorded,
+            },
+        }
+    }
+
+    pub async fn leave(self, outcome: Outcome) {
+        let Some(lease) = self.lease.and_then(Arc::into_inner) else { return };
+        let is_empty =
+            |state: State| state.entries().next().is_none() && state.intents().is_empty();
+        if !(self.is_tentative
+            && outcome == Outcome::Failed
+            && lease.load().await.is_ok_and(is_empty))
+        {
+            return lease.release().await;
+        }
+        if let Err(error) = lease.remove().await {
+            tracing::warn!(%error, "the empty stack of a failed run stays");
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The calls that change a stack outside a run.
+
+use std::sync::Arc;
+
+use resmon_engine::edit::{self, Edit};
+use resmon_engine::restore::Restored;
+use resmon_engine::transfer::check_removal;
+use resmon_model::{Header, StackName, Transfer, Urn};
+use resmon_store::{Lease, StoreError};
+
+use super::editor::{Editor, HistoryEntry};
+use super::moving::{self, Moved};
+use super::restore::Restore;
+use super::transfer::{self, Import, Imported};
+use crate::report::Attribution;
+use crate::shared::Shared;
+use crate::{Caller, Error, ErrorKind, Result, locking};
+
+const MOST_KEPT_RUNS: u32 = 10_000;
+
+pub struct Edits(pub(crate) Arc<Shared>);
+
+impl Edits {
+    /// With `force`, even if that forgets objects.
+    pub async fn remove(&self, caller: &Caller, stack: StackName, force: bool) -> Result<()> {
+        let editor = self.editor(caller, Attribution::default(), "stack rm");
+        self.see_through(editor, stack, async move |editor, stack| {
+            let lease = editor.lock(&stack).await?;
+            if !force && let Err(refusal) = check_empty(&*lease).await {
+                lease.release().await;
+                return Err(refusal);
+            }
+            Ok(lease.remove().await?)
+        })
+        .await
+    }
+
+    /// Gives the URNs that changed.
+    pub async fn edit(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        stack: StackName,
+        resource: String,
+        edit: Edit,
+    ) -> Result<Vec<Urn>> {
+        let editor = self.editor(caller, attribution, edit.operation());
+        self.see_through(editor, stack, async move |editor, stack| {
+            let lease = editor.lock(&stack).await?;
+            let edited = async {
+                let state = locking::load_valid(&*lease, &stack).await?;
+                let edit::Edited { changes, urns } = edit::apply(state, &resource, &edit)?;
+                if !changes.is_empty() {
+                    let is_rename = matches!(edit, Edit::Rename { .. });
+                    let detail = if is_rename { format!("was {resource}") } else { String::new() };
+                    let entry = HistoryEntry { stack: &stack, detail, urns: &urns };
+                    editor.record(&*lease, entry, lease.commit(changes)).await?;
+                }
+                Ok(urns)
+            };
+            let edited = edited.await;
+            lease.release().await;
+            edited
+        })
+        .await
+    }
+
+    pub async fn import(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        mut import: Import,
+    ) -> Result<Imported> {
+        let path = transfer::search_path(&self.0.access(caller), import.workspace.take())?;
+        let (editor, import) = (self.editor(caller, attribution, "stack import"), Arc::new(import));
+        self.see_through(editor, import.stack.clone(), async move |editor, stack| {
+            let lease = match editor.lock(&stack).await {
+                Err(Error { kind: ErrorKind::NotFound, .. })
+                    if locking::may_create(&stack, import.create) =>
+                {
+                    // A deployment that is refused must not leave an empty stack behind.
+                    import.clone().parse(Header::default(), editor.shared.limits).await?;
+                    match editor.shared.store.create(&stack).await {
+                        Ok(()) | Err(StoreError::StackExists(_)) => editor.lock(&stack).await?,
+                        Err(error) => return Err(error.into()),
+                    }
+                }
+                locked => locked?,
+            };
+            let imported = import.overwrite(&*lease, &editor, &path).await;
+            lease.release().await;
+            imported
+        })
+        .await
+    }
+
+    pub async fn restore(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        restore: Restore,
+    ) -> Result<Restored> {
+        let editor = self.editor(caller, attribution, "stack restore");
+        self.see_through(editor, restore.stack.clone(), async move |editor, stack| {
+            if restore.preview {
+                return restore.foresee(&*editor.shared.store).await;
+            }
+            let lease = editor.lock(&stack).await?;
+            let restored = restore.apply(&*lease, &editor).await;
+            lease.release().await;
+            restored
+        })
+        .await
+    }
+
+    pub async fn set_retention(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        stack: StackName,
+        kept_runs: u32,
+    ) -> Result<()> {
+        if !(1..=MOST_KEPT_RUNS).contains(&kept_runs) {
+            return Err(Error::invalid(format!("a history keeps from 1 to {MOST_KEPT_RUNS} runs")));
+        }
+        let editor = self.editor(caller, attribution, "stack retention");
+        self.see_through(editor, stack, async move |editor, stack| {
+            let lease = editor.lock(&stack).await?;
+            let set = async {
+                locking::check_no_transfer(&lease.load().await?)?;
+                let entry =
+                    HistoryEntry { stack: &stack, detail: format!("keep {kept_runs}"), urns: &[] };
+                editor.record(&*lease, entry, lease.keep_runs(kept_runs)).await
+            };
+            let set = set.await;
+            lease.release().await;
+            set
+        })
+        .await
+    }
+
+    /// A move or, if it names no resources, a rename.
+    pub async fn transfer(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        transfer: Transfer,
+    ) -> Result<Moved> {
+        let operation = if transfer.resources.is_empty() { "stack rename" } else { moving::MOVE };
+        let editor = self.editor(caller, attribution, operation);
+        let stack = transfer.from.clone();
+        self.see_through(editor, stack, async move |editor, _| {
+            moving::transfer(&editor, &transfer).await
+        })
+        .await
+    }
+
+    fn editor(&self, caller: &Caller, attribution: Attribution, operation: &'static str) -> Editor {
+        caller.log_call(operation);
+        Editor { shared: self.0.clone(), caller: caller.clone(), attribution, operation }
+    }
+
+    /// Does `work` to its end, even if the caller leaves.
+    async fn see_through<T, F>(
+        &self,
+        editor: Editor,
+        stack: StackName,
+        work: impl FnOnce(Editor, StackName) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        self.0.check_serving()?;
+        let task = self.0.work.spawn(async move {
+            let (purpose, caller) = (editor.operation, editor.caller.clone());
+            let result = work(editor, stack.clone()).await;
+            tracing::info!(%stack, purpose, succeeded = result.is_ok(), %caller, "stack edited");
+            result
+        });
+        task.await.unwrap_or_else(|_| Err(Error::call_panicked()))
+    }
+}
+
+async fn check_empty(lease: &dyn Lease) -> Result<()> {
+    let state = lease.load().await?;
+    locking::check_no_transfer(&state)?;
+    Ok(check_removal(&state)?)
+}
