@@ -83,7 +83,7 @@ fn a_restore_changes_no_object_and_can_itself_be_undone() {
     assert_eq!((shop.read("a"), shop.has("b"), shop.has("c")), ("two".into(), false, true));
     shop.resmon(&format!("stack restore {tuesday}")).succeeded();
     shop.resmon("up --yes --expect-no-changes").succeeded();
-    shop.resmon("up --yes --plan plan.json").failed_with("has changed");
+    shop.resmon("up --yes --plan plan.json").failed_with("the state has moved");
 
     shop.resmon("state protect c").succeeded();
     shop.resmon(&format!("stack restore {monday}")).failed_with("would forget the protected");

@@ -18,7 +18,7 @@ fn a_preview_works_beside_a_deploy_and_its_plan_is_then_refused() {
         .printed("may be half-way through a change");
     shop.0.write("go", "");
     deploy.wait().succeeded();
-    shop.resmon("up --plan plan.json --yes").failed_with("has changed");
+    shop.resmon("up --plan plan.json --yes").failed_with("the state has moved");
 }
 
 #[test]
@@ -54,6 +54,7 @@ fn check_read_only(shop: &Shop, reader: impl Fn(&mut std::process::Command)) {
     };
     let preview = as_reader("preview --save-plan plan.json").succeeded().printed("1 to update");
     assert!(!(preview.stdout + &preview.stderr).contains("history"));
+    shop.0.write("resmon.new.yaml", shop.read("resmon.dev.yaml"));
     as_reader("preview --stack new --create").succeeded().printed("1 to create");
     as_reader("preview --stack new --create --save-plan new.json").failed_with("no plan was saved");
     for line in ["state list", "state show a", "key ls", "refresh --preview-only"] {

@@ -53,7 +53,8 @@ fn a_moved_resource_is_the_other_stacks_and_nothing_is_made_again() {
     shop.resmon("state move b --stack data --dest blog/dev").succeeded();
     in_blog("up --yes --expect-no-changes");
     in_blog("destroy --yes");
-    assert_eq!([shop.read("log"), blog.read("log")], ["", "delete b\n"]);
+    // A command is deleted in the folder where it was made.
+    assert_eq!([shop.read("log"), blog.read("log")], ["delete b\n", ""]);
 }
 
 #[test]
@@ -122,7 +123,7 @@ fn a_renamed_stack_keeps_its_objects_config_and_history() {
     );
 
     shop.resmon(&format!("stack restore {first}")).succeeded();
-    assert!(!shop.resmon("stack export").succeeded().stdout.contains("pulumi:dev::"));
+    assert!(!shop.resmon("stack export --show-secrets").succeeded().stdout.contains("pulumi:dev::"));
     shop.resmon("up --yes --expect-no-changes").succeeded();
     assert_eq!(shop.read("log"), "");
 }
@@ -140,7 +141,7 @@ fn a_rename_that_is_killed_blocks_the_old_stack_and_says_how_to_finish() {
         let refused = shop.resmon("destroy --yes").failed_with("is unfinished");
         shop.shell(&hint(&refused, "resmon stack rename")).succeeded();
         shop.resmon("up --yes --expect-no-changes --stack prod").succeeded();
-        shop.resmon(&format!("stack export --at {first} --stack prod")).succeeded();
+        shop.resmon(&format!("stack export --show-secrets --at {first} --stack prod")).succeeded();
         shop.resmon("state list --stack dev").failed_with("does not exist");
         assert_eq!(shop.read("log"), "");
     }

@@ -174,7 +174,11 @@ async fn of_a_holder_and_one_who_takes_over_no_acknowledged_commit_is_lost() {
     for _ in 0..10 {
         bucket.expire_leases();
         let go_on = async {
-            while holder.commit(vec![put(entry(acknowledged, ""))]).await.is_ok() {
+            // A real holder would stop at its next renewal.
+            let last = acknowledged + 20;
+            while acknowledged < last
+                && holder.commit(vec![put(entry(acknowledged, ""))]).await.is_ok()
+            {
                 acknowledged += 1;
             }
         };

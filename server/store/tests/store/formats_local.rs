@@ -104,6 +104,7 @@ async fn a_line_of_history_raises_the_format_and_leaves_the_state_as_it_is() {
 async fn the_history_of_format_1_is_never_pruned() {
     let (_home, store) = open_format_1().await;
     let lease = store.lock(&dev(), "").await.unwrap();
+    lease.load().await.unwrap();
     for number in 0..1001 {
         lease.record_run(run(&number.to_string(), 0)).await.unwrap();
     }
