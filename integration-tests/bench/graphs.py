@@ -51,6 +51,8 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
             node.parent = "group"
         elif shape == "component":
             node.depends_on = "group"
+        if shape == "slow":
+            node.fields["delay"] = f"{time_scale:f}s"
         if shape == "uneven":
             # Each lane is slow at a different step, which costs most where work goes in waves.
             lane, step = divmod(index, LANE_STEPS)
@@ -61,7 +63,7 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
 
 def _needs(shape: str, index: int, size: int) -> set[int]:
     match shape:
-        case "wide" | "keys" | "secret keys" | "component" | "count" | "vpc":
+        case "wide" | "slow" | "keys" | "secret keys" | "component" | "count" | "vpc":
             return set()
         case "layered":
             width = max(size // LAYERS, 1)
@@ -79,7 +81,7 @@ def _needs(shape: str, index: int, size: int) -> set[int]:
 def rename(graph: Graph, *, after_deletes: bool) -> None:
     for node, pattern in zip(graph, patterns(graph), strict=True):
         node.after_delete_of = pattern if after_deletes else None
-        node.name, node.needs = f"new-{node.name}", [f"new-{need}" for need in node.needs]
+        node.name, node.needs = (f"new-{node.name}", [f"new-{need}" for need in node.needs])
 
 
 def patterns(graph: Graph) -> list[str]:

@@ -33,6 +33,8 @@ class Usage:
     """The rest of the machine, which tells a disturbed run."""
     memory: int
     written: int
+    requests: int = 0
+    """To a bucket."""
 
 
 class Engine:

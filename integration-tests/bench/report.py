@@ -10,7 +10,13 @@ import rows
 from measure import Failure
 from results import Results, Sample
 
-METRICS = {"wall": "time", "engine_cpu": "CPU", "memory": "memory", "written": "bytes written"}
+METRICS = {
+    "wall": "time",
+    "engine_cpu": "CPU",
+    "memory": "memory",
+    "written": "bytes written",
+    "requests": "requests",
+}
 
 
 def progress(sample: Sample) -> str:
@@ -53,7 +59,7 @@ def ratio(results: Results, target: rows.Target) -> tuple[float, bool] | None:
     figure = limit or results.median(target.case, target.operation, target.metric)
     if figure is None:
         return None
-    base: float | None = rows.GIB
+    base: float | None = 1 if target.base == "1" else rows.GIB
     if isinstance(target.base, rows.Case):
         base = results.median(target.base, target.operation, target.metric)
     elif target.base == "critical path":
@@ -78,6 +84,8 @@ def _verdict(results: Results, target: rows.Target) -> str:
 
 def _comparison(target: rows.Target) -> str:
     case, base, metric = target.case, target.base, METRICS[target.metric]
+    if base == "1":
+        return f"{case.size:,} {case.shape}, {metric}: {case.tool}, {target.operation}"
     if not isinstance(base, rows.Case):
         return f"{case.size:,} {case.shape}, {metric}: {case.tool} ÷ {base}"
     if base.size != case.size:

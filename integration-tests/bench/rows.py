@@ -6,21 +6,23 @@ from typing import Literal
 
 RUST, PYTHON, ADAPTER = "resmon, Rust SDK", "resmon, Python SDK", "resmon, Pulumi SDK"
 HCL = "resmon, HCL"
+LOCAL, BUCKET, POSTGRES = "resmon, local store", "resmon, bucket", "resmon, PostgreSQL"
 PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
 PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
 NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
 TARGETED, RENAME = "each targeted", "each renamed"
 AFTER_DELETES, DROP = "each after a delete", "half dropped"
+AGED = "no-op after many runs"
 
 ORDER = (
-    *(PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE),
+    *(PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE, AGED),
     *(TARGETED, RENAME, AFTER_DELETES, DROP, DESTROY),
 )
 LIFECYCLE = (PREVIEW, CREATE, NO_OP, DESTROY)
 APPLIES = (CREATE, NO_OP, DESTROY)
 SHAPES = ("wide", "layered", "chain")
 CONFIGURATIONS = ("count", "vpc")
-OTHER_SHAPES = ("cycles", "uneven", "keys", "secret keys", "component", *CONFIGURATIONS)
+OTHER_SHAPES = ("cycles", "uneven", "slow", "keys", "secret keys", "component", *CONFIGURATIONS)
 GIB = 1 << 30
 
 
@@ -42,8 +44,8 @@ class Target:
 
     case: Case
     operation: str
-    metric: Literal["wall", "engine_cpu", "memory", "written"]
-    base: Case | Literal["critical path", "1 GiB"]
+    metric: Literal["wall", "engine_cpu", "memory", "written", "requests"]
+    base: Case | Literal["critical path", "1 GiB", "1"]
     bound: float | None
     """None where a figure is only for comparison."""
     at_least: bool = False
@@ -111,6 +113,15 @@ def _configurations() -> Iterator[Target]:
         yield Target(large, operation, "wall", small, 12)
         yield Target(large, operation, "memory", small, 12)
     yield _faster(Case("aws", 1, "vpc", HCL), TOFU, NO_OP_PREVIEW, 3)
+
+
+def _stores() -> Iterator[Target]:
+    slow, large = (Case("plugin", 1_000, "slow", LOCAL), Case("value", 10_000, "wide", LOCAL))
+    for store, bound in ((BUCKET, 1.15), (POSTGRES, None)):
+        yield Target(replace(slow, tool=store), CREATE, "wall", slow, bound)
+        for operation in APPLIES:
+            yield Target(replace(large, tool=store), operation, "wall", large, None)
+    yield Target(replace(large, tool=BUCKET), AGED, "requests", "1", 30)
 
 
 ROWS = {
@@ -194,6 +205,7 @@ ROWS = {
             )
         ],
     ),
+    "stores": Row("A bucket 30 ms away and PostgreSQL, beside the local store", list(_stores())),
     "plot": Row(
         "The smaller sizes of the plot",
         [],

@@ -15,6 +15,7 @@ from pathlib import Path
 import configurations
 import graphs
 import rows
+import stores
 import tools
 from measure import Failure, Usage, time_fsyncs
 from results import Sample
@@ -31,7 +32,7 @@ def run(
     with ExitStack() as cleanup:
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         family = configurations if case.shape in rows.CONFIGURATIONS else tools
-        tool = family.for_case(case, root, cleanup)
+        tool = stores.TOOLS.get(case.tool, family.for_case)(case, root, cleanup)
         tool.declare(graph)
         tool.initialize()
         floor = Floor(graph, root)

@@ -52,7 +52,7 @@ def test_each_tool_builds_and_destroys_the_graph(case):
 
 
 def test_each_growth_row_does_the_work_that_it_names(tmp_path):
-    names = ("secrets", "renames", "component", "patterns", "twins")
+    names = ("secrets", "renames", "component", "patterns", "twins", "stores")
     table = bench(*names, "--runs", 1, "--results", tmp_path / "results.json").stdout
     assert all(f"(`{name}`)" in table for name in names) and "not measured" not in table.lower()
 

@@ -214,3 +214,21 @@ def test_a_dropped_resource_gives_way_to_one_that_collides_with_it(ours):
     ours.up()
     assert addresses(ours.state()) == ["aws_iam_user.new"]
     ours.assert_settled()
+
+
+def test_the_import_command_looks_where_the_configuration_says(ours):
+    group = (
+        'resource "aws_cloudwatch_log_group" "%s" {\n name = "app"\n retention_in_days = %d\n}\n'
+    )
+    there = AWS.replace("us-east-1", "eu-west-1") + "\n"
+    ours.write(AWS + "\n" + group % ("namesake", 1)).up("--stack=other", "--create")
+    ours.write(there + group % ("wanted", 7)).up("--stack=old", "--create")
+    ours.env["AWS_REGION"] = "us-east-1"
+    command = "import", "aws_cloudwatch_log_group", "aws_cloudwatch_log_group.app", "app", "--yes"
+    assert "`import` block" in ours.write(there).run(*command, ok=False).text
+
+    main = there + 'resource "aws_sns_topic" "it" { name = "news" }\n'
+    ours.write(main).up()
+    block = ours.run(*command).out.partition('resource "')[2]
+    assert "retention_in_days = 7" in block
+    ours.write(f'{main}resource "{block}').assert_settled()

@@ -36,6 +36,7 @@ fn a_moved_resource_is_the_other_stacks_and_nothing_is_made_again() {
     shop.resmon("state move a b --dest data").failed_with("unfinished work");
     shop.resmon("state unpend a").succeeded();
     shop.resmon("state move b --dest data").succeeded().printed("move the declarations too");
+    shop.resmon("up --yes --stack data").failed_with("does not declare it yet");
     declare(&shop, "dev", &["a"]);
     declare(&shop, "data", &["b", "z"]);
     for stack in ["dev", "data"] {
@@ -113,7 +114,11 @@ fn a_renamed_stack_keeps_its_objects_config_and_history() {
     let shop = two_stacks();
     let first = shop.last_run();
     shop.resmon("state delete a").succeeded();
-    shop.resmon("stack rename data").failed_with("already exists");
+    shop.resmon("stack rename data").failed_with("would take the place of the stack's config");
+    shop.resmon("stack init taken").succeeded();
+    shop.resmon("stack rename taken --stack dev").failed_with("already exists");
+    assert!(!shop.has("resmon.taken.yaml"));
+    shop.resmon("stack rm taken --yes").succeeded();
     shop.resmon("stack rename prod").succeeded();
     assert_eq!((shop.has("resmon.dev.yaml"), shop.has("resmon.prod.yaml")), (false, true));
     let stacks = shop.resmon("stack ls --json").json();
@@ -123,7 +128,10 @@ fn a_renamed_stack_keeps_its_objects_config_and_history() {
     );
 
     shop.resmon(&format!("stack restore {first}")).succeeded();
-    assert!(!shop.resmon("stack export --show-secrets").succeeded().stdout.contains("pulumi:dev::"));
+    shop.resmon("up --yes --stack dev").failed_with("has been renamed to shop/prod");
+    assert!(
+        !shop.resmon("stack export --show-secrets").succeeded().stdout.contains("pulumi:dev::")
+    );
     shop.resmon("up --yes --expect-no-changes").succeeded();
     assert_eq!(shop.read("log"), "");
 }
@@ -135,14 +143,58 @@ fn a_rename_that_is_killed_blocks_the_old_stack_and_says_how_to_finish() {
         let (first, crash) = (shop.last_run(), format!("transfer:{step}"));
         let killed = run(shop.command("stack rename prod").env("RESMON_CRASH_AT", &crash));
         assert_eq!(killed.status.code(), None, "{crash}");
-        if step == 2 {
-            shop.resmon("destroy --yes --stack prod").failed_with("is unfinished");
+        let blocked = [&["dev"][..], &["dev", "prod"], &["prod"]][step - 1];
+        let mut finish = String::new();
+        for stack in blocked {
+            for line in ["destroy --yes", "stack rename live"] {
+                let refused =
+                    shop.resmon(&format!("{line} --stack {stack}")).failed_with("is unfinished");
+                finish = hint(&refused, "resmon stack rename");
+            }
         }
-        let refused = shop.resmon("destroy --yes").failed_with("is unfinished");
-        shop.shell(&hint(&refused, "resmon stack rename")).succeeded();
+        shop.shell(&finish).succeeded();
         shop.resmon("up --yes --expect-no-changes --stack prod").succeeded();
         shop.resmon(&format!("stack export --show-secrets --at {first} --stack prod")).succeeded();
         shop.resmon("state list --stack dev").failed_with("does not exist");
         assert_eq!(shop.read("log"), "");
     }
+}
+
+#[test]
+fn a_moved_resource_is_kept_only_until_its_new_program_has_declared_it() {
+    let shop = two_stacks();
+    shop.resmon("state move a b --dest data").succeeded();
+    declare(&shop, "data", &["a", "b", "z"]);
+    shop.resmon("up --yes --stack data --replace b").failed_with("`state move` has protected it");
+    declare(&shop, "data", &["z"]);
+    shop.resmon("state unprotect b --stack data").succeeded();
+    declare(&shop, "data", &["a", "z"]);
+    shop.resmon("up --yes --stack data").succeeded();
+    declare(&shop, "data", &["z"]);
+    shop.resmon("up --yes --stack data").succeeded();
+    assert_eq!(shop.read("log"), "delete b\ndelete a\n");
+}
+
+#[test]
+fn a_restore_that_was_forced_past_a_move_counts_as_one() {
+    let shop = two_stacks();
+    let before = shop.last_run();
+    shop.resmon("state move b --dest data").succeeded();
+    let moved = shop.last_run();
+    shop.resmon(&format!("stack restore {before} --force")).succeeded();
+    shop.resmon(&format!("stack restore {moved}")).failed_with("past a move");
+}
+
+#[test]
+fn protection_by_hand_outlasts_runs_and_restores() {
+    let shop = two_stacks();
+    let before = shop.last_run();
+    shop.resmon("state protect b").succeeded();
+    shop.resmon("up --yes --expect-no-changes").succeeded();
+    shop.resmon(&format!("stack restore {before}")).succeeded();
+    shop.resmon("up --yes --replace b").failed_with("protected");
+    shop.resmon("destroy --yes").failed_with("protected");
+    assert!(!shop.read("log").contains("b"));
+    shop.resmon("state unprotect b").succeeded();
+    shop.resmon("destroy --yes").succeeded();
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use resmon_model::{
-    Change, Entry, EntryId, Kind, LooseAddresses, Pending, State, Status, Urn, UrnPattern, nearest,
+    Change, Entry, EntryId, Kind, LooseAddresses, Options, Pending, State, Status, Urn, UrnPattern,
+    nearest,
 };
 use resmon_problem::EditProblem;
 
@@ -280,12 +281,15 @@ fn forget_replaced(
 }
 
 fn protect(journal: &mut Journal, on: bool, chosen: impl Fn(&Entry) -> bool) -> Vec<Urn> {
-    let ids: Vec<EntryId> = journal
-        .entries()
-        .filter(|it| it.options.protect != on && chosen(it))
-        .map(|it| it.id)
-        .collect();
-    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.options.protect = on));
+    let set = |options: &Options| Options {
+        protect: on,
+        protect_stays: on,
+        newcomer: on && options.newcomer,
+        ..options.clone()
+    };
+    let is_changed = |entry: &&Arc<Entry>| chosen(entry) && *entry.options != set(&entry.options);
+    let ids = Vec::from_iter(journal.entries().filter(is_changed).map(|entry| entry.id));
+    ids.iter().for_each(|id| journal.edit(*id, |entry| entry.options = set(&entry.options).into()));
     journal.urns(&ids).cloned().collect()
 }
 

@@ -9,6 +9,7 @@ use resmon_model::{
     Status, Transfer, Urn, Value, version_key,
 };
 use resmon_problem::{EditProblem, MoveNotice};
+use semver::Version;
 
 use crate::edit::{self, Refusal};
 use crate::journal::Journal;
@@ -219,6 +220,7 @@ impl Landing<'_> {
         }
         entry.renewed_leaders = entry.renewed_leaders.iter().filter_map(moved).collect();
         (entry.id, entry.born) = (self.ids[&old.id], 0);
+        entry.options.newcomer = entry.owns_object();
         let generation = source.generation(&old.urn).max(self.journal.generation(&entry.urn));
         self.journal.record(Change::Generation(entry.urn.clone(), generation));
         self.journal.record(Change::Entry(entry.id, Some(Arc::new(entry))));
@@ -228,7 +230,11 @@ impl Landing<'_> {
     fn provider_for(&mut self, provider: &Entry) -> EntryId {
         let key = version_key(&provider.urn, &provider.object.inputs);
         if let Some(version) = self.cargo.source.header.providers.get(&key) {
-            self.journal.header.providers.entry(key).or_insert_with(|| version.clone());
+            // The later of the two has written something that the earlier may misread.
+            let there = self.journal.header.providers.entry(key).or_default();
+            if Version::parse(version).ok() >= Version::parse(there).ok() {
+                there.clone_from(version);
+            }
         }
         if let Some(id) = self.ids.get(&provider.id) {
             return *id;

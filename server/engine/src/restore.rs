@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{Change, Entry, Header, Pending, State, Urn};
+use resmon_model::{Change, Entry, Header, Pending, State, Status, Urn};
 use resmon_problem::EditProblem;
 
 use crate::edit::Refusal;
@@ -21,9 +21,11 @@ pub struct Restored {
 
 /// With `force`, even if that forgets a protected object.
 pub fn restore(now: &State, mut then: State, force: bool) -> Result<Restored, Refusal> {
-    if then.header().transfer.is_some() {
+    // The mark of a rename is all that it changes.
+    if then.header().transfer.as_ref().is_some_and(|it| !it.resources.is_empty()) {
         return Err(EditProblem::VersionInTransfer.into());
     }
+    keep_protection(now, &mut then);
     let (returning, forgotten) = (lacking(&then, now), lacking(now, &then));
     let protected = forgotten.iter().filter(|entry| entry.options.protect);
     let protected = Vec::from_iter(protected.map(|entry| entry.urn.clone()));
@@ -31,9 +33,7 @@ pub fn restore(now: &State, mut then: State, force: bool) -> Result<Restored, Re
         return Err(EditProblem::ForgetsProtected(protected).into());
     }
     let differs = |entry: &&Arc<Entry>| {
-        let same_object = |it: &&Arc<Entry>| it.object.id == entry.object.id;
-        let present = now.current(&entry.urn).or(now.entry(entry.id)).filter(same_object);
-        entry.owns_object() && present.is_some_and(|present| present != *entry)
+        entry.owns_object() && counterpart(now, entry).is_some_and(|present| present != *entry)
     };
     let changed = then.entries().filter(differs).map(|entry| entry.urn.clone()).collect();
     let urns = |entries: Vec<&Arc<Entry>>| entries.iter().map(|entry| entry.urn.clone()).collect();
@@ -50,6 +50,23 @@ pub fn restore(now: &State, mut then: State, force: bool) -> Result<Restored, Re
     count_on_from(now, &mut then);
     let unmarked = spent.iter().map(|entry| entry.urn.clone()).collect();
     Ok(Restored { state: then, returning, forgotten, changed, unmarked })
+}
+
+fn counterpart<'a>(state: &'a State, entry: &Entry) -> Option<&'a Arc<Entry>> {
+    let found = state.current(&entry.urn).or(state.entry(entry.id));
+    found.filter(|it| it.object.id == entry.object.id)
+}
+
+/// Going back must not make it possible to delete what is protected today.
+fn keep_protection(now: &State, then: &mut State) {
+    for entry in Vec::from_iter(then.entries().filter(|it| it.status == Status::Live).cloned()) {
+        if let Some(today) = counterpart(now, &entry).filter(|it| it.options.protect) {
+            let mut entry = Entry::clone(&entry);
+            entry.options.protect = true;
+            entry.options.protect_stays |= today.options.protect_stays;
+            then.apply(Change::Entry(entry.id, Some(Arc::new(entry))));
+        }
+    }
 }
 
 /// What has an object in `state`, or may have, and not in `other`.
@@ -71,9 +88,16 @@ fn lacking<'a>(state: &'a State, other: &State) -> Vec<&'a Arc<Entry>> {
 /// No version, entry id or seed is used twice: a saved plan would pass for current, and a generated
 /// name would meet an object that has just been forgotten.
 fn count_on_from(now: &State, then: &mut State) {
+    let former_names = now.header().former_names.clone();
     let next_entry = now.header().next_entry.max(then.header().next_entry);
     let version = now.header().version.max(then.header().version) + 1;
-    then.apply(Change::Header(Header { version, next_entry, ..then.header().clone() }));
+    then.apply(Change::Header(Header {
+        version,
+        next_entry,
+        former_names,
+        transfer: None,
+        ..then.header().clone()
+    }));
     // But the retry of a create in doubt needs the seed that it had.
     let in_doubt = HashSet::<Urn>::from_iter(then.drafts().map(|draft| draft.urn.clone()));
     for record in now.records() {

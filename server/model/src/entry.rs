@@ -158,6 +158,10 @@ pub struct Link {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub protect: bool,
+    /// `state protect` has set that, so it stays while the program says nothing of it.
+    pub protect_stays: bool,
+    /// It has been moved here, and this stack's program has yet to declare it.
+    pub newcomer: bool,
     pub retain_on_delete: bool,
     pub delete_before_create: bool,
     /// A configuration's `create_before_destroy`, which still counts once its block is gone.

@@ -48,14 +48,6 @@ pub enum Problem {
         "the store is not answering. The run starts nothing meanwhile, and waits for up to {0} seconds"
     )]
     StoreSilent(u64),
-    #[error("the provider {package} is upgraded from {from} to {to}")]
-    ProviderUpgraded { package: String, from: String, to: String },
-    #[error("the provider {package} goes back from {from} to {to}")]
-    ProviderDowngraded { package: String, from: String, to: String },
-    #[error(
-        "resmon.lock lacks {0}, so each machine may run another version: `resmon install {0}` adds it"
-    )]
-    ProviderNotLocked(String),
     #[error(
         "the run was too large to keep whole. Its summary counts all of it, but the history leaves out {0}"
     )]
@@ -187,6 +179,14 @@ pub enum Problem {
     Retrying { wait: Duration, cause: String },
     #[error("its provider is not in the state")]
     ProviderMissing,
+    #[error("the provider {package} is upgraded from {from} to {to}")]
+    ProviderUpgraded { package: String, from: String, to: String },
+    #[error("the provider {package} goes back from {from} to {to}")]
+    ProviderDowngraded { package: String, from: String, to: String },
+    #[error(
+        "resmon.lock lacks {0}, so each machine may run another version: `resmon install {0}` adds it"
+    )]
+    ProviderNotLocked(String),
     #[error("its provider lost it in changing its type")]
     RetypeFailed,
     #[error(
@@ -290,6 +290,8 @@ pub enum Problem {
     ReplacementPrevented(Reason),
     #[error("it was imported and is protected, but would be replaced: {1}")]
     ReplacesProtectedImport(Urn, Reason),
+    #[error("`state protect` or `state move` has protected it, but it would be replaced: {1}")]
+    ReplacesKept(Urn, Reason),
     #[error("it is imported, but would be replaced: {0}")]
     ReplacesImported(Reason),
     #[error("the program turns its protection off")]
@@ -319,6 +321,10 @@ pub enum Problem {
     // Deletes.
     #[error("it is protected, so it is not deleted")]
     Protected(Urn),
+    #[error(
+        "it was moved to this stack, whose program does not declare it yet, so it is not deleted"
+    )]
+    MovedButNotDeclared(Urn),
     #[error("`prevent_destroy` forbids deleting {}", list(.0))]
     DeletePrevented(Vec<Urn>),
     #[error("it cannot be deleted while {0} uses it")]

@@ -126,7 +126,7 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         // Replacements.
         ReplacesProtected(_) => hints!["undo the change, or turn `protect` off"],
         ReplacementPrevented(_) => hints!["undo the change, or turn `prevent_destroy` off"],
-        ReplacesProtectedImport(urn, _) => hints![
+        ReplacesProtectedImport(urn, _) | ReplacesKept(urn, _) => hints![
             "make the program match the object",
             format!("or, to let it be replaced, run {}", unprotect(urn)),
         ],
@@ -162,6 +162,10 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
 
         // Deletes.
         Protected(urn) => hints![format!("to delete it, first run {}", unprotect(urn))],
+        MovedButNotDeclared(urn) => hints![
+            "move its declaration to this program",
+            format!("or, to delete it, first run {}", unprotect(urn)),
+        ],
         DeletePrevented(_) => hints![
             "if that is meant, turn `prevent_destroy` off; if not, leave it out with --exclude"
         ],

@@ -6,7 +6,7 @@ mod retype;
 
 use std::sync::Arc;
 
-use resmon_model::call::{Checked, Import, Made, ProviderError};
+use resmon_model::call::{Checked, Compare, Import, Made, ProviderError};
 use resmon_model::{Object, Properties, PropertyPath, Urn, Value};
 use resmon_proto_terraform::diagnostic::Severity;
 use resmon_proto_terraform::{
@@ -21,6 +21,7 @@ use crate::convert::convert;
 use crate::data::Data;
 use crate::provider::{ABILITIES, TerraformProvider, checked_config, invalid};
 use crate::record::{Notes, Record, exact_state, inputs_of};
+use crate::refit::is_blank;
 use crate::schema::{Schema, Type};
 use crate::secrets::{Secrets, mark_sensitive};
 
@@ -75,12 +76,31 @@ impl Resource<'_> {
             Record { state, private: found.private, identity: found.identity, legacy: false };
         let Some(record) = self.ask_read(&stub).await? else { return Ok(None) };
         let made = self.publish(&record, &Secrets::default().with_inputs(hints));
-        Ok(Some(Object {
+        let mut object = Object {
             id: made.id.or_else(|| Some(id.clone())),
             inputs: self.prune(inputs_of(&made.outputs, self.shape(), true)).await?,
             outputs: made.outputs,
             private: made.private,
-        }))
+        };
+        if hints.is_empty() {
+            self.keep_telling_blanks(&mut object).await;
+        }
+        Ok(Some(object))
+    }
+
+    /// To some providers an empty map is not the same as none, and leaving it out would replace
+    /// the object.
+    async fn keep_telling_blanks(&self, object: &mut Object) {
+        let (prior, inputs) = (Arc::new(object.clone()), object.inputs.clone());
+        let compare = Compare { urn: self.urn.clone(), prior, inputs, ignore_changes: Vec::new() };
+        // Inputs that cannot be planned yet are for the user to complete.
+        for path in self.diff(&compare).await.map(|diff| diff.replace).unwrap_or_default() {
+            let is_optional = self.shape().attribute_at(&path.0).is_some_and(|it| !it.computed);
+            let blank = path.get(&object.outputs).filter(|it| is_blank(it) && !it.is_null());
+            if is_optional && blank.is_some() {
+                path.set(&mut object.inputs, blank);
+            }
+        }
     }
 
     fn shape(&self) -> &Type {

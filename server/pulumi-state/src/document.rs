@@ -194,6 +194,10 @@ pub struct ResourceExtras<V> {
     pub delete_before_create: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub creates_first: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub protect_stays: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub newcomer: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_delete: Option<PendingDelete>,
     /// In hex, since tools that edit JSON round a number this large.

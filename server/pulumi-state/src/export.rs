@@ -237,6 +237,8 @@ impl<'a> Exporter<'a> {
             import_id: secret_import_id(entry).map(|it| self.values.value(&it)).transpose()?,
             delete_before_create: entry.options.delete_before_create,
             creates_first: entry.options.creates_first,
+            protect_stays: entry.options.protect_stays,
+            newcomer: entry.options.newcomer,
             pending_delete: self.state.pending().get(&entry.id).map(|pending| match pending {
                 Pending::Queued => doc::PendingDelete::Queued,
                 Pending::Marked => doc::PendingDelete::Marked,

@@ -134,8 +134,8 @@ fn header(deployment: &Deployment<Raw>, target: &Import) -> Result<Header, Impor
         settled_at: stack.settled_at,
         read_back: stack.read_back.clone(),
         terraform: stack.terraform.clone(),
-        transfer: None,
         providers: stack.providers.clone(),
+        ..Header::default()
     };
     let drafts = deployment.pending_operations.iter().map(|operation| &operation.resource);
     for extras in deployment.resources.iter().chain(drafts).filter_map(|it| it.extras.as_ref()) {

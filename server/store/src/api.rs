@@ -119,12 +119,21 @@ pub struct StackSummary {
     pub problem: Option<String>,
     pub terraform_workspace: Option<String>,
     pub kept_runs: u32,
+    pub former_names: Vec<String>,
 }
 
 impl StackSummary {
     pub(crate) fn unreadable(name: StackName, error: &StoreError) -> Self {
         let (updated, problem) = (Timestamp::UNIX_EPOCH, Some(error.to_string()));
-        Self { name, entries: 0, updated, problem, terraform_workspace: None, kept_runs: 0 }
+        Self {
+            name,
+            entries: 0,
+            updated,
+            problem,
+            terraform_workspace: None,
+            kept_runs: 0,
+            former_names: Vec::new(),
+        }
     }
 }
 

@@ -46,7 +46,9 @@ func (d *decoder) provider(block *hcl.Block) {
 	d.reserve(content.Blocks, "lifecycle", "locals")
 }
 
-func (p *Provider) isEmpty() bool { return p.constraint == "" && len(namesIn(p.Body)) == 0 }
+func (p *Provider) isEmpty() bool { return p.constraint == "" && !p.HasSettings() }
+
+func (p *Provider) HasSettings() bool { return len(namesIn(p.Body)) > 0 }
 
 func (d *decoder) checkLocalName(name string, at hcl.Range) bool {
 	valid := address.IsProviderPart(name) && name == strings.ToLower(name)

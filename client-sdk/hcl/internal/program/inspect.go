@@ -30,6 +30,8 @@ type inspection struct {
 	Excludes []string `json:"excludes"`
 	// Ephemeral names the root's variables that may differ between a saved plan and its apply.
 	Ephemeral []string `json:"ephemeral"`
+	// Providers has the type of each provider block that has settings.
+	Providers []string `json:"providers,omitempty"`
 }
 
 type backend struct {
@@ -89,6 +91,11 @@ func inspect(loaded *config.Config, statements *moves.Moves) inspection {
 	}
 	onDestroy := func(p *config.Provisioner) bool { return p.OnDestroy }
 	for module := range root.All() {
+		for name, provider := range module.Providers {
+			if provider.HasSettings() {
+				found.Providers = append(found.Providers, module.Source(name.Local).Type)
+			}
+		}
 		for _, resource := range module.Resources {
 			block := address.Address{Module: module.Path, Resource: resource.Address}
 			add(&found.Protects, resource.PreventDestroy, block)
@@ -101,6 +108,7 @@ func inspect(loaded *config.Config, statements *moves.Moves) inspection {
 		}
 	}
 	slices.Sort(found.Ephemeral)
+	slices.Sort(found.Providers)
 	slices.Sort(found.Protects)
 	slices.Sort(found.Forgets)
 	slices.Sort(found.BeforeDelete)

@@ -252,7 +252,7 @@ pub enum StateCommand {
         #[arg(long, conflicts_with = "with_dependents")]
         replaced: bool,
     },
-    /// Refuse to delete or replace a resource, until an `up` declares it without `protect`
+    /// Refuse to delete or replace a resource, until `unprotect`, or an `up` that sets `protect` to false
     Protect {
         /// A URN, TYPE::NAME, or a name that only one resource has
         #[arg(required_unless_present = "all", conflicts_with = "all")]

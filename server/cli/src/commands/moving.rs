@@ -1,6 +1,7 @@
 //! `resmon state move` and `stack rename`.
 
 use std::fs;
+use std::path::PathBuf;
 
 use resmon_proto::v1::{MoveResourcesRequest, RenameStackRequest, Severity};
 
@@ -54,7 +55,7 @@ pub async fn move_resources(
     moved.warnings.into_iter().for_each(|text| Failure::failed(text).show(Severity::Warning));
     terminal::note(format!(
         "No object was changed. Now move the declarations too: until then, `up` would create these \
-         again in {from}, and delete them in {to}."
+         again in {from}, and fails in {to}."
     ));
     Ok(())
 }
@@ -74,16 +75,32 @@ pub async fn rename(
         new_name: new.wire_name(),
         attribution: attribution::gather(globals, old).await,
     };
-    daemon.connection.stacks().rename_stack(request).await?;
+    // First, since a stack with no config may have a program that declares nothing.
+    let config = if old.owns_stack() { copy_config(old, &new)? } else { None };
+    if let Err(status) = daemon.connection.stacks().rename_stack(request).await {
+        if let Some(ConfigCopy { to, is_new: true, .. }) = config {
+            _ = fs::remove_file(to);
+        }
+        return Err(status.into());
+    }
     terminal::note(format!("Renamed {} to {}. No object was changed.", old.stack, new.stack));
     terminal::note("Preview before the next `up`: a program may build names from the stack's.");
 
     Whereabouts::new(old, &globals.storage, &store).settle(daemon).await;
+    let (from, to) = (old.stack.stack().to_owned(), new.stack.stack().to_owned());
     if !old.owns_stack() {
+        if from != to {
+            let text = format!(
+                "if the project has resmon.{from}.yaml or Pulumi.{from}.yaml, rename that too: a program with no config may declare nothing"
+            );
+            Failure::failed(text).show(Severity::Warning);
+        }
         return Ok(());
     }
-    let (from, to) = (old.stack.stack().to_owned(), new.stack.stack().to_owned());
-    rename_config(old, &new)?;
+    if let Some(ConfigCopy { from, to, .. }) = config {
+        fs::remove_file(&from).map_err(|error| Failure::unwritable(&from, error))?;
+        terminal::note(format!("Renamed {} to {}.", from.display(), to.display()));
+    }
     if old.workspace.started_afresh.remove(&from) {
         old.workspace.started_afresh.insert(to.clone());
     }
@@ -103,20 +120,26 @@ pub async fn rename(
     old.workspace.save()
 }
 
-fn rename_config(old: &Context, new: &Context) -> Result<()> {
+struct ConfigCopy {
+    from: PathBuf,
+    to: PathBuf,
+    is_new: bool,
+}
+
+fn copy_config(old: &Context, new: &Context) -> Result<Option<ConfigCopy>> {
     let [from, to] = [old, new].map(|context| context.project.config_file(&context.stack));
     if from == to || !from.exists() {
-        return Ok(());
+        return Ok(None);
     }
-    let (from_name, to_name) = (from.display(), to.display());
-    if to.exists() {
-        let text = format!("the stack's config is now {to_name}, and no longer {from_name}");
-        Failure::failed(text).show(Severity::Warning);
-        return Ok(());
+    let is_new = !to.exists();
+    if is_new {
+        fs::copy(&from, &to).map_err(|error| Failure::unwritable(&to, error))?;
+    } else if fs::read(&from).ok() != fs::read(&to).ok() {
+        let (from, to) = (from.display(), to.display());
+        return Err(Failure::invalid(format!(
+            "{to} already exists, and would take the place of the stack's config, {from}"
+        ))
+        .hint("remove that file, or choose another name"));
     }
-    fs::rename(&from, &to).map_err(|error| {
-        Failure::unwritable(&to, error).hint(format!("rename {from_name} to that yourself"))
-    })?;
-    terminal::note(format!("Renamed {from_name} to {to_name}."));
-    Ok(())
+    Ok(Some(ConfigCopy { from, to, is_new }))
 }

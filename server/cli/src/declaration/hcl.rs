@@ -9,7 +9,7 @@ use resmon_proto::v1::{Attribute, Nesting, Value};
 use super::Resource;
 use super::literal::Syntax;
 
-pub fn block(Resource { urn, inputs, .. }: &Resource, schema: &[Attribute]) -> String {
+pub fn block(Resource { urn, inputs, protect }: &Resource, schema: &[Attribute]) -> String {
     let Some(step) = TerraformAddress::of(urn).and_then(|it| it.resource) else {
         return String::new();
     };
@@ -21,7 +21,10 @@ pub fn block(Resource { urn, inputs, .. }: &Resource, schema: &[Attribute]) -> S
         }
     };
     let [kind_label, label] = [kind, name].map(|text| Syntax::HCL.string(text));
-    format!("{comment}resource {kind_label} {label} {{\n{}}}", body(inputs, schema, name, 1))
+    let body = body(inputs, schema, name, 1);
+    let lifecycle =
+        if *protect { "\n  lifecycle {\n    prevent_destroy = true\n  }\n" } else { "" };
+    format!("{comment}resource {kind_label} {label} {{\n{body}{lifecycle}}}")
 }
 
 /// Attributes come first, and then blocks.

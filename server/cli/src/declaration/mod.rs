@@ -56,11 +56,11 @@ pub async fn print(context: &Context, daemon: &Daemon, import: &Import) -> Resul
     } else {
         return Ok(());
     };
-    terminal::note("\nAdd this to the program, or the next `up` will want to delete the object:\n");
+    terminal::note("Add this to the program, or the next `up` will want to delete the object:");
     terminal::print_value(&code)?;
     for (what, address) in [("parent", &import.parent), ("provider", &import.provider)] {
         if !address.is_empty() {
-            terminal::note(format!("\nAlso give it the {what} {address}."));
+            terminal::note(format!("Also give it the {what} {address}."));
         }
     }
     Ok(())

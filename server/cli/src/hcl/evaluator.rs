@@ -58,6 +58,8 @@ pub struct Inspection {
     pub digest: Option<String>,
     /// The names of the variables that are.
     pub ephemeral: Option<Vec<String>>,
+    /// The type of each `provider` block that has settings.
+    pub providers: Option<Vec<String>>,
     /// Those given, and what they depend on.
     pub targets: Option<Vec<String>>,
     /// Those given, and what depends on them.

@@ -3,6 +3,7 @@
 mod evaluator;
 mod folder;
 mod guard;
+pub mod import;
 mod install;
 mod run;
 mod stack;
@@ -12,5 +13,5 @@ pub mod workspace;
 pub use folder::{has_files, plugin_path};
 pub use guard::Evidence;
 pub use install::install;
-pub use run::{Run, Start, check_import};
+pub use run::{Run, Start};
 pub use stack::Stack;

@@ -2,7 +2,7 @@
 
 use resmon_model::TerraformAddress;
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{DeleteBeforeCreate, Import, Mode, RunOptions};
+use resmon_proto::v1::{DeleteBeforeCreate, Mode, RunOptions};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
@@ -108,19 +108,6 @@ impl Run {
     pub fn evidence(&self, context: &Context) -> Option<Evidence> {
         Evidence::find(context, self.backend.as_ref())
     }
-}
-
-/// Under any name but its address, no block would claim the object.
-pub fn check_import(Import { r#type: token, name, .. }: &Import) -> Result<()> {
-    let type_name = token.rsplit(':').next().unwrap_or_default();
-    let resource = TerraformAddress::parse(name).and_then(|address| address.resource);
-    if resource.is_some_and(|it| it.type_name == type_name) {
-        return Ok(());
-    }
-    Err(Failure::invalid(format!(
-        "a configuration names a resource by its address, such as {type_name}.NAME, and `{name}` is none"
-    ))
-    .hint("give the address as the name, or write an `import` block"))
 }
 
 /// None unless all are addresses: only the daemon knows what other patterns match, and a part of

@@ -57,7 +57,7 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
 
     let ending = Daemon::with(globals, async |daemon| {
         let store = compat::store_name(&daemon.connection).await?;
-        let mut doubt = None;
+        let (mut doubt, mut operation) = (None, request.operation.clone());
         if is_hcl {
             doubt = slips::built_by_another(&context, daemon).await?;
             // Providers are configured from the present files, which also say what to protect.
@@ -69,6 +69,13 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
                 let run =
                     hcl::Run::prepare(&context, &request, &stack, saved.hcl, &mut options).await?;
                 launcher.evaluate(run);
+            }
+            if let Operation::Import(import) = &mut operation
+                && import.provider.is_empty()
+            {
+                let stack = hcl::Stack::of(&context, daemon, &settings).await?;
+                import.provider =
+                    hcl::import::provider_for(&context, daemon, &stack, import).await?;
             }
         }
         let configuration = launcher.hcl().map(|run| (run, doubt));
@@ -83,7 +90,7 @@ pub async fn run(globals: &Globals, mut request: Request) -> Result<Exit> {
         let mut open = Open {
             stack: context.wire_name(),
             create: request.create,
-            operation: Some(request.operation.clone()),
+            operation: Some(operation),
             mode: admission.gate.as_ref().map_or(request.mode, Gate::mode).into(),
             program: launcher.program_kind().into(),
             config: settings.to_wire(),
@@ -197,7 +204,7 @@ fn check_flags(context: &Context, request: &Request, is_hcl: bool) -> Result<()>
         return Err(failure.hint("other programs take --config KEY=VALUE"));
     }
     match &request.operation {
-        Operation::Import(import) if is_hcl => hcl::check_import(import),
+        Operation::Import(import) if is_hcl => hcl::import::check_name(import),
         _ => Ok(()),
     }
 }

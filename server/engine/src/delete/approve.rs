@@ -15,6 +15,7 @@ use crate::declared::declarations::{Certainty, Declarations};
 use crate::findings::Veto;
 use crate::ids::NodeId;
 use crate::journal::Journal;
+use crate::options::Goal;
 
 /// All that a judgement rests on.
 #[derive(Clone, Copy)]
@@ -95,6 +96,8 @@ pub enum Objection {
     Protected,
     /// An import protects, so that a program which does not match yet cannot replace the object.
     ProtectedImport,
+    /// A command has protected it, or moved it here.
+    ProtectedByEdit,
     /// The run's own options protect it.
     Prevented,
     Retained,
@@ -350,11 +353,13 @@ fn replaced(facts: Facts, entry: &Entry, node: NodeId) -> Result<(), Objection> 
     }
     let is_protected_import = entry.options.protect && entry.options.import_id.is_some();
     object_if(is_protected_import && given.protect.is_none(), Objection::ProtectedImport)?;
+    let stays = entry.options.protect && entry.options.protect_stays && given.protect.is_none();
+    object_if(stays || facts.is_newcomer(entry), Objection::ProtectedByEdit)?;
     object_if(given.import_id.is_some(), Objection::Vetoed(Veto::Imported))
 }
 
 fn unprotected(facts: Facts, entry: &Entry) -> Result<(), Objection> {
-    object_if(entry.options.protect, Objection::Protected)?;
+    object_if(entry.options.protect || facts.is_newcomer(entry), Objection::Protected)?;
     object_if(facts.is_prevented(entry), Objection::Prevented)
 }
 
@@ -386,7 +391,14 @@ impl<'a> Facts<'a> {
     }
 
     pub fn is_protected(self, entry: &Entry) -> bool {
-        entry.options.protect || self.is_prevented(entry)
+        entry.options.protect || self.is_prevented(entry) || self.is_newcomer(entry)
+    }
+
+    /// A program that is older than a move must not undo it. A destroy or a marker is meant.
+    fn is_newcomer(self, entry: &Entry) -> bool {
+        entry.options.newcomer
+            && *self.rules.goal() != Goal::Destroy
+            && !self.journal.is_marked(entry.id)
     }
 
     /// An old half is not: its replacement was allowed when it was made.
@@ -405,6 +417,7 @@ impl Objection {
     pub fn error(self, entry: &Entry) -> Diagnostic {
         let (urn, old_half) = (entry.urn.clone(), entry.status == Status::Replaced);
         let problem = match self {
+            Self::Protected if !entry.options.protect => Problem::MovedButNotDeclared(urn),
             Self::Protected => Problem::Protected(urn),
             Self::Prevented => Problem::DeletePrevented(vec![urn]),
             Self::NotShown(plan) => Problem::NotPreviewed { urn, saved: plan == Bound::Saved },

@@ -44,8 +44,13 @@ impl Desired {
         if replacement_trigger.has_unknown() && !view.rules.is_dry() {
             return Err(InputError::Invalid(Problem::UnknownTrigger));
         }
+        let stored = node.entry.and_then(|id| view.journal.entry(id)).map(|it| &it.options);
+        let protect_stays =
+            given.protect.is_none() && stored.is_some_and(|it| it.protect && it.protect_stays);
         let options = Options {
-            protect: resolved.is_some_and(|it| it.protect),
+            protect: protect_stays || resolved.is_some_and(|it| it.protect),
+            protect_stays,
+            newcomer: false,
             retain_on_delete: resolved.is_some_and(|it| it.retain_on_delete),
             delete_before_create: given.delete_before_create,
             creates_first: given.delete_before_replace == Some(false)

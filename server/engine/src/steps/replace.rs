@@ -18,6 +18,7 @@ pub fn replace(attempt: &mut Attempt, desired: Box<Desired>, old: &Arc<Entry>, w
         Ok(approved) => return create_successor(attempt, approved, desired, why),
         Err(Objection::Protected) => Problem::ReplacesProtected(why.reason),
         Err(Objection::Prevented) => Problem::ReplacementPrevented(why.reason),
+        Err(Objection::ProtectedByEdit) => Problem::ReplacesKept(old.urn.clone(), why.reason),
         Err(Objection::ProtectedImport) => {
             Problem::ReplacesProtectedImport(old.urn.clone(), why.reason)
         }

@@ -101,6 +101,8 @@ impl Fields<'_, '_> {
             retain_on_delete: resource.retain_on_delete || already_gone,
             delete_before_create: extras.delete_before_create,
             creates_first: extras.creates_first,
+            protect_stays: extras.protect_stays,
+            newcomer: extras.newcomer,
             ignore_changes: paths(&resource.ignore_changes),
             replace_on_changes: paths(&resource.replace_on_changes),
             replacement_trigger: trigger.filter(|it| !it.has_unknown()).unwrap_or_default(),

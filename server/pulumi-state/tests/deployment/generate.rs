@@ -163,6 +163,8 @@ impl Maker {
             retain_on_delete: self.random.bool(),
             delete_before_create: self.random.bool(),
             creates_first: self.random.bool(),
+            protect_stays: self.random.bool(),
+            newcomer: self.random.bool(),
             ignore_changes: self.some(Self::path),
             replace_on_changes: self.some(Self::path),
             replacement_trigger: self.value(1),

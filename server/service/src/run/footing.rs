@@ -31,11 +31,15 @@ impl Footing {
     pub async fn take(store: Arc<dyn Store>, request: &RunRequest) -> Result<Self> {
         let RunRequest { stack, lock_timeout, options, attribution, .. } = request;
         let (mut lease, mut is_tentative) = (None, false);
+        let is_new = locking::may_create(stack, request.create)
+            && matches!(store.summary(stack).await, Err(StoreError::NoStack(_)));
+        if is_new && !request.create {
+            check_not_renamed(&*store, stack).await?;
+        }
         if options.mode == Mode::Preview {
             locking::wait_until_free(&*store, stack, *lock_timeout).await;
         } else {
-            is_tentative = options.mode == Mode::PreviewThenAsk
-                && matches!(store.summary(stack).await, Err(StoreError::NoStack(_)));
+            is_tentative = options.mode == Mode::PreviewThenAsk && is_new;
             let claim = Claim {
                 stack,
                 purpose: request.operation(),
@@ -125,5 +129,17 @@ impl Footing {
         if let Err(error) = lease.remove().await {
             tracing::warn!(%error, "the empty stack of a failed run stays");
         }
+    }
+}
+
+/// A checkout that has not heard of a rename would build a second copy under the old name.
+async fn check_not_renamed(store: &dyn Store, stack: &StackName) -> Result<()> {
+    let name = stack.to_string();
+    match store.list(None).await?.iter().find(|it| it.former_names.contains(&name)) {
+        Some(renamed) => Err(Error::refused(format!(
+            "{stack} has been renamed to {}. Use that stack, or add --create to start a new {stack}",
+            renamed.name
+        ))),
+        None => Ok(()),
     }
 }

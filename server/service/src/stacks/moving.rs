@@ -160,8 +160,7 @@ async fn move_resources(
     Ok(moved)
 }
 
-/// The old stack is marked, and copied to a new one that is marked until it is whole. Then the old
-/// one is removed.
+/// The old stack is marked, copied with its mark, and removed. Only then is the new one put to use.
 async fn rename(
     editor: &Editor,
     transfer: &Transfer,
@@ -169,43 +168,53 @@ async fn rename(
     target: &mut Option<End>,
 ) -> Result<()> {
     let Transfer { from, to, .. } = transfer;
-    let Some(old) = source else { return Err(missing(editor, from).await) };
-    old.check(from, transfer)?;
-    relocate::check_rename(&old.state)?;
-    // Only a copy has the same salt.
-    let is_copy =
-        |new: &End| old.is_marked(transfer) && new.state.header().salt == old.state.header().salt;
-    if target.as_ref().is_some_and(|new| !is_copy(new)) {
-        return old.call_off(transfer, StoreError::StackExists(to.clone()).into()).await;
+    let is_marked = |end: &Option<End>| end.as_ref().is_some_and(|it| it.is_marked(transfer));
+    // The old name may have gone to a new stack since, which has another salt.
+    let salt = |end: &Option<End>| end.as_ref().map(|it| it.state.header().salt);
+    let is_copied = is_marked(target) && salt(source) != salt(target);
+    if !is_copied {
+        let Some(old) = source else { return Err(missing(editor, from).await) };
+        old.check(from, transfer)?;
+        relocate::check_rename(&old.state)?;
+        if target.is_some() && !is_marked(target) {
+            return old.call_off(transfer, StoreError::StackExists(to.clone()).into()).await;
+        }
     }
     let finish = async {
-        if let Some(unfinished) = target.take_if(|new| new.is_marked(transfer)) {
-            unfinished.lease.remove().await?;
-        }
-        if let (Some(old), None) = (source.as_mut(), &target) {
+        if let Some(old) = source.as_mut().filter(|_| !is_copied) {
+            if let Some(unfinished) = target.take() {
+                unfinished.lease.remove().await?;
+            }
             old.mark(Some(transfer)).await?;
-            copy(editor, transfer, &old.state).await?;
+            let (header, holder) = (old.state.header().clone(), editor.claim(to).holder());
+            let lease = editor.shared.store.copy(from, to, header, &holder).await?;
+            *target = Some(End { lease, state: old.state.clone() });
+            crash::point("transfer");
         }
-        match source.take() {
-            Some(old) => Ok(old.lease.remove().await?),
+        if let Some(old) = source.take_if(|_| !is_copied) {
+            old.lease.remove().await?;
+            crash::point("transfer");
+        }
+        match target {
+            Some(new) => take_new_name(editor, transfer, new).await,
             None => Ok(()),
         }
     };
     finish.await.map_err(|error| cut_short(error, transfer))
 }
 
-async fn copy(editor: &Editor, Transfer { from, to, .. }: &Transfer, old: &State) -> Result<()> {
-    let holder = editor.claim(to).holder();
-    let lease = editor.shared.store.copy(from, to, old.header().clone(), &holder).await?;
-    crash::point("transfer");
-    let mut state = relocate::renamed(old.clone(), to);
-    let version = old.header().version + 1;
-    state.apply(Change::Header(Header { transfer: None, version, ..old.header().clone() }));
+async fn take_new_name(
+    editor: &Editor,
+    Transfer { from, to, .. }: &Transfer,
+    new: &End,
+) -> Result<()> {
+    let mut header = Header { transfer: None, ..new.state.header().clone() };
+    header.version += 1;
+    header.former_names.insert(from.to_string());
+    let mut state = relocate::renamed(new.state.clone(), to);
+    state.apply(Change::Header(header));
     let entry = HistoryEntry { stack: to, detail: format!("from {from}"), urns: &[] };
-    let renamed = editor.record(&*lease, entry, lease.overwrite(state)).await;
-    crash::point("transfer");
-    lease.release().await;
-    renamed
+    editor.record(&*new.lease, entry, new.lease.overwrite(state)).await
 }
 
 async fn missing(editor: &Editor, stack: &StackName) -> Error {

@@ -12,6 +12,8 @@ use crate::{Error, Result, locking};
 
 /// How many runs are fetched at first, when those since some run are wanted.
 const FIRST_PAGE: usize = 20;
+/// Ends the history's words for a restore that has undone one stack's half of a move.
+const PAST_A_MOVE: &str = ", past a move";
 
 pub struct Restore {
     pub stack: StackName,
@@ -42,8 +44,10 @@ impl Restore {
             self.weigh(store, &now, read_at(store, &self.stack, &self.run).await?).await?;
         let Restored { state, returning, forgotten, changed, .. } = &restored;
         let urns = [&returning[..], forgotten, changed].concat();
-        let entry =
-            HistoryEntry { stack: &self.stack, detail: format!("to {}", self.run), urns: &urns };
+        let past =
+            if self.force && self.move_since(store).await?.is_some() { PAST_A_MOVE } else { "" };
+        let detail = format!("to {}{past}", self.run);
+        let entry = HistoryEntry { stack: &self.stack, detail, urns: &urns };
         editor.record(lease, entry, lease.overwrite(state.clone())).await?;
         Ok(restored)
     }
@@ -51,24 +55,25 @@ impl Restore {
     async fn weigh(&self, store: &dyn Store, now: &State, then: State) -> Result<Restored> {
         locking::check_no_transfer(now)?;
         locking::check_valid(&then, &self.stack)?;
-        if !self.force {
-            self.check_no_move_since(store).await?;
+        // Two stacks would have the same objects, and either could delete them. Or neither would.
+        if !self.force
+            && let Some(moved) = self.move_since(store).await?
+        {
+            return Err(Error::refused(format!(
+                "resources have moved since then, in {moved}, so they would be in both stacks or \
+                 in neither. Name a later run, or pass --force and put the other stack right too"
+            )));
         }
         Ok(restore(now, then, self.force)?)
     }
 
-    /// Two stacks would have the same objects, and either could delete them. Or neither would.
-    async fn check_no_move_since(&self, store: &dyn Store) -> Result<()> {
+    async fn move_since(&self, store: &dyn Store) -> Result<Option<String>> {
         let mut runs = store.history(&self.stack, FIRST_PAGE).await?;
         if runs.iter().all(|run| run.id != self.run) {
             runs = store.history(&self.stack, usize::MAX).await?;
         }
         let mut since = runs.iter().take_while(|run| run.id != self.run).map(Report::info_of);
-        let Some(moved) = since.find(|run| run.operation == MOVE) else { return Ok(()) };
-        Err(Error::refused(format!(
-            "resources have moved {} since then, in {}, so they would be in both stacks or in \
-             neither. Name a later run, or pass --force and put the other stack right too",
-            moved.detail, moved.id
-        )))
+        let moved = since.find(|run| run.operation == MOVE || run.detail.ends_with(PAST_A_MOVE));
+        Ok(moved.map(|run| format!("{} ({} {})", run.id, run.operation, run.detail)))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_engine::transfer::check_overwrite;
-use resmon_model::{Header, StackName, State};
+use resmon_model::{Change, Header, StackName, State};
 use resmon_provider_terraform::SearchPath;
 use resmon_pulumi_state::{ImportError, Passphrase, Secrets};
 use resmon_store::Lease;
@@ -108,9 +108,14 @@ impl Import {
         header: Header,
         limits: Limits,
     ) -> Result<(State, Format)> {
-        blocking(move || match is_state_file(&self.deployment) {
-            true => Ok((terraform::read(&self, &header, limits)?, Format::Terraform)),
-            false => Ok((self.read_deployment(&header, limits)?, Format::Pulumi)),
+        blocking(move || {
+            let (mut state, format) = match is_state_file(&self.deployment) {
+                true => (terraform::read(&self, &header, limits)?, Format::Terraform),
+                false => (self.read_deployment(&header, limits)?, Format::Pulumi),
+            };
+            let former_names = header.former_names;
+            state.apply(Change::Header(Header { former_names, ..state.header().clone() }));
+            Ok((state, format))
         })
         .await
     }

@@ -40,6 +40,7 @@ impl Head {
             problem: None,
             terraform_workspace: self.header.terraform.as_ref().map(|it| it.workspace.clone()),
             kept_runs: self.kept_runs(),
+            former_names: self.header.former_names.iter().cloned().collect(),
         }
     }
 }

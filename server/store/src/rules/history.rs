@@ -28,11 +28,18 @@ pub struct Run {
     pub found: Option<Head>,
     /// `None` until it has ended.
     pub left: Option<Head>,
+    /// The id of the run before it, which has left what it found.
+    pub follows: String,
 }
 
 impl Read for Run {
     fn read(input: &mut &[u8]) -> Option<Self> {
-        Some(Self { record: v1::Read::read(input)?, found: None, left: None })
+        Some(Self {
+            record: v1::Read::read(input)?,
+            found: None,
+            left: None,
+            follows: String::new(),
+        })
     }
 }
 
@@ -40,13 +47,14 @@ impl Stored for Run {
     type Message = stored::Run;
 
     fn to_message(&self) -> stored::Run {
-        let Self { record: RunRecord { id, started, report }, found, left } = self;
+        let Self { record: RunRecord { id, started, report }, found, left, follows } = self;
         stored::Run {
             id: id.clone(),
             started: Some(started.to_message()),
             report: report.clone(),
             found: found.to_message(),
             left: left.to_message(),
+            follows: follows.clone(),
         }
     }
 
@@ -56,6 +64,7 @@ impl Stored for Run {
             record: RunRecord { id: run.id, started, report: run.report },
             found: Stored::from_message(run.found)?,
             left: Stored::from_message(run.left)?,
+            follows: run.follows,
         })
     }
 }
@@ -137,8 +146,15 @@ impl History {
         let Some(next) = later.iter().find(|key| Label::of(key).kind != Kind::Preview) else {
             return Ok(None);
         };
-        let found = self.get(view, next).await?.and_then(|next| next.found);
-        found.map(Some).ok_or_else(|| not_kept("it is from a resmon that kept no versions"))
+        let next = self.get(view, next).await?.filter(|next| next.follows == id);
+        let why = "it recorded none, and the run after it is pruned or does not say what it found";
+        next.and_then(|next| next.found).map(Some).ok_or_else(|| not_kept(why))
+    }
+
+    /// The id of the last run that was no preview.
+    pub fn last_change(&self) -> String {
+        let last = self.keys.iter().map(Label::of).rfind(|it| it.kind != Kind::Preview);
+        last.map(|it| it.id.into()).unwrap_or_default()
     }
 
     /// Adds a run after all the others, or replaces the one with its id in its place.

@@ -36,8 +36,8 @@ pub struct StackLease<L> {
 struct Recorder {
     /// Listed on first use.
     history: Option<History>,
-    /// By id, the head that each run of this holder's has found.
-    found: HashMap<String, Option<Head>>,
+    /// By id, the head that each run of this holder's has found, and the run before it.
+    found: HashMap<String, (Option<Head>, String)>,
 }
 
 struct Expiry {
@@ -188,20 +188,20 @@ impl<L: Lock> Lease for StackLease<L> {
     async fn record_run(&self, record: RunRecord) -> Result<(), StoreError> {
         let now = self.writer.lock().await.ledger.as_mut().map(Ledger::mark_version);
         let Recorder { history, found } = &mut *self.recorder.lock().await;
-        let run = match found.get(&record.id) {
-            Some(found) => Run { record, found: found.clone(), left: now.clone() },
-            None => {
-                found.insert(record.id.clone(), now.clone());
-                Run { record, found: now.clone(), left: None }
-            }
-        };
         let view = self.lock.view();
         let history = match history {
             Some(history) => history,
             None => history.insert(History::list(view, &self.data_key, &self.stack).await?),
         };
+        let has_begun = found.contains_key(&record.id);
+        // If the lease is gone, the history may have runs that came after what was read.
+        let current = now.clone().filter(|_| self.is_held());
+        let beginning = || (current.clone(), history.last_change());
+        let (found, follows) = found.entry(record.id.clone()).or_insert_with(beginning).clone();
+        let left = if found.is_some() { &now } else { &current };
+        let run = Run { left: left.clone().filter(|_| has_begun), record, found, follows };
         history.put(view, Kind::Run, run).await?;
-        if let Some(now) = now.filter(|_| self.is_held())
+        if let Some(now) = current
             && let Err(error) = self.prune(history, &now).await
         {
             tracing::warn!(stack = %self.stack, %error, "cannot prune the history");

@@ -159,7 +159,13 @@ impl<B: Backend> Store for EncryptedStore<B> {
         if view.uid().await?.format() < FORMAT {
             return Ok(());
         }
-        history.put(&view, Kind::Preview, Run { record, found: None, left: None }).await?;
+        history
+            .put(
+                &view,
+                Kind::Preview,
+                Run { record, found: None, left: None, follows: String::new() },
+            )
+            .await?;
         let kept = self.head(stack, &view).await?.kept_runs();
         history.prune(&view, Kind::Preview, kept).await.map(drop)
     }

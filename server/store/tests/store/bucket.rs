@@ -343,3 +343,25 @@ async fn a_wrong_url_says_what_is_wrong_and_shows_no_secret() {
         assert!(error.contains(saying) && !error.contains("hunter2"), "{url}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_holder_that_has_lost_its_lease_passes_no_old_state_off_as_a_later_runs() {
+    let bucket = need!(Bucket::new());
+    let store = bucket.open().await.unwrap();
+    let frozen = new_stack(&*bucket.open_through(1, |_| Fate::Pass).await).await;
+    frozen.load().await.unwrap();
+    let mut later = None;
+    let taken = async || {
+        bucket.expire_leases();
+        later = store.lock(&dev(), "later").await.ok();
+        later.is_some()
+    };
+    eventually("the stack is taken", taken).await;
+    let later = later.unwrap();
+    later.load().await.unwrap();
+    later.record_run(run("killed", 1)).await.unwrap();
+    add(&*later, 0..2).await;
+    eventually("the first holder finds out", async || frozen.is_lost()).await;
+    frozen.record_run(run("woken", 2)).await.unwrap();
+    assert!(matches!(store.read_at(&dev(), "killed").await, Err(StoreError::NoVersion { .. })));
+}

@@ -94,7 +94,10 @@ async fn the_history_of_format_1_is_never_pruned() {
         lease.commit(vec![put(entry(1, &number.to_string()))]).await.unwrap();
         // Its last run has left what the first of the new ones found.
         let version = store.read_at(&prod(), &before[0].id).await;
-        assert!(number == 2 || version.unwrap() == left);
+        match number {
+            2 => assert!(matches!(version, Err(StoreError::NoVersion { .. }))),
+            _ => assert_eq!(version.unwrap(), left),
+        }
     }
     let history = store.history(&prod(), usize::MAX).await.unwrap();
     assert_eq!(history[1..], [run("1", 0), before[0].clone()]);

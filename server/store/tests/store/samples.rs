@@ -116,7 +116,16 @@ pub fn everything() -> State {
     let to = StackName::new("data", "dev").unwrap();
     let transfer = Transfer { from: dev(), to, resources: vec!["db".into()] };
     let providers = [("cloud".to_owned(), "1.2.3".to_owned())].into();
-    let header = Header { transfer: Some(transfer.into()), providers, ..state.header().clone() };
+    let flags =
+        Options { creates_first: true, protect_stays: true, newcomer: true, ..Options::default() };
+    state.apply(put(Entry { kind: Kind::Provider, options: flags.into(), ..entry(0, "") }));
+    let former_names = ["shop/old".to_owned()].into();
+    let header = Header {
+        former_names,
+        transfer: Some(transfer.into()),
+        providers,
+        ..state.header().clone()
+    };
     state.apply(Change::Header(header));
     state
 }
@@ -198,7 +207,6 @@ fn full_entry(id: u64) -> Entry {
             protect: true,
             retain_on_delete: true,
             delete_before_create: true,
-            creates_first: false,
             ignore_changes: vec![path("tags[*]")],
             replace_on_changes: vec![path("[\"*\"]")],
             replacement_trigger: Value::from(SECRET).secret(),
@@ -210,6 +218,7 @@ fn full_entry(id: u64) -> Entry {
                 delete: Some(Duration::ZERO),
             },
             hooks: [("BeforeCreate".into(), vec!["warm".into()])].into(),
+            ..Options::default()
         }
         .into(),
         names: BTreeMap::from([("web".into(), "web-1a2b".into())]).into(),

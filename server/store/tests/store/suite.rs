@@ -218,7 +218,11 @@ async fn large_stacks_and_large_entries_fit(store: &dyn Store) {
 
 async fn of_two_who_remove_a_key_at_once_one_is_refused(store: &dyn Store) {
     let (keys, second) = (store.keys(), KeySource::Command(format!("echo {}", "c".repeat(32))));
-    assert_eq!(keys.add(&second, None).await.unwrap(), "command");
+    let (one, other) = tokio::join!(keys.add(&second, None), keys.add(&second, None));
+    assert_eq!(Vec::from_iter(one.into_iter().chain(other)), ["command"]);
+    let fickle = KeySource::Command("od -An -N32 -tx1 /dev/urandom".into());
+    let error = refusal(keys.rotate(None, Some(&fickle)).await).to_string();
+    assert!(error.contains("always give the same"), "{error}");
     let (first, second) = tokio::join!(keys.remove("command", true), keys.remove("file", true));
     assert!(first.is_ok() != second.is_ok(), "{first:?}, {second:?}");
     assert_eq!(keys.list().await.unwrap().len(), 1);

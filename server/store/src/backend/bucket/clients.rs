@@ -60,6 +60,12 @@ fn google(address: &Address) -> Result<Maker, String> {
     if let Some(endpoint) = address.parameter("endpoint") {
         builder = builder.with_base_url(endpoint.trim_end_matches('/'));
     }
+    builder.clone().build().map_err(|error| {
+        format!(
+            "{error}. Of Google's credential files, only a service account's key and a user's \
+             login can be read. With any other, put an access token in GOOGLE_OAUTH_ACCESS_TOKEN"
+        )
+    })?;
     Ok(Box::new(move |time| Ok(Arc::new(builder.clone().with_retry(retry(time)).build()?))))
 }
 

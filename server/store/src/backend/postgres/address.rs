@@ -19,11 +19,12 @@ pub const SILENCE: Duration = Duration::from_secs(10);
 const USUAL_PORT: u16 = 5432;
 
 /// The parameters that the driver lacks, or reads in another way than libpq.
-const OURS: [&str; 12] = [
+const OURS: [&str; 13] = [
     "gssencmode",
     "keepalives_count",
     "lease_seconds",
     "passfile",
+    "port",
     "ssl_min_protocol_version",
     "sslcert",
     "sslkey",
@@ -102,7 +103,7 @@ impl Address {
             only_tls13: given("ssl_min_protocol_version") == Some("TLSv1.3"),
         })?;
         Ok(Self {
-            servers: servers(&config, given("passfile"))?,
+            servers: servers(&config, &ours)?,
             role: role(given("target_session_attrs").unwrap_or("any"))?,
             tls,
             term: parse_term(given("lease_seconds"))?,
@@ -161,7 +162,8 @@ fn set_timers(config: &mut Config, ours: &Parameters) -> Result<(), StoreError> 
 }
 
 /// The driver can try several hosts itself, but waits for ever for one that is frozen.
-fn servers(all: &Config, passfile: Option<&str>) -> Result<Vec<Server>, StoreError> {
+fn servers(all: &Config, ours: &Parameters) -> Result<Vec<Server>, StoreError> {
+    let passfile = ours.get("passfile").map(String::as_str);
     let mut hosts = Vec::new();
     for host in all.get_hosts() {
         match host {
@@ -175,8 +177,11 @@ fn servers(all: &Config, passfile: Option<&str>) -> Result<Vec<Server>, StoreErr
     if hosts.is_empty() {
         return Err(invalid("it names no host"));
     }
-    // A `port` parameter comes after those of the hosts, and wins.
-    let ports = &all.get_ports()[all.get_ports().len().saturating_sub(hosts.len())..];
+    let ports = match ours.get("port") {
+        Some(list) => list.split(',').map(str::parse).collect(),
+        None => Ok(all.get_ports().to_vec()),
+    };
+    let ports = ports.map_err(|_| invalid("`port` must be a port's number, or a list of them"))?;
     let server = |(index, host): (usize, &String)| {
         let port = ports.get(index).or(ports.first()).copied().unwrap_or(USUAL_PORT);
         let mut config = without_hosts(all);

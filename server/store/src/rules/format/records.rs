@@ -60,6 +60,7 @@ impl Stored for Header {
             terraform,
             transfer,
             providers,
+            former_names,
         } = self;
         stored::Header {
             salt: salt.into(),
@@ -69,6 +70,7 @@ impl Stored for Header {
             read_back: read_back.iter().cloned().collect(),
             terraform: terraform.to_message(),
             transfer: transfer.to_message(),
+            former_names: former_names.iter().cloned().collect(),
             providers: Vec::from_iter(providers.iter().map(|(name, version)| {
                 stored::ProviderVersion { name: name.clone(), version: version.clone() }
             })),
@@ -84,6 +86,7 @@ impl Stored for Header {
             read_back: header.read_back.into_iter().collect(),
             terraform: Stored::from_message(header.terraform)?,
             transfer: Stored::from_message(header.transfer)?,
+            former_names: header.former_names.into_iter().collect(),
             providers: header.providers.into_iter().map(|it| (it.name, it.version)).collect(),
         })
     }

@@ -57,7 +57,7 @@ impl<B: Backend> KeyRing<B> {
             if let (KeySource::DefaultFile(path), true) = (&source, B::IS_LOCAL) {
                 make_key_file(path)?;
             }
-            let slot = Key::fetch(&source).await?.lock(&*Zeroizing::new(random::<32>()?)).await?;
+            let (slot, _) = lock_and_try(&source, &*Zeroizing::new(random::<32>()?)).await?;
             Ok(Manifest::new(random_name()?, slot).into_document())
         };
         let backend::Manifest { document, origin } = backend.manifest(make).await?;
@@ -95,11 +95,16 @@ impl<B: Backend> KeyRing<B> {
         }
     }
 
-    /// A key that is there twice would still open the store after it is removed.
-    async fn new_slot(&self, source: &KeySource, replaces: &str) -> Result<Slot, StoreError> {
-        let key = Key::fetch(source).await?;
-        let slot = key.lock(&self.data_key).await?;
-        for other in self.read().await?.1.keys.iter().filter(|it| it.guard.suits(source)) {
+    /// A key that is there twice would still open the store after it is removed. So this also gives
+    /// the slots that it has been compared with.
+    async fn new_slot(
+        &self,
+        source: &KeySource,
+        replaces: &str,
+    ) -> Result<(Slot, Vec<Slot>), StoreError> {
+        let (slot, key) = lock_and_try(source, &self.data_key).await?;
+        let others = self.read().await?.1.keys;
+        for other in others.iter().filter(|it| it.guard.suits(source)) {
             let is_same = match other.guard.url() {
                 Some(_) => other.guard == slot.guard && other.name != replaces,
                 None => key.unlock(other).await?.is_some(),
@@ -111,7 +116,32 @@ impl<B: Backend> KeyRing<B> {
                 )));
             }
         }
-        Ok(slot)
+        Ok((slot, others))
+    }
+}
+
+/// A command that prints another key each time would lock everyone out.
+async fn lock_and_try(source: &KeySource, data_key: &[u8]) -> Result<(Slot, Key), StoreError> {
+    let key = Key::fetch(source).await?;
+    let slot = key.lock(data_key).await?;
+    if matches!(key, Key::Material(..)) && Key::fetch(source).await?.unlock(&slot).await?.is_none()
+    {
+        return Err(refusal(
+            "the key was another when it was fetched a second time, so it could never open the \
+             store: a key's file or command must always give the same"
+                .into(),
+        ));
+    }
+    Ok((slot, key))
+}
+
+fn check_no_new_key(slots: &[Slot], compared: &[Slot]) -> Result<(), StoreError> {
+    match slots.iter().find(|slot| !compared.contains(slot)) {
+        Some(new) => Err(refusal(format!(
+            "the key `{}` has been added or rotated just now: see `resmon key ls`, and try again",
+            new.name
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -141,8 +171,9 @@ impl<B: Backend> Keys for KeyRing<B> {
                  starts with a letter or digit"
             )));
         }
-        let slot = self.new_slot(key, "").await?;
+        let (slot, compared) = self.new_slot(key, "").await?;
         self.change(|slots| {
+            check_no_new_key(slots, &compared)?;
             let (mut chosen, mut number) = (name.unwrap_or(&slot.name).to_owned(), 1);
             while slots.iter().any(|slot| slot.name == chosen) {
                 if name.is_some() {
@@ -195,8 +226,10 @@ impl<B: Backend> Keys for KeyRing<B> {
                 )));
             }
         };
-        let slot = Slot { name: name.into(), ..self.new_slot(&key, name).await? };
+        let (slot, compared) = self.new_slot(&key, name).await?;
+        let slot = Slot { name: name.into(), ..slot };
         self.change(|slots| {
+            check_no_new_key(slots, &compared)?;
             let index = position(slots, name)?;
             slots[index] = slot.clone();
             Ok(name.into())

@@ -17,7 +17,7 @@ read_enum!(Change {
     4 => Pending(id, pending),
     5 => Generation(urn, count),
 });
-read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform, transfer, providers });
+read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform, transfer, providers, former_names });
 read_struct!(Intent { operation, draft });
 read_enum!(Operation { 0 => Create, 1 => Update, 2 => Delete });
 read_enum!(Pending { 0 => Queued, 1 => Marked });
@@ -43,7 +43,7 @@ read_struct!(Options {
     import_id,
     timeouts,
     hooks,
-} without { creates_first });
+} without { creates_first, protect_stays, newcomer });
 read_struct!(Timeouts { create, update, delete });
 
 /// It had no undos.
