@@ -20,8 +20,6 @@ import tools
 from measure import Usage
 
 DELAY_SECONDS = 0.03
-ROOTS_POSTGRES = Path("/var/cache/resmon-test/postgresql/bin")
-"""PostgreSQL refuses to run as root, and another user cannot read root's own folders."""
 FEW = 100
 RUNS_AT_FULL_SIZE = 20
 
@@ -113,8 +111,11 @@ class OnPostgres(tools.Resmon):
             Path(self.cleanup.enter_context(tempfile.TemporaryDirectory())),
         )
         user: list[str] = []
-        binaries = ROOTS_POSTGRES if os.getuid() == 0 else Path(tools.find("initdb")).parent
+        binaries = Path(tools.find("initdb")).parent
         if os.getuid() == 0:
+            # It refuses to run as root, and another user cannot read root's own folders.
+            of_debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+            binaries = of_debian[-1] if of_debian else Path("/var/cache/resmon-test/postgresql/bin")
             shutil.chown(folder, "nobody")
             user = ["setpriv", "--reuid=nobody", "--clear-groups", "env", "-C", str(folder)]
         data, where = ["-D", str(folder / "data")], ["-h", "127.0.0.1", "-p", str(port)]

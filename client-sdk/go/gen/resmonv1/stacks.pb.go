@@ -3071,7 +3071,7 @@ func (x *EditStateRequest_Forget) GetReplacedOnly() bool {
 	return false
 }
 
-// Its children too. The next `up` that declares them sets this as its program says.
+// Its children too. It lasts while their program leaves `protect` unset.
 type EditStateRequest_Protect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every resource; `resource` is then empty.

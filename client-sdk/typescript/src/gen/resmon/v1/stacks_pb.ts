@@ -1109,7 +1109,7 @@ export const EditStateRequest_ForgetSchema: GenMessage<EditStateRequest_Forget> 
   messageDesc(file_resmon_v1_stacks, 35, 0);
 
 /**
- * Its children too. The next `up` that declares them sets this as its program says.
+ * Its children too. It lasts while their program leaves `protect` unset.
  *
  * @generated from message resmon.v1.EditStateRequest.Protect
  */
