@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -107,6 +107,10 @@ impl Prefix {
 
     pub fn put(&self, key: &str, content: &str) {
         self.request(&["-XPUT", "--data-raw", content], &format!("/{}/{key}", self.path));
+    }
+
+    pub fn upload(&self, key: &str, file: &Path) {
+        self.request(&["-T", file.to_str().unwrap()], &format!("/{}/{key}", self.path));
     }
 
     pub fn delete(&self, key: &str) {

@@ -157,3 +157,14 @@ fn the_project_file_names_a_store_but_never_a_password() {
     run(clone.command("up --yes").env("RESMON_ADDR", &daemon.endpoint.address))
         .failed_with("start that daemon with the project's store");
 }
+
+#[test]
+fn a_store_that_is_blank_or_a_variable_is_not_taken_for_a_local_one() {
+    for (store, saying) in
+        [("", "a folder or a URL"), ("${STATE}", "RESMON_STORE"), ("~/state", "`~`")]
+    {
+        let shop = Shop::new();
+        shop.0.write("resmon.yaml", format!("name: shop\ncommand: 'true'\nstore: {store}\n"));
+        shop.resmon("up --yes").failed_with(saying);
+    }
+}

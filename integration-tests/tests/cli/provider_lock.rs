@@ -116,3 +116,34 @@ fn a_lock_that_lacks_a_provider_or_is_garbled_says_so() {
     machine.shop.0.write("resmon.lock", "<<<<<<< HEAD\n");
     machine.resmon("up --yes").failed_with("merge conflict");
 }
+
+#[test]
+fn a_version_that_the_lock_lacks_is_named() {
+    let machine = need!(Machine::new(&["3.0.0"]));
+    machine.resmon("install tf-random").succeeded();
+    let machine = machine.having(&["3.1.0"]);
+    machine.resmon("config set tf-random:version 3.1.0").succeeded();
+    machine.resmon("preview").succeeded().printed("resmon.lock lacks tf-random 3.1.0");
+}
+
+#[test]
+fn another_publishers_provider_of_the_same_name_has_to_be_asked_for() {
+    let publishing = |machine: Machine, namespace: &str| {
+        let folder =
+            format!("plugins/registry.opentofu.org/{namespace}/random/3.0.0/{}", platform());
+        let file = machine.shop.0.work().join(folder).join("terraform-provider-random_v3.0.0");
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        symlink(&machine.binary, file).unwrap();
+        machine
+    };
+    let first = publishing(need!(Machine::new(&[])), "acme");
+    first.resmon("up --yes").succeeded();
+    let second = publishing(first.teammate(&[]), "hashicorp");
+    second.resmon("destroy --yes").failed_with("`resmon install acme/random`");
+    second.resmon("preview --config tf-random:__source=hashicorp/random").succeeded();
+}
+
+fn platform() -> String {
+    let system = std::env::consts::OS.replace("macos", "darwin");
+    format!("{system}_{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" })
+}

@@ -236,6 +236,10 @@ impl Landing<'_> {
                 there.clone_from(version);
             }
         }
+        let package = provider.urn.package();
+        if let Some(publisher) = self.cargo.source.header.publishers.get(package) {
+            self.journal.header.publishers.entry(package.into()).or_insert(publisher.clone());
+        }
         if let Some(id) = self.ids.get(&provider.id) {
             return *id;
         }

@@ -223,7 +223,11 @@ impl Origin {
     }
 
     async fn newest(&self, name: &str, listener: Listener<'_>) -> Result<Version, Error> {
-        let unnamed = || Error::Request(format!("cannot tell the newest {name}: give a version"));
+        let unnamed = || {
+            Error::Request(format!(
+                "cannot tell the newest {name}: give a version, as in `resmon plugin install {name} VERSION`"
+            ))
+        };
         let Self::GitHub { releases, .. } = self else { return Err(unnamed()) };
         let web = Web::new(releases, login("GITHUB_TOKEN"), listener)?;
         let release: Release = web.json(&follow(releases, "latest")?).await?;

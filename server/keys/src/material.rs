@@ -19,8 +19,8 @@ pub fn from_file(path: &Path) -> Result<Vec<Material>, KeyError> {
     let refuse = |problem| KeyError(format!("the key file {} {problem}", path.display()));
     let content = std::fs::File::open(path).and_then(read).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => refuse(format!(
-            "does not exist. Name the store's key with --key-file, or restore it from a backup. \
-             For a new store, set RESMON_PASSPHRASE or make the file: {HOW_TO_MAKE}"
+            "does not exist. Name the store's key with --key-file, restore it from a backup, \
+             or ask someone who has a key for `resmon key add`. For a new store, set RESMON_PASSPHRASE or make the file: {HOW_TO_MAKE}"
         )),
         _ => refuse(format!("cannot be read: {error}")),
     })?;

@@ -35,11 +35,16 @@ impl ProviderLock {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let unreadable = |cause: String| {
             let file = Self::FILE;
-            format!("cannot read {file}: {cause}. Mend it, or remove it and run `resmon install`")
+            format!(
+                "cannot read {file}: {cause}. Mend it, take it from version control again, or remove it and run `resmon install`"
+            )
         };
         let text = crate::decode_file(bytes).map_err(|cause| unreadable(cause.to_string()))?;
         if text.lines().any(|line| line.starts_with("<<<<<<<")) {
-            return Err(unreadable("it has a merge conflict".into()));
+            let file = Self::FILE;
+            return Err(format!(
+                "{file} has a merge conflict: keep one side, and run `resmon install`"
+            ));
         }
         match serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))? {
             Document { format: FORMAT, providers } => Ok(Self(providers)),

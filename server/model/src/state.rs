@@ -43,6 +43,8 @@ pub struct Header {
     pub transfer: Option<Arc<Transfer>>,
     /// The version that each provider last ran as, by [`version_key`](crate::version_key).
     pub providers: BTreeMap<String, String>,
+    /// By package, who published it, for providers whose settings do not say.
+    pub publishers: BTreeMap<String, String>,
     /// What the stack was called before each rename, as `PROJECT/STACK`.
     pub former_names: BTreeSet<String>,
 }

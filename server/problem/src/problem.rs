@@ -184,9 +184,9 @@ pub enum Problem {
     #[error("the provider {package} goes back from {from} to {to}")]
     ProviderDowngraded { package: String, from: String, to: String },
     #[error(
-        "resmon.lock lacks {0}, so each machine may run another version: `resmon install {0}` adds it"
+        "resmon.lock lacks {package} {version}, so that is not checked, and each machine may run another: `resmon install {package}` adds it"
     )]
-    ProviderNotLocked(String),
+    ProviderNotLocked { package: String, version: String },
     #[error("its provider lost it in changing its type")]
     RetypeFailed,
     #[error(

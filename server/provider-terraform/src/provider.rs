@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use resmon_install::terraform::Source;
 use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
     Retype, Update,
@@ -51,6 +52,7 @@ pub(crate) struct TerraformProvider {
     search: Search,
     binary: Binary,
     version: Option<String>,
+    publisher: Option<String>,
     cancelled: AtomicBool,
 }
 
@@ -78,7 +80,9 @@ impl TerraformProvider {
             fetch(&search.package, &plugin).await?;
         }
         let settings = catalog.settings()?;
+        let publisher = Source::of_binary(&search.package, &binary.path).map(|it| it.short());
         Ok(Self {
+            publisher,
             plugin: Arc::new(plugin),
             catalog,
             log,
@@ -214,6 +218,10 @@ pub(crate) fn invalid(what: &str, problems: &[String]) -> ProviderError {
 impl Provider for TerraformProvider {
     fn version(&self) -> Option<&str> {
         self.version.as_deref()
+    }
+
+    fn publisher(&self) -> Option<&str> {
+        self.publisher.as_deref()
     }
 
     async fn check_settings(&self, request: Check) -> Result<Checked> {

@@ -74,6 +74,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Its source, where packages of one name have several publishers and its files say which.
+    fn publisher(&self) -> Option<&str> {
+        None
+    }
+
     async fn check_settings(&self, request: Check) -> Result<Checked>;
     async fn diff_settings(&self, request: Compare) -> Result<Diff>;
     async fn configure(&self, settings: &Properties) -> Result<()>;

@@ -24,7 +24,7 @@ use crate::{Context, Pool, Provider, Result, shortened};
 #[async_trait]
 pub trait Permission: Send + Sync {
     /// For every call to a provider whose version is known.
-    fn to_call(&self, spec: &ProviderSpec, version: &str) -> Result<()>;
+    fn to_call(&self, spec: &ProviderSpec, version: &str, publisher: Option<&str>) -> Result<()>;
     /// For each call that changes something.
     async fn to_change(&self) -> Result<()>;
 }
@@ -202,7 +202,10 @@ impl Processes {
     }
 
     fn permitted(&self, spec: &ProviderSpec, it: Arc<dyn Provider>) -> Result<Arc<dyn Provider>> {
-        it.version().map_or(Ok(()), |version| self.permission.to_call(spec, version)).map(|()| it)
+        if let Some(version) = it.version() {
+            self.permission.to_call(spec, version, it.publisher())?;
+        }
+        Ok(it)
     }
 
     /// Done once for each package, and before `choose`, since it may take long.

@@ -100,7 +100,7 @@ struct Leased(bool);
 
 #[async_trait]
 impl Permission for Leased {
-    fn to_call(&self, _: &ProviderSpec, _: &str) -> Result<()> {
+    fn to_call(&self, _: &ProviderSpec, _: &str, _: Option<&str>) -> Result<()> {
         Ok(())
     }
     async fn to_change(&self) -> Result<()> {

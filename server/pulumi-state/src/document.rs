@@ -167,6 +167,8 @@ pub struct StackExtras {
     pub terraform: Option<std::sync::Arc<resmon_model::TerraformOrigin>>,
     #[serde(skip_serializing_if = "is_default")]
     pub providers: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub publishers: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -119,6 +119,7 @@ fn stack_extras(state: &State) -> doc::StackExtras {
         generations: generations.collect(),
         terraform: header.terraform.clone(),
         providers: header.providers.clone(),
+        publishers: header.publishers.clone(),
     }
 }
 

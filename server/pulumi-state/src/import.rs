@@ -135,6 +135,7 @@ fn header(deployment: &Deployment<Raw>, target: &Import) -> Result<Header, Impor
         read_back: stack.read_back.clone(),
         terraform: stack.terraform.clone(),
         providers: stack.providers.clone(),
+        publishers: stack.publishers.clone(),
         ..Header::default()
     };
     let drafts = deployment.pending_operations.iter().map(|operation| &operation.resource);

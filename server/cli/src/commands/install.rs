@@ -44,6 +44,8 @@ pub async fn run(globals: &Globals, args: InstallArgs) -> Result<()> {
     let settings = context.config(None)?.settings(Secrets::Masked)?;
     let mut wants = Vec::from_iter(args.providers.iter().map(|name| named(name)));
     wants.extend(declared(project, &settings));
+    let locked = old.iter().flat_map(|lock| &lock.0).map(|entry| Want::of(&entry.package));
+    wants.extend(locked.filter(|want| with_config(want.clone(), &settings) != *want));
     // Only a run shows which providers a program uses, and the state has the last run's.
     if old.is_none() || args.upgrade || !args.providers.is_empty() {
         wants.extend(deployed(globals, &context).await);

@@ -25,6 +25,9 @@ pub async fn run(globals: &Globals, command: KeyCommand) -> Result<()> {
         KeyCommand::Rm { name, force } => {
             keys.remove(&name, force).await.map_err(Failure::failed)?;
             terminal::note(format!("Removed the key `{name}` from {place}."));
+            terminal::note(
+                "To shut out someone who had it, also take away their access to the store.",
+            );
         }
         KeyCommand::Rotate { key, name } => {
             let key = key.map(|key| new_key(&key, interactive)).transpose()?;

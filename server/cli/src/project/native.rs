@@ -43,7 +43,8 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
     if let Some(providers) = top.get("providers")? {
         project.policies = providers.entries()?.into_iter().map(policy).collect::<Result<_>>()?;
     }
-    project.store = top.read("store", |field| store(root, field))?;
+    let named = top.entries()?.into_iter().find(|field| field.name == "store");
+    project.store = named.map(|field| store(root, field)).transpose()?;
     project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
     project.refresh = top.read("refresh", Field::flag)?.or(project.refresh);
     Ok(project)
@@ -61,7 +62,16 @@ fn program(top: Field) -> Result<Option<Program>> {
 }
 
 fn store(root: &Path, field: Field) -> Result<String> {
-    let location = field.text()?;
+    // Either would pass for a store on this machine, which a CI job throws away.
+    let location = if field.node.is_null() { "" } else { field.text()? };
+    if location.trim().is_empty() {
+        return Err(field.must_be("a folder or a URL, or else left out"));
+    }
+    if location.starts_with('~') || location.contains('$') {
+        return Err(field
+            .error("`store` is taken as it is written, with no variables and no `~`")
+            .hint("for a location that differs between machines, set RESMON_STORE"));
+    }
     if resmon_daemon::has_password(location) {
         return Err(field
             .error("`store` must hold no password, since this file is shared")

@@ -25,7 +25,10 @@ pub struct RunPermission {
 
 #[async_trait]
 impl Permission for RunPermission {
-    fn to_call(&self, spec: &ProviderSpec, version: &str) -> Result<()> {
+    fn to_call(&self, spec: &ProviderSpec, version: &str, publisher: Option<&str>) -> Result<()> {
+        publisher
+            .map_or(Ok(()), |it| self.versions.admit_publisher(spec, it))
+            .map_err(ProviderError::new)?;
         let notices = self.versions.admit(spec, version).map_err(ProviderError::new)?;
         notices.into_iter().for_each(|notice| self.run.send(Message::Notice(notice)));
         Ok(())

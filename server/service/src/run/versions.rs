@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use resmon_engine::{Diagnostic, Problem};
 use resmon_install::{Version, Wanted};
 use resmon_model::call::ProviderSpec;
+use resmon_model::conventions::SOURCE_SETTING;
 use resmon_model::{Change, Header, Kind, ProviderLock, State, version_asked, version_key};
 
 pub struct ProviderVersions {
@@ -19,6 +20,8 @@ pub struct ProviderVersions {
 struct Progress {
     /// `recorded`, with what has run since.
     now: BTreeMap<String, String>,
+    /// By package, of the providers that the state has or that have run since.
+    publishers: BTreeMap<String, String>,
     /// The packages and versions that the user has heard of, and that may run.
     accepted: HashSet<(String, String)>,
     /// That of the last commit.
@@ -33,7 +36,10 @@ impl ProviderVersions {
         let header = state.header().clone();
         let mut recorded = header.providers.clone();
         recorded.retain(|key, _| keys.contains(key));
-        let progress = Progress { now: recorded.clone(), accepted: HashSet::new(), header };
+        let mut publishers = header.publishers.clone();
+        publishers.retain(|package, _| keys.iter().any(|key| package_of(key) == package));
+        let progress =
+            Progress { now: recorded.clone(), publishers, accepted: HashSet::new(), header };
         Self { recorded, lock, allows_downgrade, progress: progress.into() }
     }
 
@@ -44,13 +50,32 @@ impl ProviderVersions {
         let running = (package.to_owned(), version.to_owned());
         if !progress.accepted.contains(&running) {
             notices.extend(self.compare(spec, &key, version)?);
-            if self.lock.as_ref().is_some_and(|lock| lock.of(package).next().is_none()) {
-                notices.push(Problem::ProviderNotLocked(package.into()).warning());
+            let lacks = |lock: &Arc<ProviderLock>| lock.of(package).all(|it| it.version != version);
+            if self.lock.as_ref().is_some_and(lacks) {
+                let (package, version) = running.clone();
+                notices.push(Problem::ProviderNotLocked { package, version }.warning());
             }
             progress.accepted.insert(running);
         }
         progress.now.insert(key, version.into());
         Ok(notices)
+    }
+
+    /// Another publisher's provider of the same name may mean other things by the same ids.
+    pub fn admit_publisher(&self, spec: &ProviderSpec, publisher: &str) -> Result<(), String> {
+        if spec.settings.contains_key(SOURCE_SETTING) {
+            return Ok(());
+        }
+        let (package, mut progress) = (spec.urn.package(), self.progress());
+        let recorded =
+            progress.publishers.entry(package.into()).or_insert_with(|| publisher.into());
+        if recorded == publisher {
+            return Ok(());
+        }
+        Err(format!(
+            "this would run {publisher}, but the stack was deployed with {recorded}. Get that with \
+             `resmon install {recorded}`, or to change over, set {package}:{SOURCE_SETTING} in the config"
+        ))
     }
 
     /// Puts the versions into a commit.
@@ -59,6 +84,7 @@ impl ProviderVersions {
         for change in changes {
             if let Change::Header(header) = change {
                 header.providers = progress.now.clone();
+                header.publishers = progress.publishers.clone();
                 progress.header = header.clone();
             }
         }
@@ -66,9 +92,10 @@ impl ProviderVersions {
 
     /// The commit that is needed if no other has carried them, as when nothing has changed.
     pub fn unrecorded(&self) -> Option<Change> {
-        let Progress { now, header, .. } = &*self.progress();
+        let Progress { now, publishers, header, .. } = &*self.progress();
         let is_new = now.iter().any(|(key, version)| header.providers.get(key) != Some(version));
-        is_new.then(|| Change::Header(Header { providers: now.clone(), ..header.clone() }))
+        let (providers, publishers) = (now.clone(), publishers.clone());
+        is_new.then(|| Change::Header(Header { providers, publishers, ..header.clone() }))
     }
 
     fn compare(
@@ -81,7 +108,7 @@ impl ProviderVersions {
         // One that asks for another version than before has another key.
         let is_its = |other: &str| match self.recorded.contains_key(key) {
             true => other == key,
-            false => other.split(' ').next() == Some(package),
+            false => package_of(other) == package,
         };
         let earlier = self.recorded.iter().filter(|(other, _)| is_its(other));
         let earlier = earlier.filter_map(|(_, version)| Version::parse(version).ok()).max();
@@ -108,4 +135,8 @@ impl ProviderVersions {
     fn progress(&self) -> MutexGuard<'_, Progress> {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn package_of(version_key: &str) -> &str {
+    version_key.split(' ').next().unwrap_or_default()
 }

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use resmon_model::{Change, Merged, StackName, State};
 use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout};
 
 use super::cipher::{Context, KeyMaterial};
 use super::head::Head;
@@ -16,7 +19,10 @@ use super::ledger::{Ledger, Loader};
 use super::stack_cipher::StackCipher;
 use super::term::{Renewer, Term};
 use crate::backend::{Batch, Lock, View};
-use crate::{Lease, MergeLate, RunRecord, StoreError};
+use crate::{Lease, MergeLate, OUTAGE, RunRecord, StoreError};
+
+/// The wait for a store that has been silent for some time already.
+const BRIEFLY: Duration = Duration::from_secs(15);
 
 pub struct StackLease<L> {
     lock: Arc<L>,
@@ -51,6 +57,8 @@ struct Writer {
     /// `None` before the first read, and after a write that failed.
     ledger: Option<Ledger>,
     intents: OpenIntents,
+    /// The last commit has waited for the store in vain.
+    has_given_up: bool,
 }
 
 impl<L: Lock> StackLease<L> {
@@ -108,6 +116,31 @@ impl<L: Lock> StackLease<L> {
         self.write(&mut *self.writer.lock().await, prepare).await
     }
 
+    /// Not fenced: a run that lost its lease is worth a line of history.
+    async fn record(&self, record: RunRecord) -> Result<(), StoreError> {
+        let now = self.writer.lock().await.ledger.as_mut().map(Ledger::mark_version);
+        let Recorder { history, found } = &mut *self.recorder.lock().await;
+        let view = self.lock.view();
+        let history = match history {
+            Some(history) => history,
+            None => history.insert(History::list(view, &self.data_key, &self.stack).await?),
+        };
+        let has_begun = found.contains_key(&record.id);
+        // If the lease is gone, the history may have runs that came after what was read.
+        let current = now.clone().filter(|_| self.is_held());
+        let beginning = || (current.clone(), history.last_change());
+        let (found, follows) = found.entry(record.id.clone()).or_insert_with(beginning).clone();
+        let left = if found.is_some() { &now } else { &current };
+        let run = Run { left: left.clone().filter(|_| has_begun), record, found, follows };
+        history.put(view, Kind::Run, run).await?;
+        if let Some(now) = current
+            && let Err(error) = self.prune(history, &now).await
+        {
+            tracing::warn!(stack = %self.stack, %error, "cannot prune the history");
+        }
+        Ok(())
+    }
+
     async fn prune(&self, history: &mut History, now: &Head) -> Result<(), StoreError> {
         let has_dropped = history.prune(self.lock.view(), Kind::Run, now.kept_runs()).await?;
         let (last_needless, lacks_room) = history.needless_undos(now);
@@ -161,7 +194,12 @@ impl<L: Lock> Lease for StackLease<L> {
         let mut writer = self.writer.lock().await;
         let changes = Arc::new(changes);
         let shared = changes.clone();
-        let Err(error) = self.write(&mut writer, move |ledger| ledger.commit(&shared)).await else {
+        let (is_patient, began) = (!writer.has_given_up, Instant::now());
+        let write = self.write(&mut writer, move |ledger| ledger.commit(&shared));
+        let written = briefly_unless(is_patient, write).await;
+        writer.has_given_up = matches!(written, Err(StoreError::Unavailable(_)))
+            && (!is_patient || began.elapsed() >= OUTAGE / 2);
+        let Err(error) = written else {
             writer.intents.follow(&changes);
             return Ok(());
         };
@@ -184,29 +222,8 @@ impl<L: Lock> Lease for StackLease<L> {
         Ok(())
     }
 
-    /// Not fenced: a run that lost its lease is worth a line of history.
     async fn record_run(&self, record: RunRecord) -> Result<(), StoreError> {
-        let now = self.writer.lock().await.ledger.as_mut().map(Ledger::mark_version);
-        let Recorder { history, found } = &mut *self.recorder.lock().await;
-        let view = self.lock.view();
-        let history = match history {
-            Some(history) => history,
-            None => history.insert(History::list(view, &self.data_key, &self.stack).await?),
-        };
-        let has_begun = found.contains_key(&record.id);
-        // If the lease is gone, the history may have runs that came after what was read.
-        let current = now.clone().filter(|_| self.is_held());
-        let beginning = || (current.clone(), history.last_change());
-        let (found, follows) = found.entry(record.id.clone()).or_insert_with(beginning).clone();
-        let left = if found.is_some() { &now } else { &current };
-        let run = Run { left: left.clone().filter(|_| has_begun), record, found, follows };
-        history.put(view, Kind::Run, run).await?;
-        if let Some(now) = current
-            && let Err(error) = self.prune(history, &now).await
-        {
-            tracing::warn!(stack = %self.stack, %error, "cannot prune the history");
-        }
-        Ok(())
+        briefly_unless(self.is_held(), self.record(record)).await
     }
 
     async fn keep_runs(&self, count: u32) -> Result<(), StoreError> {
@@ -229,8 +246,22 @@ impl<L: Lock> Lease for StackLease<L> {
 
     async fn release(self: Box<Self>) {
         match self.expiry {
-            Some(expiry) => expiry.renewer.stop().await,
+            Some(Expiry { term, renewer }) => {
+                _ = briefly_unless(term.is_held(), renewer.stop().map(Ok)).await;
+            }
             None => self.lock.release().await,
         }
     }
+}
+
+/// One outage is waited out once, and not again by everything that follows.
+async fn briefly_unless(
+    is_patient: bool,
+    work: impl Future<Output = Result<(), StoreError>>,
+) -> Result<(), StoreError> {
+    if is_patient {
+        return work.await;
+    }
+    let silent = |_| Err(StoreError::Unavailable("it is still not answering".into()));
+    timeout(BRIEFLY, work).await.unwrap_or_else(silent)
 }

@@ -331,6 +331,7 @@ async fn a_wrong_url_says_what_is_wrong_and_shows_no_secret() {
     for (url, saying) in [
         (format!("s3://me:hunter2@state/a?{endpoint}"), "no user or password"),
         (format!("s3://state/a?{endpoint}&secret=hunter2"), "its parameters can be"),
+        ("s3://state/a?endpoint=http://me%3Ahunter2%40127.0.0.1".into(), "no user or password"),
         (format!("s3://state/a/../b?{endpoint}"), "its prefix"),
         (format!("s3://127.0.0.1:9/a?{endpoint}"), "s3://BUCKET/PREFIX"),
         ("s3://state/a?endpoint=127.0.0.1".into(), "must start with https://"),
@@ -364,4 +365,21 @@ async fn a_holder_that_has_lost_its_lease_passes_no_old_state_off_as_a_later_run
     eventually("the first holder finds out", async || frozen.is_lost()).await;
     frozen.record_run(run("woken", 2)).await.unwrap();
     assert!(matches!(store.read_at(&dev(), "killed").await, Err(StoreError::NoVersion { .. })));
+}
+
+/// It has two keys, a pack, an undo, and the log of a run that was killed.
+#[tokio::test]
+async fn the_fixture_of_format_2_opens_whole() {
+    let (bucket, folder) = (need!(Bucket::new()), samples::fixture(2).join("bucket"));
+    for file in samples::files_under(&folder) {
+        bucket.prefix.upload(file.strip_prefix(&folder).unwrap().to_str().unwrap(), &file);
+    }
+    let url = bucket.prefix.url_at(bucket.prefix.server.port);
+    samples::open(&url, KeySource::Passphrase("fixture".into())).await.unwrap();
+    let store = bucket.open().await.unwrap();
+    let lease = store.lock(&dev(), "").await.unwrap();
+    assert_eq!(lease.load().await.unwrap(), samples::everything_in_the_bucket());
+    assert_eq!(store.history(&dev(), 9).await.unwrap(), [run("c", 3), run("b", 2), run("a", 1)]);
+    let first = store.read_at(&dev(), "a").await.unwrap();
+    assert_eq!(Vec::from_iter(first.entries().map(|it| (**it).clone())), [entry(7, "first")]);
 }

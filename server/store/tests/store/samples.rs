@@ -112,6 +112,14 @@ pub fn run(id: &str, second: i64) -> RunRecord {
 
 /// A state in which no field has its default and every variant appears.
 pub fn everything() -> State {
+    let mut state = everything_in_the_bucket();
+    let publishers = [("cloud".to_owned(), "acme/cloud".to_owned())].into();
+    state.apply(Change::Header(Header { publishers, ..state.header().clone() }));
+    state
+}
+
+/// What the bucket of format 2's fixture holds, so it never changes.
+pub fn everything_in_the_bucket() -> State {
     let mut state = everything_in_format_2();
     let to = StackName::new("data", "dev").unwrap();
     let transfer = Transfer { from: dev(), to, resources: vec!["db".into()] };

@@ -59,6 +59,9 @@ impl Address {
             return Err(invalid(&format!("its parameters can be {known} and lease_seconds")));
         }
         parameters.retain(|_, value| !value.is_empty());
+        if parameters.get("endpoint").is_some_and(|url| url.contains('@')) {
+            return Err(invalid("`endpoint` takes no user or password"));
+        }
         let is_web = |url: &String| url.starts_with("http://") || url.starts_with("https://");
         if !parameters.get("endpoint").is_none_or(is_web) {
             return Err(invalid("`endpoint` must start with https:// or http://"));

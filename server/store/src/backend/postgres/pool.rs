@@ -72,7 +72,8 @@ impl Pool {
         loop {
             // A frozen server is soon given up for another, and a large statement still gets its time.
             let limit = SILENCE + Duration::from_secs(4 * start.elapsed().as_secs());
-            match self.attempt(statement, parameters, limit.min(OUTAGE)).await {
+            let left = OUTAGE.saturating_sub(start.elapsed()).max(SILENCE);
+            match self.attempt(statement, parameters, limit.min(left)).await {
                 Err(failure) if patience.allows(&failure, start.elapsed()) => {
                     tracing::debug!(error = failure.message, "retrying a PostgreSQL statement");
                 }

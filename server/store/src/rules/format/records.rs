@@ -61,6 +61,7 @@ impl Stored for Header {
             transfer,
             providers,
             former_names,
+            publishers,
         } = self;
         stored::Header {
             salt: salt.into(),
@@ -70,6 +71,9 @@ impl Stored for Header {
             read_back: read_back.iter().cloned().collect(),
             terraform: terraform.to_message(),
             transfer: transfer.to_message(),
+            publishers: Vec::from_iter(publishers.iter().map(|(package, source)| {
+                stored::Publisher { package: package.clone(), source: source.clone() }
+            })),
             former_names: former_names.iter().cloned().collect(),
             providers: Vec::from_iter(providers.iter().map(|(name, version)| {
                 stored::ProviderVersion { name: name.clone(), version: version.clone() }
@@ -86,6 +90,7 @@ impl Stored for Header {
             read_back: header.read_back.into_iter().collect(),
             terraform: Stored::from_message(header.terraform)?,
             transfer: Stored::from_message(header.transfer)?,
+            publishers: header.publishers.into_iter().map(|it| (it.package, it.source)).collect(),
             former_names: header.former_names.into_iter().collect(),
             providers: header.providers.into_iter().map(|it| (it.name, it.version)).collect(),
         })

@@ -17,7 +17,7 @@ read_enum!(Change {
     4 => Pending(id, pending),
     5 => Generation(urn, count),
 });
-read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform, transfer, providers, former_names });
+read_struct!(Header { salt, version, next_entry, settled_at, read_back } without { terraform, transfer, providers, former_names, publishers });
 read_struct!(Intent { operation, draft });
 read_enum!(Operation { 0 => Create, 1 => Update, 2 => Delete });
 read_enum!(Pending { 0 => Queued, 1 => Marked });
