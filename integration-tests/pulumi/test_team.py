@@ -31,3 +31,25 @@ def test_a_locked_plugin_runs_only_as_it_was_locked(world):
     world.apply("--expect-no-changes")
     plugin.write_text(plugin.read_text() + "# changed\n")
     assert "resmon.lock" in world.apply(ok=False).text
+
+
+def test_a_transform_that_leaves_protect_alone_does_not_lift_it(world):
+    program = """
+        pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props, opts }));
+        new Thing("db", { name: "%s" });
+    """
+    world.node(program % "one")
+    world.apply()
+    world.run("state", "protect", "db")
+    world.apply()
+    world.node(program % "two")
+    refused = world.apply(ok=False)
+    assert "state unprotect" in refused.text and refused.ops == []
+
+
+def test_unprotect_reaches_the_children_that_protect_did(world):
+    world.up(DATABASE)
+    world.run("state", "protect", "data")
+    assert world.destroy(ok=False).ops == []
+    world.run("state", "unprotect", "data")
+    assert world.destroy().ops == ["delete db"]

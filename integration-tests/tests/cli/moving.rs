@@ -152,6 +152,9 @@ fn a_rename_that_is_killed_blocks_the_old_stack_and_says_how_to_finish() {
                 finish = hint(&refused, "resmon stack rename");
             }
         }
+        if step == 3 {
+            shop.resmon("up --yes --stack dev").failed_with("has been renamed");
+        }
         shop.shell(&finish).succeeded();
         shop.resmon("up --yes --expect-no-changes --stack prod").succeeded();
         shop.resmon(&format!("stack export --show-secrets --at {first} --stack prod")).succeeded();
@@ -197,4 +200,23 @@ fn protection_by_hand_outlasts_runs_and_restores() {
     assert!(!shop.read("log").contains("b"));
     shop.resmon("state unprotect b").succeeded();
     shop.resmon("destroy --yes").succeeded();
+}
+
+#[test]
+fn a_restore_keeps_the_protection_of_what_has_been_renamed_since() {
+    let shop = Shop::new();
+    shop.configure(
+        json!({"resources": [["resmon:local:File", "db", {"path": "old", "content": ""}]]}),
+    );
+    shop.resmon("up --yes").succeeded();
+    let before = shop.last_run();
+    shop.resmon("state rename db kept").succeeded();
+    shop.resmon("state protect kept").succeeded();
+    shop.configure(
+        json!({"resources": [["resmon:local:File", "db", {"path": "new", "content": ""}]]}),
+    );
+    shop.resmon("up --yes --target db").succeeded();
+    shop.resmon(&format!("stack restore {before}")).succeeded();
+    shop.resmon("destroy --yes").failed_with("protected");
+    assert!(shop.has("old"));
 }

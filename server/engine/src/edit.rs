@@ -90,7 +90,12 @@ pub fn apply(state: State, resource: &str, edit: &Edit) -> Result<Edited, Refusa
         Edit::Unprotect { all: true } => protect(journal, false, |_| true),
         Edit::Unprotect { all: false } => {
             let named = find(journal, resource)?;
-            protect(journal, false, |entry| named.all.contains(&entry.urn))
+            // No program would ever lift what a command has given to its children.
+            let family = BTreeSet::from_iter(journal.with_descendants(entries_of(journal, &named)));
+            protect(journal, false, |entry| {
+                let is_by_command = entry.options.protect_stays || entry.options.newcomer;
+                named.all.contains(&entry.urn) || is_by_command && family.contains(&entry.id)
+            })
         }
         Edit::PendDelete { with_dependents } => {
             pend_delete(journal, &find_exactly(journal, resource)?, *with_dependents)?

@@ -53,8 +53,8 @@ pub fn restore(now: &State, mut then: State, force: bool) -> Result<Restored, Re
 }
 
 fn counterpart<'a>(state: &'a State, entry: &Entry) -> Option<&'a Arc<Entry>> {
-    let found = state.current(&entry.urn).or(state.entry(entry.id));
-    found.filter(|it| it.object.id == entry.object.id)
+    let candidates = [state.current(&entry.urn), state.entry(entry.id)];
+    candidates.into_iter().flatten().find(|it| it.object.id == entry.object.id)
 }
 
 /// Going back must not make it possible to delete what is protected today.

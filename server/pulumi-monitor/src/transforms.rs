@@ -42,6 +42,7 @@ impl Execution {
             return Ok(());
         }
         let Declared { request, options, .. } = declared;
+        let is_protect_unset = options.protect.is_none();
         let mut message = rpc::TransformRequest {
             r#type: request.r#type.clone(),
             name: request.name.clone(),
@@ -58,6 +59,8 @@ impl Execution {
         }
         request.object = message.properties;
         *options = message.options.unwrap_or_default();
+        // Node's and Go's SDKs give an unset one back as false, which would lift `state protect`.
+        options.protect = options.protect.filter(|protect| *protect || !is_protect_unset);
         Ok(())
     }
 

@@ -78,7 +78,11 @@ pub async fn rename(
     // First, since a stack with no config may have a program that declares nothing.
     let config = if old.owns_stack() { copy_config(old, &new)? } else { None };
     if let Err(status) = daemon.connection.stacks().rename_stack(request).await {
-        if let Some(ConfigCopy { to, is_new: true, .. }) = config {
+        // The rename may have gone through, with only its answer lost.
+        if let Some(ConfigCopy { to, is_new: true, .. }) = config
+            && (exists(old, daemon).await == Some(true)
+                || exists(&new, daemon).await == Some(false))
+        {
             _ = fs::remove_file(to);
         }
         return Err(status.into());
@@ -98,7 +102,7 @@ pub async fn rename(
         return Ok(());
     }
     if let Some(ConfigCopy { from, to, .. }) = config {
-        fs::remove_file(&from).map_err(|error| Failure::unwritable(&from, error))?;
+        fs::rename(&from, &to).map_err(|error| Failure::unwritable(&to, error))?;
         terminal::note(format!("Renamed {} to {}.", from.display(), to.display()));
     }
     if old.workspace.started_afresh.remove(&from) {
@@ -118,6 +122,10 @@ pub async fn rename(
         ));
     }
     old.workspace.save()
+}
+
+async fn exists(context: &Context, daemon: &Daemon) -> Option<bool> {
+    Some(context.find(&context.stacks(daemon).await.ok()?).is_some())
 }
 
 struct ConfigCopy {

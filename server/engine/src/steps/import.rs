@@ -229,6 +229,7 @@ impl Importer<'_, '_> {
             (Some(old), Relation::Unclear) => {
                 attempt.cx.journal.edit(old.id, |old| {
                     (old.options.retain_on_delete, old.options.protect) = (true, false);
+                    old.options.newcomer = false;
                 });
                 let id = old.object.id.clone().unwrap_or_default();
                 attempt.cx.warn(&old.urn, Problem::ImportMayBeSameObject { id });

@@ -44,7 +44,8 @@ impl Footing {
                 stack,
                 purpose: request.operation(),
                 user: &attribution.user,
-                create: locking::may_create(stack, request.create),
+                // Not one that is removed or renamed while this waits for it.
+                create: request.create || is_new,
                 patience: *lock_timeout,
             };
             lease = Some(Arc::new(locking::lock(&*store, claim).await?));

@@ -186,9 +186,12 @@ async fn rename(
                 unfinished.lease.remove().await?;
             }
             old.mark(Some(transfer)).await?;
-            let (header, holder) = (old.state.header().clone(), editor.claim(to).holder());
+            let (mut state, mut header) = (old.state.clone(), old.state.header().clone());
+            header.former_names.insert(from.to_string());
+            state.apply(Change::Header(header.clone()));
+            let holder = editor.claim(to).holder();
             let lease = editor.shared.store.copy(from, to, header, &holder).await?;
-            *target = Some(End { lease, state: old.state.clone() });
+            *target = Some(End { lease, state });
             crash::point("transfer");
         }
         if let Some(old) = source.take_if(|_| !is_copied) {
@@ -210,7 +213,6 @@ async fn take_new_name(
 ) -> Result<()> {
     let mut header = Header { transfer: None, ..new.state.header().clone() };
     header.version += 1;
-    header.former_names.insert(from.to_string());
     let mut state = relocate::renamed(new.state.clone(), to);
     state.apply(Change::Header(header));
     let entry = HistoryEntry { stack: to, detail: format!("from {from}"), urns: &[] };

@@ -1,6 +1,7 @@
 //! What a lease guarantees, built on a back end's lock.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
@@ -196,7 +197,7 @@ impl<L: Lock> Lease for StackLease<L> {
         let shared = changes.clone();
         let (is_patient, began) = (!writer.has_given_up, Instant::now());
         let write = self.write(&mut writer, move |ledger| ledger.commit(&shared));
-        let written = briefly_unless(is_patient, write).await;
+        let written = briefly_unless(|| is_patient || self.is_held(), write).await;
         writer.has_given_up = matches!(written, Err(StoreError::Unavailable(_)))
             && (!is_patient || began.elapsed() >= OUTAGE / 2);
         let Err(error) = written else {
@@ -223,7 +224,7 @@ impl<L: Lock> Lease for StackLease<L> {
     }
 
     async fn record_run(&self, record: RunRecord) -> Result<(), StoreError> {
-        briefly_unless(self.is_held(), self.record(record)).await
+        briefly_unless(|| self.is_held(), self.record(record)).await
     }
 
     async fn keep_runs(&self, count: u32) -> Result<(), StoreError> {
@@ -247,7 +248,7 @@ impl<L: Lock> Lease for StackLease<L> {
     async fn release(self: Box<Self>) {
         match self.expiry {
             Some(Expiry { term, renewer }) => {
-                _ = briefly_unless(term.is_held(), renewer.stop().map(Ok)).await;
+                _ = briefly_unless(|| term.is_held(), renewer.stop().map(Ok)).await;
             }
             None => self.lock.release().await,
         }
@@ -256,12 +257,13 @@ impl<L: Lock> Lease for StackLease<L> {
 
 /// One outage is waited out once, and not again by everything that follows.
 async fn briefly_unless(
-    is_patient: bool,
+    is_patient: impl Fn() -> bool,
     work: impl Future<Output = Result<(), StoreError>>,
 ) -> Result<(), StoreError> {
-    if is_patient {
-        return work.await;
+    let mut work = pin!(work);
+    match timeout(BRIEFLY, &mut work).await {
+        Ok(done) => done,
+        Err(_) if is_patient() => work.await,
+        Err(_) => Err(StoreError::Unavailable("it is still not answering".into())),
     }
-    let silent = |_| Err(StoreError::Unavailable("it is still not answering".into()));
-    timeout(BRIEFLY, work).await.unwrap_or_else(silent)
 }
