@@ -5,6 +5,9 @@ import (
 	"os"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	pb "resmon.invalid/sdk/gen/resmonv1"
 )
 
@@ -37,7 +40,8 @@ func (p *Pass) Entries() ([]*pb.EntryInfo, error) {
 		page, err = stream.Recv()
 		entries = append(entries, page.GetEntries()...)
 	}
-	if err != io.EOF {
+	// A stack is previewed before it is made.
+	if err != io.EOF && status.Code(err) != codes.NotFound {
 		return nil, plain(err)
 	}
 	return entries, nil
