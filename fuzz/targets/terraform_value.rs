@@ -12,6 +12,8 @@ mod data;
 mod json;
 #[path = "../../server/provider-terraform/src/measure.rs"]
 mod measure;
+#[path = "../../server/provider-terraform/src/notation.rs"]
+mod notation;
 #[path = "../../server/provider-terraform/src/schema.rs"]
 mod schema;
 
@@ -31,7 +33,7 @@ use crate::schema::Type;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(newline) = bytes.iter().position(|&byte| byte == b'\n') else { return };
     let Ok(shape) = Type::parse(&bytes[..newline]) else { return };
-    assert_eq!(Type::parse(shape.to_json().to_string().as_bytes()).unwrap(), shape);
+    assert_eq!(Type::parse(shape.notation().as_bytes()).unwrap(), shape);
     let value = || bytes[newline + 1..].to_vec();
     for (msgpack, json) in [(value(), Vec::new()), (Vec::new(), value())] {
         let encoded = Encoded { msgpack, json };
