@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,15 +17,11 @@ import graphs
 import rows
 import tools
 from measure import Usage
+from tools import free_port
 
 DELAY_SECONDS = 0.03
 FEW = 100
 RUNS_AT_FULL_SIZE = 20
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
 
 
 def http(method: str, port: int, path: str) -> bytes | None:
@@ -106,10 +101,8 @@ class OnPostgres(tools.Resmon):
     """A server with its default settings, on loopback."""
 
     def initialize(self) -> None:
-        port, folder = (
-            free_port(),
-            Path(self.cleanup.enter_context(tempfile.TemporaryDirectory())),
-        )
+        port = free_port()
+        folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         user: list[str] = []
         binaries = Path(tools.find("initdb")).parent
         if os.getuid() == 0:

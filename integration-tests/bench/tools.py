@@ -64,6 +64,11 @@ def find(name: str) -> str:
     return found
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
 class Tool(ABC):
     """One empty stack. What it starts ends with `cleanup`."""
 
@@ -122,8 +127,7 @@ class Tool(ABC):
         return process.pid
 
     def _start_moto(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
 
         def listening() -> bool:
             with socket.socket() as probe:
