@@ -28,6 +28,8 @@ func run(command string) int {
 		return fail(program.Run(options))
 	case "inspect":
 		return fail(program.Inspect(options, os.Stdin, os.Stdout, os.Stderr))
+	case "calls":
+		return fail(program.Calls(os.Stdin, os.Stdout))
 	case "install", "lock":
 		return install.Command(command, os.Args[2:], options.Variables)
 	}
