@@ -71,6 +71,15 @@ func Name(traversal hcl.Traversal, at int) string {
 	return ""
 }
 
+// Member is Name, but also takes a step such as ["name"].
+func Member(traversal hcl.Traversal, at int) string {
+	if key, _ := takeKey(traversal[min(at, len(traversal)):]); key != nil {
+		text, _ := key.(Text)
+		return string(text)
+	}
+	return Name(traversal, at)
+}
+
 func takeKey(traversal hcl.Traversal) (Key, hcl.Traversal) {
 	if len(traversal) > 0 {
 		if index, ok := traversal[0].(hcl.TraverseIndex); ok {

@@ -39,7 +39,9 @@ func (s *Scope) require(condition *graph.Condition, frame Frame, summary string)
 	if err != nil {
 		return condition.Test.Invalid(context, "Invalid condition result", fmt.Sprintf("A condition must be true or false: %s.", err))
 	}
-	if !result.IsKnown() || result.True() {
+	if !result.IsKnown() && frame.Trial == nil {
+		return s.evaluator.RefuseUnknown(result, condition.Test.Range())
+	} else if !result.IsKnown() || result.True() {
 		return nil
 	}
 	message, err := s.Evaluate(condition.Message, frame)

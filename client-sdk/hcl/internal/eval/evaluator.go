@@ -60,6 +60,8 @@ type Evaluator struct {
 	children    task.Memo[slot, []*Scope]
 	// room is how many more instances there may be.
 	room int
+	// withholding names the data sources that have given an apply an unknown value.
+	withholding []string
 }
 
 // A slot is a node in one instance of its module.

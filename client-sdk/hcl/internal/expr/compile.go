@@ -31,9 +31,9 @@ func (c *Compiled) Invalid(context *hcl.EvalContext, summary, detail string) hcl
 type Reference struct {
 	Traversal hcl.Traversal
 	// Key is set for `traversal[key]`, and Attribute for `traversal[key].attribute` and
-	// `traversal[*].attribute`.
-	Key       hclsyntax.Expression
-	Attribute string
+	// `traversal[*].attribute`. Part is the name after that, if there is one.
+	Key             hclsyntax.Expression
+	Attribute, Part string
 }
 
 // A Compiler changes expressions in place, and so takes each only once.
@@ -102,7 +102,7 @@ func (w *walk) visit(slot *hclsyntax.Expression) (found *Reference) {
 		}
 	case *hclsyntax.RelativeTraversalExpr:
 		if indexed := w.visit(&e.Source); indexed != nil && indexed.Key != nil {
-			indexed.Attribute = address.Name(e.Traversal, 0)
+			indexed.Attribute, indexed.Part = address.Name(e.Traversal, 0), address.Member(e.Traversal, 1)
 			if rest, ok := pastResource(indexed.Traversal); ok && len(rest) == 0 && len(e.Traversal) > 1 && !w.trying {
 				*slot = lens{around(e), e.Source, e.Traversal}
 			}
@@ -121,7 +121,7 @@ func (w *walk) visit(slot *hclsyntax.Expression) (found *Reference) {
 	case *hclsyntax.SplatExpr:
 		source := w.visit(&e.Source)
 		if each, ok := e.Each.(*hclsyntax.RelativeTraversalExpr); ok && source != nil && source.Key == nil && each.Source == e.Item {
-			source.Attribute = address.Name(each.Traversal, 0)
+			source.Attribute, source.Part = address.Name(each.Traversal, 0), address.Member(each.Traversal, 1)
 		}
 		w.visit(&e.Each)
 	case *hclsyntax.ForExpr:

@@ -138,6 +138,8 @@ type Resource struct {
 	Imports                       []*Import
 	// CreateBeforeDestroy is also true if anything that depends on it has that.
 	CreateBeforeDestroy bool
+	// taken has what references take of its attribute `outputs`, where "" is all of it.
+	taken []string
 }
 
 // Arguments are those that a schema describes. Without schemas, Schema and Body are nil.

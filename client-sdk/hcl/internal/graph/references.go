@@ -92,6 +92,8 @@ func (o origin) reference(r *expr.Reference, uses *Uses) {
 	switch m := o.module; {
 	case root == "self" && o.self == nil:
 		o.fail(at, "Invalid reference to self", "Only a provisioner or a postcondition can use it.")
+	case root == "self":
+		o.self.take(address.Name(r.Traversal, 1), address.Member(r.Traversal, 2))
 	case root == "terraform" || root == "tofu":
 		uses.Applying = uses.Applying || name == "applying"
 	case root == "each" && name == "value" && o.shape != nil:
@@ -165,6 +167,9 @@ func (o origin) resource(resource *Resource, r *expr.Reference, rest hcl.Travers
 	key, name := instanceKey(r, resource.Shape, rest)
 	if len(rest) > 0 {
 		o.checkAttribute(resource, name, r.Traversal.SourceRange())
+	}
+	if o.kind != DependsOn {
+		resource.take(name, partAfter(r, key != nil, rest))
 	}
 	if resource == o.self {
 		if uses.Own = true; key != nil {

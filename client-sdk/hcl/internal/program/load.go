@@ -53,6 +53,19 @@ type setting struct {
 	Secret bool   `json:"secret"`
 }
 
+// withheld is in the text of a secret that the caller may not have.
+const withheld = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+func (s setting) value() cty.Value {
+	switch {
+	case strings.Contains(s.Text, withheld):
+		return cty.DynamicVal.Mark(marks.Sensitive)
+	case s.Secret:
+		return cty.StringVal(s.Text).Mark(marks.Sensitive)
+	}
+	return cty.StringVal(s.Text)
+}
+
 func stackOf(start *pb.StartPass) stack {
 	found := stack{cmp.Or(start.TerraformWorkspace, start.Stack.GetStack()), map[string]setting{}}
 	for key, value := range start.Config {
@@ -70,9 +83,7 @@ func load(options Options, on stack) (*config.Config, hcl.Diagnostics) {
 	}
 	settings := map[string]cty.Value{}
 	for name, value := range on.Config {
-		if settings[name] = cty.StringVal(value.Text); value.Secret {
-			settings[name] = settings[name].Mark(marks.Sensitive)
-		}
+		settings[name] = value.value()
 	}
 	return config.Load(config.Options{
 		Folder: ".", Workspace: on.Workspace, Locate: locate, Variables: variables.Read(".", os.Environ(), settings, options.Variables),

@@ -98,6 +98,9 @@ func (w *walk) evaluate(s *eval.Scope, node graph.Node) error {
 	}
 	value, err := s.Value(node, nil)
 	if output, ok := node.(*graph.Output); ok && err == nil && s.Parent == nil {
+		if err := w.Evaluator.RefuseUnknown(value, output.Value.Range()); err != nil {
+			return err
+		}
 		return w.export(output, value)
 	}
 	return err
@@ -106,6 +109,11 @@ func (w *walk) evaluate(s *eval.Scope, node graph.Node) error {
 // conclude takes in how a task went. A shape is given for a block that declares objects.
 func (w *walk) conclude(v visit, shape *graph.Shape, err error) {
 	vertex := v.node.Base()
+	if err == nil && shape != nil {
+		if instances, _ := v.scope.Keys(shape); instances.Unknown {
+			err = w.Evaluator.RefuseUnknown(cty.DynamicVal, shape.Value.Range())
+		}
+	}
 	var diags hcl.Diagnostics
 	errors.As(err, &diags)
 	switch {

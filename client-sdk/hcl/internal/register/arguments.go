@@ -14,6 +14,7 @@ import (
 	"resmon.invalid/hcl/internal/eval"
 	"resmon.invalid/hcl/internal/expr"
 	"resmon.invalid/hcl/internal/graph"
+	"resmon.invalid/hcl/internal/schema"
 	"resmon.invalid/hcl/internal/wire"
 	pb "resmon.invalid/sdk/gen/resmonv1"
 )
@@ -79,6 +80,9 @@ func (a *Arguments) fill(f *form, place int) (filled, error) {
 	if evaluation.Diags.HasErrors() {
 		return filled{}, evaluation.Diags
 	}
+	if err := a.refuseWithheld(f, value); err != nil {
+		return filled{}, err
+	}
 	encoder := a.encoder(f.stored)
 	encoder.Computed = func(path wire.Path, part cty.Value, typeOnly bool) *pb.Expression {
 		return a.offer(leaf{f, place, path, expr.Reads(part), typeOnly})
@@ -88,6 +92,21 @@ func (a *Arguments) fill(f *form, place int) (filled, error) {
 		a.evaluator.SawPass()
 	}
 	return filled{value, inputs, encoder.Ephemeral}, f.explain(err)
+}
+
+// refuseWithheld leaves a cycle's arguments to the daemon, since those are unknown for a time anyway.
+func (a *Arguments) refuseWithheld(f *form, value cty.Value) error {
+	if f.trial != nil || !a.evaluator.Withholds() {
+		return nil
+	}
+	for _, field := range f.Body.Fields {
+		if part, ok := schema.Part(value, cty.StringVal(field.Name)); ok {
+			if err := a.evaluator.RefuseUnknown(part, field.Range); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (f *form) explain(err error) error {

@@ -48,15 +48,21 @@ func readRemoteState(in *Inputs, resource *graph.Resource, name string, argument
 	} else if !defaults.IsNull() {
 		maps.Copy(all, defaults.AsValueMap())
 	}
-	maps.Copy(all, outputs)
-	attributes["outputs"] = cty.ObjectVal(all)
+	// Without the names of the outputs, it is not known which of the defaults apply.
+	if attributes["outputs"] = outputs; outputs.IsKnown() {
+		maps.Copy(all, outputs.AsValueMap())
+		attributes["outputs"] = cty.ObjectVal(all)
+	}
+	if !outputs.IsWhollyKnown() {
+		in.Evaluator.NoteUnknownFrom(name)
+	}
 	return cty.ObjectVal(attributes), nil
 }
 
-func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes map[string]cty.Value, arguments cty.Value) (outputs map[string]cty.Value, err error) {
+func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes map[string]cty.Value, arguments cty.Value) (_ cty.Value, err error) {
 	backend, workspace := attributes["backend"], "default"
 	if backend.IsNull() {
-		return nil, errors.New("the backend is null")
+		return cty.NilVal, errors.New("the backend is null")
 	}
 	if backend.AsString() == "resmon" {
 		return stackOutputs(in, resource, name, attributes["config"])
@@ -69,39 +75,40 @@ func remoteOutputs(in *Inputs, resource *graph.Resource, name string, attributes
 	if !given {
 		config = attributes["config"]
 	}
+	var outputs map[string]cty.Value
 	in.Evaluator.Loop.Offload(func() {
 		outputs, err = remotestate.Read(in.Pass.Context, backend.AsString(), workspace, config, in.Evaluator.Folder)
 	})
-	return outputs, err
+	return cty.ObjectVal(outputs), err
 }
 
-func stackOutputs(in *Inputs, resource *graph.Resource, name string, config cty.Value) (map[string]cty.Value, error) {
+func stackOutputs(in *Inputs, resource *graph.Resource, name string, config cty.Value) (cty.Value, error) {
 	stack, ok := schema.Part(config, cty.StringVal("stack"))
 	if !ok || stack.IsNull() || stack.Type() != cty.String || config.LengthInt() > 1 {
-		return nil, errors.New(`the backend "resmon" takes config = { stack = "PROJECT/STACK" }`)
+		return cty.NilVal, errors.New(`the backend "resmon" takes config = { stack = "PROJECT/STACK" }`)
 	}
 	named := stack.AsString()
 	if strings.Count(named, "/") == 1 {
 		named = "organization/" + named
 	}
 	const stackOutputs = "resmon:index:StackOutputs"
+	inputs := map[string]*pb.Expression{"name": wire.Text(named)}
+	if names, certain := resource.OutputsTaken(); certain {
+		var uses []*pb.Expression
+		for _, output := range names {
+			uses = append(uses, wire.Text(output))
+		}
+		inputs["uses"] = wire.List(uses...)
+	}
 	in.Pass.Register(&pb.Registration{
 		Kind: pb.ResourceKind_RESOURCE_KIND_FUNCTION, Type: stackOutputs, Name: name, Source: Position(resource.Range),
-		Inputs: map[string]*pb.Expression{"name": wire.Text(named)}, Options: &pb.ResourceOptions{MayFail: true},
+		Inputs: inputs, Options: &pb.ResourceOptions{MayFail: true},
 	})
 	answer := in.Pass.Await([]string{stackOutputs + "::" + name}, Position(resource.Range))[0]
 	if answer.Error != "" {
-		return nil, errors.New(answer.Error)
+		return cty.NilVal, errors.New(answer.Error)
 	} else if answer.Value == nil {
-		return nil, eval.ErrUpstream
+		return cty.NilVal, eval.ErrUpstream
 	}
-	encoded := wire.Revealed(wire.Revealed(answer.Value).GetMap().GetEntries()["outputs"]).GetMap().GetEntries()
-	types := wire.Revealed(encoded[wire.TypesKey]).GetMap().GetEntries()
-	outputs := map[string]cty.Value{}
-	for output, value := range encoded {
-		if output != wire.TypesKey {
-			outputs[output] = wire.Decoder{KeepSecrets: true}.Value(value, wire.ReadType(types[output]))
-		}
-	}
-	return outputs, nil
+	return wire.StackOutputs(answer.Value), nil
 }
