@@ -133,13 +133,74 @@ function withholdSignalIfStuck(sdk) {
   };
 }
 
+/** The SDK reads its settings as it loads, so it cannot be loaded ahead of the program. */
+function onceLoaded(file, use) {
+  const load = Module.prototype.load;
+  Module.prototype.load = function (filename) {
+    load.call(this, filename);
+    if (filename === file) use(this.exports);
+  };
+}
+
+/**
+ * The SDK applies over all the outputs of a stack reference, so one that is unknown would make all of
+ * them so. Its methods still do the work, on a view that has only the output in question.
+ */
+function separateReferenceOutputs(sdk, methods) {
+  const { Output, output, isUnknown } = require(path.join(sdk, "output"));
+  const names = ["getOutput", "requireOutput", "readOutputValue"];
+  if (names.some((name) => typeof methods?.[name] !== "function")) return;
+  if (Output?.length !== 5 || typeof isUnknown !== "function") return;
+
+  const isPlain = (value) => Array.isArray(value) || value?.constructor === Object;
+  // In an apply, older SDKs turn an unknown into undefined, which no stored value is.
+  const hasUnknown = (value) =>
+    value === undefined ||
+    isUnknown(value) ||
+    (isPlain(value) && Object.values(value).some(hasUnknown));
+
+  /** The outputs to look `name` up in, and whether they are known. */
+  async function pick(reference, name, warns) {
+    const all = await reference.outputs.promise(true);
+    const key = all && !isUnknown(all) && hasUnknown(all) ? await output(name).promise() : undefined;
+    if (key === undefined) return [all, await reference.outputs.isKnown];
+    if (!Object.hasOwn(all, key)) return [{}, true];
+    if (hasUnknown(all[key])) {
+      const { log, runtime, RunError } = require(sdk);
+      const subject = `the output \`${key}\` of the stack ${await reference.name.promise()}`;
+      if (!runtime.isDryRun()) {
+        throw new RunError(`${subject} is withheld: it takes the role \`deploy\` there`);
+      }
+      if (warns) log.warn(`${subject} is not known yet, so this preview gets undefined`);
+    }
+    return [{ [key]: all[key] }, true];
+  }
+
+  for (const method of names) {
+    const original = methods[method];
+    const givesValue = method === "readOutputValue";
+    methods[method] = function (...args) {
+      const whole = this.outputs;
+      const picked = pick(this, args[givesValue ? 1 : 0], givesValue);
+      const [value, isKnown] = [0, 1].map((index) => picked.then((pair) => pair[index]));
+      const one = new Output(whole.resources(), value, isKnown, whole.isSecret, whole.allResources());
+      return original.apply(Object.create(this, { outputs: { value: one } }), args);
+    };
+  }
+}
+
 function main() {
   // Keeps forks and workers from loading this file again.
   process.execArgv = process.execArgv.filter((argument) => argument !== `--require=${__filename}`);
   const sdk = take("RESMON_NODE_SDK");
   const outcomeFile = take("RESMON_OUTCOME_FILE");
   inspectWithoutColours();
-  if (sdk) useOneCopy(sdk);
+  if (sdk) {
+    useOneCopy(sdk);
+    onceLoaded(path.join(sdk, "stackReference.js"), ({ StackReference }) =>
+      separateReferenceOutputs(sdk, StackReference?.prototype),
+    );
+  }
   if (take("RESMON_CONFIG_ON_STDIN")) readConfigFromStdin();
   if (outcomeFile) reportOutcome(outcomeFile, sdk);
 }

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import copy
+import functools
 import gc
 import importlib.metadata
 import inspect
@@ -100,6 +102,83 @@ def speed_up(runtime: Any) -> None:
         await_outputs_in_batches(runtime.stack)
 
 
+class ReferenceOutputs:
+    """Gives each output of a stack reference its own knownness.
+
+    The SDK applies over the whole map, so one unknown output would make all of them unknown. Its
+    methods still do the work, on a copy of the reference that has only the output in question.
+    """
+
+    METHODS = ("get_output", "require_output", "get_output_details")
+
+    def __init__(self, pulumi: Any) -> None:
+        self.pulumi = pulumi
+        self.unknown_names: dict[Any, set[str]] = {}
+
+    def install(self) -> None:
+        reference, output = self.pulumi.StackReference, self.pulumi.Output
+        try:
+            rpc = self.pulumi.runtime.rpc
+            expected = [
+                (output, ["resources", "future", "is_known", "is_secret"]),
+                (output.future, ["self", "with_unknowns"]),
+                (rpc.resolve_outputs, ["res", "serialized_props", "outputs"]),
+                *((getattr(reference, method), ["self", "name"]) for method in self.METHODS),
+            ]
+            for function, names in expected:
+                if list(inspect.signature(function).parameters)[: len(names)] != names:
+                    return
+            rpc.resolve_outputs = self.noting_unknowns(rpc.resolve_outputs, rpc.UNKNOWN)
+        except AttributeError:
+            return
+        for method in self.METHODS:
+            setattr(reference, method, self.narrowing(getattr(reference, method)))
+
+    def noting_unknowns(self, resolve: Any, marker: str) -> Any:
+        """Reads the answer itself, since in an apply the SDK turns an unknown into None."""
+
+        def noted(res: Any, serialized_props: Any, outputs: Any, *rest: Any, **named: Any) -> Any:
+            if isinstance(res, self.pulumi.StackReference) and "outputs" in outputs.fields:
+                values = outputs.fields["outputs"].struct_value.fields
+                self.unknown_names[res] = {name for name in values if marker in str(values[name])}
+            return resolve(res, serialized_props, outputs, *rest, **named)
+
+        return noted
+
+    def narrowing(self, method: Any) -> Any:
+        is_plain = inspect.iscoroutinefunction(method)
+
+        @functools.wraps(method)
+        def narrowed(reference: Any, name: Any, *rest: Any, **named: Any) -> Any:
+            whole, view = reference.outputs, copy.copy(reference)
+            picked = asyncio.ensure_future(self.pick(reference, name, is_plain))
+
+            async def part(index: int) -> Any:
+                return (await picked)[index]
+
+            view.outputs = self.pulumi.Output(
+                whole.resources(), part(0), part(1), whole.is_secret()
+            )
+            return method(view, name, *rest, **named)
+
+        return narrowed
+
+    async def pick(self, reference: Any, name: Any, is_plain: bool) -> tuple[Any, bool]:
+        """The outputs to look `name` up in, and whether they are known."""
+        outputs = await reference.outputs.future(with_unknowns=True)
+        unknown = self.unknown_names.get(reference)
+        key = await self.pulumi.Output.from_input(name).future() if unknown else None
+        if not unknown or key is None or not isinstance(outputs, dict):
+            return outputs, await reference.outputs.is_known()
+        if key in unknown:
+            subject = f"the output `{key}` of the stack {await reference.name.future()}"
+            if not self.pulumi.runtime.is_dry_run():
+                raise ProgramError(f"{subject} is withheld: it takes the role `deploy` there")
+            if is_plain:
+                self.pulumi.log.warn(f"{subject} is not known yet, so this preview gets None")
+        return ({key: outputs[key]} if key in outputs else {}), key not in unknown
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -117,6 +196,7 @@ def run(entry: str, watcher: Watcher) -> None:
     pulumi = import_sdk()
     configure(pulumi.runtime)
     speed_up(pulumi.runtime)
+    ReferenceOutputs(pulumi).install()
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     watcher.program_begins()
     try:
