@@ -63,11 +63,21 @@ impl Context {
         })
     }
 
-    pub fn wire_name(&self) -> Option<v1::StackName> {
-        Some(v1::StackName {
-            project: self.stack.project().into(),
-            stack: self.stack.stack().into(),
+    /// For one of the projects of `--all`. `name` is a bare one.
+    pub fn of_all(globals: &Globals, project: Project, name: &str) -> Result<Self> {
+        Ok(Self {
+            workspace: Workspace::open(&resmon_daemon::home(), &project)?,
+            stack: SpelledStack::parse(name, &project.name, Dialect::Resmon)?.stack,
+            interactive: !globals.non_interactive && terminal::can_ask(),
+            qualified: false,
+            choice: if globals.stack.is_some() { Choice::Named } else { Choice::Default },
+            folder: project.root.clone(),
+            project,
         })
+    }
+
+    pub fn wire_name(&self) -> Option<v1::StackName> {
+        Some(wire_name(&self.stack))
     }
 
     pub fn owns_stack(&self) -> bool {
@@ -136,6 +146,10 @@ impl Context {
         }
         Ok(())
     }
+}
+
+pub fn wire_name(stack: &StackName) -> v1::StackName {
+    v1::StackName { project: stack.project().into(), stack: stack.stack().into() }
 }
 
 async fn has_project(globals: &Globals, project: &str) -> Result<bool> {

@@ -35,7 +35,15 @@ impl Daemon {
         globals: &Globals,
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        Self::reach(globals).await?.during(work).await
+        Self::reach(globals, false).await?.during(work).await
+    }
+
+    /// The same, for work with many runs.
+    pub async fn with_warm_providers<T>(
+        globals: &Globals,
+        work: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        Self::reach(globals, true).await?.during(work).await
     }
 
     /// Does `work` with a server in this process, whatever daemon there is.
@@ -43,7 +51,7 @@ impl Daemon {
         storage: Storage,
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        Self::host(storage).await?.during(work).await
+        Self::host(storage, false).await?.during(work).await
     }
 
     async fn during<T>(self, work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
@@ -55,7 +63,7 @@ impl Daemon {
         result
     }
 
-    async fn reach(globals: &Globals) -> Result<Self> {
+    async fn reach(globals: &Globals, keeps_warm: bool) -> Result<Self> {
         let named = crate::variable("RESMON_ADDR").is_some();
         if named && globals.names_store {
             return Err(Failure::invalid("--store cannot apply to the daemon at RESMON_ADDR")
@@ -68,11 +76,11 @@ impl Daemon {
             check_key(&connection, globals).await?;
             return Ok(Self { connection, embedded: None });
         }
-        Self::host(globals.storage.clone()).await
+        Self::host(globals.storage.clone(), keeps_warm).await
     }
 
-    async fn host(storage: Storage) -> Result<Self> {
-        let embedded = Embedded::start(storage).await.map_err(Failure::failed)?;
+    async fn host(storage: Storage, keeps_warm: bool) -> Result<Self> {
+        let embedded = Embedded::start(storage, keeps_warm).await.map_err(Failure::failed)?;
         let connection = Endpoint::new(embedded.address()).connect().await?;
         Ok(Self { connection, embedded: Some(embedded) })
     }

@@ -23,6 +23,7 @@ pub enum Exit {
     Busy = 3,
     Unreachable = 4,
     Declined = 5,
+    Drifted = 6,
     Cancelled = 130,
 }
 
@@ -38,11 +39,13 @@ pub struct Failure {
     pub exit: Exit,
     pub message: String,
     pub hints: Vec<String>,
+    /// The daemon has said that the caller's role is not enough.
+    pub is_denial: bool,
 }
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Display) -> Self {
-        Self { exit, message: message.to_string(), hints: Vec::new() }
+        Self { exit, message: message.to_string(), hints: Vec::new(), is_denial: false }
     }
 
     pub fn failed(message: impl Display) -> Self {
@@ -110,15 +113,16 @@ impl From<Status> for Failure {
                 return Self::failed(message).hint("restore a backup: see docs/state.md");
             }
             Code::InvalidArgument => Exit::Invalid,
+            Code::Cancelled => Exit::Cancelled,
             _ => Exit::Failed,
         };
-        Self::new(exit, message)
+        Self { is_denial: status.code() == Code::PermissionDenied, ..Self::new(exit, message) }
     }
 }
 
 impl From<resmon_yaml::Error> for Failure {
     fn from(resmon_yaml::Error { message, hints }: resmon_yaml::Error) -> Self {
-        Self { exit: Exit::Invalid, message, hints }
+        Self { hints, ..Self::invalid(message) }
     }
 }
 

@@ -11,6 +11,8 @@ use crate::failure::Failure;
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     pub folder: Option<String>,
+    /// The folder is not the one that the user named, but a project's under it.
+    pub is_one_of_all: bool,
     pub stack: Option<String>,
     pub store: Option<String>,
     pub key_file: Option<String>,
@@ -21,6 +23,10 @@ pub struct Hints {
 }
 
 impl Hints {
+    pub fn for_project(&self, root: &Path) -> Self {
+        Self { folder: Some(path_text(root)), is_one_of_all: true, ..self.clone() }
+    }
+
     pub fn complete_failure(&self, mut failure: Failure) -> Failure {
         self.complete_all(&mut failure.message, &mut failure.hints);
         failure
@@ -52,10 +58,9 @@ impl Hints {
         let words = shlex::split(written).unwrap_or_default();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
         let (opens_store, reads_config, executes) = match words[..] {
-            ["resmon", "up" | "preview", ..] => (true, true, true),
-            ["resmon", "destroy" | "refresh" | "import", ..] | ["resmon", "state", "adopt", ..] => {
-                (true, true, false)
-            }
+            ["resmon", "up" | "preview" | "dev", ..] => (true, true, true),
+            ["resmon", "destroy" | "refresh" | "drift" | "import", ..]
+            | ["resmon", "state", "adopt", ..] => (true, true, false),
             ["resmon", "stack" | "state" | "watch" | "cancel" | "key", ..] => (true, false, false),
             ["resmon", "config", ..] => (false, true, false),
             ["pulumi", "stack", ..] => (false, false, false),
@@ -73,7 +78,8 @@ impl Hints {
             None => (written, String::new()),
         };
         let flags = [
-            ("-C", &self.folder, true),
+            // A folder that is one project's would make --all mean that project alone.
+            ("-C", &self.folder, !words.contains(&"--all") || !self.is_one_of_all),
             ("--store", &self.store, opens_store),
             ("--key-file", &self.key_file, opens_store),
             ("--config-file", &self.config_file, reads_config),

@@ -1,6 +1,7 @@
 //! The `resmon` command. It is a client of the daemon like any other: it reads the project,
 //! launches the program, and shows what the daemon reports.
 
+mod all;
 mod args;
 mod attribution;
 mod commands;
@@ -9,6 +10,7 @@ mod config;
 mod context;
 mod daemon;
 mod declaration;
+mod dev;
 mod display;
 mod entries;
 mod failure;

@@ -2,8 +2,10 @@
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios;
 use serde::Serialize;
 
@@ -114,9 +116,24 @@ fn prompt(question: &str) -> io::Result<()> {
 
 /// Blocks until the user has answered. Anything but a yes is a no.
 pub fn confirm(question: &str) -> bool {
+    prompt(&format!("{question} [y/N]")).is_ok() && read_yes()
+}
+
+/// The same, but it reads nothing until a line has been typed, and so can be given up.
+pub async fn confirm_patiently(question: &str) -> bool {
+    if prompt(&format!("{question} [y/N]")).is_err() {
+        return false;
+    }
+    let (stdin, at_once) = (io::stdin(), Timespec::default());
+    while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&at_once)) == Ok(0) {
+        tokio::time::sleep(Duration::from_millis(30)).await;
+    }
+    read_yes()
+}
+
+fn read_yes() -> bool {
     let mut answer = String::new();
-    prompt(&format!("{question} [y/N]")).is_ok()
-        && io::stdin().read_line(&mut answer).is_ok()
+    io::stdin().read_line(&mut answer).is_ok()
         && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 

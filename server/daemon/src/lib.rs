@@ -7,11 +7,12 @@ mod grpc;
 mod server;
 
 pub use grpc::compat::{PLUGINS_VARIABLE, STORE_HEADER};
+pub use resmon_service::VariablePatterns;
 pub use resmon_service::machine::{host, largest_document, user};
 pub use resmon_store::{
     KeyInfo, KeySource, Keys, has_password, make_key_file, name_of as store_name,
 };
-pub use server::settings::{Settings, default_socket, home};
+pub use server::settings::{Settings, default_socket, home, seconds};
 pub use server::storage::Storage;
 pub use server::{Embedded, serve};
 

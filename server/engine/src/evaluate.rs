@@ -18,6 +18,7 @@ use crate::expr::{
 };
 use crate::ids::NodeId;
 use crate::journal::Journal;
+use crate::program::RegistrationKind;
 use crate::seed;
 
 /// How many inputs in a row may be read ahead of their resources.
@@ -76,6 +77,8 @@ pub struct Evaluator<'a> {
     /// The other nodes whose inputs are being worked out, innermost last.
     predicting: Vec<&'a Node>,
     in_link: bool,
+    /// What it evaluates goes to a provider, for a caller who may have no secret.
+    withholds: bool,
     budget: Budget,
 }
 
@@ -93,7 +96,10 @@ impl<'a> View<'a> {
     pub fn evaluator(self, id: NodeId, assume: Assume, kept: &'a Names) -> Evaluator<'a> {
         let (node, names, predicting) = (&self.graph[id], Names::new(), Vec::new());
         let budget = Budget::new(self.rules.options().limits);
-        Evaluator { view: self, node, assume, kept, names, predicting, in_link: false, budget }
+        let stays_inside =
+            matches!(node.registration.kind, RegistrationKind::Component | RegistrationKind::Local);
+        let (in_link, withholds) = (false, self.rules.options().withholds_secrets && !stays_inside);
+        Evaluator { view: self, node, assume, kept, names, predicting, in_link, withholds, budget }
     }
 }
 
@@ -104,6 +110,30 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn input(&mut self, name: &str, expr: &Expr) -> Result<Value, InputError> {
+        if !self.view.rules.options().withholds_secrets {
+            return self.evaluate(name, expr);
+        }
+        if let Some(stored) = self.unchanged_input(name, expr) {
+            return Ok(stored);
+        }
+        Ok(self.evaluate(name, expr)?.withholding(&mut Value::is_withheld))
+    }
+
+    /// The stored input, if the expression would give just that with its secrets. Its provider has
+    /// had that value before, so nothing new can be made of it.
+    fn unchanged_input(&mut self, name: &str, expr: &Expr) -> Option<Value> {
+        let stored = self.stored(self.node)?.inputs.get(name)?;
+        let withholds = std::mem::replace(&mut self.withholds, false);
+        let value = expr.evaluate(self);
+        self.withholds = withholds;
+        let value = value.ok()?;
+        // Otherwise nothing that uses this provider could be read or planned.
+        let lacks_credential = self.node.is(Kind::Provider) && value.any(&mut Value::is_withheld);
+        let is_same = value.has_secret() && value.same_as(stored);
+        (is_same || lacks_credential).then(|| stored.clone().secret_if(!stored.has_secret()))
+    }
+
+    fn evaluate(&mut self, name: &str, expr: &Expr) -> Result<Value, InputError> {
         expr.evaluate(self).map_err(|error| match error {
             EvalError::Needs(urn) => InputError::Needs(urn),
             EvalError::Uncomputed(computation) => InputError::Uncomputed(computation),
@@ -204,11 +234,12 @@ impl<'a> Evaluator<'a> {
             let found = at.shape(segment, secret);
             return Err(EvalError::Invalid(ExprFault::NoSuchPath { resource, path, depth, found }));
         }
-        Ok(match at {
+        let value = match at {
             Position::Object(_, true) => Value::Unknown,
             Position::Object(object, false) => Value::Map(object.outputs.clone()),
             Position::Value(value) => value.clone().secret_if(secret),
-        })
+        };
+        Ok(if self.withholds { value.withholding(&mut Value::is_secret) } else { value })
     }
 }
 

@@ -192,7 +192,7 @@ impl Expr {
     }
 
     /// Every reference in the expression, and whether it is deferred.
-    pub(crate) fn references(&self) -> Vec<(&Reference, bool)> {
+    pub fn references(&self) -> Vec<(&Reference, bool)> {
         let (mut found, mut stack) = (Vec::new(), vec![(self, false)]);
         while let Some((expr, deferred)) = stack.pop() {
             match expr {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use resmon_model::call::{Call, ProviderError, Reply};
-use resmon_model::{Change, Value};
+use resmon_model::{Change, Properties, Value};
 use resmon_problem::Diagnostic;
 
 use crate::event::{Event, Summary};
@@ -26,6 +26,8 @@ pub enum Input {
     CalledBack(CallbackId, Result<Value, String>),
     /// Owed for an [`Effect::Confirm`].
     Confirmed(bool),
+    /// Owed for an [`Effect::Settled`], unless an error is reported instead.
+    MayDelete,
     /// Something to report from outside the engine. An error fails the run: nothing new starts.
     Report(Diagnostic),
     /// Start nothing new, record what is in flight, and finish. The text says why.
@@ -49,6 +51,11 @@ pub enum Effect {
     Sleep(TimerId, Duration),
     /// Ask whether to apply what the preview showed.
     Confirm,
+    /// In a group: every step but the final deletes is done, and the outputs are on disk.
+    Settled {
+        outputs: Properties,
+        has_deletes: bool,
+    },
     /// Values in it keep their secret marks, and its text may quote a secret: mask both.
     Event(Option<PassId>, Event),
     /// The last effect. No call or commit is in flight.

@@ -68,6 +68,6 @@ pub use program::{
     Alias, Answer, Callback, DefaultProvider, End, ProgramMessage, Registration, RegistrationKind,
     RequestId, ResourceOptions, Unanswered,
 };
-pub use resmon_problem::{Diagnostic, Problem, Reason, Severity, Source};
+pub use resmon_problem::{Diagnostic, Problem, Reason, Severity, Skip, Source};
 pub use run::Run;
 pub use scope::{DeleteBeforeCreate, ProviderChange, Scope};

@@ -39,6 +39,13 @@ pub struct RunOptions {
     pub forgets: Vec<String>,
     pub replace_dependents_first: bool,
     pub planned_surveys: bool,
+    pub skip_unchanged: bool,
+    /// Every preview is to be confirmed, and an apply says when its outputs have settled.
+    pub in_group: bool,
+    /// Makes a refresh read only what the program has set, and no run is at work on.
+    pub checks_drift: bool,
+    /// A provider is given no secret that the same input of the same resource does not hold already.
+    pub withholds_secrets: bool,
     /// For the service, which sees what the program is told.
     pub exact_secrets: bool,
     /// The daemon's, which no client chooses.

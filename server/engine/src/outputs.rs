@@ -23,7 +23,7 @@ pub fn record_exports(cx: &mut Cx, graph: &Graph) {
 /// Puts the stored values in place of unknowns that no change accounts for. An apply has them from
 /// resources that it leaves out, and some programs' dry runs from every absent output.
 pub fn without_idle_unknowns(cx: &Cx, values: Properties, stored: &Properties) -> Properties {
-    if cx.rules.is_dry() && !cx.report.changed.is_empty() {
+    if cx.rules.is_dry() && (cx.has_foreign_unknowns || !cx.report.changed.is_empty()) {
         values
     } else {
         filled_map(values, Some(stored))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use resmon_model::{Entry, Properties, PropertyPath, Segment, State, Urn, Value};
+use resmon_model::{Entry, Properties, PropertyPath, Segment, State, Urn, Value, WITHHELD};
 use resmon_problem::{BadPlan, Deviation};
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +79,10 @@ impl Plan {
         }
     }
 
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
     pub(crate) fn was_made_for(&self, state: &State) -> bool {
         self.state == fingerprint(state)
     }
@@ -95,7 +99,12 @@ impl Plan {
     ) -> Vec<String> {
         let given = sealed(state, premises);
         let names: BTreeSet<_> = given.keys().chain(self.premises.keys()).collect();
-        names.into_iter().filter(|it| given.get(*it) != self.premises.get(*it)).cloned().collect()
+        let was_unknown = |name: &str| self.premises.get(name).is_some_and(|it| it == WITHHELD);
+        let differs = |name: &&String| match given.get(*name) {
+            Some(_) if was_unknown(name) => false,
+            digest => digest != self.premises.get(*name),
+        };
+        names.into_iter().filter(differs).cloned().collect()
     }
 
     pub(crate) fn add_destroy(&mut self, entry: &Entry) {
@@ -191,7 +200,10 @@ fn fingerprint(state: &State) -> String {
 }
 
 fn sealed(state: &State, premises: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let seal = |name, value| hex::encode(&seed::digest(state, &["premise", name, value])[..16]);
+    let seal = |name: &str, value: &str| match value {
+        WITHHELD => WITHHELD.into(),
+        _ => hex::encode(&seed::digest(state, &["premise", name, value])[..16]),
+    };
     premises.iter().map(|(name, value)| (name.clone(), seal(name, value))).collect()
 }
 

@@ -41,6 +41,7 @@ pub struct Run {
     passes: u32,
     applies: u32,
     outputs: Properties,
+    needs_consent: bool,
     cancelled: bool,
     commit_failures: u32,
 }
@@ -61,7 +62,9 @@ impl Run {
             .and_then(|()| check_replaces(&state, &options.scope))
             .err();
         // These two promise that nothing changes unless all is as expected, so they look first.
-        if options.mode == Mode::Apply && (options.plan.is_some() || options.expect_no_changes) {
+        let has_promised = options.plan.is_some() || options.expect_no_changes;
+        // A group has its order from its previews.
+        if options.mode == Mode::Apply && (has_promised || options.in_group) {
             options.mode = Mode::PreviewThenApply;
         }
         let mut run = Self {
@@ -77,6 +80,7 @@ impl Run {
             passes: 0,
             applies: 0,
             outputs: state.outputs().clone(),
+            needs_consent: false,
             cancelled: false,
             commit_failures: 0,
         };
@@ -123,6 +127,7 @@ impl Run {
                     other => self.phase = other,
                 }
             }
+            Input::MayDelete => self.live_passes().for_each(Pass::allow_deletes),
             Input::Report(diagnostic) => {
                 // It may be that pass's program that has failed, which then needs no second error.
                 if let (Severity::Error, Some(side)) = (diagnostic.severity, &mut self.side_pass) {
@@ -164,6 +169,16 @@ impl Run {
         self.outbox.is_delaying()
             || self.side_pass.as_ref().is_some_and(|pass| pass.has_work() || pass.is_over())
             || matches!(&self.phase, Phase::Passing(pass) if pass.has_work() || over(pass))
+    }
+
+    /// At an [`Effect::Confirm`], the outputs that the preview has planned.
+    pub fn outputs(&self) -> &Properties {
+        &self.outputs
+    }
+
+    /// At an [`Effect::Confirm`], whether the preview has anything to agree to.
+    pub fn needs_consent(&self) -> bool {
+        self.needs_consent
     }
 
     /// Who waits for what, in the passes that are under way.
@@ -316,12 +331,13 @@ impl Run {
     }
 
     fn after_preview(&mut self, ended: Ended) {
-        let mode = self.setup.options.mode;
+        let RunOptions { mode, in_group, .. } = self.setup.options;
+        self.needs_consent = ended.touched_state && ended.needs_consent;
         let would_be_the_same =
             matches!(self.recording, Recording::Whole(_)) || !self.setup.options.has_program();
         if mode == Mode::Preview || would_be_the_same && !ended.touched_state {
             self.finish(Outcome::Succeeded, &ended);
-        } else if mode == Mode::PreviewThenAsk && ended.touched_state && ended.needs_consent {
+        } else if in_group || mode == Mode::PreviewThenAsk && self.needs_consent {
             self.outbox.push(Effect::Confirm);
             self.phase = Phase::Asking(Box::new(ended.state));
         } else {

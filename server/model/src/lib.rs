@@ -64,4 +64,4 @@ pub use urn::{
     JOIN_TYPE, NameError, PROVIDER_TYPE_PREFIX, ROOT_TYPE, STACK_OUTPUTS_TYPE, StackName, Urn,
     package_of,
 };
-pub use value::{Properties, ResourceRef, Value, changed_paths};
+pub use value::{Properties, ResourceRef, Value, WITHHELD, changed_paths};

@@ -47,6 +47,12 @@ impl StackName {
         Ok(Self { project: project.into(), stack: stack.into() })
     }
 
+    /// Reads `PROJECT/STACK`, as it is displayed.
+    pub fn from_displayed(text: &str) -> Option<Self> {
+        let (project, stack) = text.split_once('/')?;
+        Self::new(project, stack).ok()
+    }
+
     pub fn project(&self) -> &str {
         &self.project
     }

@@ -5,6 +5,10 @@ use crate::{MASK, Map, Number, PropertyPath, Segment, Urn};
 
 pub type Properties = Map<Value>;
 
+/// Stands in config, which is text, for a secret that the caller may not have. Pulumi's SDKs take
+/// it for an unknown.
+pub const WITHHELD: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
 /// A resource's input or output. Unknown, null and absent are three different things.
 ///
 /// Pulumi's assets and archives are maps that keep their signature key: only the edges care.
@@ -62,6 +66,31 @@ impl Value {
             ),
             plain => plain.clone(),
         }
+    }
+
+    /// A copy in which each part that passes `test` is an unknown secret.
+    pub fn withholding(&self, test: &mut impl FnMut(&Self) -> bool) -> Self {
+        if test(self) {
+            return Self::Unknown.secret();
+        }
+        match self {
+            Self::List(items) => Self::List(items.iter().map(|it| it.withholding(test)).collect()),
+            Self::Map(map) => Self::Map(map.withholding(test)),
+            Self::Secret(inner) => inner.withholding(test).secret(),
+            Self::Resource(reference) if reference.id.any(test) => {
+                Self::Resource(Box::new(ResourceRef { id: Self::Unknown, ..*reference.clone() }))
+            }
+            plain => plain.clone(),
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
+    /// Whether it is text that was built from a secret which the caller does not have.
+    pub fn is_withheld(&self) -> bool {
+        self.as_str().is_some_and(|text| text.contains(WITHHELD))
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -199,6 +228,11 @@ impl Value {
 }
 
 impl Properties {
+    /// As [`Value::withholding`].
+    pub fn withholding(&self, test: &mut impl FnMut(&Value) -> bool) -> Self {
+        self.iter().map(|(key, value)| (key.clone(), value.withholding(test))).collect()
+    }
+
     /// Saves memory: each map that `other` has an equal of becomes a clone of that one.
     pub fn share_with(&mut self, other: &Self) {
         if self == other {

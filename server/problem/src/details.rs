@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use resmon_model::{Excess, PropertyPath, Urn};
+use resmon_model::{Excess, PropertyPath, StackName, Urn};
 
 use crate::source::Source;
 use crate::text::{code_list, list, optional, state_command};
@@ -362,4 +362,27 @@ pub enum BadPlan {
     Unreadable(String),
     #[error("the plan has format {found}, but this resmon reads {known}: upgrade resmon")]
     TooNew { found: u32, known: u32 },
+}
+
+/// Why a run that is one of a group does not apply.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Skip {
+    #[error("it reads {0}, which did not finish")]
+    Reads(StackName),
+    #[error("{0} reads it, and is not destroyed")]
+    StillRead(StackName),
+    #[error("it would replace what {0} may use, and that stack cannot follow")]
+    WouldStrand(StackName),
+    #[error("the plan is for all the stacks together, and does not hold for {0}")]
+    PlanBroken(StackName),
+    #[error("nothing records what {0} reads, so no order is known to be safe")]
+    ReadsUnknown(StackName),
+    /// Each reads the next, and the last reads the first.
+    #[error("these stacks need each other, and none can go first: {}", ring(.0))]
+    Cycle(Vec<StackName>),
+}
+
+fn ring(stacks: &[StackName]) -> String {
+    let names = stacks.iter().chain(stacks.first()).map(ToString::to_string);
+    Vec::from_iter(names).join(" reads ")
 }

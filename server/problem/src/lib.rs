@@ -16,7 +16,7 @@ mod ways_out;
 
 pub use details::{
     BadPlan, BadReply, Changed, CycleEdge, Deviation, EdgeRemark, EdgeWording, Exemption,
-    ExprFault, Label, Missing, Obstruction, Reader, Shape, Unproven, Wait, WaitsFor,
+    ExprFault, Label, Missing, Obstruction, Reader, Shape, Skip, Unproven, Wait, WaitsFor,
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use edit::{EditProblem, MoveNotice};

@@ -5,10 +5,10 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use resmon_model::{Excess, PropertyPath, Urn};
+use resmon_model::{Excess, PropertyPath, StackName, Urn};
 
 use crate::details::{
-    Changed, CycleEdge, Deviation, Exemption, ExprFault, Label, Missing, Obstruction, Reader,
+    Changed, CycleEdge, Deviation, Exemption, ExprFault, Label, Missing, Obstruction, Reader, Skip,
     Unproven, Wait,
 };
 use crate::reason::Reason;
@@ -435,6 +435,22 @@ pub enum Problem {
     SlotNeverFilled(Label),
     #[error("the token of the slot {0} is in no input")]
     SlotUnused(Label),
+
+    // Other stacks.
+    #[error("{0}")]
+    StackSkipped(Skip),
+    #[error(
+        "what this stack no longer needs is kept, because {0} may still use it, and is not updated"
+    )]
+    KeptForReader(StackName),
+    #[error("{reader} has read {}, which this changes", code_list(.outputs))]
+    ReaderStale { reader: StackName, outputs: Vec<String> },
+    #[error("{reader} has read {}, which this removes", code_list(.outputs))]
+    ReaderBroken { reader: StackName, outputs: Vec<String> },
+    #[error("stacks that you may not see have read outputs which this changes or removes")]
+    HiddenReaders,
+    #[error("cannot tell which stacks read this one's outputs: {0}")]
+    ReadersUnknown(String),
 }
 
 /// Each item on a line of its own, and then how many are left out.

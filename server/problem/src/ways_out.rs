@@ -2,7 +2,7 @@
 
 use resmon_model::{Urn, is_address};
 
-use crate::details::{ExprFault, Obstruction};
+use crate::details::{ExprFault, Obstruction, Skip};
 use crate::hint::Hint;
 use crate::problem::Problem;
 use crate::text::{code_list, list, state_command};
@@ -249,6 +249,21 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
             hints!["pass the token on unchanged: once it is encoded or cut up, it cannot be found"]
         }
 
+        // Other stacks.
+        StackSkipped(Skip::PlanBroken(_)) => {
+            hints!["make a new one with `resmon preview --all --save-plan FILE`"]
+        }
+        StackSkipped(Skip::ReadsUnknown(_)) => {
+            hints!["add --run-program, or let an `up` record it, or destroy one stack at a time"]
+        }
+        StackSkipped(Skip::Cycle(_)) => {
+            hints!["move what both need into a stack of its own, or run one stack at a time"]
+        }
+        KeptForReader(_) => {
+            hints!["mend that stack and run this again, or run this stack alone to delete anyway"]
+        }
+        ReaderStale { .. } => hints!["update that stack afterwards, or both at once with --all"],
+        ReaderBroken { .. } => hints!["change or destroy that stack first, or both with --all"],
         _ => Vec::new(),
     }
 }

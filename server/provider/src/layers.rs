@@ -1,5 +1,6 @@
 //! The tower layers between a run and its providers. None of them ever repeats a call.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
@@ -32,6 +33,16 @@ impl Limit {
     fn covers(&self, token: &str) -> bool {
         self.scope == token || self.scope == package_of(token)
     }
+}
+
+/// By scope, when the next call may start. Runs that share this keep to one rate between them.
+#[derive(Clone, Default)]
+pub struct Turns(Arc<Mutex<HashMap<String, Instant>>>);
+
+#[derive(Default)]
+pub struct Pacing {
+    pub limits: Vec<Limit>,
+    pub turns: Turns,
 }
 
 /// A request on its way through the layers.
@@ -77,25 +88,24 @@ impl<S> Inner for S where
 #[derive(Clone)]
 pub(crate) struct Pace<S> {
     inner: S,
-    /// Each limit, and when its next call may start.
-    turns: Arc<Mutex<Vec<(Limit, Instant)>>>,
+    limits: Arc<[Limit]>,
+    turns: Turns,
     stopping: CancellationToken,
 }
 
 impl<S> Pace<S> {
-    pub fn new(inner: S, limits: &[Limit], stopping: CancellationToken) -> Self {
-        let paced = limits.iter().filter(|limit| limit.interval.is_some());
-        let turns = paced.map(|limit| (limit.clone(), Instant::now())).collect();
-        Self { inner, turns: Arc::new(Mutex::new(turns)), stopping }
+    pub fn new(inner: S, limits: &[Limit], turns: Turns, stopping: CancellationToken) -> Self {
+        Self { inner, limits: limits.into(), turns, stopping }
     }
 
     /// Books the next turn of the limit on the call's type, or of that on its package.
     fn book(&self, scope: &str) -> Option<Instant> {
-        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-        let (limit, next) = turns.iter_mut().find(|(limit, _)| limit.scope == scope)?;
+        let interval = self.limits.iter().find(|limit| limit.scope == scope)?.interval?;
+        let mut turns = self.turns.0.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
+        let next = turns.entry(scope.into()).or_insert(now);
         let turn = now.max(*next);
-        *next = turn + limit.interval?;
+        *next = turn + interval;
         (turn > now).then_some(turn)
     }
 }

@@ -12,9 +12,9 @@ mod refusal;
 mod session;
 
 pub use components::Components;
-pub use layers::Limit;
+pub use layers::{Limit, Pacing, Turns};
 pub use metered::Metered;
 pub use pool::Pool;
 pub use printed::shortened;
 pub use provider::{Context, Host, LogLevel, LogLine, ProjectPlugin, Provider, Result};
-pub use session::{Permission, Session};
+pub use session::{Permission, Session, perform};

@@ -16,7 +16,7 @@ use tower::util::BoxCloneSyncService;
 use tower::{ServiceBuilder, ServiceExt};
 
 use crate::instance::Instance;
-use crate::layers::{Attempt, Deadline, Limit, Pace};
+use crate::layers::{Attempt, Deadline, Pace, Pacing};
 use crate::refusal::classify;
 use crate::{Context, Pool, Provider, Result, shortened};
 
@@ -52,7 +52,7 @@ impl Session {
     pub fn new(
         pool: Arc<Pool>,
         context: Context,
-        limits: Vec<Limit>,
+        Pacing { limits, turns }: Pacing,
         permission: Box<dyn Permission>,
         stopping: CancellationToken,
     ) -> Self {
@@ -67,7 +67,7 @@ impl Session {
         });
         let dispatcher = processes.clone();
         let service = ServiceBuilder::new()
-            .layer_fn(|inner| Pace::new(inner, &limits, stopping.clone()))
+            .layer_fn(|inner| Pace::new(inner, &limits, turns.clone(), stopping.clone()))
             // Inside the pace, so that waiting for a turn uses up none of a call's time.
             .layer_fn(|inner| Deadline {
                 inner,
@@ -122,6 +122,29 @@ impl Session {
     }
 }
 
+/// Makes the call that a request stands for.
+pub async fn perform(provider: &dyn Provider, request: Request) -> Result<Reply> {
+    match request {
+        Request::CheckSettings(it) => provider.check_settings(it).await.map(Reply::Checked),
+        Request::DiffSettings(it) => provider.diff_settings(it).await.map(Reply::Diffed),
+        Request::TakesSettings => Ok(Reply::Answered(provider.takes_settings())),
+        Request::Check(it) => provider.check(it).await.map(Reply::Checked),
+        Request::Diff(it) => provider.diff(it).await.map(Reply::Diffed),
+        Request::Create(it) if it.preview => provider.create(it).await.map(Reply::Made),
+        Request::Create(it) => {
+            let (urn, inputs) = (it.urn.clone(), it.inputs.clone());
+            let made = provider.create(it).await;
+            made.map(Reply::Made).map_err(|error| classify(error, &urn, &inputs))
+        }
+        Request::Update(it) => provider.update(it).await.map(Reply::Made),
+        Request::Delete(it) => provider.delete(it).await.map(|()| Reply::Deleted),
+        Request::Read(it) => provider.read(it).await.map(Reply::Found),
+        Request::Import(it) => provider.import(it).await.map(Reply::Found),
+        Request::Retype(it) => provider.retype(it).await.map(|it| Reply::Found(Some(it))),
+        Request::Invoke(it) => provider.invoke(it).await.map(Reply::Returned),
+    }
+}
+
 /// Keeps a provider's error to a size that can be shown, and says why it found no terminal.
 fn presentable(error: ProviderError) -> ProviderError {
     let mut message = shortened(&error.message);
@@ -146,25 +169,7 @@ impl Processes {
             self.permission.to_change().await?;
             mutating.store(true, Ordering::Relaxed);
         }
-        match request {
-            Request::CheckSettings(it) => provider.check_settings(it).await.map(Reply::Checked),
-            Request::DiffSettings(it) => provider.diff_settings(it).await.map(Reply::Diffed),
-            Request::TakesSettings => Ok(Reply::Answered(provider.takes_settings())),
-            Request::Check(it) => provider.check(it).await.map(Reply::Checked),
-            Request::Diff(it) => provider.diff(it).await.map(Reply::Diffed),
-            Request::Create(it) if it.preview => provider.create(it).await.map(Reply::Made),
-            Request::Create(it) => {
-                let (urn, inputs) = (it.urn.clone(), it.inputs.clone());
-                let made = provider.create(it).await;
-                made.map(Reply::Made).map_err(|error| classify(error, &urn, &inputs))
-            }
-            Request::Update(it) => provider.update(it).await.map(Reply::Made),
-            Request::Delete(it) => provider.delete(it).await.map(|()| Reply::Deleted),
-            Request::Read(it) => provider.read(it).await.map(Reply::Found),
-            Request::Import(it) => provider.import(it).await.map(Reply::Found),
-            Request::Retype(it) => provider.retype(it).await.map(|it| Reply::Found(Some(it))),
-            Request::Invoke(it) => provider.invoke(it).await.map(Reply::Returned),
-        }
+        perform(&*provider, request).await
     }
 
     /// Any process of the right binary can answer a question about settings.

@@ -139,7 +139,8 @@ impl Rig {
             log: tokio::sync::mpsc::channel(1).0,
         };
         let (limits, stopping) = (self.limits.clone(), self.stopping.clone());
-        Session::new(self.pool.clone(), context, limits, Box::new(Leased(self.permitted)), stopping)
+        let pacing = resmon_provider::Pacing { limits, ..Default::default() };
+        Session::new(self.pool.clone(), context, pacing, Box::new(Leased(self.permitted)), stopping)
     }
 
     async fn run(&self, directory: &str, region: &str) {

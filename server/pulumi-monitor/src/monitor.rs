@@ -98,7 +98,8 @@ impl rpc::resource_monitor_server::ResourceMonitor for Monitor {
         &self,
         request: Request<rpc::ReadResourceRequest>,
     ) -> Reply<rpc::ReadResourceResponse> {
-        self.0.serve(self.0.read(request.into_inner())).await
+        let is_go = comes_from(&request, "grpc-go/");
+        self.0.serve(self.0.read(request.into_inner(), is_go)).await
     }
 
     async fn exists_resource(

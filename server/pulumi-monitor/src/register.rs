@@ -6,7 +6,7 @@ use std::sync::Arc;
 use resmon_engine::{
     Answer, ProgramMessage, Registration, RegistrationKind, ResourceOptions, Source,
 };
-use resmon_model::{Object, Urn};
+use resmon_model::{Object, Urn, Value};
 use resmon_proto_pulumi as rpc;
 use resmon_provider_pulumi::wire::{self, Accepts};
 
@@ -186,6 +186,7 @@ impl Execution {
     pub async fn read(
         &self,
         request: rpc::ReadResourceRequest,
+        is_go: bool,
     ) -> Result<rpc::ReadResourceResponse> {
         self.state().traffic.open_registrations += 1;
         let (urn, parent) = self.name(&request.parent, &request.r#type, &request.name)?;
@@ -202,13 +203,18 @@ impl Execution {
         self.state().traffic.open_registrations -= 1;
         let accepts =
             Accepts { secrets: request.accept_secrets, resources: request.accept_resources };
+        let mut outputs = self.outputs_for_program(&urn, &object.outputs);
+        // Go's stack reference takes an unknown output for a known nil, and a missing one for unknown.
+        if is_go
+            && urn.package() == "pulumi"
+            && let Some(Value::Map(of_stack)) = outputs.get_mut("outputs")
+        {
+            of_stack.retain(|_, value| !value.has_unknown());
+        }
         Ok(rpc::ReadResourceResponse {
             urn: urn.to_string(),
             id: object.id.clone().unwrap_or_default(),
-            properties: Some(wire::encode(
-                &self.outputs_for_program(&urn, &object.outputs),
-                accepts,
-            )),
+            properties: Some(wire::encode(&outputs, accepts)),
             result: rpc::Result::Success.into(),
             unknown: partial,
         })

@@ -1,137 +1,108 @@
 //! What a caller's providers may be, and what they are given.
 
-use std::collections::BTreeMap;
-use std::env;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use resmon_model::call::{ProviderError, ProviderSpec, Request};
-use resmon_model::{Properties, ProviderLock, Value};
-use resmon_provider::ProjectPlugin;
+use resmon_model::{Properties, StackName, Urn, Value};
 use resmon_provider_pulumi::plugin_name;
-use wildmatch::WildMatch;
 
-use crate::{Caller, Error};
-
-/// Packages that are made to run commands, load code or touch the files of their host.
-const HOST_PACKAGES: [&str; 13] = [
-    "resmon",
-    "command",
-    "external",
-    "local",
-    "pulumi-nodejs",
-    "pulumi-python",
-    "std",
-    "terraform-module",
-    "terraform-provider",
-    "tf-archive",
-    "tf-external",
-    "tf-local",
-    "tf-shell",
-];
-
-/// No variable that starts with one of these reaches a provider.
-const WITHHELD_VARIABLES: [&str; 9] = [
-    "RESMON_TOKEN",
-    "RESMON_PASSPHRASE",
-    "RESMON_KEY",
-    "RESMON_NEW_PASSPHRASE",
-    "RESMON_STORE",
-    "RESMON_TICKET",
-    "RESMON_TLS_KEY",
-    "RESMON_CONFIG_PASSPHRASE",
-    "PULUMI_CONFIG_PASSPHRASE",
-];
+use crate::allow_list::{Extent, touches_host};
+use crate::workspace::JobPolicy;
+use crate::{AllowList, Caller, Result, Workspace};
 
 /// The key that marks a map as one of Pulumi's special values, such as an asset.
 pub const SIGNATURE_KEY: &str = resmon_provider_pulumi::wire::SIGNATURE;
 
-/// The patterns of the packages that may run. With none, the default holds.
-#[derive(Clone, Default)]
-pub struct AllowList(Arc<[WildMatch]>);
-
-impl AllowList {
-    pub fn new(patterns: &[String]) -> Self {
-        Self(patterns.iter().map(|pattern| WildMatch::new(pattern.trim())).collect())
-    }
-}
-
-/// Where a run's providers run, and are looked for.
-pub struct Workspace {
-    pub directory: PathBuf,
-    pub environment: BTreeMap<String, String>,
-    pub plugins: Vec<ProjectPlugin>,
-}
-
-impl Workspace {
-    /// The `resmon.lock` in its folder, if there is one.
-    pub(crate) fn lock(&self) -> Result<Option<Arc<ProviderLock>>, Error> {
-        let path = self.directory.join(ProviderLock::FILE);
-        match std::fs::read(&path) {
-            Ok(bytes) => Ok(Some(Arc::new(ProviderLock::parse(&bytes).map_err(Error::invalid)?))),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Error::invalid(format!("cannot read {}: {error}", path.display()))),
-        }
-    }
-}
-
 /// What one caller may have done.
 pub struct Access {
     caller: Caller,
-    allowed: AllowList,
+    of_daemon: Option<AllowList>,
+    of_role: Option<AllowList>,
+    /// The job's folder, if providers run in it.
+    job: Option<(PathBuf, JobPolicy)>,
 }
 
 impl Access {
-    pub fn new(caller: &Caller, allowed: &AllowList) -> Self {
-        Self { caller: caller.clone(), allowed: allowed.clone() }
-    }
-
-    pub fn workspace(&self, asked: Option<Workspace>) -> Result<Workspace, Error> {
-        let mut workspace = match asked {
-            Some(asked) if self.caller.is_local() => asked,
-            _ => own_workspace(),
+    /// With no stack, the caller's highest role on any counts.
+    pub fn new(caller: &Caller, stack: Option<&StackName>, allowed: Option<AllowList>) -> Self {
+        let of_role = match caller {
+            Caller::Named(identity) => identity.providers(stack).map(AllowList::new),
+            Caller::Owner | Caller::TokenHolder => None,
         };
-        if !(workspace.directory.is_absolute() && workspace.directory.is_dir()) {
-            return Err(Error::invalid(format!(
-                "the workspace {:?} is not the absolute path of a folder that the daemon can see",
-                workspace.directory
-            )));
-        }
-        let withheld = |name: &str| WITHHELD_VARIABLES.iter().any(|start| name.starts_with(start));
-        workspace.environment.retain(|name, _| !withheld(name));
-        Ok(workspace)
+        Self { caller: caller.clone(), of_daemon: allowed, of_role, job: None }
     }
 
-    pub fn check_provider(&self, spec: &ProviderSpec) -> Result<(), ProviderError> {
+    pub fn in_job(self, directory: PathBuf, policy: JobPolicy) -> Self {
+        Self { job: Some((directory, policy)), ..self }
+    }
+
+    pub fn may_name_files(&self) -> bool {
+        self.caller.is_local() || self.job.is_some()
+    }
+
+    pub fn workspace(&self, asked: Option<Workspace>) -> Result<Workspace> {
+        Workspace::of(&self.caller, asked)
+    }
+
+    pub fn check_provider(&self, spec: &ProviderSpec, extent: Extent) -> Result<(), ProviderError> {
+        let package = spec.urn.package();
+        self.check_package(package, extent)?;
         // A parameterized package is served by a plugin of another name.
-        self.check_package(spec.urn.package())?;
-        self.check_package(plugin_name(spec))?;
+        if plugin_name(spec) != package {
+            self.check_package(plugin_name(spec), Extent::Whole)?;
+        }
         self.check_values(&spec.settings)
     }
 
-    pub fn check_package(&self, name: &str) -> Result<(), ProviderError> {
-        if self.allows(name) {
+    pub fn check_package(&self, package: &str, extent: Extent) -> Result<(), ProviderError> {
+        let refuses = |list: &Option<AllowList>, extent| {
+            list.as_ref().is_some_and(|list| !list.allows(package, extent))
+        };
+        let has_no_list = self.of_daemon.is_none() && self.of_role.is_none();
+        let is_unusual = has_no_list && !self.caller.is_local() && touches_host(package);
+        let is_of_role = refuses(&self.of_role, extent);
+        if package == "pulumi" || !(is_unusual || is_of_role || refuses(&self.of_daemon, extent)) {
             return Ok(());
         }
-        Err(ProviderError::new(format!(
-            "provider `{name}` is not on this daemon's allow-list. \
-             To allow it, start the daemon with `--allow-provider {name}`"
-        )))
+        let list = if is_of_role { &self.of_role } else { &self.of_daemon };
+        let (kind, name) = match extent {
+            Extent::Type(token) if !is_unusual && !refuses(list, Extent::Process) => {
+                ("type", token)
+            }
+            _ => ("provider", package),
+        };
+        Err(ProviderError::new(match is_of_role {
+            true => format!(
+                "{kind} `{name}` is not on the allow-list of your role. To allow it, add it under \
+                 `providers` in the daemon's access file"
+            ),
+            false => format!(
+                "{kind} `{name}` is not on this daemon's allow-list. To allow it, start the \
+                 daemon with `--allow-provider {name}`"
+            ),
+        }))
     }
 
     pub fn allows(&self, package: &str) -> bool {
-        let AllowList(patterns) = &self.allowed;
-        if package == "pulumi" {
-            true
-        } else if patterns.is_empty() {
-            self.caller.is_local()
-                || !HOST_PACKAGES.iter().any(|it| it.eq_ignore_ascii_case(package))
-        } else {
-            patterns.iter().any(|pattern| pattern.matches(package))
-        }
+        self.check_package(package, Extent::Process).is_ok()
     }
 
-    pub fn check_request(&self, request: &Request) -> Result<(), ProviderError> {
+    pub fn check_request(
+        &self,
+        spec: &ProviderSpec,
+        request: &Request,
+    ) -> Result<(), ProviderError> {
+        let token = match request {
+            Request::Invoke(invoke) => Some(invoke.token.as_str()),
+            _ => request.urn().filter(|urn| !urn.is_provider()).map(Urn::type_token),
+        };
+        let extent = token.map_or(Extent::Process, Extent::Type);
+        // The provider of `StackOutputs` is `resmon`, whose settings touch nothing.
+        let is_harmless = spec.urn.package() == "resmon"
+            && matches!(request, Request::CheckSettings(_) | Request::DiffSettings(_));
+        if !is_harmless {
+            self.check_provider(spec, extent)?;
+        }
         self.check_values(match request {
             Request::CheckSettings(it) | Request::Check(it) => &it.inputs,
             Request::DiffSettings(it) | Request::Diff(it) => &it.inputs,
@@ -149,31 +120,36 @@ impl Access {
         if self.caller.is_local() {
             return Ok(());
         }
-        match values.iter().find(|(_, value)| value.any(&mut names_a_file)) {
-            None => Ok(()),
-            Some((key, _)) => Err(ProviderError::new(format!(
+        let mut is_out_of_reach =
+            |value: &Value| file_of_asset(value).is_some_and(|it| !self.reaches(it));
+        let Some((key, _)) = values.iter().find(|(_, value)| value.any(&mut is_out_of_reach))
+        else {
+            return Ok(());
+        };
+        Err(ProviderError::new(match self.job {
+            Some(_) => format!(
+                "`{key}` holds an asset that names a file which the daemon cannot see under its \
+                 --job-root: keep the file there"
+            ),
+            None => format!(
                 "`{key}` holds an asset that names a file, and a daemon on TCP reads none for a \
-                 client: send its text instead"
-            ))),
-        }
+                 client outside its --job-root: send its text instead"
+            ),
+        }))
+    }
+
+    fn reaches(&self, file: &str) -> bool {
+        self.job.as_ref().is_some_and(|(directory, policy)| {
+            let path = directory.join(file.strip_prefix("file://").unwrap_or(file));
+            path.canonicalize().is_ok_and(|path| policy.covers(&path))
+        })
     }
 }
 
-fn own_workspace() -> Workspace {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some((name.into_string().ok()?, value.into_string().ok()?))
-    };
-    Workspace {
-        directory: env::current_dir().unwrap_or_else(|_| "/".into()),
-        environment: env::vars_os().filter_map(text).collect(),
-        plugins: Vec::new(),
-    }
-}
-
-fn names_a_file(value: &Value) -> bool {
-    let Value::Map(map) = value else { return false };
+fn file_of_asset(value: &Value) -> Option<&str> {
+    let Value::Map(map) = value else { return None };
+    map.get(SIGNATURE_KEY)?;
     let text = |key: &str| map.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
     let is_web = |uri: &str| uri.starts_with("http://") || uri.starts_with("https://");
-    map.contains_key(SIGNATURE_KEY)
-        && (text("path").is_some() || text("uri").is_some_and(|uri| !is_web(uri)))
+    text("path").or(text("uri").filter(|uri| !is_web(uri)))
 }

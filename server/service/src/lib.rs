@@ -4,12 +4,16 @@
 //! [`report`] knows of the protocol's messages.
 
 mod access;
+mod allow_list;
 mod caller;
 mod crash;
+mod drift;
 mod error;
+mod group;
 mod locking;
 pub mod machine;
 mod metrics;
+mod notes;
 mod providers;
 pub mod queue;
 mod random;
@@ -20,15 +24,18 @@ mod schemas;
 mod shared;
 pub mod stacks;
 mod trace;
+mod workspace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use resmon_store::Store;
 
-pub use access::{AllowList, Workspace};
+pub use allow_list::AllowList;
 pub use caller::Caller;
+pub use drift::Drift;
 pub use error::{Error, ErrorKind, Result};
+pub use group::Group;
 pub use locking::DEFAULT_STACK;
 pub use metrics::Metrics;
 pub use resmon_codegen::Language;
@@ -39,13 +46,16 @@ pub use schemas::{Release, Schemas};
 use shared::Shared;
 use stacks::{Edits, Stacks};
 pub use trace::TRACE_TARGET;
+pub use workspace::{Job, JobPolicy, VariablePatterns, Workspace};
 
 pub struct Settings {
     /// Where installed providers and the cache of their schemas are.
     pub home: PathBuf,
     /// The same for two processes that use one store. It can hold a password.
     pub store_identity: String,
-    pub allowed: AllowList,
+    /// `None` for the default.
+    pub allowed: Option<AllowList>,
+    pub jobs: JobPolicy,
     pub limits: Limits,
     /// How many provider processes are kept between runs.
     pub warm_providers: usize,
@@ -56,6 +66,7 @@ pub struct Service {
     pub edits: Edits,
     pub runs: Runs,
     pub schemas: Schemas,
+    pub drift: Drift,
     shared: Arc<Shared>,
 }
 
@@ -64,6 +75,7 @@ impl Service {
         let shared = Arc::new(Shared::new(store, &settings));
         Self {
             stacks: Stacks::new(shared.clone(), settings.store_identity),
+            drift: Drift::new(shared.clone()),
             edits: Edits(shared.clone()),
             runs: Runs::new(shared.clone()),
             schemas: Schemas::of_host(shared.terraform.clone(), settings.allowed),

@@ -1,4 +1,4 @@
-//! Prometheus metrics. No label holds text from a program, so none can hold a secret.
+//! Prometheus metrics. No label holds a value or a resource's name, so none can hold a secret.
 
 use std::time::Duration;
 
@@ -9,9 +9,12 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use resmon_engine::Outcome;
+use resmon_model::StackName;
 use resmon_model::call::Request;
+use resmon_proto::v1::DriftReport;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
+type ByStack = Family<[(&'static str, String); 2], Gauge>;
 
 pub struct Metrics {
     registry: Registry,
@@ -20,6 +23,18 @@ pub struct Metrics {
     runs: Family<Labels<2>, Counter>,
     calls: Family<Labels<2>, Histogram>,
     commits: Histogram,
+    /// In the order of [`DRIFT`].
+    drift: [ByStack; 3],
+}
+
+const DRIFT: [(&str, &str); 3] = [
+    ("drifted_resources", "Objects that the last check found gone or changed"),
+    ("drift_check_failed", "Whether the last check could not read every object"),
+    ("drift_checked_timestamp_seconds", "When the last check ended"),
+];
+
+fn labels(stack: &StackName) -> [(&'static str, String); 2] {
+    [("project", stack.project().into()), ("stack", stack.stack().into())]
 }
 
 fn seconds() -> Histogram {
@@ -42,7 +57,24 @@ impl Metrics {
             "Calls refused for their token",
             unauthenticated.clone(),
         );
-        Self { registry, active_runs, unauthenticated, runs, calls, commits }
+        let drift = DRIFT.map(|(name, help)| {
+            let family = ByStack::default();
+            registry.register(name, help, family.clone());
+            family
+        });
+        Self { registry, active_runs, unauthenticated, runs, calls, commits, drift }
+    }
+
+    pub(crate) fn drift_checked(&self, stack: &StackName, report: &DriftReport) {
+        let has_failed = !report.error.is_empty();
+        let values = [report.drifted as i64, has_failed.into(), report.checked_ms / 1000];
+        for (family, value) in self.drift.iter().zip(values) {
+            family.get_or_create(&labels(stack)).set(value);
+        }
+    }
+
+    pub(crate) fn forget_drift(&self, stack: &StackName) {
+        self.drift.iter().for_each(|family| _ = family.remove(&labels(stack)));
     }
 
     pub(crate) fn run_ended(&self, operation: &'static str, outcome: Outcome) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use resmon_identity::Role;
 use resmon_model::StackName;
 use resmon_store::RunRecord;
 
@@ -34,7 +35,6 @@ impl Runs {
         request: RunRequest,
         source: Box<dyn ProgramSource>,
     ) -> Arc<RunHandle> {
-        caller.log_call("start run");
         run::spawn(&self.shared, &self.registry, caller, request, source, None)
     }
 
@@ -46,7 +46,6 @@ impl Runs {
         program: ProgramKind,
         client: Arc<dyn Client>,
     ) -> Connection {
-        caller.log_call("open run");
         let source = program::of_client(program, client.clone(), &self.tickets);
         let opener = Some(client.clone());
         let run = run::spawn(&self.shared, &self.registry, caller, request, source, opener);
@@ -60,7 +59,7 @@ impl Runs {
         ticket: &str,
         client: Arc<dyn Client>,
     ) -> Result<Connection> {
-        caller.log_call("join run");
+        caller.authorize("join", Role::Read, None)?;
         let Some((run, pass)) = self.tickets.redeem(ticket) else {
             let why = "the ticket is wrong, has been used, or its pass is over";
             return Err(Error::new(ErrorKind::Denied, why));
@@ -69,11 +68,17 @@ impl Runs {
     }
 
     /// The runs in progress, oldest first.
-    pub fn list(&self, caller: &Caller) -> Vec<RunInfo> {
-        caller.log_call("list runs");
-        let mut runs: Vec<_> = self.registry.all().iter().map(|run| run.info()).collect();
+    pub fn list(&self, caller: &Caller) -> Result<Vec<RunInfo>> {
+        caller.authorize("list runs", Role::Read, None)?;
+        let visible = self.registry.all().into_iter().filter(|run| caller.may_read(&run.stack));
+        let mut runs: Vec<_> = visible.map(|run| run.info()).collect();
         runs.sort_by_key(|run| run.started_ms);
-        runs
+        Ok(runs)
+    }
+
+    /// Whose program this token was given to, if its run is in progress.
+    pub fn program_with(&self, token: &str) -> Option<Caller> {
+        self.registry.all().iter().find_map(|run| run.program_with(token))
     }
 
     /// A stack's past runs, newest first.
@@ -83,7 +88,7 @@ impl Runs {
         stack: &StackName,
         limit: Option<u32>,
     ) -> Result<Vec<RunInfo>> {
-        caller.log_call("list history");
+        caller.authorize("stack history", Role::Read, Some(stack))?;
         let records = self.records(stack, limit.unwrap_or(USUAL_HISTORY)).await?;
         Ok(records.into_iter().map(|record| Report::info_of(&record)).collect())
     }
@@ -95,7 +100,7 @@ impl Runs {
         stack: &StackName,
         id: Option<&str>,
     ) -> Result<Batches<Event>> {
-        caller.log_call("watch run");
+        caller.authorize("watch", Role::Read, Some(stack))?;
         let (live, id) = match id {
             Some(id) => (self.registry.find(stack, |run| run.id == id), id.to_owned()),
             None => {
@@ -120,7 +125,7 @@ impl Runs {
         stack: &StackName,
         interrupt_providers: bool,
     ) -> Result<()> {
-        caller.log_call("cancel run");
+        caller.authorize("cancel", Role::Deploy, Some(stack))?;
         self.in_progress(stack).await?.cancel(caller, interrupt_providers);
         Ok(())
     }

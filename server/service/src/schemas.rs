@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use resmon_codegen::{Language, Subject};
+use resmon_identity::Role;
 use resmon_provider_terraform::{Catalog, Choice, SearchPath, TerraformHost};
 use tokio::sync::Semaphore;
 
 use crate::access::Access;
+use crate::allow_list::Extent;
 use crate::{AllowList, Caller, Error, Result, Workspace};
 
 /// Each call may start a provider, so the rest wait their turn.
@@ -16,7 +18,7 @@ const MOST_AT_ONCE: usize = 4;
 #[derive(Clone)]
 pub struct Schemas {
     host: TerraformHost,
-    allowed: AllowList,
+    allowed: Option<AllowList>,
     permits: Arc<Semaphore>,
 }
 
@@ -31,11 +33,11 @@ pub struct Release {
 }
 
 impl Schemas {
-    pub fn new(home: PathBuf, allowed: AllowList) -> Self {
+    pub fn new(home: PathBuf, allowed: Option<AllowList>) -> Self {
         Self::of_host(TerraformHost::new(home), allowed)
     }
 
-    pub(crate) fn of_host(host: TerraformHost, allowed: AllowList) -> Self {
+    pub(crate) fn of_host(host: TerraformHost, allowed: Option<AllowList>) -> Self {
         Self { host, allowed, permits: Arc::new(Semaphore::new(MOST_AT_ONCE)) }
     }
 
@@ -46,7 +48,7 @@ impl Schemas {
         provider: &str,
         release: Release,
     ) -> Result<Arc<Catalog>> {
-        caller.log_call("get schemas");
+        caller.authorize("get schemas", Role::Read, None)?;
         if provider.is_empty() {
             return Err(Error::invalid("`provider` is missing"));
         }
@@ -65,7 +67,7 @@ impl Schemas {
         subject: &str,
         release: Release,
     ) -> Result<String> {
-        caller.log_call("describe schema");
+        caller.authorize("schema", Role::Read, None)?;
         let subject = Subject::parse(subject).map_err(Error::refused)?;
         let catalog = self.catalog(caller, &subject.package, release).await?;
         resmon_codegen::describe(&catalog, &subject).map_err(Error::refused)
@@ -80,7 +82,7 @@ impl Schemas {
         types: &[String],
         release: Release,
     ) -> Result<String> {
-        caller.log_call("generate classes");
+        caller.authorize("gen", Role::Read, None)?;
         let catalog = self.catalog(caller, &resmon_codegen::package(provider), release).await?;
         resmon_codegen::generate(&catalog, language, types).map_err(Error::refused)
     }
@@ -91,8 +93,10 @@ impl Schemas {
         package: &str,
         release: Release,
     ) -> Result<Arc<Catalog>> {
-        let access = Access::new(caller, &self.allowed);
-        access.check_package(package).map_err(|error| Error::refused(error.message))?;
+        let access = Access::new(caller, None, self.allowed.clone());
+        access
+            .check_package(package, Extent::Process)
+            .map_err(|error| Error::refused(error.message))?;
         let workspace = access.workspace(release.workspace)?;
         let path = SearchPath::new(&workspace.environment, &workspace.directory);
         let choice =

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use resmon_model::StackName;
 use resmon_provider::Pool;
 use resmon_provider_terraform::TerraformHost;
 use resmon_store::Store;
@@ -9,8 +10,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
+use crate::group::Groups;
 use crate::providers::Hosts;
-use crate::{AllowList, Caller, Error, ErrorKind, Limits, Metrics, Result, Settings};
+use crate::{AllowList, Caller, Error, ErrorKind, JobPolicy, Limits, Metrics, Result, Settings};
 
 pub struct Shared {
     pub store: Arc<dyn Store>,
@@ -23,13 +25,15 @@ pub struct Shared {
     pub draining: CancellationToken,
     /// Cancelled if the drain should not wait for providers.
     pub interrupting: CancellationToken,
-    allowed: AllowList,
+    pub jobs: JobPolicy,
+    pub groups: Groups,
+    allowed: Option<AllowList>,
 }
 
 impl Shared {
     pub fn new(store: Arc<dyn Store>, settings: &Settings) -> Self {
         let terraform = TerraformHost::new(&settings.home);
-        let hosts = Hosts::new(store.clone(), terraform.clone(), &settings.home);
+        let hosts = Hosts::new(terraform.clone(), &settings.home);
         Self {
             store,
             pool: Arc::new(Pool::new(Arc::new(hosts), settings.warm_providers)),
@@ -42,12 +46,14 @@ impl Shared {
             work: TaskTracker::new(),
             draining: CancellationToken::new(),
             interrupting: CancellationToken::new(),
+            jobs: settings.jobs.clone(),
+            groups: Groups::default(),
             allowed: settings.allowed.clone(),
         }
     }
 
-    pub fn access(&self, caller: &Caller) -> Access {
-        Access::new(caller, &self.allowed)
+    pub fn access(&self, caller: &Caller, stack: &StackName) -> Access {
+        Access::new(caller, Some(stack), self.allowed.clone())
     }
 
     pub fn check_serving(&self) -> Result<()> {

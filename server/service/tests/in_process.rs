@@ -1,7 +1,6 @@
 //! The service as a library: runs that have no client, and callers that differ.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::TryStreamExt;
 use resmon_engine::{
@@ -13,7 +12,7 @@ use resmon_proto::v1::{self, event::Kind};
 use resmon_service::queue::Batches;
 use resmon_service::run::program::{Execution, Link, ProgramSource};
 use resmon_service::run::{RunHandle, RunRequest};
-use resmon_service::{AllowList, Caller, ErrorKind, Limits, Release, Service, Settings};
+use resmon_service::{Caller, ErrorKind, Limits, Release, Service, Settings};
 use resmon_store::KeySource;
 use tempfile::TempDir;
 
@@ -29,7 +28,8 @@ async fn service() -> (Service, TempDir) {
     let settings = Settings {
         home: home.path().into(),
         store_identity: location,
-        allowed: AllowList::default(),
+        allowed: None,
+        jobs: Default::default(),
         limits: Limits::DEFAULT,
         warm_providers: 0,
     };
@@ -82,17 +82,7 @@ fn start(
     mode: Mode,
     program: Program,
 ) -> (Arc<RunHandle>, Batches<v1::Event>) {
-    let request = RunRequest {
-        provider_lock: None,
-        allow_downgrade: false,
-        attribution: Default::default(),
-        stack: stack(),
-        create: false,
-        lock_timeout: Duration::ZERO,
-        options: RunOptions { mode, ..RunOptions::default() },
-        limits: Vec::new(),
-        workspace: None,
-    };
+    let request = RunRequest::new(stack(), RunOptions { mode, ..RunOptions::default() });
     let run = service.runs.start(caller, request, Box::new(program));
     let events = run.watch().unwrap();
     (run, events)
@@ -122,7 +112,7 @@ async fn a_run_is_started_watched_and_awaited_with_no_client() {
     let events = events.try_concat().await.unwrap();
     assert!(events.iter().any(is_creation));
     assert!(matches!(events.last().unwrap().kind, Some(Kind::Summary(_))));
-    assert!(run.watch().is_none() && service.runs.list(OWNER).is_empty());
+    assert!(run.watch().is_none() && service.runs.list(OWNER).unwrap().is_empty());
     let past = service.runs.watch(OWNER, &stack(), Some(&run.id)).await.unwrap();
     assert!(past.try_concat().await.unwrap().iter().any(is_creation));
 }
@@ -179,8 +169,8 @@ async fn what_is_allowed_follows_the_caller() {
     let (run, _) = start(&service, OWNER, Mode::Apply, Program::Ends);
     assert_eq!(run.finished().await.unwrap().outcome, Outcome::Succeeded);
 
-    assert!(service.stacks.store_identity(OWNER).is_some());
-    assert!(service.stacks.store_identity(REMOTE).is_none());
+    assert!(service.stacks.store(OWNER).unwrap().1.is_some());
+    assert!(service.stacks.store(REMOTE).unwrap().1.is_none());
     let release = Release { version: None, source: None, workspace: None };
     let refusal = service.schemas.describe(REMOTE, "local_file", release).await.unwrap_err();
     assert!(refusal.message.contains("allow-list"), "{refusal}");

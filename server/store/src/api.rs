@@ -64,6 +64,13 @@ pub trait Lease: Send + Sync {
     /// keeps any results among the changes for the next holder. So go on committing until no
     /// operation is in flight.
     async fn commit(&self, changes: Vec<Change>) -> Result<(), StoreError>;
+    /// What the daemon keeps beside the state, as of `load`. It is opaque to the store, belongs to
+    /// no version, and is listed with the stack.
+    fn notes(&self) -> Vec<u8>;
+
+    /// The next commit writes them, even one with no changes.
+    fn set_notes(&self, notes: Vec<u8>);
+
     /// Swaps the whole state for another, atomically.
     async fn overwrite(&self, state: State) -> Result<(), StoreError>;
     /// Call it after `load` when a run begins, and with the same id when it ends. The history keeps
@@ -119,6 +126,8 @@ pub struct StackSummary {
     pub problem: Option<String>,
     pub terraform_workspace: Option<String>,
     pub kept_runs: u32,
+    /// See [`Lease::notes`].
+    pub notes: Vec<u8>,
     pub former_names: Vec<String>,
 }
 
@@ -132,6 +141,7 @@ impl StackSummary {
             problem,
             terraform_workspace: None,
             kept_runs: 0,
+            notes: Vec::new(),
             former_names: Vec::new(),
         }
     }

@@ -427,6 +427,7 @@ type ClientMessage struct {
 	//	*ClientMessage_ProgramExit
 	//	*ClientMessage_Confirmation
 	//	*ClientMessage_Cancellation
+	//	*ClientMessage_PathAnswer
 	Kind          isClientMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -602,6 +603,15 @@ func (x *ClientMessage) GetCancellation() *Cancellation {
 	return nil
 }
 
+func (x *ClientMessage) GetPathAnswer() *PathAnswer {
+	if x != nil {
+		if x, ok := x.Kind.(*ClientMessage_PathAnswer); ok {
+			return x.PathAnswer
+		}
+	}
+	return nil
+}
+
 type isClientMessage_Kind interface {
 	isClientMessage_Kind()
 }
@@ -666,6 +676,10 @@ type ClientMessage_Cancellation struct {
 	Cancellation *Cancellation `protobuf:"bytes,14,opt,name=cancellation,proto3,oneof"`
 }
 
+type ClientMessage_PathAnswer struct {
+	PathAnswer *PathAnswer `protobuf:"bytes,16,opt,name=path_answer,json=pathAnswer,proto3,oneof"`
+}
+
 func (*ClientMessage_Open) isClientMessage_Kind() {}
 
 func (*ClientMessage_Join) isClientMessage_Kind() {}
@@ -694,6 +708,8 @@ func (*ClientMessage_Confirmation) isClientMessage_Kind() {}
 
 func (*ClientMessage_Cancellation) isClientMessage_Kind() {}
 
+func (*ClientMessage_PathAnswer) isClientMessage_Kind() {}
+
 // Ignore a message of a kind that you do not know.
 type ServerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -706,6 +722,7 @@ type ServerMessage struct {
 	//	*ServerMessage_ConfirmationRequest
 	//	*ServerMessage_Event
 	//	*ServerMessage_Callback
+	//	*ServerMessage_PathQuery
 	Kind          isServerMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -811,6 +828,15 @@ func (x *ServerMessage) GetCallback() *Callback {
 	return nil
 }
 
+func (x *ServerMessage) GetPathQuery() *PathQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*ServerMessage_PathQuery); ok {
+			return x.PathQuery
+		}
+	}
+	return nil
+}
+
 type isServerMessage_Kind interface {
 	isServerMessage_Kind()
 }
@@ -844,6 +870,10 @@ type ServerMessage_Callback struct {
 	Callback *Callback `protobuf:"bytes,7,opt,name=callback,proto3,oneof"`
 }
 
+type ServerMessage_PathQuery struct {
+	PathQuery *PathQuery `protobuf:"bytes,8,opt,name=path_query,json=pathQuery,proto3,oneof"`
+}
+
 func (*ServerMessage_Opened) isServerMessage_Kind() {}
 
 func (*ServerMessage_StartPass) isServerMessage_Kind() {}
@@ -857,6 +887,8 @@ func (*ServerMessage_ConfirmationRequest) isServerMessage_Kind() {}
 func (*ServerMessage_Event) isServerMessage_Kind() {}
 
 func (*ServerMessage_Callback) isServerMessage_Kind() {}
+
+func (*ServerMessage_PathQuery) isServerMessage_Kind() {}
 
 // Locks a stack and begins a run.
 type Open struct {
@@ -873,6 +905,7 @@ type Open struct {
 	//	*Open_Refresh
 	//	*Open_Import
 	//	*Open_Adopt
+	//	*Open_Drift
 	Operation isOpen_Operation `protobuf_oneof:"operation"`
 	Mode      Mode             `protobuf:"varint,8,opt,name=mode,proto3,enum=resmon.v1.Mode" json:"mode,omitempty"`
 	Program   ProgramKind      `protobuf:"varint,9,opt,name=program,proto3,enum=resmon.v1.ProgramKind" json:"program,omitempty"`
@@ -887,7 +920,10 @@ type Open struct {
 	Plugins     []*ProjectPlugin `protobuf:"bytes,14,rep,name=plugins,proto3" json:"plugins,omitempty"`
 	Attribution *Attribution     `protobuf:"bytes,15,opt,name=attribution,proto3" json:"attribution,omitempty"`
 	// The project's resmon.lock. If this is empty, it is looked for in the workspace.
-	ProviderLock  []byte `protobuf:"bytes,16,opt,name=provider_lock,json=providerLock,proto3" json:"provider_lock,omitempty"`
+	ProviderLock []byte `protobuf:"bytes,16,opt,name=provider_lock,json=providerLock,proto3" json:"provider_lock,omitempty"`
+	Group        *Group `protobuf:"bytes,18,opt,name=group,proto3" json:"group,omitempty"`
+	// For a daemon on TCP. A client that sends this answers each PathQuery.
+	Job           *Job `protobuf:"bytes,19,opt,name=job,proto3" json:"job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -988,6 +1024,15 @@ func (x *Open) GetAdopt() *Adopt {
 	return nil
 }
 
+func (x *Open) GetDrift() *Drift {
+	if x != nil {
+		if x, ok := x.Operation.(*Open_Drift); ok {
+			return x.Drift
+		}
+	}
+	return nil
+}
+
 func (x *Open) GetMode() Mode {
 	if x != nil {
 		return x.Mode
@@ -1051,6 +1096,20 @@ func (x *Open) GetProviderLock() []byte {
 	return nil
 }
 
+func (x *Open) GetGroup() *Group {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+func (x *Open) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
 type isOpen_Operation interface {
 	isOpen_Operation()
 }
@@ -1075,6 +1134,10 @@ type Open_Adopt struct {
 	Adopt *Adopt `protobuf:"bytes,7,opt,name=adopt,proto3,oneof"`
 }
 
+type Open_Drift struct {
+	Drift *Drift `protobuf:"bytes,17,opt,name=drift,proto3,oneof"`
+}
+
 func (*Open_Up) isOpen_Operation() {}
 
 func (*Open_Destroy) isOpen_Operation() {}
@@ -1084,6 +1147,251 @@ func (*Open_Refresh) isOpen_Operation() {}
 func (*Open_Import) isOpen_Operation() {}
 
 func (*Open_Adopt) isOpen_Operation() {}
+
+func (*Open_Drift) isOpen_Operation() {}
+
+// Makes one run of the runs of several stacks. Open a stream for each, all at once, with the same
+// Group, operation and mode. The operation is `up`, `destroy`, `refresh` or `drift`.
+//
+// No run is opened until all have arrived and have their locks; if one cannot be, none is. Every
+// run previews, also in MODE_APPLY, and none applies until all have previewed and been confirmed.
+//
+// In an `up`, a stack that reads another of the group gets its planned outputs in the preview, with
+// their unknowns, and is applied after it. In a `destroy` it goes first. A run that another's
+// failure keeps from its work fails with the code `stack-skipped`.
+type Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Chosen at random by the client.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Those that a stream is opened for.
+	Stacks []*StackName `protobuf:"bytes,2,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	// Those that belong to it too, but that the client could not start. They count as failed.
+	Failed        []*StackName `protobuf:"bytes,3,rep,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Group) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Group) GetStacks() []*StackName {
+	if x != nil {
+		return x.Stacks
+	}
+	return nil
+}
+
+func (x *Group) GetFailed() []*StackName {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
+}
+
+// What a client has for its providers.
+type Job struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute. Providers run in it if it is under the daemon's `--job-root`.
+	Directory string `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Each must be one that the daemon's `--job-env` accepts.
+	Environment   map[string]string `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Job) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *Job) GetEnvironment() map[string]string {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+// An input looks like the path of a file to read, and the daemon sees nothing there. If the client
+// does, the step fails before its provider is called.
+type PathQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// From the job's directory.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Whether a folder counts too.
+	MayBeFolder   bool `protobuf:"varint,3,opt,name=may_be_folder,json=mayBeFolder,proto3" json:"may_be_folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PathQuery) Reset() {
+	*x = PathQuery{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PathQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PathQuery) ProtoMessage() {}
+
+func (x *PathQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PathQuery.ProtoReflect.Descriptor instead.
+func (*PathQuery) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PathQuery) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PathQuery) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *PathQuery) GetMayBeFolder() bool {
+	if x != nil {
+		return x.MayBeFolder
+	}
+	return false
+}
+
+type PathAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Exists        bool                   `protobuf:"varint,2,opt,name=exists,proto3" json:"exists,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PathAnswer) Reset() {
+	*x = PathAnswer{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PathAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PathAnswer) ProtoMessage() {}
+
+func (x *PathAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PathAnswer.ProtoReflect.Descriptor instead.
+func (*PathAnswer) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PathAnswer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PathAnswer) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
 
 // For the history. It is the client's own word, and all of it is optional.
 type Attribution struct {
@@ -1102,7 +1410,7 @@ type Attribution struct {
 
 func (x *Attribution) Reset() {
 	*x = Attribution{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1422,7 @@ func (x *Attribution) String() string {
 func (*Attribution) ProtoMessage() {}
 
 func (x *Attribution) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[5]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1435,7 @@ func (x *Attribution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribution.ProtoReflect.Descriptor instead.
 func (*Attribution) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{5}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attribution) GetUser() string {
@@ -1174,7 +1482,7 @@ type Up struct {
 
 func (x *Up) Reset() {
 	*x = Up{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1494,7 @@ func (x *Up) String() string {
 func (*Up) ProtoMessage() {}
 
 func (x *Up) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[6]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1507,7 @@ func (x *Up) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Up.ProtoReflect.Descriptor instead.
 func (*Up) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{6}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{10}
 }
 
 // Deletes everything.
@@ -1211,7 +1519,7 @@ type Destroy struct {
 
 func (x *Destroy) Reset() {
 	*x = Destroy{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1531,7 @@ func (x *Destroy) String() string {
 func (*Destroy) ProtoMessage() {}
 
 func (x *Destroy) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[7]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1544,7 @@ func (x *Destroy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destroy.ProtoReflect.Descriptor instead.
 func (*Destroy) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{7}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{11}
 }
 
 // Makes the state match the real objects.
@@ -1248,7 +1556,7 @@ type Refresh struct {
 
 func (x *Refresh) Reset() {
 	*x = Refresh{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1568,7 @@ func (x *Refresh) String() string {
 func (*Refresh) ProtoMessage() {}
 
 func (x *Refresh) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[8]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1581,45 @@ func (x *Refresh) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refresh.ProtoReflect.Descriptor instead.
 func (*Refresh) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{8}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{12}
+}
+
+// Reads the stack's objects, and reports a step with ACTION_REFRESH for each that is gone or no
+// longer as the program set it. It needs MODE_PREVIEW, and writes nothing, not even history.
+type Drift struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drift) Reset() {
+	*x = Drift{}
+	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drift) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drift) ProtoMessage() {}
+
+func (x *Drift) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drift.ProtoReflect.Descriptor instead.
+func (*Drift) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{13}
 }
 
 // Takes one existing object into the state, and leaves all else alone.
@@ -1292,7 +1638,7 @@ type Import struct {
 
 func (x *Import) Reset() {
 	*x = Import{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1650,7 @@ func (x *Import) String() string {
 func (*Import) ProtoMessage() {}
 
 func (x *Import) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[9]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1663,7 @@ func (x *Import) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Import.ProtoReflect.Descriptor instead.
 func (*Import) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{9}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Import) GetType() string {
@@ -1373,7 +1719,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1731,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[10]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1744,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{10}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Adopt) GetResource() string {
@@ -1417,7 +1763,9 @@ func (x *Adopt) GetId() string {
 
 type ConfigValue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A string as it is; anything else as JSON.
+	// A string as it is; anything else as JSON. A caller below the role `deploy` writes
+	// `04da6b54-80e4-46f7-96ec-b56ff0331ba9` for a secret that it lacks, and any input that holds
+	// that text is then unknown.
 	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	Secret        bool   `protobuf:"varint,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1426,7 +1774,7 @@ type ConfigValue struct {
 
 func (x *ConfigValue) Reset() {
 	*x = ConfigValue{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1786,7 @@ func (x *ConfigValue) String() string {
 func (*ConfigValue) ProtoMessage() {}
 
 func (x *ConfigValue) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[11]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1799,7 @@ func (x *ConfigValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigValue.ProtoReflect.Descriptor instead.
 func (*ConfigValue) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{11}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConfigValue) GetText() string {
@@ -1531,13 +1879,16 @@ type RunOptions struct {
 	ReportSecrets bool `protobuf:"varint,28,opt,name=report_secrets,json=reportSecrets,proto3" json:"report_secrets,omitempty"`
 	// Run a provider even if it is older than the one that the stack was last deployed with.
 	AllowDowngrade bool `protobuf:"varint,30,opt,name=allow_downgrade,json=allowDowngrade,proto3" json:"allow_downgrade,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With `skip_refresh`: ask a Terraform provider nothing about a resource whose inputs are as
+	// they are stored. That misses a change to a file that the provider reads itself.
+	SkipUnchanged bool `protobuf:"varint,31,opt,name=skip_unchanged,json=skipUnchanged,proto3" json:"skip_unchanged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1900,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[12]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1913,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{12}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunOptions) GetDeleteBeforeCreate() DeleteBeforeCreate {
@@ -1775,6 +2126,13 @@ func (x *RunOptions) GetAllowDowngrade() bool {
 	return false
 }
 
+func (x *RunOptions) GetSkipUnchanged() bool {
+	if x != nil {
+		return x.SkipUnchanged
+	}
+	return false
+}
+
 // Limits on the calls for one package or type. 0 means no limit.
 type ProviderPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1799,7 +2157,7 @@ type ProviderPolicy struct {
 
 func (x *ProviderPolicy) Reset() {
 	*x = ProviderPolicy{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +2169,7 @@ func (x *ProviderPolicy) String() string {
 func (*ProviderPolicy) ProtoMessage() {}
 
 func (x *ProviderPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[13]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +2182,7 @@ func (x *ProviderPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderPolicy.ProtoReflect.Descriptor instead.
 func (*ProviderPolicy) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{13}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProviderPolicy) GetScope() string {
@@ -1894,7 +2252,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +2264,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[14]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +2277,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{14}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Workspace) GetDirectory() string {
@@ -1950,7 +2308,7 @@ type ProjectPlugin struct {
 
 func (x *ProjectPlugin) Reset() {
 	*x = ProjectPlugin{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2320,7 @@ func (x *ProjectPlugin) String() string {
 func (*ProjectPlugin) ProtoMessage() {}
 
 func (x *ProjectPlugin) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[15]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2333,7 @@ func (x *ProjectPlugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectPlugin.ProtoReflect.Descriptor instead.
 func (*ProjectPlugin) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ProjectPlugin) GetName() string {
@@ -2009,7 +2367,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2379,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[16]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2392,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Opened) GetRunId() string {
@@ -2056,7 +2414,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2426,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[17]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2439,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Join) GetTicket() string {
@@ -2106,13 +2464,16 @@ type StartPass struct {
 	// The Terraform workspace that the stack was imported from, if it was.
 	TerraformWorkspace string  `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
 	Limits             *Limits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// With `ticket`, for a caller from the access file: give the program this as RESMON_TOKEN. It
+	// lasts as long as the run, which the caller's own may not, and can only read this stack.
+	Token         string `protobuf:"bytes,9,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartPass) Reset() {
 	*x = StartPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2485,7 @@ func (x *StartPass) String() string {
 func (*StartPass) ProtoMessage() {}
 
 func (x *StartPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[18]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2498,7 @@ func (x *StartPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPass.ProtoReflect.Descriptor instead.
 func (*StartPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StartPass) GetPass() uint32 {
@@ -2196,6 +2557,13 @@ func (x *StartPass) GetLimits() *Limits {
 	return nil
 }
 
+func (x *StartPass) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 // The daemon's, for a program that would rather stop than build what will be refused.
 type Limits struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -2208,7 +2576,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2220,7 +2588,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[19]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2233,7 +2601,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Limits) GetMaxResourceBytes() uint64 {
@@ -2274,7 +2642,7 @@ type Callback struct {
 
 func (x *Callback) Reset() {
 	*x = Callback{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2286,7 +2654,7 @@ func (x *Callback) String() string {
 func (*Callback) ProtoMessage() {}
 
 func (x *Callback) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[20]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2299,7 +2667,7 @@ func (x *Callback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Callback.ProtoReflect.Descriptor instead.
 func (*Callback) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Callback) GetPass() uint32 {
@@ -2357,7 +2725,7 @@ type CallbackResult struct {
 
 func (x *CallbackResult) Reset() {
 	*x = CallbackResult{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2737,7 @@ func (x *CallbackResult) String() string {
 func (*CallbackResult) ProtoMessage() {}
 
 func (x *CallbackResult) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[21]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2750,7 @@ func (x *CallbackResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallbackResult.ProtoReflect.Descriptor instead.
 func (*CallbackResult) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CallbackResult) GetId() uint64 {
@@ -2419,7 +2787,7 @@ type StopPass struct {
 
 func (x *StopPass) Reset() {
 	*x = StopPass{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2431,7 +2799,7 @@ func (x *StopPass) String() string {
 func (*StopPass) ProtoMessage() {}
 
 func (x *StopPass) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[22]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2444,7 +2812,7 @@ func (x *StopPass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPass.ProtoReflect.Descriptor instead.
 func (*StopPass) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StopPass) GetPass() uint32 {
@@ -2474,7 +2842,7 @@ type Await struct {
 
 func (x *Await) Reset() {
 	*x = Await{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2854,7 @@ func (x *Await) String() string {
 func (*Await) ProtoMessage() {}
 
 func (x *Await) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[23]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2867,7 @@ func (x *Await) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Await.ProtoReflect.Descriptor instead.
 func (*Await) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Await) GetId() uint64 {
@@ -2538,7 +2906,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2550,7 +2918,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[24]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2563,7 +2931,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Answer) GetPass() uint32 {
@@ -2607,7 +2975,7 @@ type Idle struct {
 
 func (x *Idle) Reset() {
 	*x = Idle{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2619,7 +2987,7 @@ func (x *Idle) String() string {
 func (*Idle) ProtoMessage() {}
 
 func (x *Idle) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[25]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2632,7 +3000,7 @@ func (x *Idle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Idle.ProtoReflect.Descriptor instead.
 func (*Idle) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Idle) GetAnswers() uint64 {
@@ -2653,7 +3021,7 @@ type Export struct {
 
 func (x *Export) Reset() {
 	*x = Export{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2665,7 +3033,7 @@ func (x *Export) String() string {
 func (*Export) ProtoMessage() {}
 
 func (x *Export) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[26]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2678,7 +3046,7 @@ func (x *Export) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Export.ProtoReflect.Descriptor instead.
 func (*Export) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Export) GetOutputs() map[string]*Expression {
@@ -2719,7 +3087,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2731,7 +3099,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[27]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2744,7 +3112,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *End) GetSucceeded() bool {
@@ -2800,7 +3168,7 @@ type ProgramExit struct {
 
 func (x *ProgramExit) Reset() {
 	*x = ProgramExit{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2812,7 +3180,7 @@ func (x *ProgramExit) String() string {
 func (*ProgramExit) ProtoMessage() {}
 
 func (x *ProgramExit) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[28]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2825,7 +3193,7 @@ func (x *ProgramExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramExit.ProtoReflect.Descriptor instead.
 func (*ProgramExit) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{28}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ProgramExit) GetSucceeded() bool {
@@ -2843,14 +3211,16 @@ func (x *ProgramExit) GetError() string {
 }
 
 type ConfirmationRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only in a Group, where every run that is left asks: this one has nothing to agree to.
+	NoChanges     bool `protobuf:"varint,1,opt,name=no_changes,json=noChanges,proto3" json:"no_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfirmationRequest) Reset() {
 	*x = ConfirmationRequest{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2862,7 +3232,7 @@ func (x *ConfirmationRequest) String() string {
 func (*ConfirmationRequest) ProtoMessage() {}
 
 func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[29]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2875,7 +3245,14 @@ func (x *ConfirmationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmationRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmationRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{29}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ConfirmationRequest) GetNoChanges() bool {
+	if x != nil {
+		return x.NoChanges
+	}
+	return false
 }
 
 type Confirmation struct {
@@ -2887,7 +3264,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3276,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[30]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3289,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{30}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Confirmation) GetProceed() bool {
@@ -2933,7 +3310,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2945,7 +3322,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_monitor_proto_msgTypes[31]
+	mi := &file_resmon_v1_monitor_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2958,7 +3335,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{31}
+	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Cancellation) GetInterruptProviders() bool {
@@ -2977,7 +3354,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"RunRequest\x124\n" +
 	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ClientMessageR\bmessages\"C\n" +
 	"\vRunResponse\x124\n" +
-	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ServerMessageR\bmessages\"\x8f\x06\n" +
+	"\bmessages\x18\x01 \x03(\v2\x18.resmon.v1.ServerMessageR\bmessages\"\xc9\x06\n" +
 	"\rClientMessage\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12%\n" +
 	"\x04open\x18\x02 \x01(\v2\x0f.resmon.v1.OpenH\x00R\x04open\x12%\n" +
@@ -2995,8 +3372,10 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x0fcallback_result\x18\x0f \x01(\v2\x19.resmon.v1.CallbackResultH\x00R\x0ecallbackResult\x12;\n" +
 	"\fprogram_exit\x18\f \x01(\v2\x16.resmon.v1.ProgramExitH\x00R\vprogramExit\x12=\n" +
 	"\fconfirmation\x18\r \x01(\v2\x17.resmon.v1.ConfirmationH\x00R\fconfirmation\x12=\n" +
-	"\fcancellation\x18\x0e \x01(\v2\x17.resmon.v1.CancellationH\x00R\fcancellationB\x06\n" +
-	"\x04kind\"\x8e\x03\n" +
+	"\fcancellation\x18\x0e \x01(\v2\x17.resmon.v1.CancellationH\x00R\fcancellation\x128\n" +
+	"\vpath_answer\x18\x10 \x01(\v2\x15.resmon.v1.PathAnswerH\x00R\n" +
+	"pathAnswerB\x06\n" +
+	"\x04kind\"\xc5\x03\n" +
 	"\rServerMessage\x12+\n" +
 	"\x06opened\x18\x01 \x01(\v2\x11.resmon.v1.OpenedH\x00R\x06opened\x125\n" +
 	"\n" +
@@ -3005,8 +3384,10 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\tstop_pass\x18\x04 \x01(\v2\x13.resmon.v1.StopPassH\x00R\bstopPass\x12S\n" +
 	"\x14confirmation_request\x18\x05 \x01(\v2\x1e.resmon.v1.ConfirmationRequestH\x00R\x13confirmationRequest\x12(\n" +
 	"\x05event\x18\x06 \x01(\v2\x10.resmon.v1.EventH\x00R\x05event\x121\n" +
-	"\bcallback\x18\a \x01(\v2\x13.resmon.v1.CallbackH\x00R\bcallbackB\x06\n" +
-	"\x04kind\"\xb8\x06\n" +
+	"\bcallback\x18\a \x01(\v2\x13.resmon.v1.CallbackH\x00R\bcallback\x125\n" +
+	"\n" +
+	"path_query\x18\b \x01(\v2\x14.resmon.v1.PathQueryH\x00R\tpathQueryB\x06\n" +
+	"\x04kind\"\xac\a\n" +
 	"\x04Open\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x1f\n" +
@@ -3014,7 +3395,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\adestroy\x18\x04 \x01(\v2\x12.resmon.v1.DestroyH\x00R\adestroy\x12.\n" +
 	"\arefresh\x18\x05 \x01(\v2\x12.resmon.v1.RefreshH\x00R\arefresh\x12+\n" +
 	"\x06import\x18\x06 \x01(\v2\x11.resmon.v1.ImportH\x00R\x06import\x12(\n" +
-	"\x05adopt\x18\a \x01(\v2\x10.resmon.v1.AdoptH\x00R\x05adopt\x12#\n" +
+	"\x05adopt\x18\a \x01(\v2\x10.resmon.v1.AdoptH\x00R\x05adopt\x12(\n" +
+	"\x05drift\x18\x11 \x01(\v2\x10.resmon.v1.DriftH\x00R\x05drift\x12#\n" +
 	"\x04mode\x18\b \x01(\x0e2\x0f.resmon.v1.ModeR\x04mode\x120\n" +
 	"\aprogram\x18\t \x01(\x0e2\x16.resmon.v1.ProgramKindR\aprogram\x123\n" +
 	"\x06config\x18\n" +
@@ -3024,11 +3406,31 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x14lock_timeout_seconds\x18\r \x01(\x01R\x12lockTimeoutSeconds\x122\n" +
 	"\aplugins\x18\x0e \x03(\v2\x18.resmon.v1.ProjectPluginR\aplugins\x128\n" +
 	"\vattribution\x18\x0f \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x12#\n" +
-	"\rprovider_lock\x18\x10 \x01(\fR\fproviderLock\x1aQ\n" +
+	"\rprovider_lock\x18\x10 \x01(\fR\fproviderLock\x12&\n" +
+	"\x05group\x18\x12 \x01(\v2\x10.resmon.v1.GroupR\x05group\x12 \n" +
+	"\x03job\x18\x13 \x01(\v2\x0e.resmon.v1.JobR\x03job\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01B\v\n" +
-	"\toperation\"}\n" +
+	"\toperation\"s\n" +
+	"\x05Group\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
+	"\x06stacks\x18\x02 \x03(\v2\x14.resmon.v1.StackNameR\x06stacks\x12,\n" +
+	"\x06failed\x18\x03 \x03(\v2\x14.resmon.v1.StackNameR\x06failed\"\xa6\x01\n" +
+	"\x03Job\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12A\n" +
+	"\venvironment\x18\x02 \x03(\v2\x1f.resmon.v1.Job.EnvironmentEntryR\venvironment\x1a>\n" +
+	"\x10EnvironmentEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\tPathQuery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\"\n" +
+	"\rmay_be_folder\x18\x03 \x01(\bR\vmayBeFolder\"4\n" +
+	"\n" +
+	"PathAnswer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
+	"\x06exists\x18\x02 \x01(\bR\x06exists\"}\n" +
 	"\vAttribution\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
@@ -3037,7 +3439,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\"\x04\n" +
 	"\x02Up\"\t\n" +
 	"\aDestroy\"\t\n" +
-	"\aRefresh\"\x8e\x01\n" +
+	"\aRefresh\"\a\n" +
+	"\x05Drift\"\x8e\x01\n" +
 	"\x06Import\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
@@ -3050,7 +3453,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xfc\t\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xa3\n" +
+	"\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
 	"\x14delete_before_create\x18\x01 \x01(\x0e2\x1d.resmon.v1.DeleteBeforeCreateR\x12deleteBeforeCreate\x12+\n" +
@@ -3084,7 +3488,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x0ereport_objects\x18\x1a \x01(\bR\rreportObjects\x12?\n" +
 	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x12%\n" +
 	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x12'\n" +
-	"\x0fallow_downgrade\x18\x1e \x01(\bR\x0eallowDowngrade\x1a;\n" +
+	"\x0fallow_downgrade\x18\x1e \x01(\bR\x0eallowDowngrade\x12%\n" +
+	"\x0eskip_unchanged\x18\x1f \x01(\bR\rskipUnchanged\x1a;\n" +
 	"\rPremisesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +
@@ -3110,7 +3515,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06Opened\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x1e\n" +
 	"\x04Join\x12\x16\n" +
-	"\x06ticket\x18\x01 \x01(\tR\x06ticket\"\x9c\x03\n" +
+	"\x06ticket\x18\x01 \x01(\tR\x06ticket\"\xb2\x03\n" +
 	"\tStartPass\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\rR\x04pass\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.resmon.v1.PassKindR\x04kind\x12*\n" +
@@ -3119,7 +3524,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x06ticket\x18\x05 \x01(\tR\x06ticket\x12%\n" +
 	"\x0epulumi_address\x18\x06 \x01(\tR\rpulumiAddress\x12/\n" +
 	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\x12)\n" +
-	"\x06limits\x18\b \x01(\v2\x11.resmon.v1.LimitsR\x06limits\x1aQ\n" +
+	"\x06limits\x18\b \x01(\v2\x11.resmon.v1.LimitsR\x06limits\x12\x14\n" +
+	"\x05token\x18\t \x01(\tR\x05token\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01\"x\n" +
@@ -3167,8 +3573,10 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x05stays\x18\x06 \x01(\bR\x05stays\"A\n" +
 	"\vProgramExit\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\x15\n" +
-	"\x13ConfirmationRequest\"(\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"4\n" +
+	"\x13ConfirmationRequest\x12\x1d\n" +
+	"\n" +
+	"no_changes\x18\x01 \x01(\bR\tnoChanges\"(\n" +
 	"\fConfirmation\x12\x18\n" +
 	"\aproceed\x18\x01 \x01(\bR\aproceed\"?\n" +
 	"\fCancellation\x12/\n" +
@@ -3214,7 +3622,7 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
@@ -3226,114 +3634,128 @@ var file_resmon_v1_monitor_proto_goTypes = []any{
 	(*ClientMessage)(nil),       // 7: resmon.v1.ClientMessage
 	(*ServerMessage)(nil),       // 8: resmon.v1.ServerMessage
 	(*Open)(nil),                // 9: resmon.v1.Open
-	(*Attribution)(nil),         // 10: resmon.v1.Attribution
-	(*Up)(nil),                  // 11: resmon.v1.Up
-	(*Destroy)(nil),             // 12: resmon.v1.Destroy
-	(*Refresh)(nil),             // 13: resmon.v1.Refresh
-	(*Import)(nil),              // 14: resmon.v1.Import
-	(*Adopt)(nil),               // 15: resmon.v1.Adopt
-	(*ConfigValue)(nil),         // 16: resmon.v1.ConfigValue
-	(*RunOptions)(nil),          // 17: resmon.v1.RunOptions
-	(*ProviderPolicy)(nil),      // 18: resmon.v1.ProviderPolicy
-	(*Workspace)(nil),           // 19: resmon.v1.Workspace
-	(*ProjectPlugin)(nil),       // 20: resmon.v1.ProjectPlugin
-	(*Opened)(nil),              // 21: resmon.v1.Opened
-	(*Join)(nil),                // 22: resmon.v1.Join
-	(*StartPass)(nil),           // 23: resmon.v1.StartPass
-	(*Limits)(nil),              // 24: resmon.v1.Limits
-	(*Callback)(nil),            // 25: resmon.v1.Callback
-	(*CallbackResult)(nil),      // 26: resmon.v1.CallbackResult
-	(*StopPass)(nil),            // 27: resmon.v1.StopPass
-	(*Await)(nil),               // 28: resmon.v1.Await
-	(*Answer)(nil),              // 29: resmon.v1.Answer
-	(*Idle)(nil),                // 30: resmon.v1.Idle
-	(*Export)(nil),              // 31: resmon.v1.Export
-	(*End)(nil),                 // 32: resmon.v1.End
-	(*ProgramExit)(nil),         // 33: resmon.v1.ProgramExit
-	(*ConfirmationRequest)(nil), // 34: resmon.v1.ConfirmationRequest
-	(*Confirmation)(nil),        // 35: resmon.v1.Confirmation
-	(*Cancellation)(nil),        // 36: resmon.v1.Cancellation
-	nil,                         // 37: resmon.v1.Open.ConfigEntry
-	nil,                         // 38: resmon.v1.RunOptions.PremisesEntry
-	nil,                         // 39: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 40: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 41: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 42: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 43: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 44: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 45: resmon.v1.Diagnostic
-	(*Event)(nil),               // 46: resmon.v1.Event
-	(*StackName)(nil),           // 47: resmon.v1.StackName
-	(PassKind)(0),               // 48: resmon.v1.PassKind
-	(*Value)(nil),               // 49: resmon.v1.Value
-	(*Expression)(nil),          // 50: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 51: resmon.v1.SourcePosition
+	(*Group)(nil),               // 10: resmon.v1.Group
+	(*Job)(nil),                 // 11: resmon.v1.Job
+	(*PathQuery)(nil),           // 12: resmon.v1.PathQuery
+	(*PathAnswer)(nil),          // 13: resmon.v1.PathAnswer
+	(*Attribution)(nil),         // 14: resmon.v1.Attribution
+	(*Up)(nil),                  // 15: resmon.v1.Up
+	(*Destroy)(nil),             // 16: resmon.v1.Destroy
+	(*Refresh)(nil),             // 17: resmon.v1.Refresh
+	(*Drift)(nil),               // 18: resmon.v1.Drift
+	(*Import)(nil),              // 19: resmon.v1.Import
+	(*Adopt)(nil),               // 20: resmon.v1.Adopt
+	(*ConfigValue)(nil),         // 21: resmon.v1.ConfigValue
+	(*RunOptions)(nil),          // 22: resmon.v1.RunOptions
+	(*ProviderPolicy)(nil),      // 23: resmon.v1.ProviderPolicy
+	(*Workspace)(nil),           // 24: resmon.v1.Workspace
+	(*ProjectPlugin)(nil),       // 25: resmon.v1.ProjectPlugin
+	(*Opened)(nil),              // 26: resmon.v1.Opened
+	(*Join)(nil),                // 27: resmon.v1.Join
+	(*StartPass)(nil),           // 28: resmon.v1.StartPass
+	(*Limits)(nil),              // 29: resmon.v1.Limits
+	(*Callback)(nil),            // 30: resmon.v1.Callback
+	(*CallbackResult)(nil),      // 31: resmon.v1.CallbackResult
+	(*StopPass)(nil),            // 32: resmon.v1.StopPass
+	(*Await)(nil),               // 33: resmon.v1.Await
+	(*Answer)(nil),              // 34: resmon.v1.Answer
+	(*Idle)(nil),                // 35: resmon.v1.Idle
+	(*Export)(nil),              // 36: resmon.v1.Export
+	(*End)(nil),                 // 37: resmon.v1.End
+	(*ProgramExit)(nil),         // 38: resmon.v1.ProgramExit
+	(*ConfirmationRequest)(nil), // 39: resmon.v1.ConfirmationRequest
+	(*Confirmation)(nil),        // 40: resmon.v1.Confirmation
+	(*Cancellation)(nil),        // 41: resmon.v1.Cancellation
+	nil,                         // 42: resmon.v1.Open.ConfigEntry
+	nil,                         // 43: resmon.v1.Job.EnvironmentEntry
+	nil,                         // 44: resmon.v1.RunOptions.PremisesEntry
+	nil,                         // 45: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 46: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 47: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 48: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 49: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 50: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 51: resmon.v1.Diagnostic
+	(*Event)(nil),               // 52: resmon.v1.Event
+	(*StackName)(nil),           // 53: resmon.v1.StackName
+	(PassKind)(0),               // 54: resmon.v1.PassKind
+	(*Value)(nil),               // 55: resmon.v1.Value
+	(*Expression)(nil),          // 56: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 57: resmon.v1.SourcePosition
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	7,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
 	8,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
 	9,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
-	22, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	42, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	43, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	44, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
-	28, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
-	30, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
-	31, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	45, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
-	32, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
-	26, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
-	33, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
-	35, // 14: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
-	36, // 15: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
-	21, // 16: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
-	23, // 17: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
-	29, // 18: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
-	27, // 19: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
-	34, // 20: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	46, // 21: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
-	25, // 22: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
-	47, // 23: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
-	11, // 24: resmon.v1.Open.up:type_name -> resmon.v1.Up
-	12, // 25: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
-	13, // 26: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
-	14, // 27: resmon.v1.Open.import:type_name -> resmon.v1.Import
-	15, // 28: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
-	0,  // 29: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
-	1,  // 30: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
-	37, // 31: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
-	17, // 32: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
-	19, // 33: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
-	20, // 34: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
-	10, // 35: resmon.v1.Open.attribution:type_name -> resmon.v1.Attribution
-	3,  // 36: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	18, // 37: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 38: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	38, // 39: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
-	39, // 40: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	48, // 41: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	47, // 42: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	40, // 43: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	24, // 44: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
-	4,  // 45: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
-	49, // 46: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
-	50, // 47: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
-	50, // 48: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	51, // 49: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	49, // 50: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	41, // 51: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	51, // 52: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	51, // 53: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	16, // 54: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	16, // 55: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	50, // 56: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	5,  // 57: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	6,  // 58: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	58, // [58:59] is the sub-list for method output_type
-	57, // [57:58] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	27, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
+	48, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	49, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	50, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	33, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
+	35, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
+	36, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
+	51, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	37, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
+	31, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
+	38, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
+	40, // 14: resmon.v1.ClientMessage.confirmation:type_name -> resmon.v1.Confirmation
+	41, // 15: resmon.v1.ClientMessage.cancellation:type_name -> resmon.v1.Cancellation
+	13, // 16: resmon.v1.ClientMessage.path_answer:type_name -> resmon.v1.PathAnswer
+	26, // 17: resmon.v1.ServerMessage.opened:type_name -> resmon.v1.Opened
+	28, // 18: resmon.v1.ServerMessage.start_pass:type_name -> resmon.v1.StartPass
+	34, // 19: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
+	32, // 20: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
+	39, // 21: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
+	52, // 22: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	30, // 23: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
+	12, // 24: resmon.v1.ServerMessage.path_query:type_name -> resmon.v1.PathQuery
+	53, // 25: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	15, // 26: resmon.v1.Open.up:type_name -> resmon.v1.Up
+	16, // 27: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
+	17, // 28: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
+	19, // 29: resmon.v1.Open.import:type_name -> resmon.v1.Import
+	20, // 30: resmon.v1.Open.adopt:type_name -> resmon.v1.Adopt
+	18, // 31: resmon.v1.Open.drift:type_name -> resmon.v1.Drift
+	0,  // 32: resmon.v1.Open.mode:type_name -> resmon.v1.Mode
+	1,  // 33: resmon.v1.Open.program:type_name -> resmon.v1.ProgramKind
+	42, // 34: resmon.v1.Open.config:type_name -> resmon.v1.Open.ConfigEntry
+	22, // 35: resmon.v1.Open.options:type_name -> resmon.v1.RunOptions
+	24, // 36: resmon.v1.Open.workspace:type_name -> resmon.v1.Workspace
+	25, // 37: resmon.v1.Open.plugins:type_name -> resmon.v1.ProjectPlugin
+	14, // 38: resmon.v1.Open.attribution:type_name -> resmon.v1.Attribution
+	10, // 39: resmon.v1.Open.group:type_name -> resmon.v1.Group
+	11, // 40: resmon.v1.Open.job:type_name -> resmon.v1.Job
+	53, // 41: resmon.v1.Group.stacks:type_name -> resmon.v1.StackName
+	53, // 42: resmon.v1.Group.failed:type_name -> resmon.v1.StackName
+	43, // 43: resmon.v1.Job.environment:type_name -> resmon.v1.Job.EnvironmentEntry
+	3,  // 44: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	23, // 45: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 46: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	44, // 47: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
+	45, // 48: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	54, // 49: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	53, // 50: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	46, // 51: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	29, // 52: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 53: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	55, // 54: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	56, // 55: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	56, // 56: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	57, // 57: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	55, // 58: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	47, // 59: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	57, // 60: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	57, // 61: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	21, // 62: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	21, // 63: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	56, // 64: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 65: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 66: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	66, // [66:67] is the sub-list for method output_type
+	65, // [65:66] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -3359,6 +3781,7 @@ func file_resmon_v1_monitor_proto_init() {
 		(*ClientMessage_ProgramExit)(nil),
 		(*ClientMessage_Confirmation)(nil),
 		(*ClientMessage_Cancellation)(nil),
+		(*ClientMessage_PathAnswer)(nil),
 	}
 	file_resmon_v1_monitor_proto_msgTypes[3].OneofWrappers = []any{
 		(*ServerMessage_Opened)(nil),
@@ -3368,6 +3791,7 @@ func file_resmon_v1_monitor_proto_init() {
 		(*ServerMessage_ConfirmationRequest)(nil),
 		(*ServerMessage_Event)(nil),
 		(*ServerMessage_Callback)(nil),
+		(*ServerMessage_PathQuery)(nil),
 	}
 	file_resmon_v1_monitor_proto_msgTypes[4].OneofWrappers = []any{
 		(*Open_Up)(nil),
@@ -3375,6 +3799,7 @@ func file_resmon_v1_monitor_proto_init() {
 		(*Open_Refresh)(nil),
 		(*Open_Import)(nil),
 		(*Open_Adopt)(nil),
+		(*Open_Drift)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3382,7 +3807,7 @@ func file_resmon_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   37,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,7 +28,7 @@ const EXAMPLES: &str = "Examples:
   resmon destroy                    Delete everything in the stack
 
 Exit codes: 0 success, 1 failure, 2 bad usage or file, 3 stack busy, 4 daemon unreachable,
-5 declined, 130 cancelled.";
+5 declined, 6 drift, 130 cancelled.";
 
 /// An infrastructure-as-code engine: it runs your program, and makes the world match it
 #[derive(Debug, Parser)]
@@ -40,7 +40,7 @@ pub struct Cli {
     pub globals: Globals,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Run as if started in this folder
@@ -88,6 +88,13 @@ pub enum Command {
   resmon refresh --yes
   resmon refresh --preview-only --expect-no-changes    Fail if anything has drifted")]
     Refresh(WholeStackArgs),
+    /// Say which objects have changed outside resmon, and change nothing. Exits with 6 if any has
+    #[command(after_help = "Examples:
+  resmon drift --stack prod
+  resmon drift --all --format markdown > drift.md")]
+    Drift(DriftArgs),
+    /// Apply each edit to the project as it is saved
+    Dev(DevArgs),
     /// Take an existing object into the stack
     #[command(after_help = "Example:
   resmon import tf-aws:index:aws_s3_bucket logs acme-logs")]
@@ -127,7 +134,7 @@ pub enum Command {
     Gen(GenArgs),
     /// Run the daemon. Without one, each command hosts the same server itself
     Serve(Box<Settings>),
-    /// Show the daemon's health and runs. Exits with 0 if it is serving, and 1 if not
+    /// Show the daemon's health, runs and drift checks. Exits with 0 if it is serving, and 1 if not
     Status(JsonFlag),
     /// Print a completion script for a shell
     #[command(after_help = "Example:
@@ -158,6 +165,7 @@ impl Cli {
         let Globals { cwd, stack, storage, names_store, names_key, .. } = &self.globals;
         let (config_file, program) = match &self.command {
             Command::Up(UpArgs { run, program, .. })
+            | Command::Dev(DevArgs { run, program, .. })
             | Command::Preview(PreviewArgs { run, program, .. }) => {
                 (&run.config_file, &program.command[..])
             }
@@ -165,6 +173,7 @@ impl Cli {
                 (&args.run.config_file, &args.command[..])
             }
             Command::Import(ImportArgs { run, .. })
+            | Command::Drift(DriftArgs { run, .. })
             | Command::State(StateArgs { command: StateCommand::Adopt { run, .. }, .. }) => {
                 (&run.config_file, &[][..])
             }
@@ -172,10 +181,11 @@ impl Cli {
             _ => (&None, &[][..]),
         };
         let variables = match &self.command {
-            Command::Up(UpArgs { program, .. }) | Command::Preview(PreviewArgs { program, .. }) => {
-                &program.variables.0[..]
-            }
+            Command::Up(UpArgs { program, .. })
+            | Command::Dev(DevArgs { program, .. })
+            | Command::Preview(PreviewArgs { program, .. }) => &program.variables.0[..],
             Command::Destroy(args) | Command::Refresh(args) => &args.variables.0,
+            Command::Drift(args) => &args.variables.0,
             _ => &[],
         };
         // A value may be a secret, so it is left for the user to fill in.
@@ -192,6 +202,7 @@ impl Cli {
         let folder = cwd.as_ref().and_then(|folder| std::path::absolute(folder).ok());
         Hints {
             folder: folder.as_deref().map(path_text),
+            is_one_of_all: false,
             stack: argument.or(stack.as_deref()).map(String::from),
             store: storage.store.as_deref().filter(|_| *names_store).map(store_text),
             key_file: storage.key_file.as_deref().filter(|_| *names_key).map(path_text),

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, ValueEnum};
+use resmon_daemon::seconds;
 
 use super::Variables;
 use crate::display::{Detail, Format};
-use crate::project::seconds;
 
 pub(super) const UP_EXAMPLES: &str = "Examples:
   resmon up                              Preview, ask, and apply
   resmon up --yes --skip-preview         Apply at once
   resmon up --delete-before-create       Delete what the program dropped before creating anything
   resmon up --plan plan.json --yes       Do exactly what `preview --save-plan` showed
+  resmon up --all                        Every project under this folder, in the right order
   resmon up -- python infra.py           Run a program that has no project file
   resmon up --var-file prod.tfvars       Run the folder's .tf files with these variables
 
@@ -26,6 +27,8 @@ pub(super) const PREVIEW_EXAMPLES: &str = "Examples:
 
 #[derive(Debug, Args)]
 pub struct UpArgs {
+    #[command(flatten)]
+    pub all: All,
     #[command(flatten)]
     pub consent: Consent,
     /// Take only the steps of a plan from `preview --save-plan`
@@ -47,6 +50,8 @@ pub struct UpArgs {
 
 #[derive(Debug, Args)]
 pub struct PreviewArgs {
+    #[command(flatten)]
+    pub all: All,
     /// Write the plan to a file, for `up --plan`
     #[arg(long, value_name = "FILE")]
     pub save_plan: Option<PathBuf>,
@@ -67,6 +72,8 @@ pub struct PreviewArgs {
 #[derive(Debug, Args)]
 pub struct WholeStackArgs {
     #[command(flatten)]
+    pub all: All,
+    #[command(flatten)]
     pub consent: Consent,
     #[command(flatten)]
     pub run: RunArgs,
@@ -77,6 +84,57 @@ pub struct WholeStackArgs {
     /// The program for --run-program, in place of the project's
     #[arg(last = true, requires = "run_program")]
     pub command: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+#[group(id = "all-projects")]
+pub struct All {
+    /// Take every project under this folder, in the order of what their stacks read
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct DriftArgs {
+    #[command(flatten)]
+    pub all: All,
+    /// How to show what has changed
+    #[arg(long, default_value = "text", conflicts_with = "json")]
+    pub format: DriftFormat,
+    /// Read only these resources
+    #[arg(short, long, value_name = "PATTERN")]
+    pub target: Vec<String>,
+    /// Read all but these resources
+    #[arg(short = 'x', long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Read with the provider settings that the program gives now
+    #[arg(long)]
+    pub run_program: bool,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub variables: Variables,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum DriftFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, Args)]
+pub struct DevArgs {
+    /// Delete and replace without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Watch this file or folder too
+    #[arg(long, value_name = "PATH")]
+    pub watch: Vec<PathBuf>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
 }
 
 #[derive(Debug, Args)]
@@ -154,7 +212,7 @@ pub enum EarlyDeletes {
     Never,
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Clone, Debug, Default, Args)]
 pub struct RunArgs {
     /// Set a config value for this run only
     #[arg(short, long, value_name = "KEY=VALUE")]
@@ -175,7 +233,7 @@ pub struct RunArgs {
     pub view: View,
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Clone, Debug, Default, Args)]
 pub struct View {
     /// Show every new resource and value in full
     #[arg(long)]

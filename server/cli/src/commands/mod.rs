@@ -14,10 +14,10 @@ mod stack;
 mod state;
 mod transfer;
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, DriftArgs, Globals, PreviewArgs, UpArgs, WholeStackArgs};
 use crate::failure::{Exit, Failure, Result};
 use crate::project::Project;
-use crate::run::{Request, run};
+use crate::run::Request;
 use crate::terminal;
 
 pub async fn dispatch(Cli { command, mut globals }: Cli) -> Result<Exit> {
@@ -38,6 +38,8 @@ pub async fn dispatch(Cli { command, mut globals }: Cli) -> Result<Exit> {
         Command::Preview(args) => return run(globals, Request::preview(args)).await,
         Command::Destroy(args) => return run(globals, Request::destroy(args)).await,
         Command::Refresh(args) => return run(globals, Request::refresh(args)).await,
+        Command::Drift(args) => return run(globals, Request::drift(args)).await,
+        Command::Dev(args) => return crate::dev::run(globals, args).await,
         Command::Import(args) => return run(globals, Request::import(args)).await,
         Command::State(args) => return state::run(globals, args).await,
         Command::Watch(args) => return monitor::watch(globals, args).await,
@@ -62,7 +64,23 @@ pub async fn dispatch(Cli { command, mut globals }: Cli) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+async fn run(globals: &Globals, request: Request) -> Result<Exit> {
+    match request.is_for_all {
+        true => crate::all::run(globals, request).await,
+        false => crate::run::run(globals, request).await,
+    }
+}
+
+/// Whether it is about the one project of the folder that it runs in.
 fn has_project(command: &Command) -> bool {
     use Command::*;
-    !matches!(command, Status(_) | Plugin(_) | Schema(_) | Gen(_) | Serve(_) | Completions { .. })
+    match command {
+        Status(_) | Plugin(_) | Schema(_) | Gen(_) | Serve(_) | Completions { .. } => false,
+        Up(UpArgs { all, .. })
+        | Preview(PreviewArgs { all, .. })
+        | Destroy(WholeStackArgs { all, .. })
+        | Refresh(WholeStackArgs { all, .. })
+        | Drift(DriftArgs { all, .. }) => !all.all,
+        _ => true,
+    }
 }

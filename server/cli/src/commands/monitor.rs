@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use resmon_proto::v1::{
-    CancelRequest, ListRunsRequest, Outcome, RunInfo, WatchRequest, WatchResponse, event,
+    CancelRequest, DriftReport, ListDriftRequest, ListRunsRequest, Outcome, RunInfo, StackName,
+    WatchRequest, WatchResponse, event,
 };
 use resmon_sdk::{Connection, Endpoint};
 use serde_json::json;
 use tokio::time::{interval, timeout};
-use tonic::Streaming;
+use tonic::{Code, Streaming};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -16,7 +17,7 @@ use tonic_health::pb::health_client::HealthClient;
 use crate::args::{CancelArgs, Globals, WatchArgs};
 use crate::context::Context;
 use crate::daemon::{Daemon, Signpost};
-use crate::display::{self, Display};
+use crate::display::{self, Display, words};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal;
 use crate::text::{self, Line};
@@ -58,7 +59,7 @@ pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
         follow(events, &mut display).await
     })
     .await;
-    display.finish()?;
+    display.finish().1?;
     let unfinished = || Failure::failed("the run's events end without a summary: it was cut short");
     Ok(crate::run::exit_for(outcome?.ok_or_else(unfinished)?))
 }
@@ -94,26 +95,65 @@ pub async fn status(json: bool) -> Result<()> {
     let silent = |_| Err(Failure::failed("the daemon did not answer in time"));
     let probed = timeout(PROBE_PATIENCE, probe()).await.unwrap_or_else(silent);
     // Container runtimes know two answers from a probe, 0 and 1.
-    let (address, runs) = probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
+    let Probed { address, runs, drift } =
+        probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
     if json {
         let runs: Vec<_> = runs.iter().map(super::history::record).collect();
-        return terminal::print_json(&json!({"address": address, "runs": runs}));
+        let drift: Vec<_> = drift.iter().map(drift_record).collect();
+        return terminal::print_json(&json!({"address": address, "runs": runs, "drift": drift}));
     }
     let count = text::counted(runs.len(), "run");
     let mut lines = vec![Line::plain(format!("The daemon at {address} is serving, with {count}."))];
     let row = |run: &RunInfo| {
-        let name = run.stack.clone().unwrap_or_default();
         let time = text::duration(text::between(run.started_ms, text::now_ms()));
-        [format!("{}/{}", name.project, name.stack), run.operation.clone(), time, run.id.clone()]
+        [displayed(&run.stack), run.operation.clone(), time, run.id.clone()]
     };
     if !runs.is_empty() {
         let rows: Vec<_> = runs.iter().map(row).collect();
         lines.extend(text::table(["STACK", "OPERATION", "FOR", "RUN"], &rows));
     }
+    if !drift.is_empty() {
+        let rows: Vec<_> = drift.iter().map(drift_row).collect();
+        lines.push(Line::default());
+        lines.extend(text::table(["STACK", "CHECKED", "DRIFT"], &rows));
+    }
     terminal::print(&lines)
 }
 
-async fn probe() -> Result<(String, Vec<RunInfo>)> {
+fn drift_row(report: &DriftReport) -> [String; 3] {
+    let names = Vec::from_iter(report.urns.iter().take(3).map(|urn| words::name_and_type(urn).0));
+    let found = match report.drifted as usize {
+        0 if report.error.is_empty() => "none".into(),
+        0 => "unknown".into(),
+        count if count > names.len() => {
+            format!("{}: {}, …", text::counted(count, "object"), names.join(", "))
+        }
+        count => format!("{}: {}", text::counted(count, "object"), names.join(", ")),
+    };
+    let failure = report.error.lines().next().map(|it| format!(" (the check failed: {it})"));
+    let ago = text::duration(text::between(report.checked_ms, text::now_ms()));
+    [displayed(&report.stack), format!("{ago} ago"), found + &failure.unwrap_or_default()]
+}
+
+fn drift_record(report: &DriftReport) -> serde_json::Value {
+    json!({
+        "stack": displayed(&report.stack), "checked": text::timestamp(report.checked_ms),
+        "drifted": report.drifted, "urns": report.urns,
+        "error": Some(&report.error).filter(|it| !it.is_empty()),
+    })
+}
+
+fn displayed(name: &Option<StackName>) -> String {
+    name.as_ref().map(|it| format!("{}/{}", it.project, it.stack)).unwrap_or_default()
+}
+
+struct Probed {
+    address: String,
+    runs: Vec<RunInfo>,
+    drift: Vec<DriftReport>,
+}
+
+async fn probe() -> Result<Probed> {
     let connection = Endpoint::from_env()?.connect().await?;
     let failed = |status| Failure::failed(connection.explain(&status));
     let health = HealthClient::new(connection.channel()).check(HealthCheckRequest::default()).await;
@@ -124,5 +164,9 @@ async fn probe() -> Result<(String, Vec<RunInfo>)> {
         )));
     }
     let runs = connection.stacks().list_runs(ListRunsRequest {}).await.map_err(failed)?;
-    Ok((connection.address().into(), runs.into_inner().runs))
+    let drift = match connection.stacks().list_drift(ListDriftRequest {}).await {
+        Err(status) if status.code() == Code::Unimplemented => Vec::new(),
+        response => response.map_err(failed)?.into_inner().reports,
+    };
+    Ok(Probed { address: connection.address().into(), runs: runs.into_inner().runs, drift })
 }

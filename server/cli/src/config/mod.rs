@@ -11,7 +11,7 @@ pub mod typos;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use resmon_model::{MASK, Redactor};
+use resmon_model::{MASK, Redactor, WITHHELD};
 use resmon_proto::v1::ConfigValue;
 use resmon_pulumi_state::Cipher;
 use resmon_yaml::{Data, Document, Field, Node, Scalar};
@@ -53,6 +53,8 @@ pub struct Settings(pub BTreeMap<String, Setting>);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Secrets {
     Masked,
+    /// The daemon keeps their key from this caller, and takes them for unknowns.
+    Withheld,
     Decrypted,
 }
 
@@ -114,8 +116,9 @@ impl<'a> StackConfig<'a> {
             self.unlock()?;
         }
         let cipher = match secrets {
-            Secrets::Decrypted => self.cipher.as_ref(),
-            Secrets::Masked => None,
+            Secrets::Decrypted => self.cipher.as_ref().ok_or(MASK),
+            Secrets::Withheld => Err(WITHHELD),
+            Secrets::Masked => Err(MASK),
         };
         let mut settings = BTreeMap::new();
         for declared in self.project.config.iter().filter(|declared| wanted(&declared.key)) {
@@ -182,7 +185,9 @@ impl<'a> StackConfig<'a> {
             let problem = match (settings.0.get(key), kind) {
                 (None, _) => "is required by the project, and has no value".into(),
                 (Some(setting), _) if *secret && !setting.is_secret() => "must be encrypted".into(),
-                (Some(setting), Some(kind)) if !kind.admits(&setting.node) => {
+                (Some(setting), Some(kind))
+                    if !kind.admits(&setting.node) && setting.text() != WITHHELD =>
+                {
                     format!("must be {}", kind.description())
                 }
                 _ => continue,
@@ -229,16 +234,16 @@ fn sealed_in(root: &Node) -> Vec<&str> {
     }
 }
 
-/// Replaces each secure part with its text, or with the mask if there is no cipher.
+/// Replaces each secure part with its text, or with the text that is given in place of a cipher.
 fn open_secure(
     node: &mut Node,
-    cipher: Option<&Cipher>,
+    cipher: Result<&Cipher, &str>,
     found: &mut Vec<String>,
 ) -> Result<(), String> {
     if let Some(sealed) = ciphertext(node) {
         let text = match cipher {
-            Some(cipher) => cipher.decrypt(sealed.trim()).map_err(|cause| cause.to_string())?,
-            None => MASK.into(),
+            Ok(cipher) => cipher.decrypt(sealed.trim()).map_err(|cause| cause.to_string())?,
+            Err(stand_in) => stand_in.into(),
         };
         found.push(text.clone());
         *node = Node::string(text);

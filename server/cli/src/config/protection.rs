@@ -1,12 +1,15 @@
 //! What encrypts a file's secure values: a passphrase, or a key that the stack's store gives to
 //! whoever can open it.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use resmon_model::StackName;
-use resmon_proto::v1::{self, GetConfigKeyRequest};
+use resmon_proto::v1::GetConfigKeyRequest;
 use resmon_pulumi_state::{Cipher, Passphrase};
 use resmon_yaml::{Data, Field, Node};
 
-use super::{Key, SALT, SWITCH, StackConfig, ciphertext, passphrase, sealed, sealed_in};
+use super::{Key, SALT, SWITCH, Secrets, StackConfig, ciphertext, passphrase, sealed, sealed_in};
 use crate::args::{Globals, SecretsProvider};
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
@@ -28,6 +31,18 @@ impl StackConfig<'_> {
             self.cipher = Some(self.cipher_of_store(globals).await?);
         }
         Ok(())
+    }
+
+    /// A preview goes on without the secure values if the daemon keeps their key from its caller.
+    pub async fn prepare_for_run(
+        &mut self,
+        globals: &Globals,
+        is_preview: bool,
+    ) -> Result<Secrets> {
+        match self.prepare_to_read(globals, None).await {
+            Err(failure) if failure.is_denial && is_preview => Ok(Secrets::Withheld),
+            prepared => prepared.map(|()| Secrets::Decrypted),
+        }
     }
 
     /// Call it before encrypting. A project that names its store shares no passphrase unless asked to.
@@ -83,12 +98,16 @@ impl StackConfig<'_> {
             (None, _) if self.uses_store()? => {
                 return Err(Failure::unreadable(path, "its secure values need the store's key"));
             }
+            (None, Some(salt)) if let Some(cipher) = unlocked().get(salt) => cipher.clone(),
             (None, Some(salt)) => {
                 let passphrase = passphrase::existing(path, self.interactive)?;
-                Cipher::unlock(&Passphrase::new(&passphrase), salt).map_err(|cause| {
-                    Failure::invalid(format!("cannot unlock {}: {cause}", path.display()))
-                        .hint(passphrase::HOW_TO_GIVE)
-                })?
+                let cipher =
+                    Cipher::unlock(&Passphrase::new(&passphrase), salt).map_err(|cause| {
+                        Failure::invalid(format!("cannot unlock {}: {cause}", path.display()))
+                            .hint(passphrase::HOW_TO_GIVE)
+                    })?;
+                unlocked().insert(salt.into(), cipher.clone());
+                cipher
             }
             (None, None) if !sealed_in(&self.file.root).is_empty() => {
                 let problem = format!("it has secure values but no `{SALT}`, as with Pulumi Cloud");
@@ -113,8 +132,7 @@ impl StackConfig<'_> {
         let field = self.file.top().require(KEY_NAME)?;
         let parse = |text: &'_ str| {
             let (name, witness) = text.split_once(':')?;
-            let (project, stack) = name.split_once('/')?;
-            Some((StackName::new(project, stack).ok()?, witness.to_owned()))
+            Some((StackName::from_displayed(name)?, witness.to_owned()))
         };
         let (stack, witness) =
             parse(field.text()?).ok_or_else(|| field.must_be("as resmon wrote it"))?;
@@ -129,6 +147,12 @@ impl StackConfig<'_> {
         }
         Ok(cipher)
     }
+}
+
+/// By salt. `resmon dev` would otherwise ask for a passphrase, and derive its key, at every edit.
+fn unlocked() -> MutexGuard<'static, BTreeMap<String, Cipher>> {
+    static UNLOCKED: Mutex<BTreeMap<String, Cipher>> = Mutex::new(BTreeMap::new());
+    UNLOCKED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Says in a file how its values are encrypted, unless it does.
@@ -155,8 +179,7 @@ async fn new_cipher_of_store(globals: &Globals, stack: &StackName) -> Result<Cip
 
 /// Also gives the store's name.
 async fn fetch_key(globals: &Globals, stack: &StackName) -> Result<(Vec<u8>, String)> {
-    let stack =
-        Some(v1::StackName { project: stack.project().into(), stack: stack.stack().into() });
+    let stack = Some(crate::context::wire_name(stack));
     Daemon::with(globals, async |daemon| {
         compat::require_current(&daemon.connection, "config under the store's keys").await?;
         let response =

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use resmon_proto::v1::event::Kind;
-use resmon_proto::v1::{Counts, Event, PropertyChange, SourcePosition, Step};
+use resmon_proto::v1::{Counts, Diagnostic, Event, PropertyChange, SourcePosition, Step};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Origin;
 use super::value::Json;
 use crate::terminal::Stream;
-use crate::text::inert_json;
+use crate::text::{inert_json, now_ms};
 
 #[derive(Serialize)]
 struct Record<'a> {
@@ -18,6 +18,8 @@ struct Record<'a> {
     body: Body<'a>,
     pass: u32,
     time_ms: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -73,8 +75,8 @@ struct Change<'a> {
     forces_replacement: bool,
 }
 
-/// Empty for an event of a kind that this version does not know.
-pub fn event(event: &Event, origin: Option<&Origin>) -> String {
+/// Empty for an event of a kind that this version does not know. `stack` is for a run among others.
+pub fn event(event: &Event, origin: Option<&Origin>, stack: Option<&str>) -> String {
     let body = match &event.kind {
         None => return String::new(),
         Some(Kind::PassBegan(began)) => {
@@ -96,15 +98,29 @@ pub fn event(event: &Event, origin: Option<&Origin>) -> String {
             outputs: summary.outputs.iter().map(|(key, value)| (&**key, Json(value))).collect(),
         },
     };
-    line(&Record { body, pass: event.pass, time_ms: event.time_ms })
+    line(&Record { body, pass: event.pass, time_ms: event.time_ms, stack })
 }
 
-pub fn program_output(pass: u32, time_ms: i64, stream: Stream, text: &str) -> String {
+pub fn program_output(pass: u32, stream: Stream, text: &str, stack: Option<&str>) -> String {
     let stream = if stream == Stream::Out { "stdout" } else { "stderr" };
-    line(&Record { body: Body::Output { stream, text }, pass, time_ms })
+    line(&Record { body: Body::Output { stream, text }, pass, time_ms: now_ms(), stack })
 }
 
-fn line(record: &Record) -> String {
+/// A line that is about no one run. `fields` is an object.
+pub fn own_event(name: &str, mut fields: serde_json::Value) -> String {
+    (fields["event"], fields["pass"], fields["time_ms"]) = (name.into(), 0.into(), now_ms().into());
+    line(&fields)
+}
+
+pub fn own_diagnostic(diagnostic: Diagnostic) -> String {
+    event(
+        &Event { time_ms: now_ms(), pass: 0, kind: Some(Kind::Diagnostic(diagnostic)) },
+        None,
+        None,
+    )
+}
+
+fn line(record: &impl Serialize) -> String {
     serde_json::to_string(record).map(|json| inert_json(&json) + "\n").unwrap_or_default()
 }
 

@@ -14,6 +14,7 @@ const ROOM_FOR_PROBLEMS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Comment {
+    pub is_drift: bool,
     plan: Plan,
     problems: Vec<Line>,
     counts: Option<Counts>,
@@ -25,7 +26,7 @@ impl Comment {
         match &event.kind {
             // A preview that starts over has thought better of its steps.
             Some(Kind::PassBegan(began)) if began.kind() == PassKind::Preview => {
-                self.plan = Plan::default()
+                self.plan = Plan::new(self.is_drift)
             }
             Some(Kind::Step(step)) => self.plan.add(step.clone(), detail),
             Some(Kind::Diagnostic(found)) if found.severity() != Severity::Info => {
@@ -41,7 +42,8 @@ impl Comment {
 
     pub fn render(&self, stack: &str, detail: Detail) -> String {
         let verdict = if self.succeeded { "" } else { " failed" };
-        let mut parts = vec![format!("### Preview of `{stack}`{verdict}\n")];
+        let what = if self.is_drift { "Drift check of" } else { "Preview of" };
+        let mut parts = vec![format!("### {what} `{stack}`{verdict}\n")];
         if let Some(counts) = &self.counts {
             let conclusion = self.plan.conclusion(counts);
             let (totals, losses) = conclusion.split_at(1);
@@ -54,11 +56,41 @@ impl Comment {
         let steps = self.plan.steps(detail);
         if !steps.is_empty() {
             let steps = block("diff", &steps, ROOM_FOR_STEPS);
-            let title = text::counted(self.plan.len(), "step");
+            let title =
+                text::counted(self.plan.len(), if self.is_drift { "object" } else { "step" });
             parts.push(format!("<details><summary>{title}</summary>\n\n{steps}\n</details>\n"));
         }
         parts.join("\n")
     }
+}
+
+/// One comment for several stacks. Where room is short, a stack keeps its totals and what it
+/// destroys, and loses its steps.
+pub fn of_several<'a>(
+    title: &str,
+    table: &[Line],
+    comments: impl Iterator<Item = &'a str>,
+) -> String {
+    let mut parts = vec![format!("## {title}\n"), block("text", table, ROOM_FOR_PROBLEMS)];
+    let split = |it: &'a str| {
+        it.split_at(
+            it.rfind("\n<details><summary>")
+                .filter(|_| it.ends_with("</details>\n"))
+                .unwrap_or(it.len()),
+        )
+    };
+    let comments = Vec::from_iter(comments.map(split));
+    let mut room = ROOM_FOR_STEPS + ROOM_FOR_PROBLEMS;
+    let mut fits = |text: &str| room.checked_sub(text.len()).map(|left| room = left).is_some();
+    let heads = Vec::from_iter(comments.iter().filter(|(head, _)| fits(head)));
+    let mut is_cut = heads.len() < comments.len();
+    for (head, steps) in heads {
+        let has_room = fits(steps);
+        is_cut |= !has_room;
+        parts.push([*head, if has_room { steps } else { "" }].concat());
+    }
+    parts.extend(is_cut.then(|| "Some details are left out, for lack of room.\n".into()));
+    parts.join("\n")
 }
 
 fn block(language: &str, lines: &[Line], room: usize) -> String {

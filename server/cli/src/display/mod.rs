@@ -3,7 +3,8 @@
 pub mod diff;
 mod excerpt;
 pub mod json;
-mod markdown;
+pub mod markdown;
+mod member;
 mod narrator;
 mod plan;
 mod plan_json;
@@ -25,6 +26,7 @@ use resmon_proto::v1::{Event, Severity};
 use serde::Serialize;
 
 use self::markdown::Comment;
+use self::member::Member;
 use self::narrator::Narrator;
 use self::plan_json::PlanJson;
 use self::screen::Screen;
@@ -81,6 +83,9 @@ pub struct Display {
     /// Why some of the JSON is missing, which is no reason to abandon a run half-way.
     unwritten: Option<Failure>,
     screen: Screen,
+    /// `None` if the run has the output to itself.
+    member: Option<Member>,
+    is_open: bool,
     /// Whether to redraw a panel, rather than write a heartbeat.
     live: bool,
     paused: bool,
@@ -102,6 +107,8 @@ impl Display {
             json: String::new(),
             unwritten: None,
             screen: Screen::default(),
+            member: None,
+            is_open: false,
             live: format == Format::Text && !globals.non_interactive && Stream::Out.is_capable(),
             paused: false,
             last_line: Instant::now(),
@@ -118,6 +125,27 @@ impl Display {
         self.narrator.will_apply = true;
     }
 
+    pub fn expect_drift(&mut self) {
+        self.narrator.expect_drift();
+        self.comment.is_drift = true;
+    }
+
+    /// Shares the output with other stacks' runs, whose names are at most `width` long.
+    pub fn join_others(&mut self, width: usize) {
+        (self.member, self.live) = (Some(Member::new(&self.stack, width)), false);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_open
+    }
+
+    /// For a run that has not come to be opened.
+    pub fn fail(&mut self, failure: Failure) {
+        self.member.iter_mut().for_each(Member::end_preview);
+        let kind = Some(Kind::Diagnostic(failure.into_diagnostic(Severity::Error)));
+        self.event(Event { time_ms: now_ms(), pass: 0, kind });
+    }
+
     /// Notes that targets or excludes leave resources out.
     pub fn expect_part(&mut self) {
         self.plan_json.is_part = true;
@@ -129,8 +157,10 @@ impl Display {
     }
 
     pub fn open(&mut self) {
+        self.is_open = true;
         if let Some(Origin { project_file, store }) = &self.origin
             && self.format != Format::Json
+            && self.member.is_none()
         {
             let file = project_file.as_deref().unwrap_or("named after the folder, with no file");
             let lines = [format!("Project: {file}"), format!("Store:   {store}")];
@@ -156,12 +186,21 @@ impl Display {
             self.hints.complete_all(&mut diagnostic.message, &mut diagnostic.hints);
         }
         match self.format {
-            Format::Json => return self.json += &json::event(&event, self.origin.as_ref()),
+            Format::Json => {
+                return self.json += &json::event(&event, self.origin.as_ref(), self.label());
+            }
             Format::Markdown => self.comment.event(&event, self.detail),
             Format::PlanJson => self.plan_json.take_from(&mut event),
             Format::Text => {}
         }
-        self.narrator.event(event);
+        let ends_preview = matches!(event.kind, Some(Kind::Previewed(_)));
+        if self.member.as_mut().is_none_or(|member| member.shows(&event)) {
+            self.narrator.event(event);
+        }
+        if let Some(member) = self.member.as_mut().filter(|_| ends_preview) {
+            member.end_preview();
+            self.draw(&[]);
+        }
     }
 
     pub fn program_output(&mut self, pass: u32, stream: Stream, text: &str) {
@@ -172,7 +211,7 @@ impl Display {
         }
         let text = self.narrator.redactor.redact(&text);
         match self.format {
-            Format::Json => self.json += &json::program_output(pass, now_ms(), stream, &text),
+            Format::Json => self.json += &json::program_output(pass, stream, &text, self.label()),
             Format::Markdown | Format::PlanJson => self.narrator.program_output(Stream::Err, &text),
             Format::Text => self.narrator.program_output(stream, &text),
         }
@@ -189,7 +228,8 @@ impl Display {
     /// Writes what has gathered since the last call, and shows that the run is alive.
     pub fn tick(&mut self) {
         let silent = self.narrator.lines.is_empty() && self.last_line.elapsed() >= HEARTBEAT;
-        if silent && !self.live && !self.paused && self.format == Format::Text {
+        let is_held = self.member.as_ref().is_some_and(Member::is_previewing);
+        if silent && !is_held && !self.live && !self.paused && self.format == Format::Text {
             let heartbeat = self.narrator.progress.heartbeat(now_ms());
             self.narrator.say(Stream::Out, [heartbeat]);
         }
@@ -214,21 +254,35 @@ impl Display {
         self.tick();
     }
 
-    /// An error means that output which a script or a reviewer relies on is incomplete.
-    pub fn finish(mut self) -> Result<()> {
+    /// Prints the document that the format calls for, or with other stacks gives it instead. An
+    /// error means that output which a script or a reviewer relies on is incomplete.
+    pub fn finish(mut self) -> (String, Result<()>) {
         self.narrator.release();
+        self.member.iter_mut().for_each(Member::end_preview);
         self.draw(&[]);
-        if self.format == Format::Markdown {
-            terminal::print_bytes(self.comment.render(&self.stack, self.detail).as_bytes())?;
-        }
-        if self.format == Format::PlanJson {
-            self.plan_json.print()?;
-        }
-        self.unwritten.map_or(Ok(()), Err)
+        let document = match self.format {
+            Format::Markdown => Ok(self.comment.render(&self.stack, self.detail)),
+            Format::PlanJson => self.plan_json.render(),
+            Format::Text | Format::Json => Ok(String::new()),
+        };
+        let (document, printed) = match document {
+            Ok(document) if self.member.is_some() => (document, Ok(())),
+            document => {
+                (String::new(), document.and_then(|it| terminal::print_bytes(it.as_bytes())))
+            }
+        };
+        (document, printed.and(self.unwritten.map_or(Ok(()), Err)))
+    }
+
+    fn label(&self) -> Option<&str> {
+        self.member.as_ref().map(|_| self.stack.as_str())
     }
 
     fn draw(&mut self, panel: &[Line]) {
         let mut lines = std::mem::take(&mut self.narrator.lines);
+        if let Some(member) = &mut self.member {
+            lines = member.arrange(lines);
+        }
         if self.format != Format::Text {
             lines.retain(|(stream, _)| *stream == Stream::Err);
         }

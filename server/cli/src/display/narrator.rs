@@ -44,6 +44,7 @@ pub struct Narrator {
     told: HashMap<Vec<u8>, u32>,
     skipped: usize,
     applied: bool,
+    is_drift: bool,
     /// Whether the last line was text, so that a new paragraph needs a gap.
     in_paragraph: bool,
 }
@@ -51,6 +52,10 @@ pub struct Narrator {
 impl Narrator {
     pub fn new(stack: String, detail: Detail) -> Self {
         Self { stack, detail, ..Self::default() }
+    }
+
+    pub fn expect_drift(&mut self) {
+        (self.is_drift, self.plan) = (true, Plan::new(true));
     }
 
     pub fn event(&mut self, event: Event) {
@@ -96,8 +101,9 @@ impl Narrator {
         let title = match pass {
             // A preview that starts over has thought better of its steps.
             PassKind::Preview if self.progress.pass == pass && self.progress.seen > 0 => {
-                return (self.plan, self.progress.seen) = Default::default();
+                return (self.plan, self.progress.seen) = (Plan::new(self.is_drift), 0);
             }
+            PassKind::Preview if self.is_drift => format!("Checking {} for drift", self.stack),
             PassKind::Preview => format!("Previewing {}", self.stack),
             PassKind::Apply if self.applied => format!("Applying {} again", self.stack),
             PassKind::Apply => format!("Applying {}", self.stack),

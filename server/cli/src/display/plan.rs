@@ -7,7 +7,7 @@ use resmon_proto::v1::{Action, Counts, PropertyChange, Step, StepStatus};
 use super::waits::Waits;
 use super::words::{self, DETAILS, Tense};
 use super::{Detail, diff};
-use crate::text::{BOLD, DIM, GREEN, Line, RED, counted, number};
+use crate::text::{BOLD, DIM, GREEN, Line, RED, YELLOW, counted, number};
 
 /// With more creates than this, a brief preview leaves out their properties.
 const CREATES_IN_DETAIL: usize = 30;
@@ -20,6 +20,8 @@ const WIDEST_ALIGNED: usize = 28;
 
 #[derive(Default)]
 pub struct Plan {
+    /// Its steps are what has happened outside resmon.
+    is_drift: bool,
     steps: Vec<Step>,
     outputs: Vec<PropertyChange>,
     creates: usize,
@@ -27,6 +29,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn new(is_drift: bool) -> Self {
+        Self { is_drift, ..Self::default() }
+    }
+
     pub fn add(&mut self, mut step: Step, detail: Detail) {
         if words::is_notable(&step) {
             self.creates += usize::from(is_create(&step));
@@ -59,7 +65,17 @@ impl Plan {
         let fold = self.folds(detail);
         let (mut lines, mut named, mut unnamed) = (Vec::new(), 0, Vec::new());
         for step in &self.steps {
-            if !(fold && is_create(step)) {
+            if self.is_drift {
+                let (sign, style, word) = if step.changes.is_empty() {
+                    ("-", RED, "gone")
+                } else {
+                    ("~", YELLOW, "changed")
+                };
+                lines.push(
+                    words::lead(sign, style, word).join(words::subject(step, self.name_width)),
+                );
+                lines.extend(diff::changes(&step.changes, DETAILS, detail));
+            } else if !(fold && is_create(step)) {
                 lines.push(headline(step, self.name_width));
                 lines.extend(details(step, detail));
             } else if named < CREATES_NAMED {
@@ -87,6 +103,9 @@ impl Plan {
 
     /// The counts, and then each object that will cease to exist.
     pub fn conclusion(&self, counts: &Counts) -> Vec<Line> {
+        if self.is_drift {
+            return vec![Line::new(BOLD, "Found: ").join(words::counts(counts, Tense::Drifted))];
+        }
         let totals = Line::new(BOLD, "Plan: ").join(words::counts(counts, Tense::Planned));
         let only_outputs = self.steps.is_empty() && !self.outputs.is_empty();
         let mut lines = vec![totals.then(if only_outputs { " (but for outputs)" } else { "" })];

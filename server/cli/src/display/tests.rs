@@ -224,7 +224,7 @@ fn an_error_gives_its_cause_resource_source_and_hints() {
 #[test]
 fn json_lines_keep_their_shape() {
     assert_snapshot!(
-        failing_apply().iter().map(|it| super::json::event(it, None)).collect::<String>()
+        failing_apply().iter().map(|it| super::json::event(it, None, None)).collect::<String>()
     );
 }
 
@@ -258,7 +258,7 @@ fn no_name_value_or_message_can_act_on_a_terminal_or_a_page() {
     );
     run.splice(1..1, events([problem(Severity::Warning, evil), problem(Severity::Info, evil)]));
     let (json, page) =
-        (run.iter().map(|it| super::json::event(it, None)).collect(), markdown(&run));
+        (run.iter().map(|it| super::json::event(it, None, None)).collect(), markdown(&run));
     for shown in [json, page.clone(), tell(&mut narrator(), run)] {
         assert!(!shown.chars().any(|c| is_active(c) && c != '\n'), "{shown:?}");
     }

@@ -53,6 +53,15 @@ pub fn deletes(step: &Step) -> bool {
     matches!(step.action(), Action::Delete | Action::DeleteReplaced)
 }
 
+/// Whether an object goes by it, from the world or from the state.
+pub fn is_loss(step: &Step) -> bool {
+    !step.structural && (deletes(step) || step.action() == Action::Forget)
+}
+
+pub fn is_skip(diagnostic: &Diagnostic) -> bool {
+    diagnostic.code == "stack-skipped"
+}
+
 /// Whether a step is about the stack itself, whose properties are its outputs.
 pub fn is_root(step: &Step) -> bool {
     step.structural && Urn::parse(&step.urn).is_ok_and(|urn| urn.is_root())
@@ -130,15 +139,26 @@ fn tally(counts: &Counts) -> [(u64, Style, &'static str, &'static str); 11] {
 pub enum Tense {
     Planned,
     Done,
+    /// Of a check for drift.
+    Drifted,
+}
+
+pub fn total(counts: &Counts) -> u64 {
+    tally(counts).iter().map(|part| part.0).sum()
 }
 
 /// `2 to create, 1 to delete, 7 unchanged`.
 pub fn counts(counts: &Counts, tense: Tense) -> Line {
     let changes = *counts != Counts { same: counts.same, ..Counts::default() };
-    let mut line = if changes { Line::default() } else { Line::plain("no changes") };
+    let nothing = if tense == Tense::Drifted { "no drift" } else { "no changes" };
+    let mut line = if changes { Line::default() } else { Line::plain(nothing) };
     for (count, style, planned, done) in tally(counts).into_iter().filter(|part| part.0 > 0) {
         let comma = if line.width() > 0 { ", " } else { "" };
-        let what = if tense == Tense::Planned { planned } else { done };
+        let what = match tense {
+            Tense::Planned => planned,
+            Tense::Drifted if done == "refreshed" => "changed or gone",
+            Tense::Done | Tense::Drifted => done,
+        };
         line = line.then(comma).with(style, format!("{} {what}", number(count)));
     }
     line

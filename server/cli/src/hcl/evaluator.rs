@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::{env, path};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -134,10 +135,17 @@ impl Evaluator {
     /// `None` also where the configuration cannot be read.
     pub async fn backend(&self) -> Option<Backend> {
         let answer = self.ask(self.command("inspect", &Options::default()), &[]).await.ok()?;
-        self.read(&answer).ok()?.backend
+        self.read::<Inspection>(&answer).ok()?.backend
     }
 
-    fn read(&self, answer: &Output) -> Result<Inspection> {
+    /// The folders that these name as modules. One that ends in `*` stands for all beside it.
+    pub async fn calls(&self, folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let input = serde_json::to_vec(folders).map_err(Failure::failed)?;
+        let answer = self.ask(self.command("calls", &Options::default()), &input).await?;
+        Ok(self.read::<Option<_>>(&answer)?.unwrap_or_default())
+    }
+
+    fn read<T: DeserializeOwned>(&self, answer: &Output) -> Result<T> {
         serde_json::from_slice(&answer.stdout).map_err(|cause| {
             Failure::failed(format!("cannot read what {} says: {cause}", self.path.display()))
                 .hint(how_to_build(&self.path))

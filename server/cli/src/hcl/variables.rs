@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io, path};
 
+use resmon_model::WITHHELD;
 use resmon_scratch::Folder;
 use sha2::{Digest, Sha256};
 
@@ -74,7 +75,9 @@ impl Variables {
             }
         }
         for (name, value) in config {
-            premises.insert(format!("config {name}"), digest(value.as_bytes()));
+            let premise =
+                if value.contains(WITHHELD) { WITHHELD.into() } else { digest(value.as_bytes()) };
+            premises.insert(format!("config {name}"), premise);
         }
         for name in automatic_variable_files(root) {
             premises.insert(name.clone(), digest_of_file(&name)?);

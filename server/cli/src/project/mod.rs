@@ -5,6 +5,7 @@ mod native;
 mod pulumi;
 #[cfg(test)]
 mod tests;
+pub mod tree;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,6 @@ use resmon_proto::v1::ProviderPolicy;
 use resmon_pulumi_launch::Runtime;
 use resmon_yaml::Field;
 
-pub use native::seconds;
 pub use workspace::Workspace;
 
 use crate::config::Declaration;
@@ -81,6 +81,16 @@ impl Project {
             }
         }
         Ok(Self { name: name_after(folder), root: folder.into(), ..Self::default() }.or_hcl())
+    }
+
+    /// The one whose root this very folder is, if it has something to run.
+    pub fn at(folder: &Path) -> Result<Option<Self>> {
+        if find_yaml(folder, "resmon").or(find_yaml(folder, "Pulumi")).is_none()
+            && !hcl::has_files(folder)
+        {
+            return Ok(None);
+        }
+        Ok(Some(Self::find(folder)?).filter(|it| it.root == folder && it.program.is_some()))
     }
 
     fn or_hcl(mut self) -> Self {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use resmon_daemon::seconds;
 use resmon_proto::v1::ProviderPolicy;
 use resmon_yaml::{Document, Field, Result};
 
@@ -139,12 +140,4 @@ fn patterns(field: Field) -> Result<Vec<String>> {
         Err(problem) => Err(item.error(problem)),
     };
     field.items()?.into_iter().map(checked).collect()
-}
-
-/// Reads `90`, `1.5s`, `500ms`, `10m` or `1h30m`.
-pub fn seconds(text: &str) -> Result<f64, String> {
-    let with_unit = || text.parse::<jiff::SignedDuration>().ok().map(|time| time.as_secs_f64());
-    let seconds = text.parse().ok().or_else(with_unit).filter(|time| (0.0..1e9).contains(time));
-    seconds
-        .ok_or_else(|| format!("`{text}` is not a length of time: write it like 90s, 10m or 1h30m"))
 }

@@ -112,6 +112,10 @@ impl Launcher {
         }
     }
 
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
     pub fn workspace(&self) -> Workspace {
         let directory = self.directory.display().to_string();
         let mut environment = self.environment.clone();
@@ -205,6 +209,9 @@ fn joining(mut command: Command, daemon: &str, pass: &StartPass) -> Command {
     command.env("RESMON_ADDR", address).env("RESMON_TICKET", &pass.ticket);
     for name in ["RESMON_TOKEN_FILE", "RESMON_TLS_CA"] {
         command.envs(crate::variable(name).map(|file| (name, absolute(&file))));
+    }
+    if !pass.token.is_empty() {
+        command.env("RESMON_TOKEN", &pass.token).env_remove("RESMON_TOKEN_FILE");
     }
     command
 }

@@ -23,13 +23,22 @@ pub struct PlanFile {
 
 impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let plan = fs::read(path).map_err(|error| Failure::unreadable(path, error))?;
+        Self::parse(path, fs::read(path).map_err(|error| Failure::unreadable(path, error))?)
+    }
+
+    /// `path` is for messages.
+    pub fn parse(path: &Path, plan: Vec<u8>) -> Result<Self> {
         // On the wire an empty plan is no plan, which would bind nothing.
         if plan.is_empty() {
             return Err(Failure::unreadable(path, "it is empty, so it holds no plan"));
         }
         // The daemon says what is wrong with any other file.
         let mut fields: Fields = parse(&plan).unwrap_or_default();
+        if fields.contains_key("stacks") {
+            return Err(
+                Failure::unreadable(path, "it has the plans of several stacks").hint("add --all")
+            );
+        }
         let Some(start) = fields.remove(HCL) else { return Ok(Self { plan, hcl: None }) };
         let damaged = |error| Failure::unreadable(path, error);
         let hcl = Some(serde_json::from_str(start.get()).map_err(damaged)?);
@@ -37,11 +46,15 @@ impl PlanFile {
     }
 
     pub fn write(self, path: &Path) -> Result<()> {
-        let Some(start) = &self.hcl else { return files::write(path, &self.plan, Readers::Owner) };
-        let failed = |error| Failure::unwritable(path, error);
-        let mut fields: Fields = serde_json::from_slice(&self.plan).map_err(failed)?;
-        fields.insert(HCL.into(), serde_json::value::to_raw_value(start).map_err(failed)?);
-        files::write(path, &serde_json::to_vec_pretty(&fields).map_err(failed)?, Readers::Owner)
+        let bytes = self.into_bytes().map_err(|error| Failure::unwritable(path, error))?;
+        files::write(path, &bytes, Readers::Owner)
+    }
+
+    pub fn into_bytes(self) -> serde_json::Result<Vec<u8>> {
+        let Some(start) = &self.hcl else { return Ok(self.plan) };
+        let mut fields: Fields = serde_json::from_slice(&self.plan)?;
+        fields.insert(HCL.into(), serde_json::value::to_raw_value(start)?);
+        serde_json::to_vec_pretty(&fields)
     }
 
     /// Whether it was saved with `--delete-before-create`, which the wire cannot say no to.

@@ -4,15 +4,19 @@ use std::path::PathBuf;
 
 use resmon_proto::v1::open::Operation;
 use resmon_proto::v1::{
-    Adopt, DeleteBeforeCreate, Destroy, Import, Mode, ProviderChange, Refresh, RunOptions, Up,
+    Adopt, DeleteBeforeCreate, Destroy, Drift, Import, Mode, ProviderChange, Refresh, RunOptions,
+    Up,
 };
 
 use crate::args::{
-    Consent, EarlyDeletes, ImportArgs, InDoubt, NewSettings, PreviewArgs, ProgramArgs, RunArgs,
-    Scope, UpArgs, Variable, WholeStackArgs,
+    Consent, DevArgs, DriftArgs, DriftFormat, EarlyDeletes, ImportArgs, InDoubt, NewSettings,
+    PreviewArgs, ProgramArgs, RunArgs, Scope, UpArgs, Variable, WholeStackArgs,
 };
 use crate::display::Format;
 
+const DEV_LOCK_TIMEOUT: f64 = 3600.0;
+
+#[derive(Clone)]
 pub struct Request {
     pub operation: Operation,
     pub mode: Mode,
@@ -25,6 +29,7 @@ pub struct Request {
     pub early_deletes: Option<EarlyDeletes>,
     pub variables: Vec<Variable>,
     pub create: bool,
+    pub is_for_all: bool,
     pub show_secrets: bool,
     pub command: Vec<String>,
     pub plan: Option<PathBuf>,
@@ -38,7 +43,12 @@ impl Request {
         let request = Self::new(Operation::Up(Up {}), mode(&args.consent), args.run);
         let mut request = request.within(args.scope).running(args.program);
         request.options.until_stable = args.until_stable;
-        Self { plan: args.plan, show_secrets: args.show_secrets, ..request }
+        Self {
+            is_for_all: args.all.all,
+            plan: args.plan,
+            show_secrets: args.show_secrets,
+            ..request
+        }
     }
 
     pub fn preview(args: PreviewArgs) -> Self {
@@ -48,7 +58,7 @@ impl Request {
         let format = if args.format == Format::Text { request.format } else { args.format };
         request.options.report_objects = format == Format::PlanJson;
         request.options.report_secrets = args.show_secrets;
-        Self { save_plan: args.save_plan, format, ..request }
+        Self { is_for_all: args.all.all, save_plan: args.save_plan, format, ..request }
     }
 
     pub fn destroy(args: WholeStackArgs) -> Self {
@@ -57,6 +67,26 @@ impl Request {
 
     pub fn refresh(args: WholeStackArgs) -> Self {
         Self { refresh: Some(false), ..Self::whole_stack(Operation::Refresh(Refresh {}), args) }
+    }
+
+    pub fn drift(args: DriftArgs) -> Self {
+        let mut request = Self::new(Operation::Drift(Drift {}), Mode::Preview, args.run);
+        request.options.run_program = args.run_program;
+        (request.options.targets, request.options.excludes) = (args.target, args.exclude);
+        let format = match args.format {
+            DriftFormat::Text => request.format,
+            DriftFormat::Json => Format::Json,
+            DriftFormat::Markdown => Format::Markdown,
+        };
+        let (run_program, variables) = (Some(args.run_program), args.variables.0);
+        Self { is_for_all: args.all.all, format, run_program, variables, ..request }
+    }
+
+    pub fn dev(mut args: DevArgs) -> Self {
+        // Another run is no reason to drop an edit.
+        args.run.lock_timeout.get_or_insert(DEV_LOCK_TIMEOUT);
+        let mode = if args.yes { Mode::PreviewThenApply } else { Mode::PreviewThenAsk };
+        Self::new(Operation::Up(Up {}), mode, args.run).running(args.program)
     }
 
     pub fn import(args: ImportArgs) -> Self {
@@ -80,6 +110,23 @@ impl Request {
         matches!(self.operation, Operation::Up(_)) || self.options.run_program
     }
 
+    pub fn checks_drift(&self) -> bool {
+        matches!(self.operation, Operation::Drift(_))
+    }
+
+    /// The first flag that was given, of those that mean something only for one project.
+    pub fn flag_for_one(&self) -> Option<&'static str> {
+        let given = [
+            ("--replace", !self.options.replaces.is_empty()),
+            ("--target", !self.options.targets.is_empty()),
+            ("--exclude", !self.options.excludes.is_empty()),
+            ("--config-file", self.args.config_file.is_some()),
+            ("--var or --var-file", !self.variables.is_empty()),
+            ("a program after `--`", !self.command.is_empty()),
+        ];
+        given.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+    }
+
     fn new(operation: Operation, mode: Mode, args: RunArgs) -> Self {
         Self {
             operation,
@@ -94,6 +141,7 @@ impl Request {
             early_deletes: None,
             variables: Vec::new(),
             create: false,
+            is_for_all: false,
             show_secrets: false,
             command: Vec::new(),
             plan: None,
@@ -105,7 +153,12 @@ impl Request {
 
     fn whole_stack(operation: Operation, args: WholeStackArgs) -> Self {
         let request = Self::new(operation, mode(&args.consent), args.run).within(args.scope);
-        Self { command: args.command, variables: args.variables.0, ..request }
+        Self {
+            is_for_all: args.all.all,
+            command: args.command,
+            variables: args.variables.0,
+            ..request
+        }
     }
 
     fn within(self, scope: Scope) -> Self {

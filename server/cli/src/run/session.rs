@@ -1,6 +1,6 @@
 //! The launcher's end of a run's stream.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -8,8 +8,8 @@ use resmon_model::StackName;
 use resmon_proto::v1::client_message::Kind as Say;
 use resmon_proto::v1::server_message::Kind as Heard;
 use resmon_proto::v1::{
-    Cancellation, ClientMessage, Confirmation, Event, GetOutputsRequest, Mode, Open, Outcome,
-    PassKind, ProgramExit, RunRequest, RunResponse, StartPass, event,
+    ClientMessage, Confirmation, Counts, Diagnostic, Event, GetOutputsRequest, Mode, Open, Outcome,
+    PassKind, ProgramExit, RunRequest, RunResponse, Severity, StartPass, Value, event,
 };
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, sleep};
@@ -17,9 +17,10 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::launcher::Launcher;
 use super::program::{self, Report, Running};
-use super::signals::{self, Notice};
+use super::signals::{Interrupts, Notice, Notices};
+use super::{PlanFile, Request, job};
 use crate::daemon::{Daemon, Signpost};
-use crate::display::{self, Display};
+use crate::display::{self, Display, words};
 use crate::failure::{Exit, Failure, Result};
 use crate::slips::{Gate, UnusedConfig};
 use crate::terminal::{self, Stream};
@@ -31,8 +32,48 @@ const SLOW_START: Duration = Duration::from_secs(5);
 
 pub struct Ending {
     pub outcome: Outcome,
+    pub counts: Counts,
+    pub outputs: BTreeMap<String, Value>,
+    /// The first.
+    pub error: Option<Diagnostic>,
     /// Empty unless one was asked for.
-    pub plan: Vec<u8>,
+    pub plan: PlanFile,
+}
+
+impl Ending {
+    pub fn exit(&self, request: &Request) -> Exit {
+        match super::exit_for(self.outcome) {
+            Exit::Success if request.checks_drift() && self.counts.refresh > 0 => Exit::Drifted,
+            exit => exit,
+        }
+    }
+}
+
+/// How a run hears from the user.
+pub struct Attendant<'a> {
+    pub interrupts: &'a Interrupts,
+    /// `None` if someone else shows them.
+    pub notices: Option<&'a mut Notices>,
+    /// `None` to ask on the terminal.
+    pub questions: Option<mpsc::UnboundedSender<Question>>,
+}
+
+/// Whether to apply what a preview has shown.
+pub struct Question {
+    pub stack: StackName,
+    pub counts: Counts,
+    pub has_changes: bool,
+    /// How many objects would be deleted, replaced or forgotten, or may be.
+    pub losses: usize,
+    requests: mpsc::WeakUnboundedSender<RunRequest>,
+}
+
+impl Question {
+    pub fn answer(self, proceed: bool) {
+        if let Some(requests) = self.requests.upgrade() {
+            say(&requests, 0, Say::Confirmation(Confirmation { proceed }));
+        }
+    }
 }
 
 pub struct Session<'a> {
@@ -64,13 +105,23 @@ struct Conversation<'a> {
     /// The output of surveys that ended badly, which matters only if the run does too.
     survey_output: Vec<(u32, Stream, String)>,
     plan: Vec<u8>,
+    questions: Option<mpsc::UnboundedSender<Question>>,
+    previewed: Counts,
+    losses: usize,
+    error: Option<Diagnostic>,
     is_preview: bool,
     opened: bool,
     signpost: Option<Signpost>,
 }
 
 impl Session<'_> {
-    pub async fn run(self, open: Open, show_secrets: bool) -> Result<Ending> {
+    pub async fn run(
+        self,
+        open: Open,
+        show_secrets: bool,
+        attendant: Attendant<'_>,
+    ) -> Result<Ending> {
+        let Attendant { interrupts, notices, questions } = attendant;
         let reveal = GetOutputsRequest { stack: open.stack.clone(), show_secrets };
         let (requests, unsent) = mpsc::unbounded_channel();
         let (reporter, mut reports) = mpsc::channel(256);
@@ -83,18 +134,16 @@ impl Session<'_> {
             summary: None,
             survey_output: Vec::new(),
             plan: Vec::new(),
+            questions,
+            previewed: Counts::default(),
+            losses: 0,
+            error: None,
             is_preview: open.mode() == Mode::Preview,
             opened: false,
             signpost: None,
         };
         conversation.say(0, Say::Open(Box::new(open)));
-        // A sender that outlived the conversation would keep its stream open.
-        let canceller = conversation.requests.downgrade();
-        let notices = signals::listen(move |interrupt_providers| {
-            if let Some(requests) = canceller.upgrade() {
-                say(&requests, 0, Say::Cancellation(Cancellation { interrupt_providers }));
-            }
-        })?;
+        interrupts.cover(&conversation.requests);
         let result = conversation.converse(unsent, &mut reports, notices).await;
         conversation.end_programs(&mut reports).await;
         if show_secrets {
@@ -109,8 +158,10 @@ impl Conversation<'_> {
         &mut self,
         unsent: mpsc::UnboundedReceiver<RunRequest>,
         reports: &mut mpsc::Receiver<(u32, Report)>,
-        mut notices: mpsc::UnboundedReceiver<Notice>,
+        notices: Option<&mut Notices>,
     ) -> Result<()> {
+        let (is_alone, mut none) = (notices.is_some(), mpsc::unbounded_channel().1);
+        let notices = notices.unwrap_or(&mut none);
         let mut monitor = self.session.daemon.connection.monitor();
         let mut responses = tokio::select! {
             call = monitor.run(UnboundedReceiverStream::new(unsent)) => call?.into_inner(),
@@ -127,7 +178,7 @@ impl Conversation<'_> {
                 },
                 Some((pass, report)) = reports.recv() => self.report(pass, report),
                 Some(notice) = notices.recv() => self.interrupted(notice)?,
-                () = &mut slow_start, if !self.opened => terminal::note(
+                () = &mut slow_start, if is_alone && !self.opened => terminal::note(
                     "Waiting for the store, or for another run's lock to be released or to run out.",
                 ),
                 _ = ticks.tick() => self.session.display.tick(),
@@ -155,7 +206,13 @@ impl Conversation<'_> {
                         self.plan = stop.plan;
                     }
                 }
-                Heard::ConfirmationRequest(_) => self.ask(),
+                Heard::ConfirmationRequest(request) => self.ask(!request.no_changes),
+                Heard::PathQuery(query) => {
+                    self.say(
+                        0,
+                        Say::PathAnswer(job::answer(self.session.launcher.directory(), &query)),
+                    );
+                }
                 Heard::Event(event @ Event { kind: Some(event::Kind::Summary(_)), .. }) => {
                     self.summary = Some(event);
                 }
@@ -166,6 +223,7 @@ impl Conversation<'_> {
     }
 
     fn show(&mut self, mut event: Event) {
+        self.take_note(&event);
         let Session { display, gate, unused, .. } = &mut self.session;
         let mut warnings = unused.observe(&mut event);
         if let Some(event::Kind::Previewed(counts)) = &event.kind {
@@ -177,6 +235,20 @@ impl Conversation<'_> {
         }
         display.event(event);
         display.warn(warnings);
+    }
+
+    fn take_note(&mut self, event: &Event) {
+        match &event.kind {
+            Some(event::Kind::PassBegan(it)) if it.kind() == PassKind::Preview => self.losses = 0,
+            Some(event::Kind::Previewed(counts)) => self.previewed = *counts,
+            Some(event::Kind::Step(step)) => self.losses += usize::from(words::is_loss(step)),
+            Some(event::Kind::Diagnostic(it)) if it.severity() == Severity::Error => {
+                self.error.get_or_insert_with(|| it.clone());
+            }
+            // The apply is then free to delete what the preview could not decide about.
+            Some(event::Kind::Diagnostic(it)) if it.code == "undecided" => self.losses += 1,
+            _ => {}
+        }
     }
 
     fn start(&mut self, pass: &StartPass) {
@@ -210,24 +282,29 @@ impl Conversation<'_> {
         }
     }
 
-    fn ask(&mut self) {
-        if let Some(proceed) = self.session.gate.as_ref().and_then(|gate| gate.answer()) {
+    fn ask(&mut self, has_changes: bool) {
+        let of_gate = self.session.gate.as_ref().and_then(|gate| gate.answer());
+        if let Some(proceed) = of_gate.filter(|proceed| !proceed || self.questions.is_none()) {
             return self.say(0, Say::Confirmation(Confirmation { proceed }));
         }
         self.session.display.pause();
-        let stack = self.session.stack;
+        let (stack, counts, losses) = (self.session.stack, self.previewed, self.losses);
+        let requests = self.requests.downgrade();
+        let asked = Question { stack: stack.clone(), counts, has_changes, losses, requests };
+        if let Some(questions) = &self.questions {
+            _ = questions.send(asked);
+            return;
+        }
         let question = match self.session.display.showed_no_steps() {
             true => {
                 format!("No object would change, only the outputs or state of {stack}. Go ahead?")
             }
             false => format!("Apply this to {stack}?"),
         };
-        let requests = self.requests.clone();
         // A plain thread, since a read of the terminal cannot be cancelled and must not hold up exit.
         std::thread::spawn(move || {
             terminal::note("");
-            let proceed = terminal::confirm(&question);
-            say(&requests, 0, Say::Confirmation(Confirmation { proceed }));
+            asked.answer(terminal::confirm(&question));
         });
     }
 
@@ -284,11 +361,17 @@ impl Conversation<'_> {
             }
         }
         self.show(event.clone());
-        Ok(Ending { outcome: summary.outcome(), plan: self.plan })
+        Ok(Ending {
+            outcome: summary.outcome(),
+            counts: summary.counts.unwrap_or_default(),
+            outputs: summary.outputs.clone(),
+            error: self.error,
+            plan: PlanFile { plan: self.plan, hcl: None },
+        })
     }
 }
 
-fn say(requests: &mpsc::UnboundedSender<RunRequest>, pass: u32, kind: Say) {
+pub(super) fn say(requests: &mpsc::UnboundedSender<RunRequest>, pass: u32, kind: Say) {
     // If the call has ended, its response stream says why.
     let _ = requests.send(RunRequest { messages: vec![ClientMessage { pass, kind: Some(kind) }] });
 }

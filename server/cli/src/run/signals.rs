@@ -1,13 +1,17 @@
 //! The signals that ask a run to stop. They have a task of their own, since the one that shows the
 //! run stands still whenever nothing reads its output.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use resmon_proto::v1::client_message::Kind as Say;
+use resmon_proto::v1::{Cancellation, RunRequest};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::session::say;
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, Stream};
 
@@ -38,26 +42,69 @@ impl Notice {
     }
 }
 
-/// From now on the first two signals call `cancel`, the second with `true`, and the third ends the
-/// process.
-pub fn listen(cancel: impl Fn(bool) + Send + 'static) -> Result<mpsc::UnboundedReceiver<Notice>> {
-    let mut signals = Signals::listen()?;
-    let (display, notices) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        for (text, interrupt_providers) in [(FIRST, false), (SECOND, true)] {
-            signals.next().await;
-            cancel(interrupt_providers);
-            if !display.is_closed() {
-                tokio::spawn(tell(display.clone(), text));
+pub type Notices = mpsc::UnboundedReceiver<Notice>;
+
+/// The way from signals to the runs of this process.
+#[derive(Clone, Default)]
+pub struct Interrupts(Arc<Mutex<Covered>>);
+
+#[derive(Default)]
+struct Covered {
+    /// A sender that outlived its conversation would keep the stream open.
+    runs: Vec<mpsc::WeakUnboundedSender<RunRequest>>,
+    has_come: bool,
+}
+
+impl Interrupts {
+    /// From now on the first signal cancels the runs, the second interrupts their providers, and
+    /// the third ends the process.
+    pub fn listen() -> Result<(Self, Notices)> {
+        let (mut signals, interrupts) = (Signals::listen()?, Self::default());
+        let ((display, notices), ours) = (mpsc::unbounded_channel(), interrupts.clone());
+        tokio::spawn(async move {
+            for (text, interrupt_providers) in [(FIRST, false), (SECOND, true)] {
+                signals.next().await;
+                ours.covered().has_come = true;
+                ours.cancel(interrupt_providers);
+                if !display.is_closed() {
+                    tokio::spawn(tell(display.clone(), text));
+                }
             }
+            signals.next().await;
+            tell(display, THIRD).await;
+            // Shutting down would wait for the providers. Their process groups end with ours.
+            resmon_process_group::terminal::reclaim();
+            std::process::exit(Exit::Cancelled as i32);
+        });
+        Ok((interrupts, notices))
+    }
+
+    pub(super) fn cover(&self, requests: &mpsc::UnboundedSender<RunRequest>) {
+        let mut covered = self.covered();
+        covered.runs.retain(|it| it.strong_count() > 0);
+        covered.runs.push(requests.downgrade());
+        if covered.has_come {
+            say(requests, 0, Say::Cancellation(Cancellation::default()));
         }
-        signals.next().await;
-        tell(display, THIRD).await;
-        // Shutting down would wait for the providers. Their process groups end with ours.
-        resmon_process_group::terminal::reclaim();
-        std::process::exit(Exit::Cancelled as i32);
-    });
-    Ok(notices)
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.covered().has_come
+    }
+
+    pub fn cancel_runs(&self) {
+        self.cancel(false);
+    }
+
+    fn cancel(&self, interrupt_providers: bool) {
+        for requests in self.covered().runs.iter().filter_map(|it| it.upgrade()) {
+            say(&requests, 0, Say::Cancellation(Cancellation { interrupt_providers }));
+        }
+    }
+
+    fn covered(&self) -> MutexGuard<'_, Covered> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 async fn tell(display: mpsc::UnboundedSender<Notice>, text: &'static str) {

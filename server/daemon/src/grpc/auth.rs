@@ -1,14 +1,22 @@
 //! Who is calling. Every service but health asks.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use prometheus_client::metrics::counter::Counter;
+use futures::future::BoxFuture;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use resmon_identity::{AccessFile, Rejection};
 use resmon_lobby::Visitor;
-use resmon_service::Caller;
+use resmon_service::{Caller, Service};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tonic::service::Interceptor;
+use tonic::body::Body;
+use tonic::server::NamedService;
 use tonic::{Request, Status};
+use tower::ServiceExt;
 
 use crate::Error;
 use crate::server::settings::variable;
@@ -39,11 +47,8 @@ impl Token {
         Ok(Some(Self(Sha256::digest(text).into())))
     }
 
-    fn accepts(&self, header: &str) -> bool {
-        header.split_once(' ').is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && Sha256::digest(token.trim()).as_slice().ct_eq(&self.0).into()
-        })
+    fn is(&self, token: &str) -> bool {
+        Sha256::digest(token).as_slice().ct_eq(&self.0).into()
     }
 }
 
@@ -56,70 +61,124 @@ fn read_file(path: &Path) -> Result<String, Error> {
 }
 
 /// How a listener's clients show who they are.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Admission {
     /// The socket has turned away all but the daemon's own user.
     OwnersSocket,
-    Token(Token),
+    /// With one or both.
+    Tokens { single: Option<Token>, file: Option<Arc<AccessFile>> },
 }
 
-impl Admission {
-    fn identify(&self, request: &Request<()>) -> Result<Caller, &'static str> {
-        let Self::Token(token) = self else { return Ok(Caller::Owner) };
-        match request.metadata().get("authorization") {
-            Some(header) if header.to_str().is_ok_and(|it| token.accepts(it)) => {
-                if let Some(visitor) = request.extensions().get::<Visitor>() {
-                    visitor.admit();
-                }
-                Ok(Caller::TokenHolder)
-            }
-            Some(_) => Err("the token is not this daemon's: check RESMON_TOKEN"),
-            None => Err(
-                "this daemon needs a token: set RESMON_TOKEN, or send `authorization: Bearer TOKEN`",
-            ),
-        }
-    }
-}
-
-/// Refuses a call, or attaches its [`Caller`].
+/// Finds out who a call is from.
 #[derive(Clone)]
-pub struct Guard {
+pub struct Doorman {
     pub admission: Admission,
-    pub refusals: Counter,
+    /// `None` where only schemas are served.
+    pub service: Option<Arc<Service>>,
 }
 
-impl Interceptor for Guard {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        match self.admission.identify(&request) {
+impl Doorman {
+    async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Status> {
+        let Admission::Tokens { single, file } = &self.admission else { return Ok(Caller::Owner) };
+        let unknown =
+            || Status::unauthenticated("the token is not this daemon's: check RESMON_TOKEN");
+        let header = headers.get(AUTHORIZATION).ok_or_else(|| {
+            Status::unauthenticated(
+                "this daemon needs a token: set RESMON_TOKEN, or send `authorization: Bearer TOKEN`",
+            )
+        })?;
+        let parts = header.to_str().ok().and_then(|it| it.split_once(' '));
+        let (_, token) =
+            parts.filter(|(it, _)| it.eq_ignore_ascii_case("bearer")).ok_or_else(unknown)?;
+        let token = token.trim();
+        if single.is_some_and(|it| it.is(token)) {
+            return Ok(Caller::TokenHolder);
+        }
+        if let Some(program) = self.service.as_ref().and_then(|it| it.runs.program_with(token)) {
+            return Ok(program);
+        }
+        match file.as_ref().ok_or_else(unknown)?.identify(token).await {
+            Ok(identity) => Ok(Caller::Named(identity.into())),
+            Err(Rejection::Unknown) => Err(unknown()),
+            Err(Rejection::Invalid(why)) => Err(Status::unauthenticated(why)),
+            Err(Rejection::NoRole(why)) => Err(Status::permission_denied(why)),
+            Err(Rejection::Unavailable(why)) => Err(Status::unavailable(why)),
+        }
+    }
+
+    /// Attaches the call's [`Caller`]. With `is_open`, one that has none is let through too.
+    async fn admit(&self, request: &mut Parts, is_open: bool) -> Result<(), Status> {
+        let visitor = request.extensions.get::<Visitor>().cloned();
+        match self.identify(&request.headers).await {
             Ok(caller) => {
-                request.extensions_mut().insert(caller);
-                Ok(request)
+                visitor.inspect(|it| it.admit());
+                request.extensions.insert(caller);
+                Ok(())
             }
-            Err(problem) => {
-                self.refusals.inc();
-                Err(Status::unauthenticated(problem))
+            Err(_) if is_open => {
+                match visitor.is_some_and(|it| it.count_call() > MOST_HEALTH_CALLS) {
+                    true => Err(Status::resource_exhausted(
+                        "too many calls with no token: connect again",
+                    )),
+                    false => Ok(()),
+                }
+            }
+            Err(refusal) => {
+                tracing::debug!(why = refusal.message(), "a token is refused");
+                self.service.iter().for_each(|it| _ = it.metrics().unauthenticated.inc());
+                Err(refusal)
             }
         }
     }
+
+    pub fn guard<S>(&self, inner: S) -> Guarded<S> {
+        Guarded { inner, doorman: self.clone(), is_open: false }
+    }
+
+    /// Lets anyone in. A token is still noted, since it keeps a connection open.
+    pub fn watch<S>(&self, inner: S) -> Guarded<S> {
+        Guarded { is_open: true, ..self.guard(inner) }
+    }
 }
 
-/// Lets anyone ask for health. A token is still noted, since it keeps a connection open.
+/// Not one of tonic's interceptors, which could not wait for an issuer's keys.
 #[derive(Clone)]
-pub struct HealthGuard(pub Admission);
+pub struct Guarded<S> {
+    inner: S,
+    doorman: Doorman,
+    is_open: bool,
+}
 
-impl Interceptor for HealthGuard {
-    fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
-        _ = self.0.identify(&request);
-        match request.extensions().get::<Visitor>() {
-            Some(visitor) if visitor.count_call() > MOST_HEALTH_CALLS => {
-                Err(Status::resource_exhausted("too many calls with no token: connect again"))
+impl<S: NamedService> NamedService for Guarded<S> {
+    const NAME: &str = S::NAME;
+}
+
+impl<S> tower::Service<http::Request<Body>> for Guarded<S>
+where
+    S: tower::Service<http::Request<Body>, Response = http::Response<Body>, Future: Send>,
+    S: Clone + Send + 'static,
+{
+    type Response = S::Response;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<S::Response, S::Error>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        let (Self { inner, doorman, is_open }, (mut parts, body)) =
+            (self.clone(), request.into_parts());
+        Box::pin(async move {
+            match doorman.admit(&mut parts, is_open).await {
+                Ok(()) => inner.oneshot(http::Request::from_parts(parts, body)).await,
+                Err(refusal) => Ok(refusal.into_http()),
             }
-            _ => Ok(request),
-        }
+        })
     }
 }
 
-/// A service that was routed without a [`Guard`] serves no one.
+/// A service that was routed without a [`Doorman`] serves no one.
 pub fn caller<T>(request: &Request<T>) -> Result<Caller, Status> {
     let caller = request.extensions().get().cloned();
     caller.ok_or_else(|| Status::unauthenticated("the call was not authenticated"))

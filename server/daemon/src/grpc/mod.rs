@@ -21,12 +21,11 @@ use resmon_proto::v1::schemas_server::{self, SchemasServer};
 use resmon_proto::v1::stacks_server::{self, StacksServer};
 use resmon_service::{Caller, Limits, Result, Schemas, Service};
 use tonic::service::Routes;
-use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use self::auth::{Admission, Guard, HealthGuard};
+use self::auth::{Admission, Doorman};
 use self::monitor::MonitorEdge;
 use self::schemas::SchemasEdge;
 use self::stacks::StacksEdge;
@@ -73,22 +72,22 @@ pub fn routes(service: &Arc<Service>, admission: Admission) -> Result<(Routes, H
     let monitor = MonitorEdge(service.clone());
     let stacks = StacksServer::new(StacksEdge(service.clone())).max_decoding_message_size(largest);
     let schemas = SchemasServer::new(SchemasEdge(service.schemas.clone()));
-    let guard = Guard { admission, refusals: service.metrics().unauthenticated.clone() };
+    let doorman = Doorman { admission, service: Some(service.clone()) };
     let (reporter, health) = tonic_health::server::health_reporter();
     let health = health.max_decoding_message_size(SMALL_REQUEST_BYTES);
-    let routes = Routes::new(InterceptedService::new(health, HealthGuard(admission)))
-        .add_service(InterceptedService::new(monitor, guard.clone()))
-        .add_service(InterceptedService::new(stacks, guard.clone()))
-        .add_service(InterceptedService::new(schemas, guard.clone()))
-        .add_service(InterceptedService::new(v1, guard.clone()))
-        .add_service(InterceptedService::new(v1alpha, guard));
+    let routes = Routes::new(doorman.watch(health))
+        .add_service(doorman.guard(monitor))
+        .add_service(doorman.guard(stacks))
+        .add_service(doorman.guard(schemas))
+        .add_service(doorman.guard(v1))
+        .add_service(doorman.guard(v1alpha));
     Ok((routes, Health(reporter)))
 }
 
 /// The one service that needs no store, for a socket.
 pub fn schema_routes(schemas: Schemas) -> Routes {
-    let guard = Guard { admission: Admission::OwnersSocket, refusals: Default::default() };
-    Routes::new(InterceptedService::new(SchemasServer::new(SchemasEdge(schemas)), guard))
+    let doorman = Doorman { admission: Admission::OwnersSocket, service: None };
+    Routes::new(doorman.guard(SchemasServer::new(SchemasEdge(schemas))))
 }
 
 /// A request has room for the largest resource, in a batch of the usual size.

@@ -55,9 +55,11 @@ impl Stacks for StacksEdge {
         &self,
         request: Request<v1::GetStoreRequest>,
     ) -> Reply<v1::GetStoreResponse> {
-        let (stacks, caller) = (&self.0.stacks, auth::caller(&request)?);
-        let identity = stacks.store_identity(&caller).unwrap_or_default().into();
-        Ok(Response::new(v1::GetStoreResponse { identity, name: stacks.store_name(&caller) }))
+        reply(request, |caller, _| async move {
+            let (name, identity) = self.0.stacks.store(&caller)?;
+            Ok(v1::GetStoreResponse { identity: identity.unwrap_or_default().into(), name })
+        })
+        .await
     }
 
     async fn create_stack(
@@ -162,7 +164,7 @@ impl Stacks for StacksEdge {
         request: Request<v1::GetConfigKeyRequest>,
     ) -> Reply<v1::GetConfigKeyResponse> {
         reply(request, |caller, wire| async move {
-            let key = self.0.stacks.config_key(&caller, &names::stack(wire.stack)?);
+            let key = self.0.stacks.config_key(&caller, &names::stack(wire.stack)?)?;
             Ok(v1::GetConfigKeyResponse { key: key.into() })
         })
         .await
@@ -316,11 +318,22 @@ impl Stacks for StacksEdge {
         request: Request<v1::ListRunsRequest>,
     ) -> Reply<v1::ListRunsResponse> {
         let caller = auth::caller(&request)?;
-        let mut response = Response::new(v1::ListRunsResponse { runs: self.0.runs.list(&caller) });
-        if let Some(identity) = self.0.stacks.store_identity(&caller) {
+        let runs = self.0.runs.list(&caller).map_err(status::from_error)?;
+        let mut response = Response::new(v1::ListRunsResponse { runs });
+        if let Ok((_, Some(identity))) = self.0.stacks.store(&caller) {
             compat::add_store_header(&mut response, identity);
         }
         Ok(response)
+    }
+
+    async fn list_drift(
+        &self,
+        request: Request<v1::ListDriftRequest>,
+    ) -> Reply<v1::ListDriftResponse> {
+        reply(request, |caller, _| async move {
+            Ok(v1::ListDriftResponse { reports: self.0.drift.list(&caller)? })
+        })
+        .await
     }
 
     async fn list_history(

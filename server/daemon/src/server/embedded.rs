@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_scratch::Folder;
-use resmon_service::{AllowList, Limits, Schemas, Service};
+use resmon_service::{JobPolicy, Limits, Schemas, Service};
 
 use super::serving::{Api, Serving};
 use crate::grpc::auth::Admission;
@@ -16,15 +16,17 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    pub async fn start(storage: Storage) -> Result<Self, Error> {
+    /// With `keeps_warm`, providers wait for another run.
+    pub async fn start(storage: Storage, keeps_warm: bool) -> Result<Self, Error> {
         super::open_files::raise_for(Limits::DEFAULT.max_runs);
         let store = storage.open().await?;
         let settings = resmon_service::Settings {
             home: home(),
             store_identity: storage.identity(),
-            allowed: AllowList::default(),
+            allowed: None,
+            jobs: JobPolicy::default(),
             limits: Limits::DEFAULT,
-            warm_providers: 0,
+            warm_providers: if keeps_warm { super::WARM_PROVIDERS } else { 0 },
         };
         let service = Arc::new(Service::new(store, settings));
         Self::listen(Api::whole(service, Admission::OwnersSocket).await?)
@@ -32,7 +34,7 @@ impl Embedded {
 
     /// Serves `resmon.v1.Schemas` alone, so that no store is opened and no key is needed.
     pub fn start_for_schemas() -> Result<Self, Error> {
-        Self::listen(Api::of_schemas(Schemas::new(home(), AllowList::default())))
+        Self::listen(Api::of_schemas(Schemas::new(home(), None)))
     }
 
     fn listen(api: Api) -> Result<Self, Error> {

@@ -16,7 +16,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_service::{AllowList, Caller, Service};
+use resmon_identity::AccessFile;
+use resmon_service::{AllowList, Caller, JobPolicy, Service};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
@@ -52,13 +53,16 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
         None => Address::Unix(default_socket()),
     };
     let admission = admission(&settings, &address)?;
+    let jobs = job_policy(&settings)?;
     open_files::raise_for(settings.limits.max_runs);
     let service = Arc::new(Service::new(
         settings.storage.open().await?,
         resmon_service::Settings {
             home: home(),
             store_identity: settings.storage.identity(),
-            allowed: AllowList::new(&settings.allow_provider),
+            allowed: (!settings.allow_provider.is_empty())
+                .then(|| AllowList::new(&settings.allow_provider)),
+            jobs,
             limits: settings.limits.into(),
             warm_providers: WARM_PROVIDERS,
         },
@@ -68,10 +72,18 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
         None => None,
     };
     let _sweeper = AbortOnDropHandle::new(tokio::spawn(end_idle_providers(service.clone())));
+    let checker =
+        if matches!(address, Address::Unix(_)) { Caller::Owner } else { Caller::TokenHolder };
     let serving = listen(Api::whole(service.clone(), admission).await?, &settings, address)?;
 
-    signals.next().await;
-    let runs = service.runs.list(&Caller::Owner).len();
+    match settings.drift_every {
+        Some(period) => tokio::select! {
+            () = signals.next() => {}
+            () = service.drift.check_every(period, &service.runs, &checker) => {}
+        },
+        None => signals.next().await,
+    }
+    let runs = service.runs.list(&Caller::Owner).unwrap_or_default().len();
     tracing::info!(runs, "draining; a second signal interrupts providers");
     let _impatience = AbortOnDropHandle::new(tokio::spawn(async move {
         signals.next().await;
@@ -93,12 +105,23 @@ fn admission(settings: &Settings, address: &Address) -> Result<Admission, Error>
         if settings.tls_cert.is_some() {
             return refuse("TLS is for TCP: add `--listen HOST:PORT`, or leave out --tls-cert");
         }
+        if settings.access.is_some() {
+            return refuse(
+                "only its owner can use a socket: for --access, add `--listen HOST:PORT`",
+            );
+        }
         // A token in the environment is another daemon's.
         return Ok(Admission::OwnersSocket);
     };
-    let Some(token) = Token::read(settings.token_file.as_deref())? else {
-        return refuse("a daemon on TCP needs a token: set RESMON_TOKEN or --token-file");
-    };
+    let single = Token::read(settings.token_file.as_deref())?;
+    let file = settings.access.as_deref().map(AccessFile::open).transpose().map_err(Error)?;
+    if single.is_none() && file.is_none() {
+        return refuse("a daemon on TCP needs a token: set RESMON_TOKEN, --token-file or --access");
+    }
+    // A job's variables may have reached its sidecar too.
+    if single.is_some() && file.is_some() {
+        tracing::info!("the single token is an admin's, whatever the access file says");
+    }
     if !address.ip().is_loopback() && settings.tls_cert.is_none() {
         return refuse("a daemon on TCP beyond loopback needs TLS: set --tls-cert and --tls-key");
     }
@@ -108,7 +131,16 @@ fn admission(settings: &Settings, address: &Address) -> Result<Admission, Error>
              state cannot vanish with a container",
         );
     }
-    Ok(Admission::Token(token))
+    Ok(Admission::Tokens { single, file: file.map(Arc::new) })
+}
+
+fn job_policy(settings: &Settings) -> Result<JobPolicy, Error> {
+    let real = |root: &Path| {
+        let unusable = |why| Error(format!("cannot use {} as --job-root: {why}", root.display()));
+        root.canonicalize().map_err(unusable)
+    };
+    let root = settings.job_root.as_deref().map(real).transpose()?;
+    Ok(JobPolicy { root, variables: settings.job_env.clone().unwrap_or_default() })
 }
 
 fn listen(api: Api, settings: &Settings, address: Address) -> Result<Serving, Error> {

@@ -2,11 +2,12 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use resmon_proto::codec::DEEPEST_VALUE;
-use resmon_service::Limits;
+use resmon_service::{Limits, VariablePatterns};
 
 use crate::Storage;
 
@@ -20,10 +21,13 @@ pub struct Settings {
     #[command(flatten)]
     pub(crate) storage: Storage,
 
-    /// A file with the token that clients must send. TCP needs this or RESMON_TOKEN
+    /// A file with an admin's token. TCP needs this, RESMON_TOKEN or --access
     #[arg(long, env = "RESMON_TOKEN_FILE", value_name = "FILE")]
     pub(crate) token_file: Option<PathBuf>,
 
+    /// A file that names tokens and OIDC issuers, and gives them roles. A change counts at once
+    #[arg(long, env = "RESMON_ACCESS", value_name = "FILE")]
+    pub(crate) access: Option<PathBuf>,
     /// A PEM certificate chain. TCP beyond loopback needs one
     #[arg(long, env = "RESMON_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub(crate) tls_cert: Option<PathBuf>,
@@ -32,11 +36,20 @@ pub struct Settings {
     #[arg(long, env = "RESMON_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     pub(crate) tls_key: Option<PathBuf>,
 
-    /// Run only these provider packages; `*` stands for any text [default: all, but on TCP none
+    /// Run only these provider packages or types; `*` stands for any text [default: all, but on TCP none
     /// that is made to run commands, load code or touch the daemon's files]
     #[arg(long, env = "RESMON_ALLOW_PROVIDER", value_name = "PACKAGE", value_delimiter = ',')]
     pub(crate) allow_provider: Vec<String>,
 
+    /// On TCP, give providers these variables of a client's, such as AWS_*
+    #[arg(long, env = "RESMON_JOB_ENV", value_name = "NAMES", value_parser = VariablePatterns::parse)]
+    pub(crate) job_env: Option<VariablePatterns>,
+    /// On TCP, run providers in a client's project folder if it is under this one
+    #[arg(long, env = "RESMON_JOB_ROOT", value_name = "FOLDER")]
+    pub(crate) job_root: Option<PathBuf>,
+    /// Check every stack for drift this often: 30m, 6h
+    #[arg(long, env = "RESMON_DRIFT_EVERY", value_name = "TIME", value_parser = period)]
+    pub(crate) drift_every: Option<Duration>,
     /// Serve Prometheus metrics at /metrics, over plain HTTP with no token
     #[arg(long, env = "RESMON_METRICS_LISTEN", value_name = "HOST:PORT")]
     pub(crate) metrics_listen: Option<String>,
@@ -96,6 +109,19 @@ impl From<LimitFlags> for Limits {
             ..Self::DEFAULT
         }
     }
+}
+
+/// Reads `90`, `1.5s`, `500ms`, `10m` or `1h30m`.
+pub fn seconds(text: &str) -> Result<f64, String> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok().map(|time| time.as_secs_f64());
+    let seconds = text.parse().ok().or_else(with_unit).filter(|time| (0.0..1e9).contains(time));
+    seconds
+        .ok_or_else(|| format!("`{text}` is not a length of time: write it like 90s, 10m or 1h30m"))
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    let period = Duration::from_secs_f64(seconds(text)?);
+    Some(period).filter(|it| it.as_millis() >= 100).ok_or_else(|| "it must be 100ms or more".into())
 }
 
 fn positive() -> RangedU64ValueParser<usize> {

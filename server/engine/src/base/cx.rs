@@ -40,6 +40,8 @@ pub struct Cx {
     pub plan: PlanGuard,
     pub halt: HaltState,
     pub report: Reporter,
+    /// Another stack is going to change outputs that this pass has read.
+    pub has_foreign_unknowns: bool,
     size: StackSize,
 }
 
@@ -63,6 +65,7 @@ impl Cx {
             plan,
             halt: HaltState::default(),
             report: Reporter::new(pass, rules.clone(), counts),
+            has_foreign_unknowns: false,
             size: StackSize::default(),
             rules,
         }

@@ -26,6 +26,8 @@ pub struct ProviderSpecs {
     pub ephemeral: HashMap<Urn, Properties>,
     /// The final deletes are under way, so a provider that has had no step is dropped.
     pub are_final_deletes_running: bool,
+    /// Some provider's settings differ from those that its resources were planned with.
+    pub has_new_settings: bool,
 }
 
 impl ProviderSpecs {
@@ -152,9 +154,12 @@ pub fn needs_program(provider: &Entry) -> bool {
 
 /// The settings that the stack's config now gives a stored provider.
 pub fn configured_for(rules: &Rules, provider: &Entry) -> Properties {
-    let config = &rules.options().config;
+    let mut config = rules.options().config.clone();
+    if rules.options().withholds_secrets {
+        config.retain(|_, value| !value.is_withheld());
+    }
     if provider.urn.is_default_provider() {
-        return configured_settings(config, provider.urn.package());
+        return configured_settings(&config, provider.urn.package());
     }
     // After a move, the config's login is the new server's.
     if provider.status == Status::Replaced {

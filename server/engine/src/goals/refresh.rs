@@ -58,6 +58,14 @@ impl Refresh {
             let interrupted = intent.is_some_and(|it| it.operation != Operation::Create)
                 || read_back.is_at_risk(&cx.journal, entry)
                 || perhaps_deleted.contains(&entry.id);
+            let is_at_rest = entry.status == Status::Live
+                && entry.kind == Kind::Managed
+                && intent.is_none()
+                && !perhaps_deleted.contains(&entry.id)
+                && !cx.journal.pending().contains_key(&entry.id);
+            if cx.rules.options().checks_drift && !is_at_rest {
+                return None;
+            }
             if !has_object || !(interrupted || everything && selection.covers(entry)) {
                 None
             } else if everything || intent.is_some() {

@@ -73,6 +73,10 @@ pub(super) enum Stage {
     Declaring,
     /// A survey looks for renames.
     Matching,
+    /// In a group, waits for the stacks that read this one to move off what is leaving.
+    Holding {
+        may_delete: bool,
+    },
     /// Deletes what is dropped, and old halves.
     Deleting,
     /// Looks for what the deletes took with them.
@@ -148,6 +152,9 @@ impl Pass {
     }
 
     pub fn replied(&mut self, call: CallId, result: Result<Reply, ProviderError>) {
+        if self.cx.rules.options().in_group && result.as_ref().is_ok_and(tells_of_unknowns) {
+            (self.cx.has_foreign_unknowns, self.touched_state) = (true, true);
+        }
         let delivery = self.cx.calls().replied(call, result);
         self.deliver(delivery);
     }
@@ -181,6 +188,12 @@ impl Pass {
 
     pub fn woke(&mut self, timer: TimerId) {
         self.cx.scheduler.fire(timer);
+    }
+
+    pub fn allow_deletes(&mut self) {
+        if let Stage::Holding { may_delete } = &mut self.stage {
+            *may_delete = true;
+        }
     }
 
     pub fn cancel(&mut self) {
@@ -314,4 +327,14 @@ impl Pass {
             }
         }
     }
+}
+
+/// What is merely read has unknowns only if it is another stack's plan.
+fn tells_of_unknowns(reply: &Reply) -> bool {
+    let outputs = match reply {
+        Reply::Returned(outputs) => outputs,
+        Reply::Found(Some(object)) => &object.outputs,
+        _ => return false,
+    };
+    outputs.values().any(Value::has_unknown)
 }

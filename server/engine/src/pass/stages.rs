@@ -16,6 +16,7 @@ use crate::delete::{awaited, early, last, order, read_back};
 use crate::findings::{Applied, Findings, Forecast, Survey};
 use crate::goals::renames::Progress;
 use crate::goals::take_in::{PendingAdoption, declare_import};
+use crate::io::Effect;
 use crate::options::{Goal, Mode};
 use crate::outbox::Outbox;
 use crate::pass::ended::{Ended, Repeat};
@@ -87,6 +88,9 @@ impl Pass {
         if !is_halted && order::overtake(&mut self.cx.scheduler, &mut self.removals) {
             return true;
         }
+        if !is_halted && self.stage == (Stage::Holding { may_delete: false }) {
+            return false;
+        }
         if is_declaring {
             if !program.is_paused() || self.declared.side_pass != SidePass::None {
                 return false;
@@ -132,6 +136,7 @@ impl Pass {
             Stage::Refreshing => self.begin_declaring().map(|()| Stage::Declaring),
             Stage::Declaring => self.end_declaring(),
             Stage::Matching => self.end_matching(),
+            Stage::Holding { .. } => self.begin_deleting(),
             Stage::Deleting => {
                 self.check_nothing_waits()?;
                 self.read_back.begin(&mut self.cx);
@@ -230,7 +235,7 @@ impl Pass {
             Purpose::Forecast => return Ok(Stage::Over),
             Purpose::Preview | Purpose::Apply => {}
         }
-        let Self { cx, declared, cycles, removals, .. } = self;
+        let Self { cx, declared, cycles, .. } = self;
         declared.selection.check_all_matched(&declared.graph).map_err(Problem::error)?;
         match cx.rules.goal() {
             Goal::Up => {
@@ -249,7 +254,26 @@ impl Pass {
             return Ok(Stage::Over);
         }
         missing::report_unseen(cx, declared);
-        last::schedule(cx, declared, removals).map(|()| Stage::Deleting)
+        if cx.rules.options().in_group && !cx.rules.is_dry() && *cx.rules.goal() == Goal::Up {
+            return Ok(self.hold_deletes());
+        }
+        self.begin_deleting()
+    }
+
+    fn hold_deletes(&mut self) -> Stage {
+        let Self { cx, declared, .. } = self;
+        // Its readers will be skipped, and so go on using the old halves.
+        if cx.report.has_error() {
+            return Stage::Over;
+        }
+        let is_leaving = |it: &Arc<Entry>| it.owns_object() && !declared.graph.is_claimed(it.id);
+        let has_deletes = cx.journal.entries().any(is_leaving);
+        cx.report.emit(Effect::Settled { outputs: cx.journal.outputs().clone(), has_deletes });
+        Stage::Holding { may_delete: false }
+    }
+
+    fn begin_deleting(&mut self) -> Result<Stage, Diagnostic> {
+        last::schedule(&mut self.cx, &self.declared, &mut self.removals).map(|()| Stage::Deleting)
     }
 
     fn check_nothing_waits(&self) -> Result<(), Diagnostic> {

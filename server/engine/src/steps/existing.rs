@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use resmon_model::conventions::{misses_new_secrets, provider_outputs};
+use resmon_model::conventions::{expects_reads, misses_new_secrets, provider_outputs};
 use resmon_model::{
     Echoes, Entry, EntryId, Kind, Link, Object, Options, Properties, Value, changed_settings,
 };
@@ -31,7 +31,7 @@ use crate::steps::state::{Asked, Existing, Flow, Next, Origin, Why};
 pub fn begin(
     attempt: &mut Attempt,
     cycles: &Cycles,
-    places: &Places,
+    places: &mut Places,
     readings: &mut Readings,
     desired: Box<Desired>,
     old: Arc<Entry>,
@@ -74,12 +74,39 @@ pub fn begin(
     {
         return Ok(read(attempt, readings, *existing));
     }
+    if !may_change && is_taken_as_stored(attempt, &existing) {
+        let sent = existing.old.object.inputs.clone();
+        let inputs = CheckedInputs { sent, write_only: Vec::new(), ignored: Vec::new() };
+        let assessment = Assessment { inputs, verdict: Verdict::default() };
+        return on_diffed(attempt, places, readings, *existing, None, Ok(assessment));
+    }
     // Even a forced replacement is diffed, or the provider's wish to delete first would go unheard.
     let Existing { desired, old, provider } = &*existing;
     let prior = Prior::new(&old.urn, provider.clone(), old.object.clone(), &desired.options)
         .not_ignoring(old.links.iter().filter(|link| link.value == link.initial));
     let question = Question::assess(&attempt.cx.journal, prior, desired.inputs.clone());
     attempt.ask(question, Asked::Diffing(existing, forced.map(Box::new)))
+}
+
+/// Whether the run has been told to ask no provider about a resource that is declared as before.
+fn is_taken_as_stored(attempt: &Attempt, Existing { desired, old, .. }: &Existing) -> bool {
+    let (rules, stored) = (&attempt.cx.rules, &old.object.inputs);
+    let is_as_stored = |(key, value): (&String, &Value)| {
+        stored.get(key).is_some_and(|it| it == value || !value.has_secret() && it.same_as(value))
+    };
+    rules.options().skip_unchanged
+        && rules.scope().skip_refresh
+        && !rules.follows_apply
+        && !attempt.cx.providers.has_new_settings
+        && old.kind == Kind::Managed
+        && expects_reads(old.urn.package())
+        && old.edges.provider == desired.edges.provider
+        && old.links.is_empty()
+        && desired.links.is_empty()
+        && old.options == desired.options
+        && !stored.is_empty()
+        && stored.len() == desired.inputs.len()
+        && desired.inputs.iter().all(is_as_stored)
 }
 
 /// Why the resource of node `id` must be replaced whatever its inputs, if it must.
@@ -245,6 +272,7 @@ pub fn on_diffed(
         );
     }
     if old.kind == Kind::Provider {
+        attempt.cx.providers.has_new_settings |= decision != Decision::Same;
         match places.judge_new_settings(
             attempt.cx,
             attempt.declared,

@@ -350,6 +350,7 @@ impl Driver<'_> {
                 self.owed.push(Owed::Callback(id, callback));
             }
             Effect::Sleep(timer, _) => self.owed.push(Owed::Timer(timer)),
+            Effect::Settled { .. } => unreachable!("no run here is one of a group"),
             Effect::Confirm => {
                 self.report.confirmations += 1;
                 self.owed.push(Owed::Confirmation);

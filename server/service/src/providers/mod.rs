@@ -1,4 +1,4 @@
-//! Which family of providers serves which package.
+//! Which family of providers serves which package. Each run has its own [`pulumi_package`].
 
 pub mod pulumi_package;
 
@@ -11,19 +11,15 @@ use resmon_provider::{Context, Host, Provider, Result};
 use resmon_provider_local::LocalHost;
 use resmon_provider_pulumi::PulumiHost;
 use resmon_provider_terraform::TerraformHost;
-use resmon_store::Store;
-
-use self::pulumi_package::PulumiPackage;
 
 pub struct Hosts {
-    store: Arc<dyn Store>,
     terraform: TerraformHost,
     pulumi: PulumiHost,
 }
 
 impl Hosts {
-    pub fn new(store: Arc<dyn Store>, terraform: TerraformHost, home: &Path) -> Self {
-        Self { store, terraform, pulumi: PulumiHost::new(home) }
+    pub fn new(terraform: TerraformHost, home: &Path) -> Self {
+        Self { terraform, pulumi: PulumiHost::new(home) }
     }
 }
 
@@ -32,10 +28,6 @@ impl Host for Hosts {
     async fn start(&self, spec: &ProviderSpec, context: &Context) -> Result<Arc<dyn Provider>> {
         match spec.urn.package() {
             "resmon" => LocalHost.start(spec, context).await,
-            "pulumi" => {
-                let (store, stack) = (self.store.clone(), context.stack.clone());
-                Ok(Arc::new(PulumiPackage { store, stack }))
-            }
             package if package.starts_with("tf-") => self.terraform.start(spec, context).await,
             _ => self.pulumi.start(spec, context).await,
         }

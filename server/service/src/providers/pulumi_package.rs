@@ -1,4 +1,4 @@
-//! The built-in package `pulumi`: stack references and stashes. It reads the daemon's own store.
+//! The built-in package `pulumi`: stack references and stashes.
 
 use std::sync::Arc;
 
@@ -7,73 +7,36 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError, Read,
     Update,
 };
-use resmon_model::{
-    Dialect, Object, Properties, SpelledStack, StackName, State, Status, Urn, Value,
-};
+use resmon_model::{Dialect, Object, Properties, State, Status, Urn, Value};
 use resmon_provider::{Provider, Result};
-use resmon_store::{Store, StoreError};
 
-use crate::{locking, random};
+use crate::random;
+use crate::run::references::{References, Unreadable, Use};
 
 /// resmon's own name for `readStackOutputs`.
 pub const STACK_OUTPUTS: &str = resmon_model::STACK_OUTPUTS_TYPE;
 pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 
-pub struct PulumiPackage {
-    pub store: Arc<dyn Store>,
-    /// The stack that is being run, whose project a bare stack name belongs to.
-    pub stack: StackName,
-}
-
-/// Why a name gave no state.
-enum NotFound {
-    BadName(String),
-    Store(StoreError),
-}
+pub struct PulumiPackage(pub Arc<References>);
 
 impl PulumiPackage {
-    async fn find(&self, name: &str, dialect: Dialect) -> std::result::Result<State, NotFound> {
-        let spelled = SpelledStack::parse(name, self.stack.project(), dialect);
-        let spelled = spelled.map_err(|error| NotFound::BadName(error.to_string()))?;
-        if let Some(rival) = &spelled.rival
-            && !self.store.list(Some(rival.project())).await.map_err(NotFound::Store)?.is_empty()
-        {
-            return Err(NotFound::BadName(spelled.ambiguity(rival)));
-        }
-        self.store.read(&spelled.stack).await.map_err(NotFound::Store)
-    }
-
-    async fn explain(&self, problem: NotFound) -> ProviderError {
-        match problem {
-            NotFound::BadName(why) => ProviderError::new(why),
-            NotFound::Store(error) => {
-                ProviderError::new(locking::explain(&*self.store, error).await.message)
-            }
-        }
-    }
-
-    async fn state_of(&self, name: &str, dialect: Dialect) -> Result<State> {
-        match self.find(name, dialect).await {
-            Ok(state) => Ok(state),
-            Err(problem) => Err(self.explain(problem).await),
+    async fn outputs(&self, name: &str, dialect: Dialect, usage: Use) -> Result<Properties> {
+        match self.0.outputs(name, dialect, usage).await {
+            Ok(outputs) => Ok(describe(name, outputs)),
+            Err(problem) => Err(self.0.explain(problem).await),
         }
     }
 
     async fn stack_outputs(&self, name: &str) -> Result<Properties> {
-        Ok(describe(name, &self.state_of(name, Dialect::Pulumi).await?))
+        self.outputs(name, Dialect::Pulumi, Use::Whole).await
     }
 
     async fn resource_outputs(&self, name: &str) -> Result<Properties> {
-        let state = self.state_of(name, Dialect::Pulumi).await?;
-        let live = state.entries().filter(|entry| entry.status == Status::Live).map(|entry| {
-            let described = Properties::from([
-                ("type".into(), entry.urn.type_token().into()),
-                ("outputs".into(), Value::Map(entry.object.outputs.clone())),
-            ]);
-            (entry.urn.to_string(), Value::Map(described))
-        });
-        let outputs = Value::Map(live.collect());
+        let outputs = match self.0.resources(name, describe_resources).await {
+            Ok(outputs) => Value::Map(outputs),
+            Err(problem) => return Err(self.0.explain(problem).await),
+        };
         Ok(Properties::from([("name".into(), name.into()), ("outputs".into(), outputs)]))
     }
 
@@ -140,12 +103,12 @@ impl Provider for PulumiPackage {
             return Ok(Some(Object::clone(&prior)));
         };
         let name = prior.inputs.get("name").and_then(Value::as_str).unwrap_or(id);
-        let outputs = match self.find(name, Dialect::Pulumi).await {
-            Ok(state) => describe(name, &state),
-            Err(NotFound::Store(StoreError::NoStack(_))) => return Ok(None),
-            // A name can become ambiguous, and must not stop the run that spells it out.
-            Err(NotFound::BadName(_)) => prior.outputs.clone(),
-            Err(problem) => return Err(self.explain(problem).await),
+        let outputs = match self.0.stored_outputs(name).await {
+            Ok(outputs) => describe(name, outputs),
+            Err(Unreadable::Missing(_)) => return Ok(None),
+            // A name can become ambiguous or forbidden, and must not stop the run that mends it.
+            Err(Unreadable::BadName(_) | Unreadable::Denied(_)) => prior.outputs.clone(),
+            Err(problem) => return Err(self.0.explain(problem).await),
         };
         Ok(Some(Object { outputs, ..Object::clone(&prior) }))
     }
@@ -163,8 +126,7 @@ impl Provider for PulumiPackage {
     async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
         match token.as_str() {
             STACK_OUTPUTS => {
-                let name = text(&arguments, "name")?;
-                Ok(describe(name, &self.state_of(name, Dialect::Resmon).await?))
+                self.outputs(text(&arguments, "name")?, Dialect::Resmon, usage(&arguments)).await
             }
             "pulumi:pulumi:readStackOutputs" => self.stack_outputs(text(&arguments, "name")?).await,
             "pulumi:pulumi:readStackResourceOutputs" => {
@@ -184,8 +146,7 @@ impl Provider for PulumiPackage {
 }
 
 /// The outputs of a reference to this stack.
-fn describe(name: &str, state: &State) -> Properties {
-    let outputs = state.outputs().clone();
+fn describe(name: &str, outputs: Properties) -> Properties {
     let secrets = outputs.iter().filter(|(_, value)| value.has_secret());
     let secrets = secrets.map(|(key, _)| key.as_str().into()).collect();
     Properties::from([
@@ -193,6 +154,27 @@ fn describe(name: &str, state: &State) -> Properties {
         ("outputs".into(), Value::Map(outputs)),
         ("secretOutputNames".into(), Value::List(secrets)),
     ])
+}
+
+fn describe_resources(state: &State) -> Properties {
+    let live = state.entries().filter(|entry| entry.status == Status::Live);
+    let described = live.map(|entry| {
+        let described = Properties::from([
+            ("type".into(), entry.urn.type_token().into()),
+            ("outputs".into(), Value::Map(entry.object.outputs.clone())),
+        ]);
+        (entry.urn.to_string(), Value::Map(described))
+    });
+    described.collect()
+}
+
+fn usage(arguments: &Properties) -> Use {
+    match arguments.get("uses") {
+        Some(Value::List(names)) => {
+            Use::Only(names.iter().filter_map(Value::as_str).map(String::from).collect())
+        }
+        _ => Use::Referenced,
+    }
 }
 
 /// `input` follows the program, and `output` keeps its first value.

@@ -48,7 +48,14 @@ pub enum ToClient {
         pass: PassId,
         plan: Option<Vec<u8>>,
     },
-    ConfirmationRequest,
+    ConfirmationRequest {
+        no_changes: bool,
+    },
+    PathQuery {
+        id: u64,
+        path: String,
+        may_be_folder: bool,
+    },
     Event(report::Event),
 }
 
@@ -76,6 +83,7 @@ pub struct StartPass {
     pub config: Properties,
     /// For a program that is to join the run.
     pub ticket: Option<String>,
+    pub token: Option<String>,
     /// For a Pulumi program.
     pub pulumi_address: Option<String>,
     /// The one that the stack was imported from, if it was.
@@ -96,6 +104,10 @@ pub enum Content {
     /// How a launched program exited.
     Exit(Result<(), String>),
     Confirm(bool),
+    PathAnswer {
+        id: u64,
+        exists: bool,
+    },
     Cancel {
         interrupt: bool,
     },

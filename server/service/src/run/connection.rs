@@ -53,6 +53,9 @@ impl Connection {
                 Content::Cancel { interrupt } if self.origin == Origin::Opener => {
                     self.run.cancel(&self.run.caller, interrupt);
                 }
+                Content::PathAnswer { id, exists } if self.origin == Origin::Opener => {
+                    self.run.path_queries.answered(id, exists);
+                }
                 _ => batch.push(message),
             }
         }

@@ -39,12 +39,12 @@ impl Conversation {
     }
 
     /// Asks whether to apply what the preview showed.
-    pub fn ask(&mut self, programs: &mut Programs) {
+    pub fn ask(&mut self, programs: &mut Programs, no_changes: bool) {
         self.asking = true;
         if self.opener_hung_up || !self.run.has_opener() {
             self.give_up_asking(programs);
         } else {
-            self.run.tell(ToClient::ConfirmationRequest);
+            self.run.tell(ToClient::ConfirmationRequest { no_changes });
         }
     }
 
@@ -108,6 +108,7 @@ impl Conversation {
                 return Ok(());
             }
             Content::Confirm(_) => "no `confirmation` was asked for",
+            Content::PathAnswer { .. } => "no `path_query` was sent on this stream",
             Content::Cancel { .. } => "only the client that opened the run can send `cancellation`",
         };
         Err(Error::invalid(problem))

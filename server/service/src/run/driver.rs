@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use resmon_engine::{CallId, Effect, Event, Input, PassId, Run, Summary};
-use resmon_model::Change;
+use resmon_engine::{Action, CallId, Effect, Event, Input, PassId, Run, Summary};
 use resmon_model::call::{Call, ProviderError};
+use resmon_model::{Change, Properties};
 use resmon_provider::LogLine;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
@@ -16,10 +16,15 @@ use super::conversation::Conversation;
 use super::footing::Footing;
 use super::gateway::Gateway;
 use super::handle::{Inbox, Message};
+use super::neighbours::Neighbours;
+use super::notebook::Notebook;
 use super::programs::Programs;
 use super::publisher::Publisher;
 use super::secret_tracker::SecretTracker;
 use super::secrets::{Finder, ImportIds};
+use super::sighting::Sightings;
+use super::veil;
+use crate::group::Planned;
 use crate::{Result, crash};
 
 /// How long a commit may take before the user is told.
@@ -29,46 +34,52 @@ type Logs = mpsc::Receiver<LogLine>;
 
 pub struct Driver<'a> {
     engine: Run,
-    gateway: Arc<Gateway>,
-    footing: Arc<Footing>,
-    programs: Programs,
+    parts: Parts<'a>,
     conversation: Conversation,
-    /// `None` if the program keeps track of its own.
-    secrets: Option<SecretTracker>,
     import_ids: ImportIds,
-    publisher: &'a mut Publisher,
-    /// Calls, commits and timers. Each ends with the input that the engine is owed for it.
-    tasks: JoinSet<Input>,
+    /// Calls, commits, timers and waits for other stacks. Each ends with what the run is owed for it.
+    tasks: JoinSet<Message>,
     /// Replies that came while effects were being carried out.
     answered: Vec<Input>,
+    /// Of the preview, as far as it has come.
+    planned: Planned,
+    committed_outputs: Option<Properties>,
+}
+
+/// What carries out a run's effects.
+pub struct Parts<'a> {
+    pub gateway: Arc<Gateway>,
+    pub footing: Arc<Footing>,
+    pub neighbours: Arc<Neighbours>,
+    pub notebook: &'a Notebook,
+    pub programs: Programs,
+    /// `None` if the program keeps track of its own.
+    pub secrets: Option<SecretTracker>,
+    pub withholds_secrets: bool,
+    /// In a check for drift.
+    pub sightings: Option<&'a mut Sightings>,
+    pub publisher: &'a mut Publisher,
 }
 
 pub struct Ending {
     pub summary: Summary,
+    /// `None` if the run has not changed them.
+    pub committed_outputs: Option<Properties>,
     /// An error if the opener broke the protocol.
     pub protocol: Result<()>,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(
-        engine: Run,
-        gateway: Arc<Gateway>,
-        footing: Arc<Footing>,
-        programs: Programs,
-        secrets: Option<SecretTracker>,
-        publisher: &'a mut Publisher,
-    ) -> Self {
+    pub fn new(engine: Run, parts: Parts<'a>) -> Self {
         Self {
             engine,
-            gateway,
-            footing,
-            programs,
-            secrets,
-            conversation: Conversation::new(publisher.run.clone()),
+            conversation: Conversation::new(parts.publisher.run.clone()),
+            parts,
             import_ids: ImportIds::default(),
-            publisher,
             tasks: JoinSet::new(),
             answered: Vec::new(),
+            planned: Planned::default(),
+            committed_outputs: None,
         }
     }
 
@@ -85,20 +96,24 @@ impl<'a> Driver<'a> {
                     biased;
                     Some(message) = inbox.recv() => self.receive(message),
                     Some(done) = self.tasks.join_next() => self.complete(done),
-                    Some(line) = logs.recv() => self.publisher.relay(line),
+                    Some(line) = logs.recv() => self.parts.publisher.relay(line),
                 }
             }
             self.catch_up(&mut inbox, &mut logs);
             self.hear_out(&mut inbox).await;
         };
         self.tasks.shutdown().await;
-        Ending { summary, protocol: self.conversation.finish() }
+        Ending {
+            summary,
+            committed_outputs: self.committed_outputs,
+            protocol: self.conversation.finish(),
+        }
     }
 
     /// A program's first error stops its pass, and whatever it says after that is dropped. So the
     /// engine, which then starts nothing, is not polled until the program has told the rest.
     async fn hear_out(&mut self, inbox: &mut Inbox) {
-        while let Some(deadline) = self.programs.last_words_until()
+        while let Some(deadline) = self.parts.programs.last_words_until()
             && let Ok(Some(message)) = tokio::time::timeout_at(deadline, inbox.recv()).await
         {
             self.receive(message);
@@ -121,13 +136,13 @@ impl<'a> Driver<'a> {
         // After the replies, whose secrets these lines may quote.
         for _ in 0..logs.len() {
             if let Ok(line) = logs.try_recv() {
-                self.publisher.relay(line);
+                self.parts.publisher.relay(line);
             }
         }
     }
 
     fn receive(&mut self, message: Message) {
-        let Self { conversation, programs, .. } = self;
+        let Self { conversation, parts: Parts { programs, publisher, .. }, .. } = self;
         match message {
             Message::Input(Input::Program(pass, message)) => {
                 if let Err(refusal) = programs.declare(pass, message) {
@@ -142,23 +157,30 @@ impl<'a> Driver<'a> {
                 programs.fail(pass, "the program dropped its stream without sending `end`");
             }
             Message::Conceal(value) => {
-                self.publisher.redactor.learn(&value);
-                if let Some(secrets) = &mut self.secrets {
+                self.parts.publisher.redactor.learn(&value);
+                if let Some(secrets) = &mut self.parts.secrets {
                     secrets.learn(&value);
                 }
             }
-            Message::Notice(notice) => self.publisher.publish(None, &Event::Diagnostic(notice)),
+            Message::Notice(notice) => {
+                self.parts.publisher.publish(None, &Event::Diagnostic(notice))
+            }
+            Message::Ask { warnings, no_changes } => {
+                warnings.into_iter().for_each(|it| publisher.publish(None, &Event::Diagnostic(it)));
+                conversation.ask(programs, no_changes);
+            }
+            Message::Turn => self.engine.handle(Input::Confirmed(true)),
             Message::Interrupt => {
-                let gateway = self.gateway.clone();
+                let gateway = self.parts.gateway.clone();
                 tokio::spawn(async move { gateway.session.interrupt().await });
             }
         }
         self.pass_on_programs();
     }
 
-    fn complete(&mut self, done: Result<Input, JoinError>) {
+    fn complete(&mut self, done: Result<Message, JoinError>) {
         match done {
-            Ok(input) => self.feed(input),
+            Ok(message) => self.receive(message),
             // Only a commit can get here, and a run must not wait for it for ever.
             Err(error) => self.feed(Input::Committed(Err(error.to_string()))),
         }
@@ -166,7 +188,7 @@ impl<'a> Driver<'a> {
 
     /// Whether there was anything to pass on.
     fn pass_on_programs(&mut self) -> bool {
-        let inputs = self.programs.take_inputs();
+        let inputs = self.parts.programs.take_inputs();
         let any = !inputs.is_empty();
         for input in inputs {
             self.feed(input);
@@ -175,10 +197,18 @@ impl<'a> Driver<'a> {
     }
 
     fn feed(&mut self, mut input: Input) {
-        let redactor = &mut self.publisher.redactor;
+        match &input {
+            Input::Confirmed(true) => {
+                self.tasks.spawn(self.parts.neighbours.clone().after_approval());
+                return;
+            }
+            Input::Program(_, message) => self.parts.gateway.built_in.0.observe(message),
+            _ => {}
+        }
+        let redactor = &mut self.parts.publisher.redactor;
         Finder(redactor).input(&input);
         self.import_ids.watch(&input, redactor);
-        match (&mut input, &mut self.secrets) {
+        match (&mut input, &mut self.parts.secrets) {
             (Input::Program(_, message), Some(secrets)) => secrets.mark(message),
             (Input::CalledBack(_, Ok(value)), Some(secrets)) => secrets.mark_value(value),
             _ => {}
@@ -191,46 +221,70 @@ impl<'a> Driver<'a> {
     }
 
     fn carry_out(&mut self, effect: Effect) -> Option<Summary> {
-        Finder(&mut self.publisher.redactor).effect(&effect);
+        Finder(&mut self.parts.publisher.redactor).effect(&effect);
         match effect {
-            Effect::StartProgram(pass, kind) => self.programs.start(pass, kind),
-            Effect::Answer(pass, request, answer) => {
-                if let (Ok(answer), Some(secrets)) = (&answer, &mut self.secrets) {
+            Effect::StartProgram(pass, kind) => {
+                self.planned.ran_program = true;
+                self.parts.programs.start(pass, kind);
+            }
+            Effect::Answer(pass, request, mut answer) => {
+                if let (Ok(answer), true) = (&mut answer, self.parts.withholds_secrets) {
+                    veil::answer(answer, &mut self.parts.publisher.redactor);
+                }
+                if let (Ok(answer), Some(secrets)) = (&answer, &mut self.parts.secrets) {
                     secrets.told(answer);
                 }
-                if let Some(execution) = self.programs.execution(pass) {
+                if let Some(execution) = self.parts.programs.execution(pass) {
                     execution.answer(request, answer);
                 }
             }
-            Effect::StopPass(pass, plan) => self.programs.stop(pass, plan.as_deref()),
-            Effect::Confirm => self.conversation.ask(&mut self.programs),
+            Effect::StopPass(pass, plan) => self.parts.programs.stop(pass, plan.as_deref()),
+            Effect::Confirm => {
+                let planned = Planned { outputs: self.engine.outputs().clone(), ..self.planned };
+                let neighbours = self.parts.neighbours.clone();
+                self.tasks.spawn(neighbours.after_preview(planned, self.engine.needs_consent()));
+            }
+            Effect::Settled { outputs, has_deletes } => {
+                self.tasks.spawn(self.parts.neighbours.clone().after_steps(outputs, has_deletes));
+            }
             Effect::Call(id, pass, call) => self.call(id, pass, call),
-            Effect::Callback(id, pass, callback) => {
-                if let Some(secrets) = &mut self.secrets {
+            Effect::Callback(id, pass, mut callback) => {
+                if self.parts.withholds_secrets {
+                    veil::callback(&mut callback, &mut self.parts.publisher.redactor);
+                }
+                if let Some(secrets) = &mut self.parts.secrets {
                     secrets.called_back(&callback);
                 }
-                self.programs.call_back(pass, id, callback);
+                self.parts.programs.call_back(pass, id, callback);
             }
             Effect::Commit(changes) => self.commit(changes),
             Effect::Sleep(timer, duration) => {
-                self.tasks.spawn(tokio::time::sleep(duration).map(move |()| Input::Woke(timer)));
+                let woke = Message::Input(Input::Woke(timer));
+                self.tasks.spawn(tokio::time::sleep(duration).map(|()| woke));
             }
-            Effect::Event(pass, event) => {
-                if let Event::Step(step) = &event
-                    && let Some(execution) = pass.and_then(|pass| self.programs.execution(pass))
-                {
-                    execution.observe(step);
-                }
-                self.publisher.publish(pass, &event);
-            }
+            Effect::Event(pass, event) => self.report(pass, &event),
             Effect::Finished(summary) => return Some(summary),
         }
         None
     }
 
+    fn report(&mut self, pass: Option<PassId>, event: &Event) {
+        if let Event::Step(step) = event {
+            self.planned.deletes_early |=
+                !step.structural && (step.early || step.action == Action::Replace);
+            if let Some(execution) = pass.and_then(|pass| self.parts.programs.execution(pass)) {
+                execution.observe(step);
+            }
+        }
+        if !self.parts.sightings.as_mut().is_some_and(|it| it.hold(pass, event)) {
+            self.parts.publisher.publish(pass, event);
+        }
+    }
+
     fn call(&mut self, id: CallId, pass: PassId, call: Call) {
-        let (gateway, run) = (self.gateway.clone(), self.publisher.run.clone());
-        let hooks = if call.hooks.is_empty() { None } else { Some(self.programs.hooks(pass)) };
+        let (gateway, run) = (self.parts.gateway.clone(), self.parts.publisher.run.clone());
+        let hooks =
+            if call.hooks.is_empty() { None } else { Some(self.parts.programs.hooks(pass)) };
         let mutates = call.request.operation().is_some();
         let reply = async move {
             // A slow client holds back planning, but never an operation whose intent is on record.
@@ -255,14 +309,22 @@ impl<'a> Driver<'a> {
         // A built-in provider often has its answer at once, and then needs no task.
         match (&mut input).now_or_never() {
             Some(input) => self.answered.push(input),
-            None => _ = self.tasks.spawn(input),
+            None => _ = self.tasks.spawn(input.map(Message::Input)),
         }
     }
 
     fn commit(&mut self, mut changes: Vec<Change>) {
-        self.gateway.versions.stamp(&mut changes);
-        let (footing, shared) = (self.footing.clone(), self.gateway.shared.clone());
-        let (run, trace) = (self.publisher.run.clone(), self.gateway.trace.commit());
+        self.parts.gateway.versions.stamp(&mut changes);
+        if let Some(notes) = self.parts.notebook.so_far() {
+            self.parts.footing.set_notes(&notes);
+        }
+        for change in &changes {
+            if let Change::Outputs(outputs) = change {
+                self.committed_outputs = Some(outputs.clone());
+            }
+        }
+        let (footing, shared) = (self.parts.footing.clone(), self.parts.gateway.shared.clone());
+        let (run, trace) = (self.parts.publisher.run.clone(), self.parts.gateway.trace.commit());
         self.tasks.spawn(async move {
             crash::point("before-commit");
             let began = Instant::now();
@@ -277,7 +339,7 @@ impl<'a> Driver<'a> {
             shared.metrics.commit_ended(began.elapsed());
             trace.end(result.is_ok());
             crash::point("after-commit");
-            Input::Committed(result)
+            Message::Input(Input::Committed(result))
         });
     }
 }

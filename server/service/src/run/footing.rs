@@ -1,13 +1,16 @@
 //! What a run stands on: its stack's lock or, for a preview, one reading of the state.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use prost::Message;
 use resmon_engine::{Mode, Outcome, Problem};
 use resmon_model::{Change, Header, StackName, State};
 use resmon_store::{Lease, RunRecord, Store, StoreError};
 
 use super::RunRequest;
 use crate::locking::{self, Claim};
+use crate::notes::Notes;
 use crate::{Error, Result};
 
 pub struct Footing {
@@ -15,6 +18,7 @@ pub struct Footing {
     stack: StackName,
     /// `None` in a preview.
     lease: Option<Arc<Box<dyn Lease>>>,
+    may_create: bool,
     /// Whether the run has made its stack before anyone has agreed to a change.
     is_tentative: bool,
 }
@@ -27,33 +31,55 @@ pub struct Ground {
     pub unborn: Option<Header>,
 }
 
+/// How a run asks for its stack.
+pub struct Terms {
+    stack: StackName,
+    create: bool,
+    mode: Mode,
+    checks_drift: bool,
+    operation: &'static str,
+    user: String,
+    pub lock_timeout: Duration,
+}
+
+impl Terms {
+    pub fn of(request: &RunRequest) -> Self {
+        Self {
+            stack: request.stack.clone(),
+            create: request.create,
+            mode: request.options.mode,
+            checks_drift: request.options.checks_drift,
+            operation: request.operation(),
+            user: request.attribution.user.clone(),
+            lock_timeout: request.lock_timeout,
+        }
+    }
+}
+
 impl Footing {
-    pub async fn take(store: Arc<dyn Store>, request: &RunRequest) -> Result<Self> {
-        let RunRequest { stack, lock_timeout, options, attribution, .. } = request;
+    pub async fn take(store: Arc<dyn Store>, terms: &Terms, patience: Duration) -> Result<Self> {
+        let Terms { stack, create, mode, operation, user, .. } = terms;
         let (mut lease, mut is_tentative) = (None, false);
-        let is_new = locking::may_create(stack, request.create)
-            && matches!(store.summary(stack).await, Err(StoreError::NoStack(_)));
-        if is_new && !request.create {
+        // A stack that is not there has no drift, but to say so would hide a typo.
+        let may_create = locking::may_create(stack, *create) && !terms.checks_drift;
+        let is_new =
+            may_create && matches!(store.summary(stack).await, Err(StoreError::NoStack(_)));
+        if is_new && !create {
             check_not_renamed(&*store, stack).await?;
         }
-        if options.mode == Mode::Preview {
-            locking::wait_until_free(&*store, stack, *lock_timeout).await;
+        if *mode == Mode::Preview {
+            locking::wait_until_free(&*store, stack, patience).await;
         } else {
-            is_tentative = options.mode == Mode::PreviewThenAsk && is_new;
-            let claim = Claim {
-                stack,
-                purpose: request.operation(),
-                user: &attribution.user,
-                // Not one that is removed or renamed while this waits for it.
-                create: request.create || is_new,
-                patience: *lock_timeout,
-            };
+            is_tentative = *mode == Mode::PreviewThenAsk && is_new;
+            // Not one that is removed or renamed while this waits for it.
+            let create = *create || is_new;
+            let claim = Claim { stack, purpose: operation, user, create, patience };
             lease = Some(Arc::new(locking::lock(&*store, claim).await?));
         }
-        Ok(Self { store, stack: stack.clone(), lease, is_tentative })
+        Ok(Self { store, stack: stack.clone(), lease, may_create, is_tentative })
     }
 
-    pub async fn ground(&self, create: bool) -> Result<Ground> {
+    pub async fn ground(&self) -> Result<Ground> {
         let Self { store, stack, .. } = self;
         let late =
             |warnings: Vec<String>| Vec::from_iter(warnings.into_iter().map(Problem::LateResult));
@@ -67,7 +93,7 @@ impl Footing {
                 warnings.extend(store.holder(stack).await?.map(Problem::PreviewBesideRun));
                 Ok(Ground { state: locking::usable(state, stack)?, warnings, unborn: None })
             }
-            Err(StoreError::NoStack(_)) if locking::may_create(stack, create) => {
+            Err(StoreError::NoStack(_)) if self.may_create => {
                 let header = resmon_store::new_header()?;
                 Ok(Ground {
                     state: State::new(header.salt),
@@ -86,6 +112,19 @@ impl Footing {
     pub async fn commit(&self, changes: Vec<Change>) -> Result<(), String> {
         let lease = self.lease.as_ref().ok_or("a preview changes nothing")?;
         lease.commit(changes).await.map_err(|error| error.to_string())
+    }
+
+    pub fn notes(&self) -> Notes {
+        self.lease.as_ref().map(|lease| Notes::read(&lease.notes())).unwrap_or_default()
+    }
+
+    /// The next commit writes them. Says whether they are new.
+    pub fn set_notes(&self, notes: &Notes) -> bool {
+        let Some(lease) = &self.lease else { return false };
+        let (old, new) = (lease.notes(), notes.encode_to_vec());
+        let is_new = old != new;
+        lease.set_notes(new);
+        is_new
     }
 
     pub async fn record_start(&self, record: RunRecord) -> Result<()> {
@@ -115,6 +154,11 @@ impl Footing {
                 recorded => recorded,
             },
         }
+    }
+
+    /// For a run that does not begin after all.
+    pub async fn give_up(self) {
+        self.leave(Outcome::Failed).await;
     }
 
     pub async fn leave(self, outcome: Outcome) {

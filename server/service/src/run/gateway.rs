@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use resmon_model::StackName;
+use resmon_model::Object;
 use resmon_model::call::{ProviderSpec, Reply, Request};
-use resmon_provider::{Provider, Result, Session};
+use resmon_provider::{Provider, Result, Session, perform};
 
+use super::RunHandle;
+use super::paths::PathCheck;
 use super::versions::ProviderVersions;
 use crate::access::Access;
+use crate::allow_list::{Extent, touches_host};
 use crate::providers::pulumi_package::{PulumiPackage, STACK_OUTPUTS};
 use crate::shared::Shared;
 use crate::trace::Trace;
@@ -16,9 +19,14 @@ use crate::{crash, metrics};
 
 pub struct Gateway {
     pub shared: Arc<Shared>,
+    pub run: Arc<RunHandle>,
     pub access: Access,
-    pub stack: StackName,
     pub session: Session,
+    pub built_in: Arc<PulumiPackage>,
+    /// `None` unless the client has files of its own, and answers questions about them.
+    pub paths: Option<PathCheck>,
+    /// A scheduled check is not where the stack was deployed, and would miss every file.
+    pub is_elsewhere: bool,
     pub versions: Arc<ProviderVersions>,
     pub trace: Trace,
 }
@@ -40,22 +48,31 @@ impl Gateway {
     }
 
     pub async fn provider(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
-        self.access.check_provider(spec)?;
+        if spec.urn.package() == "pulumi" {
+            return Ok(self.built_in.clone());
+        }
+        // Whoever has it can name any of its types.
+        self.access.check_provider(spec, Extent::Whole)?;
         self.session.provider(spec).await
     }
 
     async fn route(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
-        match request {
-            Request::Invoke(invoke) if invoke.token == STACK_OUTPUTS => {
-                let (store, stack) = (self.shared.store.clone(), self.stack.clone());
-                return PulumiPackage { store, stack }.invoke(invoke).await.map(Reply::Returned);
-            }
-            // That function's provider is `resmon`, whose settings touch nothing.
-            Request::CheckSettings(_) | Request::DiffSettings(_)
-                if spec.urn.package() == "resmon" => {}
-            _ => self.access.check_provider(&spec)?,
+        let package = spec.urn.package();
+        if package == "pulumi"
+            || matches!(&request, Request::Invoke(it) if it.token == STACK_OUTPUTS)
+        {
+            return Box::pin(perform(&*self.built_in, request)).await;
         }
-        self.access.check_request(&request)?;
+        if let Request::Read(read) = &request
+            && self.is_elsewhere
+            && touches_host(package)
+        {
+            return Ok(Reply::Found(Some(Object::clone(&read.prior))));
+        }
+        self.access.check_request(&spec, &request)?;
+        if let Some(paths) = &self.paths {
+            Box::pin(paths.check(&self.run, &request)).await?;
+        }
         self.session.call(spec, request).await
     }
 }

@@ -4,10 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use resmon_engine::{Diagnostic, Input, PassId, Problem, Summary};
 use resmon_model::{StackName, Value};
+use sha2::{Digest, Sha256};
 use tokio::sync::{OwnedSemaphorePermit, SetOnce, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::client::Origin;
+use super::paths::PathQueries;
 use super::{Client, FromClient, RunRequest, ToClient};
 use crate::queue::Batches;
 use crate::report::watchers::Watchers;
@@ -30,6 +32,13 @@ pub(super) enum Message {
     /// For the user at once, which an event of the engine's is not while a commit is under way.
     Notice(Diagnostic),
     Interrupt,
+    /// The client is to confirm the preview, once it has heard these warnings.
+    Ask {
+        warnings: Vec<Diagnostic>,
+        no_changes: bool,
+    },
+    /// The apply is agreed to, and waits for no other stack.
+    Turn,
 }
 
 pub struct RunHandle {
@@ -40,6 +49,10 @@ pub struct RunHandle {
     pub(super) caller: Caller,
     /// Cancelled when the run is.
     pub(super) stopping: CancellationToken,
+    /// What a launched program shows in place of a named caller's own token.
+    pub(super) program_token: Option<String>,
+    pub(super) path_queries: PathQueries,
+    is_preview: bool,
     /// The client that opened the run, if one did.
     opener: Option<Arc<dyn Client>>,
     attribution: Attribution,
@@ -63,6 +76,9 @@ impl RunHandle {
             operation: request.operation(),
             caller: caller.clone(),
             stopping: CancellationToken::new(),
+            program_token: matches!(caller, Caller::Named(_)).then(random::hex::<32>),
+            path_queries: PathQueries::default(),
+            is_preview: request.is_preview(),
             opener,
             attribution: request.attribution.clone(),
             info: OnceLock::new(),
@@ -103,7 +119,14 @@ impl RunHandle {
     }
 
     pub(crate) fn is_preview(&self) -> bool {
-        self.operation == "preview"
+        self.is_preview
+    }
+
+    pub(crate) fn program_with(&self, token: &str) -> Option<Caller> {
+        let Caller::Named(identity) = &self.caller else { return None };
+        // Digests are compared, so that the time taken shows nothing.
+        let is_ours = Sha256::digest(self.program_token.as_ref()?) == Sha256::digest(token);
+        is_ours.then(|| Caller::Named(identity.of_program(&self.stack).into()))
     }
 
     pub(super) fn note_silent_store(&self) {

@@ -10,7 +10,7 @@ use resmon_provider::{LogLevel, LogLine};
 use resmon_store::RunRecord;
 
 use super::RunHandle;
-use super::secrets::Finder;
+use super::secrets::{Finder, redactor_of};
 use crate::report::history::{Recorder, now_ms};
 use crate::report::{self, Secrets, events, objects};
 
@@ -23,10 +23,8 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(run: Arc<RunHandle>, options: &RunOptions, state: &State) -> Self {
-        let mut redactor = Redactor::default();
-        let mut finder = Finder(&mut redactor);
-        finder.properties(&options.config);
-        state.records().for_each(|record| finder.change(&record));
+        let mut redactor = redactor_of(state);
+        Finder(&mut redactor).properties(&options.config);
         Self {
             history: Recorder::new(run.info()),
             run,

@@ -1,5 +1,6 @@
 //! What a run is asked to do.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,8 +8,8 @@ use resmon_engine::{Goal, Mode, RunOptions};
 use resmon_model::{ProviderLock, StackName};
 use resmon_provider::Limit;
 
-use crate::Workspace;
 use crate::report::Attribution;
+use crate::{Group, Job, Workspace};
 
 pub struct RunRequest {
     pub stack: StackName,
@@ -24,13 +25,43 @@ pub struct RunRequest {
     pub provider_lock: Option<Arc<ProviderLock>>,
     pub allow_downgrade: bool,
     pub attribution: Attribution,
+    pub job: Option<Job>,
+    pub group: Option<Group>,
+    pub scheduled: Option<Scheduled>,
+}
+
+/// Marks a check for drift that the daemon has started itself.
+pub struct Scheduled {
+    /// Where the stack was last deployed from, if that is on this machine.
+    pub directory: Option<PathBuf>,
 }
 
 impl RunRequest {
+    pub fn new(stack: StackName, options: RunOptions) -> Self {
+        Self {
+            stack,
+            options,
+            create: false,
+            lock_timeout: Duration::ZERO,
+            limits: Vec::new(),
+            workspace: None,
+            provider_lock: None,
+            allow_downgrade: false,
+            attribution: Attribution::default(),
+            job: None,
+            group: None,
+            scheduled: None,
+        }
+    }
+
+    pub(super) fn is_preview(&self) -> bool {
+        self.options.mode == Mode::Preview
+    }
+
     /// What the history calls this run.
     pub(super) fn operation(&self) -> &'static str {
-        if self.options.mode == Mode::Preview {
-            return "preview";
+        if self.is_preview() {
+            return if self.options.checks_drift { "drift" } else { "preview" };
         }
         match self.options.goal {
             Goal::Up => "up",

@@ -4,7 +4,14 @@ use std::collections::HashMap;
 
 use resmon_engine::{Callback, Effect, Expr, Input, Inputs, ProgramMessage};
 use resmon_model::call::{Call, ProviderError, Reply, Request, SideEffect};
-use resmon_model::{Change, Object, Properties, Redactor, Urn, Value};
+use resmon_model::{Change, Object, Properties, Redactor, State, Urn, Value};
+
+/// One that knows all the secrets in a state.
+pub fn redactor_of(state: &State) -> Redactor {
+    let mut redactor = Redactor::default();
+    state.records().for_each(|record| Finder(&mut redactor).change(&record));
+    redactor
+}
 
 /// Teaches a redactor.
 pub struct Finder<'a>(pub &'a mut Redactor);

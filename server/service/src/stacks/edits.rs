@@ -5,6 +5,7 @@ use std::sync::Arc;
 use resmon_engine::edit::{self, Edit};
 use resmon_engine::restore::Restored;
 use resmon_engine::transfer::check_removal;
+use resmon_identity::Role;
 use resmon_model::{Header, StackName, Transfer, Urn};
 use resmon_store::{Lease, StoreError};
 
@@ -24,7 +25,7 @@ impl Edits {
     /// With `force`, even if that forgets objects.
     pub async fn remove(&self, caller: &Caller, stack: StackName, force: bool) -> Result<()> {
         let editor = self.editor(caller, Attribution::default(), "stack rm");
-        self.see_through(editor, stack, async move |editor, stack| {
+        self.see_through(editor, Role::Admin, stack, async move |editor, stack| {
             let lease = editor.lock(&stack).await?;
             if !force && let Err(refusal) = check_empty(&*lease).await {
                 lease.release().await;
@@ -45,7 +46,7 @@ impl Edits {
         edit: Edit,
     ) -> Result<Vec<Urn>> {
         let editor = self.editor(caller, attribution, edit.operation());
-        self.see_through(editor, stack, async move |editor, stack| {
+        self.see_through(editor, role_for(&edit), stack, async move |editor, stack| {
             let lease = editor.lock(&stack).await?;
             let edited = async {
                 let state = locking::load_valid(&*lease, &stack).await?;
@@ -71,9 +72,10 @@ impl Edits {
         attribution: Attribution,
         mut import: Import,
     ) -> Result<Imported> {
-        let path = transfer::search_path(&self.0.access(caller), import.workspace.take())?;
+        let path =
+            transfer::search_path(&self.0.access(caller, &import.stack), import.workspace.take())?;
         let (editor, import) = (self.editor(caller, attribution, "stack import"), Arc::new(import));
-        self.see_through(editor, import.stack.clone(), async move |editor, stack| {
+        self.see_through(editor, Role::Admin, import.stack.clone(), async move |editor, stack| {
             let lease = match editor.lock(&stack).await {
                 Err(Error { kind: ErrorKind::NotFound, .. })
                     if locking::may_create(&stack, import.create) =>
@@ -101,7 +103,7 @@ impl Edits {
         restore: Restore,
     ) -> Result<Restored> {
         let editor = self.editor(caller, attribution, "stack restore");
-        self.see_through(editor, restore.stack.clone(), async move |editor, stack| {
+        self.see_through(editor, Role::Admin, restore.stack.clone(), async move |editor, stack| {
             if restore.preview {
                 return restore.foresee(&*editor.shared.store).await;
             }
@@ -124,7 +126,7 @@ impl Edits {
             return Err(Error::invalid(format!("a history keeps from 1 to {MOST_KEPT_RUNS} runs")));
         }
         let editor = self.editor(caller, attribution, "stack retention");
-        self.see_through(editor, stack, async move |editor, stack| {
+        self.see_through(editor, Role::Admin, stack, async move |editor, stack| {
             let lease = editor.lock(&stack).await?;
             let set = async {
                 locking::check_no_transfer(&lease.load().await?)?;
@@ -148,15 +150,15 @@ impl Edits {
     ) -> Result<Moved> {
         let operation = if transfer.resources.is_empty() { "stack rename" } else { moving::MOVE };
         let editor = self.editor(caller, attribution, operation);
+        caller.authorize(operation, Role::Admin, Some(&transfer.to))?;
         let stack = transfer.from.clone();
-        self.see_through(editor, stack, async move |editor, _| {
+        self.see_through(editor, Role::Admin, stack, async move |editor, _| {
             moving::transfer(&editor, &transfer).await
         })
         .await
     }
 
     fn editor(&self, caller: &Caller, attribution: Attribution, operation: &'static str) -> Editor {
-        caller.log_call(operation);
         Editor { shared: self.0.clone(), caller: caller.clone(), attribution, operation }
     }
 
@@ -164,6 +166,7 @@ impl Edits {
     async fn see_through<T, F>(
         &self,
         editor: Editor,
+        role: Role,
         stack: StackName,
         work: impl FnOnce(Editor, StackName) -> F + Send + 'static,
     ) -> Result<T>
@@ -171,6 +174,7 @@ impl Edits {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
     {
+        editor.caller.authorize(editor.operation, role, Some(&stack))?;
         self.0.check_serving()?;
         let task = self.0.work.spawn(async move {
             let (purpose, caller) = (editor.operation, editor.caller.clone());
@@ -179,6 +183,17 @@ impl Edits {
             result
         });
         task.await.unwrap_or_else(|_| Err(Error::call_panicked()))
+    }
+}
+
+/// A deployer may ask for what a run would then show and do. Only an admin may forget or unprotect.
+fn role_for(edit: &Edit) -> Role {
+    match edit {
+        Edit::PendDelete { .. }
+        | Edit::Unpend { .. }
+        | Edit::Taint { .. }
+        | Edit::Protect { .. } => Role::Deploy,
+        _ => Role::Admin,
     }
 }
 

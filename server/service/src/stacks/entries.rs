@@ -9,7 +9,7 @@ use resmon_model::{
 };
 
 use crate::report::{self, Secrets};
-use crate::run::secrets::Finder;
+use crate::run::secrets::redactor_of;
 use crate::{Result, Workspace};
 
 pub struct EntryQuery {
@@ -58,10 +58,7 @@ pub(super) fn shown(state: &State, query: &EntryQuery) -> Result<Vec<ShownEntry>
         }
         None => {}
     }
-    let mut redactor = Redactor::default();
-    if !query.show_secrets {
-        state.records().for_each(|record| Finder(&mut redactor).change(&record));
-    }
+    let mut redactor = if query.show_secrets { Redactor::default() } else { redactor_of(state) };
     let show = |listed: ListedEntry| {
         let Entry { urn, kind, object, .. } = &*listed.entry;
         let id = redactor.redact(object.id.as_deref().unwrap_or_default()).into_owned();
@@ -101,11 +98,16 @@ fn without_joins(state: &State, entry: &Arc<Entry>) -> Arc<Entry> {
 }
 
 /// An entry that is in doubt and also marked or queued is listed twice.
-pub(super) fn pending(state: &State) -> Vec<ListedEntry> {
+pub(super) fn pending(state: &State, shows_secrets: bool) -> Vec<ListedEntry> {
+    let mut redactor = if shows_secrets { Redactor::default() } else { redactor_of(state) };
     let mut rows = Vec::new();
     for entry in state.entries().chain(state.new_drafts()) {
         for reason in reasons(state, entry) {
-            rows.push(ListedEntry { entry: without_joins(state, entry), pending: Some(reason) });
+            let mut entry = without_joins(state, entry);
+            if let Some(id) = &mut Arc::make_mut(&mut Arc::make_mut(&mut entry).object).id {
+                *id = redactor.redact(id).into_owned();
+            }
+            rows.push(ListedEntry { entry, pending: Some(reason) });
         }
     }
     rows

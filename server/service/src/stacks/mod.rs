@@ -12,6 +12,7 @@ mod transfer;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use resmon_identity::Role;
 use resmon_model::{StackName, State};
 pub use resmon_pulumi_state::Passphrase;
 use resmon_store::{StackSummary, StoreError};
@@ -19,11 +20,13 @@ pub use resmon_terraform_state::Exported;
 
 pub use self::edits::Edits;
 pub use self::entries::{EntryQuery, ListedEntry, PendingReason, ShownEntry};
+pub(crate) use self::marks::mark_echoes;
 pub use self::moving::Moved;
 pub use self::restore::Restore;
 use self::restore::read_at;
 pub use self::transfer::{Export, Format, Import, Imported};
 use crate::report::{self, Secrets};
+use crate::run::veil;
 use crate::shared::Shared;
 use crate::{Caller, DEFAULT_STACK, Error, ErrorKind, Result, locking};
 
@@ -37,19 +40,15 @@ impl Stacks {
         Self { shared, store_identity }
     }
 
-    /// It can hold a password, so only a local caller is told.
-    pub fn store_identity(&self, caller: &Caller) -> Option<&str> {
-        caller.log_call("get store");
-        caller.is_local().then_some(&self.store_identity)
-    }
-
-    /// The identity with no password, which any caller may know.
-    pub fn store_name(&self, _: &Caller) -> String {
-        resmon_store::name_of(&self.store_identity)
+    /// The store's name, and its identity. That can hold a password, so only a local caller is told.
+    pub fn store(&self, caller: &Caller) -> Result<(String, Option<&str>)> {
+        caller.authorize("get store", Role::Read, None)?;
+        let identity = self.store_identity.as_str();
+        Ok((resmon_store::name_of(identity), caller.is_local().then_some(identity)))
     }
 
     pub async fn create(&self, caller: &Caller, stack: &StackName) -> Result<()> {
-        caller.log_call("create stack");
+        caller.authorize("stack init", Role::Deploy, Some(stack))?;
         Ok(self.shared.store.create(stack).await?)
     }
 
@@ -60,22 +59,25 @@ impl Stacks {
         project: Option<&str>,
         only: Option<&str>,
     ) -> Result<Vec<StackSummary>> {
-        caller.log_call("list stacks");
+        caller.authorize("stack ls", Role::Read, None)?;
         let named = project.map(|project| StackName::new(project, only.unwrap_or(DEFAULT_STACK)));
         if let Some(stack) = named.transpose().map_err(Error::invalid)?.filter(|_| only.is_some()) {
             match self.shared.store.summary(&stack).await {
+                _ if !caller.may_read(&stack) => return Ok(Vec::new()),
                 Ok(summary) => return Ok(vec![summary]),
                 Err(StoreError::NoStack(_)) => return Ok(Vec::new()),
                 // A listing says what is wrong with it.
                 Err(_) => {}
             }
         }
-        Ok(self.shared.store.list(project).await?)
+        let mut stacks = self.shared.store.list(project).await?;
+        stacks.retain(|stack| caller.may_read(&stack.name));
+        Ok(stacks)
     }
 
-    pub fn config_key(&self, caller: &Caller, stack: &StackName) -> [u8; 32] {
-        caller.log_call("get config key");
-        self.shared.store.keys().for_config(stack)
+    pub fn config_key(&self, caller: &Caller, stack: &StackName) -> Result<[u8; 32]> {
+        caller.authorize("secure config", Role::Deploy, Some(stack))?;
+        Ok(self.shared.store.keys().for_config(stack))
     }
 
     pub async fn outputs(
@@ -84,19 +86,22 @@ impl Stacks {
         stack: &StackName,
         show_secrets: bool,
     ) -> Result<BTreeMap<String, report::Value>> {
-        caller.log_call("get outputs");
-        let state = self.read(stack).await?;
+        authorize_look(caller, "stack output", stack, show_secrets)?;
+        let mut state = self.read(stack).await?;
+        if !caller.may_have_secrets(stack) {
+            veil::mark_copies(&mut state);
+        }
         let mut secrets = if show_secrets { Secrets::Shown } else { Secrets::Withheld };
         Ok(secrets.properties(state.outputs()))
     }
 
     /// Every entry, each after those that it depends on.
     pub async fn entries(&self, caller: &Caller, mut query: EntryQuery) -> Result<Vec<ShownEntry>> {
-        caller.log_call("list entries");
+        authorize_look(caller, "state list", &query.stack, query.show_secrets)?;
         let mut state = self.read(&query.stack).await?;
         if query.with_values && !query.show_secrets {
             if state.header().terraform.is_some() {
-                let access = self.shared.access(caller);
+                let access = self.shared.access(caller, &query.stack);
                 let path = transfer::search_path(&access, query.workspace.take())?;
                 marks::mark_all_sensitive(&mut state, &self.shared.terraform, &access, &path)
                     .await?;
@@ -108,13 +113,13 @@ impl Stacks {
 
     /// What is marked, queued for deletion or in doubt.
     pub async fn pending(&self, caller: &Caller, stack: &StackName) -> Result<Vec<ListedEntry>> {
-        caller.log_call("list pending");
-        Ok(entries::pending(&self.read(stack).await?))
+        caller.authorize("state pending", Role::Read, Some(stack))?;
+        Ok(entries::pending(&self.read(stack).await?, caller.may_have_secrets(stack)))
     }
 
     /// What is wrong with the stored state.
     pub async fn check(&self, caller: &Caller, stack: &StackName) -> Result<Vec<String>> {
-        caller.log_call("check stack");
+        caller.authorize("state check", Role::Read, Some(stack))?;
         match self.read(stack).await {
             Ok(state) => {
                 let unfinished = locking::check_no_transfer(&state).err().map(|it| it.message);
@@ -126,7 +131,8 @@ impl Stacks {
     }
 
     pub async fn export(&self, caller: &Caller, export: Export) -> Result<Exported> {
-        caller.log_call("export stack");
+        // The caller chooses the passphrase.
+        caller.authorize("stack export", Role::Deploy, Some(&export.stack))?;
         let state = match &export.run {
             Some(run) => read_at(&*self.shared.store, &export.stack, run).await?,
             None => self.read(&export.stack).await?,
@@ -142,5 +148,17 @@ impl Stacks {
             Ok(state) => Ok(state),
             Err(error) => Err(locking::explain(&*self.shared.store, error).await),
         }
+    }
+}
+
+fn authorize_look(
+    caller: &Caller,
+    call: &str,
+    stack: &StackName,
+    show_secrets: bool,
+) -> Result<()> {
+    match show_secrets {
+        true => caller.authorize(&format!("{call} --show-secrets"), Role::Deploy, Some(stack)),
+        false => caller.authorize(call, Role::Read, Some(stack)),
     }
 }

@@ -75,14 +75,14 @@ impl Export {
         caller: &Caller,
     ) -> Result<Exported> {
         if self.format == Format::Terraform {
-            let access = shared.access(caller);
+            let access = shared.access(caller, &self.stack);
             let path = search_path(&access, self.workspace.take())?;
             return terraform::write(state, self.show_secrets, &shared.terraform, &access, &path)
                 .await;
         }
         // The import may not have had the providers, and an old file marks nothing itself.
         if !self.show_secrets && state.header().terraform.is_some() {
-            let access = shared.access(caller);
+            let access = shared.access(caller, &self.stack);
             let path = search_path(&access, self.workspace.take())?;
             marks::mark_all_sensitive(&mut state, &shared.terraform, &access, &path).await?;
         }
@@ -159,7 +159,7 @@ impl Import {
                 check_newer(&old, &new).map_err(Error::refused)?;
             }
         }
-        let access = shared.access(caller);
+        let access = shared.access(caller, &self.stack);
         let lacking = marks::mark_sensitive(&mut new, &shared.terraform, &access, path).await;
         let warning = |package| {
             format!(

@@ -24,8 +24,9 @@ pub struct Head {
     pub undo_bytes: u64,
     /// 0 for the usual number.
     pub kept_runs: u32,
+    pub notes: Vec<u8>,
 }
-read_struct!(Head { header, commits, updated, entries, last_row_id, rows, row_id_sum } without { undos, undo_bytes, kept_runs });
+read_struct!(Head { header, commits, updated, entries, last_row_id, rows, row_id_sum } without { undos, undo_bytes, kept_runs, notes });
 
 impl Head {
     pub fn kept_runs(&self) -> u32 {
@@ -40,6 +41,7 @@ impl Head {
             problem: None,
             terraform_workspace: self.header.terraform.as_ref().map(|it| it.workspace.clone()),
             kept_runs: self.kept_runs(),
+            notes: self.notes.clone(),
             former_names: self.header.former_names.iter().cloned().collect(),
         }
     }
@@ -60,6 +62,7 @@ impl Stored for Head {
             undos,
             undo_bytes,
             kept_runs,
+            ref notes,
         } = *self;
         stored::Head {
             header: Some(header.to_message()),
@@ -72,6 +75,7 @@ impl Stored for Head {
             undos,
             undo_bytes,
             kept_runs,
+            notes: notes.clone(),
         }
     }
 
@@ -87,6 +91,7 @@ impl Stored for Head {
             undos: head.undos,
             undo_bytes: head.undo_bytes,
             kept_runs: head.kept_runs,
+            notes: head.notes,
         })
     }
 }

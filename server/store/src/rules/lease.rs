@@ -37,6 +37,8 @@ pub struct StackLease<L> {
     writer: Mutex<Writer>,
     recorder: Mutex<Recorder>,
     warnings: std::sync::Mutex<Vec<String>>,
+    /// `None` until the stack has been loaded.
+    notes: std::sync::Mutex<Option<Vec<u8>>>,
 }
 
 #[derive(Default)]
@@ -72,8 +74,19 @@ impl<L: Lock> StackLease<L> {
             let renewer = Renewer::start(stack.clone(), expiring, term.clone(), release);
             Expiry { term, renewer }
         });
-        let (taken_over, writer, recorder, warnings) = Default::default();
-        Self { lock, expiry, taken_over, stack, data_key, merge_late, writer, recorder, warnings }
+        let (taken_over, writer, recorder, warnings, notes) = Default::default();
+        Self {
+            lock,
+            expiry,
+            taken_over,
+            stack,
+            data_key,
+            merge_late,
+            writer,
+            recorder,
+            warnings,
+            notes,
+        }
     }
 
     pub fn lock(&self) -> &L {
@@ -180,7 +193,8 @@ impl<L: Lock> StackLease<L> {
 impl<L: Lock> Lease for StackLease<L> {
     async fn load(&self) -> Result<State, StoreError> {
         let mut writer = self.writer.lock().await;
-        let (state, ledger) = self.read().await?;
+        let (state, mut ledger) = self.read().await?;
+        self.set_notes(ledger.notes().clone());
         writer.ledger = Some(ledger);
         let state = self.take_in_late_results(&mut writer, state).await?;
         writer.intents = OpenIntents::of(&state);
@@ -196,7 +210,13 @@ impl<L: Lock> Lease for StackLease<L> {
         let changes = Arc::new(changes);
         let shared = changes.clone();
         let (is_patient, began) = (!writer.has_given_up, Instant::now());
-        let write = self.write(&mut writer, move |ledger| ledger.commit(&shared));
+        let notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let write = self.write(&mut writer, move |ledger| {
+            if let Some(notes) = notes {
+                *ledger.notes() = notes;
+            }
+            ledger.commit(&shared)
+        });
         let written = briefly_unless(|| is_patient || self.is_held(), write).await;
         writer.has_given_up = matches!(written, Err(StoreError::Unavailable(_)))
             && (!is_patient || began.elapsed() >= OUTAGE / 2);
@@ -213,6 +233,14 @@ impl<L: Lock> Lease for StackLease<L> {
             writer.intents.close(&late);
         }
         Err(error)
+    }
+
+    fn notes(&self) -> Vec<u8> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).clone().unwrap_or_default()
+    }
+
+    fn set_notes(&self, notes: Vec<u8>) {
+        *self.notes.lock().unwrap_or_else(PoisonError::into_inner) = Some(notes);
     }
 
     async fn overwrite(&self, state: State) -> Result<(), StoreError> {

@@ -131,6 +131,10 @@ impl Ledger {
         self.finish(draft)
     }
 
+    pub fn notes(&mut self) -> &mut Vec<u8> {
+        &mut self.head.notes
+    }
+
     pub fn keep_runs(&mut self, count: u32) -> Result<Batch, StoreError> {
         self.head.kept_runs = count;
         self.finish(Draft::default())

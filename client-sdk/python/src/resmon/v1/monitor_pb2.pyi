@@ -75,7 +75,7 @@ class RunResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[ServerMessage, _Mapping]]] = ...) -> None: ...
 
 class ClientMessage(_message.Message):
-    __slots__ = ("open", "join", "register", "close_component", "delete_marker", "await_value", "idle", "export", "log", "end", "callback_result", "program_exit", "confirmation", "cancellation")
+    __slots__ = ("open", "join", "register", "close_component", "delete_marker", "await_value", "idle", "export", "log", "end", "callback_result", "program_exit", "confirmation", "cancellation", "path_answer")
     PASS_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     JOIN_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +91,7 @@ class ClientMessage(_message.Message):
     PROGRAM_EXIT_FIELD_NUMBER: _ClassVar[int]
     CONFIRMATION_FIELD_NUMBER: _ClassVar[int]
     CANCELLATION_FIELD_NUMBER: _ClassVar[int]
+    PATH_ANSWER_FIELD_NUMBER: _ClassVar[int]
     open: Open
     join: Join
     register: _resource_pb2.Registration
@@ -105,10 +106,11 @@ class ClientMessage(_message.Message):
     program_exit: ProgramExit
     confirmation: Confirmation
     cancellation: Cancellation
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., register: _Optional[_Union[_resource_pb2.Registration, _Mapping]] = ..., close_component: _Optional[_Union[_resource_pb2.CloseComponent, _Mapping]] = ..., delete_marker: _Optional[_Union[_resource_pb2.DeleteMarker, _Mapping]] = ..., await_value: _Optional[_Union[Await, _Mapping]] = ..., idle: _Optional[_Union[Idle, _Mapping]] = ..., export: _Optional[_Union[Export, _Mapping]] = ..., log: _Optional[_Union[_event_pb2.Diagnostic, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ..., callback_result: _Optional[_Union[CallbackResult, _Mapping]] = ..., program_exit: _Optional[_Union[ProgramExit, _Mapping]] = ..., confirmation: _Optional[_Union[Confirmation, _Mapping]] = ..., cancellation: _Optional[_Union[Cancellation, _Mapping]] = ..., **kwargs) -> None: ...
+    path_answer: PathAnswer
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., join: _Optional[_Union[Join, _Mapping]] = ..., register: _Optional[_Union[_resource_pb2.Registration, _Mapping]] = ..., close_component: _Optional[_Union[_resource_pb2.CloseComponent, _Mapping]] = ..., delete_marker: _Optional[_Union[_resource_pb2.DeleteMarker, _Mapping]] = ..., await_value: _Optional[_Union[Await, _Mapping]] = ..., idle: _Optional[_Union[Idle, _Mapping]] = ..., export: _Optional[_Union[Export, _Mapping]] = ..., log: _Optional[_Union[_event_pb2.Diagnostic, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ..., callback_result: _Optional[_Union[CallbackResult, _Mapping]] = ..., program_exit: _Optional[_Union[ProgramExit, _Mapping]] = ..., confirmation: _Optional[_Union[Confirmation, _Mapping]] = ..., cancellation: _Optional[_Union[Cancellation, _Mapping]] = ..., path_answer: _Optional[_Union[PathAnswer, _Mapping]] = ..., **kwargs) -> None: ...
 
 class ServerMessage(_message.Message):
-    __slots__ = ("opened", "start_pass", "answer", "stop_pass", "confirmation_request", "event", "callback")
+    __slots__ = ("opened", "start_pass", "answer", "stop_pass", "confirmation_request", "event", "callback", "path_query")
     OPENED_FIELD_NUMBER: _ClassVar[int]
     START_PASS_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -116,6 +118,7 @@ class ServerMessage(_message.Message):
     CONFIRMATION_REQUEST_FIELD_NUMBER: _ClassVar[int]
     EVENT_FIELD_NUMBER: _ClassVar[int]
     CALLBACK_FIELD_NUMBER: _ClassVar[int]
+    PATH_QUERY_FIELD_NUMBER: _ClassVar[int]
     opened: Opened
     start_pass: StartPass
     answer: Answer
@@ -123,10 +126,11 @@ class ServerMessage(_message.Message):
     confirmation_request: ConfirmationRequest
     event: _event_pb2.Event
     callback: Callback
-    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., callback: _Optional[_Union[Callback, _Mapping]] = ...) -> None: ...
+    path_query: PathQuery
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., callback: _Optional[_Union[Callback, _Mapping]] = ..., path_query: _Optional[_Union[PathQuery, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins", "attribution", "provider_lock")
+    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "drift", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins", "attribution", "provider_lock", "group", "job")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +145,7 @@ class Open(_message.Message):
     REFRESH_FIELD_NUMBER: _ClassVar[int]
     IMPORT_FIELD_NUMBER: _ClassVar[int]
     ADOPT_FIELD_NUMBER: _ClassVar[int]
+    DRIFT_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
@@ -150,12 +155,15 @@ class Open(_message.Message):
     PLUGINS_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_LOCK_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     up: Up
     destroy: Destroy
     refresh: Refresh
     adopt: Adopt
+    drift: Drift
     mode: Mode
     program: ProgramKind
     config: _containers.MessageMap[str, ConfigValue]
@@ -165,7 +173,52 @@ class Open(_message.Message):
     plugins: _containers.RepeatedCompositeFieldContainer[ProjectPlugin]
     attribution: Attribution
     provider_lock: bytes
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., attribution: _Optional[_Union[Attribution, _Mapping]] = ..., provider_lock: _Optional[bytes] = ..., **kwargs) -> None: ...
+    group: Group
+    job: Job
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., drift: _Optional[_Union[Drift, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., attribution: _Optional[_Union[Attribution, _Mapping]] = ..., provider_lock: _Optional[bytes] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., job: _Optional[_Union[Job, _Mapping]] = ..., **kwargs) -> None: ...
+
+class Group(_message.Message):
+    __slots__ = ("id", "stacks", "failed")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STACKS_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    stacks: _containers.RepeatedCompositeFieldContainer[_value_pb2.StackName]
+    failed: _containers.RepeatedCompositeFieldContainer[_value_pb2.StackName]
+    def __init__(self, id: _Optional[str] = ..., stacks: _Optional[_Iterable[_Union[_value_pb2.StackName, _Mapping]]] = ..., failed: _Optional[_Iterable[_Union[_value_pb2.StackName, _Mapping]]] = ...) -> None: ...
+
+class Job(_message.Message):
+    __slots__ = ("directory", "environment")
+    class EnvironmentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    directory: str
+    environment: _containers.ScalarMap[str, str]
+    def __init__(self, directory: _Optional[str] = ..., environment: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class PathQuery(_message.Message):
+    __slots__ = ("id", "path", "may_be_folder")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    MAY_BE_FOLDER_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    path: str
+    may_be_folder: bool
+    def __init__(self, id: _Optional[int] = ..., path: _Optional[str] = ..., may_be_folder: bool = ...) -> None: ...
+
+class PathAnswer(_message.Message):
+    __slots__ = ("id", "exists")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    EXISTS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    exists: bool
+    def __init__(self, id: _Optional[int] = ..., exists: bool = ...) -> None: ...
 
 class Attribution(_message.Message):
     __slots__ = ("user", "host", "commit", "dirty", "message")
@@ -190,6 +243,10 @@ class Destroy(_message.Message):
     def __init__(self) -> None: ...
 
 class Refresh(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Drift(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
@@ -226,7 +283,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade", "skip_unchanged")
     class PremisesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -264,6 +321,7 @@ class RunOptions(_message.Message):
     PREMISES_FIELD_NUMBER: _ClassVar[int]
     REPORT_SECRETS_FIELD_NUMBER: _ClassVar[int]
     ALLOW_DOWNGRADE_FIELD_NUMBER: _ClassVar[int]
+    SKIP_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -294,7 +352,8 @@ class RunOptions(_message.Message):
     premises: _containers.ScalarMap[str, str]
     report_secrets: bool
     allow_downgrade: bool
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ...) -> None: ...
+    skip_unchanged: bool
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ..., skip_unchanged: bool = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
     __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")
@@ -354,7 +413,7 @@ class Join(_message.Message):
     def __init__(self, ticket: _Optional[str] = ...) -> None: ...
 
 class StartPass(_message.Message):
-    __slots__ = ("kind", "stack", "config", "ticket", "pulumi_address", "terraform_workspace", "limits")
+    __slots__ = ("kind", "stack", "config", "ticket", "pulumi_address", "terraform_workspace", "limits", "token")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -370,6 +429,7 @@ class StartPass(_message.Message):
     PULUMI_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
     kind: _event_pb2.PassKind
     stack: _value_pb2.StackName
     config: _containers.MessageMap[str, ConfigValue]
@@ -377,7 +437,8 @@ class StartPass(_message.Message):
     pulumi_address: str
     terraform_workspace: str
     limits: Limits
-    def __init__(self, kind: _Optional[_Union[_event_pb2.PassKind, str]] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., ticket: _Optional[str] = ..., pulumi_address: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., **kwargs) -> None: ...
+    token: str
+    def __init__(self, kind: _Optional[_Union[_event_pb2.PassKind, str]] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., ticket: _Optional[str] = ..., pulumi_address: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., token: _Optional[str] = ..., **kwargs) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("max_resource_bytes", "max_depth", "max_resources")
@@ -488,8 +549,10 @@ class ProgramExit(_message.Message):
     def __init__(self, succeeded: bool = ..., error: _Optional[str] = ...) -> None: ...
 
 class ConfirmationRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("no_changes",)
+    NO_CHANGES_FIELD_NUMBER: _ClassVar[int]
+    no_changes: bool
+    def __init__(self, no_changes: bool = ...) -> None: ...
 
 class Confirmation(_message.Message):
     __slots__ = ("proceed",)

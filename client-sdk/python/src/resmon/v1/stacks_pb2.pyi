@@ -533,3 +533,27 @@ class CancelRequest(_message.Message):
 class CancelResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class ListDriftRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListDriftResponse(_message.Message):
+    __slots__ = ("reports",)
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    reports: _containers.RepeatedCompositeFieldContainer[DriftReport]
+    def __init__(self, reports: _Optional[_Iterable[_Union[DriftReport, _Mapping]]] = ...) -> None: ...
+
+class DriftReport(_message.Message):
+    __slots__ = ("stack", "checked_ms", "drifted", "urns", "error")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    CHECKED_MS_FIELD_NUMBER: _ClassVar[int]
+    DRIFTED_FIELD_NUMBER: _ClassVar[int]
+    URNS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    checked_ms: int
+    drifted: int
+    urns: _containers.RepeatedScalarFieldContainer[str]
+    error: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., checked_ms: _Optional[int] = ..., drifted: _Optional[int] = ..., urns: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ...) -> None: ...

@@ -14,7 +14,6 @@ use resmon_proto::v1::{Action, Event, Outcome, PassKind, Step};
 use self::document::Document;
 use super::words;
 use crate::failure::{Failure, Result};
-use crate::terminal;
 use crate::text::inert_json;
 
 /// The problems which say that an apply may do what the preview does not show.
@@ -54,10 +53,10 @@ impl PlanJson {
         }
     }
 
-    /// Prints nothing of a preview that has failed, since a part of a plan would pass any policy.
-    pub fn print(&self) -> Result<()> {
+    /// Empty for a preview that has failed, since a part of a plan would pass any policy.
+    pub fn render(&self) -> Result<String> {
         if !self.succeeded {
-            return Ok(());
+            return Ok(String::new());
         }
         let is_bare = |step: &Step| {
             let changes = [Action::Create, Action::Update, Action::Replace, Action::Delete];
@@ -72,6 +71,6 @@ impl PlanJson {
         }
         let document = Document::of(&self.steps, self.started_ms, !self.has_gaps && !self.is_part);
         let json = serde_json::to_string(&document).map_err(Failure::failed)?;
-        terminal::print_bytes((inert_json(&json) + "\n").as_bytes())
+        Ok(inert_json(&json) + "\n")
     }
 }

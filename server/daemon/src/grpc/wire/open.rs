@@ -1,6 +1,6 @@
 //! The request that opens a run.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
@@ -14,7 +14,7 @@ use resmon_proto::v1::open::Operation;
 use resmon_provider::{Limit, ProjectPlugin};
 use resmon_service::run::RunRequest;
 use resmon_service::run::program::ProgramKind;
-use resmon_service::{Error, Workspace, machine};
+use resmon_service::{Error, Group, Job, Workspace, machine};
 
 use super::{Locate, Result, duration, filled, invalid, known, names};
 
@@ -30,7 +30,11 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
     let mut given = wire.options.unwrap_or_default();
     let (patterns, allow_downgrade) = (Patterns::of(&given)?, given.allow_downgrade);
     let (policies, limits) = policies(std::mem::take(&mut given.policies), patterns)?;
+    let checks_drift = matches!(wire.operation, Some(Operation::Drift(_)));
     let options = RunOptions {
+        checks_drift,
+        continue_on_error: given.continue_on_error || checks_drift,
+        in_group: wire.group.is_some(),
         goal: goal(&stack, wire.operation)?,
         mode: mode(known(wire.mode, "mode")?),
         config: config(&wire.config)?,
@@ -40,6 +44,11 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
     if options.save_plan && options.mode != Mode::Preview {
         return Err(invalid("`save_plan` needs MODE_PREVIEW"));
     }
+    if checks_drift && (options.mode != Mode::Preview || options.save_plan) {
+        return Err(invalid("`drift` needs MODE_PREVIEW, and has no plan to save"));
+    }
+    let group =
+        wire.group.map(|it| group(it, &stack, &options.goal)).transpose().within(|| "group")?;
     let lock_timeout = duration(wire.lock_timeout_seconds, "lock_timeout_seconds")?;
     let program = match known(wire.program, "program")? {
         v1::ProgramKind::Unspecified | v1::ProgramKind::Inline => ProgramKind::Inline,
@@ -57,6 +66,9 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
         provider_lock: lock.transpose().map_err(invalid)?.map(Into::into),
         allow_downgrade,
         attribution: wire.attribution.unwrap_or_default(),
+        job: wire.job.map(|it| Job { directory: it.directory.into(), environment: it.environment }),
+        group,
+        scheduled: None,
     };
     Ok((request, program))
 }
@@ -75,12 +87,33 @@ pub fn workspace(
     Some(Workspace { directory: filled(directory)?.into(), environment, plugins })
 }
 
+fn group(wire: v1::Group, own: &StackName, goal: &Goal) -> Result<Group> {
+    let set = |all: Vec<v1::StackName>| {
+        all.into_iter().map(|it| names::stack(Some(it))).collect::<Result<BTreeSet<_>>>()
+    };
+    let group = Group { id: wire.id, stacks: set(wire.stacks)?, failed: set(wire.failed)? };
+    if group.id.is_empty()
+        || !group.stacks.contains(own)
+        || !group.stacks.is_disjoint(&group.failed)
+    {
+        return Err(invalid(
+            "it needs an `id`, this run's stack in `stacks`, and none of those in `failed`",
+        ));
+    }
+    match goal {
+        Goal::Up | Goal::Destroy | Goal::Refresh => Ok(group),
+        Goal::Import(_) | Goal::Adopt { .. } => {
+            Err(invalid("an import or adoption is for one stack"))
+        }
+    }
+}
+
 fn goal(stack: &StackName, operation: Option<Operation>) -> Result<Goal> {
     let id = |id: String| filled(id).ok_or_else(|| invalid("the object's `id` is empty"));
     Ok(match operation {
         None | Some(Operation::Up(_)) => Goal::Up,
         Some(Operation::Destroy(_)) => Goal::Destroy,
-        Some(Operation::Refresh(_)) => Goal::Refresh,
+        Some(Operation::Refresh(_) | Operation::Drift(_)) => Goal::Refresh,
         Some(Operation::Adopt(it)) => Goal::Adopt {
             resource: UrnPattern::new(&names::pattern(&it.resource)?),
             id: id(it.id)?,
@@ -163,7 +196,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
             .within(|| "conflict_patterns")?,
         until_stable: wire.until_stable,
         run_program: wire.run_program,
-        continue_on_error: wire.continue_on_error,
+        skip_unchanged: wire.skip_unchanged,
         expect_no_changes: wire.expect_no_changes,
         parallel: wire.parallel as usize,
         stop_in_doubt: wire.stop_in_doubt,

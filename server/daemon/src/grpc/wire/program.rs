@@ -47,6 +47,9 @@ impl Reader {
             Kind::Log(it) => return Ok(Content::Log(self.log(it))),
             Kind::ProgramExit(it) => return Ok(Content::Exit(exit(it))),
             Kind::Confirmation(it) => return Ok(Content::Confirm(it.proceed)),
+            Kind::PathAnswer(it) => {
+                return Ok(Content::PathAnswer { id: it.id, exists: it.exists });
+            }
             Kind::Cancellation(it) => {
                 return Ok(Content::Cancel { interrupt: it.interrupt_providers });
             }

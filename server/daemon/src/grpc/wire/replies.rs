@@ -31,7 +31,12 @@ pub fn server_message(message: ToClient) -> v1::ServerMessage {
         ToClient::StopPass { pass, plan } => {
             Kind::StopPass(v1::StopPass { pass: pass.0, plan: plan.unwrap_or_default() })
         }
-        ToClient::ConfirmationRequest => Kind::ConfirmationRequest(v1::ConfirmationRequest {}),
+        ToClient::ConfirmationRequest { no_changes } => {
+            Kind::ConfirmationRequest(v1::ConfirmationRequest { no_changes })
+        }
+        ToClient::PathQuery { id, path, may_be_folder } => {
+            Kind::PathQuery(v1::PathQuery { id, path, may_be_folder })
+        }
         ToClient::Event(event) => Kind::Event(event),
     };
     v1::ServerMessage { kind: Some(kind) }
@@ -69,6 +74,7 @@ fn start_pass(start: StartPass) -> v1::StartPass {
         stack: Some(report::stack_name(&start.stack)),
         config: start.config.iter().map(|(key, value)| (key.clone(), setting(value))).collect(),
         ticket: start.ticket.unwrap_or_default(),
+        token: start.token.unwrap_or_default(),
         pulumi_address: start.pulumi_address.unwrap_or_default(),
     }
 }

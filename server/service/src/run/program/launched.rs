@@ -47,7 +47,8 @@ struct Launched {
 impl ProgramSource for Source {
     fn start(&mut self, link: Link) -> Result<Box<dyn Execution>, String> {
         let (ticket, tickets) = (self.tickets.issue(&link), self.tickets.clone());
-        let start = StartPass { ticket: Some(ticket.clone()), ..link.start_pass() };
+        let token = link.setup.run.program_token.clone();
+        let start = StartPass { ticket: Some(ticket.clone()), token, ..link.start_pass() };
         self.opener.tell(ToClient::StartPass(start));
         Ok(Box::new(Launched {
             link,

@@ -17,6 +17,7 @@ pub(in crate::run) struct Setup {
     pub gateway: Arc<Gateway>,
     pub config: Properties,
     pub parallel: usize,
+    pub withholds_secrets: bool,
     pub terraform_workspace: Option<String>,
     /// Where the program's paths start. `None` if no file may be read for it.
     pub directory: Option<PathBuf>,
@@ -63,6 +64,7 @@ impl Link {
             stack: self.setup.run.stack.clone(),
             config: self.setup.config.clone(),
             ticket: None,
+            token: None,
             pulumi_address: None,
             terraform_workspace: self.setup.terraform_workspace.clone(),
             limits: self.setup.gateway.shared.limits,

@@ -107,7 +107,10 @@ impl resmon_pulumi_monitor::Run for Link {
             return Err(ProviderError::new("the function returned no result"));
         };
         outputs.values().for_each(|value| self.conceal(value));
-        Ok(outputs)
+        match self.setup.withholds_secrets {
+            true => Ok(outputs.withholding(&mut Value::is_secret)),
+            false => Ok(outputs),
+        }
     }
 
     async fn provider(&self, spec: Arc<ProviderSpec>) -> Result<Arc<dyn Provider>, ProviderError> {

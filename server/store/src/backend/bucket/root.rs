@@ -97,9 +97,8 @@ impl RootObject {
     /// The stack whose root has this key and size, unless it was removed.
     pub fn stack_of(key: &str, bytes: u64) -> Option<StackName> {
         let name = key.strip_prefix(FOLDER)?.strip_prefix('/')?.strip_suffix(".json")?;
-        let (project, stack) = name.split_once('/')?;
         let is_removed = encode(None).is_ok_and(|removed| removed.len() as u64 == bytes);
-        StackName::new(project, stack).ok().filter(|_| !is_removed)
+        StackName::from_displayed(name).filter(|_| !is_removed)
     }
 
     pub fn key(&self) -> String {

@@ -155,11 +155,9 @@ impl Stored for Transfer {
     }
 
     fn from_message(transfer: stored::Transfer) -> Option<Self> {
-        let stack =
-            |name: &str| name.split_once('/').and_then(|it| StackName::new(it.0, it.1).ok());
         Some(Self {
-            from: stack(&transfer.from)?,
-            to: stack(&transfer.to)?,
+            from: StackName::from_displayed(&transfer.from)?,
+            to: StackName::from_displayed(&transfer.to)?,
             resources: transfer.resources,
         })
     }

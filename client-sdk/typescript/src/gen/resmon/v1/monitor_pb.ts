@@ -34,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/monitor.proto.
  */
 export const file_resmon_v1_monitor: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIvgECg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABI0Cg9jYWxsYmFja19yZXN1bHQYDyABKAsyGS5yZXNtb24udjEuQ2FsbGJhY2tSZXN1bHRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAQgYKBGtpbmQiwwIKDVNlcnZlck1lc3NhZ2USIwoGb3BlbmVkGAEgASgLMhEucmVzbW9uLnYxLk9wZW5lZEgAEioKCnN0YXJ0X3Bhc3MYAiABKAsyFC5yZXNtb24udjEuU3RhcnRQYXNzSAASIwoGYW5zd2VyGAMgASgLMhEucmVzbW9uLnYxLkFuc3dlckgAEigKCXN0b3BfcGFzcxgEIAEoCzITLnJlc21vbi52MS5TdG9wUGFzc0gAEj4KFGNvbmZpcm1hdGlvbl9yZXF1ZXN0GAUgASgLMh4ucmVzbW9uLnYxLkNvbmZpcm1hdGlvblJlcXVlc3RIABIhCgVldmVudBgGIAEoCzIQLnJlc21vbi52MS5FdmVudEgAEicKCGNhbGxiYWNrGAcgASgLMhMucmVzbW9uLnYxLkNhbGxiYWNrSABCBgoEa2luZCKVBQoET3BlbhIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEhsKAnVwGAMgASgLMg0ucmVzbW9uLnYxLlVwSAASJQoHZGVzdHJveRgEIAEoCzISLnJlc21vbi52MS5EZXN0cm95SAASJQoHcmVmcmVzaBgFIAEoCzISLnJlc21vbi52MS5SZWZyZXNoSAASIwoGaW1wb3J0GAYgASgLMhEucmVzbW9uLnYxLkltcG9ydEgAEiEKBWFkb3B0GAcgASgLMhAucmVzbW9uLnYxLkFkb3B0SAASHQoEbW9kZRgIIAEoDjIPLnJlc21vbi52MS5Nb2RlEicKB3Byb2dyYW0YCSABKA4yFi5yZXNtb24udjEuUHJvZ3JhbUtpbmQSKwoGY29uZmlnGAogAygLMhsucmVzbW9uLnYxLk9wZW4uQ29uZmlnRW50cnkSJgoHb3B0aW9ucxgLIAEoCzIVLnJlc21vbi52MS5SdW5PcHRpb25zEicKCXdvcmtzcGFjZRgMIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USHAoUbG9ja190aW1lb3V0X3NlY29uZHMYDSABKAESKQoHcGx1Z2lucxgOIAMoCzIYLnJlc21vbi52MS5Qcm9qZWN0UGx1Z2luEisKC2F0dHJpYnV0aW9uGA8gASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uEhUKDXByb3ZpZGVyX2xvY2sYECABKAwaRQoLQ29uZmlnRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYucmVzbW9uLnYxLkNvbmZpZ1ZhbHVlOgI4AUILCglvcGVyYXRpb24iWQoLQXR0cmlidXRpb24SDAoEdXNlchgBIAEoCRIMCgRob3N0GAIgASgJEg4KBmNvbW1pdBgDIAEoCRINCgVkaXJ0eRgEIAEoCBIPCgdtZXNzYWdlGAUgASgJIgQKAlVwIgkKB0Rlc3Ryb3kiCQoHUmVmcmVzaCJjCgZJbXBvcnQSDAoEdHlwZRgBIAEoCRIMCgRuYW1lGAIgASgJEgoKAmlkGAMgASgJEg4KBnBhcmVudBgEIAEoCRIQCghwcm92aWRlchgFIAEoCRIPCgdwcm90ZWN0GAYgASgIIiUKBUFkb3B0EhAKCHJlc291cmNlGAEgASgJEgoKAmlkGAIgASgJIisKC0NvbmZpZ1ZhbHVlEgwKBHRleHQYASABKAkSDgoGc2VjcmV0GAIgASgIItgGCgpSdW5PcHRpb25zEjsKFGRlbGV0ZV9iZWZvcmVfY3JlYXRlGAEgASgOMh0ucmVzbW9uLnYxLkRlbGV0ZUJlZm9yZUNyZWF0ZRIZChFjb25mbGljdF9wYXR0ZXJucxgCIAMoCRIWCg5kZXRlY3RfcmVuYW1lcxgDIAEoCBIUCgx1bnRpbF9zdGFibGUYBCABKAgSDwoHcmVmcmVzaBgFIAEoCBITCgtydW5fcHJvZ3JhbRgGIAEoCBIZChFjb250aW51ZV9vbl9lcnJvchgHIAEoCBIZChFleHBlY3Rfbm9fY2hhbmdlcxgIIAEoCBIPCgd0YXJnZXRzGAkgAygJEhkKEXRhcmdldF9kZXBlbmRlbnRzGAogASgIEhAKCGV4Y2x1ZGVzGAsgAygJEhoKEmV4Y2x1ZGVfZGVwZW5kZW50cxgMIAEoCBIQCghyZXBsYWNlcxgNIAMoCRIQCghwYXJhbGxlbBgOIAEoDRIVCg1zdG9wX2luX2RvdWJ0GA8gASgIEhEKCXNhdmVfcGxhbhgQIAEoCBIMCgRwbGFuGBEgASgMEisKCHBvbGljaWVzGBIgAygLMhkucmVzbW9uLnYxLlByb3ZpZGVyUG9saWN5EhQKDHNraXBfcmVmcmVzaBgTIAEoCBIyCg9wcm92aWRlcl9jaGFuZ2UYFCABKA4yGS5yZXNtb24udjEuUHJvdmlkZXJDaGFuZ2USEAoIcHJvdGVjdHMYFSADKAkSDwoHZm9yZ2V0cxgWIAMoCRIVCg1iZWZvcmVfZGVsZXRlGBcgAygJEiAKGHJlcGxhY2VfZGVwZW5kZW50c19maXJzdBgYIAEoCBIVCg1leGFjdF9zZWNyZXRzGBkgASgIEhcKD3BsYW5uZWRfc3VydmV5cxgdIAEoCBIWCg5yZXBvcnRfb2JqZWN0cxgaIAEoCBI1CghwcmVtaXNlcxgbIAMoCzIjLnJlc21vbi52MS5SdW5PcHRpb25zLlByZW1pc2VzRW50cnkSFgoOcmVwb3J0X3NlY3JldHMYHCABKAgSFwoPYWxsb3dfZG93bmdyYWRlGB4gASgIGi8KDVByZW1pc2VzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK/AQoOUHJvdmlkZXJQb2xpY3kSDQoFc2NvcGUYASABKAkSEwoLY29uY3VycmVuY3kYAiABKA0SGAoQY2FsbHNfcGVyX3NlY29uZBgDIAEoARIYChBkZWFkbGluZV9zZWNvbmRzGAQgASgBEg8KB3JldHJpZXMYBSABKA0SFwoPYmFja29mZl9zZWNvbmRzGAYgASgBEhAKCHJldHJ5X29uGAcgAygJEhkKEWhhcm1sZXNzX3NldHRpbmdzGAggAygJIo4BCglXb3Jrc3BhY2USEQoJZGlyZWN0b3J5GAEgASgJEjoKC2Vudmlyb25tZW50GAIgAygLMiUucmVzbW9uLnYxLldvcmtzcGFjZS5FbnZpcm9ubWVudEVudHJ5GjIKEEVudmlyb25tZW50RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI8Cg1Qcm9qZWN0UGx1Z2luEgwKBG5hbWUYASABKAkSDAoEcGF0aBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJIhgKBk9wZW5lZBIOCgZydW5faWQYASABKAkiFgoESm9pbhIOCgZ0aWNrZXQYASABKAkiwgIKCVN0YXJ0UGFzcxIMCgRwYXNzGAEgASgNEiEKBGtpbmQYAiABKA4yEy5yZXNtb24udjEuUGFzc0tpbmQSIwoFc3RhY2sYAyABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEjAKBmNvbmZpZxgEIAMoCzIgLnJlc21vbi52MS5TdGFydFBhc3MuQ29uZmlnRW50cnkSDgoGdGlja2V0GAUgASgJEhYKDnB1bHVtaV9hZGRyZXNzGAYgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYByABKAkSIQoGbGltaXRzGAggASgLMhEucmVzbW9uLnYxLkxpbWl0cxpFCgtDb25maWdFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5yZXNtb24udjEuQ29uZmlnVmFsdWU6AjgBIk4KBkxpbWl0cxIaChJtYXhfcmVzb3VyY2VfYnl0ZXMYASABKAQSEQoJbWF4X2RlcHRoGAIgASgNEhUKDW1heF9yZXNvdXJjZXMYAyABKAQiigEKCENhbGxiYWNrEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSJQoEa2luZBgDIAEoDjIXLnJlc21vbi52MS5DYWxsYmFja0tpbmQSCwoDa2V5GAQgASgEEgsKA3VybhgFIAEoCRIjCglhcmd1bWVudHMYBiADKAsyEC5yZXNtb24udjEuVmFsdWUiUQoOQ2FsbGJhY2tSZXN1bHQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhINCgVlcnJvchgDIAEoCSImCghTdG9wUGFzcxIMCgRwYXNzGAEgASgNEgwKBHBsYW4YAiABKAwiZAoFQXdhaXQSCgoCaWQYASABKAQSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbhIpCgZzb3VyY2UYAyABKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24iUgoGQW5zd2VyEgwKBHBhc3MYASABKA0SCgoCaWQYAiABKAQSHwoFdmFsdWUYAyABKAsyEC5yZXNtb24udjEuVmFsdWUSDQoFZXJyb3IYBCABKAkiFwoESWRsZRIPCgdhbnN3ZXJzGAEgASgEIqsBCgZFeHBvcnQSLwoHb3V0cHV0cxgBIAMoCzIeLnJlc21vbi52MS5FeHBvcnQuT3V0cHV0c0VudHJ5EikKBnNvdXJjZRgCIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbhpFCgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEiQKBXZhbHVlGAIgASgLMhUucmVzbW9uLnYxLkV4cHJlc3Npb246AjgBIpgBCgNFbmQSEQoJc3VjY2VlZGVkGAEgASgIEg0KBWVycm9yGAIgASgJEjQKEXNraXBwZWRfY2FsbGJhY2tzGAMgAygLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEhcKD2RlcGVuZHNfb25fcGFzcxgEIAEoCBIRCgl1bmRlY2lkZWQYBSADKAkSDQoFc3RheXMYBiABKAgiLwoLUHJvZ3JhbUV4aXQSEQoJc3VjY2VlZGVkGAEgASgIEg0KBWVycm9yGAIgASgJIhUKE0NvbmZpcm1hdGlvblJlcXVlc3QiHwoMQ29uZmlybWF0aW9uEg8KB3Byb2NlZWQYASABKAgiKwoMQ2FuY2VsbGF0aW9uEhsKE2ludGVycnVwdF9wcm92aWRlcnMYASABKAgqdgoETW9kZRIUChBNT0RFX1VOU1BFQ0lGSUVEEAASDgoKTU9ERV9BUFBMWRABEhAKDE1PREVfUFJFVklFVxACEhsKF01PREVfUFJFVklFV19USEVOX0FQUExZEAMSGQoVTU9ERV9QUkVWSUVXX1RIRU5fQVNLEAQqeAoLUHJvZ3JhbUtpbmQSHAoYUFJPR1JBTV9LSU5EX1VOU1BFQ0lGSUVEEAASFwoTUFJPR1JBTV9LSU5EX0lOTElORRABEhkKFVBST0dSQU1fS0lORF9MQVVOQ0hFRBACEhcKE1BST0dSQU1fS0lORF9QVUxVTUkQAyprCg5Qcm92aWRlckNoYW5nZRIfChtQUk9WSURFUl9DSEFOR0VfVU5TUEVDSUZJRUQQABIeChpQUk9WSURFUl9DSEFOR0VfU0FNRV9QTEFDRRABEhgKFFBST1ZJREVSX0NIQU5HRV9NT1ZFEAIqgQEKEkRlbGV0ZUJlZm9yZUNyZWF0ZRIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9VTlNQRUNJRklFRBAAEh8KG0RFTEVURV9CRUZPUkVfQ1JFQVRFX0FMV0FZUxABEiQKIERFTEVURV9CRUZPUkVfQ1JFQVRFX09OX0NPTkZMSUNUEAIqiQEKDENhbGxiYWNrS2luZBIdChlDQUxMQkFDS19LSU5EX1VOU1BFQ0lGSUVEEAASGQoVQ0FMTEJBQ0tfS0lORF9DT01QVVRFEAESHgoaQ0FMTEJBQ0tfS0lORF9BRlRFUl9DUkVBVEUQAhIfChtDQUxMQkFDS19LSU5EX0JFRk9SRV9ERUxFVEUQAzJDCgdNb25pdG9yEjgKA1J1bhIVLnJlc21vbi52MS5SdW5SZXF1ZXN0GhYucmVzbW9uLnYxLlJ1blJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChdyZXNtb24vdjEvbW9uaXRvci5wcm90bxIJcmVzbW9uLnYxIjgKClJ1blJlcXVlc3QSKgoIbWVzc2FnZXMYASADKAsyGC5yZXNtb24udjEuQ2xpZW50TWVzc2FnZSI5CgtSdW5SZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnJlc21vbi52MS5TZXJ2ZXJNZXNzYWdlIqYFCg1DbGllbnRNZXNzYWdlEgwKBHBhc3MYASABKA0SHwoEb3BlbhgCIAEoCzIPLnJlc21vbi52MS5PcGVuSAASHwoEam9pbhgDIAEoCzIPLnJlc21vbi52MS5Kb2luSAASKwoIcmVnaXN0ZXIYBCABKAsyFy5yZXNtb24udjEuUmVnaXN0cmF0aW9uSAASNAoPY2xvc2VfY29tcG9uZW50GAUgASgLMhkucmVzbW9uLnYxLkNsb3NlQ29tcG9uZW50SAASMAoNZGVsZXRlX21hcmtlchgGIAEoCzIXLnJlc21vbi52MS5EZWxldGVNYXJrZXJIABInCgthd2FpdF92YWx1ZRgHIAEoCzIQLnJlc21vbi52MS5Bd2FpdEgAEh8KBGlkbGUYCCABKAsyDy5yZXNtb24udjEuSWRsZUgAEiMKBmV4cG9ydBgJIAEoCzIRLnJlc21vbi52MS5FeHBvcnRIABIkCgNsb2cYCiABKAsyFS5yZXNtb24udjEuRGlhZ25vc3RpY0gAEh0KA2VuZBgLIAEoCzIOLnJlc21vbi52MS5FbmRIABI0Cg9jYWxsYmFja19yZXN1bHQYDyABKAsyGS5yZXNtb24udjEuQ2FsbGJhY2tSZXN1bHRIABIuCgxwcm9ncmFtX2V4aXQYDCABKAsyFi5yZXNtb24udjEuUHJvZ3JhbUV4aXRIABIvCgxjb25maXJtYXRpb24YDSABKAsyFy5yZXNtb24udjEuQ29uZmlybWF0aW9uSAASLwoMY2FuY2VsbGF0aW9uGA4gASgLMhcucmVzbW9uLnYxLkNhbmNlbGxhdGlvbkgAEiwKC3BhdGhfYW5zd2VyGBAgASgLMhUucmVzbW9uLnYxLlBhdGhBbnN3ZXJIAEIGCgRraW5kIu8CCg1TZXJ2ZXJNZXNzYWdlEiMKBm9wZW5lZBgBIAEoCzIRLnJlc21vbi52MS5PcGVuZWRIABIqCgpzdGFydF9wYXNzGAIgASgLMhQucmVzbW9uLnYxLlN0YXJ0UGFzc0gAEiMKBmFuc3dlchgDIAEoCzIRLnJlc21vbi52MS5BbnN3ZXJIABIoCglzdG9wX3Bhc3MYBCABKAsyEy5yZXNtb24udjEuU3RvcFBhc3NIABI+ChRjb25maXJtYXRpb25fcmVxdWVzdBgFIAEoCzIeLnJlc21vbi52MS5Db25maXJtYXRpb25SZXF1ZXN0SAASIQoFZXZlbnQYBiABKAsyEC5yZXNtb24udjEuRXZlbnRIABInCghjYWxsYmFjaxgHIAEoCzITLnJlc21vbi52MS5DYWxsYmFja0gAEioKCnBhdGhfcXVlcnkYCCABKAsyFC5yZXNtb24udjEuUGF0aFF1ZXJ5SABCBgoEa2luZCL2BQoET3BlbhIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGY3JlYXRlGAIgASgIEhsKAnVwGAMgASgLMg0ucmVzbW9uLnYxLlVwSAASJQoHZGVzdHJveRgEIAEoCzISLnJlc21vbi52MS5EZXN0cm95SAASJQoHcmVmcmVzaBgFIAEoCzISLnJlc21vbi52MS5SZWZyZXNoSAASIwoGaW1wb3J0GAYgASgLMhEucmVzbW9uLnYxLkltcG9ydEgAEiEKBWFkb3B0GAcgASgLMhAucmVzbW9uLnYxLkFkb3B0SAASIQoFZHJpZnQYESABKAsyEC5yZXNtb24udjEuRHJpZnRIABIdCgRtb2RlGAggASgOMg8ucmVzbW9uLnYxLk1vZGUSJwoHcHJvZ3JhbRgJIAEoDjIWLnJlc21vbi52MS5Qcm9ncmFtS2luZBIrCgZjb25maWcYCiADKAsyGy5yZXNtb24udjEuT3Blbi5Db25maWdFbnRyeRImCgdvcHRpb25zGAsgASgLMhUucmVzbW9uLnYxLlJ1bk9wdGlvbnMSJwoJd29ya3NwYWNlGAwgASgLMhQucmVzbW9uLnYxLldvcmtzcGFjZRIcChRsb2NrX3RpbWVvdXRfc2Vjb25kcxgNIAEoARIpCgdwbHVnaW5zGA4gAygLMhgucmVzbW9uLnYxLlByb2plY3RQbHVnaW4SKwoLYXR0cmlidXRpb24YDyABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24SFQoNcHJvdmlkZXJfbG9jaxgQIAEoDBIfCgVncm91cBgSIAEoCzIQLnJlc21vbi52MS5Hcm91cBIbCgNqb2IYEyABKAsyDi5yZXNtb24udjEuSm9iGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAFCCwoJb3BlcmF0aW9uIl8KBUdyb3VwEgoKAmlkGAEgASgJEiQKBnN0YWNrcxgCIAMoCzIULnJlc21vbi52MS5TdGFja05hbWUSJAoGZmFpbGVkGAMgAygLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSKCAQoDSm9iEhEKCWRpcmVjdG9yeRgBIAEoCRI0CgtlbnZpcm9ubWVudBgCIAMoCzIfLnJlc21vbi52MS5Kb2IuRW52aXJvbm1lbnRFbnRyeRoyChBFbnZpcm9ubWVudEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiPAoJUGF0aFF1ZXJ5EgoKAmlkGAEgASgEEgwKBHBhdGgYAiABKAkSFQoNbWF5X2JlX2ZvbGRlchgDIAEoCCIoCgpQYXRoQW5zd2VyEgoKAmlkGAEgASgEEg4KBmV4aXN0cxgCIAEoCCJZCgtBdHRyaWJ1dGlvbhIMCgR1c2VyGAEgASgJEgwKBGhvc3QYAiABKAkSDgoGY29tbWl0GAMgASgJEg0KBWRpcnR5GAQgASgIEg8KB21lc3NhZ2UYBSABKAkiBAoCVXAiCQoHRGVzdHJveSIJCgdSZWZyZXNoIgcKBURyaWZ0ImMKBkltcG9ydBIMCgR0eXBlGAEgASgJEgwKBG5hbWUYAiABKAkSCgoCaWQYAyABKAkSDgoGcGFyZW50GAQgASgJEhAKCHByb3ZpZGVyGAUgASgJEg8KB3Byb3RlY3QYBiABKAgiJQoFQWRvcHQSEAoIcmVzb3VyY2UYASABKAkSCgoCaWQYAiABKAkiKwoLQ29uZmlnVmFsdWUSDAoEdGV4dBgBIAEoCRIOCgZzZWNyZXQYAiABKAgi8AYKClJ1bk9wdGlvbnMSOwoUZGVsZXRlX2JlZm9yZV9jcmVhdGUYASABKA4yHS5yZXNtb24udjEuRGVsZXRlQmVmb3JlQ3JlYXRlEhkKEWNvbmZsaWN0X3BhdHRlcm5zGAIgAygJEhYKDmRldGVjdF9yZW5hbWVzGAMgASgIEhQKDHVudGlsX3N0YWJsZRgEIAEoCBIPCgdyZWZyZXNoGAUgASgIEhMKC3J1bl9wcm9ncmFtGAYgASgIEhkKEWNvbnRpbnVlX29uX2Vycm9yGAcgASgIEhkKEWV4cGVjdF9ub19jaGFuZ2VzGAggASgIEg8KB3RhcmdldHMYCSADKAkSGQoRdGFyZ2V0X2RlcGVuZGVudHMYCiABKAgSEAoIZXhjbHVkZXMYCyADKAkSGgoSZXhjbHVkZV9kZXBlbmRlbnRzGAwgASgIEhAKCHJlcGxhY2VzGA0gAygJEhAKCHBhcmFsbGVsGA4gASgNEhUKDXN0b3BfaW5fZG91YnQYDyABKAgSEQoJc2F2ZV9wbGFuGBAgASgIEgwKBHBsYW4YESABKAwSKwoIcG9saWNpZXMYEiADKAsyGS5yZXNtb24udjEuUHJvdmlkZXJQb2xpY3kSFAoMc2tpcF9yZWZyZXNoGBMgASgIEjIKD3Byb3ZpZGVyX2NoYW5nZRgUIAEoDjIZLnJlc21vbi52MS5Qcm92aWRlckNoYW5nZRIQCghwcm90ZWN0cxgVIAMoCRIPCgdmb3JnZXRzGBYgAygJEhUKDWJlZm9yZV9kZWxldGUYFyADKAkSIAoYcmVwbGFjZV9kZXBlbmRlbnRzX2ZpcnN0GBggASgIEhUKDWV4YWN0X3NlY3JldHMYGSABKAgSFwoPcGxhbm5lZF9zdXJ2ZXlzGB0gASgIEhYKDnJlcG9ydF9vYmplY3RzGBogASgIEjUKCHByZW1pc2VzGBsgAygLMiMucmVzbW9uLnYxLlJ1bk9wdGlvbnMuUHJlbWlzZXNFbnRyeRIWCg5yZXBvcnRfc2VjcmV0cxgcIAEoCBIXCg9hbGxvd19kb3duZ3JhZGUYHiABKAgSFgoOc2tpcF91bmNoYW5nZWQYHyABKAgaLwoNUHJlbWlzZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIr8BCg5Qcm92aWRlclBvbGljeRINCgVzY29wZRgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoDRIYChBjYWxsc19wZXJfc2Vjb25kGAMgASgBEhgKEGRlYWRsaW5lX3NlY29uZHMYBCABKAESDwoHcmV0cmllcxgFIAEoDRIXCg9iYWNrb2ZmX3NlY29uZHMYBiABKAESEAoIcmV0cnlfb24YByADKAkSGQoRaGFybWxlc3Nfc2V0dGluZ3MYCCADKAkijgEKCVdvcmtzcGFjZRIRCglkaXJlY3RvcnkYASABKAkSOgoLZW52aXJvbm1lbnQYAiADKAsyJS5yZXNtb24udjEuV29ya3NwYWNlLkVudmlyb25tZW50RW50cnkaMgoQRW52aXJvbm1lbnRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjwKDVByb2plY3RQbHVnaW4SDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkiGAoGT3BlbmVkEg4KBnJ1bl9pZBgBIAEoCSIWCgRKb2luEg4KBnRpY2tldBgBIAEoCSLRAgoJU3RhcnRQYXNzEgwKBHBhc3MYASABKA0SIQoEa2luZBgCIAEoDjITLnJlc21vbi52MS5QYXNzS2luZBIjCgVzdGFjaxgDIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSMAoGY29uZmlnGAQgAygLMiAucmVzbW9uLnYxLlN0YXJ0UGFzcy5Db25maWdFbnRyeRIOCgZ0aWNrZXQYBSABKAkSFgoOcHVsdW1pX2FkZHJlc3MYBiABKAkSGwoTdGVycmFmb3JtX3dvcmtzcGFjZRgHIAEoCRIhCgZsaW1pdHMYCCABKAsyES5yZXNtb24udjEuTGltaXRzEg0KBXRva2VuGAkgASgJGkUKC0NvbmZpZ0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLnJlc21vbi52MS5Db25maWdWYWx1ZToCOAEiTgoGTGltaXRzEhoKEm1heF9yZXNvdXJjZV9ieXRlcxgBIAEoBBIRCgltYXhfZGVwdGgYAiABKA0SFQoNbWF4X3Jlc291cmNlcxgDIAEoBCKKAQoIQ2FsbGJhY2sSDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLkNhbGxiYWNrS2luZBILCgNrZXkYBCABKAQSCwoDdXJuGAUgASgJEiMKCWFyZ3VtZW50cxgGIAMoCzIQLnJlc21vbi52MS5WYWx1ZSJRCg5DYWxsYmFja1Jlc3VsdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEg0KBWVycm9yGAMgASgJIiYKCFN0b3BQYXNzEgwKBHBhc3MYASABKA0SDAoEcGxhbhgCIAEoDCJkCgVBd2FpdBIKCgJpZBgBIAEoBBIkCgV2YWx1ZRgCIAEoCzIVLnJlc21vbi52MS5FeHByZXNzaW9uEikKBnNvdXJjZRgDIAEoCzIZLnJlc21vbi52MS5Tb3VyY2VQb3NpdGlvbiJSCgZBbnN3ZXISDAoEcGFzcxgBIAEoDRIKCgJpZBgCIAEoBBIfCgV2YWx1ZRgDIAEoCzIQLnJlc21vbi52MS5WYWx1ZRINCgVlcnJvchgEIAEoCSIXCgRJZGxlEg8KB2Fuc3dlcnMYASABKAQiqwEKBkV4cG9ydBIvCgdvdXRwdXRzGAEgAygLMh4ucmVzbW9uLnYxLkV4cG9ydC5PdXRwdXRzRW50cnkSKQoGc291cmNlGAIgASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uGkUKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS5yZXNtb24udjEuRXhwcmVzc2lvbjoCOAEimAEKA0VuZBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkSNAoRc2tpcHBlZF9jYWxsYmFja3MYAyADKAsyGS5yZXNtb24udjEuU291cmNlUG9zaXRpb24SFwoPZGVwZW5kc19vbl9wYXNzGAQgASgIEhEKCXVuZGVjaWRlZBgFIAMoCRINCgVzdGF5cxgGIAEoCCIvCgtQcm9ncmFtRXhpdBIRCglzdWNjZWVkZWQYASABKAgSDQoFZXJyb3IYAiABKAkiKQoTQ29uZmlybWF0aW9uUmVxdWVzdBISCgpub19jaGFuZ2VzGAEgASgIIh8KDENvbmZpcm1hdGlvbhIPCgdwcm9jZWVkGAEgASgIIisKDENhbmNlbGxhdGlvbhIbChNpbnRlcnJ1cHRfcHJvdmlkZXJzGAEgASgIKnYKBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEg4KCk1PREVfQVBQTFkQARIQCgxNT0RFX1BSRVZJRVcQAhIbChdNT0RFX1BSRVZJRVdfVEhFTl9BUFBMWRADEhkKFU1PREVfUFJFVklFV19USEVOX0FTSxAEKngKC1Byb2dyYW1LaW5kEhwKGFBST0dSQU1fS0lORF9VTlNQRUNJRklFRBAAEhcKE1BST0dSQU1fS0lORF9JTkxJTkUQARIZChVQUk9HUkFNX0tJTkRfTEFVTkNIRUQQAhIXChNQUk9HUkFNX0tJTkRfUFVMVU1JEAMqawoOUHJvdmlkZXJDaGFuZ2USHwobUFJPVklERVJfQ0hBTkdFX1VOU1BFQ0lGSUVEEAASHgoaUFJPVklERVJfQ0hBTkdFX1NBTUVfUExBQ0UQARIYChRQUk9WSURFUl9DSEFOR0VfTU9WRRACKoEBChJEZWxldGVCZWZvcmVDcmVhdGUSJAogREVMRVRFX0JFRk9SRV9DUkVBVEVfVU5TUEVDSUZJRUQQABIfChtERUxFVEVfQkVGT1JFX0NSRUFURV9BTFdBWVMQARIkCiBERUxFVEVfQkVGT1JFX0NSRUFURV9PTl9DT05GTElDVBACKokBCgxDYWxsYmFja0tpbmQSHQoZQ0FMTEJBQ0tfS0lORF9VTlNQRUNJRklFRBAAEhkKFUNBTExCQUNLX0tJTkRfQ09NUFVURRABEh4KGkNBTExCQUNLX0tJTkRfQUZURVJfQ1JFQVRFEAISHwobQ0FMTEJBQ0tfS0lORF9CRUZPUkVfREVMRVRFEAMyQwoHTW9uaXRvchI4CgNSdW4SFS5yZXNtb24udjEuUnVuUmVxdWVzdBoWLnJlc21vbi52MS5SdW5SZXNwb25zZSgBMAFiBnByb3RvMw", [file_resmon_v1_event, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.RunRequest
@@ -177,6 +177,12 @@ export type ClientMessage = Message<"resmon.v1.ClientMessage"> & {
      */
     value: Cancellation;
     case: "cancellation";
+  } | {
+    /**
+     * @generated from field: resmon.v1.PathAnswer path_answer = 16;
+     */
+    value: PathAnswer;
+    case: "pathAnswer";
   } | { case: undefined; value?: undefined };
 };
 
@@ -240,6 +246,12 @@ export type ServerMessage = Message<"resmon.v1.ServerMessage"> & {
      */
     value: Callback;
     case: "callback";
+  } | {
+    /**
+     * @generated from field: resmon.v1.PathQuery path_query = 8;
+     */
+    value: PathQuery;
+    case: "pathQuery";
   } | { case: undefined; value?: undefined };
 };
 
@@ -303,6 +315,12 @@ export type Open = Message<"resmon.v1.Open"> & {
      */
     value: Adopt;
     case: "adopt";
+  } | {
+    /**
+     * @generated from field: resmon.v1.Drift drift = 17;
+     */
+    value: Drift;
+    case: "drift";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -359,6 +377,18 @@ export type Open = Message<"resmon.v1.Open"> & {
    * @generated from field: bytes provider_lock = 16;
    */
   providerLock: Uint8Array;
+
+  /**
+   * @generated from field: resmon.v1.Group group = 18;
+   */
+  group?: Group;
+
+  /**
+   * For a daemon on TCP. A client that sends this answers each PathQuery.
+   *
+   * @generated from field: resmon.v1.Job job = 19;
+   */
+  job?: Job;
 };
 
 /**
@@ -367,6 +397,133 @@ export type Open = Message<"resmon.v1.Open"> & {
  */
 export const OpenSchema: GenMessage<Open> = /*@__PURE__*/
   messageDesc(file_resmon_v1_monitor, 4);
+
+/**
+ * Makes one run of the runs of several stacks. Open a stream for each, all at once, with the same
+ * Group, operation and mode. The operation is `up`, `destroy`, `refresh` or `drift`.
+ *
+ * No run is opened until all have arrived and have their locks; if one cannot be, none is. Every
+ * run previews, also in MODE_APPLY, and none applies until all have previewed and been confirmed.
+ *
+ * In an `up`, a stack that reads another of the group gets its planned outputs in the preview, with
+ * their unknowns, and is applied after it. In a `destroy` it goes first. A run that another's
+ * failure keeps from its work fails with the code `stack-skipped`.
+ *
+ * @generated from message resmon.v1.Group
+ */
+export type Group = Message<"resmon.v1.Group"> & {
+  /**
+   * Chosen at random by the client.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * Those that a stream is opened for.
+   *
+   * @generated from field: repeated resmon.v1.StackName stacks = 2;
+   */
+  stacks: StackName[];
+
+  /**
+   * Those that belong to it too, but that the client could not start. They count as failed.
+   *
+   * @generated from field: repeated resmon.v1.StackName failed = 3;
+   */
+  failed: StackName[];
+};
+
+/**
+ * Describes the message resmon.v1.Group.
+ * Use `create(GroupSchema)` to create a new message.
+ */
+export const GroupSchema: GenMessage<Group> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 5);
+
+/**
+ * What a client has for its providers.
+ *
+ * @generated from message resmon.v1.Job
+ */
+export type Job = Message<"resmon.v1.Job"> & {
+  /**
+   * Absolute. Providers run in it if it is under the daemon's `--job-root`.
+   *
+   * @generated from field: string directory = 1;
+   */
+  directory: string;
+
+  /**
+   * Each must be one that the daemon's `--job-env` accepts.
+   *
+   * @generated from field: map<string, string> environment = 2;
+   */
+  environment: { [key: string]: string };
+};
+
+/**
+ * Describes the message resmon.v1.Job.
+ * Use `create(JobSchema)` to create a new message.
+ */
+export const JobSchema: GenMessage<Job> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 6);
+
+/**
+ * An input looks like the path of a file to read, and the daemon sees nothing there. If the client
+ * does, the step fails before its provider is called.
+ *
+ * @generated from message resmon.v1.PathQuery
+ */
+export type PathQuery = Message<"resmon.v1.PathQuery"> & {
+  /**
+   * @generated from field: uint64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * From the job's directory.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * Whether a folder counts too.
+   *
+   * @generated from field: bool may_be_folder = 3;
+   */
+  mayBeFolder: boolean;
+};
+
+/**
+ * Describes the message resmon.v1.PathQuery.
+ * Use `create(PathQuerySchema)` to create a new message.
+ */
+export const PathQuerySchema: GenMessage<PathQuery> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 7);
+
+/**
+ * @generated from message resmon.v1.PathAnswer
+ */
+export type PathAnswer = Message<"resmon.v1.PathAnswer"> & {
+  /**
+   * @generated from field: uint64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * @generated from field: bool exists = 2;
+   */
+  exists: boolean;
+};
+
+/**
+ * Describes the message resmon.v1.PathAnswer.
+ * Use `create(PathAnswerSchema)` to create a new message.
+ */
+export const PathAnswerSchema: GenMessage<PathAnswer> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 8);
 
 /**
  * For the history. It is the client's own word, and all of it is optional.
@@ -411,7 +568,7 @@ export type Attribution = Message<"resmon.v1.Attribution"> & {
  * Use `create(AttributionSchema)` to create a new message.
  */
 export const AttributionSchema: GenMessage<Attribution> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 5);
+  messageDesc(file_resmon_v1_monitor, 9);
 
 /**
  * Makes the stack match the program.
@@ -426,7 +583,7 @@ export type Up = Message<"resmon.v1.Up"> & {
  * Use `create(UpSchema)` to create a new message.
  */
 export const UpSchema: GenMessage<Up> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 6);
+  messageDesc(file_resmon_v1_monitor, 10);
 
 /**
  * Deletes everything.
@@ -441,7 +598,7 @@ export type Destroy = Message<"resmon.v1.Destroy"> & {
  * Use `create(DestroySchema)` to create a new message.
  */
 export const DestroySchema: GenMessage<Destroy> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 7);
+  messageDesc(file_resmon_v1_monitor, 11);
 
 /**
  * Makes the state match the real objects.
@@ -456,7 +613,23 @@ export type Refresh = Message<"resmon.v1.Refresh"> & {
  * Use `create(RefreshSchema)` to create a new message.
  */
 export const RefreshSchema: GenMessage<Refresh> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 8);
+  messageDesc(file_resmon_v1_monitor, 12);
+
+/**
+ * Reads the stack's objects, and reports a step with ACTION_REFRESH for each that is gone or no
+ * longer as the program set it. It needs MODE_PREVIEW, and writes nothing, not even history.
+ *
+ * @generated from message resmon.v1.Drift
+ */
+export type Drift = Message<"resmon.v1.Drift"> & {
+};
+
+/**
+ * Describes the message resmon.v1.Drift.
+ * Use `create(DriftSchema)` to create a new message.
+ */
+export const DriftSchema: GenMessage<Drift> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_monitor, 13);
 
 /**
  * Takes one existing object into the state, and leaves all else alone.
@@ -502,7 +675,7 @@ export type Import = Message<"resmon.v1.Import"> & {
  * Use `create(ImportSchema)` to create a new message.
  */
 export const ImportSchema: GenMessage<Import> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 9);
+  messageDesc(file_resmon_v1_monitor, 14);
 
 /**
  * Settles a create that is in doubt, by naming the object that it made.
@@ -526,14 +699,16 @@ export type Adopt = Message<"resmon.v1.Adopt"> & {
  * Use `create(AdoptSchema)` to create a new message.
  */
 export const AdoptSchema: GenMessage<Adopt> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 10);
+  messageDesc(file_resmon_v1_monitor, 15);
 
 /**
  * @generated from message resmon.v1.ConfigValue
  */
 export type ConfigValue = Message<"resmon.v1.ConfigValue"> & {
   /**
-   * A string as it is; anything else as JSON.
+   * A string as it is; anything else as JSON. A caller below the role `deploy` writes
+   * `04da6b54-80e4-46f7-96ec-b56ff0331ba9` for a secret that it lacks, and any input that holds
+   * that text is then unknown.
    *
    * @generated from field: string text = 1;
    */
@@ -550,7 +725,7 @@ export type ConfigValue = Message<"resmon.v1.ConfigValue"> & {
  * Use `create(ConfigValueSchema)` to create a new message.
  */
 export const ConfigValueSchema: GenMessage<ConfigValue> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 11);
+  messageDesc(file_resmon_v1_monitor, 16);
 
 /**
  * Resources are given as patterns, as in DeleteMarker.
@@ -762,6 +937,14 @@ export type RunOptions = Message<"resmon.v1.RunOptions"> & {
    * @generated from field: bool allow_downgrade = 30;
    */
   allowDowngrade: boolean;
+
+  /**
+   * With `skip_refresh`: ask a Terraform provider nothing about a resource whose inputs are as
+   * they are stored. That misses a change to a file that the provider reads itself.
+   *
+   * @generated from field: bool skip_unchanged = 31;
+   */
+  skipUnchanged: boolean;
 };
 
 /**
@@ -769,7 +952,7 @@ export type RunOptions = Message<"resmon.v1.RunOptions"> & {
  * Use `create(RunOptionsSchema)` to create a new message.
  */
 export const RunOptionsSchema: GenMessage<RunOptions> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 12);
+  messageDesc(file_resmon_v1_monitor, 17);
 
 /**
  * Limits on the calls for one package or type. 0 means no limit.
@@ -836,7 +1019,7 @@ export type ProviderPolicy = Message<"resmon.v1.ProviderPolicy"> & {
  * Use `create(ProviderPolicySchema)` to create a new message.
  */
 export const ProviderPolicySchema: GenMessage<ProviderPolicy> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 13);
+  messageDesc(file_resmon_v1_monitor, 18);
 
 /**
  * @generated from message resmon.v1.Workspace
@@ -860,7 +1043,7 @@ export type Workspace = Message<"resmon.v1.Workspace"> & {
  * Use `create(WorkspaceSchema)` to create a new message.
  */
 export const WorkspaceSchema: GenMessage<Workspace> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 14);
+  messageDesc(file_resmon_v1_monitor, 19);
 
 /**
  * A Pulumi provider that the project brings along.
@@ -893,7 +1076,7 @@ export type ProjectPlugin = Message<"resmon.v1.ProjectPlugin"> & {
  * Use `create(ProjectPluginSchema)` to create a new message.
  */
 export const ProjectPluginSchema: GenMessage<ProjectPlugin> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 15);
+  messageDesc(file_resmon_v1_monitor, 20);
 
 /**
  * @generated from message resmon.v1.Opened
@@ -912,7 +1095,7 @@ export type Opened = Message<"resmon.v1.Opened"> & {
  * Use `create(OpenedSchema)` to create a new message.
  */
 export const OpenedSchema: GenMessage<Opened> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 16);
+  messageDesc(file_resmon_v1_monitor, 21);
 
 /**
  * Takes the program's part in one pass of a run that a launcher opened. The daemon replies with
@@ -933,7 +1116,7 @@ export type Join = Message<"resmon.v1.Join"> & {
  * Use `create(JoinSchema)` to create a new message.
  */
 export const JoinSchema: GenMessage<Join> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 17);
+  messageDesc(file_resmon_v1_monitor, 22);
 
 /**
  * Execute the program, from the top.
@@ -988,6 +1171,14 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
    * @generated from field: resmon.v1.Limits limits = 8;
    */
   limits?: Limits;
+
+  /**
+   * With `ticket`, for a caller from the access file: give the program this as RESMON_TOKEN. It
+   * lasts as long as the run, which the caller's own may not, and can only read this stack.
+   *
+   * @generated from field: string token = 9;
+   */
+  token: string;
 };
 
 /**
@@ -995,7 +1186,7 @@ export type StartPass = Message<"resmon.v1.StartPass"> & {
  * Use `create(StartPassSchema)` to create a new message.
  */
 export const StartPassSchema: GenMessage<StartPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 18);
+  messageDesc(file_resmon_v1_monitor, 23);
 
 /**
  * The daemon's, for a program that would rather stop than build what will be refused.
@@ -1024,7 +1215,7 @@ export type Limits = Message<"resmon.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 19);
+  messageDesc(file_resmon_v1_monitor, 24);
 
 /**
  * Asks the program for something that it has offered. It is no Answer, so Idle does not count it.
@@ -1072,7 +1263,7 @@ export type Callback = Message<"resmon.v1.Callback"> & {
  * Use `create(CallbackSchema)` to create a new message.
  */
 export const CallbackSchema: GenMessage<Callback> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 20);
+  messageDesc(file_resmon_v1_monitor, 25);
 
 /**
  * @generated from message resmon.v1.CallbackResult
@@ -1103,7 +1294,7 @@ export type CallbackResult = Message<"resmon.v1.CallbackResult"> & {
  * Use `create(CallbackResultSchema)` to create a new message.
  */
 export const CallbackResultSchema: GenMessage<CallbackResult> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 21);
+  messageDesc(file_resmon_v1_monitor, 26);
 
 /**
  * The pass is over. If its program is still running, it will get no more answers: end it quietly.
@@ -1130,7 +1321,7 @@ export type StopPass = Message<"resmon.v1.StopPass"> & {
  * Use `create(StopPassSchema)` to create a new message.
  */
 export const StopPassSchema: GenMessage<StopPass> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 22);
+  messageDesc(file_resmon_v1_monitor, 27);
 
 /**
  * Asks for a value, to compute on it. If it depends on something that fails, the Answer says so.
@@ -1161,7 +1352,7 @@ export type Await = Message<"resmon.v1.Await"> & {
  * Use `create(AwaitSchema)` to create a new message.
  */
 export const AwaitSchema: GenMessage<Await> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 23);
+  messageDesc(file_resmon_v1_monitor, 28);
 
 /**
  * @generated from message resmon.v1.Answer
@@ -1198,7 +1389,7 @@ export type Answer = Message<"resmon.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 24);
+  messageDesc(file_resmon_v1_monitor, 29);
 
 /**
  * Says that the program will send nothing more until it gets an answer. Send it each time that is
@@ -1221,7 +1412,7 @@ export type Idle = Message<"resmon.v1.Idle"> & {
  * Use `create(IdleSchema)` to create a new message.
  */
 export const IdleSchema: GenMessage<Idle> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 25);
+  messageDesc(file_resmon_v1_monitor, 30);
 
 /**
  * Adds to the stack's outputs, which replace the old ones when the pass succeeds.
@@ -1245,7 +1436,7 @@ export type Export = Message<"resmon.v1.Export"> & {
  * Use `create(ExportSchema)` to create a new message.
  */
 export const ExportSchema: GenMessage<Export> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 26);
+  messageDesc(file_resmon_v1_monitor, 31);
 
 /**
  * The program has finished, and has no await outstanding.
@@ -1304,7 +1495,7 @@ export type End = Message<"resmon.v1.End"> & {
  * Use `create(EndSchema)` to create a new message.
  */
 export const EndSchema: GenMessage<End> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 27);
+  messageDesc(file_resmon_v1_monitor, 32);
 
 /**
  * @generated from message resmon.v1.ProgramExit
@@ -1328,12 +1519,18 @@ export type ProgramExit = Message<"resmon.v1.ProgramExit"> & {
  * Use `create(ProgramExitSchema)` to create a new message.
  */
 export const ProgramExitSchema: GenMessage<ProgramExit> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 28);
+  messageDesc(file_resmon_v1_monitor, 33);
 
 /**
  * @generated from message resmon.v1.ConfirmationRequest
  */
 export type ConfirmationRequest = Message<"resmon.v1.ConfirmationRequest"> & {
+  /**
+   * Only in a Group, where every run that is left asks: this one has nothing to agree to.
+   *
+   * @generated from field: bool no_changes = 1;
+   */
+  noChanges: boolean;
 };
 
 /**
@@ -1341,7 +1538,7 @@ export type ConfirmationRequest = Message<"resmon.v1.ConfirmationRequest"> & {
  * Use `create(ConfirmationRequestSchema)` to create a new message.
  */
 export const ConfirmationRequestSchema: GenMessage<ConfirmationRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 29);
+  messageDesc(file_resmon_v1_monitor, 34);
 
 /**
  * @generated from message resmon.v1.Confirmation
@@ -1358,7 +1555,7 @@ export type Confirmation = Message<"resmon.v1.Confirmation"> & {
  * Use `create(ConfirmationSchema)` to create a new message.
  */
 export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 30);
+  messageDesc(file_resmon_v1_monitor, 35);
 
 /**
  * Start nothing new, and record what is in flight.
@@ -1379,7 +1576,7 @@ export type Cancellation = Message<"resmon.v1.Cancellation"> & {
  * Use `create(CancellationSchema)` to create a new message.
  */
 export const CancellationSchema: GenMessage<Cancellation> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_monitor, 31);
+  messageDesc(file_resmon_v1_monitor, 36);
 
 /**
  * @generated from enum resmon.v1.Mode

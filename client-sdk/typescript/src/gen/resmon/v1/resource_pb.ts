@@ -401,7 +401,8 @@ export enum ResourceKind {
   /**
    * A provider function or data source, called with the inputs. Its result is its outputs, and is
    * not stored. `resmon:index:StackOutputs` (input `name`: `STACK` or `organization/PROJECT/STACK`)
-   * returns a stack's outputs, this one's too, as its output `outputs`.
+   * returns a stack's outputs, this one's too, as its output `outputs`. Its optional input `uses`
+   * lists those that matter to the program, where its references do not show that.
    * `tf-NAME:function:FUNCTION` calls a Terraform provider's function with the list `arguments`, and
    * has the output `result`. `tf-NAME:ephemeral:TYPE` opens an ephemeral resource until the run ends,
    * and all its outputs are secret.
