@@ -11,6 +11,7 @@ FIELDS, FIELD_BYTES = 10, 46
 KEY_BYTES = 2400
 LAYERS = 10
 LANE_STEPS, SLOW_SECONDS, QUICK_SECONDS = 4, 3.0, 0.1
+STACK_LAYERS, STACK_SECONDS = 5, (6, 6, 7, 7, 8, 9, 10, 12, 14, 18)
 
 
 @dataclass
@@ -53,6 +54,11 @@ def build(shape: str, size: int, time_scale: float = 1) -> Graph:
             node.depends_on = "group"
         if shape == "slow":
             node.fields["delay"] = f"{time_scale:f}s"
+        if shape == "stacks":
+            # Each layer has the same durations, in an order of its own.
+            layer, place = divmod(index, len(STACK_SECONDS))
+            order = random.Random(layer).sample(STACK_SECONDS, len(STACK_SECONDS))
+            node.fields["delay"] = f"{order[place] * time_scale:f}s"
         if shape == "uneven":
             # Each lane is slow at a different step, which costs most where work goes in waves.
             lane, step = divmod(index, LANE_STEPS)
@@ -65,8 +71,8 @@ def _needs(shape: str, index: int, size: int) -> set[int]:
     match shape:
         case "wide" | "slow" | "keys" | "secret keys" | "component" | "count" | "vpc":
             return set()
-        case "layered":
-            width = max(size // LAYERS, 1)
+        case "layered" | "stacks":
+            width = max(size // (STACK_LAYERS if shape == "stacks" else LAYERS), 1)
             layer, place = divmod(index, width)
             return {(layer - 1) * width + (place + step) % width for step in (0, 1) if layer}
         case "chain":
@@ -101,7 +107,21 @@ def depth(graph: Graph) -> int:
 
 def critical_path(graph: Graph) -> float:
     """The seconds that the provider sleeps along the slowest path."""
-    return _longest_path(graph, lambda node: float(node.fields.get("delay", "0s")[:-1]))
+    return _longest_path(graph, _delay)
+
+
+def layer_by_layer(graph: Graph) -> float:
+    """The same, if each layer had to wait for all of the one before."""
+    layers: dict[str, int] = {}
+    slowest: dict[int, float] = {}
+    for node in graph:
+        layer = layers[node.name] = 1 + max((layers[need] for need in node.needs), default=0)
+        slowest[layer] = max(slowest.get(layer, 0), _delay(node))
+    return sum(slowest.values())
+
+
+def _delay(node: Node) -> float:
+    return float(node.fields.get("delay", "0s")[:-1])
 
 
 def _longest_path(graph: Graph, cost: Callable[[Node], float]) -> float:

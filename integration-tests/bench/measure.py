@@ -35,6 +35,11 @@ class Usage:
     written: int
     requests: int = 0
     """To a bucket."""
+    call: float = 0
+    """Of a saved edit: from its step's start to its end."""
+    lag: float = 0
+    """From the save to that end, less the call."""
+    worst_lag: float = 0
 
 
 class Engine:
@@ -79,6 +84,20 @@ class Engine:
 
     def written(self) -> int:
         return _number(self.pid, "io", "write_bytes") - self._written_before
+
+
+class Meter:
+    """What a process that goes on running costs from now on."""
+
+    def __init__(self, pid: int, *, warm: bool) -> None:
+        self._engine, self._reaped = Engine(pid, warm=warm), _reaped(pid)
+        self._busy, self._started = _machine_cpu(), time.perf_counter()
+
+    def read(self) -> Usage:
+        wall, busy = time.perf_counter() - self._started, _machine_cpu() - self._busy
+        self._engine.poll(scan=True)
+        ended = _reaped(self._engine.pid) - self._reaped
+        return _total(wall, busy, [self._engine], ended + self._engine.child_cpu())
 
 
 def measure(
@@ -151,10 +170,13 @@ def _usage(wall: float, busy: float, own: Engine, daemons: list[Engine]) -> Usag
     engines = [own, *daemons]
     for engine in engines:
         engine.poll(scan=False)
-    engine_cpu = sum(engine.cpu() for engine in engines)
     # The kernel's count is exact, but leaves out children that the engine did not wait for.
-    reaped = _seconds(_read(own.pid, "stat").rpartition(")")[2].split()[13:15])
-    child_cpu = max(reaped, own.child_cpu()) + sum(it.child_cpu() for it in daemons)
+    child_cpu = max(_reaped(own.pid), own.child_cpu()) + sum(it.child_cpu() for it in daemons)
+    return _total(wall, busy, engines, child_cpu)
+
+
+def _total(wall: float, busy: float, engines: list[Engine], child_cpu: float) -> Usage:
+    engine_cpu = sum(engine.cpu() for engine in engines)
     return Usage(
         wall=round(wall, 4),
         engine_cpu=round(engine_cpu, 4),
@@ -169,6 +191,10 @@ def _usage(wall: float, busy: float, own: Engine, daemons: list[Engine]) -> Usag
 def _cpu(pid: int) -> float:
     # The id that clock_getcpuclockid(3) gives. It counts all threads, and no children.
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def _reaped(pid: int) -> float:
+    return _seconds(_read(pid, "stat").rpartition(")")[2].split()[13:15])
 
 
 def _peak_memory(pid: int) -> int:

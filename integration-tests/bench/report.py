@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import graphs
 import rows
 from measure import Failure
 from results import Results, Sample
@@ -16,6 +17,7 @@ METRICS = {
     "memory": "memory",
     "written": "bytes written",
     "requests": "requests",
+    "lag": "seconds beyond the call",
 }
 
 
@@ -50,7 +52,39 @@ def targets(results: Results, names: Iterable[str] = rows.ROWS) -> str:
         cases = [groups[comparison][0].case for comparison in groups if comparison not in measured]
         if left := ", ".join(dict.fromkeys(f"{case.size:,} {case.shape}" for case in cases)):
             lines.append([title, f"Not measured: {left}", *[""] * len(rows.LIFECYCLE)])
-    return _table(["Work", "Ratio", "Preview", "Create", "No-op or update", "Destroy"], lines)
+    head = ["Work", "Ratio", "Preview", "Create", "No-op or update", "Destroy"]
+    details = (_saved_edits(results), _stacks(results))
+    return "\n".join([_table(head, lines), *filter(None, details)])
+
+
+def _saved_edits(results: Results) -> str:
+    lines = []
+    for case, operation in rows.ROWS["dev"].work():
+        medians = [results.median(case, operation, it) for it in ("lag", "call", "wall")]
+        if None not in medians:
+            worst = max(it.usage.worst_lag for it in results.of(case, operation) if it.usage)
+            lines.append([case.tool, *(number(it or 0) for it in (worst, *medians))])
+    head = ["Saved edit", "Beyond the call at worst, s", "Beyond the call, s", "The call, s"]
+    return _table([*head, "Until it waits again, s"], lines) if lines else ""
+
+
+def _stacks(results: Results) -> str:
+    (target,) = rows.ROWS["stacks"].targets
+    wall = results.median(target.case, target.operation, "wall")
+    if wall is None or target.bound is None:
+        return ""
+    sample = results.of(target.case, target.operation)[0]
+    overhead = wall - sample.critical_path
+    shortest = overhead / (target.bound - 1) / graphs.STACK_LAYERS
+    figures = {
+        "Time, s": wall,
+        "Critical path, s": sample.critical_path,
+        "Ratio": wall / sample.critical_path,
+        "Layer by layer, s": sample.layer_by_layer,
+        "Overhead, s": overhead,
+        f"Shortest operations that keep {target.bound:g}, s": shortest,
+    }
+    return _table(["Stacks", *figures], [[str(target.case.size), *map(number, figures.values())]])
 
 
 def ratio(results: Results, target: rows.Target) -> tuple[float, bool] | None:

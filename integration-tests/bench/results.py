@@ -19,6 +19,7 @@ class Sample:
     limit: float
     critical_path: float
     floor: float
+    layer_by_layer: float = 0
 
 
 @dataclass

@@ -7,22 +7,28 @@ from typing import Literal
 RUST, PYTHON, ADAPTER = "resmon, Rust SDK", "resmon, Python SDK", "resmon, Pulumi SDK"
 HCL = "resmon, HCL"
 LOCAL, BUCKET, POSTGRES = "resmon, local store", "resmon, bucket", "resmon, PostgreSQL"
+DEV_PYTHON, DEV_HCL, YES = "resmon dev, Python SDK", "resmon dev, HCL", "--yes"
+DEV_LOOPS = (DEV_PYTHON, f"{DEV_PYTHON}, {YES}", DEV_HCL, f"{DEV_HCL}, {YES}")
+ALL = "resmon up --all, Python SDK"
 PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
 PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
 NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
 TARGETED, RENAME = "each targeted", "each renamed"
 AFTER_DELETES, DROP = "each after a delete", "half dropped"
-AGED = "no-op after many runs"
+AGED, SAVE = "no-op after many runs", "saved edit"
 
 ORDER = (
-    *(PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE, AGED),
+    *(PREVIEW, CREATE, NO_OP, NO_OP_PREVIEW, UPDATE, SAVE, AGED),
     *(TARGETED, RENAME, AFTER_DELETES, DROP, DESTROY),
 )
 LIFECYCLE = (PREVIEW, CREATE, NO_OP, DESTROY)
 APPLIES = (CREATE, NO_OP, DESTROY)
 SHAPES = ("wide", "layered", "chain")
 CONFIGURATIONS = ("count", "vpc")
-OTHER_SHAPES = ("cycles", "uneven", "slow", "keys", "secret keys", "component", *CONFIGURATIONS)
+OTHER_SHAPES = (
+    *("cycles", "uneven", "slow", "keys", "secret keys", "component", "stacks"),
+    *CONFIGURATIONS,
+)
 GIB = 1 << 30
 
 
@@ -44,7 +50,7 @@ class Target:
 
     case: Case
     operation: str
-    metric: Literal["wall", "engine_cpu", "memory", "written", "requests"]
+    metric: Literal["wall", "engine_cpu", "memory", "written", "requests", "lag"]
     base: Case | Literal["critical path", "1 GiB", "1"]
     bound: float | None
     """None where a figure is only for comparison."""
@@ -206,6 +212,14 @@ ROWS = {
         ],
     ),
     "stores": Row("A bucket 30 ms away and PostgreSQL, beside the local store", list(_stores())),
+    "dev": Row(
+        "From a save to one update, with the real aws provider",
+        [Target(Case("aws", 200, "wide", tool), SAVE, "lag", "1", 1) for tool in DEV_LOOPS],
+    ),
+    "stacks": Row(
+        "Stacks in five layers, from nothing and with their preview",
+        [Target(Case("plugin", 50, "stacks", ALL), CREATE, "wall", "critical path", 1.1)],
+    ),
     "plot": Row(
         "The smaller sizes of the plot",
         [],

@@ -7,14 +7,16 @@ import re
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
 import configurations
+import dev_loop
 import graphs
 import rows
+import stacks
 import stores
 import tools
 from measure import Failure, Usage, time_fsyncs
@@ -22,6 +24,12 @@ from results import Sample
 
 CORES = len(os.sched_getaffinity(0))
 PAGE = 4096
+TOOLS: dict[str, Callable[[rows.Case, Path, ExitStack], tools.Tool]] = {
+    rows.BUCKET: stores.OnBucket,
+    rows.POSTGRES: stores.OnPostgres,
+    rows.ALL: stacks.Stacks,
+    **dict.fromkeys(rows.DEV_LOOPS, dev_loop.Dev),
+}
 
 
 def run(
@@ -32,10 +40,10 @@ def run(
     with ExitStack() as cleanup:
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         family = configurations if case.shape in rows.CONFIGURATIONS else tools
-        tool = stores.TOOLS.get(case.tool, family.for_case)(case, root, cleanup)
+        tool = TOOLS.get(case.tool, family.for_case)(case, root, cleanup)
         tool.declare(graph)
         tool.initialize()
-        floor = Floor(graph, root)
+        floor, layers = Floor(graph, root), round(graphs.layer_by_layer(graph), 6)
         for operation in rows.ORDER:
             if operation not in operations and operation != rows.CREATE:
                 continue
@@ -45,7 +53,9 @@ def run(
             os.sync()
             usage = tool.run(operation, graph, limit)
             least = floor.of(operation, usage) if usage else 0
-            yield Sample(case, operation, usage, limit, floor.critical_path, round(least, 5))
+            yield Sample(
+                case, operation, usage, limit, floor.critical_path, round(least, 5), layers
+            )
             if usage is None:
                 return
 
@@ -75,7 +85,7 @@ class Floor:
 
     def of(self, operation: str, usage: Usage) -> float:
         calls = usage.provider_cpu / CORES
-        if operation == rows.UPDATE:
+        if operation in (rows.UPDATE, rows.SAVE):
             return calls + 2 * self._commit
         if operation not in (rows.CREATE, rows.DESTROY):
             return calls

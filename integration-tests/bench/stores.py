@@ -8,8 +8,7 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -125,9 +124,3 @@ class OnPostgres(tools.Resmon):
 def key_file(folder: Path) -> str:
     (folder / "key").write_text(secrets.token_hex(32))
     return str(folder / "key")
-
-
-TOOLS: dict[str, Callable[[rows.Case, Path, ExitStack], tools.Tool]] = {
-    rows.BUCKET: OnBucket,
-    rows.POSTGRES: OnPostgres,
-}

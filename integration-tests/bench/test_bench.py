@@ -57,6 +57,29 @@ def test_each_growth_row_does_the_work_that_it_names(tmp_path):
     assert all(f"(`{name}`)" in table for name in names) and "not measured" not in table.lower()
 
 
+@pytest.mark.parametrize("tool", [rows.DEV_PYTHON, f"{rows.DEV_HCL}, {rows.YES}"])
+def test_a_saved_edit_reaches_moto(tool):
+    samples = list(runner.run(rows.Case("aws", 200, "wide", tool), [rows.SAVE], 300, TINY))
+    assert [sample.operation for sample in samples] == [rows.CREATE, rows.SAVE]
+    table = report.targets(Results({}, samples), ["dev"])
+    assert f"\n| {tool} | {report.number(samples[1].usage.worst_lag)} |" in table
+
+
+def test_one_command_makes_every_stack():
+    (target,) = rows.ROWS["stacks"].targets
+    (sample,) = runner.run(target.case, [rows.CREATE], 300, TINY)
+    assert sample.usage and sample.critical_path > 0
+
+
+def test_the_stacks_table_says_from_what_length_the_target_holds():
+    (target,) = rows.ROWS["stacks"].targets
+    sample = Sample(target.case, rows.CREATE, Usage(72, 1, 0, 0, 0, 1, 1), 600, 60, 0, 80)
+    table = report.targets(Results({}, [sample]), ["stacks"])
+    assert (
+        "(≤ 1.1: missed)" in table and "| 50 | 72.0 | 60.0 | 1.20 | 80.0 | 12.0 | 24.0 |" in table
+    )
+
+
 def test_resuming_adds_only_the_missing_runs_and_rewrites_the_page(tmp_path):
     saved, page = tmp_path / "results.json", tmp_path / "performance.md"
     shutil.copy(tools.REPOSITORY / "docs/performance.md", page)
@@ -102,6 +125,9 @@ def test_the_shapes_are_as_deep_as_their_names_say():
     shapes = ("wide", "layered", "chain", "cycles")
     assert [graphs.depth(graphs.build(shape, 100)) for shape in shapes] == [1, 10, 100, 3]
     assert graphs.critical_path(graphs.build("uneven", 40)) == pytest.approx(3.3)
+    stacks = graphs.build("stacks", 50)
+    assert graphs.depth(stacks) == 5
+    assert graphs.layer_by_layer(stacks) > 1.1 * graphs.critical_path(stacks)
 
 
 def test_the_page_shows_the_saved_results(tmp_path):

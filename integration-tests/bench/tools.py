@@ -153,6 +153,9 @@ class Tool(ABC):
 
 
 class Resmon(Tool):
+    has_daemon = True
+    """With the aws provider."""
+
     def declare(self, graph: graphs.Graph) -> None:
         graphs.write(graph, self.folder / "graph.jsonl")
 
@@ -163,14 +166,18 @@ class Resmon(Tool):
         else:
             self._write_project()
         self._set_up(RESMON, "stack", "init", "dev")
-        if self.case.provider == "aws":
+        if self.case.provider == "aws" and self.has_daemon:
             self.daemon = self._serve([RESMON, "serve"], (self.root / ".resmon/resmon.sock").exists)
+
+    def _python(self, script: str | Path) -> list[str]:
+        """The command for a program, which gets this checkout's SDK."""
+        self.env["PYTHONPATH"] = str(REPOSITORY / "client-sdk/python/src")
+        return [sys.executable, str(script)]
 
     def _write_project(self) -> None:
         program = [str(RUST_PROGRAM)]
         if self.case.tool == rows.PYTHON:
-            program = [sys.executable, str(HERE / "programs/with_resmon.py")]
-            self.env["PYTHONPATH"] = str(REPOSITORY / "client-sdk/python/src")
+            program = self._python(HERE / "programs/with_resmon.py")
         settings = AWS_SETTINGS if self.case.provider == "aws" else {}
         required = [json.dumps(self.kind.required)] if self.kind.required else []
         project = {
