@@ -1,12 +1,16 @@
 //! The `resmon` command, as a user drives it.
 
+mod all;
 mod buckets;
 mod config;
 mod configurations;
+mod dev;
+mod drift;
 mod encodings;
 mod hints;
 mod history;
 mod interruption;
+mod jobs;
 mod keys;
 mod looking;
 mod moving;

@@ -23,8 +23,35 @@ fn main() -> ExitCode {
         if let Ok(token) = stack.secret_config("token") {
             stack.export("token", token);
         }
+        declare_things(stack)?;
         declare_resources(stack)
     })
+}
+
+/// `things` gives each a text, or `STACK#OUTPUT`. A thing is a file and an output with that value,
+/// and `../log` lists what is done to it. Beside that, `fail-PROJECT` and `hold-PROJECT` stop it.
+fn declare_things(stack: &Stack) -> resmon_sdk::Result {
+    let project = stack.project();
+    let things: Option<BTreeMap<String, String>> = stack.optional_config("things")?;
+    for (name, text) in things.unwrap_or_default() {
+        let value = match text.split_once('#') {
+            Some((other, output)) => stack.outputs_of(other).key(output),
+            None => text.into(),
+        };
+        let script = |verb: &str, action: &str| {
+            format!(
+                "while [ -e ../hold-{project} ]; do touch ../held-{project}; sleep 0.05; done; \
+                 [ ! -e ../fail-{project} ] && echo {verb} {project}.{name} >> ../log && {action} {name}.thing"
+            )
+        };
+        let write = r#"printf %s "$VALUE" | tee"#;
+        let inputs = inputs! {
+            create: script("create", write), update: script("update", write),
+            delete: script("delete", "rm -f"), environment: inputs! { VALUE: value },
+        };
+        stack.export(&name, stack.resource("resmon:local:Command", &name, inputs).get("stdout"));
+    }
+    Ok(())
 }
 
 type Fields = BTreeMap<String, Value>;

@@ -21,13 +21,6 @@ fn with_options(mut message: Kind, set: impl FnOnce(&mut ResourceOptions)) -> Ki
     message
 }
 
-fn reference(resource: &str, output: &str) -> Expression {
-    let path =
-        vec![proto::PathSegment { kind: Some(proto::path_segment::Kind::Key(output.into())) }];
-    let reference = proto::Reference { resource: resource.into(), path, optional: false };
-    expression(proto::expression::Kind::Reference(reference))
-}
-
 fn await_value(value: Expression) -> Kind {
     Kind::AwaitValue(proto::Await { id: 1, value: Some(value), source: None })
 }
@@ -93,7 +86,7 @@ async fn a_function_that_may_fail_fails_only_what_needs_it() {
     let mut function = registration("resmon:index:StackOutputs", "look", "name", text("absent"));
     function.set_kind(ResourceKind::Function);
     let function = with_options(Kind::Register(function.into()), |it| it.may_fail = true);
-    let result = reference("resmon:index:StackOutputs::look", "outputs");
+    let result = reference("resmon:index:StackOutputs::look", &["outputs"]);
 
     let reader = vec![function.clone(), value("reader", result.clone())];
     let report = run(daemon, &stack, reader).await.unwrap();

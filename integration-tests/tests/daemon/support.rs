@@ -10,6 +10,8 @@ use resmon_sdk::proto::{self, Expression, Open, Registration, expression, server
 use tonic::{Code, Status};
 
 pub const VALUE: &str = "resmon:local:Value";
+pub const RANDOM: &str = "resmon:local:Random";
+const STACK_OUTPUTS: &str = "resmon:index:StackOutputs";
 pub const COMMAND: &str = "resmon:local:Command";
 
 pub fn expression(kind: expression::Kind) -> Expression {
@@ -27,6 +29,34 @@ pub fn registration(type_token: &str, name: &str, key: &str, input: Expression) 
 
 pub fn value(name: &str, input: Expression) -> Kind {
     Kind::Register(registration(VALUE, name, "value", input).into())
+}
+
+pub fn reference(address: &str, keys: &[&str]) -> Expression {
+    let key = |key: &&str| proto::PathSegment {
+        kind: Some(proto::path_segment::Kind::Key((*key).into())),
+    };
+    let reference = proto::Reference {
+        resource: address.into(),
+        path: keys.iter().map(key).collect(),
+        optional: false,
+    };
+    expression(expression::Kind::Reference(reference))
+}
+
+/// Declares the function `other`, which reads a stack.
+pub fn reading(stack: &str) -> Kind {
+    let mut function = registration(STACK_OUTPUTS, "other", "name", text(stack));
+    function.set_kind(proto::ResourceKind::Function);
+    Kind::Register(function.into())
+}
+
+/// One of the outputs that [`reading`] gives.
+pub fn read_output(name: &str) -> Expression {
+    reference(&format!("{STACK_OUTPUTS}::other"), &["outputs", name])
+}
+
+pub fn export(name: &str, value: Expression) -> Kind {
+    Kind::Export(proto::Export { outputs: [(name.into(), value)].into(), source: None })
 }
 
 pub fn end() -> Kind {

@@ -11,8 +11,8 @@ use crate::failure::Failure;
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     pub folder: Option<String>,
-    /// The folder is not the one that the user named, but a project's under it.
-    pub is_one_of_all: bool,
+    /// With `--all`, the folder of the project that a message is about.
+    pub project: Option<String>,
     pub stack: Option<String>,
     pub store: Option<String>,
     pub key_file: Option<String>,
@@ -24,7 +24,7 @@ pub struct Hints {
 
 impl Hints {
     pub fn for_project(&self, root: &Path) -> Self {
-        Self { folder: Some(path_text(root)), is_one_of_all: true, ..self.clone() }
+        Self { project: Some(path_text(root)), ..self.clone() }
     }
 
     pub fn complete_failure(&self, mut failure: Failure) -> Failure {
@@ -55,8 +55,13 @@ impl Hints {
     }
 
     fn command(&self, written: &str) -> String {
+        if self.project.is_some() && written.starts_with("resmon preview --save-plan") {
+            return self.command(&written.replacen("preview", "preview --all", 1));
+        }
         let words = shlex::split(written).unwrap_or_default();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
+        let project = self.project.as_ref().filter(|_| !words.contains(&"--all"));
+        let folder = project.or(self.folder.as_ref());
         let (opens_store, reads_config, executes) = match words[..] {
             ["resmon", "up" | "preview" | "dev", ..] => (true, true, true),
             ["resmon", "destroy" | "refresh" | "drift" | "import", ..]
@@ -64,7 +69,7 @@ impl Hints {
             ["resmon", "stack" | "state" | "watch" | "cancel" | "key", ..] => (true, false, false),
             ["resmon", "config", ..] => (false, true, false),
             ["pulumi", "stack", ..] => (false, false, false),
-            ["tofu", "state", ..] if let Some(folder) = &self.folder => {
+            ["tofu", "state", ..] if let Some(folder) = folder => {
                 return written.replacen("tofu", &format!("tofu -chdir={}", quote(folder)), 1);
             }
             _ => return written.into(),
@@ -78,8 +83,7 @@ impl Hints {
             None => (written, String::new()),
         };
         let flags = [
-            // A folder that is one project's would make --all mean that project alone.
-            ("-C", &self.folder, !words.contains(&"--all") || !self.is_one_of_all),
+            ("-C", &folder.cloned(), true),
             ("--store", &self.store, opens_store),
             ("--key-file", &self.key_file, opens_store),
             ("--config-file", &self.config_file, reads_config),

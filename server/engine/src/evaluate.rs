@@ -18,6 +18,7 @@ use crate::expr::{
 };
 use crate::ids::NodeId;
 use crate::journal::Journal;
+use crate::outputs::filled;
 use crate::program::RegistrationKind;
 use crate::seed;
 
@@ -35,6 +36,7 @@ pub struct View<'a> {
     pub graph: &'a Graph,
     pub deletes: &'a dyn DeleteStatus,
     computations: &'a Computations,
+    has_foreign_unknowns: bool,
 }
 
 /// What to assume of a resource that has not had its step, as happens only in a cycle.
@@ -74,6 +76,8 @@ pub struct Evaluator<'a> {
     kept: &'a Names,
     /// The generated names that the expressions have used.
     pub names: Names,
+    /// The inputs that are only taken to be as they are stored.
+    pub assumed: Vec<String>,
     /// The other nodes whose inputs are being worked out, innermost last.
     predicting: Vec<&'a Node>,
     in_link: bool,
@@ -90,6 +94,7 @@ impl<'a> View<'a> {
             graph,
             deletes,
             computations: &cx.computations,
+            has_foreign_unknowns: cx.has_foreign_unknowns,
         }
     }
 
@@ -99,7 +104,18 @@ impl<'a> View<'a> {
         let stays_inside =
             matches!(node.registration.kind, RegistrationKind::Component | RegistrationKind::Local);
         let (in_link, withholds) = (false, self.rules.options().withholds_secrets && !stays_inside);
-        Evaluator { view: self, node, assume, kept, names, predicting, in_link, withholds, budget }
+        Evaluator {
+            view: self,
+            node,
+            assume,
+            kept,
+            names,
+            assumed: Vec::new(),
+            predicting,
+            in_link,
+            withholds,
+            budget,
+        }
     }
 }
 
@@ -119,18 +135,29 @@ impl<'a> Evaluator<'a> {
         Ok(self.evaluate(name, expr)?.withholding(&mut Value::is_withheld))
     }
 
-    /// The stored input, if the expression would give just that with its secrets. Its provider has
+    /// The stored input, if that is what the expression gives with its secrets. Its provider has
     /// had that value before, so nothing new can be made of it.
+    ///
+    /// What the program has made of a withheld secret is unknown. Unless something that the resource
+    /// reads is changing, that is taken to be as it was, or every preview would show it replaced.
     fn unchanged_input(&mut self, name: &str, expr: &Expr) -> Option<Value> {
         let stored = self.stored(self.node)?.inputs.get(name)?;
         let withholds = std::mem::replace(&mut self.withholds, false);
         let value = expr.evaluate(self);
         self.withholds = withholds;
-        let value = value.ok()?;
-        // Otherwise nothing that uses this provider could be read or planned.
-        let lacks_credential = self.node.is(Kind::Provider) && value.any(&mut Value::is_withheld);
-        let is_same = value.has_secret() && value.same_as(stored);
-        (is_same || lacks_credential).then(|| stored.clone().secret_if(!stored.has_secret()))
+        let value = value.ok()?.withholding(&mut Value::is_withheld);
+        let is_assumed = value.has_unknown();
+        let View { graph, has_foreign_unknowns, .. } = self.view;
+        let may_change = || {
+            let mut sources = graph.id(self.node.urn()).into_iter().flat_map(|id| graph.needed(id));
+            has_foreign_unknowns || sources.any(|(_, it)| it.has_new_unknowns())
+        };
+        if !(value.has_secret() || stored.has_secret()) || is_assumed && may_change() {
+            return None;
+        }
+        filled(value, Some(stored)).filter(|it| it.same_as(stored))?;
+        self.assumed.extend(is_assumed.then(|| name.to_owned()));
+        Some(stored.clone())
     }
 
     fn evaluate(&mut self, name: &str, expr: &Expr) -> Result<Value, InputError> {
@@ -300,6 +327,11 @@ impl Environment for Evaluator<'_> {
             };
         };
         let value = self.follow(reference, &outputs.object, outputs.partial)?;
+        // A configuration takes all of the outputs, and knows which of them it uses.
+        let is_part_of_stack = reference.urn.is_stack_outputs() && !reference.path.0.is_empty();
+        if is_part_of_stack && !self.view.rules.is_dry() && value.has_unknown() {
+            return Err(EvalError::Invalid(ExprFault::Withheld));
+        }
         // A preview may not know an output that the first step was rightly sure of.
         let was_predicted = !self.in_link && self.view.graph.is_cut(self.node, source.urn());
         if was_predicted && value.has_unknown() {

@@ -108,6 +108,12 @@ pub struct Retry {
 }
 
 impl RunOptions {
+    /// Whether no resource is left out, by these options or by those of the saved plan.
+    pub fn is_whole(&self) -> bool {
+        let scope = self.plan.as_ref().map_or(&self.scope, |plan| &plan.scope);
+        scope.targets.is_empty() && scope.excludes.is_empty()
+    }
+
     /// Whether the run executes a program.
     pub fn has_program(&self) -> bool {
         match self.goal {

@@ -16,7 +16,20 @@ use crate::event::{Action, Objects, Step};
 pub fn record_exports(cx: &mut Cx, graph: &Graph) {
     let exports = graph.nodes().filter(|node| node.role == Role::Export);
     let exported = exports.filter_map(|it| it.outputs()).flat_map(|it| it.object.outputs.clone());
-    let outputs = without_idle_unknowns(cx, exported.collect(), cx.journal.outputs());
+    let stored = cx.journal.outputs();
+    let mut outputs = without_idle_unknowns(cx, exported.collect(), stored);
+    // A secret that was withheld from the program comes back unknown.
+    if cx.rules.options().withholds_secrets
+        && !cx.has_foreign_unknowns
+        && !graph.nodes().any(|it| it.former.is_some() && it.has_new_unknowns())
+    {
+        for (name, value) in outputs.iter_mut() {
+            let secret = stored.get(name).filter(|it| it.has_secret());
+            if let Some(same) = secret.and_then(|it| filled(value.clone(), Some(it))) {
+                *value = same;
+            }
+        }
+    }
     set_stack_outputs(cx, outputs);
 }
 
@@ -66,7 +79,8 @@ fn filled_map(values: Properties, stored: Option<&Properties>) -> Properties {
     values.into_iter().filter_map(fill).map(|(value, key)| (key, value)).collect()
 }
 
-fn filled(value: Value, stored: Option<&Value>) -> Option<Value> {
+/// With what `stored` has in place of each unknown.
+pub fn filled(value: Value, stored: Option<&Value>) -> Option<Value> {
     let secret = matches!(stored, Some(Value::Secret(_)));
     let value = match (value, stored.map(Value::revealed)) {
         (value, _) if !value.has_unknown() => return Some(value),

@@ -79,10 +79,6 @@ impl Plan {
         }
     }
 
-    pub fn scope(&self) -> &Scope {
-        &self.scope
-    }
-
     pub(crate) fn was_made_for(&self, state: &State) -> bool {
         self.state == fingerprint(state)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use resmon_https::ApiClient;
 
@@ -23,6 +23,7 @@ struct Loaded {
     rules: Arc<Rules>,
     /// What the last look found, so that each change is read, and logged, once.
     seen: Result<Vec<u8>, String>,
+    is_valid: bool,
 }
 
 impl AccessFile {
@@ -33,13 +34,13 @@ impl AccessFile {
         Ok(Self {
             path: path.into(),
             client: ApiClient::new("RESMON_OIDC_CA", PATIENCE)?,
-            loaded: Mutex::new(Loaded { rules, seen }),
+            loaded: Mutex::new(Loaded { rules, seen, is_valid: true }),
             keys: Mutex::default(),
         })
     }
 
     pub async fn identify(&self, token: &str) -> Result<Identity, Rejection> {
-        let rules = self.rules();
+        let rules = self.loaded().rules.clone();
         if let Some(identity) = rules.holder_of(token) {
             return Ok(identity.clone());
         }
@@ -66,12 +67,26 @@ impl AccessFile {
         Err(rejection)
     }
 
+    /// Whether the token is a caller's, or says that it is from one of the issuers.
+    pub fn is_about(&self, token: &str) -> bool {
+        let (rules, unverified) = (self.loaded().rules.clone(), Unverified::read(token));
+        rules.holder_of(token).is_some()
+            || unverified.is_some_and(|token| rules.issuers.iter().any(|it| it.url == token.issuer))
+    }
+
+    /// False while the rules that hold are not those in the file.
+    pub fn is_valid(&self) -> bool {
+        self.loaded().is_valid
+    }
+
     /// The file is small, and reading it each time makes a change count from the very next call.
-    fn rules(&self) -> Arc<Rules> {
+    fn loaded(&self) -> MutexGuard<'_, Loaded> {
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         let seen = read(&self.path);
         if seen != loaded.seen {
-            match parse(&self.path, &seen) {
+            let parsed = parse(&self.path, &seen);
+            loaded.is_valid = parsed.is_ok();
+            match parsed {
                 Ok(rules) => {
                     tracing::info!("the access file is reloaded");
                     loaded.rules = rules;
@@ -80,7 +95,7 @@ impl AccessFile {
             }
             loaded.seen = seen;
         }
-        loaded.rules.clone()
+        loaded
     }
 
     fn keys_of(&self, url: &str) -> Arc<KeySet> {

@@ -1,6 +1,6 @@
 //! An OpenID Connect issuer's keys, and the tokens that they sign.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jsonwebtoken::errors::ErrorKind;
@@ -36,7 +36,7 @@ pub struct Unverified<'a> {
 pub struct KeySet {
     url: String,
     client: ApiClient,
-    cached: Mutex<Option<Arc<Fetched>>>,
+    cached: Mutex<Option<Fetched>>,
     /// When the last fetch began, and why it failed. Held during a fetch.
     last_fetch: tokio::sync::Mutex<Option<(Instant, Option<String>)>>,
 }
@@ -75,42 +75,41 @@ impl KeySet {
         // The second takes the leeway back for the expiry.
         (validation.leeway, validation.reject_tokens_expiring_in_less_than) = (SKEW, SKEW);
         validation.validate_nbf = true;
-        for key in self.keys_named(header.kid.as_deref()).await? {
-            let error = match jsonwebtoken::decode(token.token, &key, &validation) {
-                Ok(verified) => return Ok(verified.claims),
-                Err(error) => error,
-            };
-            return Err(match error.kind() {
-                ErrorKind::InvalidSignature => continue,
-                ErrorKind::ExpiredSignature => invalid("has expired: get a new one"),
-                ErrorKind::ImmatureSignature => invalid("is not valid yet: check the clocks"),
-                ErrorKind::InvalidAudience => {
-                    invalid(&format!("is for another audience than `{audience}`"))
+        let decode = |keys: Vec<DecodingKey>| {
+            let mut results =
+                keys.iter().map(|key| jsonwebtoken::decode(token.token, key, &validation));
+            results
+                .find(|it| !it.as_ref().is_err_and(|it| *it.kind() == ErrorKind::InvalidSignature))
+        };
+        let id = header.kid.as_deref();
+        let decoded = match decode(self.keys(id, FRESH)) {
+            Some(decoded) => decoded,
+            // The issuer may have a new key, even under an old id.
+            None => match (self.refresh().await, decode(self.keys(id, USABLE))) {
+                (_, Some(decoded)) => decoded,
+                (None, None) => return Err(invalid("is not signed by any of that issuer's keys")),
+                (Some(why), None) => {
+                    let why = format!("the daemon cannot get the keys of {}: {why}", self.url);
+                    return Err(Rejection::Unavailable(why));
                 }
-                _ => invalid(&format!("is not valid: {error}")),
-            });
-        }
-        Err(invalid("is not signed by any of that issuer's keys"))
+            },
+        };
+        decoded.map(|it| it.claims).map_err(|error| match error.kind() {
+            ErrorKind::ExpiredSignature => invalid("has expired: get a new one"),
+            ErrorKind::ImmatureSignature => invalid("is not valid yet: check the clocks"),
+            ErrorKind::InvalidAudience => {
+                invalid(&format!("is for another audience than `{audience}`"))
+            }
+            _ => invalid(&format!("is not valid: {error}")),
+        })
     }
 
-    async fn keys_named(&self, id: Option<&str>) -> Result<Vec<DecodingKey>, Rejection> {
-        let within = |age: Duration| {
-            let cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            let keys = cached.iter().filter(|it| it.at.elapsed() < age).flat_map(|it| &it.keys);
-            let named = keys.filter(|(own, _)| id.is_none() || own.as_deref() == id);
-            Vec::from_iter(named.map(|(_, key)| key.clone()))
-        };
-        let fresh = within(FRESH);
-        if !fresh.is_empty() {
-            return Ok(fresh);
-        }
-        match (self.refresh().await, within(USABLE)) {
-            (Some(why), keys) if keys.is_empty() => Err(Rejection::Unavailable(format!(
-                "the daemon cannot get the keys of {}: {why}",
-                self.url
-            ))),
-            (_, keys) => Ok(keys),
-        }
+    /// Those with this id, or with `None` all, unless they are older than `age`.
+    fn keys(&self, id: Option<&str>, age: Duration) -> Vec<DecodingKey> {
+        let cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
+        let keys = cached.iter().filter(|it| it.at.elapsed() < age).flat_map(|it| &it.keys);
+        let named = keys.filter(|(own, _)| id.is_none() || own.as_deref() == id);
+        named.map(|(_, key)| key.clone()).collect()
     }
 
     /// Returns after a fetch that began no sooner than this call, with why that failed.
@@ -125,7 +124,7 @@ impl KeySet {
         let (_, failure) = last.insert((Instant::now(), Some("the fetch was cut short".into())));
         *failure = match self.fetch().await {
             Ok(fetched) => {
-                *self.cached.lock().unwrap_or_else(PoisonError::into_inner) = Some(fetched.into());
+                *self.cached.lock().unwrap_or_else(PoisonError::into_inner) = Some(fetched);
                 None
             }
             Err(why) => {

@@ -59,18 +59,23 @@ impl Rules {
         self.with_digest(&Sha256::digest(token).into())
     }
 
-    /// The first caller that these claims, which the issuer has signed, are enough for.
+    /// With the roles of every caller that the signed claims fit, and the name of the highest.
     pub fn bearer_of(&self, signer: &Issuer, given: &Claims) -> Option<Identity> {
         let holds = |(name, patterns): &(String, Vec<WildMatch>)| {
             let values = given.get(name).into_iter().flat_map(texts);
             values.into_iter().any(|value| patterns.iter().any(|it| it.matches(&value)))
         };
-        let (_, identity) = self.callers.iter().find(|(proof, _)| {
+        let fitting = self.callers.iter().filter(|(proof, _)| {
             matches!(proof, Proof::Claims { issuer, claims }
                 if *issuer == signer.name && claims.iter().all(holds))
-        })?;
-        let name = format!("{} ({})", identity.name, subject(given));
-        Some(Identity { name, ..identity.clone() })
+        });
+        let fitting = Vec::from_iter(fitting.map(|(_, identity)| identity));
+        let highest = fitting.iter().rev().max_by_key(|it| it.role(None))?;
+        Some(Identity {
+            name: format!("{} ({})", highest.name, subject(given)),
+            grants: fitting.iter().flat_map(|it| it.grants.clone()).collect(),
+            providers: highest.providers.clone(),
+        })
     }
 
     fn with_digest(&self, digest: &[u8; 32]) -> Option<&Identity> {
@@ -219,7 +224,7 @@ mod tests {
     }
 
     #[test]
-    fn every_claim_must_match_and_the_first_caller_wins() {
+    fn every_claim_must_match_and_the_highest_caller_gives_the_name() {
         let rules = parse(
             "  main: {issuer: ci, claims: {repo: a/b, ref: main}, deploy: '*'}\n  \
              any: {issuer: ci, claims: {repo: [a/b, 'c/*'], groups: ops}, plan: '*'}",

@@ -104,6 +104,7 @@ pub enum ExprFault {
     /// With the type of the part.
     NotText(&'static str),
     NameOfUnmanaged,
+    Withheld,
     Beyond(Excess),
     /// The first `depth` segments of the path lead to something of this shape.
     NoSuchPath {
@@ -125,6 +126,9 @@ pub enum Shape {
 impl Display for ExprFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Withheld => f.write_str(
+                "reads a secret of another stack, which takes the role `deploy` on that stack",
+            ),
             Self::NotText(kind) => {
                 write!(f, "puts {kind} into a string; pick a part of it, or encode it as JSON")
             }

@@ -447,10 +447,21 @@ pub enum Problem {
     ReaderStale { reader: StackName, outputs: Vec<String> },
     #[error("{reader} has read {}, which this removes", code_list(.outputs))]
     ReaderBroken { reader: StackName, outputs: Vec<String> },
-    #[error("stacks that you may not see have read outputs which this changes or removes")]
+    #[error("{reader} still has earlier values of {}, and may use what this deletes", code_list(.outputs))]
+    ReaderBehind { reader: StackName, outputs: Vec<String> },
+    #[error("stacks that you may not see have read outputs which are no longer so")]
     HiddenReaders,
     #[error("cannot tell which stacks read this one's outputs: {0}")]
     ReadersUnknown(String),
+
+    // Drift and roles.
+    #[error("it is not checked, since a run is changing it or has left it in doubt")]
+    DriftUnchecked,
+    #[error(
+        "inputs that are made of secrets which your role may not see are taken to be unchanged. A \
+         saved plan lets the apply update them"
+    )]
+    SecretsAssumed,
 }
 
 /// Each item on a line of its own, and then how many are left out.

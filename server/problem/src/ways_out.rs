@@ -263,6 +263,7 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
             hints!["mend that stack and run this again, or run this stack alone to delete anyway"]
         }
         ReaderStale { .. } => hints!["update that stack afterwards, or both at once with --all"],
+        ReaderBehind { .. } => hints!["update that stack first, or both at once with --all"],
         ReaderBroken { .. } => hints!["change or destroy that stack first, or both with --all"],
         _ => Vec::new(),
     }

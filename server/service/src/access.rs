@@ -55,30 +55,30 @@ impl Access {
     }
 
     pub fn check_package(&self, package: &str, extent: Extent) -> Result<(), ProviderError> {
-        let refuses = |list: &Option<AllowList>, extent| {
-            list.as_ref().is_some_and(|list| !list.allows(package, extent))
-        };
-        let has_no_list = self.of_daemon.is_none() && self.of_role.is_none();
-        let is_unusual = has_no_list && !self.caller.is_local() && touches_host(package);
-        let is_of_role = refuses(&self.of_role, extent);
-        if package == "pulumi" || !(is_unusual || is_of_role || refuses(&self.of_daemon, extent)) {
+        if package == "pulumi" {
             return Ok(());
         }
-        let list = if is_of_role { &self.of_role } else { &self.of_daemon };
-        let (kind, name) = match extent {
-            Extent::Type(token) if !is_unusual && !refuses(list, Extent::Process) => {
-                ("type", token)
-            }
-            _ => ("provider", package),
+        // A list that has a part of the package lacks only the type.
+        let lacking = |list: &AllowList| match extent {
+            _ if list.allows(package, extent) => None,
+            Extent::Type(token) if list.allows(package, Extent::Process) => Some(("type", token)),
+            _ => Some(("provider", package)),
         };
-        Err(ProviderError::new(match is_of_role {
-            true => format!(
-                "{kind} `{name}` is not on the allow-list of your role. To allow it, add it under \
-                 `providers` in the daemon's access file"
-            ),
-            false => format!(
+        let of_daemon = match &self.of_daemon {
+            Some(list) => lacking(list),
+            None => {
+                (!self.caller.is_local() && touches_host(package)).then_some(("provider", package))
+            }
+        };
+        Err(ProviderError::new(match (of_daemon, self.of_role.as_ref().and_then(lacking)) {
+            (None, None) => return Ok(()),
+            (Some((kind, name)), _) => format!(
                 "{kind} `{name}` is not on this daemon's allow-list. To allow it, start the \
                  daemon with `--allow-provider {name}`"
+            ),
+            (None, Some((kind, name))) => format!(
+                "{kind} `{name}` is not on the allow-list of your role. To allow it, add it under \
+                 `providers` in the daemon's access file"
             ),
         }))
     }

@@ -161,6 +161,9 @@ impl Client for Findings {
                     report.urns.push(step.urn);
                 }
             }
+            Kind::Diagnostic(it) if it.code == "drift-unchecked" && report.error.is_empty() => {
+                report.error = format!("{}: {}", it.urn, it.message);
+            }
             Kind::Diagnostic(it) if it.severity() == Severity::Error && report.error.is_empty() => {
                 report.error = it.message;
             }

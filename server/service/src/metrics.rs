@@ -20,6 +20,7 @@ pub struct Metrics {
     registry: Registry,
     pub(crate) active_runs: Gauge,
     pub unauthenticated: Counter,
+    pub access_file_invalid: Gauge,
     runs: Family<Labels<2>, Counter>,
     calls: Family<Labels<2>, Histogram>,
     commits: Histogram,
@@ -57,12 +58,24 @@ impl Metrics {
             "Calls refused for their token",
             unauthenticated.clone(),
         );
+        let access_file_invalid = Gauge::default();
+        let help = "Whether the rules that hold are not those in the access file";
+        registry.register("access_file_invalid", help, access_file_invalid.clone());
         let drift = DRIFT.map(|(name, help)| {
             let family = ByStack::default();
             registry.register(name, help, family.clone());
             family
         });
-        Self { registry, active_runs, unauthenticated, runs, calls, commits, drift }
+        Self {
+            registry,
+            active_runs,
+            unauthenticated,
+            access_file_invalid,
+            runs,
+            calls,
+            commits,
+            drift,
+        }
     }
 
     pub(crate) fn drift_checked(&self, stack: &StackName, report: &DriftReport) {

@@ -98,10 +98,11 @@ impl Notes {
         }
         found
     }
+}
 
-    pub fn is_stale(&self, stack: &StackName, outputs: &Properties) -> bool {
-        let Staleness { changed, removed } = self.staleness(stack, outputs);
-        !(changed.is_empty() && removed.is_empty())
+impl Staleness {
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty() && self.removed.is_empty()
     }
 }
 
@@ -110,6 +111,17 @@ impl Read {
         let used = outputs.iter().filter(|(name, _)| !is_own_note(name) && is_used(name));
         let digests = used.map(|(name, value)| (name.clone(), digest(value).unwrap_or_default()));
         Self { outputs: digests.collect() }
+    }
+
+    /// Adds what a run that has not finished has read. An output with two values, of which each may
+    /// be in use somewhere, is then stale whichever the other stack has.
+    pub fn merge(&mut self, newer: Self) {
+        for (name, digest) in newer.outputs {
+            let known = self.outputs.entry(name).or_insert_with(|| digest.clone());
+            if *known != digest {
+                known.clear();
+            }
+        }
     }
 }
 

@@ -2561,10 +2561,12 @@ func (*ListRunsRequest) Descriptor() ([]byte, []int) {
 }
 
 type ListRunsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Runs          []*RunInfo             `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Runs  []*RunInfo             `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// The daemon's access file has a mistake, so the last valid rules still hold.
+	AccessFileInvalid bool `protobuf:"varint,2,opt,name=access_file_invalid,json=accessFileInvalid,proto3" json:"access_file_invalid,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ListRunsResponse) Reset() {
@@ -2602,6 +2604,13 @@ func (x *ListRunsResponse) GetRuns() []*RunInfo {
 		return x.Runs
 	}
 	return nil
+}
+
+func (x *ListRunsResponse) GetAccessFileInvalid() bool {
+	if x != nil {
+		return x.AccessFileInvalid
+	}
+	return false
 }
 
 type ListHistoryRequest struct {
@@ -3597,9 +3606,10 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x15MoveResourcesResponse\x12\x12\n" +
 	"\x04urns\x18\x01 \x03(\tR\x04urns\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x11\n" +
-	"\x0fListRunsRequest\":\n" +
+	"\x0fListRunsRequest\"j\n" +
 	"\x10ListRunsResponse\x12&\n" +
-	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"V\n" +
+	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\x12.\n" +
+	"\x13access_file_invalid\x18\x02 \x01(\bR\x11accessFileInvalid\"V\n" +
 	"\x12ListHistoryRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\"=\n" +

@@ -3,12 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use resmon_proto::v1::{Severity, StackInfo, StackName};
+
+use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::hcl;
 use crate::project::{Project, tree};
 
-/// Sorted by name.
-pub async fn projects(top: &Path) -> Result<Vec<Project>> {
+pub struct Found {
+    /// Sorted by name.
+    pub projects: Vec<Project>,
+    /// Those that are taken for modules by their place alone.
+    pub doubtful: Vec<Project>,
+}
+
+pub async fn projects(top: &Path) -> Result<Found> {
     let mut found = Vec::new();
     for entry in tree::walk(top).hidden(true).build() {
         // What cannot be listed may hold a reader of what this run is about to delete.
@@ -17,7 +26,7 @@ pub async fn projects(top: &Path) -> Result<Vec<Project>> {
             found.extend(Project::at(entry.path())?);
         }
     }
-    let mut projects = without_modules(top, found).await?;
+    let Found { mut projects, doubtful } = without_modules(top, found).await?;
     projects.sort_by(|one, other| (&one.name, &one.root).cmp(&(&other.name, &other.root)));
     if let Some([one, other]) = projects.array_windows().find(|[a, b]| a.name == b.name) {
         return Err(Failure::invalid(format!(
@@ -33,22 +42,60 @@ pub async fn projects(top: &Path) -> Result<Vec<Project>> {
         return Err(Failure::invalid(format!("there is no project under {}", top.display()))
             .hint("a project is a folder with a resmon.yaml, a Pulumi.yaml or .tf files, that git does not ignore"));
     }
-    Ok(projects)
+    Ok(Found { projects, doubtful })
 }
 
 /// A Terraform module looks just like a configuration, and run as one would build a second copy.
-async fn without_modules(top: &Path, mut projects: Vec<Project>) -> Result<Vec<Project>> {
-    if projects.iter().all(|it| it.file.is_some()) {
-        return Ok(projects);
+async fn without_modules(top: &Path, mut all: Vec<Project>) -> Result<Found> {
+    if all.iter().all(|it| it.file.is_some()) {
+        return Ok(Found { projects: all, doubtful: Vec::new() });
     }
-    let callers = projects.iter().filter(|it| it.is_hcl()).map(|it| it.root.clone());
-    let called = hcl::called_modules(callers.collect()).await?;
-    let is_module = |root: &Path| {
-        let within = root.strip_prefix(top).unwrap_or(root);
-        within.components().any(|it| it.as_os_str() == "modules") || called.contains(root)
+    let configurations =
+        Vec::from_iter(all.iter().filter(|it| it.is_hcl()).map(|it| it.root.clone()));
+    let called = hcl::called_modules(configurations.clone()).await?;
+    all.retain(|it| it.file.is_some() || !called.folders.contains(&it.root));
+    // Its caller may have dropped the call.
+    let looks_like_one = |root: &Path| {
+        root.strip_prefix(top).is_ok_and(|it| it.components().any(|it| it.as_os_str() == "modules"))
+            || root.ancestors().skip(1).any(|above| configurations.iter().any(|it| it == above))
+            || called.may_contain(root)
     };
-    projects.retain(|it| it.file.is_some() || !is_module(&it.root));
-    Ok(projects)
+    let (doubtful, projects) =
+        all.into_iter().partition(|it| it.file.is_none() && looks_like_one(&it.root));
+    Ok(Found { projects, doubtful })
+}
+
+/// Refuses to pass over what may have been deployed on its own, and names the rest.
+pub fn check_doubtful(
+    doubtful: &[Project],
+    contexts: &[Context],
+    stacks: &[StackInfo],
+) -> Result<()> {
+    let way_out = "if it is a project, give it a resmon.yaml with its `name`";
+    let stack = contexts.first().map(|it| it.stack.stack()).unwrap_or_default();
+    for module in
+        doubtful.iter().filter(|it| contexts.iter().all(|other| other.project.name != it.name))
+    {
+        let is_its = |it: &StackName| it.project == module.name && it.stack == stack;
+        if stacks.iter().any(|it| it.entries > 0 && it.name.as_ref().is_some_and(is_its)) {
+            let (folder, name) = (module.root.display(), &module.name);
+            let problem = format!("{folder} looks like a module, but {name}/{stack} has resources");
+            return Err(Failure::invalid(problem).hint(way_out).hint(tree::HOW_TO_IGNORE));
+        }
+    }
+    if let Some(first) = doubtful.first() {
+        let more = if doubtful.len() > 1 {
+            format!(" and {} more", doubtful.len() - 1)
+        } else {
+            String::new()
+        };
+        let text = format!(
+            "left out as a module, though nothing here calls it: {}{more}",
+            first.root.display()
+        );
+        Failure::failed(text).hint(way_out).show(Severity::Info);
+    }
+    Ok(())
 }
 
 /// What all the projects say, or else the error for two that differ.

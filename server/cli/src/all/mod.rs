@@ -31,7 +31,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
         )));
     }
     let top = current_folder()?;
-    let projects = find::projects(&top).await?;
+    let find::Found { projects, doubtful } = find::projects(&top).await?;
     let globals = &with_store(globals, &projects)?;
     let name = stack_name(globals, &projects)?;
     let contexts = projects.into_iter().map(|project| Context::of_all(globals, project, &name));
@@ -42,6 +42,7 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
     Daemon::with(globals, async |daemon| {
         compat::require_current(&daemon.connection, "--all").await?;
         let stacks = daemon.stacks("", "").await?;
+        find::check_doubtful(&doubtful, &contexts, &stacks)?;
         let contexts = choose(contexts, &stacks, &request)?;
         if let Some(plans) = &plans {
             plans.check_covers(&contexts)?;

@@ -13,13 +13,14 @@ use crate::display::words::{self, Tense};
 use crate::display::{Format, json, markdown};
 use crate::failure::{Exit, Failure, Result};
 use crate::hints::path_text;
-use crate::run::{Finished, PlanFile, Question, Request};
+use crate::run::{Finished, Outlook, PlanFile, Question, Request};
 use crate::terminal::{self, Stream};
 use crate::text::{self, BOLD, DIM, Line, RED, counted};
 
 pub struct Tally {
     format: Format,
     tense: Tense,
+    way_on: &'static str,
     /// The folder that the command runs in.
     top: PathBuf,
     rows: BTreeMap<StackName, Row>,
@@ -34,6 +35,7 @@ pub struct Row {
     pub reason: Option<String>,
     /// What was done, or in a preview what would be.
     pub counts: Counts,
+    pub outlook: Outlook,
     pub plan: PlanFile,
     pub document: String,
 }
@@ -41,8 +43,8 @@ pub struct Row {
 impl Row {
     pub fn of_failure(stack: StackName, folder: PathBuf, failure: &Failure) -> Self {
         let (exit, reason) = (Exit::Failed, Some(failure.message.clone()));
-        let (counts, plan, document) = Default::default();
-        Self { stack, folder, exit, is_skipped: false, reason, counts, plan, document }
+        let (counts, outlook, plan, document) = Default::default();
+        Self { stack, folder, exit, is_skipped: false, reason, counts, outlook, plan, document }
     }
 
     pub fn of(finished: Finished, request: &Request, globals: &Globals) -> Self {
@@ -54,6 +56,7 @@ impl Row {
                 is_skipped: ending.error.as_ref().is_some_and(words::is_skip),
                 reason: ending.error.map(|it| it.message),
                 counts: ending.counts,
+                outlook: ending.outlook,
                 plan: ending.plan,
                 stack,
                 folder,
@@ -84,10 +87,10 @@ impl Row {
     }
 
     fn result(&self, tense: Tense) -> String {
-        let counts = plain(words::counts(&self.counts, tense));
         let reason = self.reason.as_deref().and_then(gist);
         match reason {
-            _ if self.is_done() => counts,
+            _ if self.is_done() && tense == Tense::Planned => plain(self.outlook.describe()),
+            _ if self.is_done() => plain(words::counts(&self.counts, tense)),
             Some(reason) => plain(Line::plain(format!("{}: {reason}", self.outcome())).fit(160)),
             None => self.outcome().into(),
         }
@@ -101,14 +104,16 @@ impl Tally {
             Mode::Preview => Tense::Planned,
             _ => Tense::Done,
         };
-        Self { format: request.format, tense, top, rows: BTreeMap::new() }
+        let way_on = match request.plan {
+            Some(_) => "That takes a new plan.",
+            None => "With the cause mended, the same command finishes it.",
+        };
+        Self { format: request.format, tense, way_on, top, rows: BTreeMap::new() }
     }
 
     pub fn introduce(&self, stacks: usize, store: String) {
-        let lines = [
-            format!("Stacks: {stacks}, under {}", self.top.display()),
-            format!("Store:  {store}"),
-        ];
+        let lines =
+            [format!("Stacks: {stacks}, under {}", self.top.display()), format!("Store:  {store}")];
         self.say(&lines.map(|text| Line::new(DIM, text)));
     }
 
@@ -123,22 +128,23 @@ impl Tally {
     /// What the one approval is for.
     pub fn print_plans(&self, questions: &[Question]) {
         let ended = self.rows.values().map(|it| [it.stack.to_string(), it.result(Tense::Planned)]);
-        let plan =
-            |it: &Question| match it.counts.same == words::total(&it.counts) && it.has_changes {
-                true => "only its outputs or state change".into(),
-                false => plain(words::counts(&it.counts, Tense::Planned)),
-            };
+        let plan = |it: &Question| plain(it.outlook.describe());
         let mut rows = Vec::from_iter(
             ended.chain(questions.iter().map(|it| [it.stack.to_string(), plan(it)])),
         );
         rows.sort();
         let mut lines = vec![Line::default()];
         lines.extend(text::table(["STACK", "PLAN"], &rows));
-        let losses: u64 = questions.iter().map(|it| it.counts.delete + it.counts.replace).sum();
-        if losses > 0 {
-            let warning = format!("In all, this destroys {}.", counted(losses as usize, "object"));
-            lines.extend([Line::default(), Line::new(RED.bold(), warning)]);
-        }
+        let losses: u64 =
+            questions.iter().map(|it| it.outlook.counts.delete + it.outlook.counts.replace).sum();
+        let certain = (losses > 0)
+            .then(|| format!("In all, this destroys {}.", counted(losses as usize, "object")));
+        let open = questions.iter().filter(|it| it.outlook.may_delete);
+        let open =
+            open.map(|it| format!("It may also destroy objects of {}: see its preview.", it.stack));
+        let warnings =
+            Vec::from_iter(certain.into_iter().chain(open).map(|it| Line::new(RED.bold(), it)));
+        lines.extend((!warnings.is_empty()).then(Line::default).into_iter().chain(warnings));
         lines.push(Line::default());
         self.say(&lines);
     }
@@ -156,7 +162,7 @@ impl Tally {
             self.rows.values().filter(|it| !it.is_done()).map(|it| it.stack.to_string()),
         );
         if !left.is_empty() && self.tense == Tense::Done && self.exit() != Exit::Declined {
-            let text = format!("Left to do: {}. The same command finishes it.", left.join(", "));
+            let text = format!("Left to do: {}. {}", left.join(", "), self.way_on);
             lines.extend([Line::default(), Line::new(BOLD, text)]);
         }
         self.say(&lines);

@@ -202,7 +202,7 @@ impl Cli {
         let folder = cwd.as_ref().and_then(|folder| std::path::absolute(folder).ok());
         Hints {
             folder: folder.as_deref().map(path_text),
-            is_one_of_all: false,
+            project: None,
             stack: argument.or(stack.as_deref()).map(String::from),
             store: storage.store.as_deref().filter(|_| *names_store).map(store_text),
             key_file: storage.key_file.as_deref().filter(|_| *names_key).map(path_text),

@@ -39,7 +39,11 @@ pub fn print(runs: &[RunInfo], json: bool) -> Result<()> {
     let row = |run: &RunInfo| {
         let took = run.summary.as_ref().map(|_| text::between(run.started_ms, run.ended_ms));
         let by = run.attribution.clone().unwrap_or_default();
-        let who = [by.user, by.host].join("@").trim_matches('@').into();
+        // The daemon has checked a caller's name, and not the rest.
+        let who = match run.caller.as_str() {
+            "" | "owner" | "token" => [by.user, by.host].join("@").trim_matches('@').into(),
+            name => name.into(),
+        };
         let commit = by.commit.chars().take(SHORT_COMMIT).chain(by.dirty.then_some('+')).collect();
         [
             run.id.clone(),

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use resmon_proto::v1::{
-    CancelRequest, DriftReport, ListDriftRequest, ListRunsRequest, Outcome, RunInfo, StackName,
-    WatchRequest, WatchResponse, event,
+    CancelRequest, DriftReport, ListDriftRequest, ListRunsRequest, Outcome, RunInfo, Severity,
+    StackName, WatchRequest, WatchResponse, event,
 };
 use resmon_sdk::{Connection, Endpoint};
 use serde_json::json;
@@ -97,6 +97,14 @@ pub async fn status(json: bool) -> Result<()> {
     // Container runtimes know two answers from a probe, 0 and 1.
     let Probed { address, runs, drift } =
         probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
+    let Some(runs) = runs else {
+        return match json {
+            true => terminal::print_json(&json!({"address": address})),
+            false => terminal::print(&[Line::plain(format!(
+                "The daemon at {address} is serving. Its runs take a token."
+            ))]),
+        };
+    };
     if json {
         let runs: Vec<_> = runs.iter().map(super::history::record).collect();
         let drift: Vec<_> = drift.iter().map(drift_record).collect();
@@ -130,7 +138,7 @@ fn drift_row(report: &DriftReport) -> [String; 3] {
         }
         count => format!("{}: {}", text::counted(count, "object"), names.join(", ")),
     };
-    let failure = report.error.lines().next().map(|it| format!(" (the check failed: {it})"));
+    let failure = report.error.lines().next().map(|it| format!(" (not all was checked: {it})"));
     let ago = text::duration(text::between(report.checked_ms, text::now_ms()));
     [displayed(&report.stack), format!("{ago} ago"), found + &failure.unwrap_or_default()]
 }
@@ -149,12 +157,14 @@ fn displayed(name: &Option<StackName>) -> String {
 
 struct Probed {
     address: String,
-    runs: Vec<RunInfo>,
+    /// `None` for a caller with no token.
+    runs: Option<Vec<RunInfo>>,
     drift: Vec<DriftReport>,
 }
 
 async fn probe() -> Result<Probed> {
-    let connection = Endpoint::from_env()?.connect().await?;
+    let endpoint = Endpoint::from_env()?;
+    let connection = endpoint.connect().await?;
     let failed = |status| Failure::failed(connection.explain(&status));
     let health = HealthClient::new(connection.channel()).check(HealthCheckRequest::default()).await;
     if health.map_err(failed)?.into_inner().status() != ServingStatus::Serving {
@@ -163,10 +173,27 @@ async fn probe() -> Result<Probed> {
             connection.address()
         )));
     }
-    let runs = connection.stacks().list_runs(ListRunsRequest {}).await.map_err(failed)?;
+    let runs = match connection.stacks().list_runs(ListRunsRequest {}).await {
+        // A container's probe has none if the daemon has only an access file.
+        Err(status) if status.code() == Code::Unauthenticated && endpoint.token.is_none() => {
+            return Ok(Probed {
+                address: connection.address().into(),
+                runs: None,
+                drift: Vec::new(),
+            });
+        }
+        response => response.map_err(failed)?,
+    };
+    if runs.get_ref().access_file_invalid {
+        Failure::failed(
+            "the daemon's access file has a mistake, so its last valid rules still hold",
+        )
+        .hint("the daemon's log says where")
+        .show(Severity::Warning);
+    }
     let drift = match connection.stacks().list_drift(ListDriftRequest {}).await {
         Err(status) if status.code() == Code::Unimplemented => Vec::new(),
         response => response.map_err(failed)?.into_inner().reports,
     };
-    Ok(Probed { address: connection.address().into(), runs: runs.into_inner().runs, drift })
+    Ok(Probed { address: connection.address().into(), runs: Some(runs.into_inner().runs), drift })
 }

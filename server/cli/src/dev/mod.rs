@@ -21,7 +21,7 @@ use crate::daemon::Daemon;
 use crate::display::words;
 use crate::failure::{Exit, Failure, Result};
 use crate::hints::flag;
-use crate::run::{Attendant, Ending, Interrupts, Notices, Preparation, Question, Request};
+use crate::run::{Attendant, Ending, Interrupts, Notices, Outlook, Preparation, Question, Request};
 use crate::text::counted;
 use crate::{entries, hcl, terminal};
 
@@ -81,19 +81,18 @@ async fn watched(context: &Context, args: &DevArgs) -> Result<Vec<PathBuf>> {
 }
 
 impl Loop<'_> {
-    async fn run(mut self, request: Request, mut notices: Notices) -> Result<Exit> {
+    async fn run(mut self, mut request: Request, mut notices: Notices) -> Result<Exit> {
         let mut screen =
             Screen::new(self.context.project.root.clone(), request.format, self.globals);
         let (mut own, mut edits) = (OwnFiles::default(), Vec::<PathBuf>::new());
         let (mut has_read, mut is_in_step) = (false, false);
-        own.add_managed(self.managed_files().await);
+        own.set_managed(self.managed_files().await);
         loop {
             screen.begin(&edits);
-            let mut request = request.clone();
             // Objects are read once. After that, only those that are about to change are.
             request.refresh = has_read.then_some(false);
             request.options.skip_unchanged = is_in_step && edits.iter().all(|it| is_program(it));
-            let ending = self.apply(request, &mut notices).await;
+            let ending = self.apply(request.clone(), &mut notices).await;
             match ending {
                 _ if self.interrupts.has_come() => return Ok(Exit::Cancelled),
                 Err(failure) if failure.exit == Exit::Unreachable => return Err(failure),
@@ -101,6 +100,8 @@ impl Loop<'_> {
             }
             is_in_step = ending.as_ref().is_ok_and(|it| it.outcome == Outcome::Succeeded);
             has_read |= is_in_step;
+            // A replacement is asked for once.
+            request.options.replaces.retain(|_| !is_in_step);
             let was_idle =
                 ending.as_ref().is_ok_and(|it| words::total(&it.counts) == it.counts.same)
                     && is_in_step;
@@ -150,10 +151,11 @@ impl Loop<'_> {
 
     /// An edit to the program is a no, since the next run will show what it wants now.
     async fn agrees(&mut self, question: &Question) -> bool {
-        if question.losses == 0 {
+        let Outlook { losses, may_delete, .. } = question.outlook;
+        if losses == 0 && !may_delete {
             return true;
         }
-        let losses = counted(question.losses, "object");
+        let losses = if may_delete { "some objects".into() } else { counted(losses, "object") };
         if !self.context.interactive {
             terminal::note(format!(
                 "Not applied: it would delete, replace or forget {losses}, which needs a terminal or --yes."
@@ -186,8 +188,8 @@ impl Loop<'_> {
         screen: &Screen,
     ) -> Result<Vec<PathBuf>> {
         let changes = self.settle().await?;
-        if changes.iter().any(|it| !own.is_known(&it.path)) {
-            own.add_managed(self.managed_files().await);
+        if !changes.is_empty() {
+            own.set_managed(self.managed_files().await);
         }
         let mut verdict = own.after_run(changes, was_idle);
         if !verdict.suspects.is_empty() {

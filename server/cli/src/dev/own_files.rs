@@ -15,32 +15,37 @@ const SOURCE_ENDINGS: [&str; 16] = [
 /// Those among them that a provider may well read itself.
 const READ_BY_PROVIDERS: [&str; 3] = ["sh", "yaml", "yml"];
 
+/// A file that has changed in this many runs in a row is theirs, even if each had work to do.
+const LONGEST_STREAK: u32 = 6;
+
 #[derive(Default)]
 pub struct OwnFiles {
+    /// The stack has these as resources, so an edit to one is drift.
+    managed: BTreeSet<PathBuf>,
     known: BTreeSet<PathBuf>,
-    /// In how many runs in a row each of the others has changed.
-    streaks: BTreeMap<PathBuf, u32>,
+    /// For each of the others: in how many runs in a row it has changed, and how many were idle.
+    streaks: BTreeMap<PathBuf, (u32, u32)>,
     runs: u32,
 }
 
 #[derive(Default)]
 pub struct Verdict {
     pub edits: Vec<PathBuf>,
-    /// Those that are from now on taken for the run's, on their behaviour alone.
+    /// Those of them that count for the last time, and are from now on taken for the run's.
     pub suspects: Vec<PathBuf>,
 }
 
 impl OwnFiles {
-    /// Files that the stack has as resources.
-    pub fn add_managed(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.known.extend(paths);
+    pub fn set_managed(&mut self, paths: Vec<PathBuf>) {
+        self.known.extend(paths.iter().cloned());
+        self.managed = paths.into_iter().collect();
     }
 
     pub fn is_known(&self, path: &Path) -> bool {
         self.known.contains(path)
     }
 
-    /// `was_idle` says that the run changed no object.
+    /// `was_idle` says that the run changed no object, as it would have for most real edits.
     pub fn after_run(&mut self, changes: Vec<Change>, was_idle: bool) -> Verdict {
         self.runs += 1;
         let (before, mut verdict) = (std::mem::take(&mut self.streaks), Verdict::default());
@@ -50,23 +55,26 @@ impl OwnFiles {
                 self.known.insert(path);
                 continue;
             }
-            // Someone who saves during every run has at least some of them change something.
-            let streak =
-                if is_source && !was_idle { 1 } else { before.get(&path).unwrap_or(&0) + 1 };
-            if streak >= if is_source { 4 } else { 2 } {
+            let (runs, idle) = match before.get(&path) {
+                Some((runs, idle)) => (runs + 1, if was_idle { idle + 1 } else { 0 }),
+                None => (1, 0),
+            };
+            let is_suspect =
+                if is_source { idle >= 3 } else { idle >= 1 || runs >= LONGEST_STREAK };
+            if is_suspect {
                 self.known.insert(path.clone());
-                verdict.suspects.push(path);
-            } else {
-                self.streaks.insert(path.clone(), streak);
-                verdict.edits.push(path);
+                verdict.suspects.push(path.clone());
             }
+            self.streaks.insert(path.clone(), (runs, idle));
+            verdict.edits.push(path);
         }
         verdict
     }
 
-    /// No run writes between runs, so all of these are edits.
+    /// No run writes between runs, so these are edits.
     pub fn between_runs(&mut self, changes: Vec<Change>) -> Vec<PathBuf> {
-        let paths = Vec::from_iter(changes.into_iter().map(|it| it.path));
+        let paths = changes.into_iter().map(|it| it.path).filter(|it| !self.managed.contains(it));
+        let paths = Vec::from_iter(paths);
         for path in &paths {
             self.known.remove(path);
             self.streaks.remove(path);
@@ -98,8 +106,9 @@ mod tests {
     #[test]
     fn a_file_that_every_run_writes_is_soon_left_alone() {
         assert_eq!(reruns("run.log", true, true), 0);
-        assert_eq!(reruns("run.log", false, false), 1);
-        assert_eq!(reruns("generated.py", true, true), 3);
+        assert_eq!(reruns("run.log", false, true), 2);
+        assert_eq!(reruns("run.log", false, false), 6);
+        assert_eq!(reruns("generated.py", true, true), 4);
     }
 
     #[test]

@@ -43,6 +43,7 @@ pub struct Narrator {
     /// Diagnostics by the pass that first gave them: the next pass tends to repeat them.
     told: HashMap<Vec<u8>, u32>,
     skipped: usize,
+    has_previewed: bool,
     applied: bool,
     is_drift: bool,
     /// Whether the last line was text, so that a new paragraph needs a gap.
@@ -111,6 +112,7 @@ impl Narrator {
             _ if self.applied => return,
             _ => return self.progress.pass = pass,
         };
+        self.has_previewed |= pass == PassKind::Preview;
         self.applied |= pass == PassKind::Apply;
         (self.progress.pass, self.progress.seen) = (pass, 0);
         self.paragraph(Stream::Out, vec![Line::new(BOLD, title)]);
@@ -264,7 +266,7 @@ impl Narrator {
         };
         let took = duration(between(self.progress.started_ms, time_ms));
         let line = Line::new(style.bold(), format!("{word} {took}: "));
-        let untouched = previewed_only || self.progress.pass == PassKind::Preview;
+        let untouched = previewed_only || self.has_previewed && !self.applied;
         let result = match &summary.counts {
             Some(counts) if !untouched => words::counts(counts, Tense::Done),
             _ => Line::plain("nothing was changed"),

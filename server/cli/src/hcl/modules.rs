@@ -14,8 +14,8 @@ pub struct Called {
 }
 
 impl Called {
-    pub fn contains(&self, folder: &Path) -> bool {
-        self.folders.contains(folder) || self.parents.iter().any(|it| folder.starts_with(it))
+    pub fn may_contain(&self, folder: &Path) -> bool {
+        self.parents.iter().any(|it| folder.starts_with(it))
     }
 }
 

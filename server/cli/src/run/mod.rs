@@ -4,6 +4,7 @@ mod admission;
 mod job;
 mod launch;
 mod launcher;
+mod outlook;
 mod plan_file;
 mod preparation;
 mod program;
@@ -15,6 +16,7 @@ use resmon_proto::v1::{Mode, Outcome};
 
 pub use self::launch::{Finished, Launch};
 pub use self::launcher::withhold_own_variables;
+pub use self::outlook::Outlook;
 pub use self::plan_file::PlanFile;
 pub use self::preparation::Preparation;
 pub use self::request::Request;

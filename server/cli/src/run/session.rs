@@ -18,9 +18,9 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use super::launcher::Launcher;
 use super::program::{self, Report, Running};
 use super::signals::{Interrupts, Notice, Notices};
-use super::{PlanFile, Request, job};
+use super::{Outlook, PlanFile, Request, job};
 use crate::daemon::{Daemon, Signpost};
-use crate::display::{self, Display, words};
+use crate::display::{self, Display};
 use crate::failure::{Exit, Failure, Result};
 use crate::slips::{Gate, UnusedConfig};
 use crate::terminal::{self, Stream};
@@ -33,6 +33,7 @@ const SLOW_START: Duration = Duration::from_secs(5);
 pub struct Ending {
     pub outcome: Outcome,
     pub counts: Counts,
+    pub outlook: Outlook,
     pub outputs: BTreeMap<String, Value>,
     /// The first.
     pub error: Option<Diagnostic>,
@@ -61,10 +62,8 @@ pub struct Attendant<'a> {
 /// Whether to apply what a preview has shown.
 pub struct Question {
     pub stack: StackName,
-    pub counts: Counts,
+    pub outlook: Outlook,
     pub has_changes: bool,
-    /// How many objects would be deleted, replaced or forgotten, or may be.
-    pub losses: usize,
     requests: mpsc::WeakUnboundedSender<RunRequest>,
 }
 
@@ -106,8 +105,7 @@ struct Conversation<'a> {
     survey_output: Vec<(u32, Stream, String)>,
     plan: Vec<u8>,
     questions: Option<mpsc::UnboundedSender<Question>>,
-    previewed: Counts,
-    losses: usize,
+    outlook: Outlook,
     error: Option<Diagnostic>,
     is_preview: bool,
     opened: bool,
@@ -135,8 +133,7 @@ impl Session<'_> {
             survey_output: Vec::new(),
             plan: Vec::new(),
             questions,
-            previewed: Counts::default(),
-            losses: 0,
+            outlook: Outlook::default(),
             error: None,
             is_preview: open.mode() == Mode::Preview,
             opened: false,
@@ -238,16 +235,11 @@ impl Conversation<'_> {
     }
 
     fn take_note(&mut self, event: &Event) {
-        match &event.kind {
-            Some(event::Kind::PassBegan(it)) if it.kind() == PassKind::Preview => self.losses = 0,
-            Some(event::Kind::Previewed(counts)) => self.previewed = *counts,
-            Some(event::Kind::Step(step)) => self.losses += usize::from(words::is_loss(step)),
-            Some(event::Kind::Diagnostic(it)) if it.severity() == Severity::Error => {
-                self.error.get_or_insert_with(|| it.clone());
-            }
-            // The apply is then free to delete what the preview could not decide about.
-            Some(event::Kind::Diagnostic(it)) if it.code == "undecided" => self.losses += 1,
-            _ => {}
+        self.outlook.observe(event);
+        if let Some(event::Kind::Diagnostic(it)) = &event.kind
+            && it.severity() == Severity::Error
+        {
+            self.error.get_or_insert_with(|| it.clone());
         }
     }
 
@@ -288,9 +280,10 @@ impl Conversation<'_> {
             return self.say(0, Say::Confirmation(Confirmation { proceed }));
         }
         self.session.display.pause();
-        let (stack, counts, losses) = (self.session.stack, self.previewed, self.losses);
+        let (stack, outlook) = (self.session.stack, self.outlook);
+        let has_changes = has_changes || outlook.may_delete || outlook.is_incomplete;
         let requests = self.requests.downgrade();
-        let asked = Question { stack: stack.clone(), counts, has_changes, losses, requests };
+        let asked = Question { stack: stack.clone(), outlook, has_changes, requests };
         if let Some(questions) = &self.questions {
             _ = questions.send(asked);
             return;
@@ -365,6 +358,7 @@ impl Conversation<'_> {
             outcome: summary.outcome(),
             counts: summary.counts.unwrap_or_default(),
             outputs: summary.outputs.clone(),
+            outlook: self.outlook,
             error: self.error,
             plan: PlanFile { plan: self.plan, hcl: None },
         })

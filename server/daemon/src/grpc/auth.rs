@@ -31,7 +31,7 @@ pub struct Token([u8; 32]);
 
 impl Token {
     /// From the file if one is named, and otherwise from `RESMON_TOKEN`.
-    pub fn read(file: Option<&Path>) -> Result<Option<Self>, Error> {
+    pub fn read(file: Option<&Path>, access: Option<&AccessFile>) -> Result<Option<Self>, Error> {
         let Some(text) = file.map(read_file).transpose()?.or_else(|| variable("RESMON_TOKEN"))
         else {
             return Ok(None);
@@ -40,6 +40,14 @@ impl Token {
         if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             let how = "make one with `openssl rand -hex 32`";
             return Err(Error(format!("the token must be one word of printable ASCII: {how}")));
+        }
+        // A sidecar inherits its job's variables, and would make that job an admin.
+        if access.is_some_and(|it| it.is_about(text)) {
+            return Err(Error(
+                "RESMON_TOKEN or --token-file would be an admin's, but has the token of a caller \
+                 whom the access file gives a role: unset it for the daemon"
+                    .into(),
+            ));
         }
         if text.len() < SHORT_TOKEN {
             tracing::warn!("the token has fewer than {SHORT_TOKEN} characters, so can be guessed");
@@ -91,6 +99,9 @@ impl Doorman {
         let (_, token) =
             parts.filter(|(it, _)| it.eq_ignore_ascii_case("bearer")).ok_or_else(unknown)?;
         let token = token.trim();
+        if let Some((file, service)) = file.as_ref().zip(self.service.as_ref()) {
+            service.metrics().access_file_invalid.set((!file.is_valid()).into());
+        }
         if single.is_some_and(|it| it.is(token)) {
             return Ok(Caller::TokenHolder);
         }
@@ -124,7 +135,7 @@ impl Doorman {
                 }
             }
             Err(refusal) => {
-                tracing::debug!(why = refusal.message(), "a token is refused");
+                tracing::info!(why = refusal.message(), "a token is refused");
                 self.service.iter().for_each(|it| _ = it.metrics().unauthenticated.inc());
                 Err(refusal)
             }

@@ -319,7 +319,9 @@ impl Stacks for StacksEdge {
     ) -> Reply<v1::ListRunsResponse> {
         let caller = auth::caller(&request)?;
         let runs = self.0.runs.list(&caller).map_err(status::from_error)?;
-        let mut response = Response::new(v1::ListRunsResponse { runs });
+        // This very call has had the file looked at.
+        let access_file_invalid = self.0.metrics().access_file_invalid.get() > 0;
+        let mut response = Response::new(v1::ListRunsResponse { runs, access_file_invalid });
         if let Ok((_, Some(identity))) = self.0.stacks.store(&caller) {
             compat::add_store_header(&mut response, identity);
         }

@@ -113,14 +113,10 @@ fn admission(settings: &Settings, address: &Address) -> Result<Admission, Error>
         // A token in the environment is another daemon's.
         return Ok(Admission::OwnersSocket);
     };
-    let single = Token::read(settings.token_file.as_deref())?;
     let file = settings.access.as_deref().map(AccessFile::open).transpose().map_err(Error)?;
+    let single = Token::read(settings.token_file.as_deref(), file.as_ref())?;
     if single.is_none() && file.is_none() {
         return refuse("a daemon on TCP needs a token: set RESMON_TOKEN, --token-file or --access");
-    }
-    // A job's variables may have reached its sidecar too.
-    if single.is_some() && file.is_some() {
-        tracing::info!("the single token is an admin's, whatever the access file says");
     }
     if !address.ip().is_loopback() && settings.tls_cert.is_none() {
         return refuse("a daemon on TCP beyond loopback needs TLS: set --tls-cert and --tls-key");

@@ -42,6 +42,8 @@ pub struct Cx {
     pub report: Reporter,
     /// Another stack is going to change outputs that this pass has read.
     pub has_foreign_unknowns: bool,
+    /// The user has been told that withheld secrets are taken to be unchanged.
+    pub has_assumed: bool,
     size: StackSize,
 }
 
@@ -66,6 +68,7 @@ impl Cx {
             halt: HaltState::default(),
             report: Reporter::new(pass, rules.clone(), counts),
             has_foreign_unknowns: false,
+            has_assumed: false,
             size: StackSize::default(),
             rules,
         }

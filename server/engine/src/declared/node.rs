@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use resmon_model::{EntryId, Kind, Object, Properties, Sparse, Urn};
+use resmon_model::{EntryId, Kind, Object, Properties, Sparse, Urn, Value};
 use resmon_problem::{Diagnostic, Label, Problem};
 
 use crate::declared::needs::Need;
@@ -136,6 +136,17 @@ impl Node {
     /// Whether it has no object of its own, whose change could reach what reads it.
     pub fn is_structural(&self) -> bool {
         self.is(Kind::Component) || self.is(Kind::Provider)
+    }
+
+    /// Whether its step may be the cause of an unknown in what reads it.
+    pub fn has_new_unknowns(&self) -> bool {
+        let is_known =
+            |it: &Outputs| !it.partial && !it.object.outputs.values().any(Value::has_unknown);
+        let is_updated =
+            self.is(Kind::Managed) && self.impact == Impact::Changed && self.former.is_some();
+        self.impact != Impact::Same
+            && !self.is_structural()
+            && !(is_updated && self.outputs().is_some_and(is_known))
     }
 
     pub fn is_awaited(&self) -> bool {

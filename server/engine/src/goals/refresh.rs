@@ -74,7 +74,15 @@ impl Refresh {
                 Some((entry.clone(), Asked::ReadBack))
             }
         };
-        for (entry, asked) in cx.journal.entries().filter_map(to_ask).collect::<Vec<_>>() {
+        let asked = Vec::from_iter(cx.journal.entries().filter_map(to_ask));
+        if cx.rules.options().checks_drift {
+            let in_doubt = cx.journal.intents().keys().filter_map(|id| cx.journal.entry(*id));
+            for entry in in_doubt.filter(|it| selection.covers(it)).cloned().collect::<Vec<_>>() {
+                cx.warn(&entry.urn, Problem::DriftUnchecked);
+                cx.report.counts.skipped += 1;
+            }
+        }
+        for (entry, asked) in asked {
             cx.check_reach(&entry)?;
             let provider = cx
                 .provider_for(&entry)

@@ -94,6 +94,9 @@ impl Attempt<'_> {
     pub fn desired(&mut self, kept: &Names) -> Flow<Box<Desired>> {
         let desired = Desired::of(self.view(), self.id, Assume::Initial, kept)?;
         self.remember(&desired.inputs)?;
+        if !desired.assumed.is_empty() && !std::mem::replace(&mut self.cx.has_assumed, true) {
+            self.cx.report.diagnose(Problem::SecretsAssumed.warning());
+        }
         if let Some(whole) = &desired.whole_settings {
             self.cx.providers.ephemeral.insert(desired.urn.clone(), whole.clone());
         }
@@ -133,7 +136,19 @@ impl Attempt<'_> {
 
     pub fn permit(&mut self, action: Action, desired: &Desired) -> Result<Permit, Problem> {
         let Cx { plan, rules, journal, .. } = &mut *self.cx;
-        plan.permit_step(rules, journal, &desired.urn, action, &desired.inputs)
+        // A secret may have been rotated unseen, which the apply must be free to follow.
+        let mut inputs = desired.inputs.clone();
+        for name in &desired.assumed {
+            inputs.insert(name.clone(), Value::Unknown);
+        }
+        let may_update = action == Action::Same && !desired.assumed.is_empty();
+        plan.permit_step(
+            rules,
+            journal,
+            &desired.urn,
+            if may_update { Action::Update } else { action },
+            &inputs,
+        )
     }
 
     /// The id for its next entry: a vacant one's, or that of a create in doubt.

@@ -19,6 +19,8 @@ pub struct Desired {
     pub inputs: Properties,
     /// A provider's settings with the ephemeral ones, if `inputs` lacks any.
     pub whole_settings: Option<Properties>,
+    /// The inputs that are withheld from the caller, and taken to be as they are stored.
+    pub assumed: Vec<String>,
     pub links: Vec<Link>,
     pub names: Names,
     pub edges: Edges,
@@ -74,6 +76,7 @@ impl Desired {
             inputs,
             whole_settings,
             names: evaluator.names,
+            assumed: evaluator.assumed,
             edges: view.graph.edges_of(view.journal, id),
             options: options.into(),
         }))

@@ -30,8 +30,8 @@ pub struct Standing {
     is_approved: bool,
     /// Its outputs, once they are final.
     settled: Option<Properties>,
-    /// The readers that its deletes wait for.
-    holds_for: BTreeSet<StackName>,
+    /// The others that it has read in this run or before. See [`Board::link`].
+    uses: BTreeSet<StackName>,
     succeeded: Option<bool>,
 }
 
@@ -39,6 +39,7 @@ pub struct Standing {
 #[derive(Clone, Default)]
 pub struct Planned {
     pub outputs: Properties,
+    pub deletes: bool,
     /// Some object may go before the final deletes, where nothing can hold it for a reader.
     pub deletes_early: bool,
     pub ran_program: bool,
@@ -51,6 +52,11 @@ impl Standing {
 
     fn is_out(&self) -> bool {
         self.succeeded == Some(false) || self.skip.is_some()
+    }
+
+    /// As far as they are known.
+    fn outputs(&self) -> Option<&Properties> {
+        self.settled.as_ref().or(self.planned.as_ref().map(|it| &it.outputs))
     }
 
     fn hides_its_reads(&self) -> bool {
@@ -139,18 +145,13 @@ impl Board {
         }
     }
 
-    pub fn settle(&mut self, stack: &StackName, outputs: Properties, has_deletes: bool) {
-        let stale = self.stale_readers(stack, &outputs).filter(|_| has_deletes);
-        // What was once read the other way round must not make two wait for each other.
-        let awaited = stale.filter(|it| self.path(it, stack, |it| &it.holds_for).is_none());
-        let holds_for = awaited.cloned().collect();
-        let standing = self.of(stack);
-        (standing.settled, standing.holds_for) = (Some(outputs), holds_for);
+    pub fn settle(&mut self, stack: &StackName, outputs: Properties) {
+        self.of(stack).settled = Some(outputs);
     }
 
     /// Whether its final deletes may begin. The error is a reader that still has the old outputs.
     pub fn release(&self, stack: &StackName) -> Option<Result<(), StackName>> {
-        self.all_succeed(self.stacks[stack].holds_for.iter())
+        self.all_succeed(self.behind(stack).iter())
     }
 
     /// With its outputs, if it has succeeded. Only the first call counts.
@@ -163,7 +164,7 @@ impl Board {
         if let Some(outputs) = outputs {
             standing.settled = Some(outputs.clone());
             let unchanged =
-                || Planned { outputs: outputs.clone(), deletes_early: false, ran_program: true };
+                || Planned { outputs: outputs.clone(), ran_program: true, ..Planned::default() };
             standing.planned.get_or_insert_with(unchanged);
         }
         self.judge();
@@ -175,6 +176,7 @@ impl Board {
             return;
         }
         self.is_judged = true;
+        self.link();
         let for_all = self.obstacle_to_all();
         // Each skip may cause another.
         loop {
@@ -215,8 +217,8 @@ impl Board {
             return self.readers(stack).find(is_out).cloned().map(Skip::StillRead);
         }
         let stranded = || {
-            let planned = standing.planned.as_ref().filter(|it| it.deletes_early)?;
-            self.stale_readers(stack, &planned.outputs).find(is_out).cloned().map(Skip::WouldStrand)
+            standing.planned.as_ref().filter(|it| it.deletes_early)?;
+            self.behind(stack).iter().find(is_out).cloned().map(Skip::WouldStrand)
         };
         standing.reads.iter().find(is_out).cloned().map(Skip::Reads).or_else(stranded)
     }
@@ -240,18 +242,36 @@ impl Board {
         self.stacks.iter().filter(|(_, it)| it.reads.contains(stack)).map(|(name, _)| name)
     }
 
-    /// One that has no record counts if it reads the stack now.
-    fn stale_readers<'a>(
-        &'a self,
-        stack: &'a StackName,
-        outputs: &'a Properties,
-    ) -> impl Iterator<Item = &'a StackName> {
-        let is_stale = move |it: &Standing| match it.notes.reads {
-            Some(_) => it.notes.is_stale(stack, outputs),
-            None => it.reads.contains(stack),
-        };
-        let others = self.stacks.iter().filter(move |(name, it)| *name != stack && it.has_entries);
-        others.filter(move |(_, it)| is_stale(it)).map(|(name, _)| name)
+    /// Notes who may be using whose objects. What was once read the other way round is left out, or
+    /// two stacks would hold their deletes for each other.
+    fn link(&mut self) {
+        let names = Vec::from_iter(self.stacks.keys().cloned());
+        for (name, it) in self.stacks.iter_mut().filter(|(_, it)| it.has_entries) {
+            let recorded = it.notes.upstream().filter(|it| names.contains(it) && it != name);
+            it.uses = recorded.chain(it.reads.clone()).collect();
+        }
+        for name in &names {
+            let mut uses = self.stacks[name].uses.clone();
+            let is_read_now = |source: &StackName| self.stacks[name].reads.contains(source);
+            uses.retain(|it| is_read_now(it) || self.path(it, name, |it| &it.uses).is_none());
+            self.of(name).uses = uses;
+        }
+    }
+
+    /// The stacks downstream of this one, however far, that began with outputs which are no longer so.
+    /// One that has no record counts too.
+    fn behind(&self, stack: &StackName) -> BTreeSet<StackName> {
+        let (mut sources, mut seen, mut behind) = (vec![stack], BTreeSet::new(), BTreeSet::new());
+        while let Some(source) = sources.pop() {
+            for (name, it) in self.stacks.iter().filter(|(_, it)| it.uses.contains(source)) {
+                let is_stale = |outputs| !it.notes.staleness(source, outputs).is_empty();
+                if it.notes.reads.is_none() || self.stacks[source].outputs().is_some_and(is_stale) {
+                    behind.insert(name.clone());
+                }
+                sources.extend(seen.insert(name).then_some(name));
+            }
+        }
+        behind
     }
 
     /// The stacks on a way from one to the other, both included.

@@ -60,7 +60,10 @@ impl Member {
 
     /// Returns when the final deletes may begin, or with a reader that has not moved on.
     pub async fn settled(&self, outputs: Properties, has_deletes: bool) -> Result<(), StackName> {
-        self.board.send_modify(|board| board.settle(&self.stack, outputs, has_deletes));
+        self.board.send_modify(|board| board.settle(&self.stack, outputs));
+        if !has_deletes {
+            return Ok(());
+        }
         self.wait(|board| board.release(&self.stack)).await
     }
 

@@ -270,8 +270,10 @@ impl<'a> Driver<'a> {
 
     fn report(&mut self, pass: Option<PassId>, event: &Event) {
         if let Event::Step(step) = event {
-            self.planned.deletes_early |=
-                !step.structural && (step.early || step.action == Action::Replace);
+            let deletes =
+                !step.structural && matches!(step.action, Action::Delete | Action::DeleteReplaced);
+            self.planned.deletes |= deletes;
+            self.planned.deletes_early |= deletes && step.early;
             if let Some(execution) = pass.and_then(|pass| self.parts.programs.execution(pass)) {
                 execution.observe(step);
             }

@@ -70,7 +70,8 @@ impl Gateway {
             return Ok(Reply::Found(Some(Object::clone(&read.prior))));
         }
         self.access.check_request(&spec, &request)?;
-        if let Some(paths) = &self.paths {
+        // The local provider reads no file that an input names.
+        if let Some(paths) = self.paths.as_ref().filter(|_| package != "resmon") {
             Box::pin(paths.check(&self.run, &request)).await?;
         }
         self.session.call(spec, request).await

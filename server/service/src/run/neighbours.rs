@@ -12,6 +12,7 @@ use super::handle::Message;
 use crate::group::{Member, Planned};
 use crate::notes::{Notes, Staleness};
 
+/// Each of its waits ends with what the run is to hear next.
 pub struct Neighbours {
     pub store: Arc<dyn Store>,
     pub run: Arc<RunHandle>,
@@ -23,9 +24,8 @@ pub struct Neighbours {
 }
 
 impl Neighbours {
-    /// Each of these three ends with what the run is to hear next.
     pub async fn after_preview(self: Arc<Self>, planned: Planned, needs_consent: bool) -> Message {
-        let outputs = planned.outputs.clone();
+        let (outputs, deletes) = (planned.outputs.clone(), planned.deletes);
         if let Some(member) = &self.member
             && let Err(skip) = member.previewed(planned).await
         {
@@ -34,7 +34,10 @@ impl Neighbours {
         if !self.asks {
             return self.after_approval().await;
         }
-        Message::Ask { warnings: self.left_behind(&outputs).await, no_changes: !needs_consent }
+        Message::Ask {
+            warnings: self.left_behind(&outputs, deletes).await,
+            no_changes: !needs_consent,
+        }
     }
 
     pub async fn after_approval(self: Arc<Self>) -> Message {
@@ -53,16 +56,14 @@ impl Neighbours {
         })
     }
 
-    /// Warnings about the stacks outside the group that have read what `after` no longer has.
-    pub async fn left_behind(&self, after: &Properties) -> Vec<Diagnostic> {
+    /// Warnings about the stacks outside the group that have read what `after` no longer has. One
+    /// that an earlier run has left behind matters only if this one `deletes` something.
+    pub async fn left_behind(&self, after: &Properties, deletes: bool) -> Vec<Diagnostic> {
         let is_touched = |name: &String| {
-            !is_own_note(name)
-                && self
-                    .before
-                    .get(name)
-                    .is_some_and(|old| after.get(name).is_none_or(|it| !it.same_as(old)))
+            let differs = |old| after.get(name).is_none_or(|it| !it.same_as(old));
+            !is_own_note(name) && self.before.get(name).is_some_and(differs)
         };
-        if !self.before.keys().any(is_touched) {
+        if !deletes && !self.before.keys().any(is_touched) {
             return Vec::new();
         }
         let mut stacks = match self.store.list(None).await {
@@ -72,20 +73,23 @@ impl Neighbours {
         stacks.retain(|it| !self.member.as_ref().is_some_and(|member| member.is_with(&it.name)));
         let (mut problems, mut has_hidden) = (Vec::new(), false);
         for stack in stacks {
-            let Staleness { mut changed, mut removed } =
+            let Staleness { changed, removed } =
                 Notes::read(&stack.notes).staleness(&self.run.stack, after);
-            changed.retain(is_touched);
-            removed.retain(is_touched);
-            if !self.run.caller.may_read(&stack.name) {
-                has_hidden |= !(changed.is_empty() && removed.is_empty());
-                continue;
-            }
-            if !removed.is_empty() {
-                problems
-                    .push(Problem::ReaderBroken { reader: stack.name.clone(), outputs: removed });
-            }
-            if !changed.is_empty() {
-                problems.push(Problem::ReaderStale { reader: stack.name, outputs: changed });
+            let mut earlier = [&changed[..], &removed].concat();
+            earlier.retain(|it| deletes && !is_touched(it));
+            let touched = |names: Vec<String>| Vec::from_iter(names.into_iter().filter(is_touched));
+            let reader = || stack.name.clone();
+            let some = |outputs: Vec<String>| Some(outputs).filter(|it| !it.is_empty());
+            let found = [
+                some(touched(removed))
+                    .map(|outputs| Problem::ReaderBroken { reader: reader(), outputs }),
+                some(touched(changed))
+                    .map(|outputs| Problem::ReaderStale { reader: reader(), outputs }),
+                some(earlier).map(|outputs| Problem::ReaderBehind { reader: reader(), outputs }),
+            ];
+            match self.run.caller.may_read(&stack.name) {
+                true => problems.extend(found.into_iter().flatten()),
+                false => has_hidden |= found.iter().any(Option::is_some),
             }
         }
         problems.extend(has_hidden.then_some(Problem::HiddenReaders));

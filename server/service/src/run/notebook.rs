@@ -27,32 +27,31 @@ impl Notebook {
         if state.entries().next().is_none() && state.intents().is_empty() {
             notes.reads = Some(Reads::default());
         }
-        let scope = options.plan.as_ref().map_or(&options.scope, |plan| plan.scope());
-        let is_whole = scope.targets.is_empty() && scope.excludes.is_empty();
-        Self { notes, references, goal: options.goal.clone(), is_whole }
+        Self { notes, references, goal: options.goal.clone(), is_whole: options.is_whole() }
     }
 
     /// For the next commit, if they differ from the last. Nothing can be built on another stack's
     /// outputs before a commit, so not even a crash hides who reads whom.
     pub fn so_far(&self) -> Option<Notes> {
-        self.references.take_news().then(|| self.with_new_stacks())
+        self.references.take_news().then(|| self.with_new_reads())
     }
 
     pub fn after_success(&self) -> Notes {
         let reads = match self.goal {
             Goal::Up if self.is_whole => self.references.reads(),
             Goal::Destroy if self.is_whole => Reads::default(),
-            _ => return self.with_new_stacks(),
+            _ => return self.with_new_reads(),
         };
         Notes { reads: Some(reads), ..self.notes.clone() }
     }
 
     /// Until the run has succeeded, some resources may still be built on what was read before.
-    fn with_new_stacks(&self) -> Notes {
+    fn with_new_reads(&self) -> Notes {
         let mut notes = self.notes.clone();
-        if let Some(reads) = &mut notes.reads {
+        // Only an `up` builds on what it reads.
+        if let Some(reads) = notes.reads.as_mut().filter(|_| self.goal == Goal::Up) {
             for (stack, read) in self.references.reads().stacks {
-                reads.stacks.entry(stack).or_insert(read);
+                reads.stacks.entry(stack).or_default().merge(read);
             }
         }
         notes

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_engine::{Event, Mode, Outcome, Problem, Run, RunOptions};
-use resmon_model::Change;
+use resmon_model::{Change, Kind, State};
 use resmon_provider::{Context, LogLine, Pacing, Session};
 use tokio::sync::mpsc;
 
@@ -29,7 +29,7 @@ use crate::notes::{Notes, Quota, Venue};
 use crate::providers::pulumi_package::PulumiPackage;
 use crate::shared::Shared;
 use crate::trace::Trace;
-use crate::{Result, Workspace, crash, report};
+use crate::{Error, ErrorKind, Result, Workspace, crash, report};
 
 /// How many lines providers may log before they wait for the run to take them.
 const LOG_LINES: usize = 1024;
@@ -58,6 +58,8 @@ impl Performance {
         let Ground { mut state, mut warnings, unborn } = footing.ground().await?;
         if options.withholds_secrets {
             veil::mark_copies(&mut state);
+        } else {
+            keep_from_foreign_secrets(&mut state, &run, options)?;
         }
         // What another run is at work on is left out of a check.
         warnings.retain(|it| !(options.checks_drift && matches!(it, Problem::PreviewBesideRun(_))));
@@ -132,8 +134,10 @@ impl Performance {
             seen.await?.iter().for_each(|(pass, event)| publisher.publish(*pass, event));
         }
         let planned = Some(&ending.summary.outputs).filter(|_| succeeded && run.is_preview());
-        if let Some(outputs) = planned.or(ending.committed_outputs.as_ref()) {
-            for warning in neighbours.left_behind(outputs).await {
+        let deletes = ending.summary.counts.delete + ending.summary.counts.replace > 0;
+        let unchanged = Some(&neighbours.before).filter(|_| succeeded);
+        if let Some(outputs) = planned.or(ending.committed_outputs.as_ref()).or(unchanged) {
+            for warning in neighbours.left_behind(outputs, deletes).await {
                 publisher.publish(None, &Event::Diagnostic(warning));
             }
         }
@@ -187,6 +191,28 @@ impl Performance {
             run,
         }
     }
+}
+
+/// A reference that is left out of a run answers from the state, past the check of its stack.
+fn keep_from_foreign_secrets(
+    state: &mut State,
+    run: &RunHandle,
+    options: &RunOptions,
+) -> Result<()> {
+    let Some(reference) = veil::foreign(state, &run.stack, &run.caller).pop() else {
+        return Ok(());
+    };
+    if options.has_program() && (!options.is_whole() || reference.kind == Kind::Managed) {
+        let why = format!(
+            "`{}` has secrets of another stack, which take the role `deploy` on it",
+            reference.urn.name()
+        );
+        return Err(Error::new(ErrorKind::Denied, why));
+    }
+    if run.is_preview() {
+        veil::drop_foreign(state, &run.stack, &run.caller);
+    }
+    Ok(())
 }
 
 /// What no commit of the engine's has carried, as when nothing has changed.

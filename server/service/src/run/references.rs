@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use resmon_engine::{Expr, Input, Problem, ProgramMessage, Reference, Skip};
+use resmon_engine::{Expr, Input, Problem, ProgramMessage, Reference, RegistrationKind, Skip};
 use resmon_identity::Role;
 use resmon_model::call::ProviderError;
 use resmon_model::{Dialect, Properties, Segment, SpelledStack, StackName, State};
@@ -69,7 +69,7 @@ impl References {
         };
         let shown = self.as_permitted(&stack, outputs.clone(), &usage)?;
         let mut seen = self.seen();
-        seen.has_news |= !seen.stacks.contains_key(&stack);
+        seen.has_news = true;
         let (latest, uses) = seen.stacks.entry(stack).or_default();
         *latest = outputs;
         uses.push(usage);
@@ -134,6 +134,7 @@ impl References {
 
     async fn read(&self, stack: &StackName) -> Result<State, Unreadable> {
         let mut state = self.store.read(stack).await?;
+        veil::drop_foreign(&mut state, stack, &self.run.caller);
         if !self.run.caller.may_have_secrets(stack) {
             veil::mark_copies(&mut state);
         }
@@ -146,7 +147,12 @@ impl References {
         values: Properties,
         usage: &Use,
     ) -> Result<Properties, Unreadable> {
-        if self.run.caller.may_have_secrets(stack) || !values.values().any(|it| it.has_secret()) {
+        // A run that withholds its own stack's secrets does the same with these.
+        let is_veiled = !self.run.caller.may_have_secrets(&self.run.stack);
+        if is_veiled
+            || self.run.caller.may_have_secrets(stack)
+            || !values.values().any(|it| it.has_secret())
+        {
             return Ok(values);
         }
         // Outside a preview, Pulumi's SDKs would take an unknown for a null.
@@ -164,7 +170,7 @@ impl References {
         match message {
             ProgramMessage::Register(it, _) => {
                 let id = match &it.kind {
-                    resmon_engine::RegistrationKind::External(id) => Some(&**id),
+                    RegistrationKind::External(id) => Some(&**id),
                     _ => None,
                 };
                 self.observe_all(
@@ -181,15 +187,17 @@ impl References {
     fn observe_all<'a>(&self, expressions: impl Iterator<Item = &'a Expr>) {
         let computed = expressions.filter(|it| !matches!(it, Expr::Literal(_)));
         for (Reference { urn, path, .. }, _) in computed.flat_map(Expr::references) {
-            match path.0.get(1) {
-                _ if !urn.is_stack_outputs() => {}
-                Some(Segment::Key(name)) => _ = self.seen().named.insert(name.clone()),
-                _ => self.seen().has_reference_to_all = true,
+            if urn.is_stack_outputs() {
+                let mut seen = self.seen();
+                seen.has_news |= match path.0.get(1) {
+                    Some(Segment::Key(name)) => seen.named.insert(name.clone()),
+                    _ => !std::mem::replace(&mut seen.has_reference_to_all, true),
+                };
             }
         }
     }
 
-    /// Whether a stack has been read for the first time since this was last asked.
+    /// Whether [`Self::reads`] may have changed since this was last asked.
     pub fn take_news(&self) -> bool {
         std::mem::take(&mut self.seen().has_news)
     }

@@ -4,9 +4,13 @@
 use std::sync::Arc;
 
 use resmon_engine::{Answer, Callback};
-use resmon_model::{Change, Object, Redactor, State, Value};
+use resmon_model::{
+    Change, Dialect, Entry, Object, Redactor, SpelledStack, StackName, State, Value,
+};
 
 use super::secrets::redactor_of;
+use crate::Caller;
+use crate::providers::pulumi_package::STACK_REFERENCE;
 use crate::stacks::mark_echoes;
 
 pub fn answer(answer: &mut Answer, redactor: &mut Redactor) {
@@ -48,6 +52,33 @@ pub fn mark_copies(state: &mut State) {
         }
     }
     state.apply(Change::Outputs(outputs));
+}
+
+/// A Pulumi program's reference stores all of the other stack's outputs. These are the ones with
+/// secrets that the caller may not have.
+pub fn foreign(state: &State, stack: &StackName, caller: &Caller) -> Vec<Arc<Entry>> {
+    let is_foreign = |entry: &&Arc<Entry>| {
+        let name = entry.object.outputs.get("name").and_then(Value::as_str).unwrap_or_default();
+        let Ok(other) = SpelledStack::parse(name, stack.project(), Dialect::Pulumi) else {
+            return false;
+        };
+        !caller.may_have_secrets(&other.stack)
+            && entry.object.outputs.values().any(Value::has_secret)
+    };
+    let references = state.entries().filter(|it| it.urn.type_token() == STACK_REFERENCE);
+    references.filter(is_foreign).cloned().collect()
+}
+
+/// Takes out of those references each output that has a secret.
+pub fn drop_foreign(state: &mut State, stack: &StackName, caller: &Caller) {
+    for mut entry in foreign(state, stack, caller) {
+        let object = Arc::make_mut(&mut Arc::make_mut(&mut entry).object);
+        if let Some(Value::Map(outputs)) = object.outputs.get_mut("outputs") {
+            outputs.retain(|_, value| !value.has_secret());
+        }
+        object.outputs.retain(|_, value| !value.has_secret());
+        state.apply(Change::Entry(entry.id, Some(entry)));
+    }
 }
 
 fn is_telling(value: &Value, redactor: &mut Redactor) -> bool {

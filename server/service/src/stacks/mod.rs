@@ -99,6 +99,7 @@ impl Stacks {
     pub async fn entries(&self, caller: &Caller, mut query: EntryQuery) -> Result<Vec<ShownEntry>> {
         authorize_look(caller, "state list", &query.stack, query.show_secrets)?;
         let mut state = self.read(&query.stack).await?;
+        veil::drop_foreign(&mut state, &query.stack, caller);
         if query.with_values && !query.show_secrets {
             if state.header().terraform.is_some() {
                 let access = self.shared.access(caller, &query.stack);
@@ -133,10 +134,11 @@ impl Stacks {
     pub async fn export(&self, caller: &Caller, export: Export) -> Result<Exported> {
         // The caller chooses the passphrase.
         caller.authorize("stack export", Role::Deploy, Some(&export.stack))?;
-        let state = match &export.run {
+        let mut state = match &export.run {
             Some(run) => read_at(&*self.shared.store, &export.stack, run).await?,
             None => self.read(&export.stack).await?,
         };
+        veil::drop_foreign(&mut state, &export.stack, caller);
         let unfinished = locking::check_no_transfer(&state).err();
         let mut exported = export.write(state, &self.shared, caller).await?;
         exported.warnings.extend(unfinished.map(|error| error.message));

@@ -465,10 +465,12 @@ class ListRunsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListRunsResponse(_message.Message):
-    __slots__ = ("runs",)
+    __slots__ = ("runs", "access_file_invalid")
     RUNS_FIELD_NUMBER: _ClassVar[int]
+    ACCESS_FILE_INVALID_FIELD_NUMBER: _ClassVar[int]
     runs: _containers.RepeatedCompositeFieldContainer[RunInfo]
-    def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ...) -> None: ...
+    access_file_invalid: bool
+    def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ..., access_file_invalid: bool = ...) -> None: ...
 
 class ListHistoryRequest(_message.Message):
     __slots__ = ("stack", "limit")
