@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import TOOLS, World
+from sim_provider import UNKNOWN
 
 REPORT_REPLACEMENTS = """
     import asyncio
@@ -189,3 +190,40 @@ def test_a_python_sdk_with_other_references_is_left_as_it_is(world: World) -> No
     world.env["PYTHONPATH"] = str(world.project / "other")
     world.run("preview")
     assert seen(world) == {"known": [None, False, False, True]}
+
+
+PYTHON_CONFIG = """
+    config = pulumi.Config()
+    for way in ("get", "require"):
+        for kind in ("", "_int", "_float", "_bool", "_object"):
+            report(way + kind, getattr(config, f"{way}_secret{kind}")("lacking"))
+    report("applied", config.require_secret(key="lacking").apply(str.upper))
+    report("part", config.require_secret_object("part"))
+    report("present", config.require_secret_int("present"))
+    report("unset", config.get_secret_int("unset") or pulumi.Output.secret(8))
+"""
+NODE_CONFIG = """
+    const config = new pulumi.Config();
+    for (const way of ["get", "require"]) {
+      for (const kind of ["", "Number", "Boolean", "Object"]) {
+        report(way + kind, config[`${way}Secret${kind}`]("lacking"));
+      }
+    }
+    report("applied", config.requireSecret("lacking").apply((it) => it.toUpperCase()));
+    report("part", config.requireSecretObject("part"));
+    report("present", config.requireSecretNumber("present"));
+    report("unset", config.getSecretNumber("unset") ?? pulumi.secret(8));
+"""
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_withheld_config_is_an_unknown_secret_of_any_type(world: World, sdk: str) -> None:
+    deploy_upstream(world)
+    world.configure({"shop:lacking": UNKNOWN, "shop:part": {"a": UNKNOWN}, "shop:present": 7})
+    is_python = sdk.startswith("python")
+    reader(world, sdk, PYTHON_CONFIG if is_python else NODE_CONFIG)
+    world.run("preview")
+    found = seen(world)
+    assert found.pop("present") == [7, True, True, False]
+    assert found.pop("unset") == [8, True, True, False]
+    assert list(found.values()) == [[None, False, True, False]] * (12 if is_python else 10)

@@ -151,6 +151,10 @@ def leaks() -> None:
     password.apply(lambda text: Resource(VALUE, "app", {"url": f"db://app:{text}@db"}).id)
 
 
+def pin() -> None:
+    Resource(VALUE, "lock", {"pin": resmon.config.secret("pin").apply(int)})
+
+
 def dry_run():
     Resource(VALUE, "mode", {"dry": resmon.is_dry_run()})
 

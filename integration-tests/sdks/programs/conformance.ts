@@ -144,6 +144,10 @@ const scenarios: Record<string, resmon.Program> = {
     password.apply((text) => void new Resource(VALUE, "app", { url: `db://app:${text}@db` }));
   },
 
+  pin() {
+    new Resource(VALUE, "lock", { pin: resmon.config.secret("pin").apply(BigInt) });
+  },
+
   "dry-run"() {
     new Resource(VALUE, "mode", { dry: resmon.isDryRun() });
   },

@@ -8,6 +8,8 @@ const util = require("node:util");
 
 const SDK = "@pulumi/pulumi";
 const INSIDE_A_COPY = /^(.*\/node_modules\/@pulumi\/pulumi)(\/(?!node_modules\/).*)$/;
+// In the config, this stands for a secret that the caller may not have.
+const WITHHELD = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 /** Reads a variable that is meant for this process, and not for its children. */
 function take(name) {
@@ -189,6 +191,24 @@ function separateReferenceOutputs(sdk, methods) {
   }
 }
 
+/** The SDK would hand the placeholder to `apply`, or fail to read it as a number. */
+function readWithheldAsUnknown(sdk, methods) {
+  // A dynamic provider that uses a `Config` stores the text of its methods, so other runs keep them.
+  if (!methods || !process.env.PULUMI_CONFIG?.includes(WITHHELD)) return;
+  for (const name of Object.getOwnPropertyNames(methods)) {
+    if (!/^(get|require)Secret/.test(name)) continue;
+    const read = methods[name];
+    methods[name] = function (key, options) {
+      const { Output, runtime } = require(sdk);
+      if (!runtime.isDryRun() || !this.get(key)?.includes(WITHHELD)) {
+        return read.call(this, key, options);
+      }
+      const given = (value) => Promise.resolve(value);
+      return new Output([], given(undefined), given(false), given(true), given([]));
+    };
+  }
+}
+
 function main() {
   // Keeps forks and workers from loading this file again.
   process.execArgv = process.execArgv.filter((argument) => argument !== `--require=${__filename}`);
@@ -199,6 +219,9 @@ function main() {
     useOneCopy(sdk);
     onceLoaded(path.join(sdk, "stackReference.js"), ({ StackReference }) =>
       separateReferenceOutputs(sdk, StackReference?.prototype),
+    );
+    onceLoaded(path.join(sdk, "config.js"), ({ Config }) =>
+      readWithheldAsUnknown(sdk, Config?.prototype),
     );
   }
   if (take("RESMON_CONFIG_ON_STDIN")) readConfigFromStdin();

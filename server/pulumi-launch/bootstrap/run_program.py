@@ -39,6 +39,8 @@ SECONDS_PER_BATCH = 0.5
 # The releases that the tests run. In any other, the internals that `speed_up` replaces may have
 # changed, and one of them decides when a program has ended.
 TESTED_SDKS = ("3.60.0", "3.272.0")
+# In the config, this stands for a secret that the caller may not have.
+WITHHELD = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 
 class ProgramError(Exception):
@@ -179,6 +181,26 @@ class ReferenceOutputs:
         return ({key: outputs[key]} if key in outputs else {}), key not in unknown
 
 
+def read_withheld_as_unknown(pulumi: Any) -> None:
+    """The SDK would hand the placeholder to `apply`, or fail to read it as a number."""
+
+    async def given(value: Any) -> Any:
+        return value
+
+    def guarding(read: Any) -> Any:
+        @functools.wraps(read)
+        def guarded(config: Any, key: str, *rest: Any, **named: Any) -> Any:
+            if pulumi.runtime.is_dry_run() and WITHHELD in str(config.get(key)):
+                return pulumi.Output(set(), given(None), given(False), given(True))
+            return read(config, key, *rest, **named)
+
+        return guarded
+
+    for name, read in list(vars(pulumi.Config).items()):
+        if name.startswith(("get_secret", "require_secret")):
+            setattr(pulumi.Config, name, guarding(read))
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -197,6 +219,7 @@ def run(entry: str, watcher: Watcher) -> None:
     configure(pulumi.runtime)
     speed_up(pulumi.runtime)
     ReferenceOutputs(pulumi).install()
+    read_withheld_as_unknown(pulumi)
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     watcher.program_begins()
     try:

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -151,6 +152,10 @@ func leaks(ctx *resmon.Context) {
 	})
 }
 
+func pin(ctx *resmon.Context) {
+	ctx.Resource(value, "lock", resmon.Map{"pin": resmon.Apply(ctx, ctx.SecretConfig("pin"), strconv.Atoi)})
+}
+
 func skipped(ctx *resmon.Context) {
 	fresh := ctx.Resource(command, "fresh", resmon.Map{"create": "echo new"})
 	resmon.Apply(ctx, fresh.Get("stdout"), func(string) (any, error) { keep(ctx); return nil, nil }) // line: skipped
@@ -220,6 +225,7 @@ var scenarios = map[string]func(*resmon.Context){
 	"after":         after,
 	"callbacks":     callbacks,
 	"leaks":         leaks,
+	"pin":           pin,
 	"skipped":       skipped,
 	"many":          many,
 	"keep":          keep,
