@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -18,6 +19,11 @@ import (
 const maxSourceSteps = 1000
 
 var outlineSchema = schema("", "module name", "variable name", "locals")
+
+var (
+	blockStart  = regexp.MustCompile(`(?m)^[ \t]*(?:(module)[ \t]+["\w{]|locals[ \t]*\{|\w+[ \t]+")`)
+	sourceValue = regexp.MustCompile(`(?m)^(?:[^#/\n]*\{)?[ \t]*source[ \t=:]*"([^"\r\n]*)`)
+)
 
 // An outline has as much of a folder as tells what it calls.
 type outline struct {
@@ -38,6 +44,9 @@ func CalledFolders(folder string) (called []string) {
 			each := &file{path: filepath.Join(folder, entry.Name()), name: entry.Name()}
 			if each.parse(); each.parsed != nil {
 				o.add(each.parsed.Body)
+				if each.diags.HasErrors() {
+					o.salvage(each.parsed.Bytes)
+				}
 			}
 		}
 	}
@@ -66,6 +75,26 @@ func (o *outline) add(body hcl.Body) {
 				o.named["var."+block.Labels[0]] = argument.Expr
 			case block.Type == "locals":
 				o.named["local."+name] = argument.Expr
+			}
+		}
+	}
+}
+
+// salvage reads each block of a broken file by itself. It goes by lines, since after an open quote
+// or brace neither the parser nor the lexer knows where a block starts.
+func (o *outline) salvage(text []byte) {
+	add := func(text []byte) {
+		if parsed, _ := parseNative(text, ""); parsed != nil {
+			o.add(parsed.Body)
+		}
+	}
+	starts := append(blockStart.FindAllSubmatchIndex(text, -1), []int{len(text)})
+	for i, start := range starts[:len(starts)-1] {
+		block := text[start[0]:starts[i+1][0]]
+		add(block)
+		if isModule := start[2] >= 0; isModule {
+			for _, source := range sourceValue.FindAllSubmatch(block, -1) {
+				add([]byte(`module "m" { source = "` + string(source[1]) + `" }`))
 			}
 		}
 	}
