@@ -69,22 +69,18 @@ def _saved_edits(results: Results) -> str:
 
 
 def _stacks(results: Results) -> str:
-    (target,) = rows.ROWS["stacks"].targets
-    wall = results.median(target.case, target.operation, "wall")
-    if wall is None or target.bound is None:
-        return ""
-    sample = results.of(target.case, target.operation)[0]
-    overhead = wall - sample.critical_path
-    shortest = overhead / (target.bound - 1) / graphs.STACK_LAYERS
-    figures = {
-        "Time, s": wall,
-        "Critical path, s": sample.critical_path,
-        "Ratio": wall / sample.critical_path,
-        "Layer by layer, s": sample.layer_by_layer,
-        "Overhead, s": overhead,
-        f"Shortest operations that keep {target.bound:g}, s": shortest,
-    }
-    return _table(["Stacks", *figures], [[str(target.case.size), *map(number, figures.values())]])
+    lines = []
+    for target in rows.ROWS["stacks"].targets:
+        wall = results.median(target.case, target.operation, "wall")
+        if wall is None or target.bound is None:
+            continue
+        sample = results.of(target.case, target.operation)[0]
+        overhead = wall - sample.critical_path
+        shortest = overhead / (target.bound - 1) / graphs.STACK_LAYERS
+        figures = (wall, sample.critical_path, sample.layer_by_layer, overhead, shortest)
+        lines.append([target.case.tool, *map(number, figures)])
+    head = ["Stacks", "Time, s", "Critical path, s", "Layer by layer, s", "Overhead, s"]
+    return _table([*head, "Shortest operations that keep the target, s"], lines) if lines else ""
 
 
 def ratio(results: Results, target: rows.Target) -> tuple[float, bool] | None:

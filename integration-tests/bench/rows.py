@@ -9,7 +9,7 @@ HCL = "resmon, HCL"
 LOCAL, BUCKET, POSTGRES = "resmon, local store", "resmon, bucket", "resmon, PostgreSQL"
 DEV_PYTHON, DEV_HCL, YES = "resmon dev, Python SDK", "resmon dev, HCL", "--yes"
 DEV_LOOPS = (DEV_PYTHON, f"{DEV_PYTHON}, {YES}", DEV_HCL, f"{DEV_HCL}, {YES}")
-ALL = "resmon up --all, Python SDK"
+ALL_RUST, ALL_PYTHON = "resmon up --all, Rust SDK", "resmon up --all, Python SDK"
 PULUMI, UNSAFE, TOFU = "Pulumi", "Pulumi, checkpoints off", "OpenTofu"
 PREVIEW, CREATE, NO_OP, DESTROY = "preview", "create", "no-op", "destroy"
 NO_OP_PREVIEW, UPDATE = "no-op preview", "one update"
@@ -218,7 +218,10 @@ ROWS = {
     ),
     "stacks": Row(
         "Stacks in five layers, from nothing and with their preview",
-        [Target(Case("plugin", 50, "stacks", ALL), CREATE, "wall", "critical path", 1.1)],
+        [
+            Target(Case("plugin", 50, "stacks", tool), CREATE, "wall", "critical path", 1.1)
+            for tool in (ALL_RUST, ALL_PYTHON)
+        ],
     ),
     "plot": Row(
         "The smaller sizes of the plot",

@@ -27,7 +27,8 @@ PAGE = 4096
 TOOLS: dict[str, Callable[[rows.Case, Path, ExitStack], tools.Tool]] = {
     rows.BUCKET: stores.OnBucket,
     rows.POSTGRES: stores.OnPostgres,
-    rows.ALL: stacks.Stacks,
+    rows.ALL_RUST: stacks.Stacks,
+    rows.ALL_PYTHON: stacks.Stacks,
     **dict.fromkeys(rows.DEV_LOOPS, dev_loop.Dev),
 }
 

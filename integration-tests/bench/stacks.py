@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import graphs
+import rows
 import tools
 
 
@@ -12,8 +13,14 @@ class Stacks(tools.Resmon):
     def declare(self, graph: graphs.Graph) -> None:
         for node in graph:
             (self.folder / node.name).mkdir()
-            program = self._python(tools.HERE / "programs/one_stack.py")
-            command = [*program, self.kind.token, json.dumps(node.fields), *node.needs]
+            if self.case.tool == rows.ALL_PYTHON:
+                program = self._python(tools.HERE / "programs/one_stack.py")
+                command = [*program, self.kind.token, json.dumps(node.fields), *node.needs]
+            else:
+                command = [str(tools.RUST_PROGRAM), self.kind.token, self.kind.attribute]
+                links = {"needs": [], "later": [], "reads": node.needs}
+                line = json.dumps({"name": "item", "fields": node.fields, **links})
+                (self.folder / node.name / "graph.jsonl").write_text(line)
             self._write(f"{node.name}/resmon.yaml", {"name": node.name, "command": command})
 
     def initialize(self) -> None:

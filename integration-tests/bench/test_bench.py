@@ -65,19 +65,17 @@ def test_a_saved_edit_reaches_moto(tool):
     assert f"\n| {tool} | {report.number(samples[1].usage.worst_lag)} |" in table
 
 
-def test_one_command_makes_every_stack():
-    (target,) = rows.ROWS["stacks"].targets
+@pytest.mark.parametrize("target", rows.ROWS["stacks"].targets, ids=lambda it: it.case.tool)
+def test_one_command_makes_every_stack(target):
     (sample,) = runner.run(target.case, [rows.CREATE], 300, TINY)
     assert sample.usage and sample.critical_path > 0
 
 
 def test_the_stacks_table_says_from_what_length_the_target_holds():
-    (target,) = rows.ROWS["stacks"].targets
+    target = rows.ROWS["stacks"].targets[0]
     sample = Sample(target.case, rows.CREATE, Usage(72, 1, 0, 0, 0, 1, 1), 600, 60, 0, 80)
     table = report.targets(Results({}, [sample]), ["stacks"])
-    assert (
-        "(≤ 1.1: missed)" in table and "| 50 | 72.0 | 60.0 | 1.20 | 80.0 | 12.0 | 24.0 |" in table
-    )
+    assert "(≤ 1.1: missed)" in table and "| 72.0 | 60.0 | 80.0 | 12.0 | 24.0 |" in table
 
 
 def test_resuming_adds_only_the_missing_runs_and_rewrites_the_page(tmp_path):

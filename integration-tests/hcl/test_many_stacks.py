@@ -147,3 +147,27 @@ def test_a_called_module_is_not_taken_for_a_project(ours):
         "create site module.outer.module.inner.terraform_data.it",
         "create uncalled terraform_data.it",
     ]
+
+
+def test_a_module_that_nothing_calls_any_more_is_not_run_unless_it_has_a_stack(ours):
+    data = 'resource "terraform_data" "it" {}'
+    ours.write(**{"site/main.tf": data, "site/part/main.tf": data, "modules/old/main.tf": data})
+    preview = ours.run("preview", "--all", "--json")
+    assert list(changes(preview, "planned")) == ["create site terraform_data.it"]
+    ours.up("-C", "modules/old")
+    assert "old/dev has resources" in ours.destroy("--all", ok=False).text
+
+
+def test_the_table_does_not_say_no_changes_when_an_unknown_decides(ours):
+    source = """
+        resource "terraform_data" "it" { input = %s }
+        output "zones" { value = terraform_data.it.output }
+    """
+    reader = 'resource "terraform_data" "zone" { for_each = toset(local.read.zones) }'
+    ours.write(**{"reader/main.tf": reading("source/dev") + reader})
+    ours.write(**{"source/main.tf": source % '["a", "b"]'}).up("--all")
+    ours.write(**{"source/main.tf": source % '["a"]'})
+    table = ours.run("preview", "--all").text.splitlines()
+    row = [it for it in table if it.startswith("reader/dev")][-1]
+    assert "not known until the apply, which may delete" in row
+    assert 'delete reader terraform_data.zone["b"]' in changes(ours.up("--all", "--json"), "done")

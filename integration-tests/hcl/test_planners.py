@@ -79,12 +79,8 @@ def test_a_planner_sees_no_secret_and_a_deployer_applies_its_plan(ours, language
     secrets = [it.removeprefix("v1 ").upper() for it in shown(ours)]
     assert len(set(secrets)) == 3 and SETTING.upper() in secrets
 
-    callers = {
-        role: {"token_sha256": hashlib.sha256(f"{role}-token".encode()).hexdigest(), role: "*"}
-        for role in ("plan", "deploy")
-    }
-    access, plan = ours.root / "access.yaml", ours.root / "plan.json"
-    access.write_text(json.dumps({"callers": callers}))
+    access = roles(ours, **{f"{role}-token": {role: "*"} for role in ("plan", "deploy")})
+    plan = ours.root / "plan.json"
     write(ours, language, "v2")
     # The first version has put its text in the state as no secret, so only the new text counts.
     secrets = [f"V2 {it}" for it in secrets]
@@ -102,10 +98,57 @@ def test_a_planner_sees_no_secret_and_a_deployer_applies_its_plan(ours, language
         preview = ours.run("preview", "--all", "--json", "--save-plan", plan)
         assert seen(preview.text + plan.read_text()) == []
         planned = changes(preview, "planned")
-        assert len(planned) == 3
+        # A stored copy of a secret counts as one, so its new value is taken to be the same.
+        assumed = {"update app set-shown"} if language == AS_IT_IS else set()
+        assert len(planned) == 3 - len(assumed)
+        assert not assumed or "secrets-assumed" in preview.text
         assert {it["input"] for it in planned.values()} <= {UNKNOWN, "[secret]"}
         assert "deploy" in ours.up("--all", "--plan", plan, ok=False).text
 
         ours.env["RESMON_TOKEN"] = "deploy-token"
-        assert changes(ours.up("--all", "--json", "--plan", plan), "done").keys() == planned.keys()
+        done = changes(ours.up("--all", "--json", "--plan", plan), "done")
+        assert done.keys() == planned.keys() | assumed
         assert [it.upper() for it in shown(ours)] == secrets
+
+
+def roles(ours, **callers):
+    """An access file in which each caller's token is its name."""
+    for name, caller in callers.items():
+        caller["token_sha256"] = hashlib.sha256(name.encode()).hexdigest()
+    access = ours.root / "access.yaml"
+    access.write_text(json.dumps({"callers": callers}))
+    return access
+
+
+def test_a_secret_that_is_withheld_does_not_make_a_planner_see_a_replacement(ours):
+    guarded = """
+        resource "terraform_data" "database" {
+          triggers_replace = upper(random_password.it.result)
+          lifecycle { prevent_destroy = true }
+        }
+    """
+    ours.write(**{"vault/resmon.yaml": "name: vault", "vault/main.tf": VAULT + guarded})
+    ours.up("--all")
+    access = roles(ours, **{"the-planner-token": {"plan": "*"}})
+    with daemon(ours, "--access", access):
+        ours.env["RESMON_TOKEN"] = "the-planner-token"
+        preview = ours.run("preview", "--all", "--json", "--expect-no-changes")
+        assert "secrets-assumed" in preview.text
+
+
+def test_a_stack_reference_gives_no_secret_of_a_stack_that_the_deployer_only_reads(ours):
+    program = 'import pulumi\npulumi.StackReference("organization/vault/dev")\n'
+    with_pulumi(ours.write(**{"vault/main.tf": VAULT}), "app", program)
+    ours.up("--all")
+    outputs = ours.run("stack", "output", "--json", "--show-secrets", "-C", "vault").out
+    password = json.loads(outputs)["password"]
+    callers = {
+        "deployer-of-both": {"deploy": "*"},
+        "deployer-of-the-app": {"read": "*", "deploy": "app/*"},
+    }
+    with daemon(ours, "--access", roles(ours, **callers)):
+        for command in (["stack", "export"], ["state", "show", "organization/vault/dev"]):
+            for caller in callers:
+                ours.env["RESMON_TOKEN"] = caller
+                text = ours.run(*command, "--show-secrets", "-C", "app").text
+                assert (password in text) == (caller == "deployer-of-both"), command

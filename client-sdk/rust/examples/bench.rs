@@ -25,6 +25,8 @@ struct Node {
     /// A component that it comes after.
     depends_on: Option<String>,
     after_delete_of: Option<String>,
+    /// The projects whose output `id` it holds. With this field, its own id is such an output.
+    reads: Option<Vec<String>>,
 }
 
 const GROUP: &str = "bench:index:Group";
@@ -46,6 +48,8 @@ fn program(stack: &Stack) -> Result {
         let key = |name: &str| name.trim_start_matches("new-").to_owned();
         map.extend(node.needs.iter().map(|name| (key(name), id(name))));
         map.extend(node.later.iter().map(|name| (name.clone(), id(name).deferred("none"))));
+        let read = |name: &String| stack.outputs_of(&format!("{name}/dev")).key("id");
+        map.extend(node.reads.iter().flatten().map(|name| (name.clone(), read(name))));
         let mut inputs = Inputs::from([(attribute.clone(), map.into())]);
         inputs.extend(constants.iter().map(|(key, list)| (key.clone(), list.clone().into())));
 
@@ -60,7 +64,10 @@ fn program(stack: &Stack) -> Result {
             Some(group) => &*groups.entry(group).or_insert_with_key(|name| open(stack, name)),
             None => stack,
         };
-        scope.with(options).resource(&type_token, &node.name, inputs);
+        let resource = scope.with(options).resource(&type_token, &node.name, inputs);
+        if node.reads.is_some() {
+            stack.export("id", resource.id());
+        }
     }
     Ok(())
 }

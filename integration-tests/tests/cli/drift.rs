@@ -134,3 +134,16 @@ fn a_scheduled_check_keeps_to_the_projects_rate_and_takes_no_deploys_place() {
     deploy.wait().succeeded();
     wait_until("a whole check", || shop.resmon("status --json").json()["drift"][0]["drifted"] == 0);
 }
+
+#[test]
+fn an_object_that_a_run_is_changing_is_named_as_not_checked() {
+    let shop = Shop::new();
+    shop.configure(json!({"things": {"it": "1"}})).resmon("up --yes").succeeded();
+    shop.0.write("../hold-shop", "");
+    let mut deploy =
+        Service::spawn(&mut shop.configure(json!({"things": {"it": "2"}})).command("up --yes"));
+    deploy.wait_until("begin the update", |_| shop.has("../held-shop"));
+    shop.resmon("drift").succeeded().printed("it is not checked");
+    fs::remove_file(shop.0.work().join("../hold-shop")).unwrap();
+    deploy.wait().succeeded();
+}
