@@ -152,3 +152,35 @@ def test_a_stack_reference_gives_no_secret_of_a_stack_that_the_deployer_only_rea
                 ours.env["RESMON_TOKEN"] = caller
                 text = ours.run(*command, "--show-secrets", "-C", "app").text
                 assert (password in text) == (caller == "deployer-of-both"), command
+
+
+def test_a_planner_sees_a_secret_that_is_added_to_a_map_or_taken_from_a_new_resource(ours):
+    def vault(keys, name):
+        text = f"""
+            resource "random_password" "one" {{ length = 24 }}
+            resource "terraform_data" "app" {{
+              input = {{ for key in {json.dumps(keys)} : key => upper(random_password.one.result) }}
+            }}
+        """
+        ours.write(
+            **{
+                "vault/main.tf": text
+                + VAULT.replace('"it"', f'"{name}"').replace(".it.", f".{name}.")
+            }
+        )
+
+    reader = 'resource "terraform_data" "it" { input = local.read.password }'
+    ours.write(**{"app/main.tf": reading("vault/dev") + reader})
+    vault(["a"], "old")
+    ours.up("--all")
+    with daemon(ours, "--access", roles(ours, **{"the-planner-token": {"plan": "*"}})):
+        ours.env["RESMON_TOKEN"] = "the-planner-token"
+
+        def planned():
+            return list(changes(ours.run("preview", "--all", "--json"), "planned"))
+
+        assert planned() == []
+        vault(["a", "b"], "old")
+        assert "update vault terraform_data.app" in planned()
+        vault(["a"], "new")
+        assert "update app terraform_data.it" in planned()

@@ -18,7 +18,7 @@ use crate::expr::{
 };
 use crate::ids::NodeId;
 use crate::journal::Journal;
-use crate::outputs::filled;
+use crate::outputs::wholly_filled;
 use crate::program::RegistrationKind;
 use crate::seed;
 
@@ -145,17 +145,22 @@ impl<'a> Evaluator<'a> {
         let withholds = std::mem::replace(&mut self.withholds, false);
         let value = expr.evaluate(self);
         self.withholds = withholds;
-        let value = value.ok()?.withholding(&mut Value::is_withheld);
+        let value = value.ok()?;
+        // Without it, nothing that uses this provider could be read or planned.
+        let is_credential = self.node.is(Kind::Provider) && value.any(&mut Value::is_withheld);
+        let value = value.withholding(&mut Value::is_withheld);
         let is_assumed = value.has_unknown();
         let View { graph, has_foreign_unknowns, .. } = self.view;
         let may_change = || {
             let mut sources = graph.id(self.node.urn()).into_iter().flat_map(|id| graph.needed(id));
             has_foreign_unknowns || sources.any(|(_, it)| it.has_new_unknowns())
         };
-        if !(value.has_secret() || stored.has_secret()) || is_assumed && may_change() {
+        if !(value.has_secret() || stored.has_secret())
+            || is_assumed && !is_credential && may_change()
+        {
             return None;
         }
-        filled(value, Some(stored)).filter(|it| it.same_as(stored))?;
+        wholly_filled(&value, stored).filter(|it| it.same_as(stored))?;
         self.assumed.extend(is_assumed.then(|| name.to_owned()));
         Some(stored.clone())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use resmon_model::conventions::is_own_note;
-use resmon_model::{Change, Object, Properties, ROOT_TYPE, Value};
+use resmon_model::{Change, Kind, Object, Properties, ROOT_TYPE, Value};
 use resmon_problem::{Changed, Reason};
 
 use crate::base::cx::Cx;
@@ -21,11 +21,13 @@ pub fn record_exports(cx: &mut Cx, graph: &Graph) {
     // A secret that was withheld from the program comes back unknown.
     if cx.rules.options().withholds_secrets
         && !cx.has_foreign_unknowns
-        && !graph.nodes().any(|it| it.former.is_some() && it.has_new_unknowns())
+        && !graph
+            .nodes()
+            .any(|it| (it.former.is_some() || it.is(Kind::Managed)) && it.has_new_unknowns())
     {
         for (name, value) in outputs.iter_mut() {
             let secret = stored.get(name).filter(|it| it.has_secret());
-            if let Some(same) = secret.and_then(|it| filled(value.clone(), Some(it))) {
+            if let Some(same) = secret.and_then(|it| wholly_filled(value, it)) {
                 *value = same;
             }
         }
@@ -79,8 +81,27 @@ fn filled_map(values: Properties, stored: Option<&Properties>) -> Properties {
     values.into_iter().filter_map(fill).map(|(value, key)| (key, value)).collect()
 }
 
+/// `None` if an unknown is in a place that `stored` does not have.
+pub fn wholly_filled(value: &Value, stored: &Value) -> Option<Value> {
+    filled(value.clone(), Some(stored)).filter(|_| has_places(value, Some(stored)))
+}
+
+fn has_places(value: &Value, stored: Option<&Value>) -> bool {
+    match (value.revealed(), stored.map(Value::revealed)) {
+        _ if !value.has_unknown() => true,
+        (Value::Map(map), Some(Value::Map(stored))) => {
+            map.iter().all(|(key, it)| has_places(it, stored.get(key)))
+        }
+        (Value::List(items), Some(Value::List(stored))) => {
+            items.iter().enumerate().all(|(index, it)| has_places(it, stored.get(index)))
+        }
+        (Value::Map(_) | Value::List(_), _) => false,
+        (_, stored) => stored.is_some(),
+    }
+}
+
 /// With what `stored` has in place of each unknown.
-pub fn filled(value: Value, stored: Option<&Value>) -> Option<Value> {
+fn filled(value: Value, stored: Option<&Value>) -> Option<Value> {
     let secret = matches!(stored, Some(Value::Secret(_)));
     let value = match (value, stored.map(Value::revealed)) {
         (value, _) if !value.has_unknown() => return Some(value),

@@ -98,11 +98,11 @@ pub async fn status(json: bool) -> Result<()> {
     let Probed { address, runs, drift } =
         probed.map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
     let Some(runs) = runs else {
+        let text = format!("The daemon at {address} is serving. Its runs take a token");
         return match json {
-            true => terminal::print_json(&json!({"address": address})),
-            false => terminal::print(&[Line::plain(format!(
-                "The daemon at {address} is serving. Its runs take a token."
-            ))]),
+            // A script would take no list of runs for an empty one.
+            true => Err(Failure::failed(text).hint("set RESMON_TOKEN or RESMON_TOKEN_FILE")),
+            false => terminal::print(&[Line::plain(text + ".")]),
         };
     };
     if json {
