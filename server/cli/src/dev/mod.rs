@@ -102,9 +102,7 @@ impl Loop<'_> {
             has_read |= is_in_step;
             // A replacement is asked for once.
             request.options.replaces.retain(|_| !is_in_step);
-            let was_idle =
-                ending.as_ref().is_ok_and(|it| words::total(&it.counts) == it.counts.same)
-                    && is_in_step;
+            let was_idle = ending.as_ref().is_ok_and(|it| words::is_idle(&it.counts)) && is_in_step;
             screen.end(ending);
             edits = self.edits_during_run(&mut own, was_idle, &screen).await?;
             while edits.is_empty() {

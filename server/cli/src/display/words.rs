@@ -143,15 +143,14 @@ pub enum Tense {
     Drifted,
 }
 
-pub fn total(counts: &Counts) -> u64 {
-    tally(counts).iter().map(|part| part.0).sum()
+pub fn is_idle(counts: &Counts) -> bool {
+    *counts == Counts { same: counts.same, ..Counts::default() }
 }
 
 /// `2 to create, 1 to delete, 7 unchanged`.
 pub fn counts(counts: &Counts, tense: Tense) -> Line {
-    let changes = *counts != Counts { same: counts.same, ..Counts::default() };
     let nothing = if tense == Tense::Drifted { "no drift" } else { "no changes" };
-    let mut line = if changes { Line::default() } else { Line::plain(nothing) };
+    let mut line = if is_idle(counts) { Line::plain(nothing) } else { Line::default() };
     for (count, style, planned, done) in tally(counts).into_iter().filter(|part| part.0 > 0) {
         let comma = if line.width() > 0 { ", " } else { "" };
         let what = match tense {

@@ -38,7 +38,7 @@ impl Outlook {
     /// One line, which says "no changes" only if that is certain.
     pub fn describe(&self) -> Line {
         let counts = words::counts(&self.counts, Tense::Planned);
-        let is_idle = words::total(&self.counts) == self.counts.same;
+        let is_idle = words::is_idle(&self.counts);
         let gap = match (self.may_delete, self.is_incomplete) {
             (true, _) => "not known until the apply, which may delete or replace objects",
             (_, true) => "not known until the apply",

@@ -67,12 +67,12 @@ impl Standing {
 
 impl Board {
     pub fn new(goal: Goal, has_plan: bool, mut stacks: BTreeMap<StackName, Standing>) -> Self {
-        // A destroy may run no program, and what is deployed counts in any case.
-        if goal == Goal::Destroy {
-            let names = BTreeSet::from_iter(stacks.keys().cloned());
-            for (name, it) in stacks.iter_mut().filter(|(_, it)| it.has_entries) {
-                it.reads =
-                    it.notes.upstream().filter(|it| names.contains(it) && it != name).collect();
+        let names = BTreeSet::from_iter(stacks.keys().cloned());
+        for (name, it) in stacks.iter_mut().filter(|(_, it)| it.has_entries) {
+            it.uses = it.notes.upstream().filter(|it| names.contains(it) && it != name).collect();
+            // A destroy may run no program, and what is deployed counts in any case.
+            if goal == Goal::Destroy {
+                it.reads = it.uses.clone();
             }
         }
         Self { goal, has_plan, stacks, cycle: None, is_judged: false }
@@ -245,11 +245,10 @@ impl Board {
     /// Notes who may be using whose objects. What was once read the other way round is left out, or
     /// two stacks would hold their deletes for each other.
     fn link(&mut self) {
-        let names = Vec::from_iter(self.stacks.keys().cloned());
-        for (name, it) in self.stacks.iter_mut().filter(|(_, it)| it.has_entries) {
-            let recorded = it.notes.upstream().filter(|it| names.contains(it) && it != name);
-            it.uses = recorded.chain(it.reads.clone()).collect();
+        for it in self.stacks.values_mut().filter(|it| it.has_entries) {
+            it.uses.extend(it.reads.iter().cloned());
         }
+        let names = Vec::from_iter(self.stacks.keys().cloned());
         for name in &names {
             let mut uses = self.stacks[name].uses.clone();
             let is_read_now = |source: &StackName| self.stacks[name].reads.contains(source);
