@@ -8,7 +8,17 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
 
 PROTO = Path(__file__).resolve().parents[2] / "server/proto-pulumi"
-THEIR_MODULES = ["callback", "engine", "errors", "provider", "resource"]
+THEIR_MODULES = [
+    "callback",
+    "codegen.loader",
+    "engine",
+    "errors",
+    "events",
+    "language",
+    "provider",
+    "resource",
+    "resource_status",
+]
 # These travel as bytes inside another message, so no service leads to them.
 BY_NAME = [
     "google.rpc.Status",
@@ -71,7 +81,7 @@ def test_every_method_and_message_matches_pulumis(files, their_pool):
     for service in (it for file in files for it in file.services_by_name.values()):
         for method in service.methods:
             other = their_pool.FindMethodByName(method.full_name)
-            assert not other.client_streaming and not other.server_streaming
+            assert other.client_streaming == method.client_streaming and not other.server_streaming
             compare(method.input_type, other.input_type, compared)
             compare(method.output_type, other.output_type, compared)
     declared = {it.full_name: it for file in files for it in file.message_types_by_name.values()}

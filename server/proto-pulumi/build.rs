@@ -3,7 +3,12 @@ use std::error::Error;
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=google");
     println!("cargo::rerun-if-changed=pulumirpc");
+    println!("cargo::rerun-if-changed=codegen");
     let files = [
+        "codegen/loader.proto",
+        "pulumirpc/events.proto",
+        "pulumirpc/language.proto",
+        "pulumirpc/views.proto",
         "google/rpc/status.proto",
         "pulumirpc/engine.proto",
         "pulumirpc/errors.proto",

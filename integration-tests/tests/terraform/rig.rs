@@ -219,12 +219,15 @@ impl Rig {
     }
 
     pub async fn read(&self, prior: &Object) -> Result<Option<Object>> {
-        self.provider.read(Read { urn: self.urn.clone(), prior: prior.clone().into() }).await
+        self.provider
+            .read(Read { urn: self.urn.clone(), prior: prior.clone().into(), timeout: None })
+            .await
     }
 
     pub async fn import(&self, id: &str) -> Result<Option<Object>> {
         self.provider
             .import(Import {
+                timeout: None,
                 urn: self.urn.clone(),
                 id: id.into(),
                 hints: props! {},

@@ -39,13 +39,22 @@ pub struct Failure {
     pub exit: Exit,
     pub message: String,
     pub hints: Vec<String>,
+    pub cause: Cause,
+}
+
+/// The causes that some caller tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Other,
     /// The daemon has said that the caller's role is not enough.
-    pub is_denial: bool,
+    Denial,
+    /// The program does not compile.
+    Build,
 }
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Display) -> Self {
-        Self { exit, message: message.to_string(), hints: Vec::new(), is_denial: false }
+        Self { exit, message: message.to_string(), hints: Vec::new(), cause: Cause::Other }
     }
 
     pub fn failed(message: impl Display) -> Self {
@@ -116,7 +125,9 @@ impl From<Status> for Failure {
             Code::Cancelled => Exit::Cancelled,
             _ => Exit::Failed,
         };
-        Self { is_denial: status.code() == Code::PermissionDenied, ..Self::new(exit, message) }
+        let cause =
+            if status.code() == Code::PermissionDenied { Cause::Denial } else { Cause::Other };
+        Self { cause, ..Self::new(exit, message) }
     }
 }
 

@@ -11,6 +11,7 @@ mod context;
 mod daemon;
 mod declaration;
 mod dev;
+mod dialect;
 mod display;
 mod entries;
 mod failure;
@@ -40,12 +41,19 @@ use crate::failure::{Exit, Failure, Result};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
-    terminal::choose_color(cli.globals.color);
-    resmon_scratch::sweep_temp();
-    let exit = execute(cli).unwrap_or_else(report);
+    let exit = if dialect::is_called_for() {
+        execute(dialect::main)
+    } else {
+        let cli = Cli::read(env::args_os()).unwrap_or_else(|error| error.exit());
+        execute(async move || {
+            let hints = cli.globals.hints.clone();
+            let result = commands::dispatch(cli).await;
+            // While the runtime still hears signals, since the write may block.
+            result.unwrap_or_else(|failure| report(hints.complete_failure(failure))).into()
+        })
+    };
     resmon_process_group::terminal::reclaim();
-    exit.into()
+    exit.unwrap_or_else(|failure| report(failure).into())
 }
 
 fn report(failure: Failure) -> Exit {
@@ -55,15 +63,13 @@ fn report(failure: Failure) -> Exit {
 }
 
 /// Runs the command on threads with room for deeply nested values.
-fn execute(cli: Cli) -> Result<Exit> {
+fn execute(command: impl AsyncFnOnce() -> ExitCode + Send + 'static) -> Result<ExitCode> {
+    resmon_scratch::sweep_temp();
     let failed = |error: io::Error| Failure::failed(format!("cannot start threads: {error}"));
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime = builder.enable_all().thread_stack_size(STACK_SIZE).build().map_err(failed)?;
     let command = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
-        let hints = cli.globals.hints.clone();
-        let result = runtime.block_on(commands::dispatch(cli));
-        // While the runtime still hears signals, since the write may block.
-        let exit = result.unwrap_or_else(|failure| report(hints.complete_failure(failure)));
+        let exit = runtime.block_on(command());
         runtime.shutdown_background();
         Ok(exit)
     });

@@ -116,6 +116,15 @@ pub fn describe(prior: &Object, inputs: &Properties, verdict: &Verdict) -> Vec<P
     paths.iter().filter_map(change).collect()
 }
 
+/// Leaves the values out of the changes that `hidden` paths touch. That they change still shows.
+pub fn hiding(mut changes: Vec<PropertyChange>, hidden: &[PropertyPath]) -> Vec<PropertyChange> {
+    for change in changes.iter_mut().filter(|it| hidden.iter().any(|path| path.overlaps(&it.path)))
+    {
+        (change.before, change.after) = (None, None);
+    }
+    changes
+}
+
 /// The changes to show for properties that no provider has a say in.
 pub fn describe_plainly(old: &Properties, new: &Properties) -> Vec<PropertyChange> {
     let before = Object { inputs: old.clone(), ..Object::default() };

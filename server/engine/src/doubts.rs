@@ -149,7 +149,7 @@ pub fn intent_to_create(draft: impl Into<Arc<Entry>>) -> Intent {
 /// Looks up the object that a create in doubt may have made.
 pub fn import_request(draft: &Entry, id: String) -> Request {
     let (urn, hints) = (draft.urn.clone(), draft.object.inputs.clone());
-    Request::Import(Import { urn, id, hints, takeover: true })
+    Request::Import(Import { urn, id, hints, takeover: true, timeout: draft.options.timeouts.read })
 }
 
 /// Clears a draft's intent, and returns the entry for the object that it turns out to have made.

@@ -29,7 +29,7 @@ pub struct Step {
     pub parent: Option<Urn>,
     pub structural: bool,
     pub dependencies: Vec<Urn>,
-    /// Only in a preview that is asked to report them.
+    /// Only in a run that is asked to report them.
     pub objects: Option<Box<Objects>>,
 }
 
@@ -39,6 +39,9 @@ pub struct Objects {
     pub entry: Option<EntryId>,
     pub is_old_half: bool,
     pub provider_source: Option<String>,
+    /// `URN::ID`.
+    pub provider: Option<String>,
+    pub is_protected: bool,
     pub before: Option<Arc<Object>>,
     /// The same as `before`, until a provider has planned another.
     pub after: Option<Arc<Object>>,

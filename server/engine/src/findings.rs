@@ -23,6 +23,17 @@ pub struct Findings {
     /// and so says nothing about two others.
     pub same_place_is_used: bool,
     pub data_reads: Arc<HashMap<Urn, DataRead>>,
+    /// `None` until a dry pass has looked.
+    pub outsiders: Option<Outsiders>,
+}
+
+/// The resources that read the holder of a slot, and that its fills do not need.
+#[derive(Clone, Default)]
+pub struct Outsiders {
+    /// Pairs of a reader and a holder.
+    pub of_holder: HashSet<(Urn, Urn)>,
+    /// The readers that no fill at all needs.
+    pub of_all: HashSet<Urn>,
 }
 
 /// One call of a data source.

@@ -7,6 +7,7 @@ use regex::Regex;
 use resmon_model::{Limits, Properties, Urn, UrnPattern};
 
 use crate::plan::Plan;
+use crate::program::DefaultProvider;
 use crate::scope::Scope;
 
 /// The fields are those of `resmon.v1.Open` and `RunOptions`, where they are described.
@@ -28,6 +29,7 @@ pub struct RunOptions {
     pub stop_in_doubt: bool,
     pub save_plan: bool,
     pub report_objects: bool,
+    pub report_records: bool,
     pub report_secrets: bool,
     pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,
@@ -62,7 +64,8 @@ pub enum Goal {
     Up,
     Destroy,
     Refresh,
-    Import(ImportGoal),
+    /// Each comes after its parent, if that is among them.
+    Import(Vec<ImportGoal>),
     Adopt {
         resource: UrnPattern,
         id: String,
@@ -72,7 +75,9 @@ pub enum Goal {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ImportGoal {
     pub urn: Urn,
-    pub id: String,
+    /// `None` for a component, which is there to be the parent of others.
+    pub id: Option<String>,
+    pub default_provider: Option<DefaultProvider>,
     pub parent: Option<Urn>,
     pub provider: Option<Urn>,
     pub protect: bool,

@@ -14,10 +14,8 @@ use crate::diff::describe_plainly;
 use crate::event::{Action, Objects, Step};
 
 pub fn record_exports(cx: &mut Cx, graph: &Graph) {
-    let exports = graph.nodes().filter(|node| node.role == Role::Export);
-    let exported = exports.filter_map(|it| it.outputs()).flat_map(|it| it.object.outputs.clone());
     let stored = cx.journal.outputs();
-    let mut outputs = without_idle_unknowns(cx, exported.collect(), stored);
+    let mut outputs = without_idle_unknowns(cx, exported(graph), stored);
     // A secret that was withheld from the program comes back unknown.
     if cx.rules.options().withholds_secrets
         && !cx.has_foreign_unknowns
@@ -33,6 +31,21 @@ pub fn record_exports(cx: &mut Cx, graph: &Graph) {
         }
     }
     set_stack_outputs(cx, outputs);
+}
+
+/// For a pass that has gone on after a failure. A Pulumi program, which is the kind with a root, then
+/// has the outputs that did resolve saved. The rest stay as they are stored.
+pub fn record_surviving_exports(cx: &mut Cx, graph: &Graph) {
+    if !cx.rules.is_dry() && graph.nodes().any(|node| node.urn().is_root()) {
+        let mut outputs = cx.journal.outputs().clone();
+        outputs.extend(filled_map(exported(graph), Some(cx.journal.outputs())));
+        set_stack_outputs(cx, outputs);
+    }
+}
+
+fn exported(graph: &Graph) -> Properties {
+    let exports = graph.nodes().filter(|node| node.role == Role::Export);
+    exports.filter_map(|it| it.outputs()).flat_map(|it| it.object.outputs.clone()).collect()
 }
 
 /// Puts the stored values in place of unknowns that no change accounts for. An apply has them from

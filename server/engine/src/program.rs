@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use resmon_model::call::ProviderSpec;
 use resmon_model::{
-    Hooks, Object, Properties, PropertyPath, SharedDefault, Sparse, Timeouts, Urn, UrnPattern,
-    Value,
+    Extension, Hooks, Object, Properties, PropertyPath, SharedDefault, Sparse, Timeouts, Urn,
+    UrnPattern, Value,
 };
 use resmon_problem::Source;
 
@@ -130,6 +130,10 @@ pub struct ResourceOptions {
     pub secret_outputs: Vec<String>,
     pub timeouts: Timeouts,
     pub hooks: Hooks,
+    pub hide_diffs: Vec<PropertyPath>,
+    /// The package whose provider serves it, where that is not the package of its type.
+    pub served_by: Option<String>,
+    pub extension: Option<Arc<Extension>>,
     pub may_fail: bool,
     pub after_create: bool,
     pub replace_triggered_by: Vec<Reference>,

@@ -141,6 +141,13 @@ fn partial_marker(folder: &Path) -> PathBuf {
     folder.with_added_extension("partial")
 }
 
+/// Marks it as unfinished first, so that no run takes what an interruption leaves.
+pub fn remove(folder: &Path) -> std::io::Result<()> {
+    fs::write(partial_marker(folder), "")?;
+    fs::remove_dir_all(folder)?;
+    fs::remove_file(partial_marker(folder))
+}
+
 fn is_complete(folder: &Path) -> bool {
     folder.is_dir() && !partial_marker(folder).exists()
 }

@@ -27,6 +27,16 @@ impl KeyService {
         Ok(service)
     }
 
+    /// For the URL of one of Pulumi's secrets providers. `None` if it is of another service.
+    pub fn of_pulumi(url: &str) -> Option<Result<Self, KeyError>> {
+        let kind = match url.split_once("://")? {
+            (kms::SCHEME, rest) => Kms::parse(rest, true).map(Kind::Kms),
+            (vault::SCHEME, rest) => Vault::of_pulumi(rest).map(Kind::Vault),
+            _ => return None,
+        };
+        Some(kind.map(Self).map_err(invalid))
+    }
+
     /// `kms` or `vault`.
     pub fn kind(&self) -> &'static str {
         match self.0 {
@@ -62,12 +72,16 @@ impl FromStr for KeyService {
 
     fn from_str(url: &str) -> Result<Self, KeyError> {
         let kind = match url.split_once("://") {
-            Some((kms::SCHEME, rest)) => Kms::parse(rest).map(Kind::Kms),
+            Some((kms::SCHEME, rest)) => Kms::parse(rest, false).map(Kind::Kms),
             Some((vault::SCHEME, rest)) => Vault::parse(rest).map(Kind::Vault),
             _ => Err("write it as awskms://KEY or hashivault://KEY".into()),
         };
-        kind.map(Self).map_err(|why| KeyError(format!("the key's URL is not valid: {why}")))
+        kind.map(Self).map_err(invalid)
     }
+}
+
+fn invalid(why: String) -> KeyError {
+    KeyError(format!("the key's URL is not valid: {why}"))
 }
 
 impl fmt::Display for KeyService {

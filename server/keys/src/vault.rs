@@ -20,6 +20,8 @@ const ODD_ANSWER: &str = "the answer is not one of the transit engine's";
 pub struct Vault {
     mount: String,
     key: String,
+    /// Pulumi has variables of its own for the address and token, which then come first.
+    is_pulumis: bool,
 }
 
 impl Vault {
@@ -33,7 +35,20 @@ impl Vault {
             return Err("write it as hashivault://KEY or hashivault://MOUNT/KEY".into());
         }
         let (mount, key) = text.rsplit_once('/').unwrap_or((USUAL_MOUNT, text));
-        Ok(Self { mount: mount.into(), key: key.into() })
+        Ok(Self { mount: mount.into(), key: key.into(), is_pulumis: false })
+    }
+
+    /// Reads `KEY[?engine=MOUNT]`.
+    pub fn of_pulumi(text: &str) -> Result<Self, String> {
+        let vault =
+            match text.split_once('?').map(|(key, query)| (key, query.strip_prefix("engine="))) {
+                None if !text.contains('/') => Self::parse(text),
+                Some((key, Some(mount))) if !key.contains('/') => {
+                    Self::parse(&format!("{mount}/{key}"))
+                }
+                _ => Err("write it as hashivault://KEY or hashivault://KEY?engine=MOUNT".into()),
+            };
+        Ok(Self { is_pulumis: true, ..vault? })
     }
 
     pub async fn encrypt(&self, plain: &[u8]) -> Result<Vec<u8>, String> {
@@ -51,14 +66,18 @@ impl Vault {
     }
 
     async fn call(&self, action: &str, body: Value) -> Result<Value, String> {
-        let address = variable("VAULT_ADDR").ok_or("set VAULT_ADDR to Vault's address")?;
-        let Self { mount, key } = self;
+        let of_pulumi = |name| variable(name).filter(|_| self.is_pulumis);
+        let address = of_pulumi("VAULT_SERVER_URL")
+            .or(variable("VAULT_ADDR"))
+            .ok_or("set VAULT_ADDR to Vault's address")?;
+        let Self { mount, key, .. } = self;
         let url =
             Url::parse(&format!("{}/v1/{mount}/{action}/{key}", address.trim_end_matches('/')))
                 .map_err(|error| format!("VAULT_ADDR is not a URL: {error}"))?;
         let client = ApiClient::new("VAULT_CACERT", PATIENCE)?;
         let mut request = client.to(url.host_str()).post(url).timeout(PATIENCE).json(&body);
-        request = request.header("x-vault-token", token()?);
+        request = request
+            .header("x-vault-token", of_pulumi("VAULT_SERVER_TOKEN").map_or_else(token, Ok)?);
         if let Some(namespace) = variable("VAULT_NAMESPACE") {
             request = request.header("x-vault-namespace", namespace);
         }

@@ -120,6 +120,7 @@ pub struct Delete {
 pub struct Read {
     pub urn: Urn,
     pub prior: Arc<Object>,
+    pub timeout: Option<Duration>,
 }
 
 /// Looks up an object by its id.
@@ -131,6 +132,7 @@ pub struct Import {
     pub hints: Properties,
     /// The object is to be managed from now on, not only read.
     pub takeover: bool,
+    pub timeout: Option<Duration>,
 }
 
 /// Turns the record of an object into one of another type, for an alias. Changes nothing.

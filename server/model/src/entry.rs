@@ -174,6 +174,17 @@ pub struct Options {
     pub import_id: Option<String>,
     pub timeouts: Timeouts,
     pub hooks: Hooks,
+    /// Paths whose changes are shown without their values.
+    pub hide_diffs: Vec<PropertyPath>,
+    pub extension: Option<Arc<Extension>>,
+}
+
+/// A package that a Pulumi plugin serves beside its own, once it has been given this.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extension {
+    pub name: String,
+    pub version: String,
+    pub value: Vec<u8>,
 }
 
 impl SharedDefault for Options {
@@ -188,6 +199,7 @@ pub struct Timeouts {
     pub create: Option<Duration>,
     pub update: Option<Duration>,
     pub delete: Option<Duration>,
+    pub read: Option<Duration>,
 }
 
 /// The names of a Pulumi program's hooks, by moment: `BeforeCreate`, `AfterDelete`, `OnError`...

@@ -36,7 +36,8 @@ mod value;
 pub use echo::{Echoes, is_common};
 pub use encoding::{NotText, decode, decode_file, decode_pem};
 pub use entry::{
-    EdgeKind, Edges, Entry, EntryId, Hooks, Kind, Link, Object, Options, Status, Timeouts,
+    EdgeKind, Edges, Entry, EntryId, Extension, Hooks, Kind, Link, Object, Options, Status,
+    Timeouts,
 };
 pub use identity::has_word;
 pub use inert::{inert_json, is_active};
@@ -54,7 +55,7 @@ pub use provider_versions::{LockedProvider, ProviderLock, version_asked, version
 pub use redact::{MASK, Redactor};
 pub use settings::{Bearing, Settings, changed_settings, is_address, same_setting};
 pub use sparse::{SharedDefault, Sparse};
-pub use spelling::{Dialect, SpelledStack};
+pub use spelling::{Dialect, ORGANIZATION, SpelledStack};
 pub use state::{Change, Header, Intent, Operation, Pending, State, TerraformOrigin, Transfer};
 pub use suggest::{nearest, one_typo_from};
 pub use terraform_address::{

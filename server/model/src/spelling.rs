@@ -3,7 +3,7 @@
 use crate::{NameError, StackName};
 
 /// What Pulumi calls the organization where there are none.
-const ORGANIZATION: &str = "organization";
+pub const ORGANIZATION: &str = "organization";
 
 /// Whose habits a name follows, which decides what `A/STACK` may mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

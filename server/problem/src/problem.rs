@@ -70,8 +70,6 @@ pub enum Problem {
     HookFailed { name: String, cause: String },
     #[error("the error hook `{name}` failed: {cause}")]
     ErrorHookFailed { name: String, cause: String },
-    #[error("resmon does not run a component's delete hooks")]
-    ComponentDeleteHooks,
     #[error(
         "the program gets the number at {0} as a string, since a Pulumi program's numbers are \
          doubles and one would lose digits"

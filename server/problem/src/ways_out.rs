@@ -34,7 +34,6 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
              in a cycle that `depends_on`, a component's children or deferred outputs have closed",
             "an interrupt ends it, and nothing that it has yet to declare is deleted"
         ],
-        ComponentDeleteHooks => hints!["bind them to one of its resources"],
         NumberAsString(_) => {
             hints!["pass it on as it is, or parse it as a big integer to compute with it"]
         }

@@ -1,10 +1,15 @@
-//! The part of Pulumi's protocol that resmon speaks, as a provider host and as a resource monitor.
+//! The part of Pulumi's protocol that resmon speaks to plugins, programs and language hosts.
 
 mod shallow;
 pub mod signatures;
 
 mod pulumirpc {
     tonic::include_proto!("pulumirpc");
+}
+
+/// The schema loader.
+pub mod codegen {
+    tonic::include_proto!("codegen");
 }
 
 /// `google.rpc.Status`, in which a failed call carries its details.

@@ -146,7 +146,10 @@ fn expand(expression: &str, context: &Context) -> Outcome<Vec<Piece>> {
     let text = |text: &str| Piece::Text(text.into());
     Ok(match expression {
         "name" => vec![Piece::Name],
-        "organization" => vec![text("organization")],
+        "organization" => {
+            let given = context.environment.get("PULUMI_ORGANIZATION");
+            vec![text(given.map_or(resmon_model::ORGANIZATION, String::as_str))]
+        }
         "project" => vec![text(context.stack.project())],
         "stack" => vec![text(context.stack.stack())],
         "uuid" => {

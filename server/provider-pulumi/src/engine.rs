@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use resmon_model::{ROOT_TYPE, StackName, Urn};
 use resmon_proto_pulumi::engine_server::{Engine, EngineServer};
+use resmon_proto_pulumi::resource_status_server::ResourceStatusServer;
 use resmon_proto_pulumi::{self as rpc, LogSeverity};
 use resmon_provider::{LogLevel, LogLine, shortened};
 use tokio::net::TcpListener;
@@ -13,6 +14,8 @@ use tokio::sync::{mpsc, oneshot};
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
+
+use crate::views::Noticeboard;
 
 /// Where a plugin's messages go: to whichever run is using it.
 #[derive(Clone)]
@@ -43,6 +46,7 @@ impl Log {
 /// Serves until it is dropped.
 pub struct Endpoint {
     pub address: SocketAddr,
+    pub views: Noticeboard,
     _stop: oneshot::Sender<()>,
 }
 
@@ -54,8 +58,12 @@ impl Endpoint {
         let service = EngineServer::new(Service { root: root.map_err(io::Error::other)?, log });
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let stopped = async move { _ = stopped.await };
-        tokio::spawn(Server::builder().serve_with_incoming_shutdown(service, incoming, stopped));
-        Ok(Self { address, _stop: stop })
+        let views = Noticeboard::default();
+        let status = ResourceStatusServer::new(views.clone())
+            .max_decoding_message_size(rpc::MAX_MESSAGE_BYTES);
+        let server = Server::builder().add_service(service).add_service(status);
+        tokio::spawn(server.serve_with_incoming_shutdown(incoming, stopped));
+        Ok(Self { address, views, _stop: stop })
     }
 }
 
@@ -72,6 +80,7 @@ impl Engine for Service {
         let request = request.into_inner();
         let level = match request.severity() {
             LogSeverity::Debug => return Ok(Response::new(())),
+            LogSeverity::Info if request.ephemeral => return Ok(Response::new(())),
             LogSeverity::Info => LogLevel::Info,
             // Only a failed call fails a step.
             LogSeverity::Warning | LogSeverity::Error => LogLevel::Warning,
@@ -87,11 +96,12 @@ impl Engine for Service {
         Ok(Response::new(rpc::GetRootResourceResponse { urn: self.root.to_string() }))
     }
 
-    /// resmon has no Pulumi version. What a plugin may use is settled feature by feature.
     async fn require_pulumi_version(
         &self,
-        _: Request<rpc::RequirePulumiVersionRequest>,
+        request: Request<rpc::RequirePulumiVersionRequest>,
     ) -> Reply<rpc::RequirePulumiVersionResponse> {
+        resmon_pulumi_launch::check_version(&request.get_ref().pulumi_version_range)
+            .map_err(Status::unknown)?;
         Ok(Response::new(rpc::RequirePulumiVersionResponse {}))
     }
 }

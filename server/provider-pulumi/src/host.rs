@@ -54,6 +54,7 @@ impl Host for PulumiHost {
         let handshake = timeout(START_PATIENCE, introduce(&plugin, &wanted, location.as_ref()))
             .await
             .map_err(|_| cannot_start(&wanted.name, "it does not answer"))??;
+        let parameterization = wanted.parameterization.clone();
         let origin = match location.map(|location| location.build()) {
             None => Origin::Dynamic,
             // A parameter can name local files, which the plugin then loads.
@@ -64,7 +65,7 @@ impl Host for PulumiHost {
         };
         let mut provider =
             PulumiProvider::new(plugin, origin, handshake, autonaming, spec, context);
-        provider.version = version;
+        (provider.version, provider.parameterization) = (version, parameterization);
         Ok(Arc::new(provider))
     }
 }
@@ -174,6 +175,7 @@ async fn introduce(
         root_directory: folder.clone(),
         program_directory: folder,
         configure_with_urn: true,
+        supports_views: true,
     };
     let handshake = match plugin.call(async |mut client| client.handshake(request).await).await {
         Ok(reply) => Some(reply),
@@ -197,7 +199,7 @@ async fn introduce(
     Ok(handshake)
 }
 
-async fn parameterize(
+pub async fn parameterize(
     plugin: &Plugin,
     package: &rpc::Parameterization,
 ) -> std::result::Result<(), String> {

@@ -14,6 +14,7 @@ mod secrets;
 mod settings;
 #[cfg(test)]
 mod testing;
+mod views;
 pub mod wire;
 
 pub use host::PulumiHost;

@@ -15,7 +15,7 @@ use resmon_model::call::{
     Check, Checked, Compare, Create, Delete, Diff, Import, Invoke, Made, ProviderError,
     ProviderSpec, Read, Update,
 };
-use resmon_model::{Object, Properties, StackName, Urn};
+use resmon_model::{Extension, Object, Properties, StackName, Urn};
 use resmon_proto_pulumi as rpc;
 use resmon_provider::{Components, Context, Provider, Result};
 
@@ -29,9 +29,10 @@ use crate::wire::Accepts;
 pub struct PulumiProvider {
     pub(crate) plugin: Plugin,
     pub(crate) version: Option<String>,
+    pub(crate) parameterization: Option<rpc::Parameterization>,
+    pub(crate) extensions: tokio::sync::Mutex<Vec<Arc<Extension>>>,
     origin: Origin,
     urn: Urn,
-    id: Option<String>,
     stack: StackName,
     config: Properties,
     autonaming: Autonaming,
@@ -64,7 +65,8 @@ impl PulumiProvider {
             version: None,
             origin,
             urn: spec.urn.clone(),
-            id: spec.id.clone(),
+            parameterization: None,
+            extensions: Default::default(),
             stack: context.stack.clone(),
             config: context.config.clone(),
             autonaming,
@@ -81,7 +83,7 @@ impl PulumiProvider {
         })
     }
 
-    /// An SDK that has acted as a program remembers that run's monitor.
+    /// An SDK that has acted as a program remembers that run's monitor, and a plugin its extensions.
     pub(crate) fn retire_after_run(&self) {
         self.ran_as_program.store(true, Ordering::Relaxed);
     }
@@ -106,7 +108,16 @@ impl Provider for PulumiProvider {
     }
 
     async fn configure(&self, settings: &Properties) -> Result<()> {
-        let abilities = self.send_config(settings).await?;
+        self.configure_as(&ProviderSpec {
+            urn: self.urn.clone(),
+            id: None,
+            settings: settings.clone(),
+        })
+        .await
+    }
+
+    async fn configure_as(&self, spec: &ProviderSpec) -> Result<()> {
+        let abilities = self.send_config(spec).await?;
         self.abilities.get_or_init(|| abilities);
         Ok(())
     }

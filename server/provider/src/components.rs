@@ -1,6 +1,9 @@
-//! The two calls in which a provider acts as a program, and registers resources of its own.
+//! The calls that only a Pulumi plugin has.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use resmon_model::Extension;
 use resmon_proto_pulumi::{CallRequest, CallResponse, ConstructRequest, ConstructResponse};
 
 use crate::Result;
@@ -13,4 +16,10 @@ pub trait Components: Send + Sync {
     async fn construct(&self, request: ConstructRequest) -> Result<ConstructResponse>;
     /// Runs a resource's method.
     async fn call(&self, request: CallRequest) -> Result<CallResponse>;
+
+    /// Has it serve that package too, unless it does already.
+    async fn extend(&self, extension: &Arc<Extension>) -> Result<()>;
+
+    /// Its package's schema, as JSON. It need not be configured.
+    async fn schema(&self) -> Result<Vec<u8>>;
 }

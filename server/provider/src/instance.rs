@@ -49,19 +49,28 @@ impl Instance {
         self.started_for.settings == *settings
     }
 
+    /// Whether it has no settings yet, and may take those of `spec`. A Pulumi plugin may remember
+    /// what it has checked, so it only takes those of the provider that it was started for.
+    pub fn is_free_for(&self, spec: &ProviderSpec) -> bool {
+        let is_its_own = self.started_for.urn == spec.urn || self.was_started_for(&spec.settings);
+        self.configured.get().is_none()
+            && self.runs_binary_of(spec)
+            && (is_its_own || !spec.urn.is_of_pulumi_plugin())
+    }
+
     pub fn is_configured_with(&self, settings: &Properties) -> bool {
         self.configured.get().is_some_and(|(spec, _)| spec.settings == *settings)
     }
 
     /// Binds it to these settings, unless it has some already.
     pub fn claim(&self, spec: &Arc<ProviderSpec>) -> bool {
-        if self.configured.get().is_some() || !self.runs_binary_of(spec) {
+        if !self.is_free_for(spec) {
             return false;
         }
         let (started, chosen) = (self.started.clone(), spec.clone());
         let configure = async move {
             let provider = started.await?;
-            provider.configure(&chosen.settings).await.map_err(failure)?;
+            provider.configure_as(&chosen).await.map_err(failure)?;
             Ok(provider)
         };
         self.configured.set((spec.clone(), configure.boxed().shared())).is_ok()

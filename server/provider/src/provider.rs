@@ -83,6 +83,11 @@ pub trait Provider: Send + Sync {
     async fn diff_settings(&self, request: Compare) -> Result<Diff>;
     async fn configure(&self, settings: &Properties) -> Result<()>;
 
+    /// What a session calls, for the sake of a provider that is also told its name and id.
+    async fn configure_as(&self, spec: &ProviderSpec) -> Result<()> {
+        self.configure(&spec.settings).await
+    }
+
     async fn check(&self, request: Check) -> Result<Checked>;
     async fn diff(&self, request: Compare) -> Result<Diff>;
     async fn create(&self, request: Create) -> Result<Made>;
@@ -102,7 +107,7 @@ pub trait Provider: Send + Sync {
         false
     }
 
-    /// `None` if it has no components or methods.
+    /// `None` unless it is a Pulumi plugin.
     fn components(self: Arc<Self>) -> Option<Arc<dyn Components>> {
         None
     }

@@ -89,6 +89,11 @@ impl Session {
         self.processes.configured(spec).await.map_err(presentable)
     }
 
+    /// The same, but perhaps not configured.
+    pub async fn started(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
+        self.processes.started(spec).await.map_err(presentable)
+    }
+
     /// Asks the calls in flight to give up, and soon stops waiting for those that do not.
     pub async fn interrupt(&self) {
         self.abandoned.store(true, Ordering::Relaxed);
@@ -172,14 +177,17 @@ impl Processes {
         perform(&*provider, request).await
     }
 
-    /// Any process of the right binary can answer a question about settings.
+    /// Any process of the right binary can answer a question about settings, but a Pulumi plugin
+    /// gets it in the process that is then configured with them.
     async fn started(&self, spec: &Arc<ProviderSpec>) -> Result<Arc<dyn Provider>> {
         self.vet_pool(spec).await;
         let instance = self.choose(spec, |ours| {
             let same = |it: &Instance| {
                 it.was_started_for(&spec.settings) || it.is_configured_with(&spec.settings)
             };
-            (ours.iter().find(|it| it.runs_binary_of(spec)).cloned())
+            let fits =
+                |it: &Instance| !spec.urn.is_of_pulumi_plugin() || same(it) || it.is_free_for(spec);
+            (ours.iter().find(|it| it.runs_binary_of(spec) && fits(it)).cloned())
                 .or_else(|| self.pool.take(spec, &self.context, same))
                 .unwrap_or_else(|| self.start(spec))
         })?;

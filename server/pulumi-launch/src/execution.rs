@@ -12,8 +12,6 @@ use crate::program::Language;
 use crate::tool::{Line, Scratch};
 use crate::{Environment, LaunchError, Program, Result, python};
 
-/// What Pulumi calls the organization where there are none.
-const ORGANIZATION: &str = "organization";
 /// Linux refuses a variable whose name, value and punctuation take more than 128 KiB.
 const LONGEST_CONFIG_VARIABLE: usize = 128 * 1024 - "PULUMI_CONFIG=\0".len();
 
@@ -22,6 +20,7 @@ const LONGEST_CONFIG_VARIABLE: usize = 128 * 1024 - "PULUMI_CONFIG=\0".len();
 pub struct Invocation {
     /// Where the resource monitor and the engine listen.
     pub address: String,
+    pub organization: String,
     pub project: String,
     pub stack: String,
     pub dry_run: bool,
@@ -81,7 +80,7 @@ impl Program {
                 let flags = [
                     format!("--monitor={}", invocation.address),
                     format!("--engine={}", invocation.address),
-                    format!("--organization={ORGANIZATION}"),
+                    format!("--organization={}", invocation.organization),
                     format!("--project={}", invocation.project),
                     format!("--stack={}", invocation.stack),
                     format!("--root-directory={}", self.root.display()),
@@ -94,6 +93,7 @@ impl Program {
                 line.args(invocation.dry_run.then_some("--dry-run")).arg(entry)
             }
             Language::Compiled(compiled) => compiled.run.clone(),
+            Language::Hosted(host) => host.clone(),
         })
     }
 
@@ -103,7 +103,7 @@ impl Program {
         let variables = [
             ("PULUMI_MONITOR", invocation.address.clone()),
             ("PULUMI_ENGINE", invocation.address.clone()),
-            ("PULUMI_ORGANIZATION", ORGANIZATION.into()),
+            ("PULUMI_ORGANIZATION", invocation.organization.clone()),
             ("PULUMI_PROJECT", invocation.project.clone()),
             ("PULUMI_STACK", invocation.stack.clone()),
             ("PULUMI_ROOT_DIRECTORY", self.root.display().to_string()),
@@ -118,7 +118,7 @@ impl Program {
 }
 
 impl Invocation {
-    fn parallel_or_most(&self) -> i32 {
+    pub fn parallel_or_most(&self) -> i32 {
         i32::try_from(self.parallel).ok().filter(|&limit| limit > 0).unwrap_or(i32::MAX)
     }
 }

@@ -11,6 +11,7 @@ mod program;
 mod python;
 mod runtime;
 mod tool;
+mod version;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,16 +19,24 @@ use std::path::PathBuf;
 
 pub use execution::{ConfigValue, Execution, Invocation};
 pub use plugin::{PluginCommand, dynamic_provider, source_plugin};
-pub use program::Program;
+pub use program::{Layout, Program};
 pub use runtime::Runtime;
+pub use version::{PULUMI_VERSION, check_version, is_in_range};
 
 /// A process's environment variables.
 pub type Environment = BTreeMap<String, String>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    #[error("resmon cannot run the `{0}` runtime: it has python, nodejs, go, java and dotnet")]
+    #[error(
+        "the `{0}` runtime needs its language host, and `pulumi-language-{0}` is not on PATH: add the \
+         folder that has it. resmon itself runs python, nodejs, go, java and dotnet"
+    )]
     UnknownRuntime(String),
+    #[error("resmon cannot run a plugin from source in the `{0}` runtime")]
+    HostedPlugin(String),
+    #[error("{0}")]
+    Version(String),
     #[error("the runtime option `{name}` cannot be {value:?}: {expected}")]
     BadOption { name: &'static str, value: String, expected: &'static str },
     #[error("`{0}` is not on PATH: install it, or add its folder")]

@@ -83,6 +83,7 @@ pub async fn source_plugin(folder: &Path, environment: &Environment) -> Result<P
             });
         }
         Language::Compiled(compiled) => compiled.run,
+        Language::Hosted(_) => return Err(LaunchError::HostedPlugin(runtime.name)),
     };
     Ok(PluginCommand::new(line, source.environment, Some(source.scratch)))
 }
@@ -90,6 +91,8 @@ pub async fn source_plugin(folder: &Path, environment: &Environment) -> Result<P
 fn read_runtime(file: &Path) -> Result<Runtime> {
     let bytes = fs::read(file).map_err(LaunchError::io(format!("read {}", file.display())))?;
     let manifest = Document::parse(file, bytes)?;
+    let range = manifest.top().read("requiredPulumiVersion", resmon_yaml::Field::text)?;
+    crate::check_version(range.unwrap_or_default()).map_err(LaunchError::Version)?;
     Ok(Runtime::read(manifest.top().require("runtime")?)?)
 }
 

@@ -155,7 +155,7 @@ impl Execution {
         let outcome = self.stopped.run_until_cancelled(work).await;
         self.state().traffic.note();
         if self.stopped.is_cancelled() {
-            return pending().await;
+            return self.leave_open().await;
         }
         match outcome {
             Some(Ok(reply)) => return Ok(Response::new(reply)),
@@ -164,7 +164,16 @@ impl Execution {
             Some(Err(Refusal::Unanswered)) => self.state().traffic.abandoned += 1,
             None => {}
         }
-        pending().await
+        self.leave_open().await
+    }
+
+    /// An inline program outlives its pass, and has to be let go. SDKs take this code quietly.
+    async fn leave_open<T>(&self) -> std::result::Result<T, Status> {
+        if !self.settings.is_hosted {
+            return pending().await;
+        }
+        self.stopped.cancelled().await;
+        Err(Status::unavailable("the resource monitor has shut down"))
     }
 
     /// Sends the engine a request, and waits for its answer.

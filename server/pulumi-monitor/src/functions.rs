@@ -95,7 +95,7 @@ impl Execution {
             return Ok(rpc::ExistsResourceResponse { exists: false, unknown: true });
         }
         let run = self.run()?;
-        let import = Import { urn, id: request.id, hints, takeover: false };
+        let import = Import { urn, id: request.id, hints, takeover: false, timeout: None };
         let found = self.outside(async { run.provider(spec).await?.import(import).await }).await?;
         Ok(rpc::ExistsResourceResponse { exists: found.is_some(), unknown: false })
     }

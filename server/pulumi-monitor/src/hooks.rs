@@ -233,9 +233,6 @@ impl Execution {
 
     /// Whether any of them asks for another attempt, and none fails.
     async fn ask_error_hooks(&self, call: &Call, subject: &Subject, error: &ProviderError) -> bool {
-        if subject.dry {
-            return false;
-        }
         let newest_first = [&error.message].into_iter().chain(call.failures.iter().rev());
         let errors: Vec<String> = newest_first.cloned().collect();
         let mut retry = false;
@@ -261,18 +258,13 @@ impl Execution {
         if hooks.is_empty() {
             return;
         }
-        let mut state = self.state();
-        if hooks.keys().any(|moment| moment.ends_with("Delete")) {
-            let warning = Problem::ComponentDeleteHooks.warning();
-            state.report(warning.about(&component.urn).at(component.source.clone()));
-        }
         let literal = |(key, input): (&String, &Expr)| match input {
             Expr::Literal(value) => Some((key.clone(), value.clone())),
             _ => None,
         };
         let inputs = component.inputs.iter().filter_map(literal).collect();
         let bound = Component { hooks, inputs, subject: None };
-        state.hooks.components.insert(component.urn.clone(), bound);
+        self.state().hooks.components.insert(component.urn.clone(), bound);
     }
 
     pub fn observe(&self, step: &Step) {

@@ -8,6 +8,7 @@ mod callbacks;
 mod execution;
 mod functions;
 mod hooks;
+mod loader;
 mod log;
 mod monitor;
 mod numbers;
@@ -34,6 +35,7 @@ use resmon_lobby::{Connection, Visitor};
 use resmon_model::call::{Invoke, ProviderError, ProviderSpec};
 use resmon_model::{Limits, Properties, StackName, Value};
 use resmon_proto_pulumi::MAX_MESSAGE_BYTES;
+use resmon_proto_pulumi::codegen::loader_server::LoaderServer;
 use resmon_proto_pulumi::engine_server::EngineServer;
 use resmon_proto_pulumi::resource_monitor_server::ResourceMonitorServer;
 use resmon_provider::Provider;
@@ -65,11 +67,17 @@ pub trait Run: Send + Sync + 'static {
     ) -> Result<Properties, ProviderError>;
     /// The provider itself, configured, for calls that only Pulumi has.
     async fn provider(&self, spec: Arc<ProviderSpec>) -> Result<Arc<dyn Provider>, ProviderError>;
+
+    /// That of a plugin's package, as JSON.
+    async fn schema(&self, spec: Arc<ProviderSpec>) -> Result<Vec<u8>, ProviderError>;
 }
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub organization: String,
     pub stack: StackName,
+    /// A language host runs the program, which therefore cannot be killed.
+    pub is_hosted: bool,
     pub kind: PassKind,
     /// By `namespace:key`. Each value is a string, or a secret one.
     pub config: Properties,
@@ -94,7 +102,7 @@ impl Adapter {
         Ok(Self(execution))
     }
 
-    /// Where both `pulumirpc.ResourceMonitor` and `pulumirpc.Engine` listen.
+    /// Where the resource monitor, the engine and the schema loader listen.
     pub fn address(&self) -> String {
         self.0.address.clone()
     }
@@ -135,7 +143,8 @@ async fn listen(execution: Arc<Execution>, incoming: impl Stream<Item = io::Resu
     let server = Server::builder()
         .layer(InterceptorLayer::new(admit))
         .add_service(monitor)
-        .add_service(engine);
+        .add_service(engine)
+        .add_service(LoaderServer::new(loader::Loader(execution.clone())));
     let lifetime = async {
         execution.watch().await;
         execution.stopped.cancelled().await;

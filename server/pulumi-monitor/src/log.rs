@@ -67,11 +67,12 @@ impl rpc::engine_server::Engine for Engine {
         Ok(Response::new(rpc::SetRootResourceResponse {}))
     }
 
-    /// resmon is no version of Pulumi. What it lacks, SDKs learn by asking for features.
     async fn require_pulumi_version(
         &self,
-        _: Request<rpc::RequirePulumiVersionRequest>,
+        request: Request<rpc::RequirePulumiVersionRequest>,
     ) -> Reply<rpc::RequirePulumiVersionResponse> {
+        resmon_pulumi_launch::check_version(&request.get_ref().pulumi_version_range)
+            .map_err(Status::unknown)?;
         Ok(Response::new(rpc::RequirePulumiVersionResponse {}))
     }
 }

@@ -8,7 +8,6 @@ use tonic::{Request, Response, Status};
 use crate::execution::Execution;
 use crate::hooks::Hook;
 use crate::packages::Package;
-use crate::remote::ORGANIZATION;
 
 /// Each under the name by which older SDKs ask for it.
 const FEATURES: [(&str, Feature); 12] = [
@@ -25,9 +24,10 @@ const FEATURES: [(&str, Feature); 12] = [
     ("resourceHooks", Feature::ResourceHooks),
     ("errorHooks", Feature::ErrorHooks),
 ];
+const GO: &str = "grpc-go/";
 const NODE: &str = "grpc-node-js/";
 /// The SDKs that signal their end in every version that knows of hooks.
-const SIGNALLING: [&str; 3] = ["grpc-go/", "grpc-python/", NODE];
+const SIGNALLING: [&str; 3] = [GO, "grpc-python/", NODE];
 
 pub struct Monitor(pub Arc<Execution>);
 
@@ -41,7 +41,9 @@ fn comes_from<T>(request: &Request<T>, library: &str) -> bool {
 
 impl Monitor {
     fn note_recent_sdk<T>(&self, request: &Request<T>) {
-        let signals = SIGNALLING.iter().any(|library| comes_from(request, library));
+        // YAML's host is built on Go's SDK and never signals. Its reply says that it has finished.
+        let is_exempt = self.0.settings.is_hosted && comes_from(request, GO);
+        let signals = !is_exempt && SIGNALLING.iter().any(|library| comes_from(request, library));
         let traffic = &mut self.0.state().traffic;
         traffic.owes_signal |= signals && !traffic.has_guests;
     }
@@ -56,7 +58,7 @@ impl rpc::resource_monitor_server::ResourceMonitor for Monitor {
         Ok(Response::new(rpc::DeploymentInfo {
             project: stack.project().into(),
             stack: stack.stack().into(),
-            organization: ORGANIZATION.into(),
+            organization: self.0.settings.organization.clone(),
             dry_run: self.0.is_dry(),
             parallel: self.0.parallel(),
             supported_features: FEATURES.iter().map(|&(_, feature)| feature.into()).collect(),
@@ -98,7 +100,7 @@ impl rpc::resource_monitor_server::ResourceMonitor for Monitor {
         &self,
         request: Request<rpc::ReadResourceRequest>,
     ) -> Reply<rpc::ReadResourceResponse> {
-        let is_go = comes_from(&request, "grpc-go/");
+        let is_go = comes_from(&request, GO);
         self.0.serve(self.0.read(request.into_inner(), is_go)).await
     }
 
@@ -124,11 +126,12 @@ impl rpc::resource_monitor_server::ResourceMonitor for Monitor {
         &self,
         request: Request<rpc::RegisterPackageRequest>,
     ) -> Reply<rpc::RegisterPackageResponse> {
-        let register = async {
-            let package = Package::registered(request.into_inner())?;
-            Ok(rpc::RegisterPackageResponse { r#ref: self.0.add_package(package) })
-        };
-        self.0.serve(register).await
+        let package = Package::registered(request.into_inner());
+        self.0
+            .serve(async {
+                Ok(rpc::RegisterPackageResponse { r#ref: self.0.add_package(package) })
+            })
+            .await
     }
 
     async fn register_stack_transform(&self, request: Request<rpc::Callback>) -> Reply<()> {

@@ -1,8 +1,10 @@
 //! Resource options, from Pulumi's wire form to the engine's.
 
 use std::mem::take;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use resmon_engine::{Alias, Expr, ResourceOptions};
 use resmon_model::{Limits, Properties, PropertyPath, Timeouts, Urn, UrnPatterns};
 use resmon_proto_pulumi as rpc;
@@ -81,7 +83,9 @@ pub fn convert(given: rpc::ResourceOptions, limits: &Limits) -> Result<ResourceO
             create: duration(&timeouts.create)?,
             update: duration(&timeouts.update)?,
             delete: duration(&timeouts.delete)?,
+            read: duration(&timeouts.read)?,
         },
+        hide_diffs: paths(&given.hide_diff)?,
         hooks: given.hooks.map(hooks::by_moment).unwrap_or_default(),
         ..ResourceOptions::default()
     })
@@ -124,7 +128,16 @@ fn duration(text: &str) -> Result<Option<Duration>> {
     if matches!(text, "" | "0") {
         return Ok(None);
     }
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
+    // Go's syntax allows a fraction in any term, and with no digit before its point.
+    static TERM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[0-9.]+[^0-9.]+").expect("the pattern is valid"));
+    let term = |text: &str| Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
+    let add = |sum: Duration, found: regex::Match| {
+        sum.checked_add(term(&format!("0{}", found.as_str()))?)
+    };
+    let is_all_terms = TERM.replace_all(text, "").is_empty();
+    let parsed = term(text)
+        .or_else(|| TERM.find_iter(text).try_fold(Duration::ZERO, add).filter(|_| is_all_terms));
     let parsed: Duration = parsed.ok_or_else(|| {
         Refusal::Thrown(format!("{text:?} is not a timeout: write it like `90s` or `1h30m`"))
     })?;

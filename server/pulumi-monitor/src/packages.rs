@@ -6,11 +6,12 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use resmon_engine::{Answer, DefaultProvider, ProgramMessage, ResourceOptions};
 use resmon_model::call::ProviderSpec;
-use resmon_model::{Properties, Urn, Value};
+use resmon_model::{Extension, Properties, Urn, Value};
 use resmon_proto_pulumi as rpc;
 
 use crate::execution::{Execution, Refusal, Result};
 use crate::options::provider_urn;
+use crate::values::has_unknown;
 
 /// The setting under which Pulumi keeps what only the engine reads.
 const INTERNAL: &str = "__internal";
@@ -23,6 +24,8 @@ pub struct Package {
     checksums: BTreeMap<String, Vec<u8>>,
     /// The plugin's name, and the package that it serves in place of its own.
     parameterized: Option<(String, rpc::Parameterization)>,
+    /// The plugin's name, and a package that it serves beside its own.
+    extension: Option<(String, Arc<Extension>)>,
 }
 
 impl Package {
@@ -32,20 +35,30 @@ impl Package {
             url: url.strip_suffix('/').unwrap_or(url).into(),
             checksums: checksums.clone(),
             parameterized: None,
+            extension: None,
         }
     }
 
-    pub fn registered(request: rpc::RegisterPackageRequest) -> Result<Self> {
-        if let Some(extension) = request.extension {
-            return Err(Refusal::fatal(format!(
-                "the package `{}` is an extension of `{}`, and resmon cannot load extensions",
-                extension.name, request.name
-            )));
-        }
-        Ok(Self {
+    pub fn registered(request: rpc::RegisterPackageRequest) -> Self {
+        let extension = |rpc::Parameterization { name, version, value }| {
+            (request.name.clone(), Arc::new(Extension { name, version, value }))
+        };
+        Self {
+            extension: request.extension.map(extension),
             parameterized: request.parameterization.map(|served| (request.name, served)),
             ..Self::new(&request.version, &request.download_url, &request.checksums)
-        })
+        }
+    }
+
+    /// The package whose provider serves the types of `own`.
+    pub fn served_by<'a>(&'a self, own: &'a str) -> &'a str {
+        self.extension.as_ref().map_or(own, |(base, _)| base)
+    }
+
+    /// Adds what leads a resource to its provider.
+    pub fn lead(&self, options: &mut ResourceOptions) {
+        options.default_provider = self.default_provider();
+        (options.served_by, options.extension) = self.extension.clone().unzip();
     }
 
     /// The version that the program knows the package by.
@@ -143,12 +156,21 @@ impl Execution {
             default_provider: package.default_provider(),
             ..ResourceOptions::default()
         });
-        let package = name.into();
-        let find = |request| ProgramMessage::FindProvider { request, package, parent, options };
-        match self.ask(find).await? {
-            Answer::Provider(spec) => Ok(spec),
-            _ => Err(Refusal::fatal(format!("the engine named no provider for `{name}`"))),
+        let served_by = package.served_by(name).into();
+        let find =
+            |request| ProgramMessage::FindProvider { request, package: served_by, parent, options };
+        let Answer::Provider(spec) = self.ask(find).await? else {
+            return Err(Refusal::fatal(format!("the engine named no provider for `{name}`")));
+        };
+        if let Some((_, extension)) =
+            package.extension.as_ref().filter(|_| !has_unknown(&spec.settings))
+        {
+            let provider = self.outside(self.run()?.provider(spec.clone())).await?;
+            if let Some(plugin) = provider.components() {
+                self.outside(plugin.extend(extension)).await?;
+            }
         }
+        Ok(spec)
     }
 }
 
@@ -182,7 +204,7 @@ mod tests {
             parameterization: Some(served),
             ..Default::default()
         };
-        let provider = Package::registered(request).unwrap().default_provider().unwrap();
+        let provider = Package::registered(request).default_provider().unwrap();
         let internal = json!({"name": "bridge", "version": "0.9.0", "parameterization": "AQ=="});
         assert_eq!(provider.name, "default_2_0_0");
         assert_eq!(

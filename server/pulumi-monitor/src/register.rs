@@ -117,7 +117,7 @@ impl Execution {
             wire::decode_with_dependencies(request.object.as_ref(), &self.settings.limits)?;
         let mut inputs = self.admit(inputs).await?;
         if kind == RegistrationKind::Managed {
-            check_provider(&urn, &given.provider)?;
+            check_provider(package.served_by(urn.package()), &given.provider)?;
         }
         let mut options = options::convert(given, &self.settings.limits)?;
         options.delete_before_create = self.deleted_first.matches(&urn);
@@ -130,7 +130,7 @@ impl Execution {
         }
         match kind {
             RegistrationKind::Provider => package.choose_in(&mut inputs, &request.env_var_mappings),
-            RegistrationKind::Managed => options.default_provider = package.default_provider(),
+            RegistrationKind::Managed => package.lead(&mut options),
             _ => {}
         }
         Ok(Registration {
@@ -225,22 +225,23 @@ impl Execution {
         urn: &Urn,
         request: &rpc::ReadResourceRequest,
     ) -> Result<ResourceOptions> {
-        check_provider(urn, &request.provider)?;
         let described =
             Package::new(&request.version, &request.plugin_download_url, &request.plugin_checksums);
-        Ok(ResourceOptions {
+        let package = self.package(&request.package_ref, described)?;
+        check_provider(package.served_by(urn.package()), &request.provider)?;
+        let mut options = ResourceOptions {
             depends_on: urns(&request.dependencies)?,
             providers: provider_urn(&request.provider)?.into_iter().collect(),
-            default_provider: self.package(&request.package_ref, described)?.default_provider(),
             secret_outputs: request.additional_secret_outputs.clone(),
             ..ResourceOptions::default()
-        })
+        };
+        package.lead(&mut options);
+        Ok(options)
     }
 }
 
 /// The engine would pass over a provider of another package, and use the default one in silence.
-fn check_provider(resource: &Urn, reference: &str) -> Result<()> {
-    let package = resource.package();
+fn check_provider(package: &str, reference: &str) -> Result<()> {
     match provider_urn(reference)? {
         Some(given) if given.package() != package && !matches!(package, "pulumi" | "resmon") => {
             Err(Refusal::fatal(format!(

@@ -17,9 +17,6 @@ use crate::packages::Package;
 use crate::register::Declared;
 use crate::values::has_unknown;
 
-/// What Pulumi calls the organization where there are none.
-pub const ORGANIZATION: &str = "organization";
-
 impl Execution {
     pub async fn construct(
         &self,
@@ -28,7 +25,7 @@ impl Execution {
     ) -> Result<rpc::RegisterResourceResponse> {
         let Declared { urn, parent, options, request, .. } = &declared;
         self.receive(request.object.as_ref()).await?;
-        let explicit = match options.providers.get(urn.package()) {
+        let explicit = match options.providers.get(package.served_by(urn.package())) {
             Some(listed) if options.provider.is_empty() => listed,
             _ => &options.provider,
         };
@@ -57,7 +54,7 @@ impl Execution {
         rpc::ConstructRequest {
             project: self.settings.stack.project().into(),
             stack: self.settings.stack.stack().into(),
-            organization: ORGANIZATION.into(),
+            organization: self.settings.organization.clone(),
             config,
             config_secret_keys,
             dry_run: self.is_dry(),
@@ -103,7 +100,7 @@ impl Execution {
             arg_dependencies: request.arg_dependencies,
             project: self.settings.stack.project().into(),
             stack: self.settings.stack.stack().into(),
-            organization: ORGANIZATION.into(),
+            organization: self.settings.organization.clone(),
             config,
             config_secret_keys,
             dry_run: self.is_dry(),

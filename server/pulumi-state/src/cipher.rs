@@ -50,10 +50,17 @@ pub enum CipherError {
     WrongPassphrase,
     #[error("the encryption salt is damaged: it should look like `v1:SALT:v1:NONCE:DATA`")]
     DamagedSalt,
-    #[error("a secret is damaged, or was encrypted under another salt or passphrase")]
+    #[error("a secret is damaged, or was encrypted under another salt, passphrase or key")]
     DamagedSecret,
     #[error("cannot encrypt: {0}")]
     Encrypt(String),
+}
+
+/// A stack's key as a cloud secrets provider keeps it: encrypted by the service at `url`.
+#[derive(Clone, Debug)]
+pub struct WrappedKey {
+    pub url: String,
+    pub encrypted: Vec<u8>,
 }
 
 /// The key of one stack.

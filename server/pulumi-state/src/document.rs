@@ -14,7 +14,10 @@ pub const EXTRAS_FORMAT: u64 = 1;
 pub const TAINT_FEATURE: &str = "taint";
 pub const HOOKS_FEATURE: &str = "hooks";
 pub const REPLACE_WITH_FEATURE: &str = "replaceWith";
+pub const VIEWS_FEATURE: &str = "views";
+pub const EXTENSIONS_FEATURE: &str = "extensionParameterization";
 pub const PASSPHRASE_PROVIDER: &str = "passphrase";
+pub const CLOUD_PROVIDER: &str = "cloud";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, bound(deserialize = "V: Deserialize<'de> + Default"))]
@@ -27,8 +30,20 @@ pub struct Deployment<V> {
     pub resources: Vec<Resource<V>>,
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
     pub pending_operations: Vec<PendingOperation<V>>,
+    /// By a hash of each.
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
+    pub extensions: BTreeMap<String, Extension>,
     #[serde(rename = "resmon")]
     pub extras: Option<StackExtras>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Extension {
+    pub name: String,
+    pub version: String,
+    /// Base64.
+    #[serde(default, deserialize_with = "nullable")]
+    pub value: String,
 }
 
 #[derive(Default, Serialize)]
@@ -50,7 +65,13 @@ pub struct SecretsProvider {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SecretsState {
+    #[serde(skip_serializing_if = "is_default")]
     pub salt: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: String,
+    /// Base64.
+    #[serde(skip_serializing_if = "is_default")]
+    pub encryptedkey: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -115,8 +136,15 @@ pub struct Resource<V> {
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub resource_hooks: Hooks,
 
-    /// Present on everything that resmon wrote.
-    #[serde(rename = "resmon")]
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub hide_diff: Vec<String>,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub extension_ref: String,
+    /// For a view, the URN of its owner.
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub view_of: String,
+    /// Present on everything that resmon wrote, but for views.
+    #[serde(rename = "resmon", skip_serializing_if = "Option::is_none")]
     pub extras: Option<ResourceExtras<V>>,
 }
 
@@ -130,6 +158,8 @@ pub struct CustomTimeouts {
     pub update: f64,
     #[serde(skip_serializing_if = "is_default")]
     pub delete: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub read: f64,
 }
 
 #[derive(Serialize, Deserialize)]

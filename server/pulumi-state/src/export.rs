@@ -6,15 +6,16 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use resmon_model::{
-    Change, Echoes, Edges, Entry, EntryId, Intent, Kind, NameError, Operation, Pending, ROOT_TYPE,
-    Redactor, StackName, State, Status, Urn, Value,
+    Change, Echoes, Edges, Entry, EntryId, Extension, Intent, Kind, NameError, Operation, Pending,
+    ROOT_TYPE, Redactor, StackName, State, Status, Urn, Value,
 };
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::document::{self as doc, Deployment, Resource, ResourceExtras};
 use crate::values::{Json, Unlock, Writer};
-use crate::{Cipher, CipherError, Passphrase};
+use crate::views::{self, Views};
+use crate::{Cipher, CipherError, Passphrase, WrappedKey};
 
 /// How to write secrets. `salt` is the `encryptionsalt` of the stack's config file, under which
 /// Pulumi will keep them.
@@ -27,6 +28,11 @@ pub enum Secrets<'a> {
     Encrypted {
         passphrase: &'a Passphrase,
         salt: Option<&'a str>,
+    },
+    /// For a stack with a cloud secrets provider. Without the key itself, they are in the clear.
+    Wrapped {
+        key: &'a WrappedKey,
+        plain: Option<&'a [u8]>,
     },
 }
 
@@ -55,25 +61,44 @@ pub fn export(state: &State, stack: &StackName, secrets: Secrets) -> Result<Vec<
         Secrets::Encrypted { passphrase, salt } => {
             (Some(Box::new(move || cipher(passphrase, salt))), salt)
         }
+        Secrets::Wrapped { plain: None, .. } => (None, None),
+        Secrets::Wrapped { plain: Some(key), .. } => {
+            (Some(Box::new(move || Cipher::of_key(key, ""))), None)
+        }
     };
     let mut exporter = Exporter::new(state, Writer::new(unlock));
     let resources = exporter.resources(stack)?;
     let operations = state.intents().iter().filter_map(|(id, it)| exporter.operation(*id, it));
     let pending_operations = operations.collect::<Result<_, _>>()?;
-    let secrets_providers =
-        exporter.values.salt().or(given_salt).map(|salt| doc::SecretsProvider {
-            kind: doc::PASSPHRASE_PROVIDER.into(),
-            state: doc::SecretsState { salt: salt.into() },
-        });
+    let secrets_providers = secrets_provider(secrets, exporter.values.salt().or(given_salt));
 
     let features = features(state);
     let version = if features.is_empty() { doc::BASE_VERSION } else { doc::FEATURES_VERSION };
     let (manifest, extras) = (manifest(), Some(stack_extras(state)));
-    let deployment =
-        Deployment { manifest, secrets_providers, resources, pending_operations, extras };
+    let extensions = exporter.extensions;
+    let deployment = Deployment {
+        manifest,
+        secrets_providers,
+        resources,
+        pending_operations,
+        extensions,
+        extras,
+    };
     let mut bytes = serde_json::to_vec_pretty(&File { version, features, deployment })?;
     bytes.push(b'\n');
     Ok(bytes)
+}
+
+fn secrets_provider(secrets: Secrets, salt: Option<&str>) -> Option<doc::SecretsProvider> {
+    let mut state = doc::SecretsState::default();
+    let kind = if let Secrets::Wrapped { key, .. } = secrets {
+        (state.url, state.encryptedkey) = (key.url.clone(), BASE64.encode(&key.encrypted));
+        doc::CLOUD_PROVIDER
+    } else {
+        state.salt = salt?.into();
+        doc::PASSPHRASE_PROVIDER
+    };
+    Some(doc::SecretsProvider { kind: kind.into(), state })
 }
 
 fn cipher(passphrase: &Passphrase, salt: Option<&str>) -> Result<Cipher, CipherError> {
@@ -97,9 +122,11 @@ fn manifest() -> doc::Manifest {
 fn features(state: &State) -> Vec<&'static str> {
     let used = |test: fn(&Entry) -> bool| state.entries().any(|entry| test(entry));
     let features = [
+        (doc::EXTENSIONS_FEATURE, used(|entry| entry.options.extension.is_some())),
         (doc::HOOKS_FEATURE, used(|entry| !entry.options.hooks.is_empty())),
         (doc::REPLACE_WITH_FEATURE, used(|entry| !entry.edges.replace_with.is_empty())),
         (doc::TAINT_FEATURE, used(|entry| entry.tainted)),
+        (doc::VIEWS_FEATURE, used(|entry| !views_of(entry).is_empty())),
     ];
     features.into_iter().filter(|(_, used)| *used).map(|(name, _)| name).collect()
 }
@@ -127,6 +154,7 @@ struct Exporter<'a> {
     state: &'a State,
     values: Writer<'a>,
     entries_per_urn: HashMap<&'a Urn, usize>,
+    extensions: BTreeMap<String, doc::Extension>,
 }
 
 impl<'a> Exporter<'a> {
@@ -135,7 +163,7 @@ impl<'a> Exporter<'a> {
         for entry in state.entries() {
             *entries_per_urn.entry(&entry.urn).or_default() += 1;
         }
-        Self { state, values, entries_per_urn }
+        Self { state, values, entries_per_urn, extensions: BTreeMap::new() }
     }
 
     fn resources(&mut self, stack: &StackName) -> Result<Vec<Resource<Json>>, ExportError> {
@@ -151,7 +179,33 @@ impl<'a> Exporter<'a> {
             None if resources.is_empty() && outputs.is_empty() => {}
             None => resources.insert(0, made_up_root(stack, outputs)?),
         }
+        for owner in entries {
+            for ((type_token, name), view) in views_of(owner) {
+                resources.push(Resource {
+                    urn: stack.urn(Some(&owner.urn), &type_token, &name)?.to_string(),
+                    type_token,
+                    delete: owner.status == Status::Replaced,
+                    inputs: self.values.properties(&view.inputs)?,
+                    outputs: self.values.properties(&view.outputs)?,
+                    parent: owner.urn.to_string(),
+                    view_of: owner.urn.to_string(),
+                    ..Resource::default()
+                });
+            }
+        }
         Ok(resources)
+    }
+
+    /// Gives the hash by which Pulumi refers to it.
+    fn extension(&mut self, Extension { name, version, value }: &Extension) -> String {
+        let hash =
+            hex::encode(Sha256::digest([name.as_bytes(), version.as_bytes(), value].join(&0)));
+        self.extensions.entry(hash.clone()).or_insert_with(|| doc::Extension {
+            name: name.clone(),
+            version: version.clone(),
+            value: BASE64.encode(value),
+        });
+        hash
     }
 
     fn operation(
@@ -202,7 +256,14 @@ impl<'a> Exporter<'a> {
                 create: seconds(options.timeouts.create),
                 update: seconds(options.timeouts.update),
                 delete: seconds(options.timeouts.delete),
+                read: seconds(options.timeouts.read),
             },
+            hide_diff: texts(&options.hide_diffs),
+            extension_ref: options
+                .extension
+                .as_ref()
+                .map(|it| self.extension(it))
+                .unwrap_or_default(),
             resource_hooks: options.hooks.clone(),
             extras: Some(self.extras(entry)?),
             ..edges_by_urn(&entry.edges, |id| self.state.entry(id).map(AsRef::as_ref))
@@ -220,7 +281,8 @@ impl<'a> Exporter<'a> {
                 sources: numbers(&link.sources),
             });
         }
-        let private = Some(&entry.object.private).filter(|bytes| !bytes.is_empty());
+        let private = Some(&entry.object.private)
+            .filter(|bytes| !bytes.is_empty() && views_of(entry).is_empty());
         let private = private.map(|bytes| Value::from(BASE64.encode(bytes)).secret());
         let named_by_urn =
             |id| self.state.entry(id).is_some_and(|it| self.entries_per_urn[&it.urn] == 1);
@@ -245,6 +307,13 @@ impl<'a> Exporter<'a> {
                 Pending::Marked => doc::PendingDelete::Marked,
             }),
         })
+    }
+}
+
+fn views_of(entry: &Entry) -> Views {
+    match entry.owns_object() && entry.urn.is_of_pulumi_plugin() {
+        true => views::from_private(&entry.object.private),
+        false => Views::new(),
     }
 }
 

@@ -4,18 +4,21 @@ mod edges;
 mod entry;
 mod file;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
 use resmon_model::{
-    Change, Entry, EntryId, Header, Intent, Kind, Limits, NameError, Operation, Pending, StackName,
-    State, Status, Urn, Violation,
+    Change, Entry, EntryId, Extension, Header, Intent, Kind, Limits, NameError, Operation, Pending,
+    StackName, State, Status, Urn, Violation,
 };
 
 use self::edges::Graph;
 use crate::document::{self as doc, Deployment, OperationKind, PendingOperation, Resource};
 use crate::values::{Raw, Reader, ValueError};
-use crate::{Cipher, CipherError, Passphrase};
+use crate::views::{self, View, Views};
+use crate::{Cipher, CipherError, Passphrase, WrappedKey};
 
 /// No real stack counts this far, and a store could not count much further.
 const MAX_COUNTER: u64 = 1 << 53;
@@ -27,6 +30,8 @@ pub struct Import<'a> {
     pub stack: &'a StackName,
     /// Used only if the deployment holds an encrypted secret.
     pub passphrase: &'a Passphrase,
+    /// The same, for one under a cloud secrets provider. See [`needed_key`].
+    pub data_key: Option<&'a [u8]>,
     /// For [`Header::salt`], which no export holds.
     pub salt: [u8; 32],
     /// The least that [`Header::version`] may be: above that of the state being replaced.
@@ -49,7 +54,8 @@ pub enum ImportError {
     #[error("the deployment uses the Pulumi feature {0:?}, which resmon does not have")]
     Feature(String),
     #[error(
-        "the deployment's secrets provider is {0:?}, and resmon reads only passphrase secrets: \
+        "the deployment's secrets provider is {0:?}, and resmon reads only secrets under a \
+         passphrase, `awskms://` or `hashivault://`: \
          export it with `pulumi stack export --show-secrets`"
     )]
     SecretsProvider(String),
@@ -89,6 +95,14 @@ pub fn count_resources(bytes: &[u8]) -> Result<usize, ImportError> {
     Ok(file::outline(bytes)?.resources.map_or(0, |resources| resources.len()))
 }
 
+/// The key that a service has to decrypt before the deployment's secrets can be read, if any.
+pub fn needed_key(bytes: &[u8]) -> Option<WrappedKey> {
+    let provider = file::outline(bytes).ok()?.secrets_providers?;
+    let encrypted = BASE64.decode(provider.state.encryptedkey).ok()?;
+    let is_needed = provider.kind == doc::CLOUD_PROVIDER && file::has_ciphertext(bytes);
+    is_needed.then_some(WrappedKey { url: provider.state.url, encrypted })
+}
+
 /// Reads an export, or the checkpoint file of Pulumi's local backend. The state is valid.
 pub fn import(bytes: &[u8], target: &Import) -> Result<State, ImportError> {
     let (deployment, memory) = file::deployment(bytes, target)?;
@@ -96,6 +110,13 @@ pub fn import(bytes: &[u8], target: &Import) -> Result<State, ImportError> {
         Some(provider) if provider.kind == doc::PASSPHRASE_PROVIDER => {
             Ok(Cipher::unlock(target.passphrase, &provider.state.salt)?)
         }
+        Some(provider) if provider.kind == doc::CLOUD_PROVIDER => match target.data_key {
+            Some(key) => Ok(Cipher::of_key(key, "")?),
+            None => {
+                let scheme = provider.state.url.split(':').next().unwrap_or_default();
+                Err(ValueError::SecretsProvider(scheme.into()))
+            }
+        },
         Some(provider) => Err(ValueError::SecretsProvider(provider.kind.clone())),
         None => {
             Err(ValueError::Damaged("a secret is encrypted, but no `secrets_providers` is given"))
@@ -105,6 +126,7 @@ pub fn import(bytes: &[u8], target: &Import) -> Result<State, ImportError> {
         stack: target.stack,
         values: Reader::new(Box::new(unlock), target.limits.max_resource_bytes, memory),
         header: header(&deployment, target)?,
+        extensions: extensions(&deployment)?,
         state: State::default(),
     };
     importer.run(&deployment)?;
@@ -154,7 +176,22 @@ struct Importer<'a> {
     stack: &'a StackName,
     values: Reader<'a>,
     header: Header,
+    extensions: HashMap<&'a str, Arc<Extension>>,
     state: State,
+}
+
+fn extensions(deployment: &Deployment<Raw>) -> Result<HashMap<&str, Arc<Extension>>, ImportError> {
+    let mut all = HashMap::new();
+    for (hash, doc::Extension { name, version, value }) in &deployment.extensions {
+        let value = BASE64.decode(value).map_err(|_| {
+            ImportError::Unreadable(format!("the value of the extension {name:?} is not base64"))
+        })?;
+        all.insert(
+            hash.as_str(),
+            Arc::new(Extension { name: name.clone(), version: version.clone(), value }),
+        );
+    }
+    Ok(all)
 }
 
 impl Importer<'_> {
@@ -196,10 +233,10 @@ impl Importer<'_> {
     ) -> Result<(Vec<&'r Resource<Raw>>, Vec<Entry>), ImportError> {
         let (mut kept, mut entries, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
         let mut root_met = false;
-        for resource in resources {
+        for resource in resources.iter().filter(|it| it.view_of.is_empty()) {
             let stated = resource.extras.as_ref().map(|extras| extras.entry);
             let id = stated.flatten().filter(|id| taken.insert(*id)).map(EntryId);
-            let mut entry = entry::read(EntryId(0), resource, self.stack, &mut self.values)?;
+            let mut entry = self.entry(EntryId(0), resource)?;
             if entry.urn.is_root() && entry.status != Status::Replaced && !root_met {
                 root_met = true;
                 let outputs = std::mem::take(&mut Arc::make_mut(&mut entry.object).outputs);
@@ -212,7 +249,41 @@ impl Importer<'_> {
             kept.push(resource);
             entries.push(entry);
         }
+        self.fold_in_views(resources, &mut entries)?;
         Ok((kept, entries))
+    }
+
+    fn entry(&mut self, id: EntryId, resource: &Resource<Raw>) -> Result<Entry, ImportError> {
+        let mut entry = entry::read(id, resource, self.stack, &mut self.values)?;
+        if !resource.extension_ref.is_empty() {
+            let Some(extension) = self.extensions.get(resource.extension_ref.as_str()) else {
+                let problem =
+                    "its `extensionRef` is not among the deployment's `extensions`".into();
+                return Err(ImportError::Damaged { urn: entry.urn, problem });
+            };
+            entry.options.extension = Some(extension.clone());
+        }
+        Ok(entry)
+    }
+
+    fn fold_in_views(
+        &mut self,
+        resources: &[Resource<Raw>],
+        entries: &mut [Entry],
+    ) -> Result<(), ImportError> {
+        let mut by_owner = HashMap::<_, Views>::new();
+        for resource in resources.iter().filter(|it| !it.view_of.is_empty()) {
+            let Entry { urn, object, .. } = self.entry(EntryId(0), resource)?;
+            let view = View { inputs: object.inputs.clone(), outputs: object.outputs.clone() };
+            let views = by_owner.entry((resource.view_of.as_str(), resource.delete)).or_default();
+            views.insert((urn.type_token().into(), urn.name().into()), view);
+        }
+        for Entry { urn, status, object, .. } in entries {
+            if let Some(views) = by_owner.get(&(urn.as_str(), *status == Status::Replaced)) {
+                Arc::make_mut(object).private = views::to_private(views);
+            }
+        }
+        Ok(())
     }
 
     /// `None` for an operation that changes nothing, or whose resource is no longer there.
@@ -222,6 +293,9 @@ impl Importer<'_> {
         graph: &mut Graph,
     ) -> Result<Option<(EntryId, Intent)>, ImportError> {
         let resource = &pending.resource;
+        if !resource.view_of.is_empty() {
+            return Ok(None);
+        }
         let operation = match pending.kind {
             OperationKind::Creating => Operation::Create,
             OperationKind::Updating => Operation::Update,
@@ -237,7 +311,7 @@ impl Importer<'_> {
             return Ok(subject.map(|entry| (entry.id, Intent { operation, draft: None })));
         }
         let id = stated.unwrap_or_else(|| self.new_id());
-        let mut draft = entry::read(id, resource, self.stack, &mut self.values)?;
+        let mut draft = self.entry(id, resource)?;
         draft.edges = graph.resolve(usize::MAX, resource).edges;
         let matters = stated.is_some() || draft.kind == Kind::Managed;
         Ok(matters.then(|| (id, Intent { operation, draft: Some(Arc::new(draft)) })))

@@ -1,5 +1,5 @@
-//! What a stack's runs leave beside its state: whose outputs it has read, and what a check for
-//! drift needs in order to read as they did.
+//! What a stack has beside its state: its tags, whose outputs it has read, and what a check for
+//! drift needs in order to read as its runs did.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -25,6 +25,8 @@ pub struct Notes {
     pub venue: Option<Venue>,
     #[prost(message, repeated, tag = "3")]
     pub quotas: Vec<Quota>,
+    #[prost(btree_map = "string, string", tag = "4")]
+    pub tags: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

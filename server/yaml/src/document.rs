@@ -51,9 +51,13 @@ impl Document {
         Ok(Self { path: path.into(), root, text, marked, crlf })
     }
 
-    /// The text that says `root`, with only those lines changed that must change.
+    /// The text that says `root`, with only those lines changed that must change. JSON, which
+    /// has no comments to keep, is written anew.
     pub fn edited(&self, root: &Node) -> Result<String, Unwritable> {
-        let text = edit::rewrite(&self.text, &self.root, root).ok_or(Unwritable::Entangled)?;
+        let text = match self.path.extension().is_some_and(|ending| ending == "json") {
+            true => root.to_indented_json(0) + "\n",
+            false => edit::rewrite(&self.text, &self.root, root).ok_or(Unwritable::Entangled)?,
+        };
         let mark = if self.marked { "\u{feff}" } else { "" };
         let saved = mark.to_owned() + &text.replace('\n', if self.crlf { "\r\n" } else { "\n" });
         if saved.len() > MOST_BYTES {
@@ -61,7 +65,11 @@ impl Document {
         }
         // Reading the result back catches what a splice cannot see, such as an alias of a changed value.
         let read = parse::parse(&text).map_err(|(_, problem)| Unwritable::Unreadable(problem))?;
-        if read == *root { Ok(saved) } else { Err(Unwritable::Entangled) }
+        if read == *root || read.to_json() == root.to_json() && text.starts_with('{') {
+            Ok(saved)
+        } else {
+            Err(Unwritable::Entangled)
+        }
     }
 
     pub fn top(&self) -> Field<'_> {

@@ -134,6 +134,23 @@ impl Node {
             }
         }
     }
+
+    pub(crate) fn to_indented_json(&self, depth: usize) -> String {
+        let inner = |node: &Self| node.to_indented_json(depth + 1);
+        let (open, members, close): (_, Vec<_>, _) = match &self.data {
+            Data::List(items) if !items.is_empty() => ('[', items.iter().map(inner).collect(), ']'),
+            Data::Map(entries) if !entries.is_empty() => {
+                let pair = |it: &Entry| format!("{}: {}", json_string(&it.key), inner(&it.value));
+                ('{', entries.iter().map(pair).collect(), '}')
+            }
+            _ => return self.to_json(),
+        };
+        let indent = "    ".repeat(depth);
+        format!(
+            "{open}\n{indent}    {}\n{indent}{close}",
+            members.join(&format!(",\n{indent}    "))
+        )
+    }
 }
 
 pub(crate) fn by_key(entries: &[Entry]) -> HashMap<&str, &Node> {

@@ -629,7 +629,7 @@ type Step struct {
 	After  *Value `protobuf:"bytes,13,opt,name=after,proto3" json:"after,omitempty"`
 	// For ACTION_MOVE.
 	FormerUrn string `protobuf:"bytes,14,opt,name=former_urn,json=formerUrn,proto3" json:"former_urn,omitempty"`
-	// With `RunOptions.report_objects`, for managed resources and the root.
+	// With `RunOptions.report_objects` or `report_records`, for managed resources and the root.
 	Particulars   *Particulars `protobuf:"bytes,15,opt,name=particulars,proto3" json:"particulars,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -779,8 +779,15 @@ type Particulars struct {
 	// The `__source` of its provider, if that has one.
 	ProviderSource string `protobuf:"bytes,3,opt,name=provider_source,json=providerSource,proto3" json:"provider_source,omitempty"`
 	// For ACTION_IMPORT.
-	ImportId      *Value `protobuf:"bytes,4,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
-	Cause         Cause  `protobuf:"varint,5,opt,name=cause,proto3,enum=resmon.v1.Cause" json:"cause,omitempty"`
+	ImportId *Value `protobuf:"bytes,4,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
+	Cause    Cause  `protobuf:"varint,5,opt,name=cause,proto3,enum=resmon.v1.Cause" json:"cause,omitempty"`
+	// With `RunOptions.report_records`. Unset where there is no object. A step that has only started
+	// has just its inputs in `new`.
+	Old *Record `protobuf:"bytes,6,opt,name=old,proto3" json:"old,omitempty"`
+	New *Record `protobuf:"bytes,7,opt,name=new,proto3" json:"new,omitempty"`
+	// `URN::ID` of its provider.
+	Provider      string `protobuf:"bytes,8,opt,name=provider,proto3" json:"provider,omitempty"`
+	Protected     bool   `protobuf:"varint,9,opt,name=protected,proto3" json:"protected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -850,6 +857,95 @@ func (x *Particulars) GetCause() Cause {
 	return Cause_CAUSE_UNSPECIFIED
 }
 
+func (x *Particulars) GetOld() *Record {
+	if x != nil {
+		return x.Old
+	}
+	return nil
+}
+
+func (x *Particulars) GetNew() *Record {
+	if x != nil {
+		return x.New
+	}
+	return nil
+}
+
+func (x *Particulars) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Particulars) GetProtected() bool {
+	if x != nil {
+		return x.Protected
+	}
+	return false
+}
+
+// An object, as the state has it.
+type Record struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Inputs        map[string]*Value      `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Outputs       map[string]*Value      `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_resmon_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Record) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Record) GetInputs() map[string]*Value {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Record) GetOutputs() map[string]*Value {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 type PropertyChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -863,7 +959,7 @@ type PropertyChange struct {
 
 func (x *PropertyChange) Reset() {
 	*x = PropertyChange{}
-	mi := &file_resmon_v1_event_proto_msgTypes[4]
+	mi := &file_resmon_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +971,7 @@ func (x *PropertyChange) String() string {
 func (*PropertyChange) ProtoMessage() {}
 
 func (x *PropertyChange) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_event_proto_msgTypes[4]
+	mi := &file_resmon_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +984,7 @@ func (x *PropertyChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyChange.ProtoReflect.Descriptor instead.
 func (*PropertyChange) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_resmon_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PropertyChange) GetPath() string {
@@ -937,7 +1033,7 @@ type Diagnostic struct {
 
 func (x *Diagnostic) Reset() {
 	*x = Diagnostic{}
-	mi := &file_resmon_v1_event_proto_msgTypes[5]
+	mi := &file_resmon_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1045,7 @@ func (x *Diagnostic) String() string {
 func (*Diagnostic) ProtoMessage() {}
 
 func (x *Diagnostic) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_event_proto_msgTypes[5]
+	mi := &file_resmon_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1058,7 @@ func (x *Diagnostic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnostic.ProtoReflect.Descriptor instead.
 func (*Diagnostic) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_resmon_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Diagnostic) GetSeverity() Severity {
@@ -1027,7 +1123,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_resmon_v1_event_proto_msgTypes[6]
+	mi := &file_resmon_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1135,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_event_proto_msgTypes[6]
+	mi := &file_resmon_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1148,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_resmon_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Counts) GetSame() uint64 {
@@ -1138,14 +1234,18 @@ type Summary struct {
 	// What was done or, if the run only previewed, what would be.
 	Counts *Counts `protobuf:"bytes,2,opt,name=counts,proto3" json:"counts,omitempty"`
 	// The stack's outputs, with secrets withheld.
-	Outputs       map[string]*Value `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Outputs map[string]*Value `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The same as `counts`, for components and explicit providers.
+	Structural *Counts `protobuf:"bytes,4,opt,name=structural,proto3" json:"structural,omitempty"`
+	// How many of `counts.refresh` have found their objects gone.
+	Gone          uint64 `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_resmon_v1_event_proto_msgTypes[7]
+	mi := &file_resmon_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1257,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_event_proto_msgTypes[7]
+	mi := &file_resmon_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1270,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_resmon_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Summary) GetOutcome() Outcome {
@@ -1192,6 +1292,20 @@ func (x *Summary) GetOutputs() map[string]*Value {
 		return x.Outputs
 	}
 	return nil
+}
+
+func (x *Summary) GetStructural() *Counts {
+	if x != nil {
+		return x.Structural
+	}
+	return nil
+}
+
+func (x *Summary) GetGone() uint64 {
+	if x != nil {
+		return x.Gone
+	}
+	return 0
 }
 
 var File_resmon_v1_event_proto protoreflect.FileDescriptor
@@ -1232,14 +1346,28 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\x05after\x18\r \x01(\v2\x10.resmon.v1.ValueR\x05after\x12\x1d\n" +
 	"\n" +
 	"former_urn\x18\x0e \x01(\tR\tformerUrn\x128\n" +
-	"\vparticulars\x18\x0f \x01(\v2\x16.resmon.v1.ParticularsR\vparticulars\"\xcd\x01\n" +
+	"\vparticulars\x18\x0f \x01(\v2\x16.resmon.v1.ParticularsR\vparticulars\"\xd1\x02\n" +
 	"\vParticulars\x12\x19\n" +
 	"\x05entry\x18\x01 \x01(\x04H\x00R\x05entry\x88\x01\x01\x12\x19\n" +
 	"\bold_half\x18\x02 \x01(\bR\aoldHalf\x12'\n" +
 	"\x0fprovider_source\x18\x03 \x01(\tR\x0eproviderSource\x12-\n" +
 	"\timport_id\x18\x04 \x01(\v2\x10.resmon.v1.ValueR\bimportId\x12&\n" +
-	"\x05cause\x18\x05 \x01(\x0e2\x10.resmon.v1.CauseR\x05causeB\b\n" +
-	"\x06_entry\"\xa5\x01\n" +
+	"\x05cause\x18\x05 \x01(\x0e2\x10.resmon.v1.CauseR\x05cause\x12#\n" +
+	"\x03old\x18\x06 \x01(\v2\x11.resmon.v1.RecordR\x03old\x12#\n" +
+	"\x03new\x18\a \x01(\v2\x11.resmon.v1.RecordR\x03new\x12\x1a\n" +
+	"\bprovider\x18\b \x01(\tR\bprovider\x12\x1c\n" +
+	"\tprotected\x18\t \x01(\bR\tprotectedB\b\n" +
+	"\x06_entry\"\xa4\x02\n" +
+	"\x06Record\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x1d.resmon.v1.Record.InputsEntryR\x06inputs\x128\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x1e.resmon.v1.Record.OutputsEntryR\aoutputs\x1aK\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\x1aL\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01\"\xa5\x01\n" +
 	"\x0ePropertyChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12(\n" +
 	"\x06before\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x06before\x12&\n" +
@@ -1265,11 +1393,15 @@ const file_resmon_v1_event_proto_rawDesc = "" +
 	"\x04move\x18\t \x01(\x04R\x04move\x12\x16\n" +
 	"\x06failed\x18\n" +
 	" \x01(\x04R\x06failed\x12\x18\n" +
-	"\askipped\x18\v \x01(\x04R\askipped\"\xeb\x01\n" +
+	"\askipped\x18\v \x01(\x04R\askipped\"\xb2\x02\n" +
 	"\aSummary\x12,\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x12.resmon.v1.OutcomeR\aoutcome\x12)\n" +
 	"\x06counts\x18\x02 \x01(\v2\x11.resmon.v1.CountsR\x06counts\x129\n" +
-	"\aoutputs\x18\x03 \x03(\v2\x1f.resmon.v1.Summary.OutputsEntryR\aoutputs\x1aL\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x1f.resmon.v1.Summary.OutputsEntryR\aoutputs\x121\n" +
+	"\n" +
+	"structural\x18\x04 \x01(\v2\x11.resmon.v1.CountsR\n" +
+	"structural\x12\x12\n" +
+	"\x04gone\x18\x05 \x01(\x04R\x04gone\x1aL\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01*g\n" +
@@ -1334,7 +1466,7 @@ func file_resmon_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_resmon_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_resmon_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_resmon_v1_event_proto_goTypes = []any{
 	(PassKind)(0),          // 0: resmon.v1.PassKind
 	(Cause)(0),             // 1: resmon.v1.Cause
@@ -1346,43 +1478,53 @@ var file_resmon_v1_event_proto_goTypes = []any{
 	(*PassBegan)(nil),      // 7: resmon.v1.PassBegan
 	(*Step)(nil),           // 8: resmon.v1.Step
 	(*Particulars)(nil),    // 9: resmon.v1.Particulars
-	(*PropertyChange)(nil), // 10: resmon.v1.PropertyChange
-	(*Diagnostic)(nil),     // 11: resmon.v1.Diagnostic
-	(*Counts)(nil),         // 12: resmon.v1.Counts
-	(*Summary)(nil),        // 13: resmon.v1.Summary
-	nil,                    // 14: resmon.v1.Summary.OutputsEntry
-	(*SourcePosition)(nil), // 15: resmon.v1.SourcePosition
-	(*Value)(nil),          // 16: resmon.v1.Value
+	(*Record)(nil),         // 10: resmon.v1.Record
+	(*PropertyChange)(nil), // 11: resmon.v1.PropertyChange
+	(*Diagnostic)(nil),     // 12: resmon.v1.Diagnostic
+	(*Counts)(nil),         // 13: resmon.v1.Counts
+	(*Summary)(nil),        // 14: resmon.v1.Summary
+	nil,                    // 15: resmon.v1.Record.InputsEntry
+	nil,                    // 16: resmon.v1.Record.OutputsEntry
+	nil,                    // 17: resmon.v1.Summary.OutputsEntry
+	(*SourcePosition)(nil), // 18: resmon.v1.SourcePosition
+	(*Value)(nil),          // 19: resmon.v1.Value
 }
 var file_resmon_v1_event_proto_depIdxs = []int32{
 	7,  // 0: resmon.v1.Event.pass_began:type_name -> resmon.v1.PassBegan
 	8,  // 1: resmon.v1.Event.step:type_name -> resmon.v1.Step
-	11, // 2: resmon.v1.Event.diagnostic:type_name -> resmon.v1.Diagnostic
-	12, // 3: resmon.v1.Event.previewed:type_name -> resmon.v1.Counts
-	13, // 4: resmon.v1.Event.summary:type_name -> resmon.v1.Summary
+	12, // 2: resmon.v1.Event.diagnostic:type_name -> resmon.v1.Diagnostic
+	13, // 3: resmon.v1.Event.previewed:type_name -> resmon.v1.Counts
+	14, // 4: resmon.v1.Event.summary:type_name -> resmon.v1.Summary
 	0,  // 5: resmon.v1.PassBegan.kind:type_name -> resmon.v1.PassKind
 	2,  // 6: resmon.v1.Step.action:type_name -> resmon.v1.Action
 	3,  // 7: resmon.v1.Step.status:type_name -> resmon.v1.StepStatus
-	10, // 8: resmon.v1.Step.changes:type_name -> resmon.v1.PropertyChange
-	15, // 9: resmon.v1.Step.source:type_name -> resmon.v1.SourcePosition
-	16, // 10: resmon.v1.Step.before:type_name -> resmon.v1.Value
-	16, // 11: resmon.v1.Step.after:type_name -> resmon.v1.Value
+	11, // 8: resmon.v1.Step.changes:type_name -> resmon.v1.PropertyChange
+	18, // 9: resmon.v1.Step.source:type_name -> resmon.v1.SourcePosition
+	19, // 10: resmon.v1.Step.before:type_name -> resmon.v1.Value
+	19, // 11: resmon.v1.Step.after:type_name -> resmon.v1.Value
 	9,  // 12: resmon.v1.Step.particulars:type_name -> resmon.v1.Particulars
-	16, // 13: resmon.v1.Particulars.import_id:type_name -> resmon.v1.Value
+	19, // 13: resmon.v1.Particulars.import_id:type_name -> resmon.v1.Value
 	1,  // 14: resmon.v1.Particulars.cause:type_name -> resmon.v1.Cause
-	16, // 15: resmon.v1.PropertyChange.before:type_name -> resmon.v1.Value
-	16, // 16: resmon.v1.PropertyChange.after:type_name -> resmon.v1.Value
-	4,  // 17: resmon.v1.Diagnostic.severity:type_name -> resmon.v1.Severity
-	15, // 18: resmon.v1.Diagnostic.source:type_name -> resmon.v1.SourcePosition
-	5,  // 19: resmon.v1.Summary.outcome:type_name -> resmon.v1.Outcome
-	12, // 20: resmon.v1.Summary.counts:type_name -> resmon.v1.Counts
-	14, // 21: resmon.v1.Summary.outputs:type_name -> resmon.v1.Summary.OutputsEntry
-	16, // 22: resmon.v1.Summary.OutputsEntry.value:type_name -> resmon.v1.Value
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 15: resmon.v1.Particulars.old:type_name -> resmon.v1.Record
+	10, // 16: resmon.v1.Particulars.new:type_name -> resmon.v1.Record
+	15, // 17: resmon.v1.Record.inputs:type_name -> resmon.v1.Record.InputsEntry
+	16, // 18: resmon.v1.Record.outputs:type_name -> resmon.v1.Record.OutputsEntry
+	19, // 19: resmon.v1.PropertyChange.before:type_name -> resmon.v1.Value
+	19, // 20: resmon.v1.PropertyChange.after:type_name -> resmon.v1.Value
+	4,  // 21: resmon.v1.Diagnostic.severity:type_name -> resmon.v1.Severity
+	18, // 22: resmon.v1.Diagnostic.source:type_name -> resmon.v1.SourcePosition
+	5,  // 23: resmon.v1.Summary.outcome:type_name -> resmon.v1.Outcome
+	13, // 24: resmon.v1.Summary.counts:type_name -> resmon.v1.Counts
+	17, // 25: resmon.v1.Summary.outputs:type_name -> resmon.v1.Summary.OutputsEntry
+	13, // 26: resmon.v1.Summary.structural:type_name -> resmon.v1.Counts
+	19, // 27: resmon.v1.Record.InputsEntry.value:type_name -> resmon.v1.Value
+	19, // 28: resmon.v1.Record.OutputsEntry.value:type_name -> resmon.v1.Value
+	19, // 29: resmon.v1.Summary.OutputsEntry.value:type_name -> resmon.v1.Value
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_event_proto_init() }
@@ -1405,7 +1547,7 @@ func file_resmon_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_event_proto_rawDesc), len(file_resmon_v1_event_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -113,6 +113,9 @@ const (
 	ProgramKind_PROGRAM_KIND_LAUNCHED ProgramKind = 2
 	// The client launches a Pulumi program for each pass, and reports its exit.
 	ProgramKind_PROGRAM_KIND_PULUMI ProgramKind = 3
+	// The client asks a Pulumi language host to run the program for each pass, and reports its reply
+	// as the exit. The calls that are open when a pass stops fail, so that the host returns.
+	ProgramKind_PROGRAM_KIND_PULUMI_HOSTED ProgramKind = 4
 )
 
 // Enum value maps for ProgramKind.
@@ -122,12 +125,14 @@ var (
 		1: "PROGRAM_KIND_INLINE",
 		2: "PROGRAM_KIND_LAUNCHED",
 		3: "PROGRAM_KIND_PULUMI",
+		4: "PROGRAM_KIND_PULUMI_HOSTED",
 	}
 	ProgramKind_value = map[string]int32{
-		"PROGRAM_KIND_UNSPECIFIED": 0,
-		"PROGRAM_KIND_INLINE":      1,
-		"PROGRAM_KIND_LAUNCHED":    2,
-		"PROGRAM_KIND_PULUMI":      3,
+		"PROGRAM_KIND_UNSPECIFIED":   0,
+		"PROGRAM_KIND_INLINE":        1,
+		"PROGRAM_KIND_LAUNCHED":      2,
+		"PROGRAM_KIND_PULUMI":        3,
+		"PROGRAM_KIND_PULUMI_HOSTED": 4,
 	}
 )
 
@@ -923,7 +928,9 @@ type Open struct {
 	ProviderLock []byte `protobuf:"bytes,16,opt,name=provider_lock,json=providerLock,proto3" json:"provider_lock,omitempty"`
 	Group        *Group `protobuf:"bytes,18,opt,name=group,proto3" json:"group,omitempty"`
 	// For a daemon on TCP. A client that sends this answers each PathQuery.
-	Job           *Job `protobuf:"bytes,19,opt,name=job,proto3" json:"job,omitempty"`
+	Job *Job `protobuf:"bytes,19,opt,name=job,proto3" json:"job,omitempty"`
+	// What Pulumi programs and plugins are told the organization is. Empty means `organization`.
+	Organization  string `protobuf:"bytes,20,opt,name=organization,proto3" json:"organization,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1108,6 +1115,13 @@ func (x *Open) GetJob() *Job {
 		return x.Job
 	}
 	return nil
+}
+
+func (x *Open) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
 }
 
 type isOpen_Operation interface {
@@ -1622,16 +1636,22 @@ func (*Drift) Descriptor() ([]byte, []int) {
 	return file_resmon_v1_monitor_proto_rawDescGZIP(), []int{13}
 }
 
-// Takes one existing object into the state, and leaves all else alone.
+// Takes existing objects into the state, and leaves all else alone.
 type Import struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Id    string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	// Addresses of entries in the state; both optional.
-	Parent        string `protobuf:"bytes,4,opt,name=parent,proto3" json:"parent,omitempty"`
-	Provider      string `protobuf:"bytes,5,opt,name=provider,proto3" json:"provider,omitempty"`
-	Protect       bool   `protobuf:"varint,6,opt,name=protect,proto3" json:"protect,omitempty"`
+	Parent   string `protobuf:"bytes,4,opt,name=parent,proto3" json:"parent,omitempty"`
+	Provider string `protobuf:"bytes,5,opt,name=provider,proto3" json:"provider,omitempty"`
+	Protect  bool   `protobuf:"varint,6,opt,name=protect,proto3" json:"protect,omitempty"`
+	// Make a component, which has no `id`, unless the state has it.
+	Component bool `protobuf:"varint,7,opt,name=component,proto3" json:"component,omitempty"`
+	// As in ResourceOptions.
+	ProviderVersion string `protobuf:"bytes,8,opt,name=provider_version,json=providerVersion,proto3" json:"provider_version,omitempty"`
+	// More to import in the same run. Each may have an earlier one as its parent.
+	Others        []*Import `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1706,6 +1726,27 @@ func (x *Import) GetProtect() bool {
 		return x.Protect
 	}
 	return false
+}
+
+func (x *Import) GetComponent() bool {
+	if x != nil {
+		return x.Component
+	}
+	return false
+}
+
+func (x *Import) GetProviderVersion() string {
+	if x != nil {
+		return x.ProviderVersion
+	}
+	return ""
+}
+
+func (x *Import) GetOthers() []*Import {
+	if x != nil {
+		return x.Others
+	}
+	return nil
 }
 
 // Settles a create that is in doubt, by naming the object that it made.
@@ -1882,6 +1923,9 @@ type RunOptions struct {
 	// With `skip_refresh`: ask a Terraform provider nothing about a resource whose inputs are as
 	// they are stored. That misses a change to a file that the provider reads itself.
 	SkipUnchanged bool `protobuf:"varint,31,opt,name=skip_unchanged,json=skipUnchanged,proto3" json:"skip_unchanged,omitempty"`
+	// The steps of previews and applies have `particulars` with their records, for the client that
+	// opened the run. Secrets in those are withheld.
+	ReportRecords bool `protobuf:"varint,32,opt,name=report_records,json=reportRecords,proto3" json:"report_records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2129,6 +2173,13 @@ func (x *RunOptions) GetAllowDowngrade() bool {
 func (x *RunOptions) GetSkipUnchanged() bool {
 	if x != nil {
 		return x.SkipUnchanged
+	}
+	return false
+}
+
+func (x *RunOptions) GetReportRecords() bool {
+	if x != nil {
+		return x.ReportRecords
 	}
 	return false
 }
@@ -2459,7 +2510,7 @@ type StartPass struct {
 	Config map[string]*ConfigValue `protobuf:"bytes,4,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For PROGRAM_KIND_LAUNCHED.
 	Ticket string `protobuf:"bytes,5,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	// For PROGRAM_KIND_PULUMI: where the resource monitor and engine listen during this pass.
+	// For a Pulumi program: where the resource monitor, engine and schema loader listen in this pass.
 	PulumiAddress string `protobuf:"bytes,6,opt,name=pulumi_address,json=pulumiAddress,proto3" json:"pulumi_address,omitempty"`
 	// The Terraform workspace that the stack was imported from, if it was.
 	TerraformWorkspace string  `protobuf:"bytes,7,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
@@ -3387,7 +3438,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\bcallback\x18\a \x01(\v2\x13.resmon.v1.CallbackH\x00R\bcallback\x125\n" +
 	"\n" +
 	"path_query\x18\b \x01(\v2\x14.resmon.v1.PathQueryH\x00R\tpathQueryB\x06\n" +
-	"\x04kind\"\xac\a\n" +
+	"\x04kind\"\xd0\a\n" +
 	"\x04Open\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x1f\n" +
@@ -3408,7 +3459,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\vattribution\x18\x0f \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x12#\n" +
 	"\rprovider_lock\x18\x10 \x01(\fR\fproviderLock\x12&\n" +
 	"\x05group\x18\x12 \x01(\v2\x10.resmon.v1.GroupR\x05group\x12 \n" +
-	"\x03job\x18\x13 \x01(\v2\x0e.resmon.v1.JobR\x03job\x1aQ\n" +
+	"\x03job\x18\x13 \x01(\v2\x0e.resmon.v1.JobR\x03job\x12\"\n" +
+	"\forganization\x18\x14 \x01(\tR\forganization\x1aQ\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01B\v\n" +
@@ -3440,20 +3492,23 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02Up\"\t\n" +
 	"\aDestroy\"\t\n" +
 	"\aRefresh\"\a\n" +
-	"\x05Drift\"\x8e\x01\n" +
+	"\x05Drift\"\x82\x02\n" +
 	"\x06Import\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12\x16\n" +
 	"\x06parent\x18\x04 \x01(\tR\x06parent\x12\x1a\n" +
 	"\bprovider\x18\x05 \x01(\tR\bprovider\x12\x18\n" +
-	"\aprotect\x18\x06 \x01(\bR\aprotect\"3\n" +
+	"\aprotect\x18\x06 \x01(\bR\aprotect\x12\x1c\n" +
+	"\tcomponent\x18\a \x01(\bR\tcomponent\x12)\n" +
+	"\x10provider_version\x18\b \x01(\tR\x0fproviderVersion\x12)\n" +
+	"\x06others\x18\t \x03(\v2\x11.resmon.v1.ImportR\x06others\"3\n" +
 	"\x05Adopt\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xa3\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xca\n" +
 	"\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
@@ -3489,7 +3544,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\bpremises\x18\x1b \x03(\v2#.resmon.v1.RunOptions.PremisesEntryR\bpremises\x12%\n" +
 	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x12'\n" +
 	"\x0fallow_downgrade\x18\x1e \x01(\bR\x0eallowDowngrade\x12%\n" +
-	"\x0eskip_unchanged\x18\x1f \x01(\bR\rskipUnchanged\x1a;\n" +
+	"\x0eskip_unchanged\x18\x1f \x01(\bR\rskipUnchanged\x12%\n" +
+	"\x0ereport_records\x18  \x01(\bR\rreportRecords\x1a;\n" +
 	"\rPremisesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +
@@ -3587,12 +3643,13 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"MODE_APPLY\x10\x01\x12\x10\n" +
 	"\fMODE_PREVIEW\x10\x02\x12\x1b\n" +
 	"\x17MODE_PREVIEW_THEN_APPLY\x10\x03\x12\x19\n" +
-	"\x15MODE_PREVIEW_THEN_ASK\x10\x04*x\n" +
+	"\x15MODE_PREVIEW_THEN_ASK\x10\x04*\x98\x01\n" +
 	"\vProgramKind\x12\x1c\n" +
 	"\x18PROGRAM_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13PROGRAM_KIND_INLINE\x10\x01\x12\x19\n" +
 	"\x15PROGRAM_KIND_LAUNCHED\x10\x02\x12\x17\n" +
-	"\x13PROGRAM_KIND_PULUMI\x10\x03*k\n" +
+	"\x13PROGRAM_KIND_PULUMI\x10\x03\x12\x1e\n" +
+	"\x1aPROGRAM_KIND_PULUMI_HOSTED\x10\x04*k\n" +
 	"\x0eProviderChange\x12\x1f\n" +
 	"\x1bPROVIDER_CHANGE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aPROVIDER_CHANGE_SAME_PLACE\x10\x01\x12\x18\n" +
@@ -3728,34 +3785,35 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	53, // 41: resmon.v1.Group.stacks:type_name -> resmon.v1.StackName
 	53, // 42: resmon.v1.Group.failed:type_name -> resmon.v1.StackName
 	43, // 43: resmon.v1.Job.environment:type_name -> resmon.v1.Job.EnvironmentEntry
-	3,  // 44: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	23, // 45: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 46: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	44, // 47: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
-	45, // 48: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	54, // 49: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	53, // 50: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	46, // 51: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	29, // 52: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
-	4,  // 53: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
-	55, // 54: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
-	56, // 55: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
-	56, // 56: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	57, // 57: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	55, // 58: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	47, // 59: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	57, // 60: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	57, // 61: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	21, // 62: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	21, // 63: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	56, // 64: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	5,  // 65: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	6,  // 66: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	66, // [66:67] is the sub-list for method output_type
-	65, // [65:66] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	19, // 44: resmon.v1.Import.others:type_name -> resmon.v1.Import
+	3,  // 45: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	23, // 46: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 47: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	44, // 48: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
+	45, // 49: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	54, // 50: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	53, // 51: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	46, // 52: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	29, // 53: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 54: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	55, // 55: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	56, // 56: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	56, // 57: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	57, // 58: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	55, // 59: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	47, // 60: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	57, // 61: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	57, // 62: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	21, // 63: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	21, // 64: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	56, // 65: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 66: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 67: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	67, // [67:68] is the sub-list for method output_type
+	66, // [66:67] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }

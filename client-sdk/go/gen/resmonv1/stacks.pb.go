@@ -423,7 +423,8 @@ type StackInfo struct {
 	// The Terraform workspace that it was imported from, if it was.
 	TerraformWorkspace string `protobuf:"bytes,5,opt,name=terraform_workspace,json=terraformWorkspace,proto3" json:"terraform_workspace,omitempty"`
 	// How many runs its history keeps.
-	KeptRuns      uint32 `protobuf:"varint,6,opt,name=kept_runs,json=keptRuns,proto3" json:"kept_runs,omitempty"`
+	KeptRuns      uint32            `protobuf:"varint,6,opt,name=kept_runs,json=keptRuns,proto3" json:"kept_runs,omitempty"`
+	Tags          map[string]string `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +499,13 @@ func (x *StackInfo) GetKeptRuns() uint32 {
 		return x.KeptRuns
 	}
 	return 0
+}
+
+func (x *StackInfo) GetTags() map[string]string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
 }
 
 type RemoveStackRequest struct {
@@ -933,6 +941,111 @@ func (*SetRetentionResponse) Descriptor() ([]byte, []int) {
 	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{14}
 }
 
+type SetTagRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Unset removes it.
+	Value         *string      `protobuf:"bytes,3,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	Attribution   *Attribution `protobuf:"bytes,4,opt,name=attribution,proto3" json:"attribution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetTagRequest) Reset() {
+	*x = SetTagRequest{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetTagRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetTagRequest) ProtoMessage() {}
+
+func (x *SetTagRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetTagRequest.ProtoReflect.Descriptor instead.
+func (*SetTagRequest) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SetTagRequest) GetStack() *StackName {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *SetTagRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetTagRequest) GetValue() string {
+	if x != nil && x.Value != nil {
+		return *x.Value
+	}
+	return ""
+}
+
+func (x *SetTagRequest) GetAttribution() *Attribution {
+	if x != nil {
+		return x.Attribution
+	}
+	return nil
+}
+
+type SetTagResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetTagResponse) Reset() {
+	*x = SetTagResponse{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetTagResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetTagResponse) ProtoMessage() {}
+
+func (x *SetTagResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetTagResponse.ProtoReflect.Descriptor instead.
+func (*SetTagResponse) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
+}
+
 type GetConfigKeyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stack         *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -942,7 +1055,7 @@ type GetConfigKeyRequest struct {
 
 func (x *GetConfigKeyRequest) Reset() {
 	*x = GetConfigKeyRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1067,7 @@ func (x *GetConfigKeyRequest) String() string {
 func (*GetConfigKeyRequest) ProtoMessage() {}
 
 func (x *GetConfigKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[15]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1080,7 @@ func (x *GetConfigKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetConfigKeyRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{15}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetConfigKeyRequest) GetStack() *StackName {
@@ -986,7 +1099,7 @@ type GetConfigKeyResponse struct {
 
 func (x *GetConfigKeyResponse) Reset() {
 	*x = GetConfigKeyResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1111,7 @@ func (x *GetConfigKeyResponse) String() string {
 func (*GetConfigKeyResponse) ProtoMessage() {}
 
 func (x *GetConfigKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[16]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1124,7 @@ func (x *GetConfigKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetConfigKeyResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{16}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetConfigKeyResponse) GetKey() []byte {
@@ -1031,7 +1144,7 @@ type GetOutputsRequest struct {
 
 func (x *GetOutputsRequest) Reset() {
 	*x = GetOutputsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1156,7 @@ func (x *GetOutputsRequest) String() string {
 func (*GetOutputsRequest) ProtoMessage() {}
 
 func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[17]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1169,7 @@ func (x *GetOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsRequest.ProtoReflect.Descriptor instead.
 func (*GetOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{17}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetOutputsRequest) GetStack() *StackName {
@@ -1082,7 +1195,7 @@ type GetOutputsResponse struct {
 
 func (x *GetOutputsResponse) Reset() {
 	*x = GetOutputsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1207,7 @@ func (x *GetOutputsResponse) String() string {
 func (*GetOutputsResponse) ProtoMessage() {}
 
 func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[18]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1220,7 @@ func (x *GetOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutputsResponse.ProtoReflect.Descriptor instead.
 func (*GetOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{18}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetOutputsResponse) GetOutputs() map[string]*Value {
@@ -1133,7 +1246,7 @@ type ListEntriesRequest struct {
 
 func (x *ListEntriesRequest) Reset() {
 	*x = ListEntriesRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1258,7 @@ func (x *ListEntriesRequest) String() string {
 func (*ListEntriesRequest) ProtoMessage() {}
 
 func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[19]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1271,7 @@ func (x *ListEntriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesRequest.ProtoReflect.Descriptor instead.
 func (*ListEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{19}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListEntriesRequest) GetStack() *StackName {
@@ -1205,7 +1318,7 @@ type ListEntriesResponse struct {
 
 func (x *ListEntriesResponse) Reset() {
 	*x = ListEntriesResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1330,7 @@ func (x *ListEntriesResponse) String() string {
 func (*ListEntriesResponse) ProtoMessage() {}
 
 func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[20]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1343,7 @@ func (x *ListEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ListEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{20}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListEntriesResponse) GetEntries() []*EntryInfo {
@@ -1270,7 +1383,7 @@ type EntryInfo struct {
 
 func (x *EntryInfo) Reset() {
 	*x = EntryInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1395,7 @@ func (x *EntryInfo) String() string {
 func (*EntryInfo) ProtoMessage() {}
 
 func (x *EntryInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[21]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1408,7 @@ func (x *EntryInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryInfo.ProtoReflect.Descriptor instead.
 func (*EntryInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{21}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EntryInfo) GetEntry() uint64 {
@@ -1416,14 +1529,16 @@ type ExportStackRequest struct {
 	// Where to find Terraform providers' schemas, as in DescribeSchemaRequest.
 	Workspace *Workspace `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// The state as this run left it. Empty for the present one.
-	RunId         string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	RunId string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// In place of the passphrase and salt.
+	WrappedKey    *WrappedKey `protobuf:"bytes,8,opt,name=wrapped_key,json=wrappedKey,proto3" json:"wrapped_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportStackRequest) Reset() {
 	*x = ExportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1550,7 @@ func (x *ExportStackRequest) String() string {
 func (*ExportStackRequest) ProtoMessage() {}
 
 func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[22]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1563,7 @@ func (x *ExportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackRequest.ProtoReflect.Descriptor instead.
 func (*ExportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{22}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExportStackRequest) GetStack() *StackName {
@@ -1500,6 +1615,76 @@ func (x *ExportStackRequest) GetRunId() string {
 	return ""
 }
 
+func (x *ExportStackRequest) GetWrappedKey() *WrappedKey {
+	if x != nil {
+		return x.WrappedKey
+	}
+	return nil
+}
+
+// A stack's key as Pulumi's cloud secrets providers keep it. The daemon does not call the service.
+type WrappedKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the service's key, such as `awskms://alias/state`.
+	Url       string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Encrypted []byte `protobuf:"bytes,2,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	// Not needed with `show_secrets`.
+	Plain         []byte `protobuf:"bytes,3,opt,name=plain,proto3" json:"plain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrappedKey) Reset() {
+	*x = WrappedKey{}
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrappedKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrappedKey) ProtoMessage() {}
+
+func (x *WrappedKey) ProtoReflect() protoreflect.Message {
+	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrappedKey.ProtoReflect.Descriptor instead.
+func (*WrappedKey) Descriptor() ([]byte, []int) {
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *WrappedKey) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *WrappedKey) GetEncrypted() []byte {
+	if x != nil {
+		return x.Encrypted
+	}
+	return nil
+}
+
+func (x *WrappedKey) GetPlain() []byte {
+	if x != nil {
+		return x.Plain
+	}
+	return nil
+}
+
 type ExportStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Chunk []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -1511,7 +1696,7 @@ type ExportStackResponse struct {
 
 func (x *ExportStackResponse) Reset() {
 	*x = ExportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1708,7 @@ func (x *ExportStackResponse) String() string {
 func (*ExportStackResponse) ProtoMessage() {}
 
 func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[23]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1721,7 @@ func (x *ExportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportStackResponse.ProtoReflect.Descriptor instead.
 func (*ExportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{23}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ExportStackResponse) GetChunk() []byte {
@@ -1571,13 +1756,15 @@ type ImportStackRequest struct {
 	// The one that the caller's folder suggests, which the other format ignores. Empty means `default`.
 	SelectedTerraformWorkspace string       `protobuf:"bytes,8,opt,name=selected_terraform_workspace,json=selectedTerraformWorkspace,proto3" json:"selected_terraform_workspace,omitempty"`
 	Attribution                *Attribution `protobuf:"bytes,9,opt,name=attribution,proto3" json:"attribution,omitempty"`
-	unknownFields              protoimpl.UnknownFields
-	sizeCache                  protoimpl.SizeCache
+	// For a deployment under a cloud secrets provider: its `encryptedkey`, decrypted.
+	DataKey       []byte `protobuf:"bytes,10,opt,name=data_key,json=dataKey,proto3" json:"data_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportStackRequest) Reset() {
 	*x = ImportStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1776,7 @@ func (x *ImportStackRequest) String() string {
 func (*ImportStackRequest) ProtoMessage() {}
 
 func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[24]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1789,7 @@ func (x *ImportStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackRequest.ProtoReflect.Descriptor instead.
 func (*ImportStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{24}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ImportStackRequest) GetStack() *StackName {
@@ -1668,6 +1855,13 @@ func (x *ImportStackRequest) GetAttribution() *Attribution {
 	return nil
 }
 
+func (x *ImportStackRequest) GetDataKey() []byte {
+	if x != nil {
+		return x.DataKey
+	}
+	return nil
+}
+
 type ImportStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For a Terraform state file, only those that have objects.
@@ -1683,7 +1877,7 @@ type ImportStackResponse struct {
 
 func (x *ImportStackResponse) Reset() {
 	*x = ImportStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1889,7 @@ func (x *ImportStackResponse) String() string {
 func (*ImportStackResponse) ProtoMessage() {}
 
 func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[25]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +1902,7 @@ func (x *ImportStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportStackResponse.ProtoReflect.Descriptor instead.
 func (*ImportStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{25}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ImportStackResponse) GetEntries() uint64 {
@@ -1748,7 +1942,7 @@ type CheckStackRequest struct {
 
 func (x *CheckStackRequest) Reset() {
 	*x = CheckStackRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1954,7 @@ func (x *CheckStackRequest) String() string {
 func (*CheckStackRequest) ProtoMessage() {}
 
 func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[26]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1967,7 @@ func (x *CheckStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackRequest.ProtoReflect.Descriptor instead.
 func (*CheckStackRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{26}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CheckStackRequest) GetStack() *StackName {
@@ -1793,7 +1987,7 @@ type CheckStackResponse struct {
 
 func (x *CheckStackResponse) Reset() {
 	*x = CheckStackResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +1999,7 @@ func (x *CheckStackResponse) String() string {
 func (*CheckStackResponse) ProtoMessage() {}
 
 func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[27]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2012,7 @@ func (x *CheckStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStackResponse.ProtoReflect.Descriptor instead.
 func (*CheckStackResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{27}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CheckStackResponse) GetProblems() []string {
@@ -1841,7 +2035,7 @@ type PendDeleteRequest struct {
 
 func (x *PendDeleteRequest) Reset() {
 	*x = PendDeleteRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +2047,7 @@ func (x *PendDeleteRequest) String() string {
 func (*PendDeleteRequest) ProtoMessage() {}
 
 func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[28]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +2060,7 @@ func (x *PendDeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteRequest.ProtoReflect.Descriptor instead.
 func (*PendDeleteRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{28}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PendDeleteRequest) GetStack() *StackName {
@@ -1907,7 +2101,7 @@ type PendDeleteResponse struct {
 
 func (x *PendDeleteResponse) Reset() {
 	*x = PendDeleteResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2113,7 @@ func (x *PendDeleteResponse) String() string {
 func (*PendDeleteResponse) ProtoMessage() {}
 
 func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[29]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2126,7 @@ func (x *PendDeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendDeleteResponse.ProtoReflect.Descriptor instead.
 func (*PendDeleteResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{29}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PendDeleteResponse) GetUrns() []string {
@@ -1955,7 +2149,7 @@ type UnpendRequest struct {
 
 func (x *UnpendRequest) Reset() {
 	*x = UnpendRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2161,7 @@ func (x *UnpendRequest) String() string {
 func (*UnpendRequest) ProtoMessage() {}
 
 func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[30]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,7 +2174,7 @@ func (x *UnpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendRequest.ProtoReflect.Descriptor instead.
 func (*UnpendRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{30}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *UnpendRequest) GetStack() *StackName {
@@ -2020,7 +2214,7 @@ type UnpendResponse struct {
 
 func (x *UnpendResponse) Reset() {
 	*x = UnpendResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2226,7 @@ func (x *UnpendResponse) String() string {
 func (*UnpendResponse) ProtoMessage() {}
 
 func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[31]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2239,7 @@ func (x *UnpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpendResponse.ProtoReflect.Descriptor instead.
 func (*UnpendResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{31}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *UnpendResponse) GetUrns() []string {
@@ -2064,7 +2258,7 @@ type ListPendingRequest struct {
 
 func (x *ListPendingRequest) Reset() {
 	*x = ListPendingRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2270,7 @@ func (x *ListPendingRequest) String() string {
 func (*ListPendingRequest) ProtoMessage() {}
 
 func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[32]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2283,7 @@ func (x *ListPendingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingRequest.ProtoReflect.Descriptor instead.
 func (*ListPendingRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{32}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListPendingRequest) GetStack() *StackName {
@@ -2108,7 +2302,7 @@ type ListPendingResponse struct {
 
 func (x *ListPendingResponse) Reset() {
 	*x = ListPendingResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2314,7 @@ func (x *ListPendingResponse) String() string {
 func (*ListPendingResponse) ProtoMessage() {}
 
 func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[33]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2327,7 @@ func (x *ListPendingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPendingResponse.ProtoReflect.Descriptor instead.
 func (*ListPendingResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{33}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListPendingResponse) GetEntries() []*PendingEntry {
@@ -2154,7 +2348,7 @@ type PendingEntry struct {
 
 func (x *PendingEntry) Reset() {
 	*x = PendingEntry{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2360,7 @@ func (x *PendingEntry) String() string {
 func (*PendingEntry) ProtoMessage() {}
 
 func (x *PendingEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[34]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2373,7 @@ func (x *PendingEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingEntry.ProtoReflect.Descriptor instead.
 func (*PendingEntry) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{34}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *PendingEntry) GetUrn() string {
@@ -2222,7 +2416,7 @@ type EditStateRequest struct {
 
 func (x *EditStateRequest) Reset() {
 	*x = EditStateRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2428,7 @@ func (x *EditStateRequest) String() string {
 func (*EditStateRequest) ProtoMessage() {}
 
 func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[35]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2441,7 @@ func (x *EditStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest.ProtoReflect.Descriptor instead.
 func (*EditStateRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *EditStateRequest) GetStack() *StackName {
@@ -2367,7 +2561,7 @@ type EditStateResponse struct {
 
 func (x *EditStateResponse) Reset() {
 	*x = EditStateResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2379,7 +2573,7 @@ func (x *EditStateResponse) String() string {
 func (*EditStateResponse) ProtoMessage() {}
 
 func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[36]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2392,7 +2586,7 @@ func (x *EditStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateResponse.ProtoReflect.Descriptor instead.
 func (*EditStateResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{36}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *EditStateResponse) GetUrns() []string {
@@ -2415,7 +2609,7 @@ type MoveResourcesRequest struct {
 
 func (x *MoveResourcesRequest) Reset() {
 	*x = MoveResourcesRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2621,7 @@ func (x *MoveResourcesRequest) String() string {
 func (*MoveResourcesRequest) ProtoMessage() {}
 
 func (x *MoveResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[37]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +2634,7 @@ func (x *MoveResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourcesRequest.ProtoReflect.Descriptor instead.
 func (*MoveResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{37}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *MoveResourcesRequest) GetStack() *StackName {
@@ -2482,7 +2676,7 @@ type MoveResourcesResponse struct {
 
 func (x *MoveResourcesResponse) Reset() {
 	*x = MoveResourcesResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +2688,7 @@ func (x *MoveResourcesResponse) String() string {
 func (*MoveResourcesResponse) ProtoMessage() {}
 
 func (x *MoveResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[38]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2701,7 @@ func (x *MoveResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourcesResponse.ProtoReflect.Descriptor instead.
 func (*MoveResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *MoveResourcesResponse) GetUrns() []string {
@@ -2532,7 +2726,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2738,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[39]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2751,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{39}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{42}
 }
 
 type ListRunsResponse struct {
@@ -2571,7 +2765,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2583,7 +2777,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[40]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2596,7 +2790,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{40}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListRunsResponse) GetRuns() []*RunInfo {
@@ -2624,7 +2818,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2636,7 +2830,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[41]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2649,7 +2843,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{41}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListHistoryRequest) GetStack() *StackName {
@@ -2675,7 +2869,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2687,7 +2881,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[42]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2700,7 +2894,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{42}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListHistoryResponse) GetRuns() []*RunInfo {
@@ -2726,15 +2920,17 @@ type RunInfo struct {
 	// Who the daemon has seen ask: `owner` on its socket, `token`, or a name from its access file.
 	Caller string `protobuf:"bytes,8,opt,name=caller,proto3" json:"caller,omitempty"`
 	// For an edit: the first 100 URNs that it changed, and what else there is to say.
-	Urns          []string `protobuf:"bytes,9,rep,name=urns,proto3" json:"urns,omitempty"`
-	Detail        string   `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
+	Urns   []string `protobuf:"bytes,9,rep,name=urns,proto3" json:"urns,omitempty"`
+	Detail string   `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
+	// What a past run that was no preview was given, up to 64 KiB of it. A secret has no text.
+	Config        map[string]*ConfigValue `protobuf:"bytes,11,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunInfo) Reset() {
 	*x = RunInfo{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2746,7 +2942,7 @@ func (x *RunInfo) String() string {
 func (*RunInfo) ProtoMessage() {}
 
 func (x *RunInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[43]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2759,7 +2955,7 @@ func (x *RunInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInfo.ProtoReflect.Descriptor instead.
 func (*RunInfo) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{43}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RunInfo) GetId() string {
@@ -2832,6 +3028,13 @@ func (x *RunInfo) GetDetail() string {
 	return ""
 }
 
+func (x *RunInfo) GetConfig() map[string]*ConfigValue {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Stack *StackName             `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2843,7 +3046,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2855,7 +3058,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[44]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2868,7 +3071,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{44}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *WatchRequest) GetStack() *StackName {
@@ -2894,7 +3097,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2906,7 +3109,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[45]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2919,7 +3122,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{45}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *WatchResponse) GetEvents() []*Event {
@@ -2940,7 +3143,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2952,7 +3155,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[46]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2965,7 +3168,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{46}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CancelRequest) GetStack() *StackName {
@@ -2990,7 +3193,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3002,7 +3205,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[47]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3218,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{47}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{50}
 }
 
 type ListDriftRequest struct {
@@ -3026,7 +3229,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[48]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3038,7 +3241,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[48]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3051,7 +3254,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{48}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{51}
 }
 
 type ListDriftResponse struct {
@@ -3063,7 +3266,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[49]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3075,7 +3278,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[49]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3088,7 +3291,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{49}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListDriftResponse) GetReports() []*DriftReport {
@@ -3114,7 +3317,7 @@ type DriftReport struct {
 
 func (x *DriftReport) Reset() {
 	*x = DriftReport{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[50]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3126,7 +3329,7 @@ func (x *DriftReport) String() string {
 func (*DriftReport) ProtoMessage() {}
 
 func (x *DriftReport) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[50]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3139,7 +3342,7 @@ func (x *DriftReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DriftReport.ProtoReflect.Descriptor instead.
 func (*DriftReport) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{50}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *DriftReport) GetStack() *StackName {
@@ -3191,7 +3394,7 @@ type EditStateRequest_Forget struct {
 
 func (x *EditStateRequest_Forget) Reset() {
 	*x = EditStateRequest_Forget{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[54]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3203,7 +3406,7 @@ func (x *EditStateRequest_Forget) String() string {
 func (*EditStateRequest_Forget) ProtoMessage() {}
 
 func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[54]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3216,7 +3419,7 @@ func (x *EditStateRequest_Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Forget.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Forget) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 0}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38, 0}
 }
 
 func (x *EditStateRequest_Forget) GetWithDependents() bool {
@@ -3251,7 +3454,7 @@ type EditStateRequest_Protect struct {
 
 func (x *EditStateRequest_Protect) Reset() {
 	*x = EditStateRequest_Protect{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[55]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3263,7 +3466,7 @@ func (x *EditStateRequest_Protect) String() string {
 func (*EditStateRequest_Protect) ProtoMessage() {}
 
 func (x *EditStateRequest_Protect) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[55]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3276,7 +3479,7 @@ func (x *EditStateRequest_Protect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Protect.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Protect) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 1}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38, 1}
 }
 
 func (x *EditStateRequest_Protect) GetAll() bool {
@@ -3296,7 +3499,7 @@ type EditStateRequest_Unprotect struct {
 
 func (x *EditStateRequest_Unprotect) Reset() {
 	*x = EditStateRequest_Unprotect{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[56]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3308,7 +3511,7 @@ func (x *EditStateRequest_Unprotect) String() string {
 func (*EditStateRequest_Unprotect) ProtoMessage() {}
 
 func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[56]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3321,7 +3524,7 @@ func (x *EditStateRequest_Unprotect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Unprotect.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Unprotect) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 2}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38, 2}
 }
 
 func (x *EditStateRequest_Unprotect) GetAll() bool {
@@ -3340,7 +3543,7 @@ type EditStateRequest_Rename struct {
 
 func (x *EditStateRequest_Rename) Reset() {
 	*x = EditStateRequest_Rename{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[57]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +3555,7 @@ func (x *EditStateRequest_Rename) String() string {
 func (*EditStateRequest_Rename) ProtoMessage() {}
 
 func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[57]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +3568,7 @@ func (x *EditStateRequest_Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Rename.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Rename) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 3}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38, 3}
 }
 
 func (x *EditStateRequest_Rename) GetName() string {
@@ -3386,7 +3589,7 @@ type EditStateRequest_Taint struct {
 
 func (x *EditStateRequest_Taint) Reset() {
 	*x = EditStateRequest_Taint{}
-	mi := &file_resmon_v1_stacks_proto_msgTypes[58]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3398,7 +3601,7 @@ func (x *EditStateRequest_Taint) String() string {
 func (*EditStateRequest_Taint) ProtoMessage() {}
 
 func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_resmon_v1_stacks_proto_msgTypes[58]
+	mi := &file_resmon_v1_stacks_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3411,7 +3614,7 @@ func (x *EditStateRequest_Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditStateRequest_Taint.ProtoReflect.Descriptor instead.
 func (*EditStateRequest_Taint) Descriptor() ([]byte, []int) {
-	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{35, 4}
+	return file_resmon_v1_stacks_proto_rawDescGZIP(), []int{38, 4}
 }
 
 func (x *EditStateRequest_Taint) GetUndo() bool {
@@ -3437,7 +3640,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05stack\x18\x02 \x01(\tR\x05stack\"B\n" +
 	"\x12ListStacksResponse\x12,\n" +
-	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\xd6\x01\n" +
+	"\x06stacks\x18\x01 \x03(\v2\x14.resmon.v1.StackInfoR\x06stacks\"\xc3\x02\n" +
 	"\tStackInfo\x12(\n" +
 	"\x04name\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x04name\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x1d\n" +
@@ -3445,7 +3648,11 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"updated_ms\x18\x03 \x01(\x03R\tupdatedMs\x12\x18\n" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12/\n" +
 	"\x13terraform_workspace\x18\x05 \x01(\tR\x12terraformWorkspace\x12\x1b\n" +
-	"\tkept_runs\x18\x06 \x01(\rR\bkeptRuns\"V\n" +
+	"\tkept_runs\x18\x06 \x01(\rR\bkeptRuns\x122\n" +
+	"\x04tags\x18\a \x03(\v2\x1e.resmon.v1.StackInfo.TagsEntryR\x04tags\x1a7\n" +
+	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"V\n" +
 	"\x12RemoveStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +
@@ -3470,7 +3677,14 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1b\n" +
 	"\tkept_runs\x18\x02 \x01(\rR\bkeptRuns\x128\n" +
 	"\vattribution\x18\x03 \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x16\n" +
-	"\x14SetRetentionResponse\"A\n" +
+	"\x14SetRetentionResponse\"\xae\x01\n" +
+	"\rSetTagRequest\x12*\n" +
+	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
+	"\x05value\x18\x03 \x01(\tH\x00R\x05value\x88\x01\x01\x128\n" +
+	"\vattribution\x18\x04 \x01(\v2\x16.resmon.v1.AttributionR\vattributionB\b\n" +
+	"\x06_value\"\x10\n" +
+	"\x0eSetTagResponse\"A\n" +
 	"\x13GetConfigKeyRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\"(\n" +
 	"\x14GetConfigKeyResponse\x12\x10\n" +
@@ -3516,7 +3730,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\v2\x10.resmon.v1.ValueR\x05value:\x028\x01B\t\n" +
 	"\a_parentB\v\n" +
-	"\t_provider\"\xa7\x02\n" +
+	"\t_provider\"\xdf\x02\n" +
 	"\x12ExportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12!\n" +
 	"\fshow_secrets\x18\x02 \x01(\bR\vshowSecrets\x12\x1e\n" +
@@ -3526,10 +3740,17 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x0fencryption_salt\x18\x04 \x01(\tR\x0eencryptionSalt\x12.\n" +
 	"\x06format\x18\x05 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x122\n" +
 	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12\x15\n" +
-	"\x06run_id\x18\a \x01(\tR\x05runId\"G\n" +
+	"\x06run_id\x18\a \x01(\tR\x05runId\x126\n" +
+	"\vwrapped_key\x18\b \x01(\v2\x15.resmon.v1.WrappedKeyR\n" +
+	"wrappedKey\"R\n" +
+	"\n" +
+	"WrappedKey\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1c\n" +
+	"\tencrypted\x18\x02 \x01(\fR\tencrypted\x12\x14\n" +
+	"\x05plain\x18\x03 \x01(\fR\x05plain\"G\n" +
 	"\x13ExportStackResponse\x12\x14\n" +
 	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x85\x03\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xa0\x03\n" +
 	"\x12ImportStackRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x16\n" +
 	"\x06create\x18\x02 \x01(\bR\x06create\x12\x14\n" +
@@ -3541,7 +3762,9 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\tworkspace\x18\x06 \x01(\v2\x14.resmon.v1.WorkspaceR\tworkspace\x12/\n" +
 	"\x13terraform_workspace\x18\a \x01(\tR\x12terraformWorkspace\x12@\n" +
 	"\x1cselected_terraform_workspace\x18\b \x01(\tR\x1aselectedTerraformWorkspace\x128\n" +
-	"\vattribution\x18\t \x01(\v2\x16.resmon.v1.AttributionR\vattribution\"\x9c\x01\n" +
+	"\vattribution\x18\t \x01(\v2\x16.resmon.v1.AttributionR\vattribution\x12\x19\n" +
+	"\bdata_key\x18\n" +
+	" \x01(\fR\adataKey\"\x9c\x01\n" +
 	"\x13ImportStackResponse\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x04R\aentries\x12.\n" +
 	"\x06format\x18\x02 \x01(\x0e2\x16.resmon.v1.StateFormatR\x06format\x12\x1f\n" +
@@ -3614,7 +3837,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\"=\n" +
 	"\x13ListHistoryResponse\x12&\n" +
-	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"\xc9\x02\n" +
+	"\x04runs\x18\x01 \x03(\v2\x12.resmon.v1.RunInfoR\x04runs\"\xd4\x03\n" +
 	"\aRunInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x05stack\x18\x02 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x1c\n" +
@@ -3627,7 +3850,11 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x06caller\x18\b \x01(\tR\x06caller\x12\x12\n" +
 	"\x04urns\x18\t \x03(\tR\x04urns\x12\x16\n" +
 	"\x06detail\x18\n" +
-	" \x01(\tR\x06detail\"Q\n" +
+	" \x01(\tR\x06detail\x126\n" +
+	"\x06config\x18\v \x03(\v2\x1e.resmon.v1.RunInfo.ConfigEntryR\x06config\x1aQ\n" +
+	"\vConfigEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.resmon.v1.ConfigValueR\x05value:\x028\x01\"Q\n" +
 	"\fWatchRequest\x12*\n" +
 	"\x05stack\x18\x01 \x01(\v2\x14.resmon.v1.StackNameR\x05stack\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\"9\n" +
@@ -3658,7 +3885,7 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\x1ePENDING_REASON_DELETE_IN_DOUBT\x10\a*E\n" +
 	"\vStateFormat\x12\x1c\n" +
 	"\x18STATE_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n" +
-	"\x14STATE_FORMAT_TFSTATE\x10\x012\xc7\r\n" +
+	"\x14STATE_FORMAT_TFSTATE\x10\x012\x86\x0e\n" +
 	"\x06Stacks\x12C\n" +
 	"\bGetStore\x12\x1a.resmon.v1.GetStoreRequest\x1a\x1b.resmon.v1.GetStoreResponse\x12L\n" +
 	"\vCreateStack\x12\x1d.resmon.v1.CreateStackRequest\x1a\x1e.resmon.v1.CreateStackResponse\x12I\n" +
@@ -3667,7 +3894,8 @@ const file_resmon_v1_stacks_proto_rawDesc = "" +
 	"\vRemoveStack\x12\x1d.resmon.v1.RemoveStackRequest\x1a\x1e.resmon.v1.RemoveStackResponse\x12L\n" +
 	"\vRenameStack\x12\x1d.resmon.v1.RenameStackRequest\x1a\x1e.resmon.v1.RenameStackResponse\x12O\n" +
 	"\fRestoreStack\x12\x1e.resmon.v1.RestoreStackRequest\x1a\x1f.resmon.v1.RestoreStackResponse\x12O\n" +
-	"\fSetRetention\x12\x1e.resmon.v1.SetRetentionRequest\x1a\x1f.resmon.v1.SetRetentionResponse\x12O\n" +
+	"\fSetRetention\x12\x1e.resmon.v1.SetRetentionRequest\x1a\x1f.resmon.v1.SetRetentionResponse\x12=\n" +
+	"\x06SetTag\x12\x18.resmon.v1.SetTagRequest\x1a\x19.resmon.v1.SetTagResponse\x12O\n" +
 	"\fGetConfigKey\x12\x1e.resmon.v1.GetConfigKeyRequest\x1a\x1f.resmon.v1.GetConfigKeyResponse\x12I\n" +
 	"\n" +
 	"GetOutputs\x12\x1c.resmon.v1.GetOutputsRequest\x1a\x1d.resmon.v1.GetOutputsResponse\x12N\n" +
@@ -3701,7 +3929,7 @@ func file_resmon_v1_stacks_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_stacks_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_resmon_v1_stacks_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_resmon_v1_stacks_proto_goTypes = []any{
 	(PendingReason)(0),                 // 0: resmon.v1.PendingReason
 	(StateFormat)(0),                   // 1: resmon.v1.StateFormat
@@ -3720,170 +3948,184 @@ var file_resmon_v1_stacks_proto_goTypes = []any{
 	(*RestoreStackResponse)(nil),       // 14: resmon.v1.RestoreStackResponse
 	(*SetRetentionRequest)(nil),        // 15: resmon.v1.SetRetentionRequest
 	(*SetRetentionResponse)(nil),       // 16: resmon.v1.SetRetentionResponse
-	(*GetConfigKeyRequest)(nil),        // 17: resmon.v1.GetConfigKeyRequest
-	(*GetConfigKeyResponse)(nil),       // 18: resmon.v1.GetConfigKeyResponse
-	(*GetOutputsRequest)(nil),          // 19: resmon.v1.GetOutputsRequest
-	(*GetOutputsResponse)(nil),         // 20: resmon.v1.GetOutputsResponse
-	(*ListEntriesRequest)(nil),         // 21: resmon.v1.ListEntriesRequest
-	(*ListEntriesResponse)(nil),        // 22: resmon.v1.ListEntriesResponse
-	(*EntryInfo)(nil),                  // 23: resmon.v1.EntryInfo
-	(*ExportStackRequest)(nil),         // 24: resmon.v1.ExportStackRequest
-	(*ExportStackResponse)(nil),        // 25: resmon.v1.ExportStackResponse
-	(*ImportStackRequest)(nil),         // 26: resmon.v1.ImportStackRequest
-	(*ImportStackResponse)(nil),        // 27: resmon.v1.ImportStackResponse
-	(*CheckStackRequest)(nil),          // 28: resmon.v1.CheckStackRequest
-	(*CheckStackResponse)(nil),         // 29: resmon.v1.CheckStackResponse
-	(*PendDeleteRequest)(nil),          // 30: resmon.v1.PendDeleteRequest
-	(*PendDeleteResponse)(nil),         // 31: resmon.v1.PendDeleteResponse
-	(*UnpendRequest)(nil),              // 32: resmon.v1.UnpendRequest
-	(*UnpendResponse)(nil),             // 33: resmon.v1.UnpendResponse
-	(*ListPendingRequest)(nil),         // 34: resmon.v1.ListPendingRequest
-	(*ListPendingResponse)(nil),        // 35: resmon.v1.ListPendingResponse
-	(*PendingEntry)(nil),               // 36: resmon.v1.PendingEntry
-	(*EditStateRequest)(nil),           // 37: resmon.v1.EditStateRequest
-	(*EditStateResponse)(nil),          // 38: resmon.v1.EditStateResponse
-	(*MoveResourcesRequest)(nil),       // 39: resmon.v1.MoveResourcesRequest
-	(*MoveResourcesResponse)(nil),      // 40: resmon.v1.MoveResourcesResponse
-	(*ListRunsRequest)(nil),            // 41: resmon.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),           // 42: resmon.v1.ListRunsResponse
-	(*ListHistoryRequest)(nil),         // 43: resmon.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 44: resmon.v1.ListHistoryResponse
-	(*RunInfo)(nil),                    // 45: resmon.v1.RunInfo
-	(*WatchRequest)(nil),               // 46: resmon.v1.WatchRequest
-	(*WatchResponse)(nil),              // 47: resmon.v1.WatchResponse
-	(*CancelRequest)(nil),              // 48: resmon.v1.CancelRequest
-	(*CancelResponse)(nil),             // 49: resmon.v1.CancelResponse
-	(*ListDriftRequest)(nil),           // 50: resmon.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),          // 51: resmon.v1.ListDriftResponse
-	(*DriftReport)(nil),                // 52: resmon.v1.DriftReport
-	nil,                                // 53: resmon.v1.GetOutputsResponse.OutputsEntry
-	nil,                                // 54: resmon.v1.EntryInfo.InputsEntry
-	nil,                                // 55: resmon.v1.EntryInfo.OutputsEntry
-	(*EditStateRequest_Forget)(nil),    // 56: resmon.v1.EditStateRequest.Forget
-	(*EditStateRequest_Protect)(nil),   // 57: resmon.v1.EditStateRequest.Protect
-	(*EditStateRequest_Unprotect)(nil), // 58: resmon.v1.EditStateRequest.Unprotect
-	(*EditStateRequest_Rename)(nil),    // 59: resmon.v1.EditStateRequest.Rename
-	(*EditStateRequest_Taint)(nil),     // 60: resmon.v1.EditStateRequest.Taint
-	(*StackName)(nil),                  // 61: resmon.v1.StackName
-	(*Attribution)(nil),                // 62: resmon.v1.Attribution
-	(*Workspace)(nil),                  // 63: resmon.v1.Workspace
-	(ResourceKind)(0),                  // 64: resmon.v1.ResourceKind
-	(*Summary)(nil),                    // 65: resmon.v1.Summary
-	(*Event)(nil),                      // 66: resmon.v1.Event
-	(*Value)(nil),                      // 67: resmon.v1.Value
+	(*SetTagRequest)(nil),              // 17: resmon.v1.SetTagRequest
+	(*SetTagResponse)(nil),             // 18: resmon.v1.SetTagResponse
+	(*GetConfigKeyRequest)(nil),        // 19: resmon.v1.GetConfigKeyRequest
+	(*GetConfigKeyResponse)(nil),       // 20: resmon.v1.GetConfigKeyResponse
+	(*GetOutputsRequest)(nil),          // 21: resmon.v1.GetOutputsRequest
+	(*GetOutputsResponse)(nil),         // 22: resmon.v1.GetOutputsResponse
+	(*ListEntriesRequest)(nil),         // 23: resmon.v1.ListEntriesRequest
+	(*ListEntriesResponse)(nil),        // 24: resmon.v1.ListEntriesResponse
+	(*EntryInfo)(nil),                  // 25: resmon.v1.EntryInfo
+	(*ExportStackRequest)(nil),         // 26: resmon.v1.ExportStackRequest
+	(*WrappedKey)(nil),                 // 27: resmon.v1.WrappedKey
+	(*ExportStackResponse)(nil),        // 28: resmon.v1.ExportStackResponse
+	(*ImportStackRequest)(nil),         // 29: resmon.v1.ImportStackRequest
+	(*ImportStackResponse)(nil),        // 30: resmon.v1.ImportStackResponse
+	(*CheckStackRequest)(nil),          // 31: resmon.v1.CheckStackRequest
+	(*CheckStackResponse)(nil),         // 32: resmon.v1.CheckStackResponse
+	(*PendDeleteRequest)(nil),          // 33: resmon.v1.PendDeleteRequest
+	(*PendDeleteResponse)(nil),         // 34: resmon.v1.PendDeleteResponse
+	(*UnpendRequest)(nil),              // 35: resmon.v1.UnpendRequest
+	(*UnpendResponse)(nil),             // 36: resmon.v1.UnpendResponse
+	(*ListPendingRequest)(nil),         // 37: resmon.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),        // 38: resmon.v1.ListPendingResponse
+	(*PendingEntry)(nil),               // 39: resmon.v1.PendingEntry
+	(*EditStateRequest)(nil),           // 40: resmon.v1.EditStateRequest
+	(*EditStateResponse)(nil),          // 41: resmon.v1.EditStateResponse
+	(*MoveResourcesRequest)(nil),       // 42: resmon.v1.MoveResourcesRequest
+	(*MoveResourcesResponse)(nil),      // 43: resmon.v1.MoveResourcesResponse
+	(*ListRunsRequest)(nil),            // 44: resmon.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),           // 45: resmon.v1.ListRunsResponse
+	(*ListHistoryRequest)(nil),         // 46: resmon.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 47: resmon.v1.ListHistoryResponse
+	(*RunInfo)(nil),                    // 48: resmon.v1.RunInfo
+	(*WatchRequest)(nil),               // 49: resmon.v1.WatchRequest
+	(*WatchResponse)(nil),              // 50: resmon.v1.WatchResponse
+	(*CancelRequest)(nil),              // 51: resmon.v1.CancelRequest
+	(*CancelResponse)(nil),             // 52: resmon.v1.CancelResponse
+	(*ListDriftRequest)(nil),           // 53: resmon.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),          // 54: resmon.v1.ListDriftResponse
+	(*DriftReport)(nil),                // 55: resmon.v1.DriftReport
+	nil,                                // 56: resmon.v1.StackInfo.TagsEntry
+	nil,                                // 57: resmon.v1.GetOutputsResponse.OutputsEntry
+	nil,                                // 58: resmon.v1.EntryInfo.InputsEntry
+	nil,                                // 59: resmon.v1.EntryInfo.OutputsEntry
+	(*EditStateRequest_Forget)(nil),    // 60: resmon.v1.EditStateRequest.Forget
+	(*EditStateRequest_Protect)(nil),   // 61: resmon.v1.EditStateRequest.Protect
+	(*EditStateRequest_Unprotect)(nil), // 62: resmon.v1.EditStateRequest.Unprotect
+	(*EditStateRequest_Rename)(nil),    // 63: resmon.v1.EditStateRequest.Rename
+	(*EditStateRequest_Taint)(nil),     // 64: resmon.v1.EditStateRequest.Taint
+	nil,                                // 65: resmon.v1.RunInfo.ConfigEntry
+	(*StackName)(nil),                  // 66: resmon.v1.StackName
+	(*Attribution)(nil),                // 67: resmon.v1.Attribution
+	(*Workspace)(nil),                  // 68: resmon.v1.Workspace
+	(ResourceKind)(0),                  // 69: resmon.v1.ResourceKind
+	(*Summary)(nil),                    // 70: resmon.v1.Summary
+	(*Event)(nil),                      // 71: resmon.v1.Event
+	(*Value)(nil),                      // 72: resmon.v1.Value
+	(*ConfigValue)(nil),                // 73: resmon.v1.ConfigValue
 }
 var file_resmon_v1_stacks_proto_depIdxs = []int32{
-	61, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
+	66, // 0: resmon.v1.CreateStackRequest.stack:type_name -> resmon.v1.StackName
 	8,  // 1: resmon.v1.ListStacksResponse.stacks:type_name -> resmon.v1.StackInfo
-	61, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
-	61, // 3: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
-	61, // 4: resmon.v1.RenameStackRequest.stack:type_name -> resmon.v1.StackName
-	61, // 5: resmon.v1.RenameStackRequest.new_name:type_name -> resmon.v1.StackName
-	62, // 6: resmon.v1.RenameStackRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 7: resmon.v1.RestoreStackRequest.stack:type_name -> resmon.v1.StackName
-	62, // 8: resmon.v1.RestoreStackRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 9: resmon.v1.SetRetentionRequest.stack:type_name -> resmon.v1.StackName
-	62, // 10: resmon.v1.SetRetentionRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 11: resmon.v1.GetConfigKeyRequest.stack:type_name -> resmon.v1.StackName
-	61, // 12: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
-	53, // 13: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
-	61, // 14: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
-	63, // 15: resmon.v1.ListEntriesRequest.workspace:type_name -> resmon.v1.Workspace
-	23, // 16: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
-	64, // 17: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
-	0,  // 18: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
-	54, // 19: resmon.v1.EntryInfo.inputs:type_name -> resmon.v1.EntryInfo.InputsEntry
-	55, // 20: resmon.v1.EntryInfo.outputs:type_name -> resmon.v1.EntryInfo.OutputsEntry
-	61, // 21: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
-	1,  // 22: resmon.v1.ExportStackRequest.format:type_name -> resmon.v1.StateFormat
-	63, // 23: resmon.v1.ExportStackRequest.workspace:type_name -> resmon.v1.Workspace
-	61, // 24: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
-	63, // 25: resmon.v1.ImportStackRequest.workspace:type_name -> resmon.v1.Workspace
-	62, // 26: resmon.v1.ImportStackRequest.attribution:type_name -> resmon.v1.Attribution
-	1,  // 27: resmon.v1.ImportStackResponse.format:type_name -> resmon.v1.StateFormat
-	61, // 28: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
-	61, // 29: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
-	62, // 30: resmon.v1.PendDeleteRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 31: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
-	62, // 32: resmon.v1.UnpendRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 33: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
-	36, // 34: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
-	0,  // 35: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
-	61, // 36: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
-	56, // 37: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
-	58, // 38: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
-	59, // 39: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
-	60, // 40: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
-	57, // 41: resmon.v1.EditStateRequest.protect:type_name -> resmon.v1.EditStateRequest.Protect
-	62, // 42: resmon.v1.EditStateRequest.attribution:type_name -> resmon.v1.Attribution
-	61, // 43: resmon.v1.MoveResourcesRequest.stack:type_name -> resmon.v1.StackName
-	61, // 44: resmon.v1.MoveResourcesRequest.destination:type_name -> resmon.v1.StackName
-	62, // 45: resmon.v1.MoveResourcesRequest.attribution:type_name -> resmon.v1.Attribution
-	45, // 46: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
-	61, // 47: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
-	45, // 48: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
-	61, // 49: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
-	65, // 50: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
-	62, // 51: resmon.v1.RunInfo.attribution:type_name -> resmon.v1.Attribution
-	61, // 52: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
-	66, // 53: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
-	61, // 54: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
-	52, // 55: resmon.v1.ListDriftResponse.reports:type_name -> resmon.v1.DriftReport
-	61, // 56: resmon.v1.DriftReport.stack:type_name -> resmon.v1.StackName
-	67, // 57: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
-	67, // 58: resmon.v1.EntryInfo.InputsEntry.value:type_name -> resmon.v1.Value
-	67, // 59: resmon.v1.EntryInfo.OutputsEntry.value:type_name -> resmon.v1.Value
-	2,  // 60: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
-	4,  // 61: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
-	6,  // 62: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
-	9,  // 63: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
-	11, // 64: resmon.v1.Stacks.RenameStack:input_type -> resmon.v1.RenameStackRequest
-	13, // 65: resmon.v1.Stacks.RestoreStack:input_type -> resmon.v1.RestoreStackRequest
-	15, // 66: resmon.v1.Stacks.SetRetention:input_type -> resmon.v1.SetRetentionRequest
-	17, // 67: resmon.v1.Stacks.GetConfigKey:input_type -> resmon.v1.GetConfigKeyRequest
-	19, // 68: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
-	21, // 69: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
-	24, // 70: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
-	26, // 71: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
-	28, // 72: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
-	30, // 73: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
-	32, // 74: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
-	34, // 75: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
-	37, // 76: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
-	39, // 77: resmon.v1.Stacks.MoveResources:input_type -> resmon.v1.MoveResourcesRequest
-	41, // 78: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
-	43, // 79: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
-	46, // 80: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
-	48, // 81: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
-	50, // 82: resmon.v1.Stacks.ListDrift:input_type -> resmon.v1.ListDriftRequest
-	3,  // 83: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
-	5,  // 84: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
-	7,  // 85: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
-	10, // 86: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
-	12, // 87: resmon.v1.Stacks.RenameStack:output_type -> resmon.v1.RenameStackResponse
-	14, // 88: resmon.v1.Stacks.RestoreStack:output_type -> resmon.v1.RestoreStackResponse
-	16, // 89: resmon.v1.Stacks.SetRetention:output_type -> resmon.v1.SetRetentionResponse
-	18, // 90: resmon.v1.Stacks.GetConfigKey:output_type -> resmon.v1.GetConfigKeyResponse
-	20, // 91: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
-	22, // 92: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
-	25, // 93: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
-	27, // 94: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
-	29, // 95: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
-	31, // 96: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
-	33, // 97: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
-	35, // 98: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
-	38, // 99: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
-	40, // 100: resmon.v1.Stacks.MoveResources:output_type -> resmon.v1.MoveResourcesResponse
-	42, // 101: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
-	44, // 102: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
-	47, // 103: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
-	49, // 104: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
-	51, // 105: resmon.v1.Stacks.ListDrift:output_type -> resmon.v1.ListDriftResponse
-	83, // [83:106] is the sub-list for method output_type
-	60, // [60:83] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	66, // 2: resmon.v1.StackInfo.name:type_name -> resmon.v1.StackName
+	56, // 3: resmon.v1.StackInfo.tags:type_name -> resmon.v1.StackInfo.TagsEntry
+	66, // 4: resmon.v1.RemoveStackRequest.stack:type_name -> resmon.v1.StackName
+	66, // 5: resmon.v1.RenameStackRequest.stack:type_name -> resmon.v1.StackName
+	66, // 6: resmon.v1.RenameStackRequest.new_name:type_name -> resmon.v1.StackName
+	67, // 7: resmon.v1.RenameStackRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 8: resmon.v1.RestoreStackRequest.stack:type_name -> resmon.v1.StackName
+	67, // 9: resmon.v1.RestoreStackRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 10: resmon.v1.SetRetentionRequest.stack:type_name -> resmon.v1.StackName
+	67, // 11: resmon.v1.SetRetentionRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 12: resmon.v1.SetTagRequest.stack:type_name -> resmon.v1.StackName
+	67, // 13: resmon.v1.SetTagRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 14: resmon.v1.GetConfigKeyRequest.stack:type_name -> resmon.v1.StackName
+	66, // 15: resmon.v1.GetOutputsRequest.stack:type_name -> resmon.v1.StackName
+	57, // 16: resmon.v1.GetOutputsResponse.outputs:type_name -> resmon.v1.GetOutputsResponse.OutputsEntry
+	66, // 17: resmon.v1.ListEntriesRequest.stack:type_name -> resmon.v1.StackName
+	68, // 18: resmon.v1.ListEntriesRequest.workspace:type_name -> resmon.v1.Workspace
+	25, // 19: resmon.v1.ListEntriesResponse.entries:type_name -> resmon.v1.EntryInfo
+	69, // 20: resmon.v1.EntryInfo.kind:type_name -> resmon.v1.ResourceKind
+	0,  // 21: resmon.v1.EntryInfo.pending:type_name -> resmon.v1.PendingReason
+	58, // 22: resmon.v1.EntryInfo.inputs:type_name -> resmon.v1.EntryInfo.InputsEntry
+	59, // 23: resmon.v1.EntryInfo.outputs:type_name -> resmon.v1.EntryInfo.OutputsEntry
+	66, // 24: resmon.v1.ExportStackRequest.stack:type_name -> resmon.v1.StackName
+	1,  // 25: resmon.v1.ExportStackRequest.format:type_name -> resmon.v1.StateFormat
+	68, // 26: resmon.v1.ExportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	27, // 27: resmon.v1.ExportStackRequest.wrapped_key:type_name -> resmon.v1.WrappedKey
+	66, // 28: resmon.v1.ImportStackRequest.stack:type_name -> resmon.v1.StackName
+	68, // 29: resmon.v1.ImportStackRequest.workspace:type_name -> resmon.v1.Workspace
+	67, // 30: resmon.v1.ImportStackRequest.attribution:type_name -> resmon.v1.Attribution
+	1,  // 31: resmon.v1.ImportStackResponse.format:type_name -> resmon.v1.StateFormat
+	66, // 32: resmon.v1.CheckStackRequest.stack:type_name -> resmon.v1.StackName
+	66, // 33: resmon.v1.PendDeleteRequest.stack:type_name -> resmon.v1.StackName
+	67, // 34: resmon.v1.PendDeleteRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 35: resmon.v1.UnpendRequest.stack:type_name -> resmon.v1.StackName
+	67, // 36: resmon.v1.UnpendRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 37: resmon.v1.ListPendingRequest.stack:type_name -> resmon.v1.StackName
+	39, // 38: resmon.v1.ListPendingResponse.entries:type_name -> resmon.v1.PendingEntry
+	0,  // 39: resmon.v1.PendingEntry.reason:type_name -> resmon.v1.PendingReason
+	66, // 40: resmon.v1.EditStateRequest.stack:type_name -> resmon.v1.StackName
+	60, // 41: resmon.v1.EditStateRequest.forget:type_name -> resmon.v1.EditStateRequest.Forget
+	62, // 42: resmon.v1.EditStateRequest.unprotect:type_name -> resmon.v1.EditStateRequest.Unprotect
+	63, // 43: resmon.v1.EditStateRequest.rename:type_name -> resmon.v1.EditStateRequest.Rename
+	64, // 44: resmon.v1.EditStateRequest.taint:type_name -> resmon.v1.EditStateRequest.Taint
+	61, // 45: resmon.v1.EditStateRequest.protect:type_name -> resmon.v1.EditStateRequest.Protect
+	67, // 46: resmon.v1.EditStateRequest.attribution:type_name -> resmon.v1.Attribution
+	66, // 47: resmon.v1.MoveResourcesRequest.stack:type_name -> resmon.v1.StackName
+	66, // 48: resmon.v1.MoveResourcesRequest.destination:type_name -> resmon.v1.StackName
+	67, // 49: resmon.v1.MoveResourcesRequest.attribution:type_name -> resmon.v1.Attribution
+	48, // 50: resmon.v1.ListRunsResponse.runs:type_name -> resmon.v1.RunInfo
+	66, // 51: resmon.v1.ListHistoryRequest.stack:type_name -> resmon.v1.StackName
+	48, // 52: resmon.v1.ListHistoryResponse.runs:type_name -> resmon.v1.RunInfo
+	66, // 53: resmon.v1.RunInfo.stack:type_name -> resmon.v1.StackName
+	70, // 54: resmon.v1.RunInfo.summary:type_name -> resmon.v1.Summary
+	67, // 55: resmon.v1.RunInfo.attribution:type_name -> resmon.v1.Attribution
+	65, // 56: resmon.v1.RunInfo.config:type_name -> resmon.v1.RunInfo.ConfigEntry
+	66, // 57: resmon.v1.WatchRequest.stack:type_name -> resmon.v1.StackName
+	71, // 58: resmon.v1.WatchResponse.events:type_name -> resmon.v1.Event
+	66, // 59: resmon.v1.CancelRequest.stack:type_name -> resmon.v1.StackName
+	55, // 60: resmon.v1.ListDriftResponse.reports:type_name -> resmon.v1.DriftReport
+	66, // 61: resmon.v1.DriftReport.stack:type_name -> resmon.v1.StackName
+	72, // 62: resmon.v1.GetOutputsResponse.OutputsEntry.value:type_name -> resmon.v1.Value
+	72, // 63: resmon.v1.EntryInfo.InputsEntry.value:type_name -> resmon.v1.Value
+	72, // 64: resmon.v1.EntryInfo.OutputsEntry.value:type_name -> resmon.v1.Value
+	73, // 65: resmon.v1.RunInfo.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	2,  // 66: resmon.v1.Stacks.GetStore:input_type -> resmon.v1.GetStoreRequest
+	4,  // 67: resmon.v1.Stacks.CreateStack:input_type -> resmon.v1.CreateStackRequest
+	6,  // 68: resmon.v1.Stacks.ListStacks:input_type -> resmon.v1.ListStacksRequest
+	9,  // 69: resmon.v1.Stacks.RemoveStack:input_type -> resmon.v1.RemoveStackRequest
+	11, // 70: resmon.v1.Stacks.RenameStack:input_type -> resmon.v1.RenameStackRequest
+	13, // 71: resmon.v1.Stacks.RestoreStack:input_type -> resmon.v1.RestoreStackRequest
+	15, // 72: resmon.v1.Stacks.SetRetention:input_type -> resmon.v1.SetRetentionRequest
+	17, // 73: resmon.v1.Stacks.SetTag:input_type -> resmon.v1.SetTagRequest
+	19, // 74: resmon.v1.Stacks.GetConfigKey:input_type -> resmon.v1.GetConfigKeyRequest
+	21, // 75: resmon.v1.Stacks.GetOutputs:input_type -> resmon.v1.GetOutputsRequest
+	23, // 76: resmon.v1.Stacks.ListEntries:input_type -> resmon.v1.ListEntriesRequest
+	26, // 77: resmon.v1.Stacks.ExportStack:input_type -> resmon.v1.ExportStackRequest
+	29, // 78: resmon.v1.Stacks.ImportStack:input_type -> resmon.v1.ImportStackRequest
+	31, // 79: resmon.v1.Stacks.CheckStack:input_type -> resmon.v1.CheckStackRequest
+	33, // 80: resmon.v1.Stacks.PendDelete:input_type -> resmon.v1.PendDeleteRequest
+	35, // 81: resmon.v1.Stacks.Unpend:input_type -> resmon.v1.UnpendRequest
+	37, // 82: resmon.v1.Stacks.ListPending:input_type -> resmon.v1.ListPendingRequest
+	40, // 83: resmon.v1.Stacks.EditState:input_type -> resmon.v1.EditStateRequest
+	42, // 84: resmon.v1.Stacks.MoveResources:input_type -> resmon.v1.MoveResourcesRequest
+	44, // 85: resmon.v1.Stacks.ListRuns:input_type -> resmon.v1.ListRunsRequest
+	46, // 86: resmon.v1.Stacks.ListHistory:input_type -> resmon.v1.ListHistoryRequest
+	49, // 87: resmon.v1.Stacks.Watch:input_type -> resmon.v1.WatchRequest
+	51, // 88: resmon.v1.Stacks.Cancel:input_type -> resmon.v1.CancelRequest
+	53, // 89: resmon.v1.Stacks.ListDrift:input_type -> resmon.v1.ListDriftRequest
+	3,  // 90: resmon.v1.Stacks.GetStore:output_type -> resmon.v1.GetStoreResponse
+	5,  // 91: resmon.v1.Stacks.CreateStack:output_type -> resmon.v1.CreateStackResponse
+	7,  // 92: resmon.v1.Stacks.ListStacks:output_type -> resmon.v1.ListStacksResponse
+	10, // 93: resmon.v1.Stacks.RemoveStack:output_type -> resmon.v1.RemoveStackResponse
+	12, // 94: resmon.v1.Stacks.RenameStack:output_type -> resmon.v1.RenameStackResponse
+	14, // 95: resmon.v1.Stacks.RestoreStack:output_type -> resmon.v1.RestoreStackResponse
+	16, // 96: resmon.v1.Stacks.SetRetention:output_type -> resmon.v1.SetRetentionResponse
+	18, // 97: resmon.v1.Stacks.SetTag:output_type -> resmon.v1.SetTagResponse
+	20, // 98: resmon.v1.Stacks.GetConfigKey:output_type -> resmon.v1.GetConfigKeyResponse
+	22, // 99: resmon.v1.Stacks.GetOutputs:output_type -> resmon.v1.GetOutputsResponse
+	24, // 100: resmon.v1.Stacks.ListEntries:output_type -> resmon.v1.ListEntriesResponse
+	28, // 101: resmon.v1.Stacks.ExportStack:output_type -> resmon.v1.ExportStackResponse
+	30, // 102: resmon.v1.Stacks.ImportStack:output_type -> resmon.v1.ImportStackResponse
+	32, // 103: resmon.v1.Stacks.CheckStack:output_type -> resmon.v1.CheckStackResponse
+	34, // 104: resmon.v1.Stacks.PendDelete:output_type -> resmon.v1.PendDeleteResponse
+	36, // 105: resmon.v1.Stacks.Unpend:output_type -> resmon.v1.UnpendResponse
+	38, // 106: resmon.v1.Stacks.ListPending:output_type -> resmon.v1.ListPendingResponse
+	41, // 107: resmon.v1.Stacks.EditState:output_type -> resmon.v1.EditStateResponse
+	43, // 108: resmon.v1.Stacks.MoveResources:output_type -> resmon.v1.MoveResourcesResponse
+	45, // 109: resmon.v1.Stacks.ListRuns:output_type -> resmon.v1.ListRunsResponse
+	47, // 110: resmon.v1.Stacks.ListHistory:output_type -> resmon.v1.ListHistoryResponse
+	50, // 111: resmon.v1.Stacks.Watch:output_type -> resmon.v1.WatchResponse
+	52, // 112: resmon.v1.Stacks.Cancel:output_type -> resmon.v1.CancelResponse
+	54, // 113: resmon.v1.Stacks.ListDrift:output_type -> resmon.v1.ListDriftResponse
+	90, // [90:114] is the sub-list for method output_type
+	66, // [66:90] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_stacks_proto_init() }
@@ -3895,8 +4137,9 @@ func file_resmon_v1_stacks_proto_init() {
 	file_resmon_v1_monitor_proto_init()
 	file_resmon_v1_resource_proto_init()
 	file_resmon_v1_value_proto_init()
-	file_resmon_v1_stacks_proto_msgTypes[21].OneofWrappers = []any{}
-	file_resmon_v1_stacks_proto_msgTypes[35].OneofWrappers = []any{
+	file_resmon_v1_stacks_proto_msgTypes[15].OneofWrappers = []any{}
+	file_resmon_v1_stacks_proto_msgTypes[23].OneofWrappers = []any{}
+	file_resmon_v1_stacks_proto_msgTypes[38].OneofWrappers = []any{
 		(*EditStateRequest_Forget_)(nil),
 		(*EditStateRequest_Unprotect_)(nil),
 		(*EditStateRequest_Rename_)(nil),
@@ -3909,7 +4152,7 @@ func file_resmon_v1_stacks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_stacks_proto_rawDesc), len(file_resmon_v1_stacks_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   59,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

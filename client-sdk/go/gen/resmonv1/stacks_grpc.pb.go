@@ -33,6 +33,7 @@ const (
 	Stacks_RenameStack_FullMethodName   = "/resmon.v1.Stacks/RenameStack"
 	Stacks_RestoreStack_FullMethodName  = "/resmon.v1.Stacks/RestoreStack"
 	Stacks_SetRetention_FullMethodName  = "/resmon.v1.Stacks/SetRetention"
+	Stacks_SetTag_FullMethodName        = "/resmon.v1.Stacks/SetTag"
 	Stacks_GetConfigKey_FullMethodName  = "/resmon.v1.Stacks/GetConfigKey"
 	Stacks_GetOutputs_FullMethodName    = "/resmon.v1.Stacks/GetOutputs"
 	Stacks_ListEntries_FullMethodName   = "/resmon.v1.Stacks/ListEntries"
@@ -66,6 +67,8 @@ type StacksClient interface {
 	RestoreStack(ctx context.Context, in *RestoreStackRequest, opts ...grpc.CallOption) (*RestoreStackResponse, error)
 	// Sets how many runs the history keeps.
 	SetRetention(ctx context.Context, in *SetRetentionRequest, opts ...grpc.CallOption) (*SetRetentionResponse, error)
+	// Sets or removes one of the stack's tags.
+	SetTag(ctx context.Context, in *SetTagRequest, opts ...grpc.CallOption) (*SetTagResponse, error)
 	// A key for the stack's secure config, derived from the store's own. The stack need not exist.
 	GetConfigKey(ctx context.Context, in *GetConfigKeyRequest, opts ...grpc.CallOption) (*GetConfigKeyResponse, error)
 	GetOutputs(ctx context.Context, in *GetOutputsRequest, opts ...grpc.CallOption) (*GetOutputsResponse, error)
@@ -174,6 +177,16 @@ func (c *stacksClient) SetRetention(ctx context.Context, in *SetRetentionRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetRetentionResponse)
 	err := c.cc.Invoke(ctx, Stacks_SetRetention_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stacksClient) SetTag(ctx context.Context, in *SetTagRequest, opts ...grpc.CallOption) (*SetTagResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetTagResponse)
+	err := c.cc.Invoke(ctx, Stacks_SetTag_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -385,6 +398,8 @@ type StacksServer interface {
 	RestoreStack(context.Context, *RestoreStackRequest) (*RestoreStackResponse, error)
 	// Sets how many runs the history keeps.
 	SetRetention(context.Context, *SetRetentionRequest) (*SetRetentionResponse, error)
+	// Sets or removes one of the stack's tags.
+	SetTag(context.Context, *SetTagRequest) (*SetTagResponse, error)
 	// A key for the stack's secure config, derived from the store's own. The stack need not exist.
 	GetConfigKey(context.Context, *GetConfigKeyRequest) (*GetConfigKeyResponse, error)
 	GetOutputs(context.Context, *GetOutputsRequest) (*GetOutputsResponse, error)
@@ -449,6 +464,9 @@ func (UnimplementedStacksServer) RestoreStack(context.Context, *RestoreStackRequ
 }
 func (UnimplementedStacksServer) SetRetention(context.Context, *SetRetentionRequest) (*SetRetentionResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method SetRetention not implemented")
+}
+func (UnimplementedStacksServer) SetTag(context.Context, *SetTagRequest) (*SetTagResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method SetTag not implemented")
 }
 func (UnimplementedStacksServer) GetConfigKey(context.Context, *GetConfigKeyRequest) (*GetConfigKeyResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetConfigKey not implemented")
@@ -641,6 +659,24 @@ func _Stacks_SetRetention_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(StacksServer).SetRetention(ctx, req.(*SetRetentionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Stacks_SetTag_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetTagRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StacksServer).SetTag(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Stacks_SetTag_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StacksServer).SetTag(ctx, req.(*SetTagRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -935,6 +971,10 @@ var Stacks_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetRetention",
 			Handler:    _Stacks_SetRetention_Handler,
+		},
+		{
+			MethodName: "SetTag",
+			Handler:    _Stacks_SetTag_Handler,
 		},
 		{
 			MethodName: "GetConfigKey",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::{RestoreArgs, RunArgs, SecretsProvider, Variables, View};
+use super::{RestoreArgs, RunArgs, SecretsProvider, TagCommand, Variables, View};
 use crate::picture::graph::Language;
 
 pub(super) const STACK_EXAMPLES: &str = "Examples:
@@ -61,6 +61,30 @@ pub struct WatchArgs {
     pub view: View,
 }
 
+#[derive(Debug, Args)]
+pub struct StackArgs {
+    #[command(subcommand)]
+    pub command: Option<StackCommand>,
+    #[command(flatten)]
+    pub overview: OverviewArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct OverviewArgs {
+    /// Print only the stack's name
+    #[arg(long)]
+    pub show_name: bool,
+    /// List the resources by URN
+    #[arg(short = 'u', long)]
+    pub show_urns: bool,
+    /// Add their ids
+    #[arg(short = 'i', long)]
+    pub show_ids: bool,
+    /// Print secret outputs in the clear
+    #[arg(long)]
+    pub show_secrets: bool,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum StackCommand {
     /// Make an empty stack, and select it
@@ -70,6 +94,9 @@ pub enum StackCommand {
         /// Leave the selection as it is
         #[arg(long)]
         no_select: bool,
+        /// What is to encrypt its secure config, as for `change-secrets-provider`
+        #[arg(long, value_name = "PROVIDER")]
+        secrets_provider: Option<SecretsProvider>,
     },
     /// Choose the stack that commands in this project use
     Select {
@@ -130,11 +157,14 @@ pub enum StackCommand {
         #[arg(short, long)]
         yes: bool,
     },
-    /// Encrypt the stack's secure config anew, under the store's keys or a passphrase
+    /// Encrypt the stack's secure config anew
     ChangeSecretsProvider {
-        /// What to use from now on
+        /// `store` for the store's keys, `passphrase`, awskms://KEY or hashivault://KEY
         provider: SecretsProvider,
     },
+    /// Show and change the stack's tags
+    #[command(subcommand)]
+    Tag(TagCommand),
     /// List the stack's past runs and edits, newest first
     History {
         /// How many to list
@@ -361,6 +391,22 @@ pub enum PluginCommand {
     /// List the providers installed on this machine
     #[command(visible_alias = "list")]
     Ls(JsonFlag),
+    /// Remove providers that `install` has fetched
+    #[command(
+        visible_alias = "remove",
+        override_usage = "resmon plugin rm [OPTIONS] [resource] [NAME] [VERSIONS]"
+    )]
+    Rm {
+        /// A name from `plugin ls` and, unless all are to go, a version or a range such as '<5.0.0'
+        #[arg(num_args = 1..=3, value_name = "NAME", required_unless_present = "all")]
+        words: Vec<String>,
+        /// Every provider
+        #[arg(short, long)]
+        all: bool,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -52,6 +52,9 @@ pub struct Globals {
     /// Why, for the history of the run or edit
     #[arg(short, long, global = true, env = "RESMON_MESSAGE", value_name = "TEXT")]
     pub message: Option<String>,
+    /// Write the log of the server, if this command hosts it. From 4 up, the log has more detail
+    #[arg(short, long, global = true, value_name = "LEVEL")]
+    pub verbose: Option<u8>,
     /// Never ask a question or redraw the screen
     #[arg(long, global = true)]
     pub non_interactive: bool,
@@ -82,7 +85,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   resmon destroy
   resmon destroy --target cache --target-dependents --yes")]
-    Destroy(WholeStackArgs),
+    Destroy(DestroyArgs),
     /// Read the real objects, and make the state match them
     #[command(after_help = "Examples:
   resmon refresh --yes
@@ -95,17 +98,18 @@ pub enum Command {
     Drift(DriftArgs),
     /// Apply each edit to the project as it is saved
     Dev(DevArgs),
-    /// Take an existing object into the stack
-    #[command(after_help = "Example:
-  resmon import tf-aws:index:aws_s3_bucket logs acme-logs")]
+    /// Take existing objects into the stack
+    #[command(after_help = "Examples:
+  resmon import tf-aws:index:aws_s3_bucket logs acme-logs
+  resmon import --file import.json --out imported.py")]
     Import(ImportArgs),
     /// Stop the stack's run. What is in flight finishes and is recorded
     Cancel(CancelArgs),
     /// Follow the stack's run from another terminal, or replay a past one
     Watch(WatchArgs),
-    /// Make, choose, inspect and move stacks
-    #[command(subcommand, after_help = manage::STACK_EXAMPLES)]
-    Stack(StackCommand),
+    /// Make, choose, inspect and move stacks. On its own, describe the stack
+    #[command(after_help = manage::STACK_EXAMPLES)]
+    Stack(StackArgs),
     /// Look into the state, mark resources for deletion, and move or repair them
     #[command(after_help = manage::STATE_EXAMPLES)]
     State(StateArgs),
@@ -121,7 +125,7 @@ pub enum Command {
   resmon install tf-aws       Add a provider to resmon.lock
   resmon install --upgrade    Take the newest that the constraints allow, and lock those")]
     Install(InstallArgs),
-    /// Install and list providers
+    /// Install, list and remove providers
     #[command(subcommand, after_help = manage::PLUGIN_EXAMPLES)]
     Plugin(PluginCommand),
     /// Describe a Terraform provider, or one of its types
@@ -145,31 +149,49 @@ pub enum Command {
     },
 }
 
-impl Cli {
-    /// The whole definition. Any command can host the server, so all take its storage flags.
-    pub fn definition() -> clap::Command {
+impl Globals {
+    /// Any command can host the server, so all take its storage flags.
+    pub fn share_storage(definition: clap::Command) -> clap::Command {
         let global = |arg: clap::Arg| arg.global(true).help_heading("Global options");
-        Self::command().mut_arg("store", global).mut_arg("key_file", global)
+        definition.mut_arg("store", global).mut_arg("key_file", global)
+    }
+
+    /// Fills in the fields that are no flags.
+    pub fn complete(&mut self, matches: &clap::ArgMatches) {
+        let typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+        (self.names_store, self.names_key) = (typed("store"), typed("key_file"));
+        let folder = self.cwd.as_ref().and_then(|folder| std::path::absolute(folder).ok());
+        self.hints = Hints {
+            folder: folder.as_deref().map(path_text),
+            stack: self.stack.clone(),
+            store: self.storage.store.as_deref().filter(|_| self.names_store).map(store_text),
+            key_file: self.storage.key_file.as_deref().filter(|_| self.names_key).map(path_text),
+            ..Hints::default()
+        };
+    }
+}
+
+impl Cli {
+    pub fn definition() -> clap::Command {
+        Globals::share_storage(Self::command())
     }
 
     pub fn read(words: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
         let matches = Self::definition().try_get_matches_from(words)?;
         let mut cli = Self::from_arg_matches(&matches)?;
-        let typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
-        (cli.globals.names_store, cli.globals.names_key) = (typed("store"), typed("key_file"));
+        cli.globals.complete(&matches);
         cli.globals.hints = cli.hints();
         Ok(cli)
     }
 
     fn hints(&self) -> Hints {
-        let Globals { cwd, stack, storage, names_store, names_key, .. } = &self.globals;
         let (config_file, program) = match &self.command {
             Command::Up(UpArgs { run, program, .. })
             | Command::Dev(DevArgs { run, program, .. })
             | Command::Preview(PreviewArgs { run, program, .. }) => {
                 (&run.config_file, &program.command[..])
             }
-            Command::Destroy(args) | Command::Refresh(args) => {
+            Command::Destroy(DestroyArgs { args, .. }) | Command::Refresh(args) => {
                 (&args.run.config_file, &args.command[..])
             }
             Command::Import(ImportArgs { run, .. })
@@ -184,7 +206,9 @@ impl Cli {
             Command::Up(UpArgs { program, .. })
             | Command::Dev(DevArgs { program, .. })
             | Command::Preview(PreviewArgs { program, .. }) => &program.variables.0[..],
-            Command::Destroy(args) | Command::Refresh(args) => &args.variables.0,
+            Command::Destroy(DestroyArgs { args, .. }) | Command::Refresh(args) => {
+                &args.variables.0
+            }
             Command::Drift(args) => &args.variables.0,
             _ => &[],
         };
@@ -195,20 +219,16 @@ impl Cli {
             Variable::File(file) => flag("--var-file", &path_text(file)),
         };
         let argument = match &self.command {
-            Command::Stack(command) => command.stack(),
+            Command::Stack(args) => args.command.as_ref().and_then(StackCommand::stack),
             Command::Cancel(args) => args.name.as_deref(),
             _ => None,
         };
-        let folder = cwd.as_ref().and_then(|folder| std::path::absolute(folder).ok());
         Hints {
-            folder: folder.as_deref().map(path_text),
-            project: None,
-            stack: argument.or(stack.as_deref()).map(String::from),
-            store: storage.store.as_deref().filter(|_| *names_store).map(store_text),
-            key_file: storage.key_file.as_deref().filter(|_| *names_key).map(path_text),
+            stack: argument.or(self.globals.stack.as_deref()).map(String::from),
             config_file: config_file.as_deref().map(path_text),
             variables: variables.iter().map(repeated).collect(),
             program: program.into(),
+            ..self.globals.hints.clone()
         }
     }
 }

@@ -70,6 +70,18 @@ pub struct PreviewArgs {
 }
 
 #[derive(Debug, Args)]
+pub struct DestroyArgs {
+    #[command(flatten)]
+    pub args: WholeStackArgs,
+    /// Leave the protected resources, and what they need
+    #[arg(long)]
+    pub exclude_protected: bool,
+    /// Then remove the stack and its history, as `stack rm` does
+    #[arg(long, conflicts_with_all = ["all", "exclude_protected", "target", "exclude", "preview_only"])]
+    pub remove: bool,
+}
+
+#[derive(Debug, Args)]
 pub struct WholeStackArgs {
     #[command(flatten)]
     pub all: All,
@@ -140,12 +152,20 @@ pub struct DevArgs {
 #[derive(Debug, Args)]
 pub struct ImportArgs {
     /// The resource's type, such as tf-aws:index:aws_vpc
-    #[arg(value_name = "TYPE")]
-    pub type_token: String,
+    #[arg(value_name = "TYPE", required_unless_present = "file")]
+    pub type_token: Option<String>,
     /// The name that the program will give it
-    pub name: String,
+    #[arg(required_unless_present = "file")]
+    pub name: Option<String>,
     /// The provider's id for the object
-    pub id: String,
+    #[arg(required_unless_present = "file")]
+    pub id: Option<String>,
+    /// Import all that this file lists, in the JSON of `pulumi import --file`
+    #[arg(long, conflicts_with_all = ["type_token", "parent", "provider"])]
+    pub file: Option<PathBuf>,
+    /// Write the code that declares them to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
     /// Its parent, as a URN or TYPE::NAME
     #[arg(long, value_name = "RESOURCE")]
     pub parent: Option<String>,
@@ -241,6 +261,15 @@ pub struct View {
     /// Print each event as a line of JSON
     #[arg(short, long)]
     pub json: bool,
+    /// Name the resources that do not change too
+    #[arg(long)]
+    pub show_sames: bool,
+    /// Leave out the values of the stack's outputs
+    #[arg(long)]
+    pub suppress_outputs: bool,
+    /// Show no sign of life while steps run
+    #[arg(long)]
+    pub suppress_progress: bool,
 }
 
 impl View {
@@ -287,9 +316,9 @@ pub struct Scope {
     /// Fail if anything would change
     #[arg(long)]
     pub expect_no_changes: bool,
-    /// What to do about a create that an interrupted run left in doubt
-    #[arg(long, value_name = "WHAT", default_value = "retry")]
-    pub in_doubt: InDoubt,
+    /// What to do about a create that an interrupted run left in doubt [default: retry]
+    #[arg(long, value_name = "WHAT")]
+    pub in_doubt: Option<InDoubt>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

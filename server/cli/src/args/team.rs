@@ -1,6 +1,9 @@
-//! The flags of commands for a store's keys, and for going back in a stack's history.
+//! The flags of commands for keys and tags, and for going back in a stack's history.
 
-use clap::{Args, Subcommand, ValueEnum};
+use std::str::FromStr;
+
+use clap::{Args, Subcommand};
+use resmon_keys::KeyService;
 
 use super::JsonFlag;
 
@@ -55,8 +58,51 @@ pub struct RestoreArgs {
     pub yes: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum SecretsProvider {
     Store,
     Passphrase,
+    /// The URL of a key in KMS or Vault, as Pulumi writes it.
+    Service(String),
+}
+
+impl FromStr for SecretsProvider {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text, KeyService::of_pulumi(text)) {
+            ("store", _) => Ok(Self::Store),
+            ("passphrase" | "default", _) => Ok(Self::Passphrase),
+            (_, Some(service)) => service.map(|_| Self::Service(text.into())).map_err(|it| it.0),
+            (_, None) => {
+                Err("resmon has `passphrase`, `store`, awskms://KEY and hashivault://KEY".into())
+            }
+        }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum TagCommand {
+    /// Print a tag's value
+    Get {
+        /// The tag
+        name: String,
+    },
+    /// Set a tag
+    Set {
+        /// Up to 40 letters, digits, `-`, `_`, `.` and `:`
+        name: String,
+        /// Up to 256 characters
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove a tag
+    #[command(visible_alias = "remove")]
+    Rm {
+        /// The tag
+        name: String,
+    },
+    /// List the tags
+    #[command(visible_alias = "list")]
+    Ls(JsonFlag),
 }

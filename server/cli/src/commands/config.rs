@@ -7,10 +7,11 @@ use std::path::Path;
 
 use resmon_model::MASK;
 use resmon_proto::v1::Severity;
+use resmon_yaml::Node;
 use serde_json::{Value, json};
 
 use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs, SecretsProvider};
-use crate::config::{Key, Secrecy, Secrets, Setting, StackConfig};
+use crate::config::{Assignment, Key, Secrecy, Secrets, Setting, StackConfig};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::{files, terminal, text};
@@ -46,17 +47,13 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
                 _ => Secrecy::AsBefore,
             };
             let (key, value) = (key(wanted)?, value.map_or_else(|| read_value(&context), Ok)?);
-            let warning = context.config(Some(&path))?.misspelt(&key)?;
-            let _turn = take_turn(&path);
-            let mut config = context.config(Some(&path))?;
-            if config.encrypts(&key, secrecy)? {
-                config.prepare_to_write(globals, &context.stack).await?;
-            }
-            config.set(&key, &value, secrecy)?;
-            if let Some(warning) = warning {
-                warning.show(Severity::Warning);
-            }
-            Ok(())
+            set(
+                globals,
+                &context,
+                &path,
+                &[Assignment { key, value: Node::string(value), secrecy }],
+            )
+            .await
         }
         Some(ConfigCommand::Rm(wanted)) => {
             let (key, _turn) = (key(wanted)?, take_turn(&path));
@@ -65,10 +62,31 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
     }
 }
 
+pub async fn set(
+    globals: &Globals,
+    context: &Context,
+    path: &Path,
+    assignments: &[Assignment],
+) -> Result<()> {
+    context.config(Some(path))?;
+    let _turn = take_turn(path);
+    let (mut config, mut warnings, mut encrypts) = (context.config(Some(path))?, Vec::new(), false);
+    for Assignment { key, secrecy, .. } in assignments {
+        warnings.extend(config.misspelt(key)?);
+        encrypts |= config.encrypts(key, *secrecy)?;
+    }
+    if encrypts {
+        config.prepare_to_write(globals, &context.stack).await?;
+    }
+    config.set(assignments)?;
+    warnings.into_iter().for_each(|warning| warning.show(Severity::Warning));
+    Ok(())
+}
+
 pub async fn change_provider(
     globals: &Globals,
     context: &Context,
-    provider: SecretsProvider,
+    provider: &SecretsProvider,
 ) -> Result<()> {
     let path = context.project.config_file(&context.stack);
     let _turn = take_turn(&path);
@@ -76,13 +94,14 @@ pub async fn change_provider(
     let under = match provider {
         SecretsProvider::Store => "the store's keys",
         SecretsProvider::Passphrase => "the new passphrase",
+        SecretsProvider::Service(_) => "a new key, which that service keeps",
     };
     terminal::note(format!("The secure values in {} are under {under}.", path.display()));
     Ok(())
 }
 
 /// Two changes at once would each miss the other. Where locks do not work, neither waits.
-fn take_turn(file: &Path) -> Option<File> {
+pub fn take_turn(file: &Path) -> Option<File> {
     let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
     fs::create_dir_all(&folder).ok()?;
     File::open(folder).ok().filter(|folder| folder.lock().is_ok())

@@ -26,7 +26,7 @@ use crate::text::{self, Line};
 const PROBE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Does `work` with whatever hosts the stack's run: another command, or the daemon.
-async fn with_host<T>(
+pub async fn with_host<T>(
     globals: &Globals,
     context: &Context,
     work: impl AsyncFnOnce(&Connection) -> Result<T>,
@@ -51,6 +51,7 @@ pub async fn watch(globals: &Globals, args: WatchArgs) -> Result<Exit> {
     let request = WatchRequest { stack: context.wire_name(), run_id: args.run.unwrap_or_default() };
     let (format, detail) = (args.view.format(), args.view.detail());
     let mut display = Display::new(&context.stack, format, detail, globals);
+    display.follow(&args.view);
     let outcome = with_host(globals, &context, async |host| {
         let events = host.stacks().watch(request).await?.into_inner();
         if live {

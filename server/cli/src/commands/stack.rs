@@ -8,8 +8,8 @@ use resmon_proto::v1::{
 };
 use serde_json::json;
 
-use super::{config, history, moving, picture, transfer};
-use crate::args::{Globals, StackCommand};
+use super::{config, history, moving, picture, tags, transfer};
+use crate::args::{Globals, SecretsProvider, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
 use crate::display::terraform::TYPES;
@@ -37,7 +37,13 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Ownership::check_namesake(context, daemon).await?;
         }
         match command {
-            Init { no_select, .. } => init(globals, context, daemon, !no_select, true).await,
+            Init { no_select, secrets_provider, .. } => {
+                if let Some(provider) = secrets_provider {
+                    prepare_secrets(globals, context, daemon, &provider).await?;
+                }
+                init(globals, context, daemon, !no_select, true).await
+            }
+            Tag(command) => tags::run(globals, context, daemon, command).await,
             Select { create, .. } => select(globals, context, daemon, create).await,
             Ls { all, format } => list(context, daemon, all, format.json).await,
             Output { name, show_secrets, format } => {
@@ -52,7 +58,7 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
                 history::retention(globals, context, daemon, count, yes).await
             }
             ChangeSecretsProvider { provider } => {
-                config::change_provider(globals, context, provider).await
+                config::change_provider(globals, context, &provider).await
             }
             History { limit, format } => {
                 history::print(&history::fetch(context, daemon, limit).await?, format.json)
@@ -65,8 +71,27 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
     .await
 }
 
+/// For after a `destroy`. It fails if any resource is left.
+pub async fn remove_empty(globals: &Globals) -> Result<()> {
+    run(globals, StackCommand::Rm { name: None, force: false, yes: true }).await
+}
+
+/// Ahead of the stack, so that a key which cannot be reached leaves nothing behind.
+pub async fn prepare_secrets(
+    globals: &Globals,
+    context: &Context,
+    daemon: &Daemon,
+    provider: &SecretsProvider,
+) -> Result<()> {
+    let exists = context.find(&context.stacks(daemon).await?).is_some();
+    if exists || context.config(None)?.is_under(provider)? {
+        return Ok(());
+    }
+    config::change_provider(globals, context, provider).await
+}
+
 /// `asked` tells `stack init`, which is leave to build a second copy, from a script's `--create`.
-async fn init(
+pub async fn init(
     globals: &Globals,
     context: &mut Context,
     daemon: &Daemon,
@@ -178,7 +203,7 @@ async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Resu
     Ok(())
 }
 
-async fn output(
+pub(super) async fn output(
     context: &Context,
     daemon: &Daemon,
     name: Option<String>,

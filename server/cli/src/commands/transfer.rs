@@ -6,7 +6,7 @@ use std::path::Path;
 use resmon_proto::v1::{self, ExportStackRequest, ImportStackRequest, Severity};
 
 use crate::args::{ExportArgs, Globals, StackImportArgs, StateFormat};
-use crate::config::passphrase;
+use crate::config::{passphrase, service_key};
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
@@ -37,7 +37,15 @@ pub async fn export(
             request.passphrase = passphrase::from_env()?.unwrap_or_default();
         }
         if context.owns_stack() {
-            request.encryption_salt = context.config(None)?.salt()?.unwrap_or_default().into();
+            let config = context.config(None)?;
+            request.encryption_salt = config.salt()?.unwrap_or_default().into();
+            if let Some(key) = config.wrapped_key()? {
+                compat::require_current(&daemon.connection, "a key in KMS or Vault").await?;
+                let plain = if show_secrets { None } else { service_key::unwrap(&key).await? };
+                let plain = plain.map(|it| it.to_vec()).unwrap_or_default();
+                request.wrapped_key =
+                    Some(v1::WrappedKey { url: key.url, encrypted: key.encrypted, plain });
+            }
         }
     }
     // All of it or none: half an export must not pass for a backup.
@@ -70,7 +78,12 @@ pub async fn import(
     let suggested = file.as_deref().and_then(|file| hcl::workspace::of_file(root, file));
     let suggested = suggested.unwrap_or_else(|| hcl::workspace::selected(root));
     let workspace = workspace.filter(|it| !it.is_empty());
+    let data_key = match resmon_pulumi_state::needed_key(&deployment) {
+        Some(key) => service_key::unwrap(&key).await?,
+        None => None,
+    };
     let first = ImportStackRequest {
+        data_key: data_key.map(|it| it.to_vec()).unwrap_or_default(),
         stack: context.wire_name(),
         create,
         force,

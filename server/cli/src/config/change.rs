@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use resmon_model::{PropertyPath, Segment};
 use resmon_yaml::{DEEPEST, Data, Limit, Node, Scalar};
 
-use super::protection::name_cipher;
 use super::{StackConfig, ciphertext, full_key, sealed_in};
 use crate::failure::{Failure, Result};
 use crate::files;
@@ -16,6 +15,12 @@ pub struct Key {
     /// With its namespace.
     pub(super) name: String,
     pub(super) path: Vec<Segment>,
+}
+
+pub struct Assignment {
+    pub key: Key,
+    pub value: Node,
+    pub secrecy: Secrecy,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,16 +55,20 @@ impl Key {
     }
 
     pub(super) fn within<'a>(&self, value: &'a Node) -> Option<&'a Node> {
-        self.path.iter().try_fold(value, |node, segment| match (segment, &node.data) {
-            (Segment::Key(key), _) => node.get(key),
-            (Segment::Index(index), Data::List(items)) => items.get(*index),
-            _ => None,
-        })
+        within(value, &self.path)
     }
 }
 
-/// The node at `path` from a file's root, made if it is missing. The error says why there is none.
-fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut Node, String> {
+pub(super) fn within<'a>(value: &'a Node, path: &[Segment]) -> Option<&'a Node> {
+    path.iter().try_fold(value, |node, segment| match (segment, &node.data) {
+        (Segment::Key(key), _) => node.get(key),
+        (Segment::Index(index), Data::List(items)) => items.get(*index),
+        _ => None,
+    })
+}
+
+/// The node at `path` from `root`, made if it is missing. The error says why there is none.
+pub(super) fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut Node, String> {
     path.iter().enumerate().try_fold(root, |node, (depth, segment)| {
         // Values begin under `config` and their key.
         if depth >= 2 && ciphertext(node).is_some() {
@@ -84,48 +93,75 @@ fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut Node, Strin
 impl StackConfig<'_> {
     /// Whether `set` would.
     pub fn encrypts(&self, key: &Key, secrecy: Secrecy) -> Result<bool> {
-        let declared = self.project.config.iter().any(|all| all.key == key.name && all.secret);
+        let declared = self
+            .project
+            .config
+            .iter()
+            .any(|it| it.secret && it.key == key.name && key.path.starts_with(&it.path));
         let present = self.fields()?.get(&key.name).and_then(|field| key.within(field.node));
         let was_secret = declared || present.and_then(ciphertext).is_some();
         Ok(secrecy == Secrecy::Secret || (secrecy == Secrecy::AsBefore && was_secret))
     }
 
-    pub fn set(&mut self, key: &Key, value: &str, secrecy: Secrecy) -> Result<()> {
-        let (mut root, path) = (self.file.root.clone(), self.path_in_file(key)?);
-        let slot = reach(&mut root, &path)
-            .map_err(|cause| Failure::invalid(format!("cannot set `{}`: {cause}", key.written)))?;
-        let mut added = None;
-        if self.encrypts(key, secrecy)? {
-            self.check_supported()?;
-            let cipher = self.unlock()?;
-            let sealed = added.insert(cipher.encrypt(value).map_err(Failure::failed)?);
-            *slot = Node::map_of("secure", Node::string(sealed.as_str()));
-            name_cipher(&mut root, cipher);
-        } else {
-            *slot = plain(value, !key.path.is_empty());
-        }
-        self.save(&root, added.as_deref())
-    }
-
-    pub fn remove(&mut self, key: &Key) -> Result<()> {
-        if self.fields()?.get(&key.name).and_then(|field| key.within(field.node)).is_none() {
-            return Err(self.missing(key));
-        }
-        let (mut root, mut path) = (self.file.root.clone(), self.path_in_file(key)?);
-        let last = path.pop();
-        match (reach(&mut root, &path).map(|holder| &mut holder.data), last) {
-            (Ok(Data::Map(entries)), Some(Segment::Key(last))) => {
-                entries.retain(|entry| entry.key != last);
+    /// Sets all of them or none.
+    pub fn set(&mut self, assignments: &[Assignment]) -> Result<()> {
+        let (mut root, mut added) = (self.file.root.clone(), Vec::new());
+        for Assignment { key, value, secrecy } in assignments {
+            let slot = reach(&mut root, &self.path_in_file(key)?).map_err(|cause| {
+                Failure::invalid(format!("cannot set `{}`: {cause}", key.written))
+            })?;
+            if self.encrypts(key, *secrecy)? {
+                self.check_supported()?;
+                let text = value.text().map_or_else(|| value.to_json(), String::from);
+                let unlocked = self.unlock()?;
+                let sealed = unlocked.cipher.encrypt(&text).map_err(Failure::failed)?;
+                *slot = Node::map_of("secure", Node::string(sealed.as_str()));
+                unlocked.name_in(&mut root);
+                added.push(sealed);
+            } else {
+                *slot = value
+                    .text()
+                    .map_or_else(|| value.clone(), |text| plain(text, !key.path.is_empty()));
             }
-            (Ok(Data::List(items)), Some(Segment::Index(last))) => drop(items.remove(last)),
-            _ => return Err(self.missing(key)),
         }
-        self.save(&root, None)
+        self.save(&root, &added)
     }
 
-    /// `added` is the ciphertext that the change has made.
-    fn save(&self, root: &Node, added: Option<&str>) -> Result<()> {
-        let real: HashSet<_> = sealed_in(&self.file.root).into_iter().chain(added).collect();
+    pub fn remove(&self, key: &Key) -> Result<()> {
+        let mut root = self.file.root.clone();
+        if self.take_out(&mut root, key)? { self.save(&root, &[]) } else { Err(self.missing(key)) }
+    }
+
+    /// Passes over those that are not set.
+    pub fn remove_any(&self, keys: &[Key]) -> Result<()> {
+        let (mut root, mut has_changed) = (self.file.root.clone(), false);
+        for key in keys {
+            has_changed |= self.take_out(&mut root, key)?;
+        }
+        if has_changed { self.save(&root, &[]) } else { Ok(()) }
+    }
+
+    /// Returns whether it was there.
+    fn take_out(&self, root: &mut Node, key: &Key) -> Result<bool> {
+        let mut path = self.path_in_file(key)?;
+        let last = within(root, &path).is_some().then(|| path.pop()).flatten();
+        let Some(last) = last else { return Ok(false) };
+        match (reach(root, &path).map(|holder| &mut holder.data), last) {
+            (Ok(Data::Map(entries)), Segment::Key(last)) => {
+                entries.retain(|entry| entry.key != last)
+            }
+            (Ok(Data::List(items)), Segment::Index(last)) => drop(items.remove(last)),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// `added` are the ciphertexts that the change has made.
+    fn save(&self, root: &Node, added: &[String]) -> Result<()> {
+        let real: HashSet<_> = sealed_in(&self.file.root)
+            .into_iter()
+            .chain(added.iter().map(String::as_str))
+            .collect();
         if !sealed_in(root).iter().all(|text| real.contains(text)) {
             return Err(Failure::invalid(
                 "this would leave a map whose only key is `secure`, which reads as a ciphertext",

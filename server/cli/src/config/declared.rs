@@ -1,8 +1,9 @@
 //! The `config` of a project file: defaults and types for every stack.
 
+use resmon_model::Segment;
 use resmon_yaml::{Data, Field, Node, Result};
 
-use super::full_key;
+use super::{Key, full_key};
 
 const KEYS: [&str; 6] = ["type", "items", "default", "value", "secret", "description"];
 
@@ -10,6 +11,8 @@ const KEYS: [&str; 6] = ["type", "items", "default", "value", "secret", "descrip
 pub struct Declaration {
     /// With its namespace.
     pub key: String,
+    /// The place inside that key's value, if it is not the whole.
+    pub path: Vec<Segment>,
     pub default: Option<Node>,
     pub secret: bool,
     pub kind: Option<Type>,
@@ -30,11 +33,23 @@ impl Declaration {
         config.entries()?.into_iter().map(|field| Self::read(field, project)).collect()
     }
 
+    /// Pulumi takes a key such as `db.size` for a path.
+    pub fn read_paths(config: Field, project: &str) -> Result<Vec<Self>> {
+        let read = |field: Field| {
+            let whole = Self::read(field, project)?;
+            Ok(match Key::path(&whole.key, project) {
+                Ok(Key { name, path, .. }) => Self { key: name, path, ..whole },
+                Err(_) => whole,
+            })
+        };
+        config.entries()?.into_iter().map(read).collect()
+    }
+
     fn read(field: Field, project: &str) -> Result<Self> {
         let key = full_key(field.name, project).map_err(|failure| field.error(failure.message))?;
         if !matches!(field.node.data, Data::Map(_)) {
             let default = Some(field.node.clone()).filter(|node| !node.is_null());
-            return Ok(Self { key, default, secret: false, kind: None });
+            return Ok(Self { key, path: Vec::new(), default, secret: false, kind: None });
         }
         field.allow(&KEYS).map_err(|error| error.hint("a map as a value goes under `value`"))?;
         let default = match (field.get("default")?, field.get("value")?) {
@@ -50,7 +65,13 @@ impl Declaration {
             return Err(default.must_be(kind.description()));
         }
         let secret = field.read("secret", Field::flag)?.unwrap_or_default();
-        Ok(Self { key, default: default.map(|default| default.node.clone()), secret, kind })
+        Ok(Self {
+            key,
+            path: Vec::new(),
+            default: default.map(|default| default.node.clone()),
+            secret,
+            kind,
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod change;
 mod declared;
 pub mod passphrase;
 mod protection;
+pub mod service_key;
 #[cfg(test)]
 mod tests;
 pub mod typos;
@@ -11,15 +12,17 @@ pub mod typos;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use resmon_model::{MASK, Redactor, WITHHELD};
+use resmon_model::{MASK, PropertyPath, Redactor, Segment, WITHHELD};
 use resmon_proto::v1::ConfigValue;
 use resmon_pulumi_state::Cipher;
 use resmon_yaml::{Data, Document, Field, Node, Scalar};
 
-pub use change::{Key, Secrecy};
+pub use change::{Assignment, Key, Secrecy};
 pub use declared::Declaration;
 
-use self::protection::{KEY_NAME, PROVIDER, STORE};
+use self::change::{reach, within};
+use self::protection::{KEY_NAME, PROVIDER, Unlocked};
+use crate::args::SecretsProvider;
 use crate::failure::{Failure, Result};
 use crate::files;
 use crate::hints::quote;
@@ -27,7 +30,8 @@ use crate::project::Project;
 
 const SALT: &str = "encryptionsalt";
 const KEYS: [&str; 5] = ["config", SALT, PROVIDER, KEY_NAME, "environment"];
-const SWITCH: &str = "to switch: `pulumi stack change-secrets-provider passphrase`";
+const SWITCH: &str =
+    "to switch, with Pulumi's own CLI: `pulumi stack change-secrets-provider passphrase`";
 
 pub struct StackConfig<'a> {
     project: &'a Project,
@@ -35,7 +39,7 @@ pub struct StackConfig<'a> {
     /// Whether a missing passphrase may be asked for.
     interactive: bool,
     /// Made on first use, since deriving its key is slow by design.
-    cipher: Option<Cipher>,
+    unlocked: Option<Unlocked>,
 }
 
 /// A value with no ciphertext left in it.
@@ -87,7 +91,7 @@ impl<'a> StackConfig<'a> {
             known.extend(file.top().entries()?.into_iter().filter(odd).map(|field| field.name));
         }
         file.top().allow(&known)?;
-        Ok(Self { project, file, interactive, cipher: None })
+        Ok(Self { project, file, interactive, unlocked: None })
     }
 
     pub fn salt(&self) -> Result<Option<&str>> {
@@ -116,12 +120,14 @@ impl<'a> StackConfig<'a> {
             self.unlock()?;
         }
         let cipher = match secrets {
-            Secrets::Decrypted => self.cipher.as_ref().ok_or(MASK),
+            Secrets::Decrypted => self.unlocked.as_ref().map(|it| &it.cipher).ok_or(MASK),
             Secrets::Withheld => Err(WITHHELD),
             Secrets::Masked => Err(MASK),
         };
         let mut settings = BTreeMap::new();
-        for declared in self.project.config.iter().filter(|declared| wanted(&declared.key)) {
+        let declared = self.project.config.iter().filter(|declared| wanted(&declared.key));
+        let (wholes, parts): (Vec<_>, Vec<_>) = declared.partition(|it| it.path.is_empty());
+        for declared in wholes {
             let default = declared.default.clone().map(|node| Setting::new(node, declared.secret));
             settings.extend(default.map(|default| (declared.key.clone(), default)));
         }
@@ -130,6 +136,19 @@ impl<'a> StackConfig<'a> {
             open_secure(&mut setting.node, cipher, &mut setting.secrets)
                 .map_err(|cause| field.error(format!("cannot decrypt `{key}`: {cause}")))?;
             settings.insert(key, setting);
+        }
+        for Declaration { key, path, default, secret, .. } in parts {
+            let Some(default) = default else { continue };
+            let setting =
+                settings.entry(key.clone()).or_insert_with(|| Setting::new(Node::null(), false));
+            if within(&setting.node, path).is_none() {
+                *reach(&mut setting.node, path).map_err(|cause| {
+                    Failure::invalid(format!(
+                        "the project has a default inside `{key}`, but {cause}"
+                    ))
+                })? = default.clone();
+                setting.secrets.extend(Setting::new(default.clone(), *secret).secrets);
+            }
         }
         Ok(Settings(settings))
     }
@@ -158,14 +177,14 @@ impl<'a> StackConfig<'a> {
     fn check_supported(&self) -> Result<()> {
         let top = self.file.top();
         if let Some(provider) = top.get(PROVIDER)?
-            && !["", "default", "passphrase", STORE].contains(&provider.text()?)
+            && !provider.text()?.is_empty()
+            && let Err(why) = provider.text()?.parse::<SecretsProvider>()
         {
             let name = provider.text()?.split(':').next().unwrap_or_default();
             return Err(provider
-                .error(format!(
-                    "resmon lacks the secrets provider `{name}`: it has `passphrase` and `store`"
-                ))
+                .error(format!("cannot use the secrets provider `{name}`: {why}"))
                 .hint(SWITCH)
+                .hint("then export the stack again, if you have not imported it yet")
                 .into());
         }
         let is_empty =
@@ -173,7 +192,10 @@ impl<'a> StackConfig<'a> {
         match top.get("environment")?.filter(|field| !is_empty(field)) {
             Some(environment) => Err(environment
                 .error("resmon cannot open Pulumi ESC environments")
-                .hint("set its values with `resmon config set KEY VALUE`, and remove `environment`")
+                .hint("1. list what they give, with Pulumi's own CLI: `pulumi config --show-secrets`, and `pulumi env open NAME` for variables")
+                .hint("2. remove `environment` from this file")
+                .hint("3. for each value that the file lacks: `resmon config set KEY VALUE`, with --secret for a secret")
+                .hint("4. set the variables in your shell, or put `esc run NAME --` before the command")
                 .into()),
             None => Ok(()),
         }
@@ -181,8 +203,16 @@ impl<'a> StackConfig<'a> {
 
     /// Holds `settings` against what the project declares.
     pub fn validate(&self, settings: &Settings) -> Result<()> {
-        for Declaration { key, secret, kind, .. } in &self.project.config {
-            let problem = match (settings.0.get(key), kind) {
+        for Declaration { key, path, secret, kind, .. } in &self.project.config {
+            let part = |it: &Setting| {
+                Some(Setting { node: within(&it.node, path)?.clone(), ..it.clone() })
+            };
+            let found = settings.0.get(key).and_then(part);
+            let inside =
+                PropertyPath([&[Segment::Key("_".into())], &path[..]].concat()).to_string();
+            let (key, flag) =
+                (&format!("{key}{}", &inside[1..]), if path.is_empty() { "" } else { "--path " });
+            let problem = match (&found, kind) {
                 (None, _) => "is required by the project, and has no value".into(),
                 (Some(setting), _) if *secret && !setting.is_secret() => "must be encrypted".into(),
                 (Some(setting), Some(kind))
@@ -195,7 +225,7 @@ impl<'a> StackConfig<'a> {
             let value = if *secret { "--secret" } else { "VALUE" };
             let mut failure =
                 Failure::invalid(format!("{}: `{key}` {problem}", self.file.path.display()))
-                    .hint(format!("`resmon config set {} {value}`", quote(key)));
+                    .hint(format!("`resmon config set {flag}{} {value}`", quote(key)));
             if !settings.0.contains_key(key) {
                 failure
                     .hints
@@ -267,6 +297,10 @@ impl Setting {
     /// What a program gets: a scalar's text, or else JSON.
     pub fn text(&self) -> String {
         self.node.text().map_or_else(|| self.node.to_json(), String::from)
+    }
+
+    pub fn shown(&self) -> String {
+        if self.is_secret() { MASK.into() } else { self.text() }
     }
 
     pub fn is_secret(&self) -> bool {

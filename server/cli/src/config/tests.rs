@@ -2,7 +2,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{Key, Secrecy, Secrets, StackConfig};
+use super::{Assignment, Key, Node, Secrecy, Secrets, StackConfig};
 use crate::failure::Result;
 use crate::project::Project;
 
@@ -33,7 +33,8 @@ impl Files {
     }
 
     fn set(&self, path: &str, value: &str) -> Result<()> {
-        self.config()?.set(&Key::path(path, "shop")?, value, Secrecy::AsBefore)
+        let (key, value) = (Key::path(path, "shop")?, Node::string(value));
+        self.config()?.set(&[Assignment { key, value, secrecy: Secrecy::AsBefore }])
     }
 
     fn text(&self) -> String {

@@ -1,4 +1,4 @@
-//! The code that declares an object which has just been imported.
+//! The code that declares objects which have just been imported.
 
 mod hcl;
 mod literal;
@@ -6,6 +6,7 @@ mod literal;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use resmon_model::{Urn, conventions::SOURCE_SETTING};
 use resmon_proto::v1::schemas_client::SchemasClient;
@@ -16,6 +17,7 @@ use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::display::value::Json;
 use crate::failure::{Failure, Result};
+use crate::files::{self, Readers};
 use crate::project::{Program, Project};
 use crate::{entries, terminal};
 
@@ -36,34 +38,76 @@ struct Resource<'a> {
     protect: bool,
 }
 
-pub async fn print(context: &Context, daemon: &Daemon, import: &Import) -> Result<()> {
-    // By its name, since the user may have given its type in short.
-    let all = entries::fetch(daemon, entries::request(context, "")).await?;
-    let is_it =
-        |entry: &&EntryInfo| Urn::parse(&entry.urn).is_ok_and(|urn| urn.name() == import.name);
-    let Some(newest) = all.iter().filter(is_it).max_by_key(|entry| entry.entry) else {
-        return Ok(());
-    };
-    let found = entries::fetch(daemon, entries::request_values(context, &newest.urn)).await?;
-    let Some(entry) = found.iter().find(|entry| entry.entry == newest.entry) else { return Ok(()) };
-    let urn = Urn::parse(&entry.urn)?;
-    let resource = Resource { urn: &urn, inputs: &entry.inputs, protect: entry.protected };
-    let code = if context.project.is_hcl() {
-        let provider = all.iter().find(|it| Some(it.entry) == entry.provider);
-        hcl::block(&resource, &attributes(context, daemon, &urn, provider).await?)
-    } else if let Some(language) = language(&context.project) {
-        declare(&resource, language)
-    } else {
-        return Ok(());
-    };
-    terminal::note("Add this to the program, or the next `up` will want to delete the object:");
-    terminal::print_value(&code)?;
-    for (what, address) in [("parent", &import.parent), ("provider", &import.provider)] {
-        if !address.is_empty() {
-            terminal::note(format!("Also give it the {what} {address}."));
-        }
+pub async fn print(context: &Context, daemon: &Daemon, first: &Import) -> Result<()> {
+    let code = code_for_all(context, daemon, first).await?;
+    if !code.is_empty() {
+        let objects = if first.others.is_empty() { "object" } else { "objects" };
+        terminal::note(format!(
+            "Add this to the program, or the next `up` will want to delete the {objects}:"
+        ));
+        terminal::print_value(&code)?;
+        note_options(first);
     }
     Ok(())
+}
+
+pub async fn write(context: &Context, daemon: &Daemon, first: &Import, file: &Path) -> Result<()> {
+    let code = code_for_all(context, daemon, first).await?;
+    files::write(file, (code + "\n").as_bytes(), Readers::Anyone)?;
+    note_options(first);
+    Ok(())
+}
+
+fn note_options(first: &Import) {
+    for import in [first].into_iter().chain(&first.others) {
+        let subject = if first.others.is_empty() { "it" } else { &import.name };
+        for (what, address) in [("parent", &import.parent), ("provider", &import.provider)] {
+            if !address.is_empty() {
+                terminal::note(format!("Also give {subject} the {what} {address}."));
+            }
+        }
+    }
+}
+
+async fn code_for_all(context: &Context, daemon: &Daemon, first: &Import) -> Result<String> {
+    let (all, mut pieces) =
+        (entries::fetch(daemon, entries::request(context, "")).await?, Vec::new());
+    for import in [first].into_iter().chain(&first.others).filter(|it| !it.component) {
+        pieces.extend(code_for(context, daemon, &all, import).await?);
+    }
+    Ok(pieces.join("\n\n"))
+}
+
+/// `None` for a language that resmon does not write.
+async fn code_for(
+    context: &Context,
+    daemon: &Daemon,
+    all: &[EntryInfo],
+    import: &Import,
+) -> Result<Option<String>> {
+    // The user may have given its type in short.
+    let is_it = |entry: &&EntryInfo| {
+        Urn::parse(&entry.urn).is_ok_and(|urn| {
+            urn.name() == import.name && urn.type_token().ends_with(&import.r#type)
+        })
+    };
+    let Some(newest) = all.iter().filter(is_it).max_by_key(|entry| entry.entry) else {
+        return Ok(None);
+    };
+    let found = entries::fetch(daemon, entries::request_values(context, &newest.urn)).await?;
+    let Some(entry) = found.iter().find(|entry| entry.entry == newest.entry) else {
+        return Ok(None);
+    };
+    let urn = Urn::parse(&entry.urn)?;
+    let resource = Resource { urn: &urn, inputs: &entry.inputs, protect: entry.protected };
+    if context.project.is_hcl() {
+        let provider = all.iter().find(|it| Some(it.entry) == entry.provider);
+        return Ok(Some(hcl::block(
+            &resource,
+            &attributes(context, daemon, &urn, provider).await?,
+        )));
+    }
+    Ok(language(&context.project).map(|language| declare(&resource, language)))
 }
 
 /// Only the schema tells a block from an attribute.

@@ -24,13 +24,14 @@ use resmon_model::{Redactor, StackName};
 use resmon_proto::v1::event::Kind;
 use resmon_proto::v1::{Event, Severity};
 use serde::Serialize;
+use tokio::sync::mpsc;
 
 use self::markdown::Comment;
 use self::member::Member;
 use self::narrator::Narrator;
 use self::plan_json::PlanJson;
 use self::screen::Screen;
-use crate::args::Globals;
+use crate::args::{Globals, View};
 use crate::failure::{Failure, Result};
 use crate::hints::Hints;
 use crate::terminal::{self, Stream};
@@ -68,7 +69,23 @@ pub struct Origin {
     pub store: String,
 }
 
+/// Another listener to a run, who has a say in where its text goes.
+#[derive(Clone)]
+pub struct Tap {
+    pub sender: mpsc::UnboundedSender<Heard>,
+    /// The stream for all text, errors too. `None` for no text.
+    pub text: Option<Stream>,
+}
+
+pub enum Heard {
+    Event(Box<Event>),
+    /// A line that the program has printed.
+    Output(Stream, String),
+}
+
 pub struct Display {
+    tap: Option<Tap>,
+    view: View,
     format: Format,
     detail: Detail,
     stack: String,
@@ -95,6 +112,8 @@ pub struct Display {
 impl Display {
     pub fn new(stack: &StackName, format: Format, detail: Detail, globals: &Globals) -> Self {
         Self {
+            tap: None,
+            view: View::default(),
             format,
             detail,
             stack: stack.to_string(),
@@ -113,6 +132,17 @@ impl Display {
             paused: false,
             last_line: Instant::now(),
         }
+    }
+
+    /// Takes note of what the user wants shown or left out.
+    pub fn follow(&mut self, view: &View) {
+        (self.view, self.narrator.shows_sames) = (view.clone(), view.show_sames);
+        self.live &= !view.suppress_progress;
+    }
+
+    pub fn tap(&mut self, tap: Tap) {
+        self.live &= tap.text.is_some();
+        self.tap = Some(tap);
     }
 
     /// Lets errors quote the program in `folder`.
@@ -185,6 +215,12 @@ impl Display {
         if let Some(Kind::Diagnostic(diagnostic)) = &mut event.kind {
             self.hints.complete_all(&mut diagnostic.message, &mut diagnostic.hints);
         }
+        if let Some(tap) = &self.tap {
+            _ = tap.sender.send(Heard::Event(Box::new(event.clone())));
+        }
+        if self.view.suppress_outputs {
+            without_outputs(&mut event);
+        }
         match self.format {
             Format::Json => {
                 return self.json += &json::event(&event, self.origin.as_ref(), self.label());
@@ -210,6 +246,9 @@ impl Display {
             text = self.hints.complete(&text).into();
         }
         let text = self.narrator.redactor.redact(&text);
+        if let Some(tap) = &self.tap {
+            _ = tap.sender.send(Heard::Output(stream, text.to_string()));
+        }
         match self.format {
             Format::Json => self.json += &json::program_output(pass, stream, &text, self.label()),
             Format::Markdown | Format::PlanJson => self.narrator.program_output(Stream::Err, &text),
@@ -229,7 +268,13 @@ impl Display {
     pub fn tick(&mut self) {
         let silent = self.narrator.lines.is_empty() && self.last_line.elapsed() >= HEARTBEAT;
         let is_held = self.member.as_ref().is_some_and(Member::is_previewing);
-        if silent && !is_held && !self.live && !self.paused && self.format == Format::Text {
+        if silent
+            && !self.view.suppress_progress
+            && !is_held
+            && !self.live
+            && !self.paused
+            && self.format == Format::Text
+        {
             let heartbeat = self.narrator.progress.heartbeat(now_ms());
             self.narrator.say(Stream::Out, [heartbeat]);
         }
@@ -286,6 +331,9 @@ impl Display {
         if self.format != Format::Text {
             lines.retain(|(stream, _)| *stream == Stream::Err);
         }
+        if let Some(Tap { text, .. }) = self.tap {
+            lines = lines.into_iter().filter_map(|(_, line)| Some((text?, line))).collect();
+        }
         if !lines.is_empty() || self.paused {
             self.last_line = Instant::now();
         }
@@ -294,5 +342,15 @@ impl Display {
             let written = terminal::print_bytes(std::mem::take(&mut self.json).as_bytes());
             self.unwritten = self.unwritten.take().or(written.err());
         }
+    }
+}
+
+fn without_outputs(event: &mut Event) {
+    match &mut event.kind {
+        Some(Kind::Summary(summary)) => summary.outputs.clear(),
+        Some(Kind::Step(step)) if words::is_root(step) => {
+            step.changes.iter_mut().for_each(|it| (it.before, it.after) = (None, None));
+        }
+        _ => {}
     }
 }

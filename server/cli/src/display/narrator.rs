@@ -35,6 +35,7 @@ pub struct Narrator {
     pub sources: Option<PathBuf>,
     /// Whether the run is more than a preview. With nothing to do, such a run has no apply pass.
     pub will_apply: bool,
+    pub shows_sames: bool,
     stack: String,
     detail: Detail,
     plan: Plan,
@@ -120,6 +121,12 @@ impl Narrator {
     }
 
     fn step(&mut self, step: Step, time_ms: i64) {
+        let is_same = step.action() == Action::Same && step.status() != StepStatus::Skipped;
+        if self.shows_sames && is_same && !step.structural {
+            let line =
+                words::lead(" ", DIM, "same").join(words::subject(&step, self.progress.name_width));
+            self.say(Stream::Out, [line]);
+        }
         match step.status() {
             StepStatus::Started => {
                 self.progress.running.insert(step.id, (step, time_ms));

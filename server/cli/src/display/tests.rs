@@ -67,6 +67,7 @@ fn summary(outcome: Outcome, counts: Counts) -> Kind {
         outcome: outcome.into(),
         counts: Some(counts),
         outputs: outputs.into(),
+        ..Default::default()
     })
 }
 

@@ -2,6 +2,7 @@
 
 pub mod guard;
 mod native;
+mod options;
 mod pulumi;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use resmon_proto::v1::ProviderPolicy;
 use resmon_pulumi_launch::Runtime;
 use resmon_yaml::Field;
 
+pub use options::RunDefaults;
 pub use workspace::Workspace;
 
 use crate::config::Declaration;
@@ -35,6 +37,9 @@ pub struct Project {
     pub conflict_patterns: Vec<String>,
     /// As `--refresh`.
     pub refresh: Option<bool>,
+    pub defaults: RunDefaults,
+    /// For Pulumi programs and plugins.
+    pub organization: Option<String>,
     pub plugins: Vec<LocalPlugin>,
     /// The other `packages` of a `Pulumi.yaml`, which `resmon install` fetches.
     pub packages: Vec<resmon_install::Request>,
@@ -141,7 +146,10 @@ impl Project {
         let tools = if self.is_pulumi() { ["Pulumi", "resmon"] } else { ["resmon", "Pulumi"] };
         let stems = tools.map(|tool| format!("{tool}.{}", stack.stack()));
         let existing = stems.iter().find_map(|stem| find_yaml(&folder, stem));
-        existing.unwrap_or_else(|| folder.join(format!("{}.yaml", stems[0])))
+        // Pulumi looks for a stack's file under its project file's ending.
+        let own =
+            self.file.as_ref().filter(|_| self.is_pulumi()).and_then(|it| it.extension()?.to_str());
+        existing.unwrap_or_else(|| folder.join(format!("{}.{}", stems[0], own.unwrap_or("yaml"))))
     }
 }
 
@@ -150,8 +158,10 @@ pub fn current_folder() -> Result<PathBuf> {
 }
 
 fn find_yaml(folder: &Path, stem: &str) -> Option<PathBuf> {
-    let paths = ["yaml", "yml"].map(|ending| folder.join(format!("{stem}.{ending}")));
-    paths.into_iter().find(|path| path.symlink_metadata().is_ok())
+    let endings = ["yaml", "yml"].into_iter().chain(stem.starts_with("Pulumi").then_some("json"));
+    endings
+        .map(|ending| folder.join(format!("{stem}.{ending}")))
+        .find(|path| path.symlink_metadata().is_ok())
 }
 
 fn read_name(field: Field) -> resmon_yaml::Result<String> {

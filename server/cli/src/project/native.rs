@@ -6,10 +6,10 @@ use resmon_daemon::seconds;
 use resmon_proto::v1::ProviderPolicy;
 use resmon_yaml::{Document, Field, Result};
 
-use super::{Program, Project, read_name};
+use super::{Program, Project, RunDefaults, read_name};
 use crate::config::Declaration;
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 11] = [
     "name",
     "description",
     "command",
@@ -19,6 +19,8 @@ const KEYS: [&str; 9] = [
     "providers",
     "conflict_patterns",
     "refresh",
+    "options",
+    "organization",
 ];
 
 /// `pulumi` is the project of a `Pulumi.yaml` in the same folder, which this file then adds to.
@@ -48,6 +50,8 @@ pub fn read(root: &Path, file: &Document, pulumi: Option<Project>) -> Result<Pro
     project.store = named.map(|field| store(root, field)).transpose()?;
     project.conflict_patterns = top.read("conflict_patterns", patterns)?.unwrap_or_default();
     project.refresh = top.read("refresh", Field::flag)?.or(project.refresh);
+    project.defaults = top.read("options", RunDefaults::read)?.unwrap_or_default();
+    project.organization = top.read("organization", Field::text)?.map(String::from);
     Ok(project)
 }
 

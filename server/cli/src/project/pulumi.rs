@@ -1,4 +1,6 @@
-//! `Pulumi.yaml`. Keys that mean nothing here, such as `template`, are passed over as Pulumi does.
+//! `Pulumi.yaml` or `Pulumi.json`.
+//!
+//! Keys that mean nothing here, such as `template`, are passed over as Pulumi does.
 
 use std::path::Path;
 
@@ -12,6 +14,9 @@ use crate::config::Declaration;
 pub fn read(root: &Path, file: &Document) -> Result<Project> {
     let top = file.top();
     let name = read_name(top.require("name")?)?;
+    if let Some(range) = top.get("requiredPulumiVersion")? {
+        resmon_pulumi_launch::check_version(range.text()?).map_err(|why| range.error(why))?;
+    }
     let runtime = Runtime::read(top.require("runtime")?)?;
     let program = Program::Pulumi { runtime, main: text(top, "main")? };
     let (mut config, mut config_folder) = (Vec::new(), text(top, "stackConfigDir")?);
@@ -20,7 +25,7 @@ pub fn read(root: &Path, file: &Document) -> Result<Project> {
         Some(field) if let Some(folder) = field.node.text() => {
             config_folder.get_or_insert(folder.into());
         }
-        Some(field) => config = Declaration::read_all(field, &name)?,
+        Some(field) => config = Declaration::read_paths(field, &name)?,
         None => {}
     }
     Ok(Project {

@@ -5,6 +5,7 @@ use resmon_proto::v1::{Mode, Outcome};
 
 use super::Request;
 use crate::args::Globals;
+use crate::commands::tags::ORGANIZATION;
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
 use crate::failure::{Failure, Result};
@@ -15,6 +16,9 @@ use crate::slips::{self, Gate, Ownership, SecondCopy, Whereabouts};
 pub struct Admission {
     pub warnings: Vec<Failure>,
     pub gate: Option<Gate>,
+    pub is_blank: bool,
+    /// From the stack's tag.
+    pub organization: Option<String>,
     ownership: Ownership,
     whereabouts: Whereabouts,
     /// False for a preview, which builds nothing, and so settles nothing for the runs after it.
@@ -90,7 +94,8 @@ impl Admission {
             ownership.claim(context)?;
             whereabouts.note();
         }
-        Ok(Self { warnings, gate, ownership, whereabouts, applies })
+        let organization = context.find(&stacks).and_then(|it| it.tags.get(ORGANIZATION).cloned());
+        Ok(Self { warnings, gate, is_blank: blank, organization, ownership, whereabouts, applies })
     }
 
     /// `outcome` is `None` for a run that did not come to a summary.

@@ -6,7 +6,7 @@ use resmon_proto::v1::{Mode, Open, Outcome, Severity};
 use super::admission::Admission;
 use super::launcher::Launcher;
 use super::session::Session;
-use super::{Attendant, Ending, Request};
+use super::{Attendant, Declarations, Ending, Request};
 use crate::args::Globals;
 use crate::context::Context;
 use crate::daemon::Daemon;
@@ -57,7 +57,7 @@ impl Launch {
             admission.conclude(&context, daemon, ending.as_ref().ok().map(|it| it.outcome)).await?;
             match ending {
                 Ok(mut ending) if ending.outcome == Outcome::Succeeded => {
-                    print_declaration(&context, daemon, &request).await;
+                    give_declarations(&context, daemon, &request).await;
                     ending.plan.hcl = launcher.hcl().map(hcl::Run::start);
                     shown.map(|()| ending)
                 }
@@ -77,11 +77,17 @@ impl Launch {
     }
 }
 
-async fn print_declaration(context: &Context, daemon: &Daemon, request: &Request) {
-    if let Operation::Import(import) = &request.operation
-        && (request.mode != Mode::Preview && request.format == Format::Text)
-        && let Err(failure) = declaration::print(context, daemon, import).await
-    {
+async fn give_declarations(context: &Context, daemon: &Daemon, request: &Request) {
+    let Operation::Import(import) = &request.operation else { return };
+    let given = match &request.declarations {
+        _ if request.mode == Mode::Preview => Ok(()),
+        Declarations::Printed if request.format == Format::Text => {
+            declaration::print(context, daemon, import).await
+        }
+        Declarations::Written(file) => declaration::write(context, daemon, import, file).await,
+        _ => Ok(()),
+    };
+    if let Err(failure) = given {
         let text = format!("cannot write its declaration: {}", failure.message);
         Failure::failed(text).show(Severity::Warning);
     }

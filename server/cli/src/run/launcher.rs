@@ -1,14 +1,18 @@
 //! What to start for each pass, and what providers start with.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, path};
 
+use resmon_model::ORGANIZATION;
 use resmon_proto::v1::{PassKind, ProgramKind, StartPass, Workspace};
-use resmon_pulumi_launch::{Environment, Execution};
+use resmon_pulumi_language::Run;
+use resmon_pulumi_launch::{Environment, Layout};
 use tokio::process::Command;
 
-use crate::failure::{Failure, Result};
+use super::program::Start;
+use crate::failure::{Cause, Failure, Result};
 use crate::hcl;
 use crate::hints::{flag, path_text};
 use crate::project::{Program, Project};
@@ -31,6 +35,7 @@ pub struct Launcher {
     /// Where providers run.
     directory: PathBuf,
     environment: Environment,
+    pub organization: String,
 }
 
 enum Kind {
@@ -40,15 +45,21 @@ enum Kind {
         words: Vec<String>,
         directory: PathBuf,
     },
-    Pulumi(Box<resmon_pulumi_launch::Program>),
+    Pulumi(Box<resmon_pulumi_launch::Program>, Layout),
+    /// A script serves a Pulumi program at this address.
+    Inline(SocketAddr, Layout),
     Hcl(Box<hcl::Run>),
 }
 
 impl Launcher {
     /// `command` stands in for the project's program. With `needed` false, a missing one is fine.
     pub async fn new(project: &Project, command: &[String], needed: bool) -> Result<Self> {
-        let mut launcher =
-            Self { kind: Kind::Nothing, directory: project.root.clone(), environment: inherited() };
+        let mut launcher = Self {
+            kind: Kind::Nothing,
+            directory: project.root.clone(),
+            environment: inherited(),
+            organization: ORGANIZATION.into(),
+        };
         if !command.is_empty() {
             launcher.kind = Kind::Command { words: command.into(), directory: ".".into() };
             return Ok(launcher);
@@ -68,7 +79,10 @@ impl Launcher {
                 )
                 .await
                 {
-                    Ok(program) => launcher.adopt(program),
+                    Ok(program) => launcher.adopt(
+                        program,
+                        Layout::find(runtime, root, main).map_err(Failure::invalid)?,
+                    ),
                     Err(error) if needed => return Err(Failure::invalid(error)),
                     Err(_) => launcher.directory = folder_of(&root.join(main.unwrap_or(".")), root),
                 }
@@ -82,10 +96,22 @@ impl Launcher {
         Ok(launcher)
     }
 
-    fn adopt(&mut self, program: resmon_pulumi_launch::Program) {
+    /// The project's runtime still says where providers run, and dynamic ones with what.
+    pub async fn inline(project: &Project, client: SocketAddr) -> Result<Self> {
+        let Some(Program::Pulumi { runtime, main }) = &project.program else {
+            return Err(Failure::invalid(
+                "an inline program needs a Pulumi.yaml, with no `command` beside it",
+            ));
+        };
+        let layout =
+            Layout::find(runtime, &project.root, main.as_deref()).map_err(Failure::invalid)?;
+        Ok(Self { kind: Kind::Inline(client, layout), ..Self::new(project, &[], false).await? })
+    }
+
+    fn adopt(&mut self, program: resmon_pulumi_launch::Program, layout: Layout) {
         self.directory = program.directory().into();
         self.environment.extend(program.provider_environment());
-        self.kind = Kind::Pulumi(Box::new(program));
+        self.kind = Kind::Pulumi(Box::new(program), layout);
     }
 
     /// A configuration becomes the program once it is known to be needed, and has been checked.
@@ -100,15 +126,19 @@ impl Launcher {
     /// Compiles the program, if it is of a kind that needs it.
     pub async fn prepare(&mut self) -> Result<()> {
         match &mut self.kind {
-            Kind::Pulumi(program) => program.prepare().await.map_err(Failure::failed),
-            Kind::Nothing | Kind::Command { .. } | Kind::Hcl(_) => Ok(()),
+            Kind::Pulumi(program, _) => program
+                .prepare()
+                .await
+                .map_err(|it| Failure { cause: Cause::Build, ..Failure::failed(it) }),
+            _ => Ok(()),
         }
     }
 
     pub fn program_kind(&self) -> ProgramKind {
-        match self.kind {
+        match &self.kind {
             Kind::Nothing | Kind::Command { .. } | Kind::Hcl(_) => ProgramKind::Launched,
-            Kind::Pulumi(_) => ProgramKind::Pulumi,
+            Kind::Pulumi(program, _) if !program.is_hosted() => ProgramKind::Pulumi,
+            Kind::Pulumi(..) | Kind::Inline(..) => ProgramKind::PulumiHosted,
         }
     }
 
@@ -123,25 +153,26 @@ impl Launcher {
         Workspace { directory, environment }
     }
 
-    /// The command for a pass and, for a Pulumi program, what judges its exit.
-    pub fn command(
-        &self,
-        pass: &StartPass,
-        daemon: &str,
-        parallel: u32,
-    ) -> Result<(Command, Option<Execution>), String> {
-        match &self.kind {
-            Kind::Nothing => Err("the project has no program".into()),
+    pub fn start(&self, pass: &StartPass, daemon: &str, parallel: u32) -> Result<Start, String> {
+        let invocation = || invocation(pass, &self.organization, parallel);
+        Ok(match &self.kind {
+            Kind::Nothing => return Err("the project has no program".into()),
             Kind::Command { words, directory } => {
-                Ok((joining(plain(words, directory), daemon, pass), None))
+                Start::Process(joining(plain(words, directory), daemon, pass), None)
             }
-            Kind::Hcl(run) => Ok((joining(run.command(), daemon, pass), None)),
-            Kind::Pulumi(program) => {
-                let made = program.execution(&invocation(pass, parallel));
-                let (command, execution) = made.map_err(|error| error.to_string())?;
-                Ok((command, Some(execution)))
+            Kind::Hcl(run) => Start::Process(joining(run.command(), daemon, pass), None),
+            Kind::Inline(client, layout) => {
+                Start::Inline(*client, Run::inline(layout, &invocation()))
             }
-        }
+            Kind::Pulumi(program, layout) => match program.host(&pass.pulumi_address) {
+                Some(host) => Start::Host(host, Run::hosted(layout, &invocation())),
+                None => {
+                    let made = program.execution(&invocation());
+                    let (command, execution) = made.map_err(|error| error.to_string())?;
+                    Start::Process(command, Some(execution))
+                }
+            },
+        })
     }
 }
 
@@ -216,7 +247,11 @@ fn joining(mut command: Command, daemon: &str, pass: &StartPass) -> Command {
     command
 }
 
-fn invocation(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Invocation {
+fn invocation(
+    pass: &StartPass,
+    organization: &str,
+    parallel: u32,
+) -> resmon_pulumi_launch::Invocation {
     let stack = pass.stack.clone().unwrap_or_default();
     let config = pass.config.iter().map(|(key, value)| {
         (
@@ -226,6 +261,7 @@ fn invocation(pass: &StartPass, parallel: u32) -> resmon_pulumi_launch::Invocati
     });
     resmon_pulumi_launch::Invocation {
         address: pass.pulumi_address.clone(),
+        organization: organization.into(),
         project: stack.project,
         stack: stack.stack,
         dry_run: pass.kind() != PassKind::Apply,

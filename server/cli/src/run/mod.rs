@@ -1,6 +1,7 @@
 //! Commands that start a run: this side launches the program and shows what the daemon reports.
 
 mod admission;
+mod import_file;
 mod job;
 mod launch;
 mod launcher;
@@ -8,6 +9,7 @@ mod outlook;
 mod plan_file;
 mod preparation;
 mod program;
+mod protected;
 mod request;
 mod session;
 mod signals;
@@ -19,7 +21,7 @@ pub use self::launcher::withhold_own_variables;
 pub use self::outlook::Outlook;
 pub use self::plan_file::PlanFile;
 pub use self::preparation::Preparation;
-pub use self::request::Request;
+pub use self::request::{Declarations, Request};
 pub use self::session::{Attendant, Ending, Question};
 pub use self::signals::{Interrupts, Notices};
 use crate::args::Globals;

@@ -5,8 +5,9 @@ use resmon_proto::v1::{Mode, Open, ProjectPlugin, RunOptions};
 
 use super::admission::Admission;
 use super::launcher::Launcher;
-use super::{Launch, PlanFile, Request, job};
+use super::{Launch, PlanFile, Request, job, protected};
 use crate::args::{EarlyDeletes, Globals};
+use crate::commands::tags::ORGANIZATION;
 use crate::config::{Key, Settings};
 use crate::context::Context;
 use crate::daemon::Daemon;
@@ -32,9 +33,10 @@ impl Preparation {
     pub async fn new(
         globals: &Globals,
         context: Context,
-        request: Request,
+        mut request: Request,
         saved: Option<PlanFile>,
     ) -> Result<Self> {
+        request.settle(&context.project.defaults);
         check_flags(&context, &request)?;
         let (settings, warnings) = settings(globals, &context, &request).await?;
         let lock = context.project.lock()?.map(|(text, _)| text).unwrap_or_default();
@@ -42,7 +44,10 @@ impl Preparation {
             check_saved_plan(&context, &request, saved)?;
         }
         let needed = request.executes_program();
-        let launcher = Launcher::new(&context.project, &request.command, needed).await?;
+        let launcher = match request.client {
+            Some(client) => Launcher::inline(&context.project, client).await?,
+            None => Launcher::new(&context.project, &request.command, needed).await?,
+        };
         let saved = saved.unwrap_or_default();
         Ok(Self { context, request, settings, warnings, lock, saved, launcher })
     }
@@ -52,6 +57,9 @@ impl Preparation {
             self;
         if request.checks_drift() {
             compat::require_current(&daemon.connection, "`resmon drift`").await?;
+        }
+        if matches!(&request.operation, Operation::Import(it) if !it.others.is_empty()) {
+            compat::require_current(&daemon.connection, "--file").await?;
         }
         let store = compat::store_name(&daemon.connection).await?;
         let (needed, mut options) =
@@ -69,18 +77,30 @@ impl Preparation {
                     hcl::Run::prepare(&context, &request, &stack, saved.hcl, &mut options).await?;
                 launcher.evaluate(run);
             }
-            if let Operation::Import(import) = &mut operation
-                && import.provider.is_empty()
-            {
-                let stack = hcl::Stack::of(&context, daemon, &settings).await?;
-                import.provider =
-                    hcl::import::provider_for(&context, daemon, &stack, import).await?;
+            if let Operation::Import(first) = &mut operation {
+                let mut others = std::mem::take(&mut first.others);
+                for import in
+                    others.iter_mut().chain([&mut *first]).filter(|it| it.provider.is_empty())
+                {
+                    let stack = hcl::Stack::of(&context, daemon, &settings).await?;
+                    import.provider =
+                        hcl::import::provider_for(&context, daemon, &stack, import).await?;
+                }
+                first.others = others;
             }
         }
         let configuration = launcher.hcl().map(|run| (run, doubt));
         let mut admission =
             Admission::seek(&mut context, globals, daemon, &store, &request, configuration).await?;
         warnings.append(&mut admission.warnings);
+        if request.excludes_protected && !admission.is_blank {
+            options.excludes.extend(protected::with_their_needs(&context, daemon).await?);
+        }
+        let organization = organization(&context, &request, admission.organization.take())?;
+        if let Some(name) = &organization {
+            compat::require_current(&daemon.connection, "an organization").await?;
+            launcher.organization.clone_from(name);
+        }
         let mut display = display(globals, &context, &request, &options, &settings);
         let project_file = context.project.file.as_deref().map(path_text);
         display.introduce(Origin { project_file, store }, warnings);
@@ -104,10 +124,30 @@ impl Preparation {
             attribution: attribution::gather(globals, &context).await,
             provider_lock: lock.into(),
             group: None,
+            organization: organization.unwrap_or_default(),
         };
         compat::pass_plugins(&daemon.connection, &mut open).await?;
         let unused = UnusedConfig::new(&context.project, &settings);
         Ok(Launch { context, request, display, open, launcher, admission, unused })
+    }
+}
+
+/// Programs build names from it, so two answers are an error, and not a choice.
+fn organization(
+    context: &Context,
+    request: &Request,
+    tagged: Option<String>,
+) -> Result<Option<String>> {
+    let set =
+        crate::variable("RESMON_ORGANIZATION").or(context.project.organization.clone()).or(tagged);
+    match (set, &request.organization) {
+        (Some(set), Some(spelled)) if set != *spelled => Err(Failure::invalid(format!(
+            "the stack's name has the organization `{spelled}`, but `{set}` is set for it"
+        ))
+        .hint(format!(
+            "correct the name, or RESMON_ORGANIZATION, `organization` in resmon.yaml or the tag `{ORGANIZATION}`"
+        ))),
+        (set, spelled) => Ok(set.or(spelled.clone())),
     }
 }
 
@@ -124,6 +164,10 @@ fn display(
 ) -> Display {
     let mut display =
         Display::new(&context.stack, request.format, request.args.view.detail(), globals);
+    display.follow(&request.args.view);
+    if let Some(tap) = &request.tap {
+        display.tap(tap.clone());
+    }
     display.quote_from(&context.project.root, settings.redactor());
     if request.mode != Mode::Preview {
         display.expect_apply();
@@ -183,7 +227,9 @@ fn check_flags(context: &Context, request: &Request) -> Result<()> {
         return Err(failure.hint("other programs take --config KEY=VALUE"));
     }
     match &request.operation {
-        Operation::Import(import) if is_hcl => hcl::import::check_name(import),
+        Operation::Import(first) if is_hcl => {
+            first.others.iter().chain([first]).try_for_each(hcl::import::check_name)
+        }
         _ => Ok(()),
     }
 }

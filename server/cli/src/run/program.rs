@@ -1,16 +1,20 @@
-//! One execution of the program, in a process group that cannot outlive this process.
+//! One execution of the program. What this starts is in a process group that cannot outlive it.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use resmon_process_group::Group;
+use resmon_pulumi_language::Run;
 use resmon_pulumi_launch::Execution;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::sync::{mpsc, watch};
-use tokio::time::timeout;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout};
 
 use crate::terminal::Stream;
 
@@ -21,11 +25,29 @@ const LINGER: Duration = Duration::from_secs(2);
 /// How much output may trail an exit, which is more than a pipe holds.
 const TRAILING_BYTES: u64 = 2 << 20;
 
+/// How long an inline program has to return once its pass is stopped. It cannot be killed.
+const LETTING_GO: Duration = Duration::from_secs(5);
+/// How long a language host may take to print its port.
+const HOST_PATIENCE: Duration = Duration::from_secs(180);
+
+/// How one execution comes about.
+pub enum Start {
+    /// With what judges its exit, if it is a Pulumi program.
+    Process(Command, Option<Execution>),
+    /// A language host is started, and asked to run the program.
+    Host(Command, Run),
+    /// The script that has started this command is asked.
+    Inline(SocketAddr, Run),
+}
+
 pub enum Report {
     Line(Stream, String),
     /// The last report of a pass.
-    Exit(Result<(), String>),
+    Exit(Verdict),
 }
+
+/// Whether the program ran to its end and, if not, why.
+type Verdict = Result<(), String>;
 
 /// Dropping it kills the program and its children, which leaves them no time to complain.
 pub struct Running {
@@ -42,42 +64,86 @@ struct Reporter {
 
 pub fn start(
     pass: u32,
-    launch: Result<(Command, Option<Execution>), String>,
+    start: Result<Start, String>,
     reports: mpsc::Sender<(u32, Report)>,
 ) -> Running {
     let (stop, stopped) = watch::channel(());
     let reporter = Reporter { pass, reports, stop: stopped };
     tokio::spawn(async move {
         let verdict = async {
-            let (command, execution) = launch?;
-            let status = supervise(command, &reporter).await?;
-            execution.map_or_else(|| verdict(status), |execution| execution.verdict(status))
+            match start? {
+                Start::Process(command, execution) => {
+                    let (status, _) = supervise(command, None, &reporter).await?;
+                    execution.map_or_else(|| verdict(status), |execution| execution.verdict(status))
+                }
+                Start::Host(command, run) => {
+                    let (status, reply) = supervise(command, Some(run), &reporter).await?;
+                    reply.unwrap_or_else(|| {
+                        Err(format!("the language host ended before the program had ({status})"))
+                    })
+                }
+                Start::Inline(client, run) => ask_script(client, run, reporter.stop.clone()).await,
+            }
         };
         reporter.send(Report::Exit(verdict.await)).await;
     });
     Running { _stop: stop }
 }
 
-async fn supervise(command: Command, reporter: &Reporter) -> Result<ExitStatus, String> {
+async fn ask_script(client: SocketAddr, run: Run, mut stop: watch::Receiver<()>) -> Verdict {
+    let given_up = async {
+        _ = stop.changed().await;
+        sleep(LETTING_GO).await;
+    };
+    tokio::select! {
+        verdict = run.ask(client) => verdict,
+        () = given_up => Err("the program was stopped".into()),
+    }
+}
+
+/// Waits for the host's port, which may follow other lines.
+async fn ask_host(run: Run, port: oneshot::Receiver<u16>) -> Verdict {
+    match timeout(HOST_PATIENCE, port).await {
+        Ok(Ok(port)) => run.ask((Ipv4Addr::LOCALHOST, port).into()).await,
+        // Its output has ended, and its exit will say why.
+        Ok(Err(_)) => {
+            sleep(LINGER).map(|()| Err("the language host has printed no port".into())).await
+        }
+        Err(_) => Err("the language host has printed no port".into()),
+    }
+}
+
+/// With a `run`, the process is a language host, and this also gives its reply.
+async fn supervise(
+    command: Command,
+    run: Option<Run>,
+    reporter: &Reporter,
+) -> Result<(ExitStatus, Option<Verdict>), String> {
     let name = command.as_std().get_program().to_string_lossy().into_owned();
     let failed = |error| format!("cannot run `{name}`: {error}");
     let (group, mut child) = spawn(command).await.map_err(failed)?;
     let (alive, exited) = watch::channel(());
-    let stdout = reporter.clone().relay(Stream::Out, child.stdout.take(), exited.clone());
-    let stderr = reporter.clone().relay(Stream::Err, child.stderr.take(), exited);
+    let (tell_port, port) = oneshot::channel();
+    let tell_port = run.is_some().then_some(tell_port);
+    let stdout =
+        reporter.clone().relay(Stream::Out, child.stdout.take(), tell_port, exited.clone());
+    let stderr = reporter.clone().relay(Stream::Err, child.stderr.take(), None, exited);
     let relay = tokio::spawn(futures::future::join(stdout, stderr));
     let mut stop = reporter.stop.clone();
-    tokio::select! {
-        _ = child.wait() => {}
-        _ = stop.changed() => {}
-    }
+    let reply = tokio::select! {
+        _ = child.wait() => None,
+        _ = stop.changed() => None,
+        Some(reply) = OptionFuture::from(run.map(|run| ask_host(run, port))) => Some(reply),
+    };
     group.signal(Signal::KILL);
     // A program may have left its group.
     let _ = child.start_kill();
     let status = child.wait().await.map_err(failed);
     drop(alive);
     let _ = relay.await;
-    group.refusal().map_or(status, |why| Err(format!("the program was ended: {why}")))
+    group.refusal().map_or(status.map(|status| (status, reply)), |why| {
+        Err(format!("the program was ended: {why}"))
+    })
 }
 
 async fn spawn(mut command: Command) -> std::io::Result<(Group, Child)> {
@@ -86,7 +152,7 @@ async fn spawn(mut command: Command) -> std::io::Result<(Group, Child)> {
     Ok((group, command.spawn()?))
 }
 
-fn verdict(status: ExitStatus) -> Result<(), String> {
+fn verdict(status: ExitStatus) -> Verdict {
     match (status.code(), status.signal()) {
         (Some(0), _) => Ok(()),
         (Some(code), _) => Err(format!("exit code {code}")),
@@ -104,6 +170,7 @@ impl Reporter {
         self,
         stream: Stream,
         pipe: Option<impl AsyncRead + Unpin>,
+        mut tell_port: Option<oneshot::Sender<u16>>,
         mut exited: watch::Receiver<()>,
     ) {
         let Some(mut reader) = pipe.map(BufReader::new) else { return };
@@ -117,7 +184,12 @@ impl Reporter {
                     let Ok(1..) = read else { break };
                 }
             }
-            self.send_line(stream, &unsent).await;
+            let port =
+                tell_port.as_ref().and_then(|_| str::from_utf8(&unsent).ok()?.trim().parse().ok());
+            match port.zip(tell_port.take_if(|_| port.is_some())) {
+                Some((port, listener)) => _ = listener.send(port),
+                None => self.send_line(stream, &unsent).await,
+            }
             unsent.clear();
         }
         // Only the reading is timed, so that whoever reads our output slowly loses none of it.

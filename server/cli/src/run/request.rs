@@ -1,5 +1,6 @@
 //! From a command's flags to the run that it asks for.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use resmon_proto::v1::open::Operation;
@@ -8,11 +9,14 @@ use resmon_proto::v1::{
     Up,
 };
 
+use super::import_file;
 use crate::args::{
-    Consent, DevArgs, DriftArgs, DriftFormat, EarlyDeletes, ImportArgs, InDoubt, NewSettings,
-    PreviewArgs, ProgramArgs, RunArgs, Scope, UpArgs, Variable, WholeStackArgs,
+    Consent, DestroyArgs, DevArgs, DriftArgs, DriftFormat, EarlyDeletes, ImportArgs, InDoubt,
+    NewSettings, PreviewArgs, ProgramArgs, RunArgs, Scope, UpArgs, Variable, WholeStackArgs,
 };
-use crate::display::Format;
+use crate::display::{Format, Tap};
+use crate::failure::Result;
+use crate::project::RunDefaults;
 
 const DEV_LOCK_TIMEOUT: f64 = 3600.0;
 
@@ -36,6 +40,23 @@ pub struct Request {
     pub save_plan: Option<PathBuf>,
     pub format: Format,
     pub args: RunArgs,
+    in_doubt: Option<InDoubt>,
+    provider_change: Option<NewSettings>,
+    pub excludes_protected: bool,
+    pub declarations: Declarations,
+    /// The one that the stack's name was written with, where that counts.
+    pub organization: Option<String>,
+    /// A script that serves the program, in place of the project's runtime.
+    pub client: Option<SocketAddr>,
+    pub tap: Option<Tap>,
+}
+
+/// What becomes of the code that declares what an import has found.
+#[derive(Clone)]
+pub enum Declarations {
+    Printed,
+    Written(PathBuf),
+    Skipped,
 }
 
 impl Request {
@@ -61,8 +82,11 @@ impl Request {
         Self { is_for_all: args.all.all, save_plan: args.save_plan, format, ..request }
     }
 
-    pub fn destroy(args: WholeStackArgs) -> Self {
-        Self::whole_stack(Operation::Destroy(Destroy {}), args)
+    pub fn destroy(DestroyArgs { args, exclude_protected, .. }: DestroyArgs) -> Self {
+        Self {
+            excludes_protected: exclude_protected,
+            ..Self::whole_stack(Operation::Destroy(Destroy {}), args)
+        }
     }
 
     pub fn refresh(args: WholeStackArgs) -> Self {
@@ -89,21 +113,56 @@ impl Request {
         Self::new(Operation::Up(Up {}), mode, args.run).running(args.program)
     }
 
-    pub fn import(args: ImportArgs) -> Self {
-        let import = Import {
-            r#type: args.type_token,
-            name: args.name,
-            id: args.id,
-            parent: args.parent.unwrap_or_default(),
-            provider: args.provider.unwrap_or_default(),
-            protect: args.protect,
+    pub fn import(args: ImportArgs) -> Result<Self> {
+        let import = match &args.file {
+            Some(file) => import_file::read(file, args.protect)?,
+            None => Import {
+                r#type: args.type_token.unwrap_or_default(),
+                name: args.name.unwrap_or_default(),
+                id: args.id.unwrap_or_default(),
+                parent: args.parent.unwrap_or_default(),
+                provider: args.provider.unwrap_or_default(),
+                protect: args.protect,
+                ..Import::default()
+            },
         };
         let request = Self::new(Operation::Import(import), mode(&args.consent), args.run);
-        Self { create: args.create, ..request }
+        let declarations = args.out.map_or(Declarations::Printed, Declarations::Written);
+        Ok(Self { create: args.create, declarations, ..request })
     }
 
     pub fn adopt(resource: String, id: String, args: RunArgs) -> Self {
         Self::new(Operation::Adopt(Adopt { resource, id }), Mode::Apply, args)
+    }
+
+    /// Completes the options, with the project's for those that no flag gives.
+    pub fn settle(&mut self, project: &RunDefaults) {
+        // A saved plan has its own choice of steps.
+        let chooses_steps = self.plan.is_none();
+        let options = &mut self.options;
+        if matches!(self.operation, Operation::Up(_)) && chooses_steps {
+            self.early_deletes = self.early_deletes.or(project.delete_before_create);
+            options.detect_renames |= project.detect_renames;
+            options.until_stable |= project.until_stable && self.mode != Mode::Preview;
+        }
+        // One is the way out of a doubt, and the other changes nothing.
+        if !matches!(self.operation, Operation::Adopt(_) | Operation::Drift(_)) {
+            options.stop_in_doubt = self.in_doubt.or(project.in_doubt) == Some(InDoubt::Stop);
+        }
+        options.allow_downgrade |= project.allow_downgrade;
+        self.args.lock_timeout = self.args.lock_timeout.or(project.lock_timeout);
+        options.set_provider_change(
+            match self.provider_change.or(project.provider_change.filter(|_| chooses_steps)) {
+                None => ProviderChange::Unspecified,
+                Some(NewSettings::SamePlace) => ProviderChange::SamePlace,
+                Some(NewSettings::Move) => ProviderChange::Move,
+            },
+        );
+        options.set_delete_before_create(match self.early_deletes {
+            None | Some(EarlyDeletes::Never) => DeleteBeforeCreate::Unspecified,
+            Some(EarlyDeletes::Always) => DeleteBeforeCreate::Always,
+            Some(EarlyDeletes::OnConflict) => DeleteBeforeCreate::OnConflict,
+        });
     }
 
     pub fn executes_program(&self) -> bool {
@@ -148,6 +207,13 @@ impl Request {
             save_plan: None,
             format: args.view.format(),
             args,
+            in_doubt: None,
+            provider_change: None,
+            excludes_protected: false,
+            declarations: Declarations::Printed,
+            organization: None,
+            client: None,
+            tap: None,
         }
     }
 
@@ -162,13 +228,7 @@ impl Request {
     }
 
     fn within(self, scope: Scope) -> Self {
-        let provider_change = match scope.provider_change {
-            None => ProviderChange::Unspecified,
-            Some(NewSettings::SamePlace) => ProviderChange::SamePlace,
-            Some(NewSettings::Move) => ProviderChange::Move,
-        };
         let options = RunOptions {
-            provider_change: provider_change.into(),
             targets: scope.target,
             target_dependents: scope.target_dependents,
             excludes: scope.exclude,
@@ -176,18 +236,13 @@ impl Request {
             run_program: scope.run_program == Some(true),
             continue_on_error: scope.continue_on_error,
             expect_no_changes: scope.expect_no_changes,
-            stop_in_doubt: scope.in_doubt == InDoubt::Stop,
             ..self.options
         };
-        Self { options, refresh: scope.refresh, run_program: scope.run_program, ..self }
+        let Scope { refresh, run_program, in_doubt, provider_change, .. } = scope;
+        Self { options, refresh, run_program, in_doubt, provider_change, ..self }
     }
 
     fn running(mut self, program: ProgramArgs) -> Self {
-        self.options.set_delete_before_create(match program.delete_before_create {
-            None | Some(EarlyDeletes::Never) => DeleteBeforeCreate::Unspecified,
-            Some(EarlyDeletes::Always) => DeleteBeforeCreate::Always,
-            Some(EarlyDeletes::OnConflict) => DeleteBeforeCreate::OnConflict,
-        });
         self.options.detect_renames = program.detect_renames;
         self.options.replaces = [&program.replace[..], &program.target_replace].concat();
         self.options.targets.extend(program.target_replace);

@@ -245,7 +245,7 @@ impl Conversation<'_> {
 
     fn start(&mut self, pass: &StartPass) {
         let address = self.session.daemon.connection.address();
-        let launch = self.session.launcher.command(pass, address, self.parallel);
+        let launch = self.session.launcher.start(pass, address, self.parallel);
         let process = Some(program::start(pass.pass, launch, self.reporter.clone()));
         let held = (pass.kind() == PassKind::Survey).then(VecDeque::new);
         self.passes.insert(pass.pass, Launched { process, held });

@@ -8,7 +8,7 @@ use resmon_model::{Transfer, Urn};
 use resmon_proto::v1::stacks_server::Stacks;
 use resmon_proto::v1::{self, edit_state_request};
 use resmon_service::stacks::{
-    EntryQuery, Export, Exported, Format, Import, Imported, Moved, Passphrase, Restore,
+    EntryQuery, Export, Exported, Format, Import, Imported, Moved, Passphrase, Restore, WrappedKey,
 };
 use resmon_service::{Caller, Error, Result, Service, machine};
 use tonic::{Request, Response, Streaming};
@@ -159,6 +159,15 @@ impl Stacks for StacksEdge {
         .await
     }
 
+    async fn set_tag(&self, request: Request<v1::SetTagRequest>) -> Reply<v1::SetTagResponse> {
+        reply(request, |caller, wire| async move {
+            let (by, stack) = (wire.attribution.unwrap_or_default(), names::stack(wire.stack)?);
+            self.0.edits.set_tag(&caller, by, stack, (wire.name, wire.value)).await?;
+            Ok(v1::SetTagResponse {})
+        })
+        .await
+    }
+
     async fn get_config_key(
         &self,
         request: Request<v1::GetConfigKeyRequest>,
@@ -222,6 +231,9 @@ impl Stacks for StacksEdge {
                 show_secrets: wire.show_secrets,
                 passphrase: Passphrase::new(&wire.passphrase),
                 encryption_salt: filled(wire.encryption_salt),
+                wrapped_key: wire.wrapped_key.map(|v1::WrappedKey { url, encrypted, plain }| {
+                    (WrappedKey { url, encrypted }, plain)
+                }),
             };
             let Exported { bytes, mut warnings } =
                 self.0.stacks.export(&caller, export).await.map_err(status::shortened)?;
@@ -399,6 +411,7 @@ async fn receive_import(
         create: first.create,
         force: first.force,
         passphrase: Passphrase::new(&first.passphrase),
+        data_key: Some(first.data_key).filter(|key| !key.is_empty()),
         deployment: first.chunk,
         workspace: open::workspace(first.workspace, Vec::new()),
         terraform_workspace: filled(first.terraform_workspace),

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use tracing::Level;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
@@ -20,11 +21,20 @@ impl Drop for Log {
 }
 
 pub fn start(format: LogFormat, traces: Option<&Exporter>) -> io::Result<Log> {
+    let level = variable("RESMON_LOG").and_then(|level| level.parse().ok());
+    start_at(level.unwrap_or(Level::INFO), format, traces)
+}
+
+/// For a command that may host the server. `verbosity` is from 1 to 9, as Pulumi has it.
+pub fn log_for_command(verbosity: u8) -> io::Result<Log> {
+    start_at(if verbosity > 3 { Level::DEBUG } else { Level::INFO }, LogFormat::Text, None)
+}
+
+fn start_at(level: Level, format: LogFormat, traces: Option<&Exporter>) -> io::Result<Log> {
     let queue = LogQueue::start()?;
     let log = Log(queue.clone());
     // Libraries log what goes over the wire at their lower levels, so only ours can be turned up.
-    let level = variable("RESMON_LOG").and_then(|level| level.parse().ok());
-    let filter = EnvFilter::new(format!("warn,resmon={}", level.unwrap_or(tracing::Level::INFO)));
+    let filter = EnvFilter::new(format!("warn,resmon={level}"));
     let logs = tracing_subscriber::fmt::layer()
         .with_target(false)
         .with_ansi(io::stderr().is_terminal())

@@ -24,6 +24,7 @@ use tonic::transport::{Identity, Server, ServerTlsConfig};
 
 pub use self::embedded::Embedded;
 use self::listener::Address;
+pub use self::logging::log_for_command;
 use self::serving::{Api, Serving};
 use crate::grpc::auth::{Admission, Token};
 use crate::{Error, Settings, default_socket, home};

@@ -213,6 +213,9 @@ impl Cx {
             entry: entry.map(|it| it.id),
             is_old_half: entry.is_some_and(|it| it.status == Status::Replaced),
             provider_source: source.map(String::from),
+            provider: provider
+                .map(|it| format!("{}::{}", it.urn, it.object.id.as_deref().unwrap_or_default())),
+            is_protected: entry.is_some_and(|it| it.options.protect),
             before: object.clone(),
             after: object,
             partial: false,

@@ -4,8 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_model::call::{Call, ProviderError, ProviderSpec, Reply, Request, SideEffect};
-use resmon_model::{EntryId, Hooks, Intent, Operation, Urn, Value, package_of};
+use resmon_model::call::{
+    Call, Create, ProviderError, ProviderSpec, Reply, Request, SideEffect, Update,
+};
+use resmon_model::{EntryId, Hooks, Intent, Object, Operation, Urn, Value, package_of};
 use resmon_problem::{Diagnostic, Problem};
 
 use crate::base::failure::{Failure, Fallible};
@@ -139,11 +141,25 @@ impl Calls<'_> {
         self.enqueue(Queued { call, to, sequel, tracking: None });
     }
 
+    /// For a call that is made only for the sake of its hooks, and so needs no intent.
+    pub fn run_hooks(&mut self, to: ReplyTo, question: Question, hooks: Hooks) {
+        let Question { provider, request, sequel } = question;
+        let call = Call { provider, request, hooks, failures: Vec::new() };
+        self.enqueue(Queued { call, to, sequel, tracking: None });
+    }
+
     /// The intent is recorded just before the call starts, and cleared in the commit that holds
     /// whatever `to` makes of the reply. Returns the step to close then.
     pub fn command(&mut self, to: ReplyTo, command: Command) -> Step {
         let Command { provider, request, mut hooks, entry, intent, mut step } = command;
         let closing = self.report.closing_copy(&mut step);
+        if let Request::Create(Create { inputs, .. }) | Request::Update(Update { inputs, .. }) =
+            &request
+        {
+            step = step.leading_to(true, || {
+                Some(Arc::new(Object { inputs: inputs.clone(), ..Object::default() }))
+            });
+        }
         if self.rules.is_silent() {
             hooks.clear();
         }
@@ -293,7 +309,7 @@ impl Calls<'_> {
 
     /// How long to wait before trying a failed operation again, if a hook or a policy asks for that.
     fn backoff(&self, queued: &mut Queued, error: &ProviderError) -> Option<Duration> {
-        let (tracking, call) = (queued.tracking.as_mut()?, &mut queued.call);
+        let call = &mut queued.call;
         // Another attempt could make a second object beside whatever this one has left.
         if !error.side_effect.is_nothing() {
             return None;
@@ -306,6 +322,7 @@ impl Calls<'_> {
             call.failures.push(error.message.clone());
             return Some(doubled(HOOK_BACKOFF, hook_retries as u32).min(LONGEST_HOOK_BACKOFF));
         }
+        let tracking = queued.tracking.as_mut()?;
         let policies = policies_for(self.rules, call).into_iter();
         let retries = policies.filter_map(|(_, it)| Some((&it.scope, it.retry.as_ref()?)));
         // A type is longer than its package, and overrides it.

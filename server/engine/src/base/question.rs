@@ -74,7 +74,11 @@ impl Question {
 
     /// How does an entry's object stand? Gets [`Response::found`], with `None` if it is gone.
     pub fn read(provider: Arc<ProviderSpec>, entry: &Entry) -> Self {
-        let read = Read { urn: entry.urn.clone(), prior: entry.object.clone() };
+        let read = Read {
+            urn: entry.urn.clone(),
+            prior: entry.object.clone(),
+            timeout: entry.options.timeouts.read,
+        };
         Self::plain(provider, Request::Read(read))
     }
 

@@ -79,6 +79,7 @@ impl Rules {
 
     pub fn reports_objects(&self) -> bool {
         self.options().report_objects && self.purpose == Purpose::Preview
+            || self.options().report_records && !self.is_silent()
     }
 
     pub fn is_survey(&self) -> bool {

@@ -50,6 +50,10 @@ struct Member {
     relinks: u32,
     /// A preview has told the program that all of its links are unknown.
     links_hidden: bool,
+    /// An apply has told the program its outputs while a link had its initial value.
+    shown_unlinked: bool,
+    /// Its outputs have changed since an apply told the program.
+    is_stale: bool,
 }
 
 /// What keeps a node outside a cycle from a member's outputs.
@@ -243,6 +247,9 @@ impl Cycles {
         mut object: Arc<Object>,
     ) -> Arc<Object> {
         let Some(holder) = graph.live_entry(&cx.journal, id) else { return object };
+        if !cx.rules.is_dry() && holder.links.iter().any(|link| link.value == link.initial) {
+            self.member(id).shown_unlinked = true;
+        }
         if holder.links.is_empty()
             || !matches!(cx.rules.steps_as(), Purpose::Preview | Purpose::Forecast)
         {
@@ -260,6 +267,7 @@ impl Cycles {
 
     /// A holder's outputs have changed since the program was given them.
     pub fn answer_went_stale(&mut self, purpose: Purpose, id: NodeId, urn: &Urn) {
+        self.member(id).is_stale = purpose == Purpose::Apply;
         self.has_stale_answers |= match purpose {
             Purpose::Apply => true,
             Purpose::Preview | Purpose::Forecast => {
@@ -267,6 +275,14 @@ impl Cycles {
             }
             Purpose::Survey => false,
         };
+    }
+
+    pub fn was_shown_unlinked(&self, id: NodeId) -> bool {
+        self.members.get(&id).is_some_and(|member| member.shown_unlinked)
+    }
+
+    pub fn is_stale(&self, id: NodeId) -> bool {
+        self.members.get(&id).is_some_and(|member| member.is_stale)
     }
 
     pub fn has_stale_answers(&self) -> bool {

@@ -50,6 +50,20 @@ pub enum Filling {
 }
 
 impl Slots {
+    pub fn is_empty(&self) -> bool {
+        self.by_token.is_empty()
+    }
+
+    pub fn holders_and_fills(&self) -> impl Iterator<Item = (&[NodeId], Option<NodeId>)> {
+        self.by_token.values().map(|slot| (&slot.holders[..], slot.fill.as_ref().map(|it| it.node)))
+    }
+
+    /// Whether it has taken the value of each slot that it holds.
+    pub fn are_filled_for(&self, graph: &Graph, holder: NodeId) -> bool {
+        let mut held = self.holders_and_fills().filter(|(holders, _)| holders.contains(&holder));
+        held.all(|(_, fill)| fill.is_some_and(|fill| graph[fill].outputs().is_some()))
+    }
+
     /// Returns the slot's outputs.
     pub fn open(
         &mut self,

@@ -56,7 +56,7 @@ pub fn resolve_options(
     };
     let package = match &graph[id].role {
         Role::Stored(Kind::Managed | Kind::External) | Role::Function => {
-            Some(registration.urn.package().to_owned())
+            Some(own.served_by.as_deref().unwrap_or(registration.urn.package()).to_owned())
         }
         Role::FindProvider(package) => Some(package.to_string()),
         _ => None,

@@ -128,6 +128,10 @@ impl Declarations {
         Signal::Program
     }
 
+    pub fn has_no_side_pass(&self) -> bool {
+        self.side_pass == SidePass::None
+    }
+
     pub fn certainty(&self) -> Certainty<'_> {
         let program = &self.program;
         let is_complete = program.has_succeeded()
@@ -327,7 +331,9 @@ impl Declarations {
             structural: node.is_structural(),
             objects: (cx.rules.reports_objects() && node.is(Kind::Managed)).then(|| {
                 let entry = self.graph.entry(&cx.journal, id).map(|it| &**it);
-                cx.reported_objects(entry, self.graph.provider_entry(id))
+                let mut objects = cx.reported_objects(entry, self.graph.provider_entry(id));
+                objects.is_protected = node.options.as_ref().is_some_and(|it| it.protect);
+                objects
             }),
             ..cx.report.new_step(node.urn().clone(), action, reason)
         }

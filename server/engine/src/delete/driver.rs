@@ -67,6 +67,9 @@ impl RemovalDriver<'_> {
         if entry.owns_object() && removals.get(*id).is_some_and(|it| it.approved.deletes_object()) {
             return LastLook { cx, removals, declared, places }.begin(readings, entry);
         }
+        if let Some(next) = execute::run_component_hooks(cx, &entry) {
+            return Ok(next);
+        }
         let is_vacant = entry.status == Status::Vacant;
         // Its delete was shown as half of a replacement, and the other half never came.
         let was_half_replaced = is_vacant && removals.why_vacant(*id).is_some();
@@ -119,6 +122,12 @@ impl RemovalDriver<'_> {
             BeforeDelete => {
                 let Self { id, cx, declared, removals, .. } = self;
                 execute::on_called_back(cx, declared, removals, *id, response.called_back())
+            }
+            RunningHooks(entry) => {
+                let step = events::delete_step(self.cx, self.declared, self.removals, &entry);
+                let result = response.deleted();
+                self.cx.report.close(step, &result);
+                result.map(|()| Next::Remove(entry))
             }
             Deleting(entry, step) => {
                 self.read_back.delete_ended(&entry);

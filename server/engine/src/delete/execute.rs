@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use resmon_model::call::{Delete, ProviderError, Request, SideEffect};
-use resmon_model::{Entry, EntryId, Intent, Object, Operation, Status};
+use resmon_model::call::{Delete, ProviderError, ProviderSpec, Request, SideEffect};
+use resmon_model::{Entry, EntryId, Intent, Kind, Object, Operation, Properties, Status};
 use resmon_problem::{Problem, Reason};
 
 use crate::base::cx::Cx;
 use crate::base::dispatcher::Command;
 use crate::base::failure::{Failure, Fallible};
+use crate::base::question::Question;
 use crate::base::response::ReplyTo;
 use crate::declared::declarations::Declarations;
 use crate::delete::approve::{Approved, Call, Facts, ToCall, approve};
@@ -42,6 +43,21 @@ pub fn begin(
     }
     let approved = approve_call(cx, declared, removals, id)?;
     send(cx, declared, removals, approved)
+}
+
+/// Hooks run around a call. A component has no provider, so it takes the built-in one, whose delete
+/// does nothing.
+pub fn run_component_hooks(cx: &mut Cx, entry: &Arc<Entry>) -> Option<Next> {
+    let hooks = &entry.options.hooks;
+    if entry.kind != Kind::Component || !hooks.keys().any(|moment| moment.ends_with("Delete")) {
+        return None;
+    }
+    let urn = cx.rules.setup.stack.urn(None, "pulumi:providers:pulumi", "default").ok()?;
+    let provider = Arc::new(ProviderSpec { urn, id: None, settings: Properties::new() });
+    let delete = Delete { urn: entry.urn.clone(), prior: entry.object.clone(), timeout: None };
+    let question = Question::plain(provider, Request::Delete(delete));
+    cx.calls().run_hooks(ReplyTo::Removal(entry.id), question, hooks.clone());
+    Some(Next::Wait(RemovalState::RunningHooks(entry.clone())))
 }
 
 fn due_callback(

@@ -39,6 +39,8 @@ pub enum RemovalState {
 
     /// It has asked the program, and not its provider.
     BeforeDelete,
+    /// It is a component, and the program's hooks for its delete are running.
+    RunningHooks(Arc<Entry>),
     Deleting(Arc<Entry>, Box<Step>),
     ReadingAfterDelete(Arc<Entry>, Box<Step>, Box<ProviderError>),
 

@@ -1,6 +1,7 @@
-//! Taking one existing object into the state, with no program: an import, or the adoption of what a
+//! Taking existing objects into the state, with no program: an import, or the adoption of what a
 //! create in doubt has made.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use resmon_model::{Entry, EntryId, Status, Urn, UrnPattern};
@@ -20,13 +21,40 @@ use crate::ids::NodeId;
 use crate::options::ImportGoal;
 use crate::program::{Registration, RegistrationKind, ResourceOptions};
 
-/// An import is a program of one resource. Returns that, and the nodes that this has added for its
-/// parent and provider, which stay as they are stored.
-pub fn declare_import(
+/// An import is a program of its resources alone. Returns those, and the nodes that this has added
+/// for their parents and providers, which stay as they are stored.
+pub fn declare_imports(
     cx: &Cx,
     graph: &mut Graph,
-    goal: ImportGoal,
-) -> Result<(Registration, Vec<NodeId>), Diagnostic> {
+    goals: Vec<ImportGoal>,
+) -> Result<(Vec<Registration>, Vec<NodeId>), Diagnostic> {
+    let (mut registrations, mut stored) = (Vec::new(), Vec::new());
+    let (mut declared, mut owners) = (HashSet::new(), HashMap::new());
+    for goal in goals {
+        let is_stored = cx.journal.current(&goal.urn).is_some_and(|it| it.status == Status::Live);
+        let registration = match &goal.id {
+            None if is_stored => continue,
+            None => Registration::new(goal.urn, RegistrationKind::Component, Inputs::new()),
+            Some(id) => {
+                let object = (goal.urn.type_token().to_owned(), id.clone(), goal.provider.clone());
+                if let Some(owner) = owners.insert(object, goal.urn.clone()) {
+                    let problem = Problem::AlreadyOwned { id: id.clone(), owner };
+                    return Err(problem.error().about(&goal.urn));
+                }
+                registration_of(cx, &goal, id)?
+            }
+        };
+        let needed = goal.parent.iter().chain(&registration.options.providers);
+        for urn in needed.filter(|urn| declared.insert((*urn).clone())) {
+            stored.push(add_stored(cx, graph, urn)?);
+        }
+        declared.insert(registration.urn.clone());
+        registrations.push(Registration { parent: goal.parent, ..registration });
+    }
+    Ok((registrations, stored))
+}
+
+fn registration_of(cx: &Cx, goal: &ImportGoal, id: &str) -> Result<Registration, Diagnostic> {
     let journal = &cx.journal;
     if journal.current(&goal.urn).is_some_and(|entry| entry.owns_object()) {
         return Err(Problem::AlreadyInState.error().about(&goal.urn));
@@ -35,8 +63,9 @@ pub fn declare_import(
         it.status == Status::Live
             && it.urn.is_default_provider()
             && it.urn.package() == goal.urn.package()
+            && goal.default_provider.as_ref().is_none_or(|chosen| chosen.name == it.urn.name())
     };
-    let mut provider = goal.provider;
+    let mut provider = goal.provider.clone();
     if provider.is_none()
         && let Some(default) = journal.entries().filter(is_default).last()
     {
@@ -44,23 +73,25 @@ pub fn declare_import(
         provider = Some(default.urn.clone());
     }
     let provider_entry = provider.as_ref().and_then(|urn| journal.current(urn)).map(|it| it.id);
-    check_unowned(cx, &goal.urn, &goal.id, provider_entry)?;
-    let mut stored = Vec::new();
-    for urn in goal.parent.iter().chain(&provider) {
-        let entry = journal.current(urn).ok_or_else(|| Problem::NotInState(urn.clone()).error())?;
-        let registration = Registration::new(urn.clone(), RegistrationKind::Local, Inputs::new());
-        let id = graph.add(Node::new(Arc::new(registration), Role::Stored(entry.kind), None));
-        graph.claim(id, entry.id);
-        stored.push(id);
-    }
+    check_unowned(cx, &goal.urn, id, provider_entry)?;
     let options = ResourceOptions {
         providers: provider.into_iter().collect(),
+        default_provider: goal.default_provider.clone(),
         protect: Some(goal.protect),
-        import_id: Some(goal.id),
+        import_id: Some(id.into()),
         ..ResourceOptions::default()
     };
-    let registration = Registration::new(goal.urn, RegistrationKind::Managed, Inputs::new());
-    Ok((Registration { parent: goal.parent, options: options.into(), ..registration }, stored))
+    let registration =
+        Registration::new(goal.urn.clone(), RegistrationKind::Managed, Inputs::new());
+    Ok(Registration { options: options.into(), ..registration })
+}
+
+fn add_stored(cx: &Cx, graph: &mut Graph, urn: &Urn) -> Result<NodeId, Diagnostic> {
+    let entry = cx.journal.current(urn).ok_or_else(|| Problem::NotInState(urn.clone()).error())?;
+    let registration = Registration::new(urn.clone(), RegistrationKind::Local, Inputs::new());
+    let id = graph.add(Node::new(Arc::new(registration), Role::Stored(entry.kind), None));
+    graph.claim(id, entry.id);
+    Ok(id)
 }
 
 /// An import has no step for its provider, so it must not look anywhere but where the config says.

@@ -14,6 +14,7 @@ use crate::base::plan_guard::{Binding, PlanGuard};
 use crate::base::response::{Delivery, Payload, ReplyTo, Response};
 use crate::base::rules::{Purpose, Rules};
 use crate::base::scheduler::Task;
+use crate::cycles::readers::Readers;
 use crate::cycles::report::{CycleReports, Deadlock, Sources};
 use crate::cycles::rounds::Cycles;
 use crate::cycles::slots::Slots;
@@ -58,6 +59,7 @@ pub struct Pass {
     pub(super) doubts: Doubts,
     pub(super) cycles: Cycles,
     pub(super) slots: Slots,
+    pub(super) readers: Readers,
     pub(super) cycle_reports: CycleReports,
     pub(super) refresh: Refresh,
     pub(super) renames: Renames,
@@ -119,6 +121,7 @@ impl Pass {
             doubts: Doubts::new(&cx.journal),
             cycles: Cycles::new(findings.unstable_holders),
             slots: Slots::default(),
+            readers: Readers::new(findings.outsiders.clone()),
             cycle_reports: CycleReports::default(),
             refresh: Refresh::default(),
             renames: Renames::default(),
@@ -275,6 +278,7 @@ impl Pass {
             removals,
             cycles,
             slots,
+            readers,
             doubts,
             readings,
             places,
@@ -289,6 +293,7 @@ impl Pass {
             removals,
             cycles,
             slots,
+            readers,
             doubts,
             readings,
             places,

@@ -8,6 +8,7 @@ use resmon_problem::{Diagnostic, Problem};
 use crate::base::halt::Halt;
 use crate::base::rules::Purpose;
 use crate::base::scheduler::{Signal, Task};
+use crate::cycles::readers;
 use crate::declared::declarations::SidePass;
 use crate::declared::program_status::Activity;
 use crate::declared::{intake, missing, survey};
@@ -15,7 +16,7 @@ use crate::delete::approve::Facts;
 use crate::delete::{awaited, early, last, order, read_back};
 use crate::findings::{Applied, Findings, Forecast, Survey};
 use crate::goals::renames::Progress;
-use crate::goals::take_in::{PendingAdoption, declare_import};
+use crate::goals::take_in::{PendingAdoption, declare_imports};
 use crate::io::Effect;
 use crate::options::{Goal, Mode};
 use crate::outbox::Outbox;
@@ -98,6 +99,10 @@ impl Pass {
             if self.cx.scheduler.wake(&Signal::Quiet) {
                 return true;
             }
+            if self.readers.has_postponed() {
+                self.leave_readers_to_next_pass();
+                return true;
+            }
             if program.activity == Activity::Idle && !program.awaits_answer() {
                 return false;
             }
@@ -118,6 +123,21 @@ impl Pass {
             self.report_loose_ends();
         }
         true
+    }
+
+    /// The program waits for them, so it is stopped where it stands. A delete that is under way
+    /// must not be left like that, and then they take their steps now.
+    fn leave_readers_to_next_pass(&mut self) {
+        if self.removals.any_is_scheduled() {
+            return self
+                .readers
+                .release()
+                .into_iter()
+                .for_each(|id| self.cx.scheduler.push(Task::Step(id)));
+        }
+        self.repeat = Repeat::after_steps(&self.cx, true);
+        self.stage = Stage::Over;
+        self.report_loose_ends();
     }
 
     /// Whether this preview has found something dropped, which its apply may have to delete first.
@@ -171,12 +191,14 @@ impl Pass {
             return early::schedule(&mut self.cx, &mut self.declared, &mut self.removals);
         }
         match self.cx.rules.goal().clone() {
-            Goal::Import(goal) => {
-                let (import, stored) = declare_import(&self.cx, &mut self.declared.graph, goal)?;
+            Goal::Import(goals) => {
+                let (imports, stored) = declare_imports(&self.cx, &mut self.declared.graph, goals)?;
                 for id in stored {
                     self.step(id).leave_as_stored();
                 }
-                intake::register(&mut self.cx, &mut self.declared, Arc::new(import), None);
+                for import in imports {
+                    intake::register(&mut self.cx, &mut self.declared, Arc::new(import), None);
+                }
             }
             Goal::Adopt { resource, id } => {
                 self.adoption = Some(PendingAdoption::begin(&mut self.cx, &resource, id)?);
@@ -242,8 +264,9 @@ impl Pass {
                 cx.plan
                     .check_all_declared(|urn| declared.graph.id(urn).is_some())
                     .map_err(Problem::error)?;
-                if !declared.program.has_failed_nodes {
-                    outputs::record_exports(cx, &declared.graph);
+                match declared.program.has_failed_nodes {
+                    false => outputs::record_exports(cx, &declared.graph),
+                    true => outputs::record_surviving_exports(cx, &declared.graph),
                 }
             }
             Goal::Destroy => {}
@@ -357,6 +380,7 @@ impl Pass {
 
     pub fn side_pass_ended(&mut self, purpose: Purpose, ended: Ended) {
         self.declared.side_pass = SidePass::None;
+        self.readers.outsiders = self.readers.outsiders.take().or(ended.findings.outsiders);
         match (purpose, ended.findings.survey) {
             (Purpose::Forecast, _) => self.declared.forecast = ended.findings.forecast,
             (_, Some(survey)) if !ended.failed => {
@@ -372,6 +396,10 @@ impl Pass {
     pub fn end(self) -> Ended {
         let Self { cx, mut declared, repeat, .. } = self;
         let mut survey = declared.take_survey();
+        let outsiders = match cx.rules.is_dry() && !self.slots.is_empty() {
+            true => Some(readers::find_outsiders(&declared.graph, &self.slots)),
+            false => self.readers.outsiders,
+        };
         // What an apply made in a callback was hidden from the survey, but is not dropped.
         if let (Some(survey), Some(_), Purpose::Apply) = (&mut survey, repeat, cx.rules.purpose) {
             Arc::make_mut(survey).urns.extend(declared.graph.nodes().map(|it| it.urn().clone()));
@@ -396,6 +424,7 @@ impl Pass {
                 survey,
                 forecast,
                 renames: declared.renames,
+                outsiders,
                 unstable_holders: self.cycles.into_unstable_holders(),
                 same_place_is_used: self.places.same_place_is_used(),
                 data_reads: declared.data_reads.hand_on(cx.rules.purpose),

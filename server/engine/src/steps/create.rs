@@ -18,7 +18,7 @@ use crate::base::scheduler::Signal;
 use crate::base::update::mark_unfinished;
 use crate::cycles::links::has_lost_start;
 use crate::delete::conflict::is_conflict;
-use crate::diff::{Verdict, describe};
+use crate::diff::{Verdict, describe, hiding};
 use crate::doubts::{Doubts, intent_to_create};
 use crate::evaluate::{Assume, if_possible};
 use crate::event::{Action, Step, StepStatus};
@@ -225,7 +225,7 @@ fn reported_step(
     }
     let action = if replaced.is_some() { Action::Replace } else { Action::Create };
     Step {
-        changes,
+        changes: hiding(changes, &draft.options.hide_diffs),
         ..attempt.declared.step_with(attempt.cx, attempt.id, &draft.edges, action, reason)
     }
 }

@@ -64,6 +64,8 @@ impl Desired {
             import_id: given.import_id.clone(),
             timeouts: given.timeouts,
             hooks: given.hooks.clone(),
+            hide_diffs: given.hide_diffs.clone(),
+            extension: given.extension.clone(),
         };
         let mut links = links_of(view, id, &mut inputs, kept)?;
         let whole_settings = (!given.ephemeral_inputs.is_empty()).then(|| inputs.clone());

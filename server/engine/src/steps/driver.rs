@@ -8,6 +8,7 @@ use resmon_problem::{Diagnostic, Problem, Reason};
 use crate::base::cx::Cx;
 use crate::base::response::Response;
 use crate::base::scheduler::{Signal, Task};
+use crate::cycles::readers::{Delay, Readers};
 use crate::cycles::rounds::Cycles;
 use crate::cycles::slots::{Filling, Slots};
 use crate::declared::admit::{self, Inherited};
@@ -41,6 +42,7 @@ pub struct StepDriver<'a> {
     pub removals: &'a mut Removals,
     pub cycles: &'a mut Cycles,
     pub slots: &'a mut Slots,
+    pub readers: &'a mut Readers,
     pub doubts: &'a mut Doubts,
     pub readings: &'a mut Readings,
     pub places: &'a mut Places,
@@ -201,6 +203,12 @@ impl StepDriver<'_> {
     }
 
     fn begin_stored(&mut self) -> Flow {
+        match self.readers.delay(self.cx, self.declared, self.cycles, self.slots, self.id) {
+            Some(Delay::Until(signal)) => return Ok(Next::Park(signal)),
+            Some(Delay::For(pause)) => return Ok(Next::BackOff(pause)),
+            Some(Delay::NextPass) => return Ok(Next::Stop),
+            None => {}
+        }
         let Self { id, cx, declared, removals, steps, cycles, doubts, readings, places, .. } = self;
         joins::store(cx, &mut declared.graph, *id);
         declared.selection.check_needs(&cx.journal, &declared.graph, *id)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use resmon_model::conventions::{expects_reads, misses_new_secrets, provider_outputs};
 use resmon_model::{
-    Echoes, Entry, EntryId, Kind, Link, Object, Options, Properties, Value, changed_settings,
+    Echoes, Edges, Entry, EntryId, Kind, Link, Object, Options, Properties, Value, changed_settings,
 };
 use resmon_problem::{Problem, Reason};
 
@@ -15,7 +15,7 @@ use crate::base::question::{Prior, Question};
 use crate::base::response::{Assessment, CheckedInputs, ReplyTo};
 use crate::base::update::Revision;
 use crate::cycles::rounds::Cycles;
-use crate::diff::{Verdict, describe};
+use crate::diff::{Verdict, describe, hiding};
 use crate::event::{Action, PropertyChange, Step};
 use crate::ids::NodeId;
 use crate::reading::places::{Places, Reach};
@@ -175,10 +175,12 @@ pub fn on_providers_compared(
 }
 
 fn hand_over(attempt: &mut Attempt, Existing { desired, old, .. }: Existing, reach: Reach) -> Flow {
-    let former = attempt.cx.journal.provider_of(&old);
+    let package = |edges: &Edges| Some(attempt.cx.journal.entry(edges.provider?)?.urn.package());
     let reach = match reach {
         // Another package's provider could do nothing with the entry, now that it has its new type.
-        Reach::Unchanged if former.is_some_and(|it| it.urn.package() != desired.urn.package()) => {
+        Reach::Unchanged
+            if package(&old.edges).is_some_and(|it| Some(it) != package(&desired.edges)) =>
+        {
             Reach::SamePlace(Vec::new())
         }
         reach => reach,
@@ -253,7 +255,8 @@ pub fn on_diffed(
     }
     let (old, stored) = (existing.old.clone(), inputs.stored());
     readings.report_drift(attempt.cx, &old, &verdict);
-    let changes = describe(&old.object, &stored, &verdict);
+    let changes =
+        hiding(describe(&old.object, &stored, &verdict), &existing.desired.options.hide_diffs);
     let is_in_place = matches!(decision, Decision::Same | Decision::Update);
     attempt.declared.expect(attempt.id, old.id, &stored, is_in_place);
     if decision == Decision::Refuse {

@@ -68,7 +68,8 @@ fn look_up(attempt: &mut Attempt, desired: Box<Desired>, id: String) -> Flow {
     let provider = attempt.provider()?;
     let (urn, hints, takeover) =
         (desired.urn.clone(), desired.inputs.clone(), desired.kind != Kind::External);
-    let request = Request::Import(Import { urn, id: id.clone(), hints, takeover });
+    let timeout = desired.options.timeouts.read;
+    let request = Request::Import(Import { urn, id: id.clone(), hints, takeover, timeout });
     let question = Question::plain(provider.clone(), request);
     attempt.ask(question, Asked::LookingUp(Box::new(Lookup { desired, id, provider })))
 }

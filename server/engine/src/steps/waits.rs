@@ -120,7 +120,7 @@ impl Waits<'_> {
                 self.signal(&Signal::Entry(*other))
             }
             RemovalState::AwaitingSignal(signal) => self.signal(signal),
-            RemovalState::BeforeDelete => WaitsFor::Callback,
+            RemovalState::BeforeDelete | RemovalState::RunningHooks(_) => WaitsFor::Callback,
             _ => WaitsFor::Provider,
         };
         Some(Wait { who: Label::DeleteOf(urn), state: state.into(), what })

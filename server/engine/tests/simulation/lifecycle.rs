@@ -456,13 +456,14 @@ fn an_object_can_be_imported_given_up_and_taken_back() {
     assert_eq!(world.destroy().ok(), NOTHING);
 
     let goal = |name| {
-        Goal::Import(ImportGoal {
+        Goal::Import(vec![ImportGoal {
             urn: thing(name).urn(),
-            id: id.clone(),
+            id: Some(id.clone()),
+            default_provider: None,
             parent: None,
             provider: None,
             protect: false,
-        })
+        }])
     };
     world.up_with(&[], |it| it.goal = goal("a")).ok();
     world.up_with(&[], |it| it.goal = goal("b")).fails(&["already belongs to"]);

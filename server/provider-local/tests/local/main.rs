@@ -148,12 +148,13 @@ impl Project {
     }
 
     async fn read(&self, prior: &Arc<Object>) -> Option<Arc<Object>> {
-        let request = Read { urn: self.urn.clone(), prior: prior.clone() };
+        let request = Read { urn: self.urn.clone(), prior: prior.clone(), timeout: None };
         self.provider.read(request).await.unwrap().map(Arc::new)
     }
 
     async fn import(&self, id: &str, hints: Properties) -> Result<Option<Arc<Object>>> {
-        let request = Import { urn: self.urn.clone(), id: id.into(), hints, takeover: true };
+        let request =
+            Import { urn: self.urn.clone(), id: id.into(), hints, takeover: true, timeout: None };
         Ok(self.provider.import(request).await?.map(Arc::new))
     }
 }

@@ -1,6 +1,6 @@
 //! The calls about a provider's own settings.
 
-use resmon_model::call::{Check, Checked, Compare, Diff};
+use resmon_model::call::{Check, Checked, Compare, Diff, ProviderSpec};
 use resmon_model::{Echoes, Properties, changed_paths};
 use resmon_proto_pulumi as rpc;
 use resmon_provider::Result;
@@ -81,7 +81,8 @@ impl PulumiProvider {
         Ok(if only_notes { same } else { diff })
     }
 
-    pub(super) async fn send_config(&self, settings: &Properties) -> Result<Abilities> {
+    pub(super) async fn send_config(&self, spec: &ProviderSpec) -> Result<Abilities> {
+        let ProviderSpec { urn, id, settings } = spec;
         let settings =
             settings::for_plugin(if self.is_dynamic() { &self.config } else { settings });
         let request = rpc::ConfigureRequest {
@@ -91,10 +92,10 @@ impl PulumiProvider {
             accept_resources: true,
             sends_old_inputs: true,
             sends_old_inputs_to_delete: true,
-            id: Some(self.id.clone().unwrap_or_else(|| wire::UNKNOWN.into())),
-            urn: Some(self.urn.to_string()),
-            name: Some(self.urn.name().into()),
-            r#type: Some(self.urn.type_token().into()),
+            id: Some(id.clone().unwrap_or_else(|| wire::UNKNOWN.into())),
+            urn: Some(urn.to_string()),
+            name: Some(urn.name().into()),
+            r#type: Some(urn.type_token().into()),
         };
         let reply = self.plugin.call(async |mut client| client.configure(request).await).await?;
         let said = self.handshake.unwrap_or(rpc::ProviderHandshakeResponse {

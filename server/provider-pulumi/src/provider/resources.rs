@@ -15,6 +15,7 @@ use resmon_provider::{LogLevel, Result};
 use super::{Abilities, PulumiProvider};
 use crate::error::{bad_reply, no_failures};
 use crate::plugin::{Failure, Plugin};
+use crate::views::Watch;
 use crate::{assets, diff, secrets, wire};
 
 /// Plugins insist on an id, which an object that has only been previewed lacks.
@@ -102,7 +103,10 @@ impl Resources<'_> {
         if preview && !self.can.preview {
             return Ok(previewed(inputs.clone()));
         }
+        let views = self.plugin.engine.views.watch(&[]);
         let request = rpc::CreateRequest {
+            resource_status_address: self.status_address(),
+            resource_status_token: views.token.clone(),
             urn: urn.to_string(),
             name: urn.name().into(),
             r#type: urn.type_token().into(),
@@ -112,18 +116,20 @@ impl Resources<'_> {
         };
         let reply = self.plugin.call(async |mut client| client.create(request).await).await;
         let sent = Sent { values: vec![&inputs], echoes: Echoes::of([&inputs]) };
+        let private = self.conclude(views, &urn, preview, &sent);
         if preview {
             return Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &sent)?));
         }
+        let made = |id| Made { id: Some(id), private, ..Made::default() };
         match reply {
             Ok(reply) if reply.id.is_empty() => Err(ProviderError::in_doubt(
                 "the provider said that it created the object, but gave no id for it",
             )),
             Ok(reply) => {
-                self.made(Some(reply.id), Some(reply.properties.unwrap_or_default()), &sent, None)
+                self.made(made(reply.id), Some(reply.properties.unwrap_or_default()), &sent, None)
             }
             Err(Failure { unfinished: Some(it), message, .. }) if !it.id.is_empty() => {
-                self.made(Some(it.id), it.outputs, &sent, Some(message))
+                self.made(made(it.id), it.outputs, &sent, Some(message))
             }
             Err(failure) => Err(failure.of_change()),
         }
@@ -134,7 +140,11 @@ impl Resources<'_> {
         if preview && !self.can.preview {
             return Ok(previewed(inputs.clone()));
         }
+        let views = self.plugin.engine.views.watch(&prior.private);
         let request = rpc::UpdateRequest {
+            resource_status_address: self.status_address(),
+            resource_status_token: views.token.clone(),
+            old_views: views.old_views(|it| self.brief(it)),
             id: id_of(&prior),
             urn: urn.to_string(),
             name: urn.name().into(),
@@ -149,13 +159,14 @@ impl Resources<'_> {
         let reply = self.plugin.call(async |mut client| client.update(request).await).await;
         let echoes = Echoes::of([&inputs, &prior.inputs]);
         let sent = Sent { values: vec![&inputs, &prior.outputs], echoes };
+        let made = Made { private: self.conclude(views, &urn, preview, &sent), ..Made::default() };
         match reply {
             reply if preview => {
                 Ok(previewed(self.decode(&reply?.properties.unwrap_or_default(), &sent)?))
             }
-            Ok(reply) => self.made(None, Some(reply.properties.unwrap_or_default()), &sent, None),
+            Ok(reply) => self.made(made, Some(reply.properties.unwrap_or_default()), &sent, None),
             Err(Failure { unfinished: Some(it), message, .. }) => {
-                self.made(None, it.outputs, &sent, Some(message))
+                self.made(made, it.outputs, &sent, Some(message))
             }
             Err(failure) => Err(failure.of_change()),
         }
@@ -165,7 +176,7 @@ impl Resources<'_> {
     /// outputs are missing or unusable, and then the last of `sent` stands in for the gaps.
     fn made(
         &self,
-        id: Option<String>,
+        made: Made,
         outputs: Option<Struct>,
         sent: &Sent,
         failure: Option<String>,
@@ -182,7 +193,7 @@ impl Resources<'_> {
             }
             None => (stand_in(), failure),
         };
-        let made = Made { id, outputs, ..Made::default() };
+        let made = Made { outputs, ..made };
         match failure {
             None => Ok(made),
             Some(message) => {
@@ -193,7 +204,11 @@ impl Resources<'_> {
 
     pub async fn delete(&self, request: Delete) -> Result<()> {
         let Delete { urn, prior, timeout } = request;
+        let views = self.plugin.engine.views.watch(&prior.private);
         let request = rpc::DeleteRequest {
+            resource_status_address: self.status_address(),
+            resource_status_token: views.token.clone(),
+            old_views: views.old_views(|it| self.brief(it)),
             id: id_of(&prior),
             urn: urn.to_string(),
             name: urn.name().into(),
@@ -203,56 +218,83 @@ impl Resources<'_> {
             timeout: seconds(timeout),
         };
         let reply = self.plugin.call(async |mut client| client.delete(request).await).await;
+        views.conclude(&self.plugin.log, &urn, false, |_| Properties::new());
         reply.map_err(Failure::of_change)
     }
 
     pub async fn read(&self, request: Read) -> Result<Option<Object>> {
-        let Read { urn, prior } = request;
-        let (outputs, inputs) = (self.brief(&prior.outputs), self.brief(&prior.inputs));
-        match self.look(&urn, id_of(&prior), outputs, inputs).await {
+        let Read { urn, prior, timeout } = request;
+        let (properties, inputs) = (self.brief(&prior.outputs), self.brief(&prior.inputs));
+        let request = rpc::ReadRequest {
+            id: id_of(&prior),
+            properties,
+            inputs,
+            timeout: seconds(timeout),
+            ..Default::default()
+        };
+        match self.look(&urn, &prior, request).await {
             Err(failure) if failure.is_unimplemented() => Ok(Some((*prior).clone())),
             reply => self.found(reply?, &prior, &prior.inputs),
         }
     }
 
     pub async fn import(&self, request: Import) -> Result<Option<Object>> {
-        let Import { urn, id, hints: inputs, takeover } = request;
+        let Import { urn, id, hints: inputs, takeover, timeout } = request;
         let mut hints = inputs.clone();
         // Given any inputs, a bridged provider skips its importer. A dynamic one needs its own code.
         hints.retain(|key, _| !takeover || key == "__provider");
-        match self.look(&urn, id, self.whole(&hints), Some(Struct::default())).await {
+        let properties = self.whole(&hints);
+        let given = if takeover { Some(Struct::default()) } else { properties.clone() };
+        let request = rpc::ReadRequest {
+            id,
+            properties,
+            inputs: given,
+            timeout: seconds(timeout),
+            ..Default::default()
+        };
+        let prior = Object { inputs: hints, ..Object::default() };
+        match self.look(&urn, &prior, request).await {
             Err(failure) if failure.is_unimplemented() => Err(ProviderError::new(format!(
                 "the provider of {} cannot look up an object by its id",
                 urn.type_token()
             ))),
-            reply => self.found(reply?, &Object { inputs: hints, ..Object::default() }, &inputs),
+            reply => self.found(reply?, &prior, &inputs),
         }
     }
 
+    /// Also gives the object's `private`.
     async fn look(
         &self,
         urn: &Urn,
-        id: String,
-        properties: Option<Struct>,
-        inputs: Option<Struct>,
-    ) -> std::result::Result<rpc::ReadResponse, Failure> {
-        let (name, r#type) = (urn.name().into(), urn.type_token().into());
-        let request =
-            rpc::ReadRequest { id, urn: urn.to_string(), name, r#type, properties, inputs };
-        match self.plugin.call(async |mut client| client.read(request).await).await {
+        prior: &Object,
+        request: rpc::ReadRequest,
+    ) -> std::result::Result<(rpc::ReadResponse, Vec<u8>), Failure> {
+        let views = self.plugin.engine.views.watch(&prior.private);
+        let request = rpc::ReadRequest {
+            urn: urn.to_string(),
+            name: urn.name().into(),
+            r#type: urn.type_token().into(),
+            resource_status_address: self.status_address(),
+            resource_status_token: views.token.clone(),
+            old_views: views.old_views(|it| self.brief(it)),
+            ..request
+        };
+        let reply = match self.plugin.call(async |mut client| client.read(request).await).await {
             // It exists but is not ready, such as a Deployment whose pods do not start.
             Err(Failure { unfinished: Some(it), message, .. }) if !it.id.is_empty() => {
                 self.plugin.log.offer(LogLevel::Warning, Some(urn), &message);
-                Ok(rpc::ReadResponse { id: it.id, properties: it.outputs, inputs: it.inputs })
+                rpc::ReadResponse { id: it.id, properties: it.outputs, inputs: it.inputs }
             }
-            reply => reply,
-        }
+            reply => reply?,
+        };
+        let sent = Sent { values: Vec::new(), echoes: Echoes::of([&prior.inputs]) };
+        Ok((reply, self.conclude(views, urn, false, &sent)))
     }
 
     /// The object may hold the secrets among `inputs`, even if the plugin was not sent them.
     fn found(
         &self,
-        reply: rpc::ReadResponse,
+        (reply, private): (rpc::ReadResponse, Vec<u8>),
         prior: &Object,
         inputs: &Properties,
     ) -> Result<Option<Object>> {
@@ -270,7 +312,7 @@ impl Resources<'_> {
             id: Some(reply.id),
             inputs: or_prior(reply.inputs, &prior.inputs)?,
             outputs: or_prior(reply.properties, &prior.outputs)?,
-            private: Vec::new(),
+            private,
         }))
     }
 
@@ -286,6 +328,18 @@ impl Resources<'_> {
         }
         Echoes::of([&arguments]).mark(&mut results);
         Ok(results)
+    }
+
+    fn status_address(&self) -> String {
+        self.plugin.engine.address.to_string()
+    }
+
+    /// A view is only for show, so one whose values cannot be used is kept without them.
+    fn conclude(&self, views: Watch, urn: &Urn, preview: bool, sent: &Sent) -> Vec<u8> {
+        let decode = |values: Option<Struct>| {
+            self.decode(&values.unwrap_or_default(), sent).unwrap_or_default()
+        };
+        views.conclude(&self.plugin.log, urn, preview, decode)
     }
 
     /// Never `None`: some plugins fail on an absent Struct.

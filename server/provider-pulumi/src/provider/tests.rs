@@ -128,7 +128,7 @@ async fn a_read_with_no_id_is_gone_and_one_not_implemented_is_unchanged() {
     let read = async |reply: Option<&str>| {
         let read = reply.map(|id| rpc::ReadResponse { id: id.into(), ..Default::default() });
         let provider = Fake { read, ..Fake::default() }.start().await;
-        provider.read(Read { urn: urn(THING), prior: prior.clone() }).await.unwrap()
+        provider.read(Read { urn: urn(THING), prior: prior.clone(), timeout: None }).await.unwrap()
     };
     assert_eq!(read(Some("")).await, None);
     assert_eq!(read(None).await.as_ref(), Some(&*prior));

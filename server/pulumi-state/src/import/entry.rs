@@ -114,7 +114,10 @@ impl Fields<'_, '_> {
                 create: timeout(resource.custom_timeouts.create),
                 update: timeout(resource.custom_timeouts.update),
                 delete: timeout(resource.custom_timeouts.delete),
+                read: timeout(resource.custom_timeouts.read),
             },
+            hide_diffs: paths(&resource.hide_diff),
+            extension: None,
             hooks: resource.resource_hooks.clone(),
         })
     }

@@ -13,7 +13,9 @@ use crate::document::{self as doc, Deployment};
 use crate::values::Raw;
 
 /// Those that resmon keeps, and two that change nothing about what exists.
-const KNOWN_FEATURES: [&str; 5] = [
+const KNOWN_FEATURES: [&str; 7] = [
+    doc::EXTENSIONS_FEATURE,
+    doc::VIEWS_FEATURE,
     doc::HOOKS_FEATURE,
     doc::REPLACE_WITH_FEATURE,
     doc::TAINT_FEATURE,
@@ -43,6 +45,7 @@ struct Checkpoint<D> {
 pub struct Outline {
     pub resources: Option<Vec<IgnoredAny>>,
     pending_operations: Option<Vec<IgnoredAny>>,
+    pub secrets_providers: Option<doc::SecretsProvider>,
     resmon: Option<Format>,
 }
 
@@ -53,6 +56,10 @@ struct Format {
 
 pub fn outline(bytes: &[u8]) -> Result<Outline, ImportError> {
     parse(&text(bytes, MOST_UNPACKED_TO_COUNT)?)?.into_deployment()
+}
+
+pub fn has_ciphertext(bytes: &[u8]) -> bool {
+    text(bytes, MOST_UNPACKED_TO_COUNT).is_ok_and(|text| text.contains("\"ciphertext\""))
 }
 
 /// Also gives how much of the target's memory that leaves.

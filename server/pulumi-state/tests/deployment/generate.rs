@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use resmon_model::{
-    Change, Edges, Entry, EntryId, Header, Intent, Kind, Link, Number, Object, Operation, Options,
-    Pending, Properties, PropertyPath, ROOT_TYPE, ResourceRef, Segment, State, Status, Timeouts,
-    Urn, Value,
+    Change, Edges, Entry, EntryId, Extension, Header, Intent, Kind, Link, Number, Object,
+    Operation, Options, Pending, Properties, PropertyPath, ROOT_TYPE, ResourceRef, Segment, State,
+    Status, Timeouts, Urn, Value,
 };
 
 use crate::{SEED_SALT, stack};
@@ -158,7 +158,12 @@ impl Maker {
     fn options(&mut self) -> Options {
         let mut timeout = || self.maybe(|it| Duration::from_millis(it.random.u64(1..10_000_000)));
         Options {
-            timeouts: Timeouts { create: timeout(), update: timeout(), delete: timeout() },
+            timeouts: Timeouts {
+                create: timeout(),
+                update: timeout(),
+                delete: timeout(),
+                read: timeout(),
+            },
             protect: self.random.bool(),
             retain_on_delete: self.random.bool(),
             delete_before_create: self.random.bool(),
@@ -170,6 +175,11 @@ impl Maker {
             replacement_trigger: self.value(1),
             secret_outputs: self.some(Self::text),
             import_id: self.maybe(Self::text),
+            hide_diffs: self.some(Self::path),
+            extension: self.maybe(|it| {
+                let value = it.text().into_bytes();
+                Extension { name: it.text(), version: "1.0.0".into(), value }.into()
+            }),
             hooks: self.some(|it| (it.text(), it.some(Self::text))).into_iter().collect(),
         }
     }

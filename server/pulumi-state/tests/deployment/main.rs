@@ -24,6 +24,7 @@ fn import_with(bytes: &[u8], passphrase: &str) -> Result<State, ImportError> {
     resmon_pulumi_state::import(
         bytes,
         &Import {
+            data_key: None,
             stack: &stack(),
             passphrase,
             salt: SEED_SALT,

@@ -105,7 +105,8 @@ fn what_unpacks_or_decrypts_to_too_much_is_refused() {
     let attempt = |bytes: &[u8], max_resource_bytes, memory| {
         let (stack, passphrase) = (&stack(), &Passphrase::new("x"));
         let limits = Limits { max_resource_bytes, ..Limits::DEFAULT };
-        let target = Import { stack, passphrase, salt: [0; 32], version: 1, limits, memory };
+        let target =
+            Import { stack, passphrase, data_key: None, salt: [0; 32], version: 1, limits, memory };
         resmon_pulumi_state::import(bytes, &target).map(drop)
     };
     let text = encrypted(&with_output(Value::List(vec![1.into(); 10_000]).secret()));

@@ -98,7 +98,7 @@ impl Provider for PulumiPackage {
         Ok(())
     }
 
-    async fn read(&self, Read { urn, prior }: Read) -> Result<Option<Object>> {
+    async fn read(&self, Read { urn, prior, .. }: Read) -> Result<Option<Object>> {
         let (STACK_REFERENCE, Some(id)) = (urn.type_token(), &prior.id) else {
             return Ok(Some(Object::clone(&prior)));
         };

@@ -30,6 +30,7 @@ pub fn summary(summary: &Summary, redactor: &mut Redactor) -> v1::Summary {
         outcome: outcome.into(),
         counts: Some(counts(&summary.counts)),
         outputs: Secrets::Masked(redactor).properties(&summary.outputs),
+        ..v1::Summary::default()
     }
 }
 

@@ -1,17 +1,21 @@
 //! What is kept of a run. Its size follows what the run changed, not the size of the stack.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use prost::Message;
 use resmon_engine::{Event, Problem};
-use resmon_model::{Redactor, Urn};
+use resmon_model::{Properties, Redactor, Urn};
 use resmon_proto::v1;
 use resmon_proto::v1::event::Kind;
 use resmon_store::RunRecord;
 
 use super::events;
 use super::selection::Selection;
+use super::tally::Tally;
 
 const URNS_OF_AN_EDIT: usize = 100;
+const CONFIG_BYTES: usize = 64 << 10;
 
 /// The stored form of a run. Its events have been masked already.
 #[derive(Clone, PartialEq, Message)]
@@ -52,11 +56,16 @@ impl Report {
 pub struct Recorder {
     report: Report,
     selection: Selection,
+    tally: Tally,
 }
 
 impl Recorder {
     pub fn new(info: v1::RunInfo) -> Self {
-        Self { report: Report { info, events: Vec::new() }, selection: Selection::default() }
+        Self {
+            report: Report { info, events: Vec::new() },
+            selection: Selection::default(),
+            tally: Tally::default(),
+        }
     }
 
     pub fn of_edit(info: v1::RunInfo, detail: String, urns: &[Urn]) -> Self {
@@ -70,12 +79,18 @@ impl Recorder {
     }
 
     pub fn note(&mut self, event: &v1::Event) {
+        self.tally.note(event);
         self.selection.offer(event, &mut self.report.events);
     }
 
     /// Gives the run's last event. Unlike the history, that has the outputs.
     pub fn end(&mut self, summary: v1::Summary) -> v1::Event {
         let time_ms = now_ms();
+        let summary = v1::Summary {
+            structural: Some(self.tally.structural),
+            gone: self.tally.gone,
+            ..summary
+        };
         if let Some(left_out) = self.selection.left_out() {
             let warning = Event::Diagnostic(Problem::HistoryAbridged(left_out).warning());
             let kind = Some(events::event(&warning, &mut Redactor::default()));
@@ -93,6 +108,23 @@ impl Recorder {
             report: self.report.encode_to_vec(),
         }
     }
+}
+
+/// A run's config as its history keeps it.
+pub fn config(config: &Properties, redactor: &mut Redactor) -> BTreeMap<String, v1::ConfigValue> {
+    let (mut kept, mut room) = (BTreeMap::new(), CONFIG_BYTES);
+    for (key, value) in config {
+        let secret = value.has_secret();
+        let text = value.as_str().filter(|_| !secret).unwrap_or_default();
+        if let Some(left) = room.checked_sub(key.len() + text.len()) {
+            room = left;
+            kept.insert(
+                key.clone(),
+                v1::ConfigValue { text: redactor.redact(text).into(), secret },
+            );
+        }
+    }
+    kept
 }
 
 pub fn now_ms() -> i64 {

@@ -8,6 +8,7 @@ pub(crate) mod events;
 pub(crate) mod history;
 pub(crate) mod objects;
 mod selection;
+mod tally;
 mod values;
 pub(crate) mod watchers;
 

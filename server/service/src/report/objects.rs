@@ -1,7 +1,7 @@
-//! The whole objects of a preview's steps, for the one client that has asked for them.
+//! The whole objects of steps, for the one client that has asked for them.
 
 use resmon_engine::{Action, Objects, Reason, Step};
-use resmon_model::{Object, Properties, Value};
+use resmon_model::{Object, Properties, Redactor, Value};
 use resmon_proto::v1;
 use resmon_proto::v1::value::Kind;
 
@@ -40,7 +40,22 @@ pub fn add(wire: &mut v1::Step, step: &Step, objects: &Objects, mut secrets: Sec
         provider_source: objects.provider_source.clone().unwrap_or_default(),
         import_id,
         cause: cause(&step.reason).into(),
+        ..v1::Particulars::default()
     }));
+}
+
+pub fn add_records(wire: &mut v1::Step, step: &Step, objects: &Objects, redactor: &mut Redactor) {
+    let mut record = |object: &Object| v1::Record {
+        id: redactor.redact(object.id.as_deref().unwrap_or_default()).into(),
+        inputs: Secrets::Masked(redactor).properties(&object.inputs),
+        outputs: Secrets::Masked(redactor).properties(&object.outputs),
+    };
+    let goes = matches!(step.action, Action::Delete | Action::DeleteReplaced | Action::Forget);
+    let particulars = wire.particulars.get_or_insert_default();
+    particulars.old = objects.before.as_deref().map(&mut record);
+    particulars.new = objects.after.as_deref().filter(|_| !goes).map(record);
+    particulars.provider = objects.provider.clone().unwrap_or_default();
+    particulars.protected = objects.is_protected;
 }
 
 /// Its id and inputs, under its outputs.

@@ -202,7 +202,10 @@ impl<'a> Driver<'a> {
                 self.tasks.spawn(self.parts.neighbours.clone().after_approval());
                 return;
             }
-            Input::Program(_, message) => self.parts.gateway.built_in.0.observe(message),
+            Input::Program(_, message) => {
+                self.parts.gateway.built_in.0.observe(message);
+                self.parts.gateway.extensions.observe(message);
+            }
             _ => {}
         }
         let redactor = &mut self.parts.publisher.redactor;

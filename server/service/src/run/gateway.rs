@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use resmon_model::Object;
-use resmon_model::call::{ProviderSpec, Reply, Request};
+use resmon_model::call::{ProviderError, ProviderSpec, Reply, Request};
 use resmon_provider::{Provider, Result, Session, perform};
 
 use super::RunHandle;
+use super::extensions::Extensions;
 use super::paths::PathCheck;
 use super::versions::ProviderVersions;
 use crate::access::Access;
@@ -28,6 +29,7 @@ pub struct Gateway {
     /// A scheduled check is not where the stack was deployed, and would miss every file.
     pub is_elsewhere: bool,
     pub versions: Arc<ProviderVersions>,
+    pub extensions: Extensions,
     pub trace: Trace,
 }
 
@@ -56,6 +58,12 @@ impl Gateway {
         self.session.provider(spec).await
     }
 
+    pub async fn schema(&self, spec: &Arc<ProviderSpec>) -> Result<Vec<u8>> {
+        self.access.check_provider(spec, Extent::Process)?;
+        let plugin = self.session.started(spec).await?.components();
+        plugin.ok_or_else(|| ProviderError::new("it is no Pulumi plugin"))?.schema().await
+    }
+
     async fn route(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
         let package = spec.urn.package();
         if package == "pulumi"
@@ -73,6 +81,11 @@ impl Gateway {
         // The local provider reads no file that an input names.
         if let Some(paths) = self.paths.as_ref().filter(|_| package != "resmon") {
             Box::pin(paths.check(&self.run, &request)).await?;
+        }
+        if let Some(extension) = self.extensions.needed_for(&request, package)
+            && let Some(plugin) = Box::pin(self.provider(&spec)).await?.components()
+        {
+            plugin.extend(&extension).await?;
         }
         self.session.call(spec, request).await
     }

@@ -5,6 +5,7 @@ mod client;
 mod connection;
 mod conversation;
 mod driver;
+mod extensions;
 mod footing;
 mod gateway;
 mod handle;

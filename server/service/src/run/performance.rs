@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use resmon_engine::{Event, Mode, Outcome, Problem, Run, RunOptions};
-use resmon_model::{Change, Kind, State};
+use resmon_model::{Change, Kind, ORGANIZATION, State};
 use resmon_provider::{Context, LogLine, Pacing, Session};
 use tokio::sync::mpsc;
 
 use super::driver::{Driver, Ending, Parts};
+use super::extensions::Extensions;
 use super::footing::{Footing, Ground};
 use super::gateway::Gateway;
 use super::handle::Inbox;
@@ -88,12 +89,13 @@ impl Performance {
             ProviderVersions::new(&state, request.provider_lock.clone(), request.allow_downgrade);
         let (log, logs) = mpsc::channel(LOG_LINES);
         let directory = self.access.may_name_files().then(|| self.workspace.directory.clone());
-        let gateway = Arc::new(self.gateway(&request, versions.into(), log));
+        let gateway = Arc::new(self.gateway(&request, &state, versions.into(), log));
         let notebook = Notebook::new(notes, &state, options, gateway.built_in.0.clone());
         let setup = Setup {
             run: run.clone(),
             gateway: gateway.clone(),
             config: options.config.clone(),
+            organization: request.organization.clone().unwrap_or(ORGANIZATION.into()),
             parallel: options.parallel,
             withholds_secrets: options.withholds_secrets,
             terraform_workspace: state.header().terraform.as_ref().map(|it| it.workspace.clone()),
@@ -156,11 +158,14 @@ impl Performance {
     fn gateway(
         self,
         request: &RunRequest,
+        state: &State,
         versions: Arc<ProviderVersions>,
         log: mpsc::Sender<LogLine>,
     ) -> Gateway {
         let Self { shared, run, footing, member, workspace, access, has_job, .. } = self;
-        let Workspace { directory, environment, plugins } = workspace;
+        let Workspace { directory, mut environment, plugins } = workspace;
+        environment
+            .extend(request.organization.clone().map(|it| ("PULUMI_ORGANIZATION".into(), it)));
         let scheduled = request.scheduled.as_ref();
         let is_elsewhere = scheduled.is_some_and(|it| it.directory.as_ref() != Some(&directory));
         let context = Context {
@@ -184,6 +189,7 @@ impl Performance {
             built_in: Arc::new(PulumiPackage(references.into())),
             paths: has_job.then_some(PathCheck { directory }),
             is_elsewhere,
+            extensions: Extensions::stored_in(state),
             trace: Trace::of_run(&run.id, &run.stack, run.operation),
             access,
             versions,

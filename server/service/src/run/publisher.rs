@@ -11,13 +11,15 @@ use resmon_store::RunRecord;
 
 use super::RunHandle;
 use super::secrets::{Finder, redactor_of};
-use crate::report::history::{Recorder, now_ms};
+use crate::report::history::{self, Recorder, now_ms};
 use crate::report::{self, Secrets, events, objects};
 
 pub struct Publisher {
     pub run: Arc<RunHandle>,
     pub redactor: Redactor,
     history: Recorder,
+    reports_objects: bool,
+    reports_records: bool,
     reports_secrets: bool,
 }
 
@@ -25,8 +27,14 @@ impl Publisher {
     pub fn new(run: Arc<RunHandle>, options: &RunOptions, state: &State) -> Self {
         let mut redactor = redactor_of(state);
         Finder(&mut redactor).properties(&options.config);
+        let mut info = run.info();
+        if !run.is_preview() {
+            info.config = history::config(&options.config, &mut redactor);
+        }
         Self {
-            history: Recorder::new(run.info()),
+            history: Recorder::new(info),
+            reports_objects: options.report_objects,
+            reports_records: options.report_records,
             run,
             redactor,
             reports_secrets: options.report_secrets,
@@ -46,7 +54,12 @@ impl Publisher {
                 true => Secrets::Shown,
                 false => Secrets::Masked(&mut self.redactor),
             };
-            objects::add(wire, step, objects, secrets);
+            if self.reports_objects {
+                objects::add(wire, step, objects, secrets);
+            }
+            if self.reports_records {
+                objects::add_records(wire, step, objects, &mut self.redactor);
+            }
         }
         self.run.confide(&public, private);
     }

@@ -24,6 +24,8 @@ pub struct RunRequest {
     /// `None` for that of the workspace.
     pub provider_lock: Option<Arc<ProviderLock>>,
     pub allow_downgrade: bool,
+    /// For Pulumi programs and plugins.
+    pub organization: Option<String>,
     pub attribution: Attribution,
     pub job: Option<Job>,
     pub group: Option<Group>,
@@ -47,6 +49,7 @@ impl RunRequest {
             workspace: None,
             provider_lock: None,
             allow_downgrade: false,
+            organization: None,
             attribution: Attribution::default(),
             job: None,
             group: None,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use prost::Message;
 use resmon_engine::edit::{self, Edit};
 use resmon_engine::restore::Restored;
 use resmon_engine::transfer::check_removal;
@@ -13,11 +14,15 @@ use super::editor::{Editor, HistoryEntry};
 use super::moving::{self, Moved};
 use super::restore::Restore;
 use super::transfer::{self, Import, Imported};
+use crate::notes::Notes;
 use crate::report::Attribution;
 use crate::shared::Shared;
 use crate::{Caller, Error, ErrorKind, Result, locking};
 
 const MOST_KEPT_RUNS: u32 = 10_000;
+const MOST_TAGS: usize = 100;
+const LONGEST_TAG_NAME: usize = 40;
+const LONGEST_TAG: usize = 256;
 
 pub struct Edits(pub(crate) Arc<Shared>);
 
@@ -133,6 +138,48 @@ impl Edits {
                 let entry =
                     HistoryEntry { stack: &stack, detail: format!("keep {kept_runs}"), urns: &[] };
                 editor.record(&*lease, entry, lease.keep_runs(kept_runs)).await
+            };
+            let set = set.await;
+            lease.release().await;
+            set
+        })
+        .await
+    }
+
+    /// `None` removes it.
+    pub async fn set_tag(
+        &self,
+        caller: &Caller,
+        attribution: Attribution,
+        stack: StackName,
+        (name, value): (String, Option<String>),
+    ) -> Result<()> {
+        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+        if !(1..=LONGEST_TAG_NAME).contains(&name.len()) || !name.chars().all(is_name) {
+            return Err(Error::invalid(format!(
+                "a tag's name is up to {LONGEST_TAG_NAME} letters, digits, `-`, `_`, `.` and `:`"
+            )));
+        }
+        if value.as_ref().is_some_and(|it| it.chars().count() > LONGEST_TAG) {
+            return Err(Error::invalid(format!("a tag's value is up to {LONGEST_TAG} characters")));
+        }
+        let editor = self.editor(caller, attribution, "stack tag");
+        self.see_through(editor, Role::Deploy, stack, async move |editor, stack| {
+            let lease = editor.lock(&stack).await?;
+            let set = async {
+                locking::check_no_transfer(&lease.load().await?)?;
+                let mut notes = Notes::read(&lease.notes());
+                let detail = format!("{} {name}", if value.is_some() { "set" } else { "remove" });
+                notes.tags.remove(&name);
+                notes.tags.extend(value.map(|value| (name, value)));
+                if notes.tags.len() > MOST_TAGS {
+                    return Err(Error::refused(format!(
+                        "a stack has up to {MOST_TAGS} tags: remove one first"
+                    )));
+                }
+                lease.set_notes(notes.encode_to_vec());
+                let entry = HistoryEntry { stack: &stack, detail, urns: &[] };
+                editor.record(&*lease, entry, lease.commit(Vec::new())).await
             };
             let set = set.await;
             lease.release().await;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use resmon_identity::Role;
 use resmon_model::{StackName, State};
-pub use resmon_pulumi_state::Passphrase;
+pub use resmon_pulumi_state::{Passphrase, WrappedKey};
 use resmon_store::{StackSummary, StoreError};
 pub use resmon_terraform_state::Exported;
 
@@ -151,6 +151,10 @@ impl Stacks {
             Err(error) => Err(locking::explain(&*self.shared.store, error).await),
         }
     }
+}
+
+pub fn tags(stack: &StackSummary) -> BTreeMap<String, String> {
+    crate::notes::Notes::read(&stack.notes).tags
 }
 
 fn authorize_look(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use resmon_engine::transfer::check_overwrite;
 use resmon_model::{Change, Header, StackName, State};
 use resmon_provider_terraform::SearchPath;
-use resmon_pulumi_state::{ImportError, Passphrase, Secrets};
+use resmon_pulumi_state::{ImportError, Passphrase, Secrets, WrappedKey};
 use resmon_store::Lease;
 use resmon_terraform_state::{Exported, check_newer, is_state_file};
 
@@ -33,6 +33,8 @@ pub struct Export {
     pub passphrase: Passphrase,
     /// That of the stack's Pulumi config file. `None` makes a new one.
     pub encryption_salt: Option<String>,
+    /// In place of those two, with the key itself.
+    pub wrapped_key: Option<(WrappedKey, Vec<u8>)>,
 }
 
 pub struct Import {
@@ -42,6 +44,7 @@ pub struct Import {
     /// Even if that forgets objects, or newer values.
     pub force: bool,
     pub passphrase: Passphrase,
+    pub data_key: Option<Vec<u8>>,
     /// In either format.
     pub deployment: Vec<u8>,
     /// Says where Terraform providers are, as in a run.
@@ -88,12 +91,15 @@ impl Export {
         }
         blocking(move || {
             let salt = self.encryption_salt.as_deref();
-            let secrets = if self.show_secrets {
-                Secrets::Plain { salt }
-            } else {
-                marks::mark_echoes(&mut state);
-                Secrets::Encrypted { passphrase: &self.passphrase, salt }
+            let secrets = match (&self.wrapped_key, self.show_secrets) {
+                (Some((key, _)), true) => Secrets::Wrapped { key, plain: None },
+                (Some((key, plain)), false) => Secrets::Wrapped { key, plain: Some(plain) },
+                (None, true) => Secrets::Plain { salt },
+                (None, false) => Secrets::Encrypted { passphrase: &self.passphrase, salt },
             };
+            if !self.show_secrets {
+                marks::mark_echoes(&mut state);
+            }
             let bytes = resmon_pulumi_state::export(&state, &self.stack, secrets);
             Ok(Exported { bytes: bytes.map_err(Error::refused)?, warnings: Vec::new() })
         })
@@ -123,8 +129,16 @@ impl Import {
     fn read_deployment(&self, header: &Header, limits: Limits) -> Result<State> {
         let Self { stack, passphrase, deployment, .. } = self;
         let (salt, version, memory) = (header.salt, header.version + 1, machine::spare_memory());
-        let target =
-            resmon_pulumi_state::Import { stack, passphrase, salt, version, limits, memory };
+        let data_key = self.data_key.as_deref();
+        let target = resmon_pulumi_state::Import {
+            stack,
+            passphrase,
+            data_key,
+            salt,
+            version,
+            limits,
+            memory,
+        };
         let state =
             resmon_pulumi_state::import(deployment, &target).map_err(|error| match error {
                 ImportError::Secrets(_) => Error::refused(error),

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resmon_model::{
-    Change, Edges, Entry, EntryId, Header, Intent, Kind, Link, Number, Object, Operation, Options,
-    Pending, Properties, ResourceRef, StackName, State, Status, Timeouts, Transfer, Urn, Value,
+    Change, Edges, Entry, EntryId, Extension, Header, Intent, Kind, Link, Number, Object,
+    Operation, Options, Pending, Properties, ResourceRef, StackName, State, Status, Timeouts,
+    Transfer, Urn, Value,
 };
 use resmon_store::{KeySource, Lease, RunRecord, Store, StoreError};
 use tempfile::TempDir;
@@ -115,6 +116,14 @@ pub fn everything() -> State {
     let mut state = everything_in_the_bucket();
     let publishers = [("cloud".to_owned(), "acme/cloud".to_owned())].into();
     state.apply(Change::Header(Header { publishers, ..state.header().clone() }));
+    let extension = Extension { name: "more".into(), version: "1.0.0".into(), value: vec![0, 255] };
+    let options = Options {
+        hide_diffs: vec![resmon_model::PropertyPath::key("body")],
+        extension: Some(extension.into()),
+        timeouts: Timeouts { read: Some(Duration::from_secs(12)), ..Timeouts::default() },
+        ..Options::default()
+    };
+    state.apply(put(Entry { options: options.into(), ..entry(3, "extended") }));
     state
 }
 
@@ -224,6 +233,7 @@ fn full_entry(id: u64) -> Entry {
                 create: Some(Duration::MAX),
                 update: Some(Duration::from_nanos(1)),
                 delete: Some(Duration::ZERO),
+                read: None,
             },
             hooks: [("BeforeCreate".into(), vec!["warm".into()])].into(),
             ..Options::default()

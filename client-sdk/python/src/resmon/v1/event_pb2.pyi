@@ -161,18 +161,50 @@ class Step(_message.Message):
     def __init__(self, id: _Optional[int] = ..., urn: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., status: _Optional[_Union[StepStatus, str]] = ..., reason: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[PropertyChange, _Mapping]]] = ..., early: bool = ..., source: _Optional[_Union[_value_pb2.SourcePosition, _Mapping]] = ..., parent: _Optional[str] = ..., structural: bool = ..., dependencies: _Optional[_Iterable[str]] = ..., before: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., after: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., former_urn: _Optional[str] = ..., particulars: _Optional[_Union[Particulars, _Mapping]] = ...) -> None: ...
 
 class Particulars(_message.Message):
-    __slots__ = ("entry", "old_half", "provider_source", "import_id", "cause")
+    __slots__ = ("entry", "old_half", "provider_source", "import_id", "cause", "old", "new", "provider", "protected")
     ENTRY_FIELD_NUMBER: _ClassVar[int]
     OLD_HALF_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_SOURCE_FIELD_NUMBER: _ClassVar[int]
     IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    OLD_FIELD_NUMBER: _ClassVar[int]
+    NEW_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    PROTECTED_FIELD_NUMBER: _ClassVar[int]
     entry: int
     old_half: bool
     provider_source: str
     import_id: _value_pb2.Value
     cause: Cause
-    def __init__(self, entry: _Optional[int] = ..., old_half: bool = ..., provider_source: _Optional[str] = ..., import_id: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., cause: _Optional[_Union[Cause, str]] = ...) -> None: ...
+    old: Record
+    new: Record
+    provider: str
+    protected: bool
+    def __init__(self, entry: _Optional[int] = ..., old_half: bool = ..., provider_source: _Optional[str] = ..., import_id: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., cause: _Optional[_Union[Cause, str]] = ..., old: _Optional[_Union[Record, _Mapping]] = ..., new: _Optional[_Union[Record, _Mapping]] = ..., provider: _Optional[str] = ..., protected: bool = ...) -> None: ...
+
+class Record(_message.Message):
+    __slots__ = ("id", "inputs", "outputs")
+    class InputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _value_pb2.Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _value_pb2.Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_value_pb2.Value, _Mapping]] = ...) -> None: ...
+    ID_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    inputs: _containers.MessageMap[str, _value_pb2.Value]
+    outputs: _containers.MessageMap[str, _value_pb2.Value]
+    def __init__(self, id: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _value_pb2.Value]] = ..., outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
 
 class PropertyChange(_message.Message):
     __slots__ = ("path", "before", "after", "forces_replacement")
@@ -229,7 +261,7 @@ class Counts(_message.Message):
     def __init__(self, same: _Optional[int] = ..., create: _Optional[int] = ..., update: _Optional[int] = ..., replace: _Optional[int] = ..., delete: _Optional[int] = ..., forget: _Optional[int] = ..., imported: _Optional[int] = ..., refresh: _Optional[int] = ..., move: _Optional[int] = ..., failed: _Optional[int] = ..., skipped: _Optional[int] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("outcome", "counts", "outputs")
+    __slots__ = ("outcome", "counts", "outputs", "structural", "gone")
     class OutputsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -240,7 +272,11 @@ class Summary(_message.Message):
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    STRUCTURAL_FIELD_NUMBER: _ClassVar[int]
+    GONE_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     counts: Counts
     outputs: _containers.MessageMap[str, _value_pb2.Value]
-    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
+    structural: Counts
+    gone: int
+    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ..., structural: _Optional[_Union[Counts, _Mapping]] = ..., gone: _Optional[int] = ...) -> None: ...

@@ -23,6 +23,7 @@ class ProgramKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PROGRAM_KIND_INLINE: _ClassVar[ProgramKind]
     PROGRAM_KIND_LAUNCHED: _ClassVar[ProgramKind]
     PROGRAM_KIND_PULUMI: _ClassVar[ProgramKind]
+    PROGRAM_KIND_PULUMI_HOSTED: _ClassVar[ProgramKind]
 
 class ProviderChange(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -51,6 +52,7 @@ PROGRAM_KIND_UNSPECIFIED: ProgramKind
 PROGRAM_KIND_INLINE: ProgramKind
 PROGRAM_KIND_LAUNCHED: ProgramKind
 PROGRAM_KIND_PULUMI: ProgramKind
+PROGRAM_KIND_PULUMI_HOSTED: ProgramKind
 PROVIDER_CHANGE_UNSPECIFIED: ProviderChange
 PROVIDER_CHANGE_SAME_PLACE: ProviderChange
 PROVIDER_CHANGE_MOVE: ProviderChange
@@ -130,7 +132,7 @@ class ServerMessage(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., start_pass: _Optional[_Union[StartPass, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., stop_pass: _Optional[_Union[StopPass, _Mapping]] = ..., confirmation_request: _Optional[_Union[ConfirmationRequest, _Mapping]] = ..., event: _Optional[_Union[_event_pb2.Event, _Mapping]] = ..., callback: _Optional[_Union[Callback, _Mapping]] = ..., path_query: _Optional[_Union[PathQuery, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "drift", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins", "attribution", "provider_lock", "group", "job")
+    __slots__ = ("stack", "create", "up", "destroy", "refresh", "adopt", "drift", "mode", "program", "config", "options", "workspace", "lock_timeout_seconds", "plugins", "attribution", "provider_lock", "group", "job", "organization")
     class ConfigEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -157,6 +159,7 @@ class Open(_message.Message):
     PROVIDER_LOCK_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
+    ORGANIZATION_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     up: Up
@@ -175,7 +178,8 @@ class Open(_message.Message):
     provider_lock: bytes
     group: Group
     job: Job
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., drift: _Optional[_Union[Drift, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., attribution: _Optional[_Union[Attribution, _Mapping]] = ..., provider_lock: _Optional[bytes] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., job: _Optional[_Union[Job, _Mapping]] = ..., **kwargs) -> None: ...
+    organization: str
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., up: _Optional[_Union[Up, _Mapping]] = ..., destroy: _Optional[_Union[Destroy, _Mapping]] = ..., refresh: _Optional[_Union[Refresh, _Mapping]] = ..., adopt: _Optional[_Union[Adopt, _Mapping]] = ..., drift: _Optional[_Union[Drift, _Mapping]] = ..., mode: _Optional[_Union[Mode, str]] = ..., program: _Optional[_Union[ProgramKind, str]] = ..., config: _Optional[_Mapping[str, ConfigValue]] = ..., options: _Optional[_Union[RunOptions, _Mapping]] = ..., workspace: _Optional[_Union[Workspace, _Mapping]] = ..., lock_timeout_seconds: _Optional[float] = ..., plugins: _Optional[_Iterable[_Union[ProjectPlugin, _Mapping]]] = ..., attribution: _Optional[_Union[Attribution, _Mapping]] = ..., provider_lock: _Optional[bytes] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., job: _Optional[_Union[Job, _Mapping]] = ..., organization: _Optional[str] = ..., **kwargs) -> None: ...
 
 class Group(_message.Message):
     __slots__ = ("id", "stacks", "failed")
@@ -251,20 +255,26 @@ class Drift(_message.Message):
     def __init__(self) -> None: ...
 
 class Import(_message.Message):
-    __slots__ = ("type", "name", "id", "parent", "provider", "protect")
+    __slots__ = ("type", "name", "id", "parent", "provider", "protect", "component", "provider_version", "others")
     TYPE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     PROTECT_FIELD_NUMBER: _ClassVar[int]
+    COMPONENT_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_VERSION_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
     type: str
     name: str
     id: str
     parent: str
     provider: str
     protect: bool
-    def __init__(self, type: _Optional[str] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., provider: _Optional[str] = ..., protect: bool = ...) -> None: ...
+    component: bool
+    provider_version: str
+    others: _containers.RepeatedCompositeFieldContainer[Import]
+    def __init__(self, type: _Optional[str] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., provider: _Optional[str] = ..., protect: bool = ..., component: bool = ..., provider_version: _Optional[str] = ..., others: _Optional[_Iterable[_Union[Import, _Mapping]]] = ...) -> None: ...
 
 class Adopt(_message.Message):
     __slots__ = ("resource", "id")
@@ -283,7 +293,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade", "skip_unchanged")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade", "skip_unchanged", "report_records")
     class PremisesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +332,7 @@ class RunOptions(_message.Message):
     REPORT_SECRETS_FIELD_NUMBER: _ClassVar[int]
     ALLOW_DOWNGRADE_FIELD_NUMBER: _ClassVar[int]
     SKIP_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    REPORT_RECORDS_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -353,7 +364,8 @@ class RunOptions(_message.Message):
     report_secrets: bool
     allow_downgrade: bool
     skip_unchanged: bool
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ..., skip_unchanged: bool = ...) -> None: ...
+    report_records: bool
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ..., skip_unchanged: bool = ..., report_records: bool = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
     __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")

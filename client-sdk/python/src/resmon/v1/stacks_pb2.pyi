@@ -73,20 +73,29 @@ class ListStacksResponse(_message.Message):
     def __init__(self, stacks: _Optional[_Iterable[_Union[StackInfo, _Mapping]]] = ...) -> None: ...
 
 class StackInfo(_message.Message):
-    __slots__ = ("name", "entries", "updated_ms", "problem", "terraform_workspace", "kept_runs")
+    __slots__ = ("name", "entries", "updated_ms", "problem", "terraform_workspace", "kept_runs", "tags")
+    class TagsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     UPDATED_MS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     KEPT_RUNS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
     name: _value_pb2.StackName
     entries: int
     updated_ms: int
     problem: str
     terraform_workspace: str
     kept_runs: int
-    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., kept_runs: _Optional[int] = ...) -> None: ...
+    tags: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., entries: _Optional[int] = ..., updated_ms: _Optional[int] = ..., problem: _Optional[str] = ..., terraform_workspace: _Optional[str] = ..., kept_runs: _Optional[int] = ..., tags: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class RemoveStackRequest(_message.Message):
     __slots__ = ("stack", "force")
@@ -151,6 +160,22 @@ class SetRetentionRequest(_message.Message):
     def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., kept_runs: _Optional[int] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
 
 class SetRetentionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SetTagRequest(_message.Message):
+    __slots__ = ("stack", "name", "value", "attribution")
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    stack: _value_pb2.StackName
+    name: str
+    value: str
+    attribution: _monitor_pb2.Attribution
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., name: _Optional[str] = ..., value: _Optional[str] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+
+class SetTagResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
@@ -256,7 +281,7 @@ class EntryInfo(_message.Message):
     def __init__(self, entry: _Optional[int] = ..., urn: _Optional[str] = ..., kind: _Optional[_Union[_resource_pb2.ResourceKind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[int] = ..., provider: _Optional[int] = ..., dependencies: _Optional[_Iterable[int]] = ..., links: _Optional[_Iterable[int]] = ..., protected: bool = ..., pending: _Optional[_Union[PendingReason, str]] = ..., lacks_settings: bool = ..., tainted: bool = ..., provider_version: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _value_pb2.Value]] = ..., outputs: _Optional[_Mapping[str, _value_pb2.Value]] = ...) -> None: ...
 
 class ExportStackRequest(_message.Message):
-    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace", "run_id")
+    __slots__ = ("stack", "show_secrets", "passphrase", "encryption_salt", "format", "workspace", "run_id", "wrapped_key")
     STACK_FIELD_NUMBER: _ClassVar[int]
     SHOW_SECRETS_FIELD_NUMBER: _ClassVar[int]
     PASSPHRASE_FIELD_NUMBER: _ClassVar[int]
@@ -264,6 +289,7 @@ class ExportStackRequest(_message.Message):
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    WRAPPED_KEY_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     show_secrets: bool
     passphrase: str
@@ -271,7 +297,18 @@ class ExportStackRequest(_message.Message):
     format: StateFormat
     workspace: _monitor_pb2.Workspace
     run_id: str
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
+    wrapped_key: WrappedKey
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., show_secrets: bool = ..., passphrase: _Optional[str] = ..., encryption_salt: _Optional[str] = ..., format: _Optional[_Union[StateFormat, str]] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., run_id: _Optional[str] = ..., wrapped_key: _Optional[_Union[WrappedKey, _Mapping]] = ...) -> None: ...
+
+class WrappedKey(_message.Message):
+    __slots__ = ("url", "encrypted", "plain")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    ENCRYPTED_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    encrypted: bytes
+    plain: bytes
+    def __init__(self, url: _Optional[str] = ..., encrypted: _Optional[bytes] = ..., plain: _Optional[bytes] = ...) -> None: ...
 
 class ExportStackResponse(_message.Message):
     __slots__ = ("chunk", "warnings")
@@ -282,7 +319,7 @@ class ExportStackResponse(_message.Message):
     def __init__(self, chunk: _Optional[bytes] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImportStackRequest(_message.Message):
-    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace", "selected_terraform_workspace", "attribution")
+    __slots__ = ("stack", "create", "force", "passphrase", "chunk", "workspace", "terraform_workspace", "selected_terraform_workspace", "attribution", "data_key")
     STACK_FIELD_NUMBER: _ClassVar[int]
     CREATE_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
@@ -292,6 +329,7 @@ class ImportStackRequest(_message.Message):
     TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     SELECTED_TERRAFORM_WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    DATA_KEY_FIELD_NUMBER: _ClassVar[int]
     stack: _value_pb2.StackName
     create: bool
     force: bool
@@ -301,7 +339,8 @@ class ImportStackRequest(_message.Message):
     terraform_workspace: str
     selected_terraform_workspace: str
     attribution: _monitor_pb2.Attribution
-    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ..., selected_terraform_workspace: _Optional[str] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ...) -> None: ...
+    data_key: bytes
+    def __init__(self, stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., create: bool = ..., force: bool = ..., passphrase: _Optional[str] = ..., chunk: _Optional[bytes] = ..., workspace: _Optional[_Union[_monitor_pb2.Workspace, _Mapping]] = ..., terraform_workspace: _Optional[str] = ..., selected_terraform_workspace: _Optional[str] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ..., data_key: _Optional[bytes] = ...) -> None: ...
 
 class ImportStackResponse(_message.Message):
     __slots__ = ("entries", "format", "has_objects", "warnings")
@@ -487,7 +526,14 @@ class ListHistoryResponse(_message.Message):
     def __init__(self, runs: _Optional[_Iterable[_Union[RunInfo, _Mapping]]] = ...) -> None: ...
 
 class RunInfo(_message.Message):
-    __slots__ = ("id", "stack", "operation", "started_ms", "ended_ms", "summary", "attribution", "caller", "urns", "detail")
+    __slots__ = ("id", "stack", "operation", "started_ms", "ended_ms", "summary", "attribution", "caller", "urns", "detail", "config")
+    class ConfigEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _monitor_pb2.ConfigValue
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_monitor_pb2.ConfigValue, _Mapping]] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
     OPERATION_FIELD_NUMBER: _ClassVar[int]
@@ -498,6 +544,7 @@ class RunInfo(_message.Message):
     CALLER_FIELD_NUMBER: _ClassVar[int]
     URNS_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
     id: str
     stack: _value_pb2.StackName
     operation: str
@@ -508,7 +555,8 @@ class RunInfo(_message.Message):
     caller: str
     urns: _containers.RepeatedScalarFieldContainer[str]
     detail: str
-    def __init__(self, id: _Optional[str] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., operation: _Optional[str] = ..., started_ms: _Optional[int] = ..., ended_ms: _Optional[int] = ..., summary: _Optional[_Union[_event_pb2.Summary, _Mapping]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ..., caller: _Optional[str] = ..., urns: _Optional[_Iterable[str]] = ..., detail: _Optional[str] = ...) -> None: ...
+    config: _containers.MessageMap[str, _monitor_pb2.ConfigValue]
+    def __init__(self, id: _Optional[str] = ..., stack: _Optional[_Union[_value_pb2.StackName, _Mapping]] = ..., operation: _Optional[str] = ..., started_ms: _Optional[int] = ..., ended_ms: _Optional[int] = ..., summary: _Optional[_Union[_event_pb2.Summary, _Mapping]] = ..., attribution: _Optional[_Union[_monitor_pb2.Attribution, _Mapping]] = ..., caller: _Optional[str] = ..., urns: _Optional[_Iterable[str]] = ..., detail: _Optional[str] = ..., config: _Optional[_Mapping[str, _monitor_pb2.ConfigValue]] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
     __slots__ = ("stack", "run_id")

@@ -16,7 +16,7 @@ use resmon_service::run::RunRequest;
 use resmon_service::run::program::ProgramKind;
 use resmon_service::{Error, Group, Job, Workspace, machine};
 
-use super::{Locate, Result, duration, filled, invalid, known, names};
+use super::{Locate, Result, duration, filled, invalid, known, names, program};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 /// A few characters can compile to megabytes, so a run's patterns share this much.
@@ -54,6 +54,7 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
         v1::ProgramKind::Unspecified | v1::ProgramKind::Inline => ProgramKind::Inline,
         v1::ProgramKind::Launched => ProgramKind::Launched,
         v1::ProgramKind::Pulumi => ProgramKind::Pulumi,
+        v1::ProgramKind::PulumiHosted => ProgramKind::PulumiHosted,
     };
     let lock = (!wire.provider_lock.is_empty()).then(|| ProviderLock::parse(&wire.provider_lock));
     let request = RunRequest {
@@ -65,6 +66,7 @@ pub fn read(wire: v1::Open) -> Result<(RunRequest, ProgramKind)> {
         workspace: workspace(wire.workspace, wire.plugins),
         provider_lock: lock.transpose().map_err(invalid)?.map(Into::into),
         allow_downgrade,
+        organization: filled(wire.organization),
         attribution: wire.attribution.unwrap_or_default(),
         job: wire.job.map(|it| Job { directory: it.directory.into(), environment: it.environment }),
         group,
@@ -109,7 +111,6 @@ fn group(wire: v1::Group, own: &StackName, goal: &Goal) -> Result<Group> {
 }
 
 fn goal(stack: &StackName, operation: Option<Operation>) -> Result<Goal> {
-    let id = |id: String| filled(id).ok_or_else(|| invalid("the object's `id` is empty"));
     Ok(match operation {
         None | Some(Operation::Up(_)) => Goal::Up,
         Some(Operation::Destroy(_)) => Goal::Destroy,
@@ -118,18 +119,37 @@ fn goal(stack: &StackName, operation: Option<Operation>) -> Result<Goal> {
             resource: UrnPattern::new(&names::pattern(&it.resource)?),
             id: id(it.id)?,
         },
-        Some(Operation::Import(it)) => {
-            let parent = names::optional_address(stack, &it.parent).within(|| "parent")?;
-            let urn = stack.urn(parent.as_ref(), &names::type_token(&it.r#type), &it.name);
-            Goal::Import(ImportGoal {
-                urn: urn.map_err(invalid)?,
-                id: id(it.id)?,
-                parent,
-                provider: names::optional_address(stack, &it.provider).within(|| "provider")?,
-                protect: it.protect,
-            })
+        Some(Operation::Import(mut first)) => {
+            let others = std::mem::take(&mut first.others);
+            Goal::Import(
+                [first]
+                    .into_iter()
+                    .chain(others)
+                    .map(|it| import(stack, it))
+                    .collect::<Result<_>>()?,
+            )
         }
     })
+}
+
+fn import(stack: &StackName, wire: v1::Import) -> Result<ImportGoal> {
+    if !wire.others.is_empty() || wire.component && !wire.id.is_empty() {
+        return Err(invalid("only the first import has `others`, and a component has no `id`"));
+    }
+    let parent = names::optional_address(stack, &wire.parent).within(|| "parent")?;
+    let urn = stack.urn(parent.as_ref(), &names::type_token(&wire.r#type), &wire.name);
+    Ok(ImportGoal {
+        urn: urn.map_err(invalid)?,
+        id: (!wire.component).then(|| id(wire.id)).transpose()?,
+        default_provider: filled(wire.provider_version).map(program::default_provider),
+        parent,
+        provider: names::optional_address(stack, &wire.provider).within(|| "provider")?,
+        protect: wire.protect,
+    })
+}
+
+fn id(text: String) -> Result<String> {
+    filled(text).ok_or_else(|| invalid("the object's `id` is empty"))
 }
 
 fn mode(wire: v1::Mode) -> Mode {
@@ -210,6 +230,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         plan: plan.transpose()?,
         premises: wire.premises,
         report_objects: wire.report_objects,
+        report_records: wire.report_records,
         report_secrets: wire.report_secrets,
         ..RunOptions::default()
     })

@@ -233,7 +233,7 @@ fn pattern(text: &str) -> Result<UrnPattern> {
     Ok(UrnPattern::new(&names::pattern(text)?))
 }
 
-fn default_provider(version: String) -> DefaultProvider {
+pub fn default_provider(version: String) -> DefaultProvider {
     let version = version.strip_prefix('v').unwrap_or(&version);
     DefaultProvider {
         name: format!("default_{}", version.replace(|c: char| !c.is_ascii_alphanumeric(), "_")),
@@ -246,6 +246,7 @@ fn timeouts(wire: v1::Timeouts) -> Result<Timeouts> {
         create: duration(wire.create, "timeouts.create")?,
         update: duration(wire.update, "timeouts.update")?,
         delete: duration(wire.delete, "timeouts.delete")?,
+        read: None,
     })
 }
 

@@ -81,6 +81,7 @@ fn start_pass(start: StartPass) -> v1::StartPass {
 
 pub fn stack_info(stack: StackSummary) -> v1::StackInfo {
     v1::StackInfo {
+        tags: resmon_service::stacks::tags(&stack),
         name: Some(report::stack_name(&stack.name)),
         entries: stack.entries,
         updated_ms: stack.updated.as_millisecond(),

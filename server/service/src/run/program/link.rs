@@ -16,6 +16,7 @@ pub(in crate::run) struct Setup {
     pub run: Arc<RunHandle>,
     pub gateway: Arc<Gateway>,
     pub config: Properties,
+    pub organization: String,
     pub parallel: usize,
     pub withholds_secrets: bool,
     pub terraform_workspace: Option<String>,

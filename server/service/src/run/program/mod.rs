@@ -87,6 +87,7 @@ pub enum ProgramKind {
     Inline,
     Launched,
     Pulumi,
+    PulumiHosted,
 }
 
 pub(crate) fn of_client(
@@ -97,6 +98,7 @@ pub(crate) fn of_client(
     match kind {
         ProgramKind::Inline => Box::new(inline::Source { opener }),
         ProgramKind::Launched => Box::new(launched::Source { opener, tickets: tickets.clone() }),
-        ProgramKind::Pulumi => Box::new(pulumi::Source { opener }),
+        ProgramKind::Pulumi => Box::new(pulumi::Source { opener, is_hosted: false }),
+        ProgramKind::PulumiHosted => Box::new(pulumi::Source { opener, is_hosted: true }),
     }
 }

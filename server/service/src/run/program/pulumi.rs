@@ -14,6 +14,7 @@ use crate::run::{Client, StartPass, ToClient};
 
 pub struct Source {
     pub opener: Arc<dyn Client>,
+    pub is_hosted: bool,
 }
 
 struct Pulumi(Adapter);
@@ -23,6 +24,8 @@ impl ProgramSource for Source {
         let (start, setup) = (link.start_pass(), &link.setup);
         let settings = Settings {
             stack: setup.run.stack.clone(),
+            organization: setup.organization.clone(),
+            is_hosted: self.is_hosted,
             kind: link.kind,
             config: setup.config.clone(),
             parallel: setup.parallel,
@@ -115,5 +118,9 @@ impl resmon_pulumi_monitor::Run for Link {
 
     async fn provider(&self, spec: Arc<ProviderSpec>) -> Result<Arc<dyn Provider>, ProviderError> {
         self.setup.gateway.provider(&spec).await
+    }
+
+    async fn schema(&self, spec: Arc<ProviderSpec>) -> Result<Vec<u8>, ProviderError> {
+        self.setup.gateway.schema(&spec).await
     }
 }

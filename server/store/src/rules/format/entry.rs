@@ -1,9 +1,12 @@
 //! An entry and its parts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use resmon_model::{Edges, Entry, Kind, Link, Object, Options, Properties, Status, Timeouts};
+use resmon_model::{
+    Edges, Entry, Extension, Kind, Link, Object, Options, Properties, Status, Timeouts,
+};
 
 use super::values::{read_properties, write_properties};
 use super::{Stored, stored, stored_enum};
@@ -179,8 +182,10 @@ impl Stored for Options {
             replacement_trigger,
             secret_outputs,
             import_id,
-            timeouts: Timeouts { create, update, delete },
+            timeouts: Timeouts { create, update, delete, read },
             hooks,
+            hide_diffs,
+            extension,
         } = self;
         let hooks = hooks
             .iter()
@@ -200,7 +205,12 @@ impl Stored for Options {
             create_timeout: create.to_message(),
             update_timeout: update.to_message(),
             delete_timeout: delete.to_message(),
+            read_timeout: read.to_message(),
             hooks: hooks.collect(),
+            hide_diffs: hide_diffs.to_message(),
+            extension: extension.as_deref().cloned().map(|Extension { name, version, value }| {
+                stored::Extension { name, version, value }
+            }),
         }
     }
 
@@ -221,7 +231,12 @@ impl Stored for Options {
                 create: Stored::from_message(options.create_timeout)?,
                 update: Stored::from_message(options.update_timeout)?,
                 delete: Stored::from_message(options.delete_timeout)?,
+                read: Stored::from_message(options.read_timeout)?,
             },
+            hide_diffs: Stored::from_message(options.hide_diffs)?,
+            extension: options.extension.map(|stored::Extension { name, version, value }| {
+                Arc::new(Extension { name, version, value })
+            }),
             hooks: options.hooks.into_iter().map(|it| (it.moment, it.names)).collect(),
         })
     }

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/event.proto.
  */
 export const file_resmon_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZXNtb24vdjEvZXZlbnQucHJvdG8SCXJlc21vbi52MSL3AQoFRXZlbnQSDwoHdGltZV9tcxgBIAEoAxIMCgRwYXNzGAIgASgNEioKCnBhc3NfYmVnYW4YAyABKAsyFC5yZXNtb24udjEuUGFzc0JlZ2FuSAASHwoEc3RlcBgEIAEoCzIPLnJlc21vbi52MS5TdGVwSAASKwoKZGlhZ25vc3RpYxgFIAEoCzIVLnJlc21vbi52MS5EaWFnbm9zdGljSAASJgoJcHJldmlld2VkGAYgASgLMhEucmVzbW9uLnYxLkNvdW50c0gAEiUKB3N1bW1hcnkYByABKAsyEi5yZXNtb24udjEuU3VtbWFyeUgAQgYKBGtpbmQiLgoJUGFzc0JlZ2FuEiEKBGtpbmQYASABKA4yEy5yZXNtb24udjEuUGFzc0tpbmQinQMKBFN0ZXASCgoCaWQYASABKAQSCwoDdXJuGAIgASgJEiEKBmFjdGlvbhgDIAEoDjIRLnJlc21vbi52MS5BY3Rpb24SJQoGc3RhdHVzGAQgASgOMhUucmVzbW9uLnYxLlN0ZXBTdGF0dXMSDgoGcmVhc29uGAUgASgJEioKB2NoYW5nZXMYBiADKAsyGS5yZXNtb24udjEuUHJvcGVydHlDaGFuZ2USDQoFZWFybHkYByABKAgSKQoGc291cmNlGAggASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEg4KBnBhcmVudBgJIAEoCRISCgpzdHJ1Y3R1cmFsGAogASgIEhQKDGRlcGVuZGVuY2llcxgLIAMoCRIgCgZiZWZvcmUYDCABKAsyEC5yZXNtb24udjEuVmFsdWUSHwoFYWZ0ZXIYDSABKAsyEC5yZXNtb24udjEuVmFsdWUSEgoKZm9ybWVyX3VybhgOIAEoCRIrCgtwYXJ0aWN1bGFycxgPIAEoCzIWLnJlc21vbi52MS5QYXJ0aWN1bGFycyKcAQoLUGFydGljdWxhcnMSEgoFZW50cnkYASABKARIAIgBARIQCghvbGRfaGFsZhgCIAEoCBIXCg9wcm92aWRlcl9zb3VyY2UYAyABKAkSIwoJaW1wb3J0X2lkGAQgASgLMhAucmVzbW9uLnYxLlZhbHVlEh8KBWNhdXNlGAUgASgOMhAucmVzbW9uLnYxLkNhdXNlQggKBl9lbnRyeSJ9Cg5Qcm9wZXJ0eUNoYW5nZRIMCgRwYXRoGAEgASgJEiAKBmJlZm9yZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZRIfCgVhZnRlchgDIAEoCzIQLnJlc21vbi52MS5WYWx1ZRIaChJmb3JjZXNfcmVwbGFjZW1lbnQYBCABKAgimQEKCkRpYWdub3N0aWMSJQoIc2V2ZXJpdHkYASABKA4yEy5yZXNtb24udjEuU2V2ZXJpdHkSDwoHbWVzc2FnZRgCIAEoCRILCgN1cm4YAyABKAkSKQoGc291cmNlGAQgASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEg0KBWhpbnRzGAUgAygJEgwKBGNvZGUYBiABKAkiuQEKBkNvdW50cxIMCgRzYW1lGAEgASgEEg4KBmNyZWF0ZRgCIAEoBBIOCgZ1cGRhdGUYAyABKAQSDwoHcmVwbGFjZRgEIAEoBBIOCgZkZWxldGUYBSABKAQSDgoGZm9yZ2V0GAYgASgEEhAKCGltcG9ydGVkGAcgASgEEg8KB3JlZnJlc2gYCCABKAQSDAoEbW92ZRgJIAEoBBIOCgZmYWlsZWQYCiABKAQSDwoHc2tpcHBlZBgLIAEoBCLFAQoHU3VtbWFyeRIjCgdvdXRjb21lGAEgASgOMhIucmVzbW9uLnYxLk91dGNvbWUSIQoGY291bnRzGAIgASgLMhEucmVzbW9uLnYxLkNvdW50cxIwCgdvdXRwdXRzGAMgAygLMh8ucmVzbW9uLnYxLlN1bW1hcnkuT3V0cHV0c0VudHJ5GkAKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSHwoFdmFsdWUYAiABKAsyEC5yZXNtb24udjEuVmFsdWU6AjgBKmcKCFBhc3NLaW5kEhkKFVBBU1NfS0lORF9VTlNQRUNJRklFRBAAEhQKEFBBU1NfS0lORF9TVVJWRVkQARIVChFQQVNTX0tJTkRfUFJFVklFVxACEhMKD1BBU1NfS0lORF9BUFBMWRADKocBCgVDYXVzZRIVChFDQVVTRV9VTlNQRUNJRklFRBAAEhcKE0NBVVNFX0NBTk5PVF9VUERBVEUQARIRCg1DQVVTRV9UQUlOVEVEEAISEwoPQ0FVU0VfUkVRVUVTVEVEEAMSEwoPQ0FVU0VfVFJJR0dFUkVEEAQSEQoNQ0FVU0VfRFJPUFBFRBAFKpoCCgZBY3Rpb24SFgoSQUNUSU9OX1VOU1BFQ0lGSUVEEAASDwoLQUNUSU9OX1NBTUUQARIRCg1BQ1RJT05fQ1JFQVRFEAISEQoNQUNUSU9OX1VQREFURRADEhIKDkFDVElPTl9SRVBMQUNFEAQSEQoNQUNUSU9OX0RFTEVURRAFEhoKFkFDVElPTl9ERUxFVEVfUkVQTEFDRUQQBhIRCg1BQ1RJT05fRk9SR0VUEAcSDwoLQUNUSU9OX1JFQUQQCBIRCg1BQ1RJT05fSU1QT1JUEAkSEgoOQUNUSU9OX1JFRlJFU0gQChIPCgtBQ1RJT05fTU9WRRALEg8KC0FDVElPTl9MSU5LEAwSEQoNQUNUSU9OX1VOTElOSxANKqIBCgpTdGVwU3RhdHVzEhsKF1NURVBfU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTU1RFUF9TVEFUVVNfUExBTk5FRBABEhcKE1NURVBfU1RBVFVTX1NUQVJURUQQAhIUChBTVEVQX1NUQVRVU19ET05FEAMSFgoSU1RFUF9TVEFUVVNfRkFJTEVEEAQSFwoTU1RFUF9TVEFUVVNfU0tJUFBFRBAFKmEKCFNldmVyaXR5EhgKFFNFVkVSSVRZX1VOU1BFQ0lGSUVEEAASEQoNU0VWRVJJVFlfSU5GTxABEhQKEFNFVkVSSVRZX1dBUk5JTkcQAhISCg5TRVZFUklUWV9FUlJPUhADKnoKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEhUKEU9VVENPTUVfU1VDQ0VFREVEEAESEgoOT1VUQ09NRV9GQUlMRUQQAhIVChFPVVRDT01FX0NBTkNFTExFRBADEhQKEE9VVENPTUVfREVDTElORUQQBGIGcHJvdG8z", [file_resmon_v1_value]);
+  fileDesc("ChVyZXNtb24vdjEvZXZlbnQucHJvdG8SCXJlc21vbi52MSL3AQoFRXZlbnQSDwoHdGltZV9tcxgBIAEoAxIMCgRwYXNzGAIgASgNEioKCnBhc3NfYmVnYW4YAyABKAsyFC5yZXNtb24udjEuUGFzc0JlZ2FuSAASHwoEc3RlcBgEIAEoCzIPLnJlc21vbi52MS5TdGVwSAASKwoKZGlhZ25vc3RpYxgFIAEoCzIVLnJlc21vbi52MS5EaWFnbm9zdGljSAASJgoJcHJldmlld2VkGAYgASgLMhEucmVzbW9uLnYxLkNvdW50c0gAEiUKB3N1bW1hcnkYByABKAsyEi5yZXNtb24udjEuU3VtbWFyeUgAQgYKBGtpbmQiLgoJUGFzc0JlZ2FuEiEKBGtpbmQYASABKA4yEy5yZXNtb24udjEuUGFzc0tpbmQinQMKBFN0ZXASCgoCaWQYASABKAQSCwoDdXJuGAIgASgJEiEKBmFjdGlvbhgDIAEoDjIRLnJlc21vbi52MS5BY3Rpb24SJQoGc3RhdHVzGAQgASgOMhUucmVzbW9uLnYxLlN0ZXBTdGF0dXMSDgoGcmVhc29uGAUgASgJEioKB2NoYW5nZXMYBiADKAsyGS5yZXNtb24udjEuUHJvcGVydHlDaGFuZ2USDQoFZWFybHkYByABKAgSKQoGc291cmNlGAggASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEg4KBnBhcmVudBgJIAEoCRISCgpzdHJ1Y3R1cmFsGAogASgIEhQKDGRlcGVuZGVuY2llcxgLIAMoCRIgCgZiZWZvcmUYDCABKAsyEC5yZXNtb24udjEuVmFsdWUSHwoFYWZ0ZXIYDSABKAsyEC5yZXNtb24udjEuVmFsdWUSEgoKZm9ybWVyX3VybhgOIAEoCRIrCgtwYXJ0aWN1bGFycxgPIAEoCzIWLnJlc21vbi52MS5QYXJ0aWN1bGFycyKBAgoLUGFydGljdWxhcnMSEgoFZW50cnkYASABKARIAIgBARIQCghvbGRfaGFsZhgCIAEoCBIXCg9wcm92aWRlcl9zb3VyY2UYAyABKAkSIwoJaW1wb3J0X2lkGAQgASgLMhAucmVzbW9uLnYxLlZhbHVlEh8KBWNhdXNlGAUgASgOMhAucmVzbW9uLnYxLkNhdXNlEh4KA29sZBgGIAEoCzIRLnJlc21vbi52MS5SZWNvcmQSHgoDbmV3GAcgASgLMhEucmVzbW9uLnYxLlJlY29yZBIQCghwcm92aWRlchgIIAEoCRIRCglwcm90ZWN0ZWQYCSABKAhCCAoGX2VudHJ5IvcBCgZSZWNvcmQSCgoCaWQYASABKAkSLQoGaW5wdXRzGAIgAygLMh0ucmVzbW9uLnYxLlJlY29yZC5JbnB1dHNFbnRyeRIvCgdvdXRwdXRzGAMgAygLMh4ucmVzbW9uLnYxLlJlY29yZC5PdXRwdXRzRW50cnkaPwoLSW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEh8KBXZhbHVlGAIgASgLMhAucmVzbW9uLnYxLlZhbHVlOgI4ARpACgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEh8KBXZhbHVlGAIgASgLMhAucmVzbW9uLnYxLlZhbHVlOgI4ASJ9Cg5Qcm9wZXJ0eUNoYW5nZRIMCgRwYXRoGAEgASgJEiAKBmJlZm9yZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZRIfCgVhZnRlchgDIAEoCzIQLnJlc21vbi52MS5WYWx1ZRIaChJmb3JjZXNfcmVwbGFjZW1lbnQYBCABKAgimQEKCkRpYWdub3N0aWMSJQoIc2V2ZXJpdHkYASABKA4yEy5yZXNtb24udjEuU2V2ZXJpdHkSDwoHbWVzc2FnZRgCIAEoCRILCgN1cm4YAyABKAkSKQoGc291cmNlGAQgASgLMhkucmVzbW9uLnYxLlNvdXJjZVBvc2l0aW9uEg0KBWhpbnRzGAUgAygJEgwKBGNvZGUYBiABKAkiuQEKBkNvdW50cxIMCgRzYW1lGAEgASgEEg4KBmNyZWF0ZRgCIAEoBBIOCgZ1cGRhdGUYAyABKAQSDwoHcmVwbGFjZRgEIAEoBBIOCgZkZWxldGUYBSABKAQSDgoGZm9yZ2V0GAYgASgEEhAKCGltcG9ydGVkGAcgASgEEg8KB3JlZnJlc2gYCCABKAQSDAoEbW92ZRgJIAEoBBIOCgZmYWlsZWQYCiABKAQSDwoHc2tpcHBlZBgLIAEoBCL6AQoHU3VtbWFyeRIjCgdvdXRjb21lGAEgASgOMhIucmVzbW9uLnYxLk91dGNvbWUSIQoGY291bnRzGAIgASgLMhEucmVzbW9uLnYxLkNvdW50cxIwCgdvdXRwdXRzGAMgAygLMh8ucmVzbW9uLnYxLlN1bW1hcnkuT3V0cHV0c0VudHJ5EiUKCnN0cnVjdHVyYWwYBCABKAsyES5yZXNtb24udjEuQ291bnRzEgwKBGdvbmUYBSABKAQaQAoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEqZwoIUGFzc0tpbmQSGQoVUEFTU19LSU5EX1VOU1BFQ0lGSUVEEAASFAoQUEFTU19LSU5EX1NVUlZFWRABEhUKEVBBU1NfS0lORF9QUkVWSUVXEAISEwoPUEFTU19LSU5EX0FQUExZEAMqhwEKBUNhdXNlEhUKEUNBVVNFX1VOU1BFQ0lGSUVEEAASFwoTQ0FVU0VfQ0FOTk9UX1VQREFURRABEhEKDUNBVVNFX1RBSU5URUQQAhITCg9DQVVTRV9SRVFVRVNURUQQAxITCg9DQVVTRV9UUklHR0VSRUQQBBIRCg1DQVVTRV9EUk9QUEVEEAUqmgIKBkFjdGlvbhIWChJBQ1RJT05fVU5TUEVDSUZJRUQQABIPCgtBQ1RJT05fU0FNRRABEhEKDUFDVElPTl9DUkVBVEUQAhIRCg1BQ1RJT05fVVBEQVRFEAMSEgoOQUNUSU9OX1JFUExBQ0UQBBIRCg1BQ1RJT05fREVMRVRFEAUSGgoWQUNUSU9OX0RFTEVURV9SRVBMQUNFRBAGEhEKDUFDVElPTl9GT1JHRVQQBxIPCgtBQ1RJT05fUkVBRBAIEhEKDUFDVElPTl9JTVBPUlQQCRISCg5BQ1RJT05fUkVGUkVTSBAKEg8KC0FDVElPTl9NT1ZFEAsSDwoLQUNUSU9OX0xJTksQDBIRCg1BQ1RJT05fVU5MSU5LEA0qogEKClN0ZXBTdGF0dXMSGwoXU1RFUF9TVEFUVVNfVU5TUEVDSUZJRUQQABIXChNTVEVQX1NUQVRVU19QTEFOTkVEEAESFwoTU1RFUF9TVEFUVVNfU1RBUlRFRBACEhQKEFNURVBfU1RBVFVTX0RPTkUQAxIWChJTVEVQX1NUQVRVU19GQUlMRUQQBBIXChNTVEVQX1NUQVRVU19TS0lQUEVEEAUqYQoIU2V2ZXJpdHkSGAoUU0VWRVJJVFlfVU5TUEVDSUZJRUQQABIRCg1TRVZFUklUWV9JTkZPEAESFAoQU0VWRVJJVFlfV0FSTklORxACEhIKDlNFVkVSSVRZX0VSUk9SEAMqegoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASFQoRT1VUQ09NRV9TVUNDRUVERUQQARISCg5PVVRDT01FX0ZBSUxFRBACEhUKEU9VVENPTUVfQ0FOQ0VMTEVEEAMSFAoQT1VUQ09NRV9ERUNMSU5FRBAEYgZwcm90bzM", [file_resmon_v1_value]);
 
 /**
  * Ignore an event of a kind that you do not know.
@@ -202,7 +202,7 @@ export type Step = Message<"resmon.v1.Step"> & {
   formerUrn: string;
 
   /**
-   * With `RunOptions.report_objects`, for managed resources and the root.
+   * With `RunOptions.report_objects` or `report_records`, for managed resources and the root.
    *
    * @generated from field: resmon.v1.Particulars particulars = 15;
    */
@@ -252,6 +252,31 @@ export type Particulars = Message<"resmon.v1.Particulars"> & {
    * @generated from field: resmon.v1.Cause cause = 5;
    */
   cause: Cause;
+
+  /**
+   * With `RunOptions.report_records`. Unset where there is no object. A step that has only started
+   * has just its inputs in `new`.
+   *
+   * @generated from field: resmon.v1.Record old = 6;
+   */
+  old?: Record;
+
+  /**
+   * @generated from field: resmon.v1.Record new = 7;
+   */
+  new?: Record;
+
+  /**
+   * `URN::ID` of its provider.
+   *
+   * @generated from field: string provider = 8;
+   */
+  provider: string;
+
+  /**
+   * @generated from field: bool protected = 9;
+   */
+  protected: boolean;
 };
 
 /**
@@ -260,6 +285,35 @@ export type Particulars = Message<"resmon.v1.Particulars"> & {
  */
 export const ParticularsSchema: GenMessage<Particulars> = /*@__PURE__*/
   messageDesc(file_resmon_v1_event, 3);
+
+/**
+ * An object, as the state has it.
+ *
+ * @generated from message resmon.v1.Record
+ */
+export type Record = Message<"resmon.v1.Record"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: map<string, resmon.v1.Value> inputs = 2;
+   */
+  inputs: { [key: string]: Value };
+
+  /**
+   * @generated from field: map<string, resmon.v1.Value> outputs = 3;
+   */
+  outputs: { [key: string]: Value };
+};
+
+/**
+ * Describes the message resmon.v1.Record.
+ * Use `create(RecordSchema)` to create a new message.
+ */
+export const RecordSchema: GenMessage<Record> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_event, 4);
 
 /**
  * @generated from message resmon.v1.PropertyChange
@@ -293,7 +347,7 @@ export type PropertyChange = Message<"resmon.v1.PropertyChange"> & {
  * Use `create(PropertyChangeSchema)` to create a new message.
  */
 export const PropertyChangeSchema: GenMessage<PropertyChange> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_event, 4);
+  messageDesc(file_resmon_v1_event, 5);
 
 /**
  * @generated from message resmon.v1.Diagnostic
@@ -342,7 +396,7 @@ export type Diagnostic = Message<"resmon.v1.Diagnostic"> & {
  * Use `create(DiagnosticSchema)` to create a new message.
  */
 export const DiagnosticSchema: GenMessage<Diagnostic> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_event, 5);
+  messageDesc(file_resmon_v1_event, 6);
 
 /**
  * Steps by what they do. A replacement counts once, and a link or unlink as an update.
@@ -411,7 +465,7 @@ export type Counts = Message<"resmon.v1.Counts"> & {
  * Use `create(CountsSchema)` to create a new message.
  */
 export const CountsSchema: GenMessage<Counts> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_event, 6);
+  messageDesc(file_resmon_v1_event, 7);
 
 /**
  * @generated from message resmon.v1.Summary
@@ -435,6 +489,20 @@ export type Summary = Message<"resmon.v1.Summary"> & {
    * @generated from field: map<string, resmon.v1.Value> outputs = 3;
    */
   outputs: { [key: string]: Value };
+
+  /**
+   * The same as `counts`, for components and explicit providers.
+   *
+   * @generated from field: resmon.v1.Counts structural = 4;
+   */
+  structural?: Counts;
+
+  /**
+   * How many of `counts.refresh` have found their objects gone.
+   *
+   * @generated from field: uint64 gone = 5;
+   */
+  gone: bigint;
 };
 
 /**
@@ -442,7 +510,7 @@ export type Summary = Message<"resmon.v1.Summary"> & {
  * Use `create(SummarySchema)` to create a new message.
  */
 export const SummarySchema: GenMessage<Summary> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_event, 7);
+  messageDesc(file_resmon_v1_event, 8);
 
 /**
  * @generated from enum resmon.v1.PassKind

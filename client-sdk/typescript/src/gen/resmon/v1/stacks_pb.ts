@@ -13,7 +13,7 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Event, Summary } from "./event_pb.js";
 import { file_resmon_v1_event } from "./event_pb.js";
-import type { Attribution, Workspace } from "./monitor_pb.js";
+import type { Attribution, ConfigValue, Workspace } from "./monitor_pb.js";
 import { file_resmon_v1_monitor } from "./monitor_pb.js";
 import type { ResourceKind } from "./resource_pb.js";
 import { file_resmon_v1_resource } from "./resource_pb.js";
@@ -25,7 +25,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file resmon/v1/stacks.proto.
  */
 export const file_resmon_v1_stacks: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiEQoPR2V0U3RvcmVSZXF1ZXN0IjIKEEdldFN0b3JlUmVzcG9uc2USEAoIaWRlbnRpdHkYASABKAkSDAoEbmFtZRgCIAEoCSI5ChJDcmVhdGVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIhUKE0NyZWF0ZVN0YWNrUmVzcG9uc2UiMwoRTGlzdFN0YWNrc1JlcXVlc3QSDwoHcHJvamVjdBgBIAEoCRINCgVzdGFjaxgCIAEoCSI6ChJMaXN0U3RhY2tzUmVzcG9uc2USJAoGc3RhY2tzGAEgAygLMhQucmVzbW9uLnYxLlN0YWNrSW5mbyKVAQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYBSABKAkSEQoJa2VwdF9ydW5zGAYgASgNIkgKElJlbW92ZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDQoFZm9yY2UYAiABKAgiFQoTUmVtb3ZlU3RhY2tSZXNwb25zZSKOAQoSUmVuYW1lU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRImCghuZXdfbmFtZRgCIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSKwoLYXR0cmlidXRpb24YAyABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iFQoTUmVuYW1lU3RhY2tSZXNwb25zZSKXAQoTUmVzdG9yZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGcnVuX2lkGAIgASgJEg0KBWZvcmNlGAMgASgIEg8KB3ByZXZpZXcYBCABKAgSKwoLYXR0cmlidXRpb24YBSABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iXwoUUmVzdG9yZVN0YWNrUmVzcG9uc2USEQoJcmV0dXJuaW5nGAEgAygJEhEKCWZvcmdvdHRlbhgCIAMoCRIPCgdjaGFuZ2VkGAMgAygJEhAKCHVubWFya2VkGAQgAygJInoKE1NldFJldGVudGlvblJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCWtlcHRfcnVucxgCIAEoDRIrCgthdHRyaWJ1dGlvbhgDIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiIWChRTZXRSZXRlbnRpb25SZXNwb25zZSI6ChNHZXRDb25maWdLZXlSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSIjChRHZXRDb25maWdLZXlSZXNwb25zZRILCgNrZXkYASABKAwiTgoRR2V0T3V0cHV0c1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhQKDHNob3dfc2VjcmV0cxgCIAEoCCKTAQoSR2V0T3V0cHV0c1Jlc3BvbnNlEjsKB291dHB1dHMYASADKAsyKi5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlLk91dHB1dHNFbnRyeRpACgxPdXRwdXRzRW50cnkSCwoDa2V5GAEgASgJEh8KBXZhbHVlGAIgASgLMhAucmVzbW9uLnYxLlZhbHVlOgI4ASKfAQoSTGlzdEVudHJpZXNSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRITCgt3aXRoX3ZhbHVlcxgDIAEoCBIUCgxzaG93X3NlY3JldHMYBCABKAgSJwoJd29ya3NwYWNlGAUgASgLMhQucmVzbW9uLnYxLldvcmtzcGFjZSI8ChNMaXN0RW50cmllc1Jlc3BvbnNlEiUKB2VudHJpZXMYASADKAsyFC5yZXNtb24udjEuRW50cnlJbmZvIq0ECglFbnRyeUluZm8SDQoFZW50cnkYASABKAQSCwoDdXJuGAIgASgJEiUKBGtpbmQYAyABKA4yFy5yZXNtb24udjEuUmVzb3VyY2VLaW5kEgoKAmlkGAQgASgJEhMKBnBhcmVudBgFIAEoBEgAiAEBEhUKCHByb3ZpZGVyGAYgASgESAGIAQESFAoMZGVwZW5kZW5jaWVzGAcgAygEEg0KBWxpbmtzGAggAygEEhEKCXByb3RlY3RlZBgJIAEoCBIpCgdwZW5kaW5nGAogASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24SFgoObGFja3Nfc2V0dGluZ3MYCyABKAgSDwoHdGFpbnRlZBgMIAEoCBIYChBwcm92aWRlcl92ZXJzaW9uGA0gASgJEjAKBmlucHV0cxgOIAMoCzIgLnJlc21vbi52MS5FbnRyeUluZm8uSW5wdXRzRW50cnkSMgoHb3V0cHV0cxgPIAMoCzIhLnJlc21vbi52MS5FbnRyeUluZm8uT3V0cHV0c0VudHJ5Gj8KC0lucHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEaQAoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAFCCQoHX3BhcmVudEILCglfcHJvdmlkZXIi3QEKEkV4cG9ydFN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSFAoMc2hvd19zZWNyZXRzGAIgASgIEhIKCnBhc3NwaHJhc2UYAyABKAkSFwoPZW5jcnlwdGlvbl9zYWx0GAQgASgJEiYKBmZvcm1hdBgFIAEoDjIWLnJlc21vbi52MS5TdGF0ZUZvcm1hdBInCgl3b3Jrc3BhY2UYBiABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEg4KBnJ1bl9pZBgHIAEoCSI2ChNFeHBvcnRTdGFja1Jlc3BvbnNlEg0KBWNodW5rGAEgASgMEhAKCHdhcm5pbmdzGAIgAygJIpQCChJJbXBvcnRTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBmNyZWF0ZRgCIAEoCBINCgVmb3JjZRgDIAEoCBISCgpwYXNzcGhyYXNlGAQgASgJEg0KBWNodW5rGAUgASgMEicKCXdvcmtzcGFjZRgGIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2USGwoTdGVycmFmb3JtX3dvcmtzcGFjZRgHIAEoCRIkChxzZWxlY3RlZF90ZXJyYWZvcm1fd29ya3NwYWNlGAggASgJEisKC2F0dHJpYnV0aW9uGAkgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uInUKE0ltcG9ydFN0YWNrUmVzcG9uc2USDwoHZW50cmllcxgBIAEoBBImCgZmb3JtYXQYAiABKA4yFi5yZXNtb24udjEuU3RhdGVGb3JtYXQSEwoLaGFzX29iamVjdHMYAyABKAgSEAoId2FybmluZ3MYBCADKAkiOAoRQ2hlY2tTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIiYKEkNoZWNrU3RhY2tSZXNwb25zZRIQCghwcm9ibGVtcxgBIAMoCSKQAQoRUGVuZERlbGV0ZVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEhcKD3dpdGhfZGVwZW5kZW50cxgDIAEoCBIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiIiChJQZW5kRGVsZXRlUmVzcG9uc2USDAoEdXJucxgBIAMoCSKMAQoNVW5wZW5kUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSFwoPd2l0aF9kZXBlbmRlbnRzGAMgASgIEisKC2F0dHJpYnV0aW9uGAQgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uIh4KDlVucGVuZFJlc3BvbnNlEgwKBHVybnMYASADKAkiOQoSTGlzdFBlbmRpbmdSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSI/ChNMaXN0UGVuZGluZ1Jlc3BvbnNlEigKB2VudHJpZXMYASADKAsyFy5yZXNtb24udjEuUGVuZGluZ0VudHJ5IlEKDFBlbmRpbmdFbnRyeRILCgN1cm4YASABKAkSCgoCaWQYAiABKAkSKAoGcmVhc29uGAMgASgOMhgucmVzbW9uLnYxLlBlbmRpbmdSZWFzb24ivAQKEEVkaXRTdGF0ZVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEjQKBmZvcmdldBgDIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LkZvcmdldEgAEjoKCXVucHJvdGVjdBgEIAEoCzIlLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlVucHJvdGVjdEgAEjQKBnJlbmFtZRgFIAEoCzIiLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlJlbmFtZUgAEjIKBXRhaW50GAYgASgLMiEucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QuVGFpbnRIABI2Cgdwcm90ZWN0GAcgASgLMiMucmVzbW9uLnYxLkVkaXRTdGF0ZVJlcXVlc3QuUHJvdGVjdEgAEisKC2F0dHJpYnV0aW9uGAggASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uGkcKBkZvcmdldBIXCg93aXRoX2RlcGVuZGVudHMYASABKAgSDQoFZm9yY2UYAiABKAgSFQoNcmVwbGFjZWRfb25seRgDIAEoCBoWCgdQcm90ZWN0EgsKA2FsbBgBIAEoCBoYCglVbnByb3RlY3QSCwoDYWxsGAEgASgIGhYKBlJlbmFtZRIMCgRuYW1lGAEgASgJGhUKBVRhaW50EgwKBHVuZG8YASABKAhCBgoEZWRpdCIhChFFZGl0U3RhdGVSZXNwb25zZRIMCgR1cm5zGAEgAygJIqYBChRNb3ZlUmVzb3VyY2VzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSKQoLZGVzdGluYXRpb24YAiABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhEKCXJlc291cmNlcxgDIAMoCRIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiI3ChVNb3ZlUmVzb3VyY2VzUmVzcG9uc2USDAoEdXJucxgBIAMoCRIQCgh3YXJuaW5ncxgCIAMoCSIRCg9MaXN0UnVuc1JlcXVlc3QiUQoQTGlzdFJ1bnNSZXNwb25zZRIgCgRydW5zGAEgAygLMhIucmVzbW9uLnYxLlJ1bkluZm8SGwoTYWNjZXNzX2ZpbGVfaW52YWxpZBgCIAEoCCJIChJMaXN0SGlzdG9yeVJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg0KBWxpbWl0GAIgASgNIjcKE0xpc3RIaXN0b3J5UmVzcG9uc2USIAoEcnVucxgBIAMoCzISLnJlc21vbi52MS5SdW5JbmZvIvMBCgdSdW5JbmZvEgoKAmlkGAEgASgJEiMKBXN0YWNrGAIgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIRCglvcGVyYXRpb24YAyABKAkSEgoKc3RhcnRlZF9tcxgEIAEoAxIQCghlbmRlZF9tcxgFIAEoAxIjCgdzdW1tYXJ5GAYgASgLMhIucmVzbW9uLnYxLlN1bW1hcnkSKwoLYXR0cmlidXRpb24YByABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24SDgoGY2FsbGVyGAggASgJEgwKBHVybnMYCSADKAkSDgoGZGV0YWlsGAogASgJIkMKDFdhdGNoUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGcnVuX2lkGAIgASgJIjEKDVdhdGNoUmVzcG9uc2USIAoGZXZlbnRzGAEgAygLMhAucmVzbW9uLnYxLkV2ZW50IlEKDUNhbmNlbFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhsKE2ludGVycnVwdF9wcm92aWRlcnMYAiABKAgiEAoOQ2FuY2VsUmVzcG9uc2UiEgoQTGlzdERyaWZ0UmVxdWVzdCI8ChFMaXN0RHJpZnRSZXNwb25zZRInCgdyZXBvcnRzGAEgAygLMhYucmVzbW9uLnYxLkRyaWZ0UmVwb3J0InQKC0RyaWZ0UmVwb3J0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRISCgpjaGVja2VkX21zGAIgASgDEg8KB2RyaWZ0ZWQYAyABKAQSDAoEdXJucxgEIAMoCRINCgVlcnJvchgFIAEoCSqJAgoNUGVuZGluZ1JlYXNvbhIeChpQRU5ESU5HX1JFQVNPTl9VTlNQRUNJRklFRBAAEhkKFVBFTkRJTkdfUkVBU09OX01BUktFRBABEhkKFVBFTkRJTkdfUkVBU09OX1FVRVVFRBACEhsKF1BFTkRJTkdfUkVBU09OX1JFUExBQ0VEEAMSGQoVUEVORElOR19SRUFTT05fVkFDQU5UEAQSIgoeUEVORElOR19SRUFTT05fQ1JFQVRFX0lOX0RPVUJUEAUSIgoeUEVORElOR19SRUFTT05fVVBEQVRFX0lOX0RPVUJUEAYSIgoeUEVORElOR19SRUFTT05fREVMRVRFX0lOX0RPVUJUEAcqRQoLU3RhdGVGb3JtYXQSHAoYU1RBVEVfRk9STUFUX1VOU1BFQ0lGSUVEEAASGAoUU1RBVEVfRk9STUFUX1RGU1RBVEUQATLHDQoGU3RhY2tzEkMKCEdldFN0b3JlEhoucmVzbW9uLnYxLkdldFN0b3JlUmVxdWVzdBobLnJlc21vbi52MS5HZXRTdG9yZVJlc3BvbnNlEkwKC0NyZWF0ZVN0YWNrEh0ucmVzbW9uLnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkkKCkxpc3RTdGFja3MSHC5yZXNtb24udjEuTGlzdFN0YWNrc1JlcXVlc3QaHS5yZXNtb24udjEuTGlzdFN0YWNrc1Jlc3BvbnNlEkwKC1JlbW92ZVN0YWNrEh0ucmVzbW9uLnYxLlJlbW92ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW1vdmVTdGFja1Jlc3BvbnNlEkwKC1JlbmFtZVN0YWNrEh0ucmVzbW9uLnYxLlJlbmFtZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW5hbWVTdGFja1Jlc3BvbnNlEk8KDFJlc3RvcmVTdGFjaxIeLnJlc21vbi52MS5SZXN0b3JlU3RhY2tSZXF1ZXN0Gh8ucmVzbW9uLnYxLlJlc3RvcmVTdGFja1Jlc3BvbnNlEk8KDFNldFJldGVudGlvbhIeLnJlc21vbi52MS5TZXRSZXRlbnRpb25SZXF1ZXN0Gh8ucmVzbW9uLnYxLlNldFJldGVudGlvblJlc3BvbnNlEk8KDEdldENvbmZpZ0tleRIeLnJlc21vbi52MS5HZXRDb25maWdLZXlSZXF1ZXN0Gh8ucmVzbW9uLnYxLkdldENvbmZpZ0tleVJlc3BvbnNlEkkKCkdldE91dHB1dHMSHC5yZXNtb24udjEuR2V0T3V0cHV0c1JlcXVlc3QaHS5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlEk4KC0xpc3RFbnRyaWVzEh0ucmVzbW9uLnYxLkxpc3RFbnRyaWVzUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0RW50cmllc1Jlc3BvbnNlMAESTgoLRXhwb3J0U3RhY2sSHS5yZXNtb24udjEuRXhwb3J0U3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkV4cG9ydFN0YWNrUmVzcG9uc2UwARJOCgtJbXBvcnRTdGFjaxIdLnJlc21vbi52MS5JbXBvcnRTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuSW1wb3J0U3RhY2tSZXNwb25zZSgBEkkKCkNoZWNrU3RhY2sSHC5yZXNtb24udjEuQ2hlY2tTdGFja1JlcXVlc3QaHS5yZXNtb24udjEuQ2hlY2tTdGFja1Jlc3BvbnNlEkkKClBlbmREZWxldGUSHC5yZXNtb24udjEuUGVuZERlbGV0ZVJlcXVlc3QaHS5yZXNtb24udjEuUGVuZERlbGV0ZVJlc3BvbnNlEj0KBlVucGVuZBIYLnJlc21vbi52MS5VbnBlbmRSZXF1ZXN0GhkucmVzbW9uLnYxLlVucGVuZFJlc3BvbnNlEkwKC0xpc3RQZW5kaW5nEh0ucmVzbW9uLnYxLkxpc3RQZW5kaW5nUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0UGVuZGluZ1Jlc3BvbnNlEkYKCUVkaXRTdGF0ZRIbLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0GhwucmVzbW9uLnYxLkVkaXRTdGF0ZVJlc3BvbnNlElIKDU1vdmVSZXNvdXJjZXMSHy5yZXNtb24udjEuTW92ZVJlc291cmNlc1JlcXVlc3QaIC5yZXNtb24udjEuTW92ZVJlc291cmNlc1Jlc3BvbnNlEkMKCExpc3RSdW5zEhoucmVzbW9uLnYxLkxpc3RSdW5zUmVxdWVzdBobLnJlc21vbi52MS5MaXN0UnVuc1Jlc3BvbnNlEkwKC0xpc3RIaXN0b3J5Eh0ucmVzbW9uLnYxLkxpc3RIaXN0b3J5UmVxdWVzdBoeLnJlc21vbi52MS5MaXN0SGlzdG9yeVJlc3BvbnNlEjwKBVdhdGNoEhcucmVzbW9uLnYxLldhdGNoUmVxdWVzdBoYLnJlc21vbi52MS5XYXRjaFJlc3BvbnNlMAESPQoGQ2FuY2VsEhgucmVzbW9uLnYxLkNhbmNlbFJlcXVlc3QaGS5yZXNtb24udjEuQ2FuY2VsUmVzcG9uc2USRgoJTGlzdERyaWZ0EhsucmVzbW9uLnYxLkxpc3REcmlmdFJlcXVlc3QaHC5yZXNtb24udjEuTGlzdERyaWZ0UmVzcG9uc2ViBnByb3RvMw", [file_resmon_v1_event, file_resmon_v1_monitor, file_resmon_v1_resource, file_resmon_v1_value]);
+  fileDesc("ChZyZXNtb24vdjEvc3RhY2tzLnByb3RvEglyZXNtb24udjEiEQoPR2V0U3RvcmVSZXF1ZXN0IjIKEEdldFN0b3JlUmVzcG9uc2USEAoIaWRlbnRpdHkYASABKAkSDAoEbmFtZRgCIAEoCSI5ChJDcmVhdGVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lIhUKE0NyZWF0ZVN0YWNrUmVzcG9uc2UiMwoRTGlzdFN0YWNrc1JlcXVlc3QSDwoHcHJvamVjdBgBIAEoCRINCgVzdGFjaxgCIAEoCSI6ChJMaXN0U3RhY2tzUmVzcG9uc2USJAoGc3RhY2tzGAEgAygLMhQucmVzbW9uLnYxLlN0YWNrSW5mbyLwAQoJU3RhY2tJbmZvEiIKBG5hbWUYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg8KB2VudHJpZXMYAiABKAQSEgoKdXBkYXRlZF9tcxgDIAEoAxIPCgdwcm9ibGVtGAQgASgJEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYBSABKAkSEQoJa2VwdF9ydW5zGAYgASgNEiwKBHRhZ3MYByADKAsyHi5yZXNtb24udjEuU3RhY2tJbmZvLlRhZ3NFbnRyeRorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJIChJSZW1vdmVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg0KBWZvcmNlGAIgASgIIhUKE1JlbW92ZVN0YWNrUmVzcG9uc2UijgEKElJlbmFtZVN0YWNrUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSJgoIbmV3X25hbWUYAiABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEisKC2F0dHJpYnV0aW9uGAMgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uIhUKE1JlbmFtZVN0YWNrUmVzcG9uc2UilwEKE1Jlc3RvcmVTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEg4KBnJ1bl9pZBgCIAEoCRINCgVmb3JjZRgDIAEoCBIPCgdwcmV2aWV3GAQgASgIEisKC2F0dHJpYnV0aW9uGAUgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uIl8KFFJlc3RvcmVTdGFja1Jlc3BvbnNlEhEKCXJldHVybmluZxgBIAMoCRIRCglmb3Jnb3R0ZW4YAiADKAkSDwoHY2hhbmdlZBgDIAMoCRIQCgh1bm1hcmtlZBgEIAMoCSJ6ChNTZXRSZXRlbnRpb25SZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIRCglrZXB0X3J1bnMYAiABKA0SKwoLYXR0cmlidXRpb24YAyABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iFgoUU2V0UmV0ZW50aW9uUmVzcG9uc2UijQEKDVNldFRhZ1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEgwKBG5hbWUYAiABKAkSEgoFdmFsdWUYAyABKAlIAIgBARIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbkIICgZfdmFsdWUiEAoOU2V0VGFnUmVzcG9uc2UiOgoTR2V0Q29uZmlnS2V5UmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiIwoUR2V0Q29uZmlnS2V5UmVzcG9uc2USCwoDa2V5GAEgASgMIk4KEUdldE91dHB1dHNSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIUCgxzaG93X3NlY3JldHMYAiABKAgikwEKEkdldE91dHB1dHNSZXNwb25zZRI7CgdvdXRwdXRzGAEgAygLMioucmVzbW9uLnYxLkdldE91dHB1dHNSZXNwb25zZS5PdXRwdXRzRW50cnkaQAoMT3V0cHV0c0VudHJ5EgsKA2tleRgBIAEoCRIfCgV2YWx1ZRgCIAEoCzIQLnJlc21vbi52MS5WYWx1ZToCOAEinwEKEkxpc3RFbnRyaWVzUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEAoIcmVzb3VyY2UYAiABKAkSEwoLd2l0aF92YWx1ZXMYAyABKAgSFAoMc2hvd19zZWNyZXRzGAQgASgIEicKCXdvcmtzcGFjZRgFIAEoCzIULnJlc21vbi52MS5Xb3Jrc3BhY2UiPAoTTGlzdEVudHJpZXNSZXNwb25zZRIlCgdlbnRyaWVzGAEgAygLMhQucmVzbW9uLnYxLkVudHJ5SW5mbyKtBAoJRW50cnlJbmZvEg0KBWVudHJ5GAEgASgEEgsKA3VybhgCIAEoCRIlCgRraW5kGAMgASgOMhcucmVzbW9uLnYxLlJlc291cmNlS2luZBIKCgJpZBgEIAEoCRITCgZwYXJlbnQYBSABKARIAIgBARIVCghwcm92aWRlchgGIAEoBEgBiAEBEhQKDGRlcGVuZGVuY2llcxgHIAMoBBINCgVsaW5rcxgIIAMoBBIRCglwcm90ZWN0ZWQYCSABKAgSKQoHcGVuZGluZxgKIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uEhYKDmxhY2tzX3NldHRpbmdzGAsgASgIEg8KB3RhaW50ZWQYDCABKAgSGAoQcHJvdmlkZXJfdmVyc2lvbhgNIAEoCRIwCgZpbnB1dHMYDiADKAsyIC5yZXNtb24udjEuRW50cnlJbmZvLklucHV0c0VudHJ5EjIKB291dHB1dHMYDyADKAsyIS5yZXNtb24udjEuRW50cnlJbmZvLk91dHB1dHNFbnRyeRo/CgtJbnB1dHNFbnRyeRILCgNrZXkYASABKAkSHwoFdmFsdWUYAiABKAsyEC5yZXNtb24udjEuVmFsdWU6AjgBGkAKDE91dHB1dHNFbnRyeRILCgNrZXkYASABKAkSHwoFdmFsdWUYAiABKAsyEC5yZXNtb24udjEuVmFsdWU6AjgBQgkKB19wYXJlbnRCCwoJX3Byb3ZpZGVyIokCChJFeHBvcnRTdGFja1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhQKDHNob3dfc2VjcmV0cxgCIAEoCBISCgpwYXNzcGhyYXNlGAMgASgJEhcKD2VuY3J5cHRpb25fc2FsdBgEIAEoCRImCgZmb3JtYXQYBSABKA4yFi5yZXNtb24udjEuU3RhdGVGb3JtYXQSJwoJd29ya3NwYWNlGAYgASgLMhQucmVzbW9uLnYxLldvcmtzcGFjZRIOCgZydW5faWQYByABKAkSKgoLd3JhcHBlZF9rZXkYCCABKAsyFS5yZXNtb24udjEuV3JhcHBlZEtleSI7CgpXcmFwcGVkS2V5EgsKA3VybBgBIAEoCRIRCgllbmNyeXB0ZWQYAiABKAwSDQoFcGxhaW4YAyABKAwiNgoTRXhwb3J0U3RhY2tSZXNwb25zZRINCgVjaHVuaxgBIAEoDBIQCgh3YXJuaW5ncxgCIAMoCSKmAgoSSW1wb3J0U3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIOCgZjcmVhdGUYAiABKAgSDQoFZm9yY2UYAyABKAgSEgoKcGFzc3BocmFzZRgEIAEoCRINCgVjaHVuaxgFIAEoDBInCgl3b3Jrc3BhY2UYBiABKAsyFC5yZXNtb24udjEuV29ya3NwYWNlEhsKE3RlcnJhZm9ybV93b3Jrc3BhY2UYByABKAkSJAocc2VsZWN0ZWRfdGVycmFmb3JtX3dvcmtzcGFjZRgIIAEoCRIrCgthdHRyaWJ1dGlvbhgJIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbhIQCghkYXRhX2tleRgKIAEoDCJ1ChNJbXBvcnRTdGFja1Jlc3BvbnNlEg8KB2VudHJpZXMYASABKAQSJgoGZm9ybWF0GAIgASgOMhYucmVzbW9uLnYxLlN0YXRlRm9ybWF0EhMKC2hhc19vYmplY3RzGAMgASgIEhAKCHdhcm5pbmdzGAQgAygJIjgKEUNoZWNrU3RhY2tSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZSImChJDaGVja1N0YWNrUmVzcG9uc2USEAoIcHJvYmxlbXMYASADKAkikAEKEVBlbmREZWxldGVSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRIXCg93aXRoX2RlcGVuZGVudHMYAyABKAgSKwoLYXR0cmlidXRpb24YBCABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iIgoSUGVuZERlbGV0ZVJlc3BvbnNlEgwKBHVybnMYASADKAkijAEKDVVucGVuZFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhAKCHJlc291cmNlGAIgASgJEhcKD3dpdGhfZGVwZW5kZW50cxgDIAEoCBIrCgthdHRyaWJ1dGlvbhgEIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbiIeCg5VbnBlbmRSZXNwb25zZRIMCgR1cm5zGAEgAygJIjkKEkxpc3RQZW5kaW5nUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUiPwoTTGlzdFBlbmRpbmdSZXNwb25zZRIoCgdlbnRyaWVzGAEgAygLMhcucmVzbW9uLnYxLlBlbmRpbmdFbnRyeSJRCgxQZW5kaW5nRW50cnkSCwoDdXJuGAEgASgJEgoKAmlkGAIgASgJEigKBnJlYXNvbhgDIAEoDjIYLnJlc21vbi52MS5QZW5kaW5nUmVhc29uIrwEChBFZGl0U3RhdGVSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIQCghyZXNvdXJjZRgCIAEoCRI0CgZmb3JnZXQYAyABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5Gb3JnZXRIABI6Cgl1bnByb3RlY3QYBCABKAsyJS5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5VbnByb3RlY3RIABI0CgZyZW5hbWUYBSABKAsyIi5yZXNtb24udjEuRWRpdFN0YXRlUmVxdWVzdC5SZW5hbWVIABIyCgV0YWludBgGIAEoCzIhLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlRhaW50SAASNgoHcHJvdGVjdBgHIAEoCzIjLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0LlByb3RlY3RIABIrCgthdHRyaWJ1dGlvbhgIIAEoCzIWLnJlc21vbi52MS5BdHRyaWJ1dGlvbhpHCgZGb3JnZXQSFwoPd2l0aF9kZXBlbmRlbnRzGAEgASgIEg0KBWZvcmNlGAIgASgIEhUKDXJlcGxhY2VkX29ubHkYAyABKAgaFgoHUHJvdGVjdBILCgNhbGwYASABKAgaGAoJVW5wcm90ZWN0EgsKA2FsbBgBIAEoCBoWCgZSZW5hbWUSDAoEbmFtZRgBIAEoCRoVCgVUYWludBIMCgR1bmRvGAEgASgIQgYKBGVkaXQiIQoRRWRpdFN0YXRlUmVzcG9uc2USDAoEdXJucxgBIAMoCSKmAQoUTW92ZVJlc291cmNlc1JlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEikKC2Rlc3RpbmF0aW9uGAIgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRIRCglyZXNvdXJjZXMYAyADKAkSKwoLYXR0cmlidXRpb24YBCABKAsyFi5yZXNtb24udjEuQXR0cmlidXRpb24iNwoVTW92ZVJlc291cmNlc1Jlc3BvbnNlEgwKBHVybnMYASADKAkSEAoId2FybmluZ3MYAiADKAkiEQoPTGlzdFJ1bnNSZXF1ZXN0IlEKEExpc3RSdW5zUmVzcG9uc2USIAoEcnVucxgBIAMoCzISLnJlc21vbi52MS5SdW5JbmZvEhsKE2FjY2Vzc19maWxlX2ludmFsaWQYAiABKAgiSAoSTGlzdEhpc3RvcnlSZXF1ZXN0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRINCgVsaW1pdBgCIAEoDSI3ChNMaXN0SGlzdG9yeVJlc3BvbnNlEiAKBHJ1bnMYASADKAsyEi5yZXNtb24udjEuUnVuSW5mbyLqAgoHUnVuSW5mbxIKCgJpZBgBIAEoCRIjCgVzdGFjaxgCIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSEQoJb3BlcmF0aW9uGAMgASgJEhIKCnN0YXJ0ZWRfbXMYBCABKAMSEAoIZW5kZWRfbXMYBSABKAMSIwoHc3VtbWFyeRgGIAEoCzISLnJlc21vbi52MS5TdW1tYXJ5EisKC2F0dHJpYnV0aW9uGAcgASgLMhYucmVzbW9uLnYxLkF0dHJpYnV0aW9uEg4KBmNhbGxlchgIIAEoCRIMCgR1cm5zGAkgAygJEg4KBmRldGFpbBgKIAEoCRIuCgZjb25maWcYCyADKAsyHi5yZXNtb24udjEuUnVuSW5mby5Db25maWdFbnRyeRpFCgtDb25maWdFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5yZXNtb24udjEuQ29uZmlnVmFsdWU6AjgBIkMKDFdhdGNoUmVxdWVzdBIjCgVzdGFjaxgBIAEoCzIULnJlc21vbi52MS5TdGFja05hbWUSDgoGcnVuX2lkGAIgASgJIjEKDVdhdGNoUmVzcG9uc2USIAoGZXZlbnRzGAEgAygLMhAucmVzbW9uLnYxLkV2ZW50IlEKDUNhbmNlbFJlcXVlc3QSIwoFc3RhY2sYASABKAsyFC5yZXNtb24udjEuU3RhY2tOYW1lEhsKE2ludGVycnVwdF9wcm92aWRlcnMYAiABKAgiEAoOQ2FuY2VsUmVzcG9uc2UiEgoQTGlzdERyaWZ0UmVxdWVzdCI8ChFMaXN0RHJpZnRSZXNwb25zZRInCgdyZXBvcnRzGAEgAygLMhYucmVzbW9uLnYxLkRyaWZ0UmVwb3J0InQKC0RyaWZ0UmVwb3J0EiMKBXN0YWNrGAEgASgLMhQucmVzbW9uLnYxLlN0YWNrTmFtZRISCgpjaGVja2VkX21zGAIgASgDEg8KB2RyaWZ0ZWQYAyABKAQSDAoEdXJucxgEIAMoCRINCgVlcnJvchgFIAEoCSqJAgoNUGVuZGluZ1JlYXNvbhIeChpQRU5ESU5HX1JFQVNPTl9VTlNQRUNJRklFRBAAEhkKFVBFTkRJTkdfUkVBU09OX01BUktFRBABEhkKFVBFTkRJTkdfUkVBU09OX1FVRVVFRBACEhsKF1BFTkRJTkdfUkVBU09OX1JFUExBQ0VEEAMSGQoVUEVORElOR19SRUFTT05fVkFDQU5UEAQSIgoeUEVORElOR19SRUFTT05fQ1JFQVRFX0lOX0RPVUJUEAUSIgoeUEVORElOR19SRUFTT05fVVBEQVRFX0lOX0RPVUJUEAYSIgoeUEVORElOR19SRUFTT05fREVMRVRFX0lOX0RPVUJUEAcqRQoLU3RhdGVGb3JtYXQSHAoYU1RBVEVfRk9STUFUX1VOU1BFQ0lGSUVEEAASGAoUU1RBVEVfRk9STUFUX1RGU1RBVEUQATKGDgoGU3RhY2tzEkMKCEdldFN0b3JlEhoucmVzbW9uLnYxLkdldFN0b3JlUmVxdWVzdBobLnJlc21vbi52MS5HZXRTdG9yZVJlc3BvbnNlEkwKC0NyZWF0ZVN0YWNrEh0ucmVzbW9uLnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkkKCkxpc3RTdGFja3MSHC5yZXNtb24udjEuTGlzdFN0YWNrc1JlcXVlc3QaHS5yZXNtb24udjEuTGlzdFN0YWNrc1Jlc3BvbnNlEkwKC1JlbW92ZVN0YWNrEh0ucmVzbW9uLnYxLlJlbW92ZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW1vdmVTdGFja1Jlc3BvbnNlEkwKC1JlbmFtZVN0YWNrEh0ucmVzbW9uLnYxLlJlbmFtZVN0YWNrUmVxdWVzdBoeLnJlc21vbi52MS5SZW5hbWVTdGFja1Jlc3BvbnNlEk8KDFJlc3RvcmVTdGFjaxIeLnJlc21vbi52MS5SZXN0b3JlU3RhY2tSZXF1ZXN0Gh8ucmVzbW9uLnYxLlJlc3RvcmVTdGFja1Jlc3BvbnNlEk8KDFNldFJldGVudGlvbhIeLnJlc21vbi52MS5TZXRSZXRlbnRpb25SZXF1ZXN0Gh8ucmVzbW9uLnYxLlNldFJldGVudGlvblJlc3BvbnNlEj0KBlNldFRhZxIYLnJlc21vbi52MS5TZXRUYWdSZXF1ZXN0GhkucmVzbW9uLnYxLlNldFRhZ1Jlc3BvbnNlEk8KDEdldENvbmZpZ0tleRIeLnJlc21vbi52MS5HZXRDb25maWdLZXlSZXF1ZXN0Gh8ucmVzbW9uLnYxLkdldENvbmZpZ0tleVJlc3BvbnNlEkkKCkdldE91dHB1dHMSHC5yZXNtb24udjEuR2V0T3V0cHV0c1JlcXVlc3QaHS5yZXNtb24udjEuR2V0T3V0cHV0c1Jlc3BvbnNlEk4KC0xpc3RFbnRyaWVzEh0ucmVzbW9uLnYxLkxpc3RFbnRyaWVzUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0RW50cmllc1Jlc3BvbnNlMAESTgoLRXhwb3J0U3RhY2sSHS5yZXNtb24udjEuRXhwb3J0U3RhY2tSZXF1ZXN0Gh4ucmVzbW9uLnYxLkV4cG9ydFN0YWNrUmVzcG9uc2UwARJOCgtJbXBvcnRTdGFjaxIdLnJlc21vbi52MS5JbXBvcnRTdGFja1JlcXVlc3QaHi5yZXNtb24udjEuSW1wb3J0U3RhY2tSZXNwb25zZSgBEkkKCkNoZWNrU3RhY2sSHC5yZXNtb24udjEuQ2hlY2tTdGFja1JlcXVlc3QaHS5yZXNtb24udjEuQ2hlY2tTdGFja1Jlc3BvbnNlEkkKClBlbmREZWxldGUSHC5yZXNtb24udjEuUGVuZERlbGV0ZVJlcXVlc3QaHS5yZXNtb24udjEuUGVuZERlbGV0ZVJlc3BvbnNlEj0KBlVucGVuZBIYLnJlc21vbi52MS5VbnBlbmRSZXF1ZXN0GhkucmVzbW9uLnYxLlVucGVuZFJlc3BvbnNlEkwKC0xpc3RQZW5kaW5nEh0ucmVzbW9uLnYxLkxpc3RQZW5kaW5nUmVxdWVzdBoeLnJlc21vbi52MS5MaXN0UGVuZGluZ1Jlc3BvbnNlEkYKCUVkaXRTdGF0ZRIbLnJlc21vbi52MS5FZGl0U3RhdGVSZXF1ZXN0GhwucmVzbW9uLnYxLkVkaXRTdGF0ZVJlc3BvbnNlElIKDU1vdmVSZXNvdXJjZXMSHy5yZXNtb24udjEuTW92ZVJlc291cmNlc1JlcXVlc3QaIC5yZXNtb24udjEuTW92ZVJlc291cmNlc1Jlc3BvbnNlEkMKCExpc3RSdW5zEhoucmVzbW9uLnYxLkxpc3RSdW5zUmVxdWVzdBobLnJlc21vbi52MS5MaXN0UnVuc1Jlc3BvbnNlEkwKC0xpc3RIaXN0b3J5Eh0ucmVzbW9uLnYxLkxpc3RIaXN0b3J5UmVxdWVzdBoeLnJlc21vbi52MS5MaXN0SGlzdG9yeVJlc3BvbnNlEjwKBVdhdGNoEhcucmVzbW9uLnYxLldhdGNoUmVxdWVzdBoYLnJlc21vbi52MS5XYXRjaFJlc3BvbnNlMAESPQoGQ2FuY2VsEhgucmVzbW9uLnYxLkNhbmNlbFJlcXVlc3QaGS5yZXNtb24udjEuQ2FuY2VsUmVzcG9uc2USRgoJTGlzdERyaWZ0EhsucmVzbW9uLnYxLkxpc3REcmlmdFJlcXVlc3QaHC5yZXNtb24udjEuTGlzdERyaWZ0UmVzcG9uc2ViBnByb3RvMw", [file_resmon_v1_event, file_resmon_v1_monitor, file_resmon_v1_resource, file_resmon_v1_value]);
 
 /**
  * @generated from message resmon.v1.GetStoreRequest
@@ -180,6 +180,11 @@ export type StackInfo = Message<"resmon.v1.StackInfo"> & {
    * @generated from field: uint32 kept_runs = 6;
    */
   keptRuns: number;
+
+  /**
+   * @generated from field: map<string, string> tags = 7;
+   */
+  tags: { [key: string]: string };
 };
 
 /**
@@ -392,6 +397,53 @@ export const SetRetentionResponseSchema: GenMessage<SetRetentionResponse> = /*@_
   messageDesc(file_resmon_v1_stacks, 14);
 
 /**
+ * @generated from message resmon.v1.SetTagRequest
+ */
+export type SetTagRequest = Message<"resmon.v1.SetTagRequest"> & {
+  /**
+   * @generated from field: resmon.v1.StackName stack = 1;
+   */
+  stack?: StackName;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * Unset removes it.
+   *
+   * @generated from field: optional string value = 3;
+   */
+  value?: string;
+
+  /**
+   * @generated from field: resmon.v1.Attribution attribution = 4;
+   */
+  attribution?: Attribution;
+};
+
+/**
+ * Describes the message resmon.v1.SetTagRequest.
+ * Use `create(SetTagRequestSchema)` to create a new message.
+ */
+export const SetTagRequestSchema: GenMessage<SetTagRequest> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 15);
+
+/**
+ * @generated from message resmon.v1.SetTagResponse
+ */
+export type SetTagResponse = Message<"resmon.v1.SetTagResponse"> & {
+};
+
+/**
+ * Describes the message resmon.v1.SetTagResponse.
+ * Use `create(SetTagResponseSchema)` to create a new message.
+ */
+export const SetTagResponseSchema: GenMessage<SetTagResponse> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 16);
+
+/**
  * @generated from message resmon.v1.GetConfigKeyRequest
  */
 export type GetConfigKeyRequest = Message<"resmon.v1.GetConfigKeyRequest"> & {
@@ -406,7 +458,7 @@ export type GetConfigKeyRequest = Message<"resmon.v1.GetConfigKeyRequest"> & {
  * Use `create(GetConfigKeyRequestSchema)` to create a new message.
  */
 export const GetConfigKeyRequestSchema: GenMessage<GetConfigKeyRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 15);
+  messageDesc(file_resmon_v1_stacks, 17);
 
 /**
  * @generated from message resmon.v1.GetConfigKeyResponse
@@ -423,7 +475,7 @@ export type GetConfigKeyResponse = Message<"resmon.v1.GetConfigKeyResponse"> & {
  * Use `create(GetConfigKeyResponseSchema)` to create a new message.
  */
 export const GetConfigKeyResponseSchema: GenMessage<GetConfigKeyResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 16);
+  messageDesc(file_resmon_v1_stacks, 18);
 
 /**
  * @generated from message resmon.v1.GetOutputsRequest
@@ -445,7 +497,7 @@ export type GetOutputsRequest = Message<"resmon.v1.GetOutputsRequest"> & {
  * Use `create(GetOutputsRequestSchema)` to create a new message.
  */
 export const GetOutputsRequestSchema: GenMessage<GetOutputsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 17);
+  messageDesc(file_resmon_v1_stacks, 19);
 
 /**
  * @generated from message resmon.v1.GetOutputsResponse
@@ -462,7 +514,7 @@ export type GetOutputsResponse = Message<"resmon.v1.GetOutputsResponse"> & {
  * Use `create(GetOutputsResponseSchema)` to create a new message.
  */
 export const GetOutputsResponseSchema: GenMessage<GetOutputsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 18);
+  messageDesc(file_resmon_v1_stacks, 20);
 
 /**
  * @generated from message resmon.v1.ListEntriesRequest
@@ -505,7 +557,7 @@ export type ListEntriesRequest = Message<"resmon.v1.ListEntriesRequest"> & {
  * Use `create(ListEntriesRequestSchema)` to create a new message.
  */
 export const ListEntriesRequestSchema: GenMessage<ListEntriesRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 19);
+  messageDesc(file_resmon_v1_stacks, 21);
 
 /**
  * @generated from message resmon.v1.ListEntriesResponse
@@ -522,7 +574,7 @@ export type ListEntriesResponse = Message<"resmon.v1.ListEntriesResponse"> & {
  * Use `create(ListEntriesResponseSchema)` to create a new message.
  */
 export const ListEntriesResponseSchema: GenMessage<ListEntriesResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 20);
+  messageDesc(file_resmon_v1_stacks, 22);
 
 /**
  * One record of a state. A URN can have a live entry and several that await deletion.
@@ -623,7 +675,7 @@ export type EntryInfo = Message<"resmon.v1.EntryInfo"> & {
  * Use `create(EntryInfoSchema)` to create a new message.
  */
 export const EntryInfoSchema: GenMessage<EntryInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 21);
+  messageDesc(file_resmon_v1_stacks, 23);
 
 /**
  * @generated from message resmon.v1.ExportStackRequest
@@ -672,6 +724,13 @@ export type ExportStackRequest = Message<"resmon.v1.ExportStackRequest"> & {
    * @generated from field: string run_id = 7;
    */
   runId: string;
+
+  /**
+   * In place of the passphrase and salt.
+   *
+   * @generated from field: resmon.v1.WrappedKey wrapped_key = 8;
+   */
+  wrappedKey?: WrappedKey;
 };
 
 /**
@@ -679,7 +738,40 @@ export type ExportStackRequest = Message<"resmon.v1.ExportStackRequest"> & {
  * Use `create(ExportStackRequestSchema)` to create a new message.
  */
 export const ExportStackRequestSchema: GenMessage<ExportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 22);
+  messageDesc(file_resmon_v1_stacks, 24);
+
+/**
+ * A stack's key as Pulumi's cloud secrets providers keep it. The daemon does not call the service.
+ *
+ * @generated from message resmon.v1.WrappedKey
+ */
+export type WrappedKey = Message<"resmon.v1.WrappedKey"> & {
+  /**
+   * Of the service's key, such as `awskms://alias/state`.
+   *
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * @generated from field: bytes encrypted = 2;
+   */
+  encrypted: Uint8Array;
+
+  /**
+   * Not needed with `show_secrets`.
+   *
+   * @generated from field: bytes plain = 3;
+   */
+  plain: Uint8Array;
+};
+
+/**
+ * Describes the message resmon.v1.WrappedKey.
+ * Use `create(WrappedKeySchema)` to create a new message.
+ */
+export const WrappedKeySchema: GenMessage<WrappedKey> = /*@__PURE__*/
+  messageDesc(file_resmon_v1_stacks, 25);
 
 /**
  * @generated from message resmon.v1.ExportStackResponse
@@ -703,7 +795,7 @@ export type ExportStackResponse = Message<"resmon.v1.ExportStackResponse"> & {
  * Use `create(ExportStackResponseSchema)` to create a new message.
  */
 export const ExportStackResponseSchema: GenMessage<ExportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 23);
+  messageDesc(file_resmon_v1_stacks, 26);
 
 /**
  * All fields but `chunk` are taken from the first request.
@@ -766,6 +858,13 @@ export type ImportStackRequest = Message<"resmon.v1.ImportStackRequest"> & {
    * @generated from field: resmon.v1.Attribution attribution = 9;
    */
   attribution?: Attribution;
+
+  /**
+   * For a deployment under a cloud secrets provider: its `encryptedkey`, decrypted.
+   *
+   * @generated from field: bytes data_key = 10;
+   */
+  dataKey: Uint8Array;
 };
 
 /**
@@ -773,7 +872,7 @@ export type ImportStackRequest = Message<"resmon.v1.ImportStackRequest"> & {
  * Use `create(ImportStackRequestSchema)` to create a new message.
  */
 export const ImportStackRequestSchema: GenMessage<ImportStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 24);
+  messageDesc(file_resmon_v1_stacks, 27);
 
 /**
  * @generated from message resmon.v1.ImportStackResponse
@@ -811,7 +910,7 @@ export type ImportStackResponse = Message<"resmon.v1.ImportStackResponse"> & {
  * Use `create(ImportStackResponseSchema)` to create a new message.
  */
 export const ImportStackResponseSchema: GenMessage<ImportStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 25);
+  messageDesc(file_resmon_v1_stacks, 28);
 
 /**
  * @generated from message resmon.v1.CheckStackRequest
@@ -828,7 +927,7 @@ export type CheckStackRequest = Message<"resmon.v1.CheckStackRequest"> & {
  * Use `create(CheckStackRequestSchema)` to create a new message.
  */
 export const CheckStackRequestSchema: GenMessage<CheckStackRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 26);
+  messageDesc(file_resmon_v1_stacks, 29);
 
 /**
  * @generated from message resmon.v1.CheckStackResponse
@@ -847,7 +946,7 @@ export type CheckStackResponse = Message<"resmon.v1.CheckStackResponse"> & {
  * Use `create(CheckStackResponseSchema)` to create a new message.
  */
 export const CheckStackResponseSchema: GenMessage<CheckStackResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 27);
+  messageDesc(file_resmon_v1_stacks, 30);
 
 /**
  * @generated from message resmon.v1.PendDeleteRequest
@@ -881,7 +980,7 @@ export type PendDeleteRequest = Message<"resmon.v1.PendDeleteRequest"> & {
  * Use `create(PendDeleteRequestSchema)` to create a new message.
  */
 export const PendDeleteRequestSchema: GenMessage<PendDeleteRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 28);
+  messageDesc(file_resmon_v1_stacks, 31);
 
 /**
  * @generated from message resmon.v1.PendDeleteResponse
@@ -900,7 +999,7 @@ export type PendDeleteResponse = Message<"resmon.v1.PendDeleteResponse"> & {
  * Use `create(PendDeleteResponseSchema)` to create a new message.
  */
 export const PendDeleteResponseSchema: GenMessage<PendDeleteResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 29);
+  messageDesc(file_resmon_v1_stacks, 32);
 
 /**
  * @generated from message resmon.v1.UnpendRequest
@@ -934,7 +1033,7 @@ export type UnpendRequest = Message<"resmon.v1.UnpendRequest"> & {
  * Use `create(UnpendRequestSchema)` to create a new message.
  */
 export const UnpendRequestSchema: GenMessage<UnpendRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 30);
+  messageDesc(file_resmon_v1_stacks, 33);
 
 /**
  * @generated from message resmon.v1.UnpendResponse
@@ -951,7 +1050,7 @@ export type UnpendResponse = Message<"resmon.v1.UnpendResponse"> & {
  * Use `create(UnpendResponseSchema)` to create a new message.
  */
 export const UnpendResponseSchema: GenMessage<UnpendResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 31);
+  messageDesc(file_resmon_v1_stacks, 34);
 
 /**
  * @generated from message resmon.v1.ListPendingRequest
@@ -968,7 +1067,7 @@ export type ListPendingRequest = Message<"resmon.v1.ListPendingRequest"> & {
  * Use `create(ListPendingRequestSchema)` to create a new message.
  */
 export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 32);
+  messageDesc(file_resmon_v1_stacks, 35);
 
 /**
  * @generated from message resmon.v1.ListPendingResponse
@@ -985,7 +1084,7 @@ export type ListPendingResponse = Message<"resmon.v1.ListPendingResponse"> & {
  * Use `create(ListPendingResponseSchema)` to create a new message.
  */
 export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 33);
+  messageDesc(file_resmon_v1_stacks, 36);
 
 /**
  * @generated from message resmon.v1.PendingEntry
@@ -1012,7 +1111,7 @@ export type PendingEntry = Message<"resmon.v1.PendingEntry"> & {
  * Use `create(PendingEntrySchema)` to create a new message.
  */
 export const PendingEntrySchema: GenMessage<PendingEntry> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 34);
+  messageDesc(file_resmon_v1_stacks, 37);
 
 /**
  * @generated from message resmon.v1.EditStateRequest
@@ -1074,7 +1173,7 @@ export type EditStateRequest = Message<"resmon.v1.EditStateRequest"> & {
  * Use `create(EditStateRequestSchema)` to create a new message.
  */
 export const EditStateRequestSchema: GenMessage<EditStateRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35);
+  messageDesc(file_resmon_v1_stacks, 38);
 
 /**
  * Drops the resource's entries, and any create in doubt. The objects stay.
@@ -1107,7 +1206,7 @@ export type EditStateRequest_Forget = Message<"resmon.v1.EditStateRequest.Forget
  * Use `create(EditStateRequest_ForgetSchema)` to create a new message.
  */
 export const EditStateRequest_ForgetSchema: GenMessage<EditStateRequest_Forget> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35, 0);
+  messageDesc(file_resmon_v1_stacks, 38, 0);
 
 /**
  * Its children too. It lasts while their program leaves `protect` unset.
@@ -1128,7 +1227,7 @@ export type EditStateRequest_Protect = Message<"resmon.v1.EditStateRequest.Prote
  * Use `create(EditStateRequest_ProtectSchema)` to create a new message.
  */
 export const EditStateRequest_ProtectSchema: GenMessage<EditStateRequest_Protect> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35, 1);
+  messageDesc(file_resmon_v1_stacks, 38, 1);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Unprotect
@@ -1147,7 +1246,7 @@ export type EditStateRequest_Unprotect = Message<"resmon.v1.EditStateRequest.Unp
  * Use `create(EditStateRequest_UnprotectSchema)` to create a new message.
  */
 export const EditStateRequest_UnprotectSchema: GenMessage<EditStateRequest_Unprotect> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35, 2);
+  messageDesc(file_resmon_v1_stacks, 38, 2);
 
 /**
  * @generated from message resmon.v1.EditStateRequest.Rename
@@ -1164,7 +1263,7 @@ export type EditStateRequest_Rename = Message<"resmon.v1.EditStateRequest.Rename
  * Use `create(EditStateRequest_RenameSchema)` to create a new message.
  */
 export const EditStateRequest_RenameSchema: GenMessage<EditStateRequest_Rename> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35, 3);
+  messageDesc(file_resmon_v1_stacks, 38, 3);
 
 /**
  * The next run replaces the resource.
@@ -1185,7 +1284,7 @@ export type EditStateRequest_Taint = Message<"resmon.v1.EditStateRequest.Taint">
  * Use `create(EditStateRequest_TaintSchema)` to create a new message.
  */
 export const EditStateRequest_TaintSchema: GenMessage<EditStateRequest_Taint> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 35, 4);
+  messageDesc(file_resmon_v1_stacks, 38, 4);
 
 /**
  * @generated from message resmon.v1.EditStateResponse
@@ -1204,7 +1303,7 @@ export type EditStateResponse = Message<"resmon.v1.EditStateResponse"> & {
  * Use `create(EditStateResponseSchema)` to create a new message.
  */
 export const EditStateResponseSchema: GenMessage<EditStateResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 36);
+  messageDesc(file_resmon_v1_stacks, 39);
 
 /**
  * @generated from message resmon.v1.MoveResourcesRequest
@@ -1238,7 +1337,7 @@ export type MoveResourcesRequest = Message<"resmon.v1.MoveResourcesRequest"> & {
  * Use `create(MoveResourcesRequestSchema)` to create a new message.
  */
 export const MoveResourcesRequestSchema: GenMessage<MoveResourcesRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 37);
+  messageDesc(file_resmon_v1_stacks, 40);
 
 /**
  * @generated from message resmon.v1.MoveResourcesResponse
@@ -1262,7 +1361,7 @@ export type MoveResourcesResponse = Message<"resmon.v1.MoveResourcesResponse"> &
  * Use `create(MoveResourcesResponseSchema)` to create a new message.
  */
 export const MoveResourcesResponseSchema: GenMessage<MoveResourcesResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 38);
+  messageDesc(file_resmon_v1_stacks, 41);
 
 /**
  * @generated from message resmon.v1.ListRunsRequest
@@ -1275,7 +1374,7 @@ export type ListRunsRequest = Message<"resmon.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 39);
+  messageDesc(file_resmon_v1_stacks, 42);
 
 /**
  * @generated from message resmon.v1.ListRunsResponse
@@ -1299,7 +1398,7 @@ export type ListRunsResponse = Message<"resmon.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 40);
+  messageDesc(file_resmon_v1_stacks, 43);
 
 /**
  * @generated from message resmon.v1.ListHistoryRequest
@@ -1323,7 +1422,7 @@ export type ListHistoryRequest = Message<"resmon.v1.ListHistoryRequest"> & {
  * Use `create(ListHistoryRequestSchema)` to create a new message.
  */
 export const ListHistoryRequestSchema: GenMessage<ListHistoryRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 41);
+  messageDesc(file_resmon_v1_stacks, 44);
 
 /**
  * @generated from message resmon.v1.ListHistoryResponse
@@ -1340,7 +1439,7 @@ export type ListHistoryResponse = Message<"resmon.v1.ListHistoryResponse"> & {
  * Use `create(ListHistoryResponseSchema)` to create a new message.
  */
 export const ListHistoryResponseSchema: GenMessage<ListHistoryResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 42);
+  messageDesc(file_resmon_v1_stacks, 45);
 
 /**
  * @generated from message resmon.v1.RunInfo
@@ -1406,6 +1505,13 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
    * @generated from field: string detail = 10;
    */
   detail: string;
+
+  /**
+   * What a past run that was no preview was given, up to 64 KiB of it. A secret has no text.
+   *
+   * @generated from field: map<string, resmon.v1.ConfigValue> config = 11;
+   */
+  config: { [key: string]: ConfigValue };
 };
 
 /**
@@ -1413,7 +1519,7 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
  * Use `create(RunInfoSchema)` to create a new message.
  */
 export const RunInfoSchema: GenMessage<RunInfo> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 43);
+  messageDesc(file_resmon_v1_stacks, 46);
 
 /**
  * @generated from message resmon.v1.WatchRequest
@@ -1437,7 +1543,7 @@ export type WatchRequest = Message<"resmon.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 44);
+  messageDesc(file_resmon_v1_stacks, 47);
 
 /**
  * @generated from message resmon.v1.WatchResponse
@@ -1454,7 +1560,7 @@ export type WatchResponse = Message<"resmon.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 45);
+  messageDesc(file_resmon_v1_stacks, 48);
 
 /**
  * @generated from message resmon.v1.CancelRequest
@@ -1478,7 +1584,7 @@ export type CancelRequest = Message<"resmon.v1.CancelRequest"> & {
  * Use `create(CancelRequestSchema)` to create a new message.
  */
 export const CancelRequestSchema: GenMessage<CancelRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 46);
+  messageDesc(file_resmon_v1_stacks, 49);
 
 /**
  * @generated from message resmon.v1.CancelResponse
@@ -1491,7 +1597,7 @@ export type CancelResponse = Message<"resmon.v1.CancelResponse"> & {
  * Use `create(CancelResponseSchema)` to create a new message.
  */
 export const CancelResponseSchema: GenMessage<CancelResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 47);
+  messageDesc(file_resmon_v1_stacks, 50);
 
 /**
  * @generated from message resmon.v1.ListDriftRequest
@@ -1504,7 +1610,7 @@ export type ListDriftRequest = Message<"resmon.v1.ListDriftRequest"> & {
  * Use `create(ListDriftRequestSchema)` to create a new message.
  */
 export const ListDriftRequestSchema: GenMessage<ListDriftRequest> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 48);
+  messageDesc(file_resmon_v1_stacks, 51);
 
 /**
  * @generated from message resmon.v1.ListDriftResponse
@@ -1521,7 +1627,7 @@ export type ListDriftResponse = Message<"resmon.v1.ListDriftResponse"> & {
  * Use `create(ListDriftResponseSchema)` to create a new message.
  */
 export const ListDriftResponseSchema: GenMessage<ListDriftResponse> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 49);
+  messageDesc(file_resmon_v1_stacks, 52);
 
 /**
  * @generated from message resmon.v1.DriftReport
@@ -1564,7 +1670,7 @@ export type DriftReport = Message<"resmon.v1.DriftReport"> & {
  * Use `create(DriftReportSchema)` to create a new message.
  */
 export const DriftReportSchema: GenMessage<DriftReport> = /*@__PURE__*/
-  messageDesc(file_resmon_v1_stacks, 50);
+  messageDesc(file_resmon_v1_stacks, 53);
 
 /**
  * @generated from enum resmon.v1.PendingReason
@@ -1717,6 +1823,16 @@ export const Stacks: GenService<{
     methodKind: "unary";
     input: typeof SetRetentionRequestSchema;
     output: typeof SetRetentionResponseSchema;
+  },
+  /**
+   * Sets or removes one of the stack's tags.
+   *
+   * @generated from rpc resmon.v1.Stacks.SetTag
+   */
+  setTag: {
+    methodKind: "unary";
+    input: typeof SetTagRequestSchema;
+    output: typeof SetTagResponseSchema;
   },
   /**
    * A key for the stack's secure config, derived from the store's own. The stack need not exist.

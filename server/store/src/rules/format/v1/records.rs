@@ -43,8 +43,8 @@ read_struct!(Options {
     import_id,
     timeouts,
     hooks,
-} without { creates_first, protect_stays, newcomer });
-read_struct!(Timeouts { create, update, delete });
+} without { creates_first, protect_stays, newcomer, hide_diffs, extension });
+read_struct!(Timeouts { create, update, delete } without { read });
 
 /// It had no undos.
 impl Read for Removed {
