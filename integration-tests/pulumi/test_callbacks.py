@@ -1,6 +1,8 @@
 """Transforms and hooks: functions of the program that resmon calls."""
 
-from harness import urn
+import signal
+
+from harness import urn, wait_until
 
 HOOKS = """
     from pulumi import ErrorHook, ResourceHook, ResourceHookBinding, ResourceHookOptions
@@ -168,3 +170,27 @@ def test_a_node_program_stays_for_its_delete_hooks_unless_it_is_stuck(world):
     world.node(hook)
     assert world.apply().ops == ["delete a"]
     assert hook_log(world) == ["a"]
+
+
+def test_a_components_delete_hooks_run_when_it_is_dropped(world):
+    world.python(HOOKS + ALL_MOMENTS + "    Thing('a', inside(Group('g', every, value='x')))")
+    world.apply()
+    hook_log(world)
+    assert world.destroy(ok=False).ops == []
+    world.python(HOOKS + ALL_MOMENTS)
+    assert world.apply().ops == ["delete a"]
+    assert [line.split()[:2] for line in hook_log(world)] == [
+        ["before_delete", "g"],
+        ["after_delete", "g"],
+    ]
+
+
+def test_an_error_hook_is_not_obeyed_after_an_interrupt(world):
+    world.fault("create", "a", times=1000)
+    world.python(HOOKS + "    Thing('a', bound(on_error=[ErrorHook('retry', lambda args: True)]))")
+    process = world.start("up", "--yes", "--skip-preview")
+    wait_until(lambda: len(world.log()) >= 2)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=60)
+    assert process.returncode != 0 and len(world.log()) < 50
+    assert set(world.log()) == {"refused-create a"}

@@ -130,3 +130,23 @@ def test_an_alias_from_an_old_node_sdk_keeps_the_resource(world):
     )
     world.node(group + renamed + moved, "node-2023")
     assert world.apply().ops == []
+
+
+def test_go_durations_and_the_read_timeout_are_recorded(world):
+    world.up([thing("a", {"custom_timeouts": {"create": ".2m", "read": "1.5s"}})])
+    assert world.entry("a")["customTimeouts"] == {"create": 12, "read": 1.5}
+
+
+def test_a_hidden_diff_names_the_property_and_not_its_values(world):
+    world.up([thing("a", {"hide_diffs": ["value"]}, value="long-old")])
+    run = world.up([thing("a", {"hide_diffs": ["value"]}, value="long-new")], "--diff")
+    assert run.ops == ["update a"] and "value" in run.text and "long-" not in run.text
+    assert world.entry("a")["hideDiff"] == ["value"]
+
+
+def test_outputs_are_saved_after_a_failure_under_continue_on_error(world):
+    world.up([], exports={"old": 1, "both": 1})
+    world.fault("create", "bad")
+    program = [thing("good", value=2), thing("bad")]
+    world.up(program, "--continue-on-error", ok=False, exports={"both": ref("good", "value")})
+    assert world.outputs() == {"old": 1, "both": 2}

@@ -153,6 +153,7 @@ pub fn calls(stack: &TestStack) -> Vec<Call> {
     call!(deploy, "Stacks/ExportStack", ExportStackRequest { stack: it() });
     call!(deploy, "Stacks/GetConfigKey", GetConfigKeyRequest { stack: it() });
     call!(deploy, "Stacks/CreateStack", CreateStackRequest { stack: it() });
+    call!(deploy, "Stacks/SetTag", SetTagRequest { stack: it(), name: "team".into() });
     call!(deploy, "Stacks/Cancel", CancelRequest { stack: it() });
     call!(deploy, "Stacks/PendDelete", PendDeleteRequest { stack: it(), resource: "a".into() });
     call!(deploy, "Stacks/Unpend", UnpendRequest { stack: it(), resource: "a".into() });

@@ -36,6 +36,7 @@ pub async fn gather(globals: &Globals, context: &Context) -> Option<Attribution>
         commit,
         dirty,
         message: globals.message.clone().unwrap_or_default(),
+        labels: globals.labels.clone(),
     })
 }
 

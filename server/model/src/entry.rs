@@ -179,6 +179,12 @@ pub struct Options {
     pub extension: Option<Arc<Extension>>,
 }
 
+impl Options {
+    pub fn has_delete_hooks(&self) -> bool {
+        self.hooks.keys().any(|moment| moment.ends_with("Delete"))
+    }
+}
+
 /// A package that a Pulumi plugin serves beside its own, once it has been given this.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Extension {

@@ -70,6 +70,8 @@ pub enum Problem {
     HookFailed { name: String, cause: String },
     #[error("the error hook `{name}` failed: {cause}")]
     ErrorHookFailed { name: String, cause: String },
+    #[error("it has delete hooks, which are part of the program, so nothing is deleted")]
+    HooksNeedProgram,
     #[error(
         "the program gets the number at {0} as a string, since a Pulumi program's numbers are \
          doubles and one would lose digits"

@@ -198,6 +198,7 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         ProbableDuplicate(_) => hints!["if these are two objects, delete this one by hand"],
 
         // Markers, and deletes that the program waits for.
+        HooksNeedProgram => hints![WITH_PROGRAM],
         MarkedButProtected(urn) => hints![format!("run {}", unprotect(urn)), or_unmark(urn)],
         MarkedButImported(urn) => {
             hints!["to have it made anew, remove its import option", or_unmark(urn)]

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::future::pending;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use resmon_engine::{
     Answer, Diagnostic, End, PassKind, Problem, ProgramMessage, RequestId, Unanswered,
@@ -18,6 +19,8 @@ use crate::packages::Package;
 use crate::traffic::{Finding, TICK, Traffic};
 use crate::transforms::Transforms;
 use crate::{Run, Settings, options};
+
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Execution {
     pub settings: Settings,
@@ -239,6 +242,12 @@ impl Execution {
     /// The program says that it has declared everything. One with hooks must stay to serve them
     /// during the deletes, so its word has to stand in for its exit.
     pub async fn await_shutdown(&self) {
+        // Node's inline host can say so just ahead of registering a hook, or of logging an error.
+        if self.settings.is_hosted
+            && (self.settings.expects_hooks || !self.state().hooks.is_empty())
+        {
+            tokio::time::sleep(LAST_WORDS).await;
+        }
         {
             let mut state = self.state();
             if state.traffic.open_registrations > 0 {

@@ -1417,7 +1417,9 @@ type Attribution struct {
 	// The project's files differ from that commit.
 	Dirty bool `protobuf:"varint,4,opt,name=dirty,proto3" json:"dirty,omitempty"`
 	// Why.
-	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	// What a script says of itself, such as `exec.agent`. The first 16 are kept.
+	Labels        map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1485,6 +1487,13 @@ func (x *Attribution) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Attribution) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 // Makes the stack match the program.
@@ -3482,13 +3491,17 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\n" +
 	"PathAnswer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
-	"\x06exists\x18\x02 \x01(\bR\x06exists\"}\n" +
+	"\x06exists\x18\x02 \x01(\bR\x06exists\"\xf4\x01\n" +
 	"\vAttribution\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
 	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\x14\n" +
 	"\x05dirty\x18\x04 \x01(\bR\x05dirty\x12\x18\n" +
-	"\amessage\x18\x05 \x01(\tR\amessage\"\x04\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\x12:\n" +
+	"\x06labels\x18\x06 \x03(\v2\".resmon.v1.Attribution.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x04\n" +
 	"\x02Up\"\t\n" +
 	"\aDestroy\"\t\n" +
 	"\aRefresh\"\a\n" +
@@ -3679,7 +3692,7 @@ func file_resmon_v1_monitor_proto_rawDescGZIP() []byte {
 }
 
 var file_resmon_v1_monitor_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_resmon_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_resmon_v1_monitor_proto_goTypes = []any{
 	(Mode)(0),                   // 0: resmon.v1.Mode
 	(ProgramKind)(0),            // 1: resmon.v1.ProgramKind
@@ -3725,33 +3738,34 @@ var file_resmon_v1_monitor_proto_goTypes = []any{
 	(*Cancellation)(nil),        // 41: resmon.v1.Cancellation
 	nil,                         // 42: resmon.v1.Open.ConfigEntry
 	nil,                         // 43: resmon.v1.Job.EnvironmentEntry
-	nil,                         // 44: resmon.v1.RunOptions.PremisesEntry
-	nil,                         // 45: resmon.v1.Workspace.EnvironmentEntry
-	nil,                         // 46: resmon.v1.StartPass.ConfigEntry
-	nil,                         // 47: resmon.v1.Export.OutputsEntry
-	(*Registration)(nil),        // 48: resmon.v1.Registration
-	(*CloseComponent)(nil),      // 49: resmon.v1.CloseComponent
-	(*DeleteMarker)(nil),        // 50: resmon.v1.DeleteMarker
-	(*Diagnostic)(nil),          // 51: resmon.v1.Diagnostic
-	(*Event)(nil),               // 52: resmon.v1.Event
-	(*StackName)(nil),           // 53: resmon.v1.StackName
-	(PassKind)(0),               // 54: resmon.v1.PassKind
-	(*Value)(nil),               // 55: resmon.v1.Value
-	(*Expression)(nil),          // 56: resmon.v1.Expression
-	(*SourcePosition)(nil),      // 57: resmon.v1.SourcePosition
+	nil,                         // 44: resmon.v1.Attribution.LabelsEntry
+	nil,                         // 45: resmon.v1.RunOptions.PremisesEntry
+	nil,                         // 46: resmon.v1.Workspace.EnvironmentEntry
+	nil,                         // 47: resmon.v1.StartPass.ConfigEntry
+	nil,                         // 48: resmon.v1.Export.OutputsEntry
+	(*Registration)(nil),        // 49: resmon.v1.Registration
+	(*CloseComponent)(nil),      // 50: resmon.v1.CloseComponent
+	(*DeleteMarker)(nil),        // 51: resmon.v1.DeleteMarker
+	(*Diagnostic)(nil),          // 52: resmon.v1.Diagnostic
+	(*Event)(nil),               // 53: resmon.v1.Event
+	(*StackName)(nil),           // 54: resmon.v1.StackName
+	(PassKind)(0),               // 55: resmon.v1.PassKind
+	(*Value)(nil),               // 56: resmon.v1.Value
+	(*Expression)(nil),          // 57: resmon.v1.Expression
+	(*SourcePosition)(nil),      // 58: resmon.v1.SourcePosition
 }
 var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	7,  // 0: resmon.v1.RunRequest.messages:type_name -> resmon.v1.ClientMessage
 	8,  // 1: resmon.v1.RunResponse.messages:type_name -> resmon.v1.ServerMessage
 	9,  // 2: resmon.v1.ClientMessage.open:type_name -> resmon.v1.Open
 	27, // 3: resmon.v1.ClientMessage.join:type_name -> resmon.v1.Join
-	48, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
-	49, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
-	50, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
+	49, // 4: resmon.v1.ClientMessage.register:type_name -> resmon.v1.Registration
+	50, // 5: resmon.v1.ClientMessage.close_component:type_name -> resmon.v1.CloseComponent
+	51, // 6: resmon.v1.ClientMessage.delete_marker:type_name -> resmon.v1.DeleteMarker
 	33, // 7: resmon.v1.ClientMessage.await_value:type_name -> resmon.v1.Await
 	35, // 8: resmon.v1.ClientMessage.idle:type_name -> resmon.v1.Idle
 	36, // 9: resmon.v1.ClientMessage.export:type_name -> resmon.v1.Export
-	51, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
+	52, // 10: resmon.v1.ClientMessage.log:type_name -> resmon.v1.Diagnostic
 	37, // 11: resmon.v1.ClientMessage.end:type_name -> resmon.v1.End
 	31, // 12: resmon.v1.ClientMessage.callback_result:type_name -> resmon.v1.CallbackResult
 	38, // 13: resmon.v1.ClientMessage.program_exit:type_name -> resmon.v1.ProgramExit
@@ -3763,10 +3777,10 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	34, // 19: resmon.v1.ServerMessage.answer:type_name -> resmon.v1.Answer
 	32, // 20: resmon.v1.ServerMessage.stop_pass:type_name -> resmon.v1.StopPass
 	39, // 21: resmon.v1.ServerMessage.confirmation_request:type_name -> resmon.v1.ConfirmationRequest
-	52, // 22: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
+	53, // 22: resmon.v1.ServerMessage.event:type_name -> resmon.v1.Event
 	30, // 23: resmon.v1.ServerMessage.callback:type_name -> resmon.v1.Callback
 	12, // 24: resmon.v1.ServerMessage.path_query:type_name -> resmon.v1.PathQuery
-	53, // 25: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
+	54, // 25: resmon.v1.Open.stack:type_name -> resmon.v1.StackName
 	15, // 26: resmon.v1.Open.up:type_name -> resmon.v1.Up
 	16, // 27: resmon.v1.Open.destroy:type_name -> resmon.v1.Destroy
 	17, // 28: resmon.v1.Open.refresh:type_name -> resmon.v1.Refresh
@@ -3782,38 +3796,39 @@ var file_resmon_v1_monitor_proto_depIdxs = []int32{
 	14, // 38: resmon.v1.Open.attribution:type_name -> resmon.v1.Attribution
 	10, // 39: resmon.v1.Open.group:type_name -> resmon.v1.Group
 	11, // 40: resmon.v1.Open.job:type_name -> resmon.v1.Job
-	53, // 41: resmon.v1.Group.stacks:type_name -> resmon.v1.StackName
-	53, // 42: resmon.v1.Group.failed:type_name -> resmon.v1.StackName
+	54, // 41: resmon.v1.Group.stacks:type_name -> resmon.v1.StackName
+	54, // 42: resmon.v1.Group.failed:type_name -> resmon.v1.StackName
 	43, // 43: resmon.v1.Job.environment:type_name -> resmon.v1.Job.EnvironmentEntry
-	19, // 44: resmon.v1.Import.others:type_name -> resmon.v1.Import
-	3,  // 45: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
-	23, // 46: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
-	2,  // 47: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
-	44, // 48: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
-	45, // 49: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
-	54, // 50: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
-	53, // 51: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
-	46, // 52: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
-	29, // 53: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
-	4,  // 54: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
-	55, // 55: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
-	56, // 56: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
-	56, // 57: resmon.v1.Await.value:type_name -> resmon.v1.Expression
-	57, // 58: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
-	55, // 59: resmon.v1.Answer.value:type_name -> resmon.v1.Value
-	47, // 60: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
-	57, // 61: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
-	57, // 62: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
-	21, // 63: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	21, // 64: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
-	56, // 65: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
-	5,  // 66: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
-	6,  // 67: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
-	67, // [67:68] is the sub-list for method output_type
-	66, // [66:67] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	44, // 44: resmon.v1.Attribution.labels:type_name -> resmon.v1.Attribution.LabelsEntry
+	19, // 45: resmon.v1.Import.others:type_name -> resmon.v1.Import
+	3,  // 46: resmon.v1.RunOptions.delete_before_create:type_name -> resmon.v1.DeleteBeforeCreate
+	23, // 47: resmon.v1.RunOptions.policies:type_name -> resmon.v1.ProviderPolicy
+	2,  // 48: resmon.v1.RunOptions.provider_change:type_name -> resmon.v1.ProviderChange
+	45, // 49: resmon.v1.RunOptions.premises:type_name -> resmon.v1.RunOptions.PremisesEntry
+	46, // 50: resmon.v1.Workspace.environment:type_name -> resmon.v1.Workspace.EnvironmentEntry
+	55, // 51: resmon.v1.StartPass.kind:type_name -> resmon.v1.PassKind
+	54, // 52: resmon.v1.StartPass.stack:type_name -> resmon.v1.StackName
+	47, // 53: resmon.v1.StartPass.config:type_name -> resmon.v1.StartPass.ConfigEntry
+	29, // 54: resmon.v1.StartPass.limits:type_name -> resmon.v1.Limits
+	4,  // 55: resmon.v1.Callback.kind:type_name -> resmon.v1.CallbackKind
+	56, // 56: resmon.v1.Callback.arguments:type_name -> resmon.v1.Value
+	57, // 57: resmon.v1.CallbackResult.value:type_name -> resmon.v1.Expression
+	57, // 58: resmon.v1.Await.value:type_name -> resmon.v1.Expression
+	58, // 59: resmon.v1.Await.source:type_name -> resmon.v1.SourcePosition
+	56, // 60: resmon.v1.Answer.value:type_name -> resmon.v1.Value
+	48, // 61: resmon.v1.Export.outputs:type_name -> resmon.v1.Export.OutputsEntry
+	58, // 62: resmon.v1.Export.source:type_name -> resmon.v1.SourcePosition
+	58, // 63: resmon.v1.End.skipped_callbacks:type_name -> resmon.v1.SourcePosition
+	21, // 64: resmon.v1.Open.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	21, // 65: resmon.v1.StartPass.ConfigEntry.value:type_name -> resmon.v1.ConfigValue
+	57, // 66: resmon.v1.Export.OutputsEntry.value:type_name -> resmon.v1.Expression
+	5,  // 67: resmon.v1.Monitor.Run:input_type -> resmon.v1.RunRequest
+	6,  // 68: resmon.v1.Monitor.Run:output_type -> resmon.v1.RunResponse
+	68, // [68:69] is the sub-list for method output_type
+	67, // [67:68] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_resmon_v1_monitor_proto_init() }
@@ -3865,7 +3880,7 @@ func file_resmon_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resmon_v1_monitor_proto_rawDesc), len(file_resmon_v1_monitor_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

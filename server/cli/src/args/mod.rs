@@ -7,6 +7,7 @@ mod team;
 mod tests;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
@@ -71,6 +72,9 @@ pub struct Globals {
     pub names_key: bool,
     #[arg(skip)]
     pub hints: Hints,
+    /// For the history.
+    #[arg(skip)]
+    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Subcommand)]

@@ -18,6 +18,9 @@ pub struct Pulumi {
     pub command: Command,
     #[command(flatten)]
     pub globals: Globals,
+    /// Name stacks as ORGANIZATION/PROJECT/STACK
+    #[arg(short = 'Q', long, global = true)]
+    pub fully_qualify_stack_names: bool,
 }
 
 #[derive(Subcommand)]
@@ -67,6 +70,8 @@ pub enum Command {
     Install {
         #[arg(long)]
         no_dependencies: bool,
+        #[arg(long)]
+        no_plugins: bool,
     },
     /// Print the version of Pulumi that resmon stands in for
     Version,
@@ -118,6 +123,9 @@ pub struct Script {
     /// Read the keys of --config as paths
     #[arg(long)]
     pub config_path: bool,
+    /// With --json, list the two halves of a replacement too
+    #[arg(long)]
+    pub show_replacement_steps: bool,
 }
 
 /// Secrets go there in the clear.

@@ -3,7 +3,7 @@
 //! Stacks are in resmon's store, whatever backend a script names. One that names a remote backend
 //! expects its stacks to be there, and to outlast this machine, so it is not left to find out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use resmon_model::ORGANIZATION;
@@ -15,16 +15,19 @@ use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::failure::Failure;
 use crate::project::Project;
+use crate::project::guard::Pulumi;
 use crate::{compat, files, terminal, variable};
 
 const CLOUD: &str = "Pulumi Cloud";
 
 pub async fn login(globals: &Globals, url: Option<String>) -> Result<()> {
-    let remote = remote(url.or(configured_url(&Project::here()?)));
+    let url = url.or(configured_url(&Project::here()?));
+    let folder = url.as_deref().and_then(|url| folder_of(url, Path::new(".")));
+    let remote = remote(url);
     if let Some(remote) = &remote {
         check_store_is_named(globals, remote)?;
     }
-    files::write_note(&note(), &Login { remote })?;
+    files::write_note(&note(), &Login { remote, folder })?;
     let store = store(globals).await?;
     Ok(terminal::print_value(&format!("Logged in to resmon's store {store} as {}", user()))?)
 }
@@ -78,9 +81,25 @@ pub fn check_new_stack(globals: &Globals, context: &Context) -> Result<()> {
     .into())
 }
 
+/// That of the `file://` backend that the script names.
+pub fn folder(project: &Project) -> Option<PathBuf> {
+    match configured_url(project) {
+        Some(url) => folder_of(&url, &project.root),
+        None => files::read_note::<Login>(&note())?.folder,
+    }
+}
+
+/// The home folder comes and goes with resmon's own store, so it counts as none.
+fn folder_of(url: &str, base: &Path) -> Option<PathBuf> {
+    let pulumi = Pulumi::from_env();
+    let folder = pulumi.folder(url, base).filter(|it| *it != pulumi.user_home)?;
+    folder.canonicalize().or_else(|_| std::path::absolute(&folder)).ok()
+}
+
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Login {
     remote: Option<String>,
+    folder: Option<PathBuf>,
 }
 
 fn note() -> PathBuf {

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use resmon_proto::v1::event::Kind;
 use resmon_proto::v1::open::Operation;
-use resmon_proto::v1::{Action, Diagnostic, Mode, PassKind, Severity, Step, StepStatus, Summary};
+use resmon_proto::v1::{
+    Action, Diagnostic, Mode, Outcome, PassKind, Severity, Step, StepStatus, Summary,
+};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -23,6 +25,8 @@ pub struct Translator {
     mode: Mode,
     is_refresh: bool,
     wants_steps: bool,
+    /// Whether the digest has the two halves of a replacement.
+    lists_halves: bool,
     started_ms: i64,
     is_previewing: bool,
     /// A preview's steps, which wait for its end since it may start over.
@@ -45,7 +49,12 @@ pub struct Account {
 }
 
 impl Translator {
-    pub fn new(context: &Context, request: &Request, mut log: EventLog) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        request: &Request,
+        mut log: EventLog,
+        lists_halves: bool,
+    ) -> Result<Self> {
         let settings =
             context.config(request.args.config_file.as_deref())?.settings(Secrets::Masked)?;
         let config: BTreeMap<_, _> = settings.0.iter().map(|(key, it)| (key, it.shown())).collect();
@@ -54,6 +63,7 @@ impl Translator {
         Ok(Self {
             wants_steps: log.is_read() || request.args.view.json,
             log,
+            lists_halves,
             mode: request.mode,
             is_refresh: matches!(request.operation, Operation::Refresh(_)),
             started_ms: now_ms(),
@@ -145,7 +155,9 @@ impl Translator {
             let op =
                 if self.is_refresh || step.action() == Action::Refresh { Op::REFRESH } else { *op };
             let metadata = steps::metadata(step, op);
-            if self.mode == Mode::Preview && (op.name != "same" || words::is_root(step)) {
+            let is_listed =
+                (op.is_logical || self.lists_halves) && (op.name != "same" || words::is_root(step));
+            if self.mode == Mode::Preview && is_listed {
                 self.add_to_digest("steps", steps::for_digest(&metadata));
             }
             self.log.write(
@@ -205,6 +217,7 @@ impl Translator {
         self.account.digest["duration"] = (took_ms * 1_000_000).into();
         let body = json!({
             "maybeCorrupt": false,
+            "result": if summary.outcome() == Outcome::Succeeded { "succeeded" } else { "failed" },
             "durationSeconds": took_ms / 1000,
             "resourceChanges": changes,
             "PolicyPacks": {},

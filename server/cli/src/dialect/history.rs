@@ -56,9 +56,10 @@ fn kind(run: &RunInfo) -> Option<&'static str> {
 
 fn record(run: &RunInfo) -> Value {
     let by = run.attribution.clone().unwrap_or_default();
-    let mut environment = BTreeMap::new();
+    let mut environment = by.labels;
     if !by.commit.is_empty() {
-        environment.extend([("git.head", by.commit), ("git.dirty", by.dirty.to_string())]);
+        environment
+            .extend([("git.head".into(), by.commit), ("git.dirty".into(), by.dirty.to_string())]);
     }
     let config: BTreeMap<_, _> =
         run.config.iter().map(|(key, value)| (key, setting(value))).collect();

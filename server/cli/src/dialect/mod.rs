@@ -9,6 +9,7 @@ mod config;
 mod error;
 mod event_log;
 mod events;
+mod folder_backend;
 mod history;
 mod plugins;
 mod runs;
@@ -35,20 +36,21 @@ pub fn is_called_for() -> bool {
 }
 
 pub async fn main() -> ExitCode {
-    let Pulumi { command, mut globals, .. } = match words::read(env::args_os().collect()) {
-        Ok(pulumi) => pulumi,
-        Err(error) => return error.report(),
-    };
+    let Pulumi { command, mut globals, fully_qualify_stack_names } =
+        match words::read(env::args_os().collect()) {
+            Ok(pulumi) => pulumi,
+            Err(error) => return error.report(),
+        };
     globals.stack = globals.stack.or(crate::variable("PULUMI_STACK"));
     let has_project = !matches!(command, Command::Version | Command::Plugin(_));
     let result = match commands::begin(&mut globals, false, has_project) {
-        Ok(_log) => dispatch(&globals, command).await,
+        Ok(_log) => dispatch(&globals, command, fully_qualify_stack_names).await,
         Err(failure) => Err(failure.into()),
     };
     result.map_or_else(|error| error.completed(&globals.hints).report(), |()| ExitCode::SUCCESS)
 }
 
-async fn dispatch(globals: &Globals, command: Command) -> Result<()> {
+async fn dispatch(globals: &Globals, command: Command, in_full: bool) -> Result<()> {
     match command {
         Command::Up(run) => runs::up(globals, run).await,
         Command::Preview(run) => runs::preview(globals, run).await,
@@ -58,18 +60,19 @@ async fn dispatch(globals: &Globals, command: Command) -> Result<()> {
         }
         Command::Import { run, generate_code } => runs::import(globals, run, generate_code).await,
         Command::Cancel { name, .. } => runs::cancel(globals, name.as_deref()).await,
-        Command::Stack(args) => stacks::run(globals, args).await,
+        Command::Stack(args) => stacks::run(globals, args, in_full).await,
         Command::Config(args) => config::run(globals, args).await,
         Command::State(args) => {
             stacks::existing(globals, None).await?;
             perform(globals, native::Command::State(args)).await
         }
         Command::Plugin(command) => plugins::run(globals, command).await,
-        Command::Install { no_dependencies: false } => {
+        Command::Install { no_dependencies: false, .. } => {
             Err(Failure::invalid("resmon installs plugins, but not a program's dependencies")
                 .hint("install those with the language's own tools, and add --no-dependencies")
                 .into())
         }
+        Command::Install { no_plugins: true, .. } => Ok(()),
         Command::Install { .. } => plugins::install_for_project(globals).await,
         Command::Version => Ok(terminal::print_value(&format!("v{PULUMI_VERSION}"))?),
         Command::Whoami(format) => backend::whoami(globals, format.json).await,

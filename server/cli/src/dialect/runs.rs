@@ -9,7 +9,7 @@ use super::args::{Run, Script};
 use super::error::{Code, Error, Result};
 use super::event_log::EventLog;
 use super::events::Translator;
-use super::{config, stacks};
+use super::{config, folder_backend, stacks};
 use crate::args::{Consent, DestroyArgs, Globals, ImportArgs, PreviewArgs, UpArgs, WholeStackArgs};
 use crate::commands::{self, monitor};
 use crate::config::Secrecy;
@@ -37,6 +37,7 @@ pub async fn destroy(globals: &Globals, Run { mut args, script }: Run<DestroyArg
     let context = run(globals, Request::destroy(args), script).await?;
     if removes {
         commands::stack::remove_empty(globals).await?;
+        folder_backend::forget(&context)?;
         stacks::remove_config(&context)?;
     }
     Ok(())
@@ -115,7 +116,7 @@ async fn run(globals: &Globals, mut request: Request, script: Script) -> Result<
         request.declarations = Declarations::Skipped;
     }
     let (mode, noun) = (request.mode, noun(&request));
-    let translator = Translator::new(&context, &request, log)?;
+    let translator = Translator::new(&context, &request, log, script.show_replacement_steps)?;
     let (exit, account) =
         tokio::join!(Box::pin(crate::run::run(globals, request)), translator.translate(heard));
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::args::{Listing, StackArgs, StackCommand};
 use super::error::{Code, Error, Result};
-use super::{backend, history, perform};
+use super::{backend, folder_backend, history, perform};
 use crate::args::{self as native, Globals, SecretsProvider, StackImportArgs, TagCommand};
 use crate::commands::{stack, tags};
 use crate::context::{Choice, Context};
@@ -17,7 +17,11 @@ use crate::failure::Failure;
 use crate::project::guard::Pulumi;
 use crate::{terminal, text};
 
-pub async fn run(globals: &Globals, StackArgs { command, overview }: StackArgs) -> Result<()> {
+pub async fn run(
+    globals: &Globals,
+    StackArgs { command, overview }: StackArgs,
+    in_full: bool,
+) -> Result<()> {
     use native::StackCommand as Native;
     let command = match command {
         None => {
@@ -39,11 +43,12 @@ pub async fn run(globals: &Globals, StackArgs { command, overview }: StackArgs) 
             context.workspace.selected = None;
             return Ok(context.workspace.save()?);
         }
-        Some(StackCommand::Ls(listing)) => return list(globals, listing).await,
+        Some(StackCommand::Ls(listing)) => return list(globals, listing, in_full).await,
         Some(StackCommand::History(paging)) => return history::show(globals, paging).await,
         Some(StackCommand::Rm { name, force, yes, preserve_config }) => {
             let context = existing(globals, name.as_deref()).await?;
             stack::run(globals, Native::Rm { name, force, yes }).await?;
+            folder_backend::forget(&context)?;
             return if preserve_config { Ok(()) } else { remove_config(&context) };
         }
         Some(StackCommand::Output { name, show_secrets, format }) => {
@@ -54,7 +59,12 @@ pub async fn run(globals: &Globals, StackArgs { command, overview }: StackArgs) 
         Some(StackCommand::Import { file, .. }) => {
             Native::Import(StackImportArgs { file, create: false, force: true, workspace: None })
         }
-        Some(StackCommand::Rename { name }) => Native::Rename { name },
+        Some(StackCommand::Rename { name }) => {
+            let old = existing(globals, None).await?;
+            stack::run(globals, Native::Rename { name: name.clone() }).await?;
+            folder_backend::forget(&old)?;
+            return Ok(folder_backend::note(&Context::new(globals, Some(&name)).await?)?);
+        }
         Some(StackCommand::Tag(command)) => Native::Tag(command),
         Some(StackCommand::ChangeSecretsProvider { provider }) => {
             Native::ChangeSecretsProvider { provider }
@@ -68,7 +78,9 @@ pub async fn run(globals: &Globals, StackArgs { command, overview }: StackArgs) 
 pub async fn existing(globals: &Globals, name: Option<&str>) -> Result<Context> {
     let context = chosen(globals, name).await?;
     let written = name.or(globals.stack.as_deref()).unwrap_or(context.stack.stack());
-    find(globals, &context).await?.map_err(|missing| Error::no_stack(written, missing.hints))?;
+    let found = find(globals, &context).await?;
+    let info = found.map_err(|missing| Error::no_stack(written, missing.hints))?;
+    folder_backend::check_is_its_own(&context, &info)?;
     Ok(context)
 }
 
@@ -103,15 +115,18 @@ async fn chosen(globals: &Globals, name: Option<&str>) -> Result<Context> {
     }
     if context.choice == Choice::Default {
         let message = "no stack selected; please use `pulumi stack select` or `pulumi stack init` to choose one";
-        return Err(Error::new(Code::NoStack, message));
+        return Err(Error::new(Code::Failed, message));
     }
     Ok(context)
 }
 
 /// The inner error is resmon's own for a stack that does not exist.
-async fn find(globals: &Globals, context: &Context) -> Result<std::result::Result<(), Failure>> {
+async fn find(
+    globals: &Globals,
+    context: &Context,
+) -> Result<std::result::Result<StackInfo, Failure>> {
     let stacks = Daemon::with(globals, async |daemon| context.stacks(daemon).await).await?;
-    Ok(context.find(&stacks).map(drop).ok_or_else(|| context.no_such_stack(&stacks)))
+    Ok(context.find(&stacks).cloned().ok_or_else(|| context.no_such_stack(&stacks)))
 }
 
 /// Unlike `resmon stack init`, this is no leave to build a second copy: scripts do it unasked.
@@ -136,6 +151,7 @@ async fn init(
         return Err(evidence.describe(&context.stack).hint(way_out).into());
     }
     backend::check_new_stack(globals, &context)?;
+    folder_backend::check_is_new(&context)?;
     let secrets = secrets
         .filter(|it| !it.is_empty() && it != "default")
         .map(|it| it.parse::<SecretsProvider>());
@@ -146,20 +162,22 @@ async fn init(
             stack::prepare_secrets(globals, &context, daemon, provider).await?;
         }
         stack::init(globals, &mut context, daemon, select, false).await?;
-        // Later commands may leave it out of the name, and the program must not then get another.
-        let Some(value) = organization else { return Ok(()) };
-        tags::run(
-            globals,
-            &context,
-            daemon,
-            TagCommand::Set { name: tags::ORGANIZATION.into(), value },
-        )
-        .await
+        folder_backend::note(&context)?;
+        // Later commands may leave the organization out, and the program must not then get another.
+        let tags = [(tags::ORGANIZATION, organization), folder_backend::tag(&context)];
+        for (name, value) in tags.into_iter().filter_map(|(name, it)| Some((name.into(), it?))) {
+            tags::run(globals, &context, daemon, TagCommand::Set { name, value }).await?;
+        }
+        Ok(())
     };
     Ok(Daemon::with(globals, make).await?)
 }
 
-async fn list(globals: &Globals, Listing { all, project, tag, json }: Listing) -> Result<()> {
+async fn list(
+    globals: &Globals,
+    Listing { all, project, tag, json }: Listing,
+    in_full: bool,
+) -> Result<()> {
     let context = Context::new(globals, None).await?;
     let project =
         project.unwrap_or_else(|| if all { String::new() } else { context.project.name.clone() });
@@ -177,7 +195,7 @@ async fn list(globals: &Globals, Listing { all, project, tag, json }: Listing) -
             let is_current = is_ours && context.workspace.selected.as_ref() == Some(&name.stack);
             let is_busy = daemon.can_reach_run(globals, &stack).await;
             rows.push((
-                if is_ours && !all { name.stack } else { stack.in_full() },
+                if is_ours && !in_full { name.stack } else { stack.in_full() },
                 is_current,
                 is_busy,
                 info,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use resmon_model::{JOIN_TYPE, PropertyPath, Urn};
+use resmon_model::{JOIN_TYPE, MASK, PropertyPath, Urn};
 use resmon_proto::v1::value::Kind;
 use resmon_proto::v1::{self, Action, PropertyChange, Record, Step};
-use resmon_proto_pulumi::signatures::UNKNOWN;
+use resmon_proto_pulumi::signatures::{SECRET, SIGNATURE, UNKNOWN};
 use serde_json::{Value, json};
 
 use crate::display::value::Json;
@@ -14,7 +14,7 @@ use crate::display::value::Json;
 pub struct Op {
     pub name: &'static str,
     /// False for the two halves of a replacement, which has a step of its own to be counted.
-    is_logical: bool,
+    pub is_logical: bool,
 }
 
 impl Op {
@@ -141,6 +141,7 @@ fn properties(values: &BTreeMap<String, v1::Value>) -> Value {
 fn plain(value: &v1::Value) -> Value {
     match &value.kind {
         Some(Kind::Unknown(_)) => UNKNOWN.into(),
+        Some(Kind::Secret(_)) => json!({SIGNATURE: SECRET, "ciphertext": MASK}),
         Some(Kind::List(list)) => list.items.iter().map(plain).collect(),
         Some(Kind::Map(map)) => properties(&map.entries),
         _ => serde_json::to_value(Json(value)).unwrap_or_default(),

@@ -10,23 +10,22 @@ use super::error::Result;
 use crate::args::Globals;
 use crate::failure::Failure;
 
-/// These change only how Pulumi shows or labels a run, and take no value.
-const COSMETIC: [(&str, Option<char>); 13] = [
+/// These change only how Pulumi shows a run, and take no value.
+const COSMETIC: [(&str, Option<char>); 11] = [
     ("debug", Some('d')),
     ("emoji", Some('e')),
     ("exact", None),
     ("full-dates", None),
-    ("fully-qualify-stack-names", Some('Q')),
     ("logflow", None),
     ("logtostderr", None),
     ("show-config", None),
     ("show-full-output", None),
     ("show-policy-remediations", None),
     ("show-reads", None),
-    ("show-replacement-steps", None),
     ("urns", None),
 ];
-const COSMETIC_WITH_VALUE: [&str; 3] = ["exec-agent", "exec-kind", "suppress-permalink"];
+/// These go into the history.
+const LABELS: [&str; 2] = ["exec-agent", "exec-kind"];
 
 /// Why the flags and commands that start with these words are refused.
 const REASONS: [(&str, &str); 8] = [
@@ -55,17 +54,21 @@ pub fn read(words: Vec<OsString>) -> Result<Pulumi> {
     let matches = definition.try_get_matches_from(words).map_err(refusal)?;
     let mut pulumi = Pulumi::from_arg_matches(&matches).map_err(refusal)?;
     pulumi.globals.complete(&matches);
+    let label =
+        |flag: &str| Some((flag.replace('-', "."), matches.get_one::<String>(flag)?.clone()));
+    pulumi.globals.labels = LABELS.into_iter().filter_map(label).collect();
     Ok(pulumi)
 }
 
 fn definition() -> clap::Command {
     let ignored = |name: &'static str| Arg::new(name).long(name).global(true).hide(true);
     let flags = COSMETIC.map(|(name, short)| ignored(name).short(short).action(ArgAction::SetTrue));
-    let definition = Pulumi::command().args(flags).args(COSMETIC_WITH_VALUE.map(ignored));
+    let definition = Pulumi::command().args(flags).args(LABELS.map(ignored));
+    let permalink = ignored("suppress-permalink").num_args(0..=1).default_missing_value("true");
     Globals::share_storage(definition)
         .args_override_self(true)
         .mut_arg("message", |arg| arg.allow_hyphen_values(true))
-        .mut_arg("suppress-permalink", |arg| arg.num_args(0..=1).default_missing_value("true"))
+        .arg(permalink)
 }
 
 /// Rewrites what Pulumi's parser takes and ours would not.

@@ -49,7 +49,7 @@ impl Pulumi {
     }
 
     /// The folder of a local backend.
-    fn folder(&self, url: &str, root: &Path) -> Option<PathBuf> {
+    pub fn folder(&self, url: &str, root: &Path) -> Option<PathBuf> {
         let path = url.strip_prefix("file://")?.split('?').next()?;
         Some(match path.strip_prefix('~') {
             Some(rest) => self.user_home.join(rest.trim_start_matches('/')),

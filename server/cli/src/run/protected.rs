@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use resmon_model::Urn;
+
 use crate::context::Context;
 use crate::daemon::Daemon;
 use crate::entries;
@@ -12,6 +14,11 @@ pub async fn with_their_needs(context: &Context, daemon: &Daemon) -> Result<Vec<
     let entries = entries::fetch(daemon, entries::request(context, "")).await?;
     let mut kept: HashSet<u64> =
         entries.iter().filter(|it| it.protected).map(|it| it.entry).collect();
+    // The root holds the stack's outputs.
+    if !kept.is_empty() {
+        let roots = entries.iter().filter(|it| Urn::parse(&it.urn).is_ok_and(|urn| urn.is_root()));
+        kept.extend(roots.map(|it| it.entry));
+    }
     // Each comes after what it depends on, but a link's source may come anywhere.
     loop {
         let before = kept.len();

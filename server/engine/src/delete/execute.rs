@@ -49,7 +49,7 @@ pub fn begin(
 /// does nothing.
 pub fn run_component_hooks(cx: &mut Cx, entry: &Arc<Entry>) -> Option<Next> {
     let hooks = &entry.options.hooks;
-    if entry.kind != Kind::Component || !hooks.keys().any(|moment| moment.ends_with("Delete")) {
+    if entry.kind != Kind::Component || !entry.options.has_delete_hooks() {
         return None;
     }
     let urn = cx.rules.setup.stack.urn(None, "pulumi:providers:pulumi", "default").ok()?;

@@ -7,7 +7,7 @@ use resmon_problem::{Diagnostic, Problem, Reason};
 
 use crate::base::cx::Cx;
 use crate::declared::declarations::{Certainty, Declarations};
-use crate::delete::approve::{Facts, Ground, Objection, approve, check};
+use crate::delete::approve::{Approved, Facts, Ground, Objection, approve, check};
 use crate::delete::removals::{Batch, Cause, Removals, Timing};
 use crate::delete::unused::{Usage, usage};
 use crate::options::Goal;
@@ -45,6 +45,15 @@ pub fn schedule(
     // Otherwise half of a stack would go before the run found out.
     for (approved, _) in batch.iter().filter(|(approved, _)| approved.deletes_object()) {
         cx.check_reach(approved.entry())?;
+    }
+    let is_hooked = |it: &Approved| {
+        it.entry().options.has_delete_hooks()
+            && (it.deletes_object() || it.entry().kind == Kind::Component)
+    };
+    if !cx.rules.options().has_program()
+        && let Some((hooked, _)) = batch.iter().find(|(it, _)| is_hooked(it))
+    {
+        return Err(Problem::HooksNeedProgram.error().about(&hooked.entry().urn));
     }
     // A delete that fails stays queued for the next run.
     for entry in unused {

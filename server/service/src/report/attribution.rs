@@ -8,6 +8,7 @@ use crate::{Caller, machine};
 
 const LONGEST_NAME: usize = 256;
 const LONGEST_MESSAGE: usize = 4096;
+const MOST_LABELS: usize = 16;
 
 /// The first line of history for what begins now.
 pub fn begun(
@@ -29,6 +30,9 @@ pub fn begun(
         commit: cut(&claimed.commit, LONGEST_NAME),
         dirty: claimed.dirty,
         message: cut(&claimed.message, LONGEST_MESSAGE),
+        labels: (claimed.labels.iter().take(MOST_LABELS))
+            .map(|(name, value)| (cut(name, LONGEST_NAME), cut(value, LONGEST_NAME)))
+            .collect(),
     };
     RunInfo {
         id: id.into(),

@@ -225,18 +225,27 @@ class PathAnswer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., exists: bool = ...) -> None: ...
 
 class Attribution(_message.Message):
-    __slots__ = ("user", "host", "commit", "dirty", "message")
+    __slots__ = ("user", "host", "commit", "dirty", "message", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     USER_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
     DIRTY_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     user: str
     host: str
     commit: str
     dirty: bool
     message: str
-    def __init__(self, user: _Optional[str] = ..., host: _Optional[str] = ..., commit: _Optional[str] = ..., dirty: bool = ..., message: _Optional[str] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, user: _Optional[str] = ..., host: _Optional[str] = ..., commit: _Optional[str] = ..., dirty: bool = ..., message: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Up(_message.Message):
     __slots__ = ()
