@@ -60,10 +60,11 @@ pulumi.export('seen', [pulumi.get_project(), pulumi.get_stack(), size, pulumi.ru
         ("a.id.apply(lambda _: 1 / 0)", "division by zero"),
         ("a.id.apply(lambda _: pulumi.log.error('planted'))", "planted"),
         ("a.id.apply(lambda _: os.kill(os.getpid(), 9))", "program"),
+        ("a.id.apply(lambda _: os._exit(0))", "before its end"),
         # The program lingers for longer than a command may take.
         (f"a.id.apply(lambda _: ({KILL_HOST}, sleep(300)))", "host went away"),
     ],
-    ids=["exception", "logged error", "killed program", "killed host"],
+    ids=["exception", "logged error", "killed program", "early exit", "killed host"],
 )
 def test_a_program_that_does_not_end_well_deletes_nothing(snake, ending, cause):
     deploy(snake, BOTH)

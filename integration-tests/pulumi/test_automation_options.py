@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from automation import DEADLINE, LANGUAGES, Script, link_as_pulumi, plain, raises, secret
-from harness import thing, urn
+from harness import ref, thing, urn
 
 # All that the action can pass which only changes what is shown.
 COSMETIC = {
@@ -150,3 +150,62 @@ def test_a_variable_names_an_inline_programs_organization(world):
     script = Script.on_new_stack(world, "node", inline=True)
     script.program(ORGANIZATION)
     assert script.stack.up()["outputs"] == {"organization": plain("acme")}
+
+
+def test_another_organizations_name_cannot_remove_the_stack(world):
+    assert pulumi(world, "stack", "init", "acme/shop/dev").returncode == 0
+    refused = pulumi(world, "stack", "rm", "--force", "--yes", "other/shop/dev")
+    assert refused.returncode == 1 and "`acme`" in refused.stderr
+    assert pulumi(world, "stack", "rm", "--yes", "acme/shop/dev").returncode == 0
+
+
+def test_config_from_resmons_own_flag_stays_out_of_the_history(world):
+    world.up([thing("a")], "--config", "password=hunter2-f00dfeed")
+    history = pulumi(world, "stack", "history", "--json", "--stack", "dev").stdout
+    assert "succeeded" in history and "hunter2" not in history
+
+
+def test_a_node_callback_that_outlasts_the_requests_can_still_declare_or_fail(world):
+    def after_a_timer(statement):
+        pause = "await new Promise((go) => setTimeout(go, 20));"
+        return {"node": f"a.url.apply(async () => {{ {pause} {statement} }});"}
+
+    script = Script.on_new_stack(world, "node", inline=True)
+    script.program(a={}, kept={})
+    script.stack.up()
+    script.program(after_a_timer("new Thing('kept', {});"), a={})
+    script.stack.up()
+    script.program(after_a_timer("throw new Error('planted');"), a={})
+    with raises("CommandError", "planted"):
+        script.stack.up()
+    assert world.log()[2:] == []
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_an_inline_program_can_replace_by_deleting_first(world, language):
+    def program(version):
+        python = f"""
+            first = ResourceOptions(delete_before_replace=True)
+            Thing('b', within=Thing('a', first, name='a', fixed={version}).id)
+        """
+        node = f"""
+            const first = {{ deleteBeforeReplace: true }};
+            const a = new Thing('a', {{ name: 'a', fixed: {version} }}, first);
+            new Thing('b', {{ within: a.id }});
+        """
+        return {"python": python, "node": node}
+
+    script = Script.on_new_stack(world, language, inline=True)
+    for version in 1, 2:
+        script.program(program(version))
+        script.stack.up()
+    assert world.log()[2:] == ["delete b", "delete a", "create a", "create b"]
+
+
+def test_resmon_yaml_settles_a_stack_that_reads_its_own_outputs(world):
+    world.file("resmon.yaml", "options: {until_stable: true}")
+    ping = thing("ping", name="ping", value={"$own": "pongUrl"})
+    world.write([ping, thing("pong", name="pong")], exports={"pongUrl": ref("pong", "url")})
+    assert pulumi(world, "stack", "init", "dev").returncode == 0
+    assert pulumi(world, "up", "--skip-preview").returncode == 0
+    assert world.objects()["ping"]["value"] == world.objects()["pong"]["url"]

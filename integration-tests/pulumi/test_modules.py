@@ -50,7 +50,9 @@ def test_an_extension_is_served_by_its_base_with_or_without_the_program(world):
     assert "pulumi:providers:sim::default_1_0_0::" in zone["provider"]
 
     extensions = through_pulumis_format(world)["extensions"]
-    assert extensions == {zone["extensionRef"]: {"name": "dns", "version": "2.0.0", "value": "ZG5z"}}
+    assert extensions == {
+        zone["extensionRef"]: {"name": "dns", "version": "2.0.0", "value": "ZG5z"}
+    }
     assert world.apply("--expect-no-changes").ops == []
     world.run("refresh", "--yes")
     assert world.destroy().ops == ["delete zone"]

@@ -56,6 +56,7 @@ def test_a_version_that_the_project_or_the_program_requires_is_checked(world):
     project = {"name": "shop", "runtime": "python", "requiredPulumiVersion": "<3.0.0"}
     world.file("Pulumi.yaml", json.dumps(project))
     assert "does not satisfy" in world.apply(ok=False).text
+    assert len(world.state_ids()) == 1
 
 
 def test_a_flag_overrides_the_projects_option_and_a_slip_is_named(world):

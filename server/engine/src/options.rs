@@ -30,6 +30,8 @@ pub struct RunOptions {
     pub save_plan: bool,
     pub report_objects: bool,
     pub report_records: bool,
+    /// For the history, which the service keeps.
+    pub record_config: bool,
     pub report_secrets: bool,
     pub premises: BTreeMap<String, String>,
     pub plan: Option<Plan>,

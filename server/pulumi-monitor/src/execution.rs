@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::future::pending;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use resmon_engine::{
     Answer, Diagnostic, End, PassKind, Problem, ProgramMessage, RequestId, Unanswered,
@@ -19,8 +18,6 @@ use crate::packages::Package;
 use crate::traffic::{Finding, TICK, Traffic};
 use crate::transforms::Transforms;
 use crate::{Run, Settings, options};
-
-const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Execution {
     pub settings: Settings,
@@ -239,15 +236,22 @@ impl Execution {
         }
     }
 
+    /// Node's inline host claims the end once no request is open, though a callback may be waiting
+    /// for something else. While its claim is unanswered, the callback can still declare or fail.
+    pub async fn await_stragglers(&self) {
+        if self.state().traffic.open_registrations > 0 {
+            return;
+        }
+        self.state().traffic.note();
+        let is_over = |state: MutexGuard<State>| state.ended || state.traffic.has_died_down();
+        while !is_over(self.state()) && !self.stopped.is_cancelled() {
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
     /// The program says that it has declared everything. One with hooks must stay to serve them
     /// during the deletes, so its word has to stand in for its exit.
     pub async fn await_shutdown(&self) {
-        // Node's inline host can say so just ahead of registering a hook, or of logging an error.
-        if self.settings.is_hosted
-            && (self.settings.expects_hooks || !self.state().hooks.is_empty())
-        {
-            tokio::time::sleep(LAST_WORDS).await;
-        }
         {
             let mut state = self.state();
             if state.traffic.open_registrations > 0 {

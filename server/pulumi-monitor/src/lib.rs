@@ -78,8 +78,6 @@ pub struct Settings {
     pub stack: StackName,
     /// A language host runs the program, which therefore cannot be killed.
     pub is_hosted: bool,
-    /// The state names hooks that deletes will need.
-    pub expects_hooks: bool,
     pub kind: PassKind,
     /// By `namespace:key`. Each value is a string, or a secret one.
     pub config: Properties,

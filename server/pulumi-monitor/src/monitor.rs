@@ -163,7 +163,10 @@ impl rpc::resource_monitor_server::ResourceMonitor for Monitor {
         self.0.serve(async { self.0.state().hooks.add_for_errors(hook) }).await
     }
 
-    async fn signal_and_wait_for_shutdown(&self, _: Request<()>) -> Reply<()> {
+    async fn signal_and_wait_for_shutdown(&self, request: Request<()>) -> Reply<()> {
+        if self.0.settings.is_hosted && comes_from(&request, NODE) {
+            self.0.await_stragglers().await;
+        }
         self.0.await_shutdown().await;
         Ok(Response::new(()))
     }

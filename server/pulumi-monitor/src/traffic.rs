@@ -8,6 +8,8 @@ use resmon_engine::{End, Source};
 
 pub const TICK: Duration = Duration::from_millis(50);
 const IDLE_TICKS: u32 = 2;
+/// One second.
+const STRAGGLER_TICKS: u32 = 20;
 /// Two seconds: long enough for a program to have acted on the answers that it got.
 const SETTLED_TICKS: u32 = 40;
 /// Thirty seconds.
@@ -72,6 +74,10 @@ impl Traffic {
     /// Whether the program has said all that it will without another answer.
     pub fn has_settled(&self) -> bool {
         self.signalled || self.quiet_ticks >= SETTLED_TICKS
+    }
+
+    pub fn has_died_down(&self) -> bool {
+        self.quiet_ticks >= STRAGGLER_TICKS && self.open_registrations == 0
     }
 
     /// One verdict for all three signs: whether a request sent just before an exit is still open,

@@ -1935,6 +1935,8 @@ type RunOptions struct {
 	// The steps of previews and applies have `particulars` with their records, for the client that
 	// opened the run. Secrets in those are withheld.
 	ReportRecords bool `protobuf:"varint,32,opt,name=report_records,json=reportRecords,proto3" json:"report_records,omitempty"`
+	// Keep the config in the history, less what is marked as secret. The `read` role sees it there.
+	RecordConfig  bool `protobuf:"varint,33,opt,name=record_config,json=recordConfig,proto3" json:"record_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2189,6 +2191,13 @@ func (x *RunOptions) GetSkipUnchanged() bool {
 func (x *RunOptions) GetReportRecords() bool {
 	if x != nil {
 		return x.ReportRecords
+	}
+	return false
+}
+
+func (x *RunOptions) GetRecordConfig() bool {
+	if x != nil {
+		return x.RecordConfig
 	}
 	return false
 }
@@ -3521,7 +3530,7 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\vConfigValue\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xca\n" +
+	"\x06secret\x18\x02 \x01(\bR\x06secret\"\xef\n" +
 	"\n" +
 	"\n" +
 	"RunOptions\x12O\n" +
@@ -3558,7 +3567,8 @@ const file_resmon_v1_monitor_proto_rawDesc = "" +
 	"\x0ereport_secrets\x18\x1c \x01(\bR\rreportSecrets\x12'\n" +
 	"\x0fallow_downgrade\x18\x1e \x01(\bR\x0eallowDowngrade\x12%\n" +
 	"\x0eskip_unchanged\x18\x1f \x01(\bR\rskipUnchanged\x12%\n" +
-	"\x0ereport_records\x18  \x01(\bR\rreportRecords\x1a;\n" +
+	"\x0ereport_records\x18  \x01(\bR\rreportRecords\x12#\n" +
+	"\rrecord_config\x18! \x01(\bR\frecordConfig\x1a;\n" +
 	"\rPremisesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x02\n" +

@@ -2922,7 +2922,7 @@ type RunInfo struct {
 	// For an edit: the first 100 URNs that it changed, and what else there is to say.
 	Urns   []string `protobuf:"bytes,9,rep,name=urns,proto3" json:"urns,omitempty"`
 	Detail string   `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
-	// What a past run that was no preview was given, up to 64 KiB of it. A secret has no text.
+	// With `RunOptions.record_config`: up to 64 KiB of what a past run was given. A secret has no text.
 	Config        map[string]*ConfigValue `protobuf:"bytes,11,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -42,3 +42,23 @@ pub async fn run(
     }
     Ok(())
 }
+
+/// Programs build names from it, so two answers are an error, and not a choice. `spelled` is the
+/// one in the stack's name.
+pub fn organization(
+    context: &Context,
+    spelled: Option<&String>,
+    tagged: Option<String>,
+) -> Result<Option<String>> {
+    let set =
+        crate::variable("RESMON_ORGANIZATION").or(context.project.organization.clone()).or(tagged);
+    match (set, spelled) {
+        (Some(set), Some(spelled)) if set != *spelled => Err(Failure::invalid(format!(
+            "the stack's name has the organization `{spelled}`, but `{set}` is set for it"
+        ))
+        .hint(format!(
+            "correct the name, or RESMON_ORGANIZATION, `organization` in resmon.yaml or the tag `{ORGANIZATION}`"
+        ))),
+        (set, spelled) => Ok(set.or(spelled.cloned())),
+    }
+}

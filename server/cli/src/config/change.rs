@@ -93,11 +93,9 @@ pub(super) fn reach<'a>(root: &'a mut Node, path: &[Segment]) -> Result<&'a mut 
 impl StackConfig<'_> {
     /// Whether `set` would.
     pub fn encrypts(&self, key: &Key, secrecy: Secrecy) -> Result<bool> {
-        let declared = self
-            .project
-            .config
-            .iter()
-            .any(|it| it.secret && it.key == key.name && key.path.starts_with(&it.path));
+        let declared = self.project.config.iter().filter(|it| it.secret).any(|it| {
+            it.written == key.name || it.key == key.name && key.path.starts_with(&it.path)
+        });
         let present = self.fields()?.get(&key.name).and_then(|field| key.within(field.node));
         let was_secret = declared || present.and_then(ciphertext).is_some();
         Ok(secrecy == Secrecy::Secret || (secrecy == Secrecy::AsBefore && was_secret))

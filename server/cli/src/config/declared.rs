@@ -10,6 +10,8 @@ const KEYS: [&str; 6] = ["type", "items", "default", "value", "secret", "descrip
 #[derive(Debug)]
 pub struct Declaration {
     /// With its namespace.
+    pub written: String,
+    /// The same, up to where a path begins.
     pub key: String,
     /// The place inside that key's value, if it is not the whole.
     pub path: Vec<Segment>,
@@ -49,7 +51,14 @@ impl Declaration {
         let key = full_key(field.name, project).map_err(|failure| field.error(failure.message))?;
         if !matches!(field.node.data, Data::Map(_)) {
             let default = Some(field.node.clone()).filter(|node| !node.is_null());
-            return Ok(Self { key, path: Vec::new(), default, secret: false, kind: None });
+            return Ok(Self {
+                written: key.clone(),
+                key,
+                path: Vec::new(),
+                default,
+                secret: false,
+                kind: None,
+            });
         }
         field.allow(&KEYS).map_err(|error| error.hint("a map as a value goes under `value`"))?;
         let default = match (field.get("default")?, field.get("value")?) {
@@ -66,6 +75,7 @@ impl Declaration {
         }
         let secret = field.read("secret", Field::flag)?.unwrap_or_default();
         Ok(Self {
+            written: key.clone(),
             key,
             path: Vec::new(),
             default: default.map(|default| default.node.clone()),

@@ -203,13 +203,23 @@ impl<'a> StackConfig<'a> {
 
     /// Holds `settings` against what the project declares.
     pub fn validate(&self, settings: &Settings) -> Result<()> {
-        for Declaration { key, path, secret, kind, .. } in &self.project.config {
-            let part = |it: &Setting| {
-                Some(Setting { node: within(&it.node, path)?.clone(), ..it.clone() })
+        for Declaration { written, key, path, secret, kind, .. } in &self.project.config {
+            // A stack's own keys are never paths, so it may have the dots in one.
+            let (key, path) = if settings.0.contains_key(written) {
+                (written, &[][..])
+            } else {
+                (key, &path[..])
+            };
+            let part = |whole: &Setting| {
+                let mut part =
+                    Setting { node: within(&whole.node, path)?.clone(), ..whole.clone() };
+                if let Some(text) = part.node.text().filter(|_| !path.is_empty()) {
+                    part.secrets.retain(|secret| secret == text);
+                }
+                Some(part)
             };
             let found = settings.0.get(key).and_then(part);
-            let inside =
-                PropertyPath([&[Segment::Key("_".into())], &path[..]].concat()).to_string();
+            let inside = PropertyPath([&[Segment::Key("_".into())], path].concat()).to_string();
             let (key, flag) =
                 (&format!("{key}{}", &inside[1..]), if path.is_empty() { "" } else { "--path " });
             let problem = match (&found, kind) {

@@ -73,8 +73,23 @@ fn declarations_are_enforced() {
 }
 
 #[test]
+fn a_dotted_declaration_is_met_by_a_path_or_by_a_key_with_dots() {
+    let name = "app.name: {type: string}";
+    assert!(refusal(name, "").contains("`shop:app.name` is required"));
+    for stack in ["config: {app: {name: x}}", "config: {app.name: x}"] {
+        assert!(Files::new(name, stack).values().is_ok(), "{stack}");
+    }
+    let secret = "db.key: {type: string, secret: true}, db.other: {default: abcd, secret: true}";
+    assert!(refusal(secret, "config: {db: {key: x}}").ends_with("must be encrypted"));
+    let files = Files::new(secret, "");
+    for key in [Key::whole("db.key", "shop"), Key::path("db.key", "shop")] {
+        assert!(files.config().unwrap().encrypts(&key.unwrap(), Secrecy::AsBefore).unwrap());
+    }
+}
+
+#[test]
 fn what_resmon_lacks_is_an_error_and_not_passed_over() {
-    assert!(refusal("", "secretsprovider: awskms://key").contains("secrets provider `awskms`"));
+    assert!(refusal("", "secretsprovider: gcpkms://key").contains("secrets provider `gcpkms`"));
     assert!(refusal("", "environment: [aws/dev]").contains("ESC"));
     assert!(refusal("", "config: {a: {secure: AAAB}}").contains("no `encryptionsalt`"));
     assert!(refusal("", "confg: {a: 1}").contains("stack.yaml:1: unknown key `confg`"));

@@ -110,6 +110,8 @@ async fn run(globals: &Globals, mut request: Request, script: Script) -> Result<
     // The SDKs look for a program's errors on standard output, and for the stack's on the other.
     request.tap = Some(Tap { sender, text: (!is_json).then_some(Stream::Out) });
     request.options.report_records = is_json || script.event_log.is_some();
+    // All of it is in the stack's file, where anyone can read what is no secret.
+    request.options.record_config = true;
     request.organization = stacks::organization_in(globals.stack.as_deref(), &context.stack);
     (request.format, request.client) = (Format::Text, script.client);
     if is_json && matches!(request.declarations, Declarations::Printed) {

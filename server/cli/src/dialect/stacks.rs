@@ -81,6 +81,8 @@ pub async fn existing(globals: &Globals, name: Option<&str>) -> Result<Context> 
     let found = find(globals, &context).await?;
     let info = found.map_err(|missing| Error::no_stack(written, missing.hints))?;
     folder_backend::check_is_its_own(&context, &info)?;
+    let spelled = organization_in(Some(written), &context.stack);
+    tags::organization(&context, spelled.as_ref(), info.tags.get(tags::ORGANIZATION).cloned())?;
     Ok(context)
 }
 

@@ -43,6 +43,8 @@ pub struct Project {
     pub plugins: Vec<LocalPlugin>,
     /// The other `packages` of a `Pulumi.yaml`, which `resmon install` fetches.
     pub packages: Vec<resmon_install::Request>,
+    /// The range of Pulumi's releases that may run the program. Empty for any.
+    pub pulumi_versions: String,
     /// Where Pulumi keeps this project's state.
     pub backend_url: Option<String>,
     /// Where resmon does, unless the user says otherwise. It holds no password.

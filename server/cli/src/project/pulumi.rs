@@ -14,9 +14,6 @@ use crate::config::Declaration;
 pub fn read(root: &Path, file: &Document) -> Result<Project> {
     let top = file.top();
     let name = read_name(top.require("name")?)?;
-    if let Some(range) = top.get("requiredPulumiVersion")? {
-        resmon_pulumi_launch::check_version(range.text()?).map_err(|why| range.error(why))?;
-    }
     let runtime = Runtime::read(top.require("runtime")?)?;
     let program = Program::Pulumi { runtime, main: text(top, "main")? };
     let (mut config, mut config_folder) = (Vec::new(), text(top, "stackConfigDir")?);
@@ -36,6 +33,7 @@ pub fn read(root: &Path, file: &Document) -> Result<Project> {
         config,
         config_folder: config_folder.unwrap_or_default().into(),
         refresh: top.read("options", refresh)?.flatten(),
+        pulumi_versions: text(top, "requiredPulumiVersion")?.unwrap_or_default(),
         plugins: plugins(root, top)?,
         packages: packages(top)?,
         backend_url: top.read("backend", |backend| text(backend, "url"))?.flatten(),

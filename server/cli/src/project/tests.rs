@@ -78,7 +78,7 @@ fn a_pulumi_project_is_read_as_it_stands_from_a_folder_below() {
     let Some(Program::Pulumi { runtime, main }) = &project.program else { panic!("{project:?}") };
     assert_eq!((&runtime.name[..], &runtime.options["typescript"][..]), ("nodejs", "false"));
     assert_eq!((main.as_deref(), project.refresh), (Some("src/"), Some(true)));
-    assert_eq!(project.config_file(&dev()), folder.path().join("stacks/Pulumi.dev.yaml"));
+    assert_eq!(project.config_file(&dev()), folder.path().join("stacks/Pulumi.dev.yml"));
     let [sim, near] = &project.plugins[..] else { panic!("{:?}", project.plugins) };
     assert_eq!((&sim.path, sim.version.as_deref()), (&folder.path().join("bin"), Some("1.10")));
     assert_eq!(near.name, "near");

@@ -70,6 +70,9 @@ impl Launcher {
                     Kind::Command { words: words.clone(), directory: project.root.clone() };
             }
             Some(Program::Pulumi { runtime, main }) => {
+                if needed {
+                    check_version(project)?;
+                }
                 let (root, main) = (&project.root, main.as_deref());
                 match resmon_pulumi_launch::Program::find(
                     runtime,
@@ -103,6 +106,7 @@ impl Launcher {
                 "an inline program needs a Pulumi.yaml, with no `command` beside it",
             ));
         };
+        check_version(project)?;
         let layout =
             Layout::find(runtime, &project.root, main.as_deref()).map_err(Failure::invalid)?;
         Ok(Self { kind: Kind::Inline(client, layout), ..Self::new(project, &[], false).await? })
@@ -245,6 +249,11 @@ fn joining(mut command: Command, daemon: &str, pass: &StartPass) -> Command {
         command.env("RESMON_TOKEN", &pass.token).env_remove("RESMON_TOKEN_FILE");
     }
     command
+}
+
+fn check_version(project: &Project) -> Result<()> {
+    resmon_pulumi_launch::check_version(&project.pulumi_versions)
+        .map_err(|why| Failure::invalid(format!("the project's `requiredPulumiVersion`: {why}")))
 }
 
 fn invocation(

@@ -7,7 +7,7 @@ use super::admission::Admission;
 use super::launcher::Launcher;
 use super::{Launch, PlanFile, Request, job, protected};
 use crate::args::{EarlyDeletes, Globals};
-use crate::commands::tags::ORGANIZATION;
+use crate::commands::tags;
 use crate::config::{Key, Settings};
 use crate::context::Context;
 use crate::daemon::Daemon;
@@ -96,7 +96,11 @@ impl Preparation {
         if request.excludes_protected && !admission.is_blank {
             options.excludes.extend(protected::with_their_needs(&context, daemon).await?);
         }
-        let organization = organization(&context, &request, admission.organization.take())?;
+        let organization = tags::organization(
+            &context,
+            request.organization.as_ref(),
+            admission.organization.take(),
+        )?;
         if let Some(name) = &organization {
             compat::require_current(&daemon.connection, "an organization").await?;
             launcher.organization.clone_from(name);
@@ -129,25 +133,6 @@ impl Preparation {
         compat::pass_plugins(&daemon.connection, &mut open).await?;
         let unused = UnusedConfig::new(&context.project, &settings);
         Ok(Launch { context, request, display, open, launcher, admission, unused })
-    }
-}
-
-/// Programs build names from it, so two answers are an error, and not a choice.
-fn organization(
-    context: &Context,
-    request: &Request,
-    tagged: Option<String>,
-) -> Result<Option<String>> {
-    let set =
-        crate::variable("RESMON_ORGANIZATION").or(context.project.organization.clone()).or(tagged);
-    match (set, &request.organization) {
-        (Some(set), Some(spelled)) if set != *spelled => Err(Failure::invalid(format!(
-            "the stack's name has the organization `{spelled}`, but `{set}` is set for it"
-        ))
-        .hint(format!(
-            "correct the name, or RESMON_ORGANIZATION, `organization` in resmon.yaml or the tag `{ORGANIZATION}`"
-        ))),
-        (set, spelled) => Ok(set.or(spelled.clone())),
     }
 }
 

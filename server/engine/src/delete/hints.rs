@@ -41,7 +41,7 @@ pub fn with_hints(
     }
     let has_fresh_settings = cx.rules.options().run_program
         || entry.edges.provider.is_some_and(|it| declared.graph.is_claimed(it));
-    if !has_fresh_settings && error.hints.is_empty() {
+    if provider.is_some() && !has_fresh_settings && error.hints.is_empty() {
         error.hints.push(expired_credentials(provider));
     }
     error

@@ -162,7 +162,10 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_reason() {
         ("{\0}\0".into(), "UTF-16 with no byte-order mark"),
         ("{}".into(), "no `deployment`"),
         (json!({"version": 5, "deployment": {"resources": [1]}}).to_string(), "version 5"),
-        (merged(file(&[]), json!({"version": 4, "features": ["views"]})).to_string(), "\"views\""),
+        (
+            merged(file(&[]), json!({"version": 4, "features": ["snippets"]})).to_string(),
+            "\"snippets\"",
+        ),
         (
             json!({"version": 3, "deployment": {"resmon": {"format": 2}}}).to_string(),
             "newer resmon",

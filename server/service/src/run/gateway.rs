@@ -30,8 +30,6 @@ pub struct Gateway {
     pub is_elsewhere: bool,
     pub versions: Arc<ProviderVersions>,
     pub extensions: Extensions,
-    /// Of any stored entry.
-    pub has_delete_hooks: bool,
     pub trace: Trace,
 }
 

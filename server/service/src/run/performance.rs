@@ -190,7 +190,7 @@ impl Performance {
             paths: has_job.then_some(PathCheck { directory }),
             is_elsewhere,
             extensions: Extensions::stored_in(state),
-            has_delete_hooks: state.entries().any(|it| it.options.has_delete_hooks()),
+
             trace: Trace::of_run(&run.id, &run.stack, run.operation),
             access,
             versions,

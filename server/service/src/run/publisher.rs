@@ -28,7 +28,7 @@ impl Publisher {
         let mut redactor = redactor_of(state);
         Finder(&mut redactor).properties(&options.config);
         let mut info = run.info();
-        if !run.is_preview() {
+        if options.record_config && !run.is_preview() {
             info.config = history::config(&options.config, &mut redactor);
         }
         Self {

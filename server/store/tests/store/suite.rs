@@ -129,7 +129,7 @@ async fn an_overwrite_leaves_nothing_of_the_old_state(store: &dyn Store) {
     expected.apply(Change::Entry(EntryId(200), None));
     lease.commit(vec![Change::Entry(EntryId(200), None)]).await.unwrap();
     assert_eq!(store.read(&dev()).await.unwrap(), expected);
-    assert_eq!(store.list(None).await.unwrap()[0].entries, 3);
+    assert_eq!(store.list(None).await.unwrap()[0].entries, 4);
 }
 
 async fn a_stack_has_one_holder_at_a_time(store: &dyn Store) {

@@ -302,7 +302,7 @@ class ConfigValue(_message.Message):
     def __init__(self, text: _Optional[str] = ..., secret: bool = ...) -> None: ...
 
 class RunOptions(_message.Message):
-    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade", "skip_unchanged", "report_records")
+    __slots__ = ("delete_before_create", "conflict_patterns", "detect_renames", "until_stable", "refresh", "run_program", "continue_on_error", "expect_no_changes", "targets", "target_dependents", "excludes", "exclude_dependents", "replaces", "parallel", "stop_in_doubt", "save_plan", "plan", "policies", "skip_refresh", "provider_change", "protects", "forgets", "before_delete", "replace_dependents_first", "exact_secrets", "planned_surveys", "report_objects", "premises", "report_secrets", "allow_downgrade", "skip_unchanged", "report_records", "record_config")
     class PremisesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -342,6 +342,7 @@ class RunOptions(_message.Message):
     ALLOW_DOWNGRADE_FIELD_NUMBER: _ClassVar[int]
     SKIP_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
     REPORT_RECORDS_FIELD_NUMBER: _ClassVar[int]
+    RECORD_CONFIG_FIELD_NUMBER: _ClassVar[int]
     delete_before_create: DeleteBeforeCreate
     conflict_patterns: _containers.RepeatedScalarFieldContainer[str]
     detect_renames: bool
@@ -374,7 +375,8 @@ class RunOptions(_message.Message):
     allow_downgrade: bool
     skip_unchanged: bool
     report_records: bool
-    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ..., skip_unchanged: bool = ..., report_records: bool = ...) -> None: ...
+    record_config: bool
+    def __init__(self, delete_before_create: _Optional[_Union[DeleteBeforeCreate, str]] = ..., conflict_patterns: _Optional[_Iterable[str]] = ..., detect_renames: bool = ..., until_stable: bool = ..., refresh: bool = ..., run_program: bool = ..., continue_on_error: bool = ..., expect_no_changes: bool = ..., targets: _Optional[_Iterable[str]] = ..., target_dependents: bool = ..., excludes: _Optional[_Iterable[str]] = ..., exclude_dependents: bool = ..., replaces: _Optional[_Iterable[str]] = ..., parallel: _Optional[int] = ..., stop_in_doubt: bool = ..., save_plan: bool = ..., plan: _Optional[bytes] = ..., policies: _Optional[_Iterable[_Union[ProviderPolicy, _Mapping]]] = ..., skip_refresh: bool = ..., provider_change: _Optional[_Union[ProviderChange, str]] = ..., protects: _Optional[_Iterable[str]] = ..., forgets: _Optional[_Iterable[str]] = ..., before_delete: _Optional[_Iterable[str]] = ..., replace_dependents_first: bool = ..., exact_secrets: bool = ..., planned_surveys: bool = ..., report_objects: bool = ..., premises: _Optional[_Mapping[str, str]] = ..., report_secrets: bool = ..., allow_downgrade: bool = ..., skip_unchanged: bool = ..., report_records: bool = ..., record_config: bool = ...) -> None: ...
 
 class ProviderPolicy(_message.Message):
     __slots__ = ("scope", "concurrency", "calls_per_second", "deadline_seconds", "retries", "backoff_seconds", "retry_on", "harmless_settings")

@@ -231,6 +231,7 @@ fn options(wire: v1::RunOptions, regexes: Patterns) -> Result<RunOptions> {
         premises: wire.premises,
         report_objects: wire.report_objects,
         report_records: wire.report_records,
+        record_config: wire.record_config,
         report_secrets: wire.report_secrets,
         ..RunOptions::default()
     })

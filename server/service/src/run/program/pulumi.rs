@@ -26,7 +26,7 @@ impl ProgramSource for Source {
             stack: setup.run.stack.clone(),
             organization: setup.organization.clone(),
             is_hosted: self.is_hosted,
-            expects_hooks: setup.gateway.has_delete_hooks,
+
             kind: link.kind,
             config: setup.config.clone(),
             parallel: setup.parallel,

@@ -1507,7 +1507,7 @@ export type RunInfo = Message<"resmon.v1.RunInfo"> & {
   detail: string;
 
   /**
-   * What a past run that was no preview was given, up to 64 KiB of it. A secret has no text.
+   * With `RunOptions.record_config`: up to 64 KiB of what a past run was given. A secret has no text.
    *
    * @generated from field: map<string, resmon.v1.ConfigValue> config = 11;
    */
