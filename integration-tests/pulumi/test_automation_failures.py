@@ -109,9 +109,11 @@ def test_a_busy_stack_turns_a_second_script_away(world, language):
     assert world.log() == ["create a", "create b"]
 
 
-def test_a_second_script_cancels_a_run_on_the_daemon(world, language):
-    world.start("serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_until((world.root / "state/resmon.sock").exists)
+@pytest.mark.parametrize("has_daemon", [False, True])
+def test_a_second_script_cancels_a_run(world, language, has_daemon):
+    if has_daemon:
+        world.start("serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until((world.root / "state/resmon.sock").exists)
     first, second = two_scripts_and_a_stalled_run(world, language)
     second.stack.cancel()
     world.release()
