@@ -168,7 +168,7 @@ def test_the_environment_of_uv_is_found_by_its_lock_file(world):
 @pytest.mark.parametrize(
     ("runtime", "options", "told"),
     [
-        ("yaml", {}, "cannot run the `yaml` runtime"),
+        ("yaml", {}, "`pulumi-language-yaml` is not on PATH"),
         ("python", {"virtualenv": "venv"}, "python3 -m venv"),
         ("python", {"toolchain": "uv"}, "uv sync"),
         ("python", {"toolchain": "conda"}, "pip, uv or poetry"),

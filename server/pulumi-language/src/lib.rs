@@ -62,7 +62,7 @@ impl Run {
 fn cause(status: Status) -> String {
     // Only a status that was made up from a broken connection has a source.
     match status.source() {
-        Some(_) => "the program's host went away before the program's end".into(),
+        Some(_) => "the program's host went away before its end".into(),
         None => format!("the program failed: {}", status.message()),
     }
 }

@@ -79,7 +79,7 @@ pub fn start(
                 Start::Host(command, run) => {
                     let (status, reply) = supervise(command, Some(run), &reporter).await?;
                     reply.unwrap_or_else(|| {
-                        Err(format!("the language host ended before the program had ({status})"))
+                        Err(format!("the program's host went away before its end ({status})"))
                     })
                 }
                 Start::Inline(client, run) => ask_script(client, run, reporter.stop.clone()).await,
