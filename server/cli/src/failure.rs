@@ -69,6 +69,10 @@ impl Failure {
         Self::invalid(format!("cannot read {}: {cause}", path.display()))
     }
 
+    pub fn cannot_ask() -> Self {
+        Self::invalid("this needs confirmation, and there is no terminal to ask on")
+    }
+
     pub fn unwritable(path: &Path, cause: impl Display) -> Self {
         Self::failed(format!("cannot write {}: {cause}", path.display()))
     }

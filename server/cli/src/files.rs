@@ -66,6 +66,16 @@ pub fn write_note(path: &Path, note: &impl Serialize) -> Result<()> {
     write(path, &json, Readers::Owner)
 }
 
+/// A file that is not there is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            Err(Failure::unwritable(path, error))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Who may read a file. One that exists keeps its permissions, where those are narrower.
 #[derive(Clone, Copy)]
 pub enum Readers {

@@ -337,22 +337,25 @@ pub struct KeyArgs {
     pub path: bool,
 }
 
+#[derive(Debug, Args)]
+pub struct SetArgs {
+    #[command(flatten)]
+    pub key: KeyArgs,
+    /// Left out, it is read from standard input
+    #[arg(allow_negative_numbers = true)]
+    pub value: Option<String>,
+    /// Encrypt it. A value that replaces a secret is encrypted unasked
+    #[arg(long)]
+    pub secret: bool,
+    /// Do not encrypt it
+    #[arg(long, conflicts_with = "secret")]
+    pub plaintext: bool,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum ConfigCommand {
     /// Set a value. The rest of the file stays as it is, comments too
-    Set {
-        #[command(flatten)]
-        key: KeyArgs,
-        /// Left out, it is read from standard input
-        #[arg(allow_negative_numbers = true)]
-        value: Option<String>,
-        /// Encrypt it. A value that replaces a secret is encrypted unasked
-        #[arg(long)]
-        secret: bool,
-        /// Do not encrypt it
-        #[arg(long, conflicts_with = "secret")]
-        plaintext: bool,
-    },
+    Set(SetArgs),
     /// Print a value, decrypted if it is a secret
     Get(KeyArgs),
     /// Remove a value

@@ -10,7 +10,7 @@ use resmon_proto::v1::Severity;
 use resmon_yaml::Node;
 use serde_json::{Value, json};
 
-use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs, SecretsProvider};
+use crate::args::{ConfigArgs, ConfigCommand, Globals, KeyArgs, SecretsProvider, SetArgs};
 use crate::config::{Assignment, Key, Secrecy, Secrets, Setting, StackConfig};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -40,7 +40,7 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
                 false => terminal::print_value(&setting.text()),
             }
         }
-        Some(ConfigCommand::Set { key: wanted, value, secret, plaintext }) => {
+        Some(ConfigCommand::Set(SetArgs { key: wanted, value, secret, plaintext })) => {
             let secrecy = match (secret, plaintext) {
                 (true, _) => Secrecy::Secret,
                 (_, true) => Secrecy::Plain,

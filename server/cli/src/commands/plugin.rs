@@ -68,10 +68,7 @@ pub fn remove(globals: &Globals, plugins: &[Plugin], yes: bool) -> Result<()> {
         return Ok(());
     }
     if !yes && (globals.non_interactive || !terminal::can_ask()) {
-        return Err(Failure::invalid(
-            "this needs confirmation, and there is no terminal to ask on",
-        )
-        .hint("add --yes to go ahead"));
+        return Err(Failure::cannot_ask().hint("add --yes to go ahead"));
     }
     if !yes && !terminal::confirm(&format!("Remove {names}?")) {
         return Err(Failure::new(Exit::Declined, "declined: nothing was changed"));

@@ -243,10 +243,7 @@ async fn remove(
     let blank = context.is_blank(&context.stacks(daemon).await?);
     Ownership::new(context, &store, blank, false).check_destroy(context)?;
     if !yes && !context.interactive {
-        return Err(Failure::invalid(
-            "this needs confirmation, and there is no terminal to ask on",
-        )
-        .hint("add --yes to go ahead"));
+        return Err(Failure::cannot_ask().hint("add --yes to go ahead"));
     }
     if !yes {
         context.confirm(&format!("Remove {} and its history for good?", context.stack))?;

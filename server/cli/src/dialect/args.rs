@@ -7,7 +7,7 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::args::{
     DestroyArgs, ExportArgs, Globals, ImportArgs, JsonFlag, KeyArgs, OverviewArgs, PluginCommand,
-    PreviewArgs, SecretsProvider, StateArgs, TagCommand, UpArgs, WholeStackArgs,
+    PreviewArgs, SecretsProvider, SetArgs, StateArgs, TagCommand, UpArgs, WholeStackArgs,
 };
 
 /// resmon, speaking Pulumi's command line for scripts and the Automation API
@@ -246,16 +246,7 @@ pub enum ConfigCommand {
         #[arg(short, long)]
         json: bool,
     },
-    Set {
-        #[command(flatten)]
-        key: KeyArgs,
-        #[arg(allow_negative_numbers = true)]
-        value: Option<String>,
-        #[arg(long)]
-        secret: bool,
-        #[arg(long, conflicts_with = "secret")]
-        plaintext: bool,
-    },
+    Set(SetArgs),
     SetAll(Values),
     #[command(alias = "remove")]
     Rm(KeyArgs),

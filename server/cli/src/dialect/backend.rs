@@ -4,7 +4,6 @@
 //! expects its stacks to be there, and to outlast this machine, so it is not left to find out.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use resmon_model::ORGANIZATION;
 use serde_json::json;
@@ -33,12 +32,8 @@ pub async fn login(globals: &Globals, url: Option<String>) -> Result<()> {
 }
 
 pub fn logout() -> Result<()> {
-    match fs::remove_file(note()) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(Failure::unwritable(&note(), error).into())
-        }
-        _ => Ok(terminal::print_value("Logged out")?),
-    }
+    files::remove(&note())?;
+    Ok(terminal::print_value("Logged out")?)
 }
 
 pub async fn whoami(globals: &Globals, json: bool) -> Result<()> {

@@ -23,9 +23,7 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
     let (command, json) = match command {
         None => (None, json),
         Some(ConfigCommand::Get { key, json }) => (Some(native::ConfigCommand::Get(key)), json),
-        Some(ConfigCommand::Set { key, value, secret, plaintext }) => {
-            (Some(native::ConfigCommand::Set { key, value, secret, plaintext }), false)
-        }
+        Some(ConfigCommand::Set(args)) => (Some(native::ConfigCommand::Set(args)), false),
         Some(ConfigCommand::SetAll(values)) => {
             return Ok(
                 config::set(globals, &context, &file, &assignments(&context, values)?).await?

@@ -3,8 +3,8 @@
 //! The script expects two things that the store does not give: that the folder alone keeps a stack,
 //! and that stacks of one name in two folders are two stacks.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use resmon_proto::v1::StackInfo;
 
@@ -50,13 +50,7 @@ pub fn note(context: &Context) -> Result<()> {
 }
 
 pub fn forget(context: &Context) -> Result<()> {
-    let Some(mark) = mark(context) else { return Ok(()) };
-    match fs::remove_file(&mark) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(Failure::unwritable(&mark, error))
-        }
-        _ => Ok(()),
-    }
+    mark(context).map_or(Ok(()), |mark| files::remove(&mark))
 }
 
 fn mark(context: &Context) -> Option<PathBuf> {

@@ -1,7 +1,5 @@
 //! `pulumi stack`.
 
-use std::{fs, io};
-
 use resmon_model::{ORGANIZATION, StackName};
 use resmon_proto::v1::StackInfo;
 use serde_json::json;
@@ -15,7 +13,7 @@ use crate::context::{Choice, Context};
 use crate::daemon::Daemon;
 use crate::failure::Failure;
 use crate::project::guard::Pulumi;
-use crate::{terminal, text};
+use crate::{files, terminal, text};
 
 pub async fn run(
     globals: &Globals,
@@ -97,13 +95,10 @@ pub fn organization_in(name: Option<&str>, stack: &StackName) -> Option<String> 
 }
 
 pub fn remove_config(context: &Context) -> Result<()> {
-    let file = context.project.config_file(&context.stack);
-    match context.owns_stack().then(|| fs::remove_file(&file)) {
-        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-            Err(Failure::unwritable(&file, error).into())
-        }
-        _ => Ok(()),
+    if context.owns_stack() {
+        files::remove(&context.project.config_file(&context.stack))?;
     }
+    Ok(())
 }
 
 async fn chosen(globals: &Globals, name: Option<&str>) -> Result<Context> {

@@ -54,10 +54,8 @@ pub async fn run(globals: &Globals, request: Request) -> Result<Exit> {
 
 pub fn check_can_ask(request: &Request, is_interactive: bool) -> Result<()> {
     if request.mode == Mode::PreviewThenAsk && !is_interactive {
-        return Err(Failure::invalid(
-            "this needs confirmation, and there is no terminal to ask on",
-        )
-        .hint("add --yes to go ahead, or --preview-only to see what it would do"));
+        return Err(Failure::cannot_ask()
+            .hint("add --yes to go ahead, or --preview-only to see what it would do"));
     }
     Ok(())
 }

@@ -5,7 +5,6 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use futures::FutureExt;
 use futures::future::OptionFuture;
 use resmon_process_group::Group;
 use resmon_pulumi_language::Run;
@@ -104,13 +103,12 @@ async fn ask_script(client: SocketAddr, run: Run, mut stop: watch::Receiver<()>)
 /// Waits for the host's port, which may follow other lines.
 async fn ask_host(run: Run, port: oneshot::Receiver<u16>) -> Verdict {
     match timeout(HOST_PATIENCE, port).await {
-        Ok(Ok(port)) => run.ask((Ipv4Addr::LOCALHOST, port).into()).await,
+        Ok(Ok(port)) => return run.ask((Ipv4Addr::LOCALHOST, port).into()).await,
         // Its output has ended, and its exit will say why.
-        Ok(Err(_)) => {
-            sleep(LINGER).map(|()| Err("the language host has printed no port".into())).await
-        }
-        Err(_) => Err("the language host has printed no port".into()),
+        Ok(Err(_)) => sleep(LINGER).await,
+        Err(_) => {}
     }
+    Err("the language host has printed no port".into())
 }
 
 /// With a `run`, the process is a language host, and this also gives its reply.
