@@ -1,287 +1,204 @@
-"""Sets each tool up in a folder of its own, offline, and names its commands."""
+"""Sets each tool up in a folder of its own, offline, and times its commands."""
 
 import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
-
-import graphs
-import rows
-from measure import Failure, Usage, measure, stop
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parent.parent
 TOOLS = Path(os.environ.get("RESMON_TEST_TOOLS") or Path.home() / ".cache/resmon-test")
 RESMON = Path(os.environ.get("RESMON_BIN") or REPOSITORY / "target/release/resmon").resolve()
-RUST_PROGRAM = RESMON.parent / "examples/bench"
 MIRRORS = [path for path in (TOOLS / "conda/plugins", TOOLS / "plugins") if path.is_dir()]
-FOLDERS = ("pulumi-interop/cli/bin", "conda/bin", "bin", "moto/bin")
+FOLDERS = ("pulumi-interop/cli/bin", "conda/bin", "bin")
 PATH = os.pathsep.join([*(str(TOOLS / folder) for folder in FOLDERS), os.environ["PATH"]])
-SET_UP_SECONDS = 300
-
-AWS_SETTINGS = {
-    "region": "us-east-1",
-    "access_key": "test",
-    "secret_key": "test",
-    "skip_metadata_api_check": "true",
-    "skip_credentials_validation": "true",
-    "skip_requesting_account_id": "true",
+ENVIRONMENT = {
+    "PATH": PATH,
+    "NO_COLOR": "1",
+    "CHECKPOINT_DISABLE": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "true",
+    "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+    "PULUMI_SKIP_UPDATE_CHECK": "true",
 }
+
+
+class Failure(Exception):
+    """A tool is missing, failed, or did other work than it was asked to."""
+
+
+class Operation(Enum):
+    """In the order in which a stack goes through them."""
+
+    CREATE = "Create"
+    NO_CHANGE = "No change"
+    DESTROY = "Destroy"
+
+
+class Program(Enum):
+    """A file in programs/."""
+
+    PULUMI = "with_pulumi.py"
+    RANDOM = "random.tf"
+    DATA = "terraform_data.tf"
+    NATIVE = "with_resmon.py"
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A provider's resource type, and the map attribute that takes a node's fields and links."""
-
-    token: str
-    terraform: str | None
-    attribute: str
-    required: dict[str, list[str]] | None = None
+class Sample:
+    seconds: float
+    memory: int
+    """The peak resident bytes of the command's largest process."""
 
 
-KINDS = {
-    "value": Kind("resmon:local:Value", "terraform_data", "input"),
-    "plugin": Kind("bench:index:Item", None, "input"),
-    "random": Kind("tf-random:index:random_uuid", "random_uuid", "keepers"),
-    "shuffle": Kind("tf-random:index:random_shuffle", None, "keepers", {"input": ["a", "b"]}),
-    "aws": Kind("tf-aws:index:aws_sns_topic", "aws_sns_topic", "tags"),
-}
-
-
-def find(name: str) -> str:
-    found = shutil.which(name, path=PATH)
-    if not found:
-        raise Failure(f"{name} is not installed: put it, or micromamba, on the PATH")
-    return found
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
+def measure(command: list[str], folder: Path, env: dict[str, str]) -> tuple[Sample, str]:
+    """What the command cost, and what it printed."""
+    # Output goes to memory, so that it costs no disk write and needs no reader.
+    with open(os.memfd_create("output"), errors="replace") as output:
+        started = time.perf_counter()
+        with subprocess.Popen(
+            command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        sample = Sample(time.perf_counter() - started, 1024 * usage.ru_maxrss)
+        output.seek(0)
+        text = output.read()
+    if process.returncode != 0:
+        raise Failure(f"`{' '.join(command)}` failed:\n{text[-3000:]}")
+    return sample, text
 
 
 class Tool(ABC):
-    """One empty stack. What it starts ends with `cleanup`."""
+    """One program and its empty stack, with `home` as the home folder."""
 
-    def __init__(self, case: rows.Case, root: Path, cleanup: ExitStack) -> None:
-        self.case, self.root, self.cleanup = case, root, cleanup
-        self.kind, self.folder = KINDS[case.provider], root / "project"
+    name: str
+
+    def __init__(self, program: Program, size: int, home: Path) -> None:
+        self.program, self.size, self.home, self.folder = program, size, home, home / "bench"
+        self.env = ENVIRONMENT | {"HOME": str(home), "BENCH_SIZE": str(size)}
         self.folder.mkdir()
-        self.daemon: int | None = None
-        self.env = {"PATH": PATH, "HOME": str(root), "NO_COLOR": "1"}
-        if case.provider == "aws":
-            self._start_moto()
-        if case.provider == "plugin":
-            self._install_plugin()
-
-    @abstractmethod
-    def declare(self, graph: graphs.Graph) -> None:
-        """Writes the program, or what it reads."""
+        self._write_project()
+        self.initialize()
 
     @abstractmethod
     def initialize(self) -> None:
         """Does what a user does once, before the first run."""
 
     @abstractmethod
-    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]: ...
+    def command(self, operation: Operation) -> list[str]: ...
 
     @abstractmethod
-    def report(self, operation: str, size: int) -> str:
-        """A pattern for what the tool prints when it has done exactly this."""
+    def summaries(self, operation: Operation) -> list[str]:
+        """What the tool prints when it has previewed, and then applied, every resource."""
 
-    def run(self, operation: str, graph: graphs.Graph, limit: float) -> Usage | None:
-        """None if it takes longer than the limit."""
-        command = self.command(operation, graph)
-        measured = measure(command, self.folder, self.env, limit, self.daemon)
-        if measured is None:
-            return None
-        usage, output = measured
-        pattern, ending = self.report(operation, len(graph)), output[-3000:]
-        if not re.search(pattern, ending):
-            raise Failure(f"{self.case.tool}'s {operation} did not print /{pattern}/:\n{ending}")
-        return usage
+    def run(self, operation: Operation) -> Sample:
+        # No command pays for what the one before it left unwritten.
+        os.sync()
+        sample, output = measure(self.command(operation), self.folder, self.env)
+        for summary in self.summaries(operation):
+            if not re.search(rf"(?<!\S){re.escape(summary)}", output):
+                raise Failure(f"{self.name} did not print `{summary}`:\n{output[-3000:]}")
+        return sample
 
-    def _set_up(self, *command: str | Path) -> None:
-        if measure(command, self.folder, self.env, SET_UP_SECONDS) is None:
-            raise Failure(f"{command[0]} took over {SET_UP_SECONDS} s to set up")
-
-    def _serve(self, command: Sequence[str | Path], ready: Callable[[], bool]) -> int:
-        log = self.cleanup.enter_context(open(os.memfd_create("log")))  # noqa: SIM115
-        process = subprocess.Popen(command, cwd=self.root, env=self.env, stdout=log, stderr=log)
-        self.cleanup.callback(stop, process)
-        deadline = time.monotonic() + SET_UP_SECONDS
-        while not ready():
-            if process.poll() is not None or time.monotonic() > deadline:
-                log.seek(0)
-                raise Failure(f"{command[0]} did not start:\n{log.read()}")
-            time.sleep(0.05)
-        return process.pid
-
-    def _start_moto(self) -> None:
-        port = free_port()
-
-        def listening() -> bool:
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        self.env["AWS_EC2_METADATA_DISABLED"] = "true"
-        self.env["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
-        self._serve([find("moto_server"), "-H", "127.0.0.1", "-p", str(port)], listening)
-
-    def _install_plugin(self) -> None:
-        folder = self.root / ".pulumi/plugins/resource-bench-v1.0.0"
-        folder.mkdir(parents=True)
-        (folder / "pulumi-resource-bench").symlink_to(TOOLS / "bench/pulumi-resource-bench")
-        self.env["PULUMI_HOME"] = str(self.root / ".pulumi")
+    def _write_project(self) -> None:
+        source = HERE / "programs" / self.program.value
+        if self.program is Program.PULUMI:
+            shutil.copy(source, self.folder / "__main__.py")
+            runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
+            self._write("Pulumi.yaml", {"name": "bench", "runtime": runtime})
+            plugin = self.home / ".pulumi/plugins/resource-bench-v1.0.0/pulumi-resource-bench"
+            plugin.parent.mkdir(parents=True)
+            plugin.symlink_to(TOOLS / "bench" / plugin.name)
+            self.env["PULUMI_HOME"] = str(self.home / ".pulumi")
+        elif self.program is Program.NATIVE:
+            self._write("resmon.yaml", {"name": "bench", "command": [sys.executable, str(source)]})
+            self.env["PYTHONPATH"] = str(REPOSITORY / "client-sdk/python/src")
+        else:
+            shutil.copy(source, self.folder)
+            self._write("terraform.tfvars.json", {"size": self.size})
 
     def _write(self, name: str, document: object) -> None:
         (self.folder / name).write_text(json.dumps(document))
 
-    def _write_pulumi_project(self) -> None:
-        runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
-        self._write("Pulumi.yaml", {"name": "bench", "runtime": runtime})
-        shutil.copy(HERE / "programs/with_pulumi.py", self.folder / "__main__.py")
+    def _set_up(self, *command: str) -> None:
+        measure(list(command), self.folder, self.env)
 
 
 class Resmon(Tool):
-    has_daemon = True
-    """With the aws provider."""
-
-    def declare(self, graph: graphs.Graph) -> None:
-        graphs.write(graph, self.folder / "graph.jsonl")
+    name = "resmon"
 
     def initialize(self) -> None:
         self.env["RESMON_PLUGIN_PATH"] = os.pathsep.join(map(str, MIRRORS))
-        if self.case.tool == rows.ADAPTER:
-            self._write_pulumi_project()
-        else:
-            self._write_project()
-        self._set_up(RESMON, "stack", "init", "dev")
-        if self.case.provider == "aws" and self.has_daemon:
-            self.daemon = self._serve([RESMON, "serve"], (self.root / ".resmon/resmon.sock").exists)
+        self._set_up(str(RESMON), "stack", "init", "dev")
 
-    def _python(self, script: str | Path) -> list[str]:
-        """The command for a program, which gets this checkout's SDK."""
-        self.env["PYTHONPATH"] = str(REPOSITORY / "client-sdk/python/src")
-        return [sys.executable, str(script)]
+    def command(self, operation: Operation) -> list[str]:
+        verb = "destroy" if operation is Operation.DESTROY else "up"
+        return [str(RESMON), "--non-interactive", verb, "--yes"]
 
-    def _write_project(self) -> None:
-        program = [str(RUST_PROGRAM)]
-        if self.case.tool == rows.PYTHON:
-            program = self._python(HERE / "programs/with_resmon.py")
-        settings = AWS_SETTINGS if self.case.provider == "aws" else {}
-        required = [json.dumps(self.kind.required)] if self.kind.required else []
-        project = {
-            "name": "bench",
-            "command": [*program, self.kind.token, self.kind.attribute, *required],
-            "config": {f"tf-aws:{key}": value for key, value in settings.items()},
-        }
-        self._write("resmon.yaml", project)
-
-    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
-        flags = ["--detect-renames"] if operation == rows.RENAME else []
-        if operation == rows.TARGETED:
-            flags = [f"--target={pattern}" for pattern in graphs.patterns(graph)]
-        return [RESMON, *_pulumi_arguments(operation), *flags]
-
-    def report(self, operation: str, size: int) -> str:
+    def summaries(self, operation: Operation) -> list[str]:
         return {
-            rows.PREVIEW: rf"\b{size:,} to create",
-            rows.CREATE: rf"\b{size:,} created",
-            rows.UPDATE: rf"\b1 updated, {size - 1:,} unchanged",
-            rows.RENAME: rf"\b{size:,} moved",
-            rows.AFTER_DELETES: rf"\b{size:,} created, {size:,} deleted",
-            rows.DROP: rf"\b{size:,} deleted, {size:,} unchanged",
-            rows.DESTROY: rf"\b{size:,} deleted",
-        }.get(operation, rf"\b{size:,} unchanged")
+            Operation.CREATE: [f"{self.size:,} to create", f"{self.size:,} created"],
+            Operation.NO_CHANGE: [f"no changes, {self.size:,} unchanged"],
+            Operation.DESTROY: [f"{self.size:,} to delete", f"{self.size:,} deleted"],
+        }[operation]
 
 
 class Pulumi(Tool):
-    def declare(self, graph: graphs.Graph) -> None:
-        graphs.write(graph, self.folder / "graph.jsonl")
+    name = "Pulumi"
 
     def initialize(self) -> None:
-        self.env |= {
-            "PULUMI_BACKEND_URL": f"file://{self.root}",
-            "PULUMI_CONFIG_PASSPHRASE": "bench",
-            "PULUMI_SKIP_UPDATE_CHECK": "true",
-            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "true",
-        }
-        if self.case.tool == rows.UNSAFE:
-            self.env |= {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
-        self._write_pulumi_project()
-        self._set_up(find("pulumi"), "--non-interactive", "stack", "init", "dev")
+        self.env["PULUMI_BACKEND_URL"] = f"file://{self.home}"
+        self.env["PULUMI_CONFIG_PASSPHRASE"] = "bench"
+        self._set_up("pulumi", "--non-interactive", "stack", "init", "dev")
 
-    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
-        return [find("pulumi"), *_pulumi_arguments(operation)]
+    def command(self, operation: Operation) -> list[str]:
+        verb = "destroy" if operation is Operation.DESTROY else "up"
+        return ["pulumi", "--non-interactive", verb, "--yes"]
 
-    def report(self, operation: str, size: int) -> str:
-        verbs = {rows.PREVIEW: "to create", rows.CREATE: "created", rows.DESTROY: "deleted"}
-        # Pulumi counts the stack too.
-        return rf"\b{size + 1} {verbs.get(operation, 'unchanged')}"
+    def summaries(self, operation: Operation) -> list[str]:
+        count = self.size + 1  # Pulumi counts the stack too.
+        return {
+            Operation.CREATE: [f"{count} to create", f"{count} created"],
+            Operation.NO_CHANGE: [f"Resources:\n    {count} unchanged"],
+            Operation.DESTROY: [f"{count} to delete", f"{count} deleted"],
+        }[operation]
 
 
-def _pulumi_arguments(operation: str) -> list[str]:
-    if operation in (rows.PREVIEW, rows.NO_OP_PREVIEW):
-        return ["--non-interactive", "preview"]
-    verb = "destroy" if operation == rows.DESTROY else "up"
-    return ["--non-interactive", verb, "--yes", "--skip-preview"]
+class PulumiWithoutCheckpoints(Pulumi):
+    name = "Pulumi, checkpoints off"
+
+    def initialize(self) -> None:
+        self.env |= {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+        super().initialize()
 
 
 class Tofu(Tool):
-    def declare(self, graph: graphs.Graph) -> None:
-        type_, provider = self.kind.terraform, self.case.provider
-        resources = {
-            node.name: {
-                self.kind.attribute: node.fields
-                | {need: f"${{{type_}.{need}.id}}" for need in node.needs}
-            }
-            for node in graph
-        }
-        document: dict[str, object] = {"resource": {type_: resources}}
-        if provider != "value":
-            source = {"source": f"registry.terraform.io/hashicorp/{provider}"}
-            document["terraform"] = {"required_providers": {provider: source}}
-        if provider == "aws":
-            document["provider"] = {"aws": AWS_SETTINGS}
-        self._write("main.tf.json", document)
+    name = "OpenTofu"
 
     def initialize(self) -> None:
         mirrors = "".join(f"filesystem_mirror {{ path = {json.dumps(str(m))} }}\n" for m in MIRRORS)
-        settings = self.root / "tofurc"
+        settings = self.home / "tofurc"
         settings.write_text(f"provider_installation {{\n{mirrors}}}\n")
-        self.env |= {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1"}
-        if self.case.provider != "value":
-            self._set_up(find("tofu"), "init", "-no-color", "-input=false")
+        self.env["TF_CLI_CONFIG_FILE"] = str(settings)
+        self._set_up("tofu", "init", "-no-color", "-input=false")
 
-    def command(self, operation: str, graph: graphs.Graph) -> Sequence[str | Path]:
-        verb = ["destroy" if operation == rows.DESTROY else "apply", "-auto-approve"]
-        if operation in (rows.PREVIEW, rows.NO_OP_PREVIEW):
-            verb = ["plan"]
-        # resmon reads the objects of Terraform providers, and not its own built-in ones.
-        if self.case.provider == "value":
-            verb.append("-refresh=false")
-        return [find("tofu"), *verb, "-no-color", "-input=false"]
+    def command(self, operation: Operation) -> list[str]:
+        verb = "destroy" if operation is Operation.DESTROY else "apply"
+        return ["tofu", verb, "-auto-approve", "-no-color", "-input=false"]
 
-    def report(self, operation: str, size: int) -> str:
+    def summaries(self, operation: Operation) -> list[str]:
+        # With no changes OpenTofu gives no count, so the last instance's refresh stands for it.
+        type_ = "random_uuid" if self.program is Program.RANDOM else "terraform_data"
+        refreshed = f"{type_}.item[{self.size - 1}]: Refreshing state"
         return {
-            rows.PREVIEW: rf"\b{size} to add",
-            rows.CREATE: rf"\b{size} added",
-            rows.DESTROY: rf"\b{size} destroyed",
-        }.get(operation, "No changes")
-
-
-def for_case(case: rows.Case, root: Path, cleanup: ExitStack) -> Tool:
-    if case.tool == rows.TOFU:
-        return Tofu(case, root, cleanup)
-    return (Pulumi if case.is_peer else Resmon)(case, root, cleanup)
+            Operation.CREATE: [f"{self.size} to add", f"{self.size} added"],
+            Operation.NO_CHANGE: [refreshed, "No changes."],
+            Operation.DESTROY: [refreshed, f"{self.size} to destroy", f"{self.size} destroyed"],
+        }[operation]

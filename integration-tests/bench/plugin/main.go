@@ -1,5 +1,4 @@
 // The Pulumi plugin `bench`. It keeps nothing, and gives a resource's inputs back as its outputs.
-// A create or delete first sleeps for `input.delay`, if there is one.
 //
 // It is built in the module of pulumi-interop/provider, so that Pulumi's SDK is pinned only once.
 package main
@@ -7,14 +6,12 @@ package main
 import (
 	"context"
 	"log"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/structpb"
 )
 
 type bench struct {
@@ -28,16 +25,6 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-func wait(properties *structpb.Struct) error {
-	text, given := properties.GetFields()["input"].GetStructValue().GetFields()["delay"]
-	if !given {
-		return nil
-	}
-	delay, err := time.ParseDuration(text.GetStringValue())
-	time.Sleep(delay)
-	return err
 }
 
 func (*bench) GetPluginInfo(context.Context, *emptypb.Empty) (*rpc.PluginInfo, error) {
@@ -64,9 +51,9 @@ func (*bench) Create(_ context.Context, req *rpc.CreateRequest) (*rpc.CreateResp
 		return &rpc.CreateResponse{Properties: req.Properties}, nil
 	}
 	id := resource.URN(req.Urn).Name()
-	return &rpc.CreateResponse{Id: id, Properties: req.Properties}, wait(req.Properties)
+	return &rpc.CreateResponse{Id: id, Properties: req.Properties}, nil
 }
 
-func (*bench) Delete(_ context.Context, req *rpc.DeleteRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, wait(req.Properties)
+func (*bench) Delete(context.Context, *rpc.DeleteRequest) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
 }

@@ -1,13 +1,9 @@
-"""Declares the graph in graph.jsonl with Pulumi's SDK. Both engines run this very file."""
+"""Declares BENCH_SIZE resources with Pulumi's SDK. Both engines run this very file."""
 
-import json
+import os
 
 import pulumi
 
-resources: dict[str, pulumi.CustomResource] = {}
-with open("graph.jsonl") as lines:
-    for node in map(json.loads, lines):
-        fields = node["fields"] | {name: resources[name].id for name in node["needs"]}
-        resources[node["name"]] = pulumi.CustomResource(
-            "bench:index:Item", node["name"], {"input": fields}
-        )
+for index in range(int(os.environ["BENCH_SIZE"])):
+    fields = {f"field{key}": f"{key}-{index:090}" for key in range(10)}
+    pulumi.CustomResource("bench:index:Item", f"r{index}", {"input": fields})

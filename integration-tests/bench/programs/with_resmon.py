@@ -1,21 +1,14 @@
-"""`with_resmon.py TYPE ATTRIBUTE` declares the graph in graph.jsonl with resmon's SDK."""
+"""Declares BENCH_SIZE resources with resmon's SDK."""
 
-import json
-import sys
+import os
 
 import resmon
 
 
 def program() -> None:
-    token, attribute = sys.argv[1:]
-    with open("graph.jsonl") as lines:
-        for node in map(json.loads, lines):
-            fields = node["fields"]
-            for name in node["needs"]:
-                fields[name] = resmon.ref(token, name).id
-            for name in node["later"]:
-                fields[name] = resmon.deferred(resmon.ref(token, name).id, "none")
-            resmon.Resource(token, node["name"], {attribute: fields})
+    for index in range(int(os.environ["BENCH_SIZE"])):
+        fields = {f"field{key}": f"{key}-{index:090}" for key in range(10)}
+        resmon.Resource("resmon:local:Value", f"r{index}", {"input": fields})
 
 
 resmon.run(program)
