@@ -319,19 +319,25 @@ def test_scheduled_drift_checks(scene, block):
     assert [(it["stack"], it["drifted"]) for it in checks] == [("shop/dev", 1)]
 
 
-def on_tcp(scene, scheme="http", host="127.0.0.1", store="../store"):
+def on_tcp(scene, store="../store"):
     """Points clients at a free port. Returns the command of a daemon for it."""
     port = free_port()
-    scene.env |= SECRETS | {"RESMON_ADDR": f"{scheme}://{host}:{port}"}
+    scene.env |= SECRETS | {"RESMON_ADDR": f"http://127.0.0.1:{port}"}
     return f"resmon serve --listen 127.0.0.1:{port} --store {store}"
 
 
-@covers("daemon.md", "openssl req")
-def test_a_certificate_is_its_own_authority(scene, block):
-    scene.sh(swap(block, {"HOST": "localhost"}))
-    scene.env["RESMON_TLS_CA"] = "tls.pem"
-    scene.serve(on_tcp(scene, "https", "localhost") + " --tls-cert tls.pem --tls-key tls.key")
-    assert scene.json("stack", "ls") == []
+@covers("daemon.md", "openssl req", "--tls-cert")
+def test_a_shared_daemon_with_its_own_certificate(scene, blocks):
+    scene.aws()
+    scene.sh(swap(blocks[0], {"HOST": "localhost"}))
+    port, token = free_port(), "a" * 64
+    ann = {"token_sha256": sha256(token.encode()).hexdigest(), "deploy": "*"}
+    scene.write(**{"access.yaml": json.dumps({"callers": {"ann": ann}}), "state.key": "k" * 32})
+    scene.env |= {"RESMON_ADDR": f"https://localhost:{port}", "RESMON_TLS_CA": "tls.pem"}
+    scene.env["RESMON_TOKEN"] = token
+    scene.serve("env -u RESMON_TOKEN " + swap(blocks[1], {"0.0.0.0:7420": f"127.0.0.1:{port}"}))
+    scene.write(DATA % "a" + OUTPUT).up()
+    assert scene.outputs() == {"it": "a"}
     del scene.env["RESMON_TLS_CA"]
     assert "certificate" in scene.run("stack", "ls", ok=False).text
 
