@@ -20,16 +20,22 @@ var workingDirectory = sync.OnceValue(func() string {
 })
 
 // caller finds the user's line: the nearest outside this package and the formatters.
-func caller() *pb.SourcePosition {
+func caller() *pb.SourcePosition { return callerAbove(0) }
+
+// callerAbove also passes over that many of the user's frames.
+func callerAbove(skipped int) *pb.SourcePosition {
 	var counters [64]uintptr
 	frames := runtime.CallersFrames(counters[:runtime.Callers(1, counters[:])])
 	self, more := frames.Next()
-	ours := strings.TrimSuffix(self.Function, "caller")
+	ours := strings.TrimSuffix(self.Function, "callerAbove")
 	for more {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		within := func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) }
-		if !within(ours) && !slices.ContainsFunc(formatters, within) {
+		if within(ours) || slices.ContainsFunc(formatters, within) {
+			continue
+		}
+		if skipped--; skipped < 0 {
 			file := strings.ToValidUTF8(strings.TrimPrefix(frame.File, workingDirectory()), "\uFFFD")
 			return &pb.SourcePosition{File: file, Line: uint32(frame.Line)}
 		}

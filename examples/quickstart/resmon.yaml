@@ -1,3 +1,3 @@
 name: quickstart
-# The workspace's manifest makes this share every dependency with `cargo run --release` at its root.
-command: [cargo, run, --release, --quiet, --manifest-path, ../../Cargo.toml, --bin, quickstart]
+# With the workspace's manifest and this flag, it shares every dependency with the README's build.
+command: [cargo, run, --quiet, --no-default-features, --manifest-path, ../../Cargo.toml, --bin, quickstart]

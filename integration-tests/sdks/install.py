@@ -21,8 +21,21 @@ NO_DOWNLOADS = {
 }
 
 
+def blocks(page):
+    """A page's code blocks: the language, the attributes that follow it, and the code."""
+    found = re.findall(
+        r"^```(\w+)(.*?)\n(.*?)^```", (REPOSITORY / "docs" / page).read_text(), re.S | re.M
+    )
+    return [(kind, dict(re.findall(r'(\w+)="(.*?)"', rest)), code) for kind, rest, code in found]
+
+
+def snippet(page, language):
+    [code] = [code for kind, _, code in blocks(page) if kind == language]
+    return code
+
+
 def snippets():
-    """The page's code blocks, by heading and language."""
+    """The code blocks of docs/sdks.md, by heading and language."""
     found = {}
     for section in (REPOSITORY / "docs/sdks.md").read_text().split("\n## "):
         for language, code in re.findall(r"^```(\w+)\n(.*?)^```", section, re.S | re.M):

@@ -9,26 +9,10 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from harness import SOURCES, installed, need_providers
-from install import PROGRAMS, REPOSITORY, compile_typescript, shell, snippets
+from harness import SOURCES, installed, need_providers, use_go, use_node, use_python
+from install import PROGRAMS, REPOSITORY, shell, snippet, snippets
 
 SNIPPETS = snippets()
-
-
-def use_python(project, environment="from-git"):
-    project.env["PATH"] = f"{installed() / environment / 'bin'}:{project.env['PATH']}"
-
-
-def use_node(project):
-    (project.folder / "node_modules").symlink_to(installed() / "node/node_modules")
-    project.write("package.json", '{"type": "module"}')
-
-
-def use_go(project):
-    shell("go mod init shop", project.folder)
-    # So that `tidy` can check the modules that are in Go's cache with no network.
-    shutil.copy(REPOSITORY / "client-sdk/go/go.sum", project.folder)
-    shell(SNIPPETS["Go", "sh"], project.folder, SRC=REPOSITORY)
 
 
 def use_pulumi(project, runtime):
@@ -45,15 +29,11 @@ def assert_files_hold_each_others_path(project):
     assert project.read("b.txt") == str(project.folder / "a.txt")
 
 
-def python_snippet(page):
-    [snippet] = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.S)
-    return snippet
-
-
 def test_every_snippet_has_a_test():
     code = re.compile(r"^```(python|ts|go|rust)$", re.M)
     pages = {page.name for page in REPOSITORY.glob("docs/*.md") if code.search(page.read_text())}
-    assert pages == {"cycles.md", "pulumi.md", "sdks.md"}
+    elsewhere = {"testing.md", "tutorial.md", "typed-classes.md"}
+    assert pages == {"cycles.md", "pulumi.md", "sdks.md"} | elsewhere
     assert set(SNIPPETS) == {
         ("Python", "sh"),
         ("Python", "python"),
@@ -68,7 +48,7 @@ def test_every_snippet_has_a_test():
 
 
 @pytest.mark.parametrize(
-    ("snippet", "use", "command"),
+    ("key", "use", "command"),
     [
         (("Python", "python"), use_python, "python main.py"),
         (("TypeScript", "ts"), use_node, "node --import tsx main.ts"),
@@ -76,8 +56,8 @@ def test_every_snippet_has_a_test():
     ],
     ids=["python", "typescript", "go"],
 )
-def test_the_first_program_works_as_printed(project, snippet, use, command):
-    project.write(command.split()[-1], SNIPPETS[snippet])
+def test_the_first_program_works_as_printed(project, key, use, command):
+    project.write(command.split()[-1], SNIPPETS[key])
     use(project)
     project.resmon("up", "--yes", "--", *command.split())
     assert_files_hold_each_others_path(project)
@@ -88,13 +68,13 @@ def test_the_rust_snippet_is_the_conformance_scenario():
 
 
 def test_the_cycle_snippet_is_part_of_the_first_program():
-    assert textwrap.indent(python_snippet("cycles.md"), "    ") in SNIPPETS["Python", "python"]
+    assert textwrap.indent(snippet("cycles.md", "python"), "    ") in SNIPPETS["Python", "python"]
 
 
 def test_the_snippet_with_a_terraform_type_in_a_pulumi_program_works_as_printed(project):
     need_providers("random")
     use_pulumi(project, "python")
-    project.write("__main__.py", "import pulumi\n" + python_snippet("pulumi.md"))
+    project.write("__main__.py", "import pulumi\n" + snippet("pulumi.md", "python"))
     project.resmon("up", "--yes")
     assert len(project.read("word.txt")) == 12
 
@@ -132,39 +112,6 @@ def test_an_example_goes_up_settles_and_comes_down(project, example):
     project.resmon("preview", "--expect-no-changes")
     project.resmon("destroy", "--yes")
     assert not (project.folder / "out").exists()
-
-
-def test_the_terraform_example_passes_the_type_checker_and_runs(project):
-    need_providers("tls")
-    shutil.copytree(installed() / "clone/examples/terraform", project.folder, dirs_exist_ok=True)
-    use_python(project)
-    project.write("tf_tls.py", project.resmon("gen", "python", "tls").stdout)
-    project.write("typo.py", project.read("main.py").replace(".cert_pem", ".cret_pem"))
-    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable"]
-    python = installed() / "from-git/bin/python"
-    complaints = project.execute(*mypy, python, "main.py", "typo.py", ok=False).stdout
-    assert 'has no attribute "cret_pem"' in complaints and "Found 1 error" in complaints
-
-    assert "PRIVATE KEY" not in project.resmon("up", "--yes").text
-    names = project.execute("openssl", "x509", "-in", "out/certificate.pem", "-noout", "-text")
-    assert "DNS:localhost" in names.stdout
-    assert (project.folder / "out/key.pem").stat().st_mode & 0o077 == 0
-
-
-def test_generated_typescript_passes_the_type_checker_and_runs(project):
-    need_providers("local", "random")
-    use_node(project)
-    for provider in "local", "random":
-        project.write(f"{provider}.ts", project.resmon("gen", "typescript", provider).stdout)
-    shutil.copy(PROGRAMS / "generated.ts", project.folder)
-    compile_typescript(project.folder, installed() / "clone")
-
-    project.write("given.txt", "seven")
-    project.resmon("up", "--yes", "--", "node", "generated.js")
-    assert re.fullmatch(r"[A-Za-z0-9]{12}", project.read("word.txt"))
-    outputs = project.outputs("--show-secrets")
-    assert (outputs["size"], outputs["given"], len(outputs["password"])) == (12, "seven", 20)
-    assert outputs["password"] not in project.outputs().values()
 
 
 def python_wrappers(project):

@@ -31,6 +31,7 @@ mod resource;
 mod run;
 mod stack;
 mod stream;
+pub mod testing;
 
 pub use connect::{Bearer, Channel, ConnectError, Connection, Endpoint};
 pub use decode::{DecodeError, decode};

@@ -9,7 +9,7 @@ use crate::rig::{Site, at, fails_with};
 use crate::{fake, props};
 
 async fn invoke(provider: &dyn Provider, token: &str, arguments: Properties) -> Result<Properties> {
-    provider.invoke(Invoke { token: token.into(), arguments }).await
+    provider.invoke(Invoke { urn: None, token: token.into(), arguments }).await
 }
 
 #[tokio::test]

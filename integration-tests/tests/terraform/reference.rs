@@ -30,7 +30,7 @@ impl Host {
             .0
             .catalog(&choice(&resmon_codegen::package(provider), version), &SearchPath::default())
             .await?;
-        resmon_codegen::generate(&catalog, language, types)
+        resmon_codegen::generate(&catalog, version, language, types)
     }
 }
 

@@ -243,7 +243,9 @@ impl Rig {
     }
 
     pub async fn invoke(&self, arguments: Properties) -> Result<Properties> {
-        self.provider.invoke(Invoke { token: self.urn.type_token().into(), arguments }).await
+        self.provider
+            .invoke(Invoke { urn: None, token: self.urn.type_token().into(), arguments })
+            .await
     }
 
     /// Asserts that a read finds nothing new, and that the same inputs change nothing.

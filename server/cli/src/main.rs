@@ -26,6 +26,7 @@ mod run;
 mod slips;
 mod terminal;
 mod text;
+mod wheel;
 
 use std::process::ExitCode;
 use std::{env, io, panic, thread};

@@ -1,5 +1,6 @@
 //! A provider's schemas for people and their editors: `resmon schema` and `resmon gen`.
 
+mod go;
 mod python;
 mod text;
 mod typescript;
@@ -13,16 +14,32 @@ use resmon_provider_terraform::{Attribute, Catalog, Form, Kind, Schema, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
+    Go,
     Python,
     TypeScript,
 }
 
-/// A resource type or a data source.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The provider's own settings.
+    Provider,
+    Resource,
+    DataSource,
+}
+
+/// What a class is written for.
 struct Entry {
-    kind: Kind,
+    role: Role,
     name: String,
     token: String,
     schema: Arc<Schema>,
+}
+
+/// What a generated file has.
+struct Module<'a> {
+    package: &'a str,
+    version: Option<&'a str>,
+    entries: Vec<Entry>,
 }
 
 /// A provider, or one of its types.
@@ -54,18 +71,26 @@ pub fn describe(catalog: &Catalog, subject: &Subject) -> Result<String, String> 
     }
 }
 
-/// The source of a module with a class for each of `types`, and a function for each that is a
-/// data source. With no `types` it covers all of the provider's.
-pub fn generate(catalog: &Catalog, language: Language, types: &[String]) -> Result<String, String> {
+/// The source of a module with a class for the provider and for each of `types`, and a function for
+/// each that is a data source. With no `types` it covers all of the provider's.
+pub fn generate(
+    catalog: &Catalog,
+    version: Option<&str>,
+    language: Language,
+    types: &[String],
+) -> Result<String, String> {
     let names: BTreeSet<_> = match types {
         [] => catalog.names(Kind::Resource).chain(catalog.names(Kind::DataSource)).collect(),
         chosen => chosen.iter().collect(),
     };
     let names = names.into_iter().map(|name| name.rsplit(':').next().unwrap_or(name));
-    let entries = entries(catalog, names)?;
+    let mut entries = entries(catalog, names)?;
+    entries.insert(0, Entry::provider(catalog)?);
+    let module = Module { package: catalog.package(), version, entries };
     Ok(match language {
-        Language::Python => python::module(catalog.package(), &entries),
-        Language::TypeScript => typescript::module(catalog.package(), &entries),
+        Language::Go => go::module(&module),
+        Language::Python => python::module(&module),
+        Language::TypeScript => typescript::module(&module),
     })
 }
 
@@ -88,16 +113,42 @@ fn entries<'a>(
         };
         for &kind in kinds {
             let (schema, token) = (catalog.schema(kind, name)?, format!("{package}:index:{name}"));
-            entries.push(Entry { kind, name: name.into(), token, schema });
+            let role = if kind == Kind::Resource { Role::Resource } else { Role::DataSource };
+            entries.push(Entry { role, name: name.into(), token, schema });
         }
     }
     Ok(entries)
 }
 
+impl Module<'_> {
+    /// The command that writes this file, less its types.
+    fn command(&self, language: &str) -> String {
+        let version = self.version.map(|it| format!(" --version {it}")).unwrap_or_default();
+        one_line(&format!("`resmon gen {language} {}{version}`", self.package))
+    }
+
+    /// As a literal. Empty is what the option `provider_version` takes for no version.
+    fn version(&self) -> String {
+        quoted(self.version.unwrap_or_default())
+    }
+}
+
 impl Entry {
+    /// Its token is the package, which is what SDKs declare a provider by.
+    fn provider(catalog: &Catalog) -> Result<Self, String> {
+        let mut schema = catalog.settings()?;
+        if let Type::Object(settings) = &mut schema.shape {
+            let description = "Chooses among the provider's installed versions.".into();
+            let version = Attribute { description, ..Attribute::plain(Type::String) };
+            settings.entry("version".into()).or_insert(version);
+        }
+        let (name, token) = ("provider".into(), catalog.package().into());
+        Ok(Self { role: Role::Provider, name, token, schema: Arc::new(schema) })
+    }
+
     /// `RandomPet`, or `GetLocalFile` for a data source.
     fn class_name(&self) -> String {
-        let prefix = if self.kind == Kind::DataSource { "Get" } else { "" };
+        let prefix = if self.role == Role::DataSource { "Get" } else { "" };
         format!("{prefix}{}", pascal_case(&self.name))
     }
 
@@ -105,9 +156,14 @@ impl Entry {
         self.schema.shape.attributes().into_iter().flatten()
     }
 
+    /// A provider's are of no use to a program.
+    fn outputs(&self) -> impl Iterator<Item = (&String, &Attribute)> {
+        self.attributes().filter(|_| self.role != Role::Provider)
+    }
+
     /// A data source is often looked up by its `id`.
     fn inputs(&self) -> impl Iterator<Item = (&String, &Attribute)> {
-        self.attributes().filter(|(name, it)| it.is_input(name, self.kind == Kind::Resource))
+        self.attributes().filter(|(name, it)| it.is_input(name, self.role == Role::Resource))
     }
 }
 
@@ -147,7 +203,7 @@ fn one_line(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// A string literal that Python and TypeScript both read.
+/// A string literal that Go, Python and TypeScript all read.
 fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

@@ -2,7 +2,7 @@
 
 use resmon_provider_terraform::{Attribute, Catalog, Kind, Schema, Type};
 
-use crate::{Entry, is_single, one_line};
+use crate::{Entry, Role, is_single, one_line};
 
 /// Below this, only the names of objects are shown: a few types nest tens of thousands.
 const DEEPEST: usize = 6;
@@ -24,10 +24,13 @@ impl Place {
 
 pub(crate) fn entries(entries: &[Entry]) -> String {
     let section = |entry: &Entry| {
-        let mut text = format!("{} ({})\n", one_line(&entry.token), entry.kind.noun());
+        let (kind, place) = match entry.role {
+            Role::Resource => (Kind::Resource, Place::Resource),
+            _ => (Kind::DataSource, Place::Input),
+        };
+        let mut text = format!("{} ({})\n", one_line(&entry.token), kind.noun());
         prose(&entry.schema.description, 0, &mut text);
         text.push('\n');
-        let place = if entry.kind == Kind::Resource { Place::Resource } else { Place::Input };
         attributes(&entry.schema.shape, place, 1, &mut text);
         text
     };

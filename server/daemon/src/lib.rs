@@ -14,7 +14,7 @@ pub use resmon_store::{
 };
 pub use server::settings::{Settings, default_socket, home, seconds};
 pub use server::storage::Storage;
-pub use server::{Embedded, log_for_command, serve};
+pub use server::{Embedded, TestEngine, log_for_command, serve};
 
 /// The stack that each of the runtime's threads needs, since code recurses on a value's depth.
 pub const STACK_SIZE: usize = 32 << 20;

@@ -1,20 +1,16 @@
 //! AWS KMS, of which two calls are needed.
 
+#[cfg(feature = "kms")]
+mod api;
+
 use std::collections::BTreeMap;
-use std::error::Error;
 use std::fmt;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
-use object_store::aws::AwsAuthorizer;
-use object_store::client::HttpClient;
-use resmon_aws::Aws;
-use resmon_https::{ApiClient, describe};
 use serde_json::{Value, json};
 
 pub const SCHEME: &str = "awskms";
-const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Default)]
 pub struct Kms {
@@ -90,37 +86,10 @@ impl Kms {
         if !self.context.is_empty() {
             request["EncryptionContext"] = json!(self.context);
         }
-        let sent = tokio::time::timeout(PATIENCE, self.send(action, request)).await;
-        let (status, answer) = sent
-            .map_err(|_| format!("no answer in {PATIENCE:?}"))?
-            .map_err(|error| describe(&*error))?;
-        if status.is_success() {
-            return Ok(answer);
-        }
-        let said = ["__type", "message", "Message"].iter().filter_map(|it| answer[it].as_str());
-        Err(format!("KMS answered {status}: {}", Vec::from_iter(said).join(": ")))
-    }
-
-    async fn send(
-        &self,
-        action: &str,
-        body: Value,
-    ) -> Result<(http::StatusCode, Value), Box<dyn Error + Send + Sync>> {
-        let aws = Aws::new(self.profile.as_deref(), self.region.as_deref()).await?;
-        let region = aws.region();
-        let country = if region.starts_with("cn-") { ".cn" } else { "" };
-        let endpoint = (self.endpoint.clone().or_else(|| aws.endpoint("KMS")))
-            .unwrap_or_else(|| format!("https://kms.{region}.amazonaws.com{country}"));
-        let mut request = http::Request::post(endpoint)
-            .header("content-type", "application/x-amz-json-1.1")
-            .header("x-amz-target", format!("TrentService.{action}"))
-            .body(body.to_string().into())?;
-        let credential = aws.credential().await?;
-        AwsAuthorizer::new(&credential, "kms", region).try_authorize(&mut request, None)?;
-        let client = ApiClient::new(resmon_aws::AUTHORITIES, PATIENCE)?;
-        let client = HttpClient::new(client.to(request.uri().host()).clone());
-        let (head, body) = client.execute(request).await?.into_parts();
-        Ok((head.status, serde_json::from_slice(&body.bytes().await?).unwrap_or_default()))
+        #[cfg(feature = "kms")]
+        return api::call(self, action, request).await;
+        #[cfg(not(feature = "kms"))]
+        Err(resmon_model::left_out(&format!("KMS, to call {action} with")))
     }
 }
 

@@ -147,6 +147,8 @@ pub struct Retype {
 /// Calls a function or reads a data source.
 #[derive(Clone, Debug)]
 pub struct Invoke {
+    /// What the program has declared it as. A Pulumi program's calls have no name.
+    pub urn: Option<Urn>,
     pub token: String,
     pub arguments: Properties,
 }

@@ -66,3 +66,8 @@ pub use urn::{
     package_of,
 };
 pub use value::{Properties, ResourceRef, Value, WITHHELD, changed_paths};
+
+/// Why a build with `--no-default-features` refuses something.
+pub fn left_out(what: &str) -> String {
+    format!("this light build of resmon has no {what}: build it without --no-default-features")
+}

@@ -1,5 +1,6 @@
 use resmon_model::Urn;
 
+use crate::details::ExprFault;
 use crate::hint::Hint;
 use crate::problem::Problem;
 use crate::source::Source;
@@ -51,6 +52,13 @@ impl Diagnostic {
 }
 
 impl Problem {
+    /// The resource and the output, if the program reads one that the resource does not have.
+    pub fn missing_output(&self) -> Option<(&Urn, &str)> {
+        let Self::InvalidInput { fault, .. } = self else { return None };
+        let ExprFault::NoSuchPath { resource, path, depth: 0, .. } = &**fault else { return None };
+        Some((resource, path.first_key()?))
+    }
+
     pub fn error(self) -> Diagnostic {
         self.with_severity(Severity::Error)
     }

@@ -112,7 +112,7 @@ pub enum Problem {
 
     // What the program declares.
     #[error("it is registered twice{}", optional(" (first at ", .first, ")"))]
-    RegisteredTwice { first: Option<Source> },
+    RegisteredTwice { first: Option<Source>, has_other_parent: bool },
     #[error("a stack cannot have a parent")]
     StackHasParent,
     #[error("a provider, and nothing else, has a type like `pulumi:providers:PACKAGE`")]

@@ -51,6 +51,9 @@ pub(crate) fn ways_out(problem: &Problem) -> Vec<Hint> {
         | DeleteNotApproved => hints![LOOK_AGAIN],
 
         // What the program declares.
+        RegisteredTwice { has_other_parent: true, .. } => hints![
+            "a URN has its parents' types but not their names: start each child's name with its parent's"
+        ],
         RegisteredTwice { .. } => hints!["give each its own name"],
         DefaultProviderDisabled(_) => hints!["give it an explicit provider"],
         ClaimedTwice { .. } => hints!["remove the alias, or the resource that it names"],

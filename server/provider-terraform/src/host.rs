@@ -38,11 +38,20 @@ impl TerraformHost {
         choice: &Choice,
         path: &SearchPath,
     ) -> Result<Arc<Catalog>, String> {
+        Ok(self.versioned_catalog(choice, path).await?.0)
+    }
+
+    /// The same, and the version of its binary if that is known.
+    pub async fn versioned_catalog(
+        &self,
+        choice: &Choice,
+        path: &SearchPath,
+    ) -> Result<(Arc<Catalog>, Option<String>), String> {
         let search = Search::new(&self.home, choice, path)?;
         if search.is_built_in() {
-            return Ok(built_in::catalog());
+            return Ok((built_in::catalog(), None));
         }
-        let binary = crate::unblock(move || search.run()).await?;
+        let (binary, version) = crate::unblock(move || search.run_for_version()).await?;
         let ask = async {
             // Schemas take no credentials, so the provider gets none.
             let inherited = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
@@ -54,7 +63,8 @@ impl TerraformHost {
             plugin.shut_down().await;
             contents
         };
-        self.cache.get(&choice.package, &binary, ask).await
+        let catalog = self.cache.get(&choice.package, &binary, ask).await?;
+        Ok((catalog, version.map(|version| version.to_string())))
     }
 
     /// A provider's address: the one asked for, or else that of its binary, or else a guess.

@@ -285,7 +285,7 @@ impl Provider for TerraformProvider {
         self.resource(&request.urn)?.retype(&request).await
     }
 
-    async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
+    async fn invoke(&self, Invoke { token, arguments, .. }: Invoke) -> Result<Properties> {
         if is_pure_function(&token) {
             function::call(self, &token, &arguments).await
         } else if is_ephemeral(&token) {

@@ -51,7 +51,7 @@ impl Execution {
             self.note_blind_spot(token, self.source(request.source_position.as_ref()));
             return Ok(None);
         }
-        let (run, invoke) = (self.run()?, Invoke { token: token.clone(), arguments });
+        let (run, invoke) = (self.run()?, Invoke { urn: None, token: token.clone(), arguments });
         let returned = self.outside(run.invoke(spec, invoke)).await?;
         self.conceal(&returned)?;
         Ok(Some(self.result_for_program(token, &returned)))

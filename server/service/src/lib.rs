@@ -9,6 +9,7 @@ mod caller;
 mod crash;
 mod drift;
 mod error;
+mod fakes;
 mod group;
 mod locking;
 pub mod machine;
@@ -35,6 +36,7 @@ pub use allow_list::AllowList;
 pub use caller::Caller;
 pub use drift::Drift;
 pub use error::{Error, ErrorKind, Result};
+pub use fakes::Fakes;
 pub use group::Group;
 pub use locking::DEFAULT_STACK;
 pub use metrics::Metrics;
@@ -59,6 +61,8 @@ pub struct Settings {
     pub limits: Limits,
     /// How many provider processes are kept between runs.
     pub warm_providers: usize,
+    /// If set, no provider is ever started.
+    pub fakes: Option<Arc<Fakes>>,
 }
 
 pub struct Service {

@@ -57,7 +57,7 @@ impl Schemas {
                 "`{provider}` is built into resmon, and only Terraform providers have schemas to give"
             )));
         }
-        self.catalog(caller, &resmon_codegen::package(provider), release).await
+        Ok(self.catalog(caller, &resmon_codegen::package(provider), release, false).await?.0)
     }
 
     /// Text about a type, or about a provider.
@@ -69,7 +69,7 @@ impl Schemas {
     ) -> Result<String> {
         caller.authorize("schema", Role::Read, None)?;
         let subject = Subject::parse(subject).map_err(Error::refused)?;
-        let catalog = self.catalog(caller, &subject.package, release).await?;
+        let (catalog, _) = self.catalog(caller, &subject.package, release, true).await?;
         resmon_codegen::describe(&catalog, &subject).map_err(Error::refused)
     }
 
@@ -83,8 +83,10 @@ impl Schemas {
         release: Release,
     ) -> Result<String> {
         caller.authorize("gen", Role::Read, None)?;
-        let catalog = self.catalog(caller, &resmon_codegen::package(provider), release).await?;
-        resmon_codegen::generate(&catalog, language, types).map_err(Error::refused)
+        let package = resmon_codegen::package(provider);
+        let (catalog, version) = self.catalog(caller, &package, release, true).await?;
+        resmon_codegen::generate(&catalog, version.as_deref(), language, types)
+            .map_err(Error::refused)
     }
 
     async fn catalog(
@@ -92,16 +94,18 @@ impl Schemas {
         caller: &Caller,
         package: &str,
         release: Release,
-    ) -> Result<Arc<Catalog>> {
+        follows_lock: bool,
+    ) -> Result<(Arc<Catalog>, Option<String>)> {
         let access = Access::new(caller, None, self.allowed.clone());
         access
             .check_package(package, Extent::Process)
             .map_err(|error| Error::refused(error.message))?;
         let workspace = access.workspace(release.workspace)?;
-        let path = SearchPath::new(&workspace.environment, &workspace.directory);
+        let lock = if follows_lock { workspace.lock()? } else { None };
+        let path = SearchPath::new(&workspace.environment, &workspace.directory).locked_by(lock);
         let choice =
             Choice { package: package.into(), version: release.version, source: release.source };
         let _permit = self.permits.acquire().await;
-        self.host.catalog(&choice, &path).await.map_err(Error::refused)
+        self.host.versioned_catalog(&choice, &path).await.map_err(Error::refused)
     }
 }

@@ -12,7 +12,9 @@ use tokio_util::task::TaskTracker;
 use crate::access::Access;
 use crate::group::Groups;
 use crate::providers::Hosts;
-use crate::{AllowList, Caller, Error, ErrorKind, JobPolicy, Limits, Metrics, Result, Settings};
+use crate::{
+    AllowList, Caller, Error, ErrorKind, Fakes, JobPolicy, Limits, Metrics, Result, Settings,
+};
 
 pub struct Shared {
     pub store: Arc<dyn Store>,
@@ -27,6 +29,7 @@ pub struct Shared {
     pub interrupting: CancellationToken,
     pub jobs: JobPolicy,
     pub groups: Groups,
+    pub fakes: Option<Arc<Fakes>>,
     allowed: Option<AllowList>,
 }
 
@@ -48,6 +51,7 @@ impl Shared {
             interrupting: CancellationToken::new(),
             jobs: settings.jobs.clone(),
             groups: Groups::default(),
+            fakes: settings.fakes.clone(),
             allowed: settings.allowed.clone(),
         }
     }

@@ -32,6 +32,7 @@ async fn service() -> (Service, TempDir) {
         jobs: Default::default(),
         limits: Limits::DEFAULT,
         warm_providers: 0,
+        fakes: None,
     };
     (Service::new(store, settings), home)
 }

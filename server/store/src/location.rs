@@ -3,19 +3,29 @@
 use std::path::Path;
 
 use crate::StoreError;
-use crate::backend::{bucket, sqlite};
+#[cfg(feature = "remote")]
+use crate::backend::bucket;
+use crate::backend::sqlite;
 
 pub enum Location<'a> {
+    #[cfg(feature = "remote")]
     Postgres(&'a str),
+    #[cfg(feature = "remote")]
     Bucket(bucket::Address),
     Folder(&'a Path),
 }
 
 impl<'a> Location<'a> {
     pub fn parse(text: &'a str) -> Result<Self, StoreError> {
+        #[cfg(not(feature = "remote"))]
+        if text.contains("://") {
+            return Err(StoreError::Unavailable(resmon_model::left_out("buckets or PostgreSQL")));
+        }
+        #[cfg(feature = "remote")]
         if text.starts_with("postgres://") || text.starts_with("postgresql://") {
             return Ok(Self::Postgres(text));
         }
+        #[cfg(feature = "remote")]
         if text.trim() == text
             && let Some(address) = bucket::Address::parse(text)?
         {

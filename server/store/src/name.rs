@@ -2,14 +2,13 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::backend::bucket;
-
 /// The parameters that tell one database from another.
 const TELLING: [&str; 5] = ["host", "hostaddr", "port", "dbname", "options"];
 
 /// The location of a store that has been opened, with no user or password.
 pub fn name_of(location: &str) -> String {
-    if let Ok(Some(address)) = bucket::Address::parse(location) {
+    #[cfg(feature = "remote")]
+    if let Ok(Some(address)) = crate::backend::bucket::Address::parse(location) {
         return address.name();
     }
     let Some((_, rest)) = location.split_once("://") else { return location.into() };

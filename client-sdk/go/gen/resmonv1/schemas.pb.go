@@ -32,6 +32,7 @@ const (
 	Language_LANGUAGE_UNSPECIFIED Language = 0
 	Language_LANGUAGE_PYTHON      Language = 1
 	Language_LANGUAGE_TYPESCRIPT  Language = 2
+	Language_LANGUAGE_GO          Language = 3
 )
 
 // Enum value maps for Language.
@@ -40,11 +41,13 @@ var (
 		0: "LANGUAGE_UNSPECIFIED",
 		1: "LANGUAGE_PYTHON",
 		2: "LANGUAGE_TYPESCRIPT",
+		3: "LANGUAGE_GO",
 	}
 	Language_value = map[string]int32{
 		"LANGUAGE_UNSPECIFIED": 0,
 		"LANGUAGE_PYTHON":      1,
 		"LANGUAGE_TYPESCRIPT":  2,
+		"LANGUAGE_GO":          3,
 	}
 )
 
@@ -188,9 +191,9 @@ type DescribeSchemaRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A type (`random_pet`, or its whole token) or a provider (`tf-random`).
 	Subject string `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
-	// Empty for the newest that is installed.
+	// Empty for the one in the workspace's resmon.lock, or else the newest that is installed.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	// For its RESMON_PLUGIN_PATH. A daemon on TCP uses its own instead.
+	// For its RESMON_PLUGIN_PATH and its resmon.lock. A daemon on TCP uses its own instead.
 	Workspace     *Workspace `protobuf:"bytes,3,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -418,7 +421,7 @@ type GetSchemasRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `tf-aws` or `aws`.
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
-	// These two are as in DescribeSchemaRequest.
+	// These two are as in DescribeSchemaRequest, but resmon.lock is not read.
 	Version   string     `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Workspace *Workspace `protobuf:"bytes,3,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// `HOST/NAMESPACE/NAME`, or empty for any publisher's.
@@ -989,11 +992,12 @@ const file_resmon_v1_schemas_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1f\n" +
 	"\vallows_null\x18\x03 \x01(\bR\n" +
-	"allowsNull*R\n" +
+	"allowsNull*c\n" +
 	"\bLanguage\x12\x18\n" +
 	"\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fLANGUAGE_PYTHON\x10\x01\x12\x17\n" +
-	"\x13LANGUAGE_TYPESCRIPT\x10\x02*Y\n" +
+	"\x13LANGUAGE_TYPESCRIPT\x10\x02\x12\x0f\n" +
+	"\vLANGUAGE_GO\x10\x03*Y\n" +
 	"\bTypeKind\x12\x19\n" +
 	"\x15TYPE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15TYPE_KIND_DATA_SOURCE\x10\x01\x12\x17\n" +

@@ -117,7 +117,7 @@ pub enum StackCommand {
     },
     /// Print the stack's outputs, or one of them
     Output {
-        /// The output to print
+        /// The output to print, or a part of it such as `db.hosts[0]`
         name: Option<String>,
         /// Print secrets in the clear
         #[arg(long)]
@@ -417,7 +417,7 @@ pub struct SchemaArgs {
     /// A type such as random_pet, or a provider such as tf-random for its settings and types
     #[arg(value_name = "TYPE")]
     pub subject: String,
-    /// The provider's version. Defaults to the newest installed
+    /// The provider's version. Defaults to the one in resmon.lock, or else the newest installed
     #[arg(long)]
     pub version: Option<String>,
 }
@@ -430,7 +430,7 @@ pub struct GenArgs {
     pub provider: String,
     /// The types to cover. Defaults to all
     pub types: Vec<String>,
-    /// The provider's version. Defaults to the newest installed
+    /// The provider's version. Defaults to the one in resmon.lock, or else the newest installed
     #[arg(long)]
     pub version: Option<String>,
 }
@@ -439,6 +439,27 @@ pub struct GenArgs {
 pub enum Target {
     Python,
     Typescript,
+    Go,
+}
+
+#[derive(Args, Debug)]
+pub struct NewArgs {
+    /// The language of the program
+    pub language: Template,
+    /// Where to put it. Defaults to this folder
+    pub folder: Option<PathBuf>,
+    /// The project's name. Defaults to the folder's
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Template {
+    Python,
+    Typescript,
+    Go,
+    Rust,
+    Hcl,
 }
 
 #[derive(Args, Debug)]

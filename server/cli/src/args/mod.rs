@@ -22,6 +22,7 @@ pub use variables::{Variable, Variables};
 use crate::hints::{Hints, flag, path_text, store_text};
 
 const EXAMPLES: &str = "Examples:
+  resmon new python                 Start a project
   resmon preview                    Show what would change
   resmon up                         Preview, ask, and apply
   resmon up --stack prod --yes      The same for another stack, without asking
@@ -79,6 +80,11 @@ pub struct Globals {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Start a project, with a small program and a test
+    #[command(after_help = "Examples:
+  resmon new python shop    In a new folder, called shop
+  resmon new hcl            In this folder")]
+    New(NewArgs),
     /// Make the stack match the program
     #[command(after_help = run::UP_EXAMPLES)]
     Up(UpArgs),
@@ -137,8 +143,9 @@ pub enum Command {
   resmon schema random_pet")]
     Schema(SchemaArgs),
     /// Print typed classes for a Terraform provider's resources
-    #[command(after_help = "Example:
-  resmon gen python tf-aws aws_vpc aws_subnet > aws.py")]
+    #[command(after_help = "Examples:
+  resmon gen python tf-aws aws_vpc aws_subnet > aws.py
+  resmon gen go tf-aws aws_vpc aws_subnet > aws/aws.go")]
     Gen(GenArgs),
     /// Run the daemon. Without one, each command hosts the same server itself
     Serve(Box<Settings>),
@@ -151,6 +158,9 @@ pub enum Command {
         /// The shell to complete in
         shell: clap_complete::Shell,
     },
+    /// Serve one unit test of a program, for an SDK
+    #[command(hide = true)]
+    TestEngine,
 }
 
 impl Globals {

@@ -57,10 +57,10 @@ fn the_manual_matches_the_definition() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/cli.md");
     let mut definition = Cli::definition().disable_help_subcommand(true);
     definition.build();
-    let mut manual = "# Commands\n\nThis page is generated from the definitions behind `--help`. \
-                      After changing them, run\n`RESMON_UPDATE_DOCS=1 cargo test -p resmon manual`.\n\
-                      [Projects](projects.md) covers files, variables and JSON output.\n"
-        .to_owned();
+    let mut manual =
+        "# Commands\n\nThis page lists every command and flag. It is generated from the text of \
+                      `--help`.\n[Projects](projects.md) covers files, variables and JSON output.\n"
+            .to_owned();
     describe(&mut definition, 0, &mut manual);
     if env::var_os("RESMON_UPDATE_DOCS").is_some() {
         fs::write(&path, &manual).unwrap();
@@ -86,7 +86,7 @@ fn describe(command: &mut clap::Command, depth: usize, manual: &mut String) {
     if !rows.is_empty() {
         write!(manual, "\n| Argument | Meaning |\n|---|---|\n{rows}").unwrap();
     }
-    for inner in command.get_subcommands_mut() {
+    for inner in command.get_subcommands_mut().filter(|inner| !inner.is_hide_set()) {
         describe(inner, depth + 1, manual);
     }
 }

@@ -7,6 +7,8 @@ mod install;
 mod key;
 pub mod monitor;
 mod moving;
+mod new;
+mod output;
 mod overview;
 mod picture;
 pub mod plugin;
@@ -14,6 +16,7 @@ mod schema;
 pub mod stack;
 mod state;
 pub mod tags;
+mod test_engine;
 mod transfer;
 
 use crate::args::{
@@ -54,6 +57,8 @@ pub fn begin(
 
 pub async fn perform(globals: &Globals, command: Command) -> Result<Exit> {
     match command {
+        Command::New(args) => new::run(args).await?,
+        Command::TestEngine => test_engine::run().await?,
         Command::Up(args) => return run(globals, Request::up(args)).await,
         Command::Preview(args) => return run(globals, Request::preview(args)).await,
         Command::Destroy(args) => {
@@ -104,6 +109,7 @@ async fn run(globals: &Globals, request: Request) -> Result<Exit> {
 fn has_project(command: &Command) -> bool {
     use Command::*;
     match command {
+        New(_) | TestEngine => false,
         Status(_) | Plugin(_) | Schema(_) | Gen(_) | Serve(_) | Completions { .. } => false,
         Up(UpArgs { all, .. })
         | Preview(PreviewArgs { all, .. })

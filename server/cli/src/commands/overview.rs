@@ -2,7 +2,6 @@
 
 use resmon_proto::v1::EntryInfo;
 
-use super::stack;
 use crate::args::{Globals, OverviewArgs};
 use crate::context::Context;
 use crate::daemon::Daemon;
@@ -42,7 +41,7 @@ pub async fn show(globals: &Globals, args: OverviewArgs) -> Result<()> {
         ));
         lines.push(Line::default());
         terminal::print(&lines)?;
-        stack::output(&context, daemon, None, args.show_secrets, false).await
+        super::output::print(&context, daemon, None, args.show_secrets, false).await
     })
     .await
 }

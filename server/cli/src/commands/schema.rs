@@ -25,6 +25,7 @@ pub async fn describe(SchemaArgs { subject, version }: SchemaArgs) -> Result<()>
 
 pub async fn generate(GenArgs { language, provider, types, version }: GenArgs) -> Result<()> {
     let language = match language {
+        Target::Go => Language::Go,
         Target::Python => Language::Python,
         Target::Typescript => Language::Typescript,
     };

@@ -1,19 +1,14 @@
 //! `resmon stack`.
 
-use std::collections::BTreeMap;
-
 use resmon_proto::v1::{
-    CheckStackRequest, CreateStackRequest, GetOutputsRequest, RemoveStackRequest, Severity,
-    StackInfo,
+    CheckStackRequest, CreateStackRequest, RemoveStackRequest, Severity, StackInfo,
 };
 use serde_json::json;
 
-use super::{config, history, moving, picture, tags, transfer};
+use super::{config, history, moving, output, picture, tags, transfer};
 use crate::args::{Globals, SecretsProvider, StackCommand};
 use crate::context::{Context, DEFAULT_STACK};
 use crate::daemon::Daemon;
-use crate::display::terraform::TYPES;
-use crate::display::value::Json;
 use crate::failure::{Failure, Result};
 use crate::project::guard::Pulumi;
 use crate::slips::{Ownership, Whereabouts};
@@ -47,7 +42,7 @@ pub async fn run(globals: &Globals, command: StackCommand) -> Result<()> {
             Select { create, .. } => select(globals, context, daemon, create).await,
             Ls { all, format } => list(context, daemon, all, format.json).await,
             Output { name, show_secrets, format } => {
-                output(context, daemon, name, show_secrets, format.json).await
+                output::print(context, daemon, name, show_secrets, format.json).await
             }
             Export(args) => transfer::export(context, daemon, args).await,
             Import(args) => transfer::import(globals, context, daemon, args).await,
@@ -201,35 +196,6 @@ async fn list(context: &Context, daemon: &Daemon, all: bool, json: bool) -> Resu
         Failure::failed(&info.problem).show(Severity::Warning);
     }
     Ok(())
-}
-
-pub(super) async fn output(
-    context: &Context,
-    daemon: &Daemon,
-    name: Option<String>,
-    show_secrets: bool,
-    json: bool,
-) -> Result<()> {
-    let request = GetOutputsRequest { stack: context.wire_name(), show_secrets };
-    let mut outputs = daemon.connection.stacks().get_outputs(request).await?.into_inner().outputs;
-    outputs.remove(TYPES);
-    let outputs: BTreeMap<_, _> =
-        outputs.iter().map(|(key, value)| (&**key, Json(value))).collect();
-    let Some(name) = name else {
-        if json {
-            return terminal::print_json(&outputs);
-        }
-        let rows: Vec<_> =
-            outputs.iter().map(|(key, value)| [key.to_string(), value.to_text()]).collect();
-        return terminal::print(&text::table(["OUTPUT", "VALUE"], &rows));
-    };
-    match outputs.get(name.as_str()) {
-        Some(value) if json => terminal::print_json(value),
-        Some(value) => terminal::print_value(&value.to_text()),
-        None => Err(Failure::failed(format!("{} has no output `{name}`", context.stack))
-            .suggest(&name, outputs.keys().copied())
-            .hint("`resmon stack output` lists them")),
-    }
 }
 
 async fn remove(

@@ -92,9 +92,7 @@ impl Project {
 
     /// The one whose root this very folder is, if it has something to run.
     pub fn at(folder: &Path) -> Result<Option<Self>> {
-        if find_yaml(folder, "resmon").or(find_yaml(folder, "Pulumi")).is_none()
-            && !hcl::has_files(folder)
-        {
+        if !is_in(folder) {
             return Ok(None);
         }
         Ok(Some(Self::find(folder)?).filter(|it| it.root == folder && it.program.is_some()))
@@ -155,6 +153,11 @@ impl Project {
     }
 }
 
+/// Whether this very folder has a project's files.
+pub fn is_in(folder: &Path) -> bool {
+    find_yaml(folder, "resmon").or(find_yaml(folder, "Pulumi")).is_some() || hcl::has_files(folder)
+}
+
 pub fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().map_err(|error| Failure::unreadable(Path::new("."), error))
 }
@@ -172,7 +175,7 @@ fn read_name(field: Field) -> resmon_yaml::Result<String> {
     Ok(name.into())
 }
 
-fn name_after(folder: &Path) -> String {
+pub fn name_after(folder: &Path) -> String {
     let name = folder.file_name().map_or("root".into(), |name| name.to_string_lossy());
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
     name.chars().map(allowed).take(100).collect()

@@ -223,6 +223,7 @@ fn plain(words: &[String], directory: &Path) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(directory).stdin(Stdio::null());
     command.envs(path::absolute(directory).map(|directory| ("PWD", directory)));
+    command.envs(crate::wheel::search_path());
     withhold_own_variables(&mut command);
     command
 }

@@ -50,6 +50,7 @@ impl schemas_server::Schemas for SchemasEdge {
         reply(request, |caller, wire| async move {
             let language = match known(wire.language, "language")? {
                 v1::Language::Unspecified => return Err(Error::invalid("`language` is missing")),
+                v1::Language::Go => Language::Go,
                 v1::Language::Python => Language::Python,
                 v1::Language::Typescript => Language::TypeScript,
             };

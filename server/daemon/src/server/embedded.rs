@@ -27,6 +27,7 @@ impl Embedded {
             jobs: JobPolicy::default(),
             limits: Limits::DEFAULT,
             warm_providers: if keeps_warm { super::WARM_PROVIDERS } else { 0 },
+            fakes: None,
         };
         let service = Arc::new(Service::new(store, settings));
         Self::listen(Api::whole(service, Admission::OwnersSocket).await?)
@@ -37,7 +38,7 @@ impl Embedded {
         Self::listen(Api::of_schemas(Schemas::new(home(), None)))
     }
 
-    fn listen(api: Api) -> Result<Self, Error> {
+    pub(super) fn listen(api: Api) -> Result<Self, Error> {
         let folder = Folder::for_socket()
             .map_err(|why| Error(format!("cannot make a folder for a socket: {why}")))?;
         let path = folder.path().join("s");

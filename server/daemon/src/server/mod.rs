@@ -9,6 +9,8 @@ mod scraping;
 mod serving;
 pub mod settings;
 pub mod storage;
+mod test_engine;
+#[cfg_attr(not(feature = "traces"), path = "no_traces.rs")]
 mod traces;
 
 use std::io;
@@ -26,6 +28,7 @@ pub use self::embedded::Embedded;
 use self::listener::Address;
 pub use self::logging::log_for_command;
 use self::serving::{Api, Serving};
+pub use self::test_engine::TestEngine;
 use crate::grpc::auth::{Admission, Token};
 use crate::{Error, Settings, default_socket, home};
 
@@ -66,6 +69,7 @@ pub async fn serve(settings: Settings) -> Result<(), Error> {
             jobs,
             limits: settings.limits.into(),
             warm_providers: WARM_PROVIDERS,
+            fakes: None,
         },
     ));
     let _metrics = match &settings.metrics_listen {

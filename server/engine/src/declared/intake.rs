@@ -114,7 +114,8 @@ pub fn register(
 ) {
     let (urn, role) = (&registration.urn, role_of(&registration));
     let problem = if let Some(first) = declared.graph.find(urn) {
-        Problem::RegisteredTwice { first: first.registration.source.clone() }
+        let has_other_parent = first.registration.parent != registration.parent;
+        Problem::RegisteredTwice { first: first.registration.source.clone(), has_other_parent }
     } else if urn.is_root() && registration.parent.is_some() {
         Problem::StackHasParent
     } else if urn.is_provider() != (role == Role::Stored(Kind::Provider)) {

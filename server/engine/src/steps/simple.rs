@@ -86,7 +86,8 @@ pub fn call_function(attempt: &mut Attempt) -> Flow {
     if let Some(result) = earlier.filter(|it| it.call == call).map(|it| it.result.clone()) {
         return Ok(on_returned(attempt, call, result));
     }
-    let invoke = Invoke { token: attempt.urn().type_token().into(), arguments };
+    let urn = attempt.urn().clone();
+    let invoke = Invoke { token: urn.type_token().into(), urn: Some(urn), arguments };
     attempt.ask(Question::plain(provider, Request::Invoke(invoke)), Asked::Invoking(call.into()))
 }
 

@@ -177,7 +177,7 @@ impl<'a> Registry<'a> {
         let Some((list, signature)) = list.zip(fetch(&package.shasums_signature_url).await?) else {
             return Ok((Vec::new(), Trust::Unchecked));
         };
-        if !signature::holds(&signature, &list, &keys) {
+        if !signature::holds(&signature, &list, &keys)? {
             return Err(Error::Untrusted(format!(
                 "the signature on the checksums of {} was not made with its publisher's key, or \
                  they have been changed since",

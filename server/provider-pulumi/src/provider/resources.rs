@@ -317,7 +317,7 @@ impl Resources<'_> {
     }
 
     pub async fn invoke(&self, request: Invoke) -> Result<Properties> {
-        let Invoke { token, arguments } = request;
+        let Invoke { token, arguments, .. } = request;
         let request = rpc::InvokeRequest { tok: token, args: self.whole(&arguments) };
         let reply = self.plugin.call(async |mut client| client.invoke(request).await).await?;
         no_failures(&reply.failures)?;

@@ -123,7 +123,7 @@ impl Provider for PulumiPackage {
         }
     }
 
-    async fn invoke(&self, Invoke { token, arguments }: Invoke) -> Result<Properties> {
+    async fn invoke(&self, Invoke { token, arguments, .. }: Invoke) -> Result<Properties> {
         match token.as_str() {
             STACK_OUTPUTS => {
                 self.outputs(text(&arguments, "name")?, Dialect::Resmon, usage(&arguments)).await

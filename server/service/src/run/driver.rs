@@ -205,6 +205,9 @@ impl<'a> Driver<'a> {
             Input::Program(_, message) => {
                 self.parts.gateway.built_in.0.observe(message);
                 self.parts.gateway.extensions.observe(message);
+                if let Some(fakes) = &self.parts.gateway.shared.fakes {
+                    fakes.observe(message);
+                }
             }
             _ => {}
         }

@@ -65,6 +65,9 @@ impl Gateway {
     }
 
     async fn route(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
+        if let Some(fakes) = &self.shared.fakes {
+            return fakes.answer(request);
+        }
         let package = spec.urn.package();
         if package == "pulumi"
             || matches!(&request, Request::Invoke(it) if it.token == STACK_OUTPUTS)

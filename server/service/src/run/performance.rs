@@ -64,7 +64,7 @@ impl Performance {
         }
         // What another run is at work on is left out of a check.
         warnings.retain(|it| !(options.checks_drift && matches!(it, Problem::PreviewBesideRun(_))));
-        let mut publisher = Publisher::new(run.clone(), options, &state);
+        let mut publisher = Publisher::new(run.clone(), options, &state, shared.fakes.is_some());
         footing.record_start(publisher.record()).await?;
         let _listed = request.scheduled.is_none().then(|| registry.list(&run));
         tracing::info!(operation = run.operation, caller = %run.caller, "run began");

@@ -11,6 +11,7 @@ use resmon_store::RunRecord;
 
 use super::RunHandle;
 use super::secrets::{Finder, redactor_of};
+use crate::fakes;
 use crate::report::history::{self, Recorder, now_ms};
 use crate::report::{self, Secrets, events, objects};
 
@@ -21,10 +22,11 @@ pub struct Publisher {
     reports_objects: bool,
     reports_records: bool,
     reports_secrets: bool,
+    is_faked: bool,
 }
 
 impl Publisher {
-    pub fn new(run: Arc<RunHandle>, options: &RunOptions, state: &State) -> Self {
+    pub fn new(run: Arc<RunHandle>, options: &RunOptions, state: &State, is_faked: bool) -> Self {
         let mut redactor = redactor_of(state);
         Finder(&mut redactor).properties(&options.config);
         let mut info = run.info();
@@ -38,11 +40,13 @@ impl Publisher {
             run,
             redactor,
             reports_secrets: options.report_secrets,
+            is_faked,
         }
     }
 
     pub fn publish(&mut self, pass: Option<PassId>, event: &Event) {
-        let kind = Some(events::event(event, &mut self.redactor));
+        let hinted = if self.is_faked { fakes::with_hint(event) } else { None };
+        let kind = Some(events::event(hinted.as_ref().unwrap_or(event), &mut self.redactor));
         let public = report::Event { time_ms: now_ms(), pass: pass.map_or(0, |pass| pass.0), kind };
         self.history.note(&public);
         let Event::Step(step @ Step { objects: Some(objects), .. }) = event else {

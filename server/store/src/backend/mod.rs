@@ -5,9 +5,12 @@
 //! raises its format number to [`FORMAT`](crate::version::FORMAT) in the same transaction, which
 //! keeps an older resmon out.
 
+#[cfg(feature = "remote")]
 pub mod bucket;
+#[cfg(feature = "remote")]
 pub mod postgres;
 pub mod sqlite;
+#[cfg(feature = "remote")]
 mod url;
 
 use std::sync::Arc;

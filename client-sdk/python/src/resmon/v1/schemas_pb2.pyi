@@ -12,6 +12,7 @@ class Language(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     LANGUAGE_UNSPECIFIED: _ClassVar[Language]
     LANGUAGE_PYTHON: _ClassVar[Language]
     LANGUAGE_TYPESCRIPT: _ClassVar[Language]
+    LANGUAGE_GO: _ClassVar[Language]
 
 class TypeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -30,6 +31,7 @@ class Nesting(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 LANGUAGE_UNSPECIFIED: Language
 LANGUAGE_PYTHON: Language
 LANGUAGE_TYPESCRIPT: Language
+LANGUAGE_GO: Language
 TYPE_KIND_UNSPECIFIED: TypeKind
 TYPE_KIND_DATA_SOURCE: TypeKind
 TYPE_KIND_EPHEMERAL: TypeKind

@@ -1,0 +1,1 @@
+command: [go, run, .]

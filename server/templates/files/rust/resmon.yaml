@@ -1,0 +1,1 @@
+command: [cargo, run, --quiet]

@@ -1,0 +1,5 @@
+import { run } from "resmon";
+
+import { program } from "./program.js";
+
+void run(program);

@@ -1,0 +1,1 @@
+command: [node, --import, tsx, main.ts]
