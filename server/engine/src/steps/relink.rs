@@ -29,7 +29,9 @@ pub fn has_changed(attempt: &mut Attempt, cycles: &mut Cycles) -> Flow<bool> {
         && desired.links.is_empty()
         && live.is_some()
         && desired.inputs.values().any(Value::has_unknown);
-    if is_only_unknown || attempt.node().given.as_ref() == Some(&desired.inputs) {
+    let is_as_given = attempt.node().given.as_ref() == Some(&desired.inputs)
+        && !live.iter().any(|live| desired.links.iter().any(|link| is_set_unseen(link, live)));
+    if is_only_unknown || is_as_given {
         if let Some(live) = live {
             attempt.cx.journal.edit(live.id, |entry| entry.links = desired.links);
         }
@@ -44,12 +46,20 @@ pub fn has_changed(attempt: &mut Attempt, cycles: &mut Cycles) -> Flow<bool> {
     Ok(true)
 }
 
+/// Whether the link leaves its initial value, where a preview knows neither and so finds them equal.
+fn is_set_unseen(link: &Link, holder: &Entry) -> bool {
+    let was_unlinked = |old: &Link| old.path == link.path && old.sources.is_empty();
+    link.value.has_unknown() && !link.sources.is_empty() && holder.links.iter().any(was_unlinked)
+}
+
 /// For a holder that the preview has only just imagined, so that no provider can diff it.
 pub fn preview(attempt: &mut Attempt, desired: Desired, old: &Entry) -> Flow {
     attempt.permit(Action::Link, &desired)?;
     let (mut object, mut verdict) = (Object::clone(&old.object), Verdict::default());
-    let is_set =
-        |link: &Link| old.links.iter().any(|it| (&it.path, &it.value) == (&link.path, &link.value));
+    let is_set = |link: &Link| {
+        !is_set_unseen(link, old)
+            && old.links.iter().any(|it| (&it.path, &it.value) == (&link.path, &link.value))
+    };
     for link in desired.links.iter().filter(|link| !is_set(link)) {
         // The provider may have found the input sensitive.
         let is_secret = link.path.get(&object.inputs).is_some_and(|it| it.has_secret());

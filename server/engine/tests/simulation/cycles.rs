@@ -55,6 +55,19 @@ fn the_preview_shows_both_steps() {
 }
 
 #[test]
+fn the_preview_shows_a_link_whose_input_is_unknown_both_before_and_after() {
+    let parts = vec![read(thing("key").urn(), "id"), deferred(read(thing("pong").urn(), "id"))];
+    let things = [
+        thing("key"),
+        thing("ping").input("note", Expr::Concat(parts)),
+        thing("pong").needs("ping"),
+    ];
+    let steps = World::new(1).up_with(&things, |it| it.mode = Mode::Preview).steps;
+    let links: Vec<_> = steps.iter().filter(|step| step.action == Action::Link).collect();
+    assert_eq!(Vec::from_iter(links.iter().map(|step| step.urn.name())), ["ping"]);
+}
+
+#[test]
 fn a_resource_outside_the_cycle_gets_final_outputs() {
     let world = &mut World::new(1);
     let things =
