@@ -34,7 +34,7 @@ fn hints_about_a_resource_reach_it() {
     let mut import = shop.0.command_for("sh");
     import.args(["-c", &format!(r#""$0" import -y resmon:local:File "$1" "$2" {FLAGS}"#)]);
     run(import.arg(resmon_integration_tests::resmon_bin()).arg(NAME).arg(file)).succeeded();
-    let protected = up(&shop, json!({})).failed_with("protected");
+    let protected = up(&shop, json!({})).failed_with("to keep it, declare it");
     shop.shell(&hint(&protected, "resmon state unprotect")).succeeded();
 
     let folder = json!({"resources": [["resmon:local:Directory", "*.a", {"path": "full"}]],

@@ -24,6 +24,7 @@ pub enum Hint {
     InOldPlace(Urn),
     DeleteHolderFirst(Urn),
     UpFirst,
+    DeclareToKeep,
     // What a failed call has left.
     MayHaveLanded,
     NextRunUpdates,
@@ -72,6 +73,7 @@ impl fmt::Display for Hint {
                 "it is still in use; to delete its users first and make them again, run {}",
                 state_command("pend-delete", urn, "--with-dependents")
             ),
+            Self::DeclareToKeep => "to keep it, declare it in the program",
             Self::UserIsLeavingToo => {
                 "what uses it has since come to be deleted too, so another run may succeed"
             }

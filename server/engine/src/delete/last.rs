@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use resmon_model::{Entry, EntryId, Kind, Pending, Status};
-use resmon_problem::{Diagnostic, Problem, Reason};
+use resmon_problem::{Diagnostic, Hint, Problem, Reason};
 
 use crate::base::cx::Cx;
 use crate::declared::declarations::{Certainty, Declarations};
@@ -72,6 +72,18 @@ struct Candidates {
     notes: Vec<Diagnostic>,
 }
 
+/// After an import, the way out is seldom to delete the object.
+fn protected(facts: Facts, entry: &Entry) -> Diagnostic {
+    let mut error = Objection::Protected.error(entry);
+    if entry.options.protect_stays
+        && entry.status == Status::Live
+        && matches!(facts.rules.goal(), Goal::Up)
+    {
+        error.hints.insert(0, Hint::DeclareToKeep);
+    }
+    error
+}
+
 /// As in Terraform, one that the run's options protect stops all the others.
 fn candidates(facts: Facts) -> Result<Candidates, Diagnostic> {
     let (mut undecided, mut prevented) = (Vec::new(), Vec::new());
@@ -81,7 +93,7 @@ fn candidates(facts: Facts) -> Result<Candidates, Diagnostic> {
     for entry in facts.journal.entries() {
         match check(facts, entry, Ground::Last) {
             Ok(()) => candidates.push(entry.id),
-            Err(Objection::Protected) => notes.push(Objection::Protected.error(entry)),
+            Err(Objection::Protected) => notes.push(protected(facts, entry)),
             Err(Objection::Prevented) => prevented.push(entry.urn.clone()),
             Err(Objection::Undecided) => {
                 undecided.push(entry.id);
