@@ -35,7 +35,6 @@ OTHER_BLOCKS = [
 NOT_RUN = [
     ("ci.md", "resource_group:", "It needs GitLab. The job's script runs in a shell"),
     ("ci.md", "kind: Job", "It needs a cluster. The containers' commands run as processes"),
-    ("coming-from-terraform.md", "cargo install", "It builds a release, from public registries"),
     ("coming-from-terraform.md", "aws_instance", "The provider's creates wait. It is previewed"),
     ("daemon.md", "[Service]", "It needs systemd running. It is verified, and its command runs"),
     ("projects.md", "state taint", "The provider waits for instances. terraform_data stands in"),
@@ -504,12 +503,6 @@ def test_a_pinned_version_runs_and_not_the_newest(scene, block):
     assert set(scene.journal()) == {block.split()[-1]}
 
 
-@covers("terraform-providers.md", "resmon gen")
-def test_typed_classes(scene, block):
-    scene.sh(block + "python -c 'from aws import AwsVpc, get_aws_ami'")
-    assert "class AwsVpc" in scene.read("aws.ts") and "getAwsAmi" in scene.read("aws.ts")
-
-
 @covers("places.md", "harmless_settings:")
 def test_a_harmless_setting(scene, block):
     with_postgresql(scene)
@@ -564,13 +557,3 @@ def test_a_script_drives_resmon(scene, blocks):
     # Only the file's option gets past the conflict.
     scene.pulumi(CLAIM % "new").sh(blocks[0].splitlines()[-1])
     assert scene.names() == ["new"] and not (scene.root / "home/state").exists()
-
-
-# Building resmon
-
-
-@covers("coming-from-terraform.md", "cargo install")
-def test_the_build_commands_name_the_programs(block):
-    crate, module = re.findall(r"(?:--path|-C) (\S+)", block)
-    assert 'name = "resmon"' in (REPOSITORY / crate / "Cargo.toml").read_text()
-    assert "package main" in (REPOSITORY / module / "main.go").read_text()

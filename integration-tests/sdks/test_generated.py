@@ -92,6 +92,8 @@ def test_the_code_records_the_version_that_the_project_has_locked(project, tmp_p
     for language in "python", "typescript", "go":
         code = project.resmon("gen", language, "tls", "tls_private_key").stdout
         assert "--version 1.2.3`" in code.splitlines()[0] and ' = "1.2.3"' in code
+    (project.folder / "tls").mkdir()
+    assert '"1.2.3"' in project.resmon("gen", "go", "tls", "-C", "tls").stdout
     (project.folder / "resmon.lock").unlink()
     assert 'PROVIDER_VERSION = "7.0.0"' in project.resmon("gen", "python", "tls").stdout
 

@@ -95,7 +95,20 @@ def test_nothing_is_overwritten_and_no_project_is_taken_over(empty, name):
     assert files(empty.folder) == {empty.folder / name: b"mine"}
 
 
+def test_a_new_project_does_not_take_the_stacks_of_its_namesake(empty):
+    for folder in "a/infra", "b/infra":
+        empty.resmon("new", "hcl", folder)
+    empty.resmon("up", "--yes", "-C", "a/infra", "--stack", "prod", "--create")
+    for command in "up --yes", "destroy --yes --stack prod", "preview":
+        refusal = empty.resmon(*command.split(), "-C", "b/infra", ok=False)
+        assert "infra/prod" in refusal.text and "change `name`" in refusal.text
+    empty.resmon("preview", "--expect-no-changes", "-C", "a/infra", "--stack", "prod")
+    empty.resmon("up", "--yes", "-C", "b/infra", "--stack", "infra/prod")
+    empty.resmon("destroy", "--yes", "-C", "b/infra", "--stack", "prod")
+
+
 def test_a_bad_name_makes_nothing(empty):
+    assert "--name" in empty.resmon("new", "go", "日本", ok=False).text
     assert "a/b" in empty.resmon("new", "go", "shop", "--name", "a/b", ok=False).text
     assert not list(empty.folder.iterdir())
 
@@ -104,7 +117,7 @@ def test_a_gitignore_and_a_package_json_are_added_to(empty):
     empty.write(".gitignore", "secrets\r\nnode_modules/")
     empty.write("package.json", '{"version": "1.0.0", "name": "mine", "scripts": {"test": "own"}}')
     empty.resmon("new", "typescript")
-    assert empty.read(".gitignore").split() == ["secrets", "node_modules/", "/out/"]
+    assert (empty.folder / ".gitignore").read_bytes() == b"secrets\r\nnode_modules/\n/out/\n"
     manifest = json.loads(empty.read("package.json"))
     assert list(manifest)[:2] == ["version", "name"] and manifest["scripts"] == {"test": "own"}
     assert manifest["dependencies"] == {"resmon": "file:sdk", "tsx": "^4"}

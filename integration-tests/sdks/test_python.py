@@ -36,6 +36,7 @@ def stack(project, monkeypatch):
     [
         lambda: str(OUTPUT),
         lambda: f"{OUTPUT:>10}",
+        lambda: "text" + OUTPUT,
         lambda: "%s" % OUTPUT,  # noqa: UP031
         lambda: "a" + OUTPUT,
         lambda: json.dumps(OUTPUT),

@@ -18,7 +18,7 @@ def test_the_more_specific_fake_wins():
         "web-b": {"zone": "name"},
         "web-*": {"zone": "pattern"},
         "aws_instance": {"zone": "type", "arn": "any"},
-        "unused": {},
+        "*dev*": {"zone": "no name has it"},
     }
     resources = testing.run(program, fakes=fakes).resources
     assert [it.outputs["zone"] for it in resources] == ["type", "pattern", "name", "address"]
@@ -75,7 +75,7 @@ def test_a_cycle_settles_and_callbacks_run():
     a, b = deployment.resource("a"), deployment.resource("b")
     assert (a.inputs, b.inputs) == ({"peer": "b-id"}, {"peer": "a-id"})
     assert (a.dependencies, b.dependencies) == ([b.address], [a.address])
-    assert [it.name for it in deployment.resources] == ["for-b-id", "a", "b"]
+    assert [it.name for it in deployment.resources] == ["a", "b", "for-b-id"]
 
 
 def test_secrets_are_shown_and_named():
@@ -106,17 +106,19 @@ def test_options_are_inherited():
         resmon.Resource(
             "aws_vpc", "site", parent=site, ignore_changes=["tags.a"], aliases=["aws_vpc::old"]
         )
+        resmon.data("aws_ami", "image", parent=site)
         site.close(url="here")
 
     deployment = testing.run(program)
-    vpc = deployment.resource("my:index:Site$tf-aws:index:aws_vpc::site")
+    vpc = deployment.resource("my:index:Site$aws_vpc::site")
     site, eu = deployment.resource(vpc.parent), deployment.resource(vpc.provider)
     assert (site.outputs, eu.inputs) == ({"url": "here"}, {"region": "eu-west-1"})
+    assert deployment.resource("image").provider == eu.address
     given = {name: value for name, value in vpc.options.items() if value}
     assert given == {
         "protect": True,
         "ignore_changes": ["tags.a"],
-        "aliases": ["tf-aws:index:aws_vpc::old"],
+        "aliases": ["aws_vpc::old"],
     }
     with pytest.raises(LookupError, match="2 resources are called `site`"):
         deployment.resource("site")

@@ -52,6 +52,11 @@ class Symbolic:
                 raise AttributeError(key)
             return self[key]
 
+        def __add__(self, other):
+            raise TypeError(_NOT_A_STRING)
+
+        __radd__ = __add__
+
     def __str__(self) -> NoReturn:
         raise TypeError(_NOT_A_STRING)
 

@@ -9,9 +9,8 @@ use tonic::Status;
 
 use crate::args::{GenArgs, SchemaArgs, Target};
 use crate::failure::{Failure, Result};
+use crate::project::Project;
 use crate::terminal;
-
-const SEARCH_PATH: &str = "RESMON_PLUGIN_PATH";
 
 pub async fn describe(SchemaArgs { subject, version }: SchemaArgs) -> Result<()> {
     print(async |daemon| {
@@ -51,8 +50,8 @@ async fn print(ask: impl AsyncFnOnce(&Connection) -> Result<String, Status>) -> 
     terminal::print_value(text?.trim_end())
 }
 
-/// Only where providers are: a schema takes no credentials.
+/// The project's folder, for its `resmon.lock`. A schema takes no credentials, and so no environment.
 fn workspace() -> Option<Workspace> {
-    let environment = [(SEARCH_PATH.into(), crate::variable(SEARCH_PATH)?)].into();
-    Some(Workspace { directory: std::env::current_dir().ok()?.display().to_string(), environment })
+    let directory = Project::here().ok()?.root.display().to_string();
+    Some(Workspace { directory, ..Workspace::default() })
 }

@@ -22,6 +22,8 @@ pub struct Workspace {
     pub started_afresh: BTreeSet<String>,
     /// False in a file from before each stack had its own list of owners.
     pub lists_owners: bool,
+    /// `resmon new` has made the project here, and it has yet to be deployed.
+    pub is_new: bool,
 }
 
 impl Workspace {

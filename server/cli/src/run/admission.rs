@@ -40,6 +40,7 @@ impl Admission {
         let builds = matches!(request.operation, Operation::Up(_) | Operation::Import(_));
         let applies = request.mode != Mode::Preview;
 
+        slips::check_new_project(context, daemon).await?;
         let mut ownership = Ownership::new(context, store, blank, !request.command.is_empty());
         let (hcl, hcl_doubt) = configuration.unzip();
         let doubt = ownership.judge(context)?.filter(|_| request.executes_program());
@@ -84,7 +85,11 @@ impl Admission {
         if is_missing {
             return Err(context.no_such_stack(&stacks));
         }
-        if context.project.file.is_none() && context.owns_stack() {
+        let is_first = builds
+            && applies
+            && context.owns_stack()
+            && std::mem::take(&mut context.workspace.is_new);
+        if is_first || context.project.file.is_none() && context.owns_stack() {
             context.workspace.save()?;
         }
         // Ahead of the run, which may be killed.

@@ -217,6 +217,7 @@ fn nothing_to_run(project: &Project) -> Failure {
     failure
         .hint("a resmon.yaml gives the project's `name`, and the `command` that runs its program")
         .hint("or name the program here: `resmon up -- COMMAND`")
+        .hint("to start a project, run `resmon new LANGUAGE`")
 }
 
 fn plain(words: &[String], directory: &Path) -> Command {

@@ -3,6 +3,7 @@
 
 mod checkout;
 mod gate;
+mod new_project;
 mod other_program;
 mod other_store;
 mod owners;
@@ -11,6 +12,7 @@ mod unguarded_destroy;
 mod unused;
 
 pub use gate::Gate;
+pub use new_project::check_new_project;
 pub use other_program::{built_by_another, passed_over, taken_for_root};
 pub use other_store::check_store;
 pub use owners::Ownership;

@@ -17,13 +17,18 @@ pub struct Fakes {
     outputs: FakeOutputs,
     registrations: DashMap<Urn, Arc<Registration>>,
     /// The state keeps nothing of a data source.
-    arguments: DashMap<Urn, Properties>,
+    data_calls: DashMap<Urn, DataCall>,
+}
+
+struct DataCall {
+    provider: Urn,
+    arguments: Properties,
 }
 
 impl Fakes {
     pub fn parse(json: &str) -> Result<Self, String> {
         let outputs = FakeOutputs::parse(json)?;
-        Ok(Self { outputs, registrations: DashMap::new(), arguments: DashMap::new() })
+        Ok(Self { outputs, registrations: DashMap::new(), data_calls: DashMap::new() })
     }
 
     pub(crate) fn observe(&self, message: &ProgramMessage) {
@@ -32,9 +37,10 @@ impl Fakes {
         }
     }
 
-    pub(crate) fn answer(&self, request: Request) -> Result<Reply, ProviderError> {
+    pub(crate) fn answer(&self, provider: &Urn, request: Request) -> Result<Reply, ProviderError> {
         if let Request::Invoke(Invoke { urn: Some(urn), arguments, .. }) = &request {
-            self.arguments.insert(urn.clone(), arguments.clone());
+            let call = DataCall { provider: provider.clone(), arguments: arguments.clone() };
+            self.data_calls.insert(urn.clone(), call);
         }
         self.outputs.answer(request)
     }
@@ -44,15 +50,15 @@ impl Fakes {
         let mut resources = BTreeMap::new();
         for registration in &self.registrations {
             let urn = &registration.urn;
-            let described = match (state.current(urn), self.arguments.get(urn)) {
+            let described = match (state.current(urn), self.data_calls.get(urn)) {
                 (Some(entry), _) => report::stored(&registration, entry, state),
-                (None, Some(arguments)) if !urn.is_stack_outputs() => {
-                    let outputs = self.outputs.of_data(urn, arguments.clone());
-                    report::data(&registration, &arguments, &outputs)
+                (None, Some(call)) if !urn.is_stack_outputs() => {
+                    let outputs = self.outputs.of_data(urn, call.arguments.clone());
+                    report::data(&registration, &call, &outputs)
                 }
                 _ => continue,
             };
-            resources.insert(urn.address().to_owned(), described);
+            resources.insert(short_address(urn), described);
         }
         report::deployment(resources.into_values().collect(), state.outputs())
     }
@@ -68,6 +74,11 @@ pub(crate) fn with_hint(event: &Event) -> Option<Event> {
         .hints
         .push(format!("a test has no provider: add `{output}` to the fakes for `{name}`").into());
     Some(Event::Diagnostic(hinted))
+}
+
+fn short_address(urn: &Urn) -> String {
+    let types: Vec<_> = urn.qualified_type().split('$').map(short_type).collect();
+    format!("{}::{}", types.join("$"), urn.name())
 }
 
 /// `aws_vpc`, for `tf-aws:index:aws_vpc`.

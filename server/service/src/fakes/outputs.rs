@@ -1,13 +1,14 @@
 //! What a test says that providers and other stacks would answer.
 
 use resmon_model::call::{Checked, Diff, Invoke, Made, ProviderError, Reply, Request};
-use resmon_model::{Object, Properties, STACK_OUTPUTS_TYPE, Urn, UrnPattern, Value};
+use resmon_model::{Object, Properties, STACK_OUTPUTS_TYPE, Urn, Value};
+use wildmatch::WildMatchPattern;
 
-use super::short_type;
+use super::{short_address, short_type};
 
 pub struct FakeOutputs {
-    /// The least specific first, so that later ones win.
-    resources: Vec<(UrnPattern, Properties)>,
+    /// By a type, a pattern for names, a name or an address.
+    resources: Vec<(String, Properties)>,
     stacks: Properties,
 }
 
@@ -21,11 +22,9 @@ impl FakeOutputs {
             for (key, outputs) in map_of(request[field].clone().into(), &format!("`{field}`"))? {
                 let outputs = map_of(outputs, &format!("the fake `{key}`"))?.into_iter();
                 let outputs = outputs.map(|(name, value)| (name, value.secret_if(is_secret)));
-                resources.push((UrnPattern::new(&key), outputs.collect::<Properties>()));
+                resources.push((key, outputs.collect()));
             }
         }
-        resources
-            .sort_by_key(|(key, _)| (!key.as_str().contains('*'), key.as_str().contains("::")));
         Ok(Self { resources, stacks: map_of(request["stacks"].clone().into(), "`stacks`")? })
     }
 
@@ -61,18 +60,16 @@ impl FakeOutputs {
 
     /// `id` is given for an object that exists already.
     fn object(&self, urn: &Urn, id: Option<String>, inputs: Properties) -> Object {
-        let token = urn.type_token();
-        let address = format!("{}::{}", short_type(token), urn.name());
-        let of_type = |key: &UrnPattern| [token, short_type(token)].contains(&key.as_str());
-        let by_type = self.resources.iter().filter(|(key, _)| of_type(key));
-        let by_name =
-            self.resources.iter().filter(|(key, _)| key.matches(urn) || key.as_str() == address);
+        let ranked =
+            self.resources.iter().filter_map(|(key, faked)| Some((rank(key, urn)?, faked)));
+        let mut matching: Vec<_> = ranked.collect();
+        matching.sort_by_key(|(rank, _)| *rank);
         let mut outputs = inputs.clone();
-        for (name, value) in by_type.chain(by_name).flat_map(|(_, faked)| faked.iter()) {
+        for (name, value) in matching.into_iter().flat_map(|(_, faked)| faked.iter()) {
             outputs.insert(name.clone(), value.clone());
         }
-        let faked_id = outputs.get("id").and_then(Value::as_str).map(String::from);
-        let id = id.or(faked_id).unwrap_or_else(|| format!("{}-id", urn.name()));
+        let faked_id = outputs.get("id").and_then(Value::as_str).filter(|id| !id.is_empty());
+        let id = id.or(faked_id.map(String::from)).unwrap_or_else(|| format!("{}-id", urn.name()));
         if outputs.get("id").is_none_or(Value::is_null) {
             outputs.insert("id".into(), id.as_str().into());
         }
@@ -86,6 +83,14 @@ impl FakeOutputs {
         })?;
         Ok(Reply::Returned(Properties::from([("outputs".into(), outputs.clone())])))
     }
+}
+
+/// How specific a fake's key is, if it is for this resource. The highest wins.
+fn rank(key: &str, urn: &Urn) -> Option<usize> {
+    let is_type = key == urn.type_token() || key == short_type(urn.type_token());
+    let is_pattern = WildMatchPattern::<'*', '\0'>::new(key).matches(urn.name());
+    let is_address = key == urn.address() || key == short_address(urn);
+    [is_type, is_pattern, key == urn.name(), is_address].iter().rposition(|holds| *holds)
 }
 
 fn map_of(value: Value, what: &str) -> Result<Properties, String> {

@@ -3,7 +3,7 @@
 use resmon_engine::{Alias, Registration, RegistrationKind};
 use resmon_model::{Entry, EntryId, Properties, State, Urn, Value};
 
-use super::short_type;
+use super::{DataCall, short_address, short_type};
 
 pub fn deployment(resources: Vec<Value>, outputs: &Properties) -> String {
     let report = map([
@@ -19,32 +19,26 @@ pub fn stored(registration: &Registration, entry: &Entry, state: &State) -> Valu
     let needed = entry.edges.dependencies.iter().flat_map(|id| state.behind(id));
     let linked = entry.links.iter().flat_map(|link| &link.sources);
     let mut dependencies: Vec<_> = needed.chain(linked).filter_map(urn).collect();
-    dependencies.sort_by_key(|urn| urn.address());
+    dependencies.sort_by_cached_key(|urn| short_address(urn));
     dependencies.dedup();
     describe(Resolved {
         registration,
         inputs: &entry.object.inputs,
         outputs: &entry.object.outputs,
-        provider: entry
-            .edges
-            .provider
-            .as_ref()
-            .and_then(urn)
-            .filter(|it| !it.is_default_provider()),
+        provider: entry.edges.provider.as_ref().and_then(urn),
         dependencies,
         protect: entry.options.protect,
         retain_on_delete: entry.options.retain_on_delete,
     })
 }
 
-pub fn data(registration: &Registration, inputs: &Properties, outputs: &Properties) -> Value {
-    let (options, package) = (&registration.options, registration.urn.package());
+pub fn data(registration: &Registration, call: &DataCall, outputs: &Properties) -> Value {
     describe(Resolved {
         registration,
-        inputs,
+        inputs: &call.arguments,
         outputs,
-        provider: options.providers.iter().find(|urn| urn.package() == package),
-        dependencies: options.depends_on.iter().collect(),
+        provider: Some(&call.provider),
+        dependencies: registration.options.depends_on.iter().collect(),
         protect: false,
         retain_on_delete: false,
     })
@@ -71,7 +65,7 @@ fn describe(it: Resolved) -> Value {
         RegistrationKind::Function | RegistrationKind::Local => "data",
     };
     let aliases = options.aliases.iter().filter_map(|alias| match alias {
-        Alias::Urn(urn) => Some(urn.address()),
+        Alias::Urn(urn) => Some(short_address(urn)),
         Alias::Partial { .. } => None,
     });
     let options = map([
@@ -80,7 +74,7 @@ fn describe(it: Resolved) -> Value {
         ("delete_before_create", Value::Bool(options.delete_before_create)),
         ("delete_before_replace", options.delete_before_replace.map_or(Value::Null, Value::Bool)),
         ("deleted_with", address(options.deleted_with.as_ref())),
-        ("replace_with", texts(options.replace_with.iter().map(Urn::address))),
+        ("replace_with", texts(options.replace_with.iter().map(short_address))),
         ("aliases", texts(aliases)),
         ("after_delete_of", texts(&options.after_delete_of)),
         ("ignore_changes", texts(&options.ignore_changes)),
@@ -92,10 +86,10 @@ fn describe(it: Resolved) -> Value {
         ("kind", kind.into()),
         ("type", short_type(urn.type_token()).into()),
         ("name", urn.name().into()),
-        ("address", urn.address().into()),
+        ("address", short_address(urn).as_str().into()),
         ("parent", address(parent.as_ref())),
-        ("provider", address(it.provider)),
-        ("dependencies", texts(it.dependencies.into_iter().map(Urn::address))),
+        ("provider", address(it.provider.filter(|urn| !urn.is_default_provider()))),
+        ("dependencies", texts(it.dependencies.into_iter().map(short_address))),
         ("inputs", Value::Map(it.inputs.clone())),
         ("secret_inputs", secret_names(it.inputs)),
         ("outputs", Value::Map(it.outputs.clone())),
@@ -112,7 +106,7 @@ fn texts(items: impl IntoIterator<Item = impl ToString>) -> Value {
 }
 
 fn address(urn: Option<&Urn>) -> Value {
-    urn.map_or(Value::Null, |urn| urn.address().into())
+    urn.map_or(Value::Null, |urn| short_address(urn).as_str().into())
 }
 
 fn secret_names(values: &Properties) -> Value {

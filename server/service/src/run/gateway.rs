@@ -66,7 +66,7 @@ impl Gateway {
 
     async fn route(&self, spec: Arc<ProviderSpec>, request: Request) -> Result<Reply> {
         if let Some(fakes) = &self.shared.fakes {
-            return fakes.answer(request);
+            return fakes.answer(&spec.urn, request);
         }
         let package = spec.urn.package();
         if package == "pulumi"

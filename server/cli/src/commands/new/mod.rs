@@ -14,21 +14,27 @@ use crate::args::{NewArgs, Template};
 use crate::failure::{Failure, Result};
 use crate::files::{self, Readers};
 use crate::hints::{path_text, quote};
-use crate::project::{self, name_after};
+use crate::project::{self, Project, Workspace, name_after};
 use crate::{terminal, wheel};
 
+const ELSEWHERE: &str = "to start one in a new folder, run `resmon new LANGUAGE FOLDER`";
 const GITIGNORE: &str = ".gitignore";
 
 pub async fn run(NewArgs { language, folder, name }: NewArgs) -> Result<()> {
     let root = folder.as_deref().unwrap_or(Path::new("."));
     let root = (root.canonicalize().or_else(|_| path::absolute(root)))
         .map_err(|error| Failure::unreadable(root, error))?;
-    let name = name.unwrap_or_else(|| name_after(&root));
+    let from_folder = Some(name_after(&root)).filter(|it| it.contains(char::is_alphanumeric));
+    let name = name.or(from_folder).ok_or_else(|| {
+        Failure::invalid("the folder's name has no ASCII letter or digit to name the project with")
+            .hint("add --name NAME")
+    })?;
     StackName::new(&name, "dev")?;
     // A new program would take the project's stacks over, and delete what is in them.
     if project::is_in(&root) {
-        return Err(Failure::invalid(format!("{} has a project already", root.display()))
-            .hint("name a new folder after the language"));
+        return Err(
+            Failure::invalid(format!("{} has a project already", root.display())).hint(ELSEWHERE)
+        );
     }
     let steps = match language {
         Template::Python => python(&root, &name).await?,
@@ -46,6 +52,11 @@ pub async fn run(NewArgs { language, folder, name }: NewArgs) -> Result<()> {
             vec!["sh test.sh"]
         }
     };
+    // For the guard against taking another project's stacks. Runs know a folder by its real path.
+    let made = Project::find(&root.canonicalize().unwrap_or(root.clone()))?;
+    let mut workspace = Workspace::open(&resmon_daemon::home(), &made)?;
+    workspace.is_new = true;
+    workspace.save()?;
     terminal::note(format!(
         "Made the project {name} in {}. To test and deploy it:",
         root.display()
@@ -98,13 +109,15 @@ fn write<const N: usize>(root: &Path, parts: [Files; N]) -> Result<()> {
             root.display(),
             taken.join(", ")
         ))
-        .hint("name a new folder after the language"));
+        .hint(ELSEWHERE));
     }
     if let (Some(old), Some(ours)) =
         (files::read_text(&root.join(GITIGNORE))?, new.get_mut(GITIGNORE))
     {
         let added = ours.lines().filter(|line| old.lines().all(|known| known != *line));
-        *ours = old.lines().chain(added).map(|line| format!("{line}\n")).collect();
+        let added: String = added.map(|line| format!("{line}\n")).collect();
+        let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+        *ours = format!("{old}{gap}{added}");
     }
     for (path, text) in new {
         let path = root.join(path);
