@@ -65,6 +65,14 @@ pub struct Settings {
     pub fakes: Option<Arc<Fakes>>,
 }
 
+impl Settings {
+    /// For a service that is part of one command, and keeps no provider warm.
+    pub fn new(home: PathBuf, store_identity: String) -> Self {
+        let (jobs, limits) = (JobPolicy::default(), Limits::DEFAULT);
+        Self { home, store_identity, allowed: None, jobs, limits, warm_providers: 0, fakes: None }
+    }
+}
+
 pub struct Service {
     pub stacks: Stacks,
     pub edits: Edits,

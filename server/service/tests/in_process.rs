@@ -12,7 +12,7 @@ use resmon_proto::v1::{self, event::Kind};
 use resmon_service::queue::Batches;
 use resmon_service::run::program::{Execution, Link, ProgramSource};
 use resmon_service::run::{RunHandle, RunRequest};
-use resmon_service::{Caller, ErrorKind, Limits, Release, Service, Settings};
+use resmon_service::{Caller, ErrorKind, Release, Service, Settings};
 use resmon_store::KeySource;
 use tempfile::TempDir;
 
@@ -25,15 +25,7 @@ async fn service() -> (Service, TempDir) {
     let key = KeySource::DefaultFile(home.path().join("key"));
     let store = resmon_store::open(&location, key, resmon_engine::late::merge);
     let store = store.await.unwrap();
-    let settings = Settings {
-        home: home.path().into(),
-        store_identity: location,
-        allowed: None,
-        jobs: Default::default(),
-        limits: Limits::DEFAULT,
-        warm_providers: 0,
-        fakes: None,
-    };
+    let settings = Settings::new(home.path().into(), location);
     (Service::new(store, settings), home)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use resmon_scratch::Folder;
-use resmon_service::{JobPolicy, Limits, Schemas, Service};
+use resmon_service::{Limits, Schemas, Service, Settings};
 
 use super::serving::{Api, Serving};
 use crate::grpc::auth::Admission;
@@ -20,15 +20,8 @@ impl Embedded {
     pub async fn start(storage: Storage, keeps_warm: bool) -> Result<Self, Error> {
         super::open_files::raise_for(Limits::DEFAULT.max_runs);
         let store = storage.open().await?;
-        let settings = resmon_service::Settings {
-            home: home(),
-            store_identity: storage.identity(),
-            allowed: None,
-            jobs: JobPolicy::default(),
-            limits: Limits::DEFAULT,
-            warm_providers: if keeps_warm { super::WARM_PROVIDERS } else { 0 },
-            fakes: None,
-        };
+        let warm_providers = if keeps_warm { super::WARM_PROVIDERS } else { 0 };
+        let settings = Settings { warm_providers, ..Settings::new(home(), storage.identity()) };
         let service = Arc::new(Service::new(store, settings));
         Self::listen(Api::whole(service, Admission::OwnersSocket).await?)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use resmon_model::State;
 use resmon_scratch::Folder;
-use resmon_service::{Fakes, JobPolicy, Limits, Service, Settings};
+use resmon_service::{Fakes, Service, Settings};
 use resmon_store::{KeySource, Store};
 
 use super::Embedded;
@@ -27,15 +27,8 @@ impl TestEngine {
         let location = home.path().join("state").to_string_lossy().into_owned();
         let key = KeySource::DefaultFile(home.path().join("key"));
         let store = resmon_store::open(&location, key, resmon_engine::late::merge).await?;
-        let settings = Settings {
-            home: home.path().into(),
-            store_identity: location,
-            allowed: None,
-            jobs: JobPolicy::default(),
-            limits: Limits::DEFAULT,
-            warm_providers: 0,
-            fakes: Some(fakes.clone()),
-        };
+        let settings =
+            Settings { fakes: Some(fakes.clone()), ..Settings::new(home.path().into(), location) };
         let service = Arc::new(Service::new(store.clone(), settings));
         let server = Embedded::listen(Api::whole(service, Admission::OwnersSocket).await?)?;
         Ok(Self { server, fakes, store, _home: home })

@@ -52,11 +52,7 @@ pub async fn run(NewArgs { language, folder, name }: NewArgs) -> Result<()> {
             vec!["sh test.sh"]
         }
     };
-    // For the guard against taking another project's stacks. Runs know a folder by its real path.
-    let made = Project::find(&root.canonicalize().unwrap_or(root.clone()))?;
-    let mut workspace = Workspace::open(&resmon_daemon::home(), &made)?;
-    workspace.is_new = true;
-    workspace.save()?;
+    note_as_new(&root)?;
     terminal::note(format!(
         "Made the project {name} in {}. To test and deploy it:",
         root.display()
@@ -66,6 +62,15 @@ pub async fn run(NewArgs { language, folder, name }: NewArgs) -> Result<()> {
         terminal::note(format!("  {step}"));
     }
     Ok(())
+}
+
+/// For the guard against taking another project's stacks.
+fn note_as_new(root: &Path) -> Result<()> {
+    // Runs know a folder by its real path.
+    let root = root.canonicalize().map_err(|error| Failure::unreadable(root, error))?;
+    let mut workspace = Workspace::open(&resmon_daemon::home(), &Project::find(&root)?)?;
+    workspace.is_new = true;
+    workspace.save()
 }
 
 /// Gives the commands that lead to a passed test.
