@@ -7,7 +7,7 @@ use super::{DataCall, short_address, short_type};
 
 pub fn deployment(resources: Vec<Value>, outputs: &Properties) -> String {
     let report = map([
-        ("resources", Value::List(resources.into())),
+        ("resources", Value::List(resources)),
         ("outputs", Value::Map(outputs.clone())),
         ("secret_outputs", secret_names(outputs)),
     ]);
