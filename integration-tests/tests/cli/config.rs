@@ -38,6 +38,14 @@ fn a_wrong_or_missing_passphrase_changes_nothing_and_names_the_file() {
 }
 
 #[test]
+fn a_new_file_is_announced_so_that_a_mistyped_stack_shows() {
+    let shop = Shop::new();
+    let first = shop.resmon("config set size 1 --stack prdo").succeeded();
+    assert_eq!(first.printed("resmon.prdo.yaml for the stack shop/prdo").stdout, "");
+    assert_eq!(shop.resmon("config set size 2 --stack prdo").succeeded().stderr, "");
+}
+
+#[test]
 fn a_secret_from_standard_input_is_stored_encrypted() {
     let shop = Shop::new();
     shop.0.write("resmon.dev.yaml", "# Mine.\nconfig:\n  size: 1.10 # Exactly.\n");
@@ -84,6 +92,7 @@ fn changes_made_at_once_are_all_kept() {
 #[test]
 fn a_key_that_looks_misspelt_is_a_warning() {
     let shop = Shop::new();
+    shop.0.write("resmon.dev.yaml", "");
     shop.0.write("resmon.yaml", format!("name: shop\ncommand: [{PROGRAM:?}]\nconfig: {{size: 1}}"));
     let warns = |line, meant| {
         shop.resmon(line).succeeded().printed(&format!("did you mean `{meant}`?"));

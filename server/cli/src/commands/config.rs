@@ -47,13 +47,14 @@ pub async fn run(globals: &Globals, args: ConfigArgs) -> Result<()> {
                 _ => Secrecy::AsBefore,
             };
             let (key, value) = (key(wanted)?, value.map_or_else(|| read_value(&context), Ok)?);
-            set(
-                globals,
-                &context,
-                &path,
-                &[Assignment { key, value: Node::string(value), secrecy }],
-            )
-            .await
+            let assignment = Assignment { key, value: Node::string(value), secrecy };
+            let is_new = !path.exists();
+            set(globals, &context, &path, &[assignment]).await?;
+            // A wrong folder or a mistyped stack would otherwise go unnoticed.
+            if is_new {
+                terminal::note(format!("Made {} for the stack {}.", path.display(), context.stack));
+            }
+            Ok(())
         }
         Some(ConfigCommand::Rm(wanted)) => {
             let (key, _turn) = (key(wanted)?, take_turn(&path));
