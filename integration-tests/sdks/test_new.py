@@ -87,6 +87,13 @@ def test_an_installed_python_sdk_is_not_copied(empty):
     empty.resmon("up", "--yes")
 
 
+def test_a_python_without_the_requirements_says_what_to_install(empty):
+    empty.resmon("new", "python")
+    empty.execute("python3", "-m", "venv", "--without-pip", "bare")
+    failed = empty.resmon("up", "--yes", "--", "bare/bin/python", "main.py", ok=False)
+    assert "pip install grpcio protobuf" in failed.text
+
+
 @pytest.mark.parametrize("name", ["main.go", "sdk", "resmon.yml", "Pulumi.yaml", "main.tf"])
 def test_nothing_is_overwritten_and_no_project_is_taken_over(empty, name):
     empty.write(name, "mine")

@@ -9,7 +9,7 @@ def program() -> None:
 resmon.run(program)
 """
 
-from . import config
+from . import _requirements, config  # noqa: F401
 from ._endpoint import Endpoint
 from ._errors import ConfigError, DaemonError, Error
 from ._launched import run
