@@ -72,11 +72,11 @@ struct Candidates {
     notes: Vec<Diagnostic>,
 }
 
-/// After an import, the way out is seldom to delete the object.
+/// The way out is seldom to delete the object, least of all after an import.
 fn protected(facts: Facts, entry: &Entry) -> Diagnostic {
     let mut error = Objection::Protected.error(entry);
-    if entry.options.protect_stays
-        && entry.status == Status::Live
+    if entry.status == Status::Live
+        && !facts.journal.is_marked(entry.id)
         && matches!(facts.rules.goal(), Goal::Up)
     {
         error.hints.insert(0, Hint::DeclareToKeep);
