@@ -1,6 +1,8 @@
 """The same shop in each language, and every way in which a program can end too soon."""
 
+import os
 import shutil
+import time
 
 import pytest
 from harness import PROGRAMS, TOOLS
@@ -95,6 +97,18 @@ def test_a_late_failure_ends_a_python_program_that_would_wait_for_ever(world):
     """)
     run = world.apply(ok=False)
     assert run.ops == [] and "planted late failure" in run.text
+
+
+def test_a_second_edit_within_one_second_is_deployed(world):
+    world.python("import settings; pulumi.export('size', settings.SIZE)")
+    world.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Ahead of the clock, so that the file is still new however slow the run is.
+    second = time.time() + 3600
+    for size in "12":
+        world.file("settings.py", f"SIZE = '{size}'")
+        os.utime(world.project / "settings.py", (second, second))
+        world.apply()
+        assert world.outputs() == {"size": size}
 
 
 def test_a_binary_that_never_connects_deletes_nothing(world):

@@ -18,8 +18,10 @@ import logging
 import os
 import runpy
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -36,6 +38,7 @@ THREADS = 1024
 ALLOCATIONS_PER_COLLECTION = 50_000
 DEBUG_SEVERITY = 0
 SECONDS_PER_BATCH = 0.5
+SECONDS_TO_SETTLE = 2
 # The releases that the tests run. In any other, the internals that `speed_up` replaces may have
 # changed, and one of them decides when a program has ended.
 TESTED_SDKS = ("3.60.0", "3.272.0")
@@ -201,6 +204,17 @@ def read_withheld_as_unknown(pulumi: Any) -> None:
             setattr(pulumi.Config, name, guarding(read))
 
 
+def cache_only_settled_files() -> None:
+    """Python checks cached bytecode by a file's size and whole second, so a quick edit is lost."""
+    write = SourceFileLoader.set_data
+
+    def set_data(loader: SourceFileLoader, *rest: Any, **named: Any) -> None:
+        if time.time() - os.path.getmtime(loader.path) > SECONDS_TO_SETTLE:
+            write(loader, *rest, **named)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[assignment, method-assign]
+
+
 def execute(entry: str) -> None:
     runpy.run_path(entry, run_name="__main__")
 
@@ -220,6 +234,7 @@ def run(entry: str, watcher: Watcher) -> None:
     speed_up(pulumi.runtime)
     ReferenceOutputs(pulumi).install()
     read_withheld_as_unknown(pulumi)
+    cache_only_settled_files()
     sys.path.insert(0, entry if is_folder else os.path.dirname(entry))
     watcher.program_begins()
     try:
