@@ -75,7 +75,8 @@ struct Candidates {
 /// The way out is seldom to delete the object, least of all after an import.
 fn protected(facts: Facts, entry: &Entry) -> Diagnostic {
     let mut error = Objection::Protected.error(entry);
-    if entry.status == Status::Live
+    if entry.options.protect
+        && entry.status == Status::Live
         && !facts.journal.is_marked(entry.id)
         && matches!(facts.rules.goal(), Goal::Up)
     {
