@@ -66,7 +66,9 @@ fn readings(content: &[u8]) -> Result<Vec<Material>, String> {
     keys.push(Zeroizing::new(content.trim_ascii().to_vec()));
     keys.retain(|key| key.len() >= SHORTEST_KEY);
     if keys.is_empty() {
-        return Err(format!("holds fewer than {SHORTEST_KEY} bytes. {HOW_TO_MAKE}"));
+        return Err(format!(
+            "holds fewer than {SHORTEST_KEY} bytes without the white space at its ends. {HOW_TO_MAKE}"
+        ));
     }
     Ok(keys)
 }

@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-head -c 32 /dev/urandom >"$scratch/key"
+od -An -N32 -tx1 /dev/urandom >"$scratch/key"
 
 # expect TEXT: fails unless the plan has it.
 expect() {
