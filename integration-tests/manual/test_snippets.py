@@ -75,9 +75,9 @@ def test_markers(scene, block):
     mark, pending, unpend = swap(block, {"URN": urn("db", "Value")}).splitlines()
     scene.sh(mark)
     listed = scene.sh(pending)
-    assert "db" in listed and "app" in listed
+    assert "::db" in listed and "::app" in listed
     scene.sh(unpend)
-    assert "db" not in scene.sh(pending)
+    assert "::db" not in scene.sh(pending)
 
 
 @covers("deleting.md", "--save-plan")
