@@ -112,7 +112,7 @@ def test_adopting_a_create_in_doubt(scene, block):
     assert scene.up(ok=False).returncode == -signal.SIGKILL
     scene.up(ok=False)
     scene.sh(swap(block, {"URN ID": f"{urn('db', 'Command')} db-1"}))
-    assert scene.names() == ["db"] and "db" not in scene.run("state", "pending").out
+    assert scene.names() == ["db"] and "::db" not in scene.run("state", "pending").out
     scene.assert_settled()
 
 

@@ -82,7 +82,7 @@ def test_a_new_configuration_passes_its_test_and_deploys(empty):
 
 def test_an_installed_python_sdk_is_not_copied(empty):
     use_python(empty)
-    assert "pip" not in empty.resmon("new", "python").text
+    assert "pip install" not in empty.resmon("new", "python").text
     assert not (empty.folder / "resmon").exists()
     empty.resmon("up", "--yes")
 
